@@ -1,0 +1,38 @@
+# Each folder is a library that may use only the folders named after it.
+function(kvatlas_add_core name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp ${name}/*.h)
+    add_library(kvatlas_${name} STATIC ${sources})
+    set_target_properties(kvatlas_${name} PROPERTIES LINKER_LANGUAGE CXX)
+    list(TRANSFORM ARGN PREPEND kvatlas_)
+    target_link_libraries(kvatlas_${name} PUBLIC ${ARGN})
+endfunction()
+
+kvatlas_add_core(base)
+kvatlas_add_core(model base)
+kvatlas_add_core(map base)
+kvatlas_add_core(memory map)
+kvatlas_add_core(engine model memory)
+kvatlas_add_core(source engine)
+kvatlas_add_core(analysis map)
+kvatlas_add_core(pipeline source analysis)
+kvatlas_add_core(document pipeline)
+kvatlas_add_core(figure pipeline)
+kvatlas_add_core(report figure document)
+add_subdirectory(cuda)
+
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
+     ${PROJECT_SOURCE_DIR}/resources/* ${PROJECT_SOURCE_DIR}/samples/*.json)
+list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
+add_custom_command(
+    OUTPUT embedded_files.cpp
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} "-DFILES=${embedded}" -DOUTPUT=embedded_files.cpp
+            -P ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+    DEPENDS ${embedded_paths} ${PROJECT_SOURCE_DIR}/cmake/EmbedFiles.cmake
+    COMMENT "Embedding resources and samples"
+    VERBATIM)
+set_source_files_properties(embedded_files.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+
+target_sources(kvatlas_base PRIVATE embedded_files.cpp)
+target_include_directories(kvatlas_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(kvatlas_base PUBLIC KVATLAS_VERSION="${PROJECT_VERSION}")
+target_link_libraries(kvatlas_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

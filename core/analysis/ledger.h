@@ -1,0 +1,43 @@
+#pragma once
+
+#include "map/memory_map.h"
+
+namespace kvatlas {
+
+enum class Category { Kv, State, PagePadding, PaddingLayers, HeadPadding, AlignmentPadding, Duplicate, Unused };
+
+constexpr Names<8> namesOf(Category /*tag*/) {
+    return {"kv",        "state", "page_padding", "padding_layers", "head_padding", "alignment_padding",
+            "duplicate", "unused"};
+}
+
+inline constexpr std::array allCategories = {Category::Kv,          Category::State,
+                                             Category::PagePadding, Category::PaddingLayers,
+                                             Category::HeadPadding, Category::AlignmentPadding,
+                                             Category::Duplicate,   Category::Unused};
+
+/// Each allocated byte in exactly one category.
+class Ledger {
+public:
+    [[nodiscard]] Bytes operator[](Category category) const { return m_bytes.at(static_cast<std::size_t>(category)); }
+    Bytes& operator[](Category category) { return m_bytes.at(static_cast<std::size_t>(category)); }
+
+    [[nodiscard]] Bytes total() const;
+    /// Keys, values and state.
+    [[nodiscard]] Bytes usable() const { return (*this)[Category::Kv] + (*this)[Category::State]; }
+    [[nodiscard]] Bytes wasted() const { return total() - usable(); }
+
+private:
+    std::array<Bytes, allCategories.size()> m_bytes{};
+};
+
+/// Describes the pool filled with requests of its request length, each group holding its share of the blocks.
+[[nodiscard]] Ledger makeLedger(const MemoryMap& map);
+
+/// How many requests of the pool's request length run at once; nothing without a cache. The null block is left out.
+[[nodiscard]] std::optional<Count> requestsThatFit(const Pool& pool);
+
+/// For each buffer, whether it is a further copy of a planned tensor that earlier buffers already provide.
+[[nodiscard]] std::vector<bool> duplicateBuffers(const MemoryMap& map);
+
+} // namespace kvatlas

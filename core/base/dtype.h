@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/bytes.h"
+#include "base/names.h"
+
+namespace kvatlas {
+
+/// Element types, under PyTorch's names.
+enum class DType { Int8, UInt8, Float8E4M3, Float8E5M2, Float16, BFloat16, Float32 };
+
+constexpr Names<7> namesOf(DType /*tag*/) {
+    return {"int8", "uint8", "float8_e4m3fn", "float8_e5m2", "float16", "bfloat16", "float32"};
+}
+
+[[nodiscard]] constexpr Bytes sizeOf(DType type) {
+    switch (type) {
+    case DType::Float32:
+        return Bytes(4);
+    case DType::Float16:
+    case DType::BFloat16:
+        return Bytes(2);
+    default:
+        return Bytes(1);
+    }
+}
+
+} // namespace kvatlas

@@ -1,0 +1,89 @@
+#include "base/files.h"
+
+#include "base/text.h"
+
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <fmt/core.h>
+#include <memory>
+#include <system_error>
+#include <unistd.h>
+
+namespace kvatlas {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct FileCloser {
+    void operator()(std::FILE* file) const { std::fclose(file); }
+};
+using File = std::unique_ptr<std::FILE, FileCloser>;
+
+std::error_code lastError() {
+    return {errno, std::generic_category()};
+}
+
+bool writeAll(std::FILE* file, std::string_view content) {
+    return std::fwrite(content.data(), 1, content.size(), file) == content.size() && std::fflush(file) == 0;
+}
+
+std::error_code writeInPlace(const fs::path& path, std::string_view content) {
+    const File file(std::fopen(path.c_str(), "wb"));
+    return file && writeAll(file.get(), content) ? std::error_code() : lastError();
+}
+
+std::error_code replaceAtomically(const fs::path& path, const fs::file_status& old, std::string_view content) {
+    std::error_code error;
+    const fs::path target = fs::weakly_canonical(path, error); // A link keeps pointing at the result.
+    if (error)
+        return error;
+    const fs::path draft = target.parent_path() / fmt::format(".kvatlas-{}.part", getpid());
+    const File file(std::fopen(draft.c_str(), "wbx"));
+    if (!file)
+        return lastError();
+    if (!writeAll(file.get(), content) || fsync(fileno(file.get())) != 0)
+        error = lastError();
+    if (!error && fs::exists(old))
+        fs::permissions(draft, old.permissions(), error);
+    if (!error)
+        fs::rename(draft, target, error);
+    if (error)
+        std::remove(draft.c_str());
+    return error;
+}
+
+} // namespace
+
+std::string readFile(const fs::path& path) {
+    const bool isStandardInput = path == "-";
+    const std::string name = isStandardInput ? "standard input" : path.string();
+    const File opened(isStandardInput ? nullptr : std::fopen(path.c_str(), "rb"));
+    std::FILE* file = isStandardInput ? stdin : opened.get();
+    std::string content;
+    std::array<char, 16384> piece{};
+    while (file != nullptr && std::feof(file) == 0 && std::ferror(file) == 0) {
+        content.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file));
+        if (Bytes(content.size()) > maxInputSize)
+            throw InputError(fmt::format("{}: larger than the limit of {}", name, toText(maxInputSize)));
+    }
+    if (file == nullptr || std::ferror(file) != 0)
+        throw InputError(fmt::format("cannot read {}: {}", name, lastError().message()));
+    return content;
+}
+
+void writeFile(const fs::path& path, std::string_view content) {
+    std::error_code ignored;
+    const fs::file_status old = fs::status(path, ignored);
+    // Renaming over a device or a pipe would replace it.
+    const bool isSpecial = fs::exists(old) && !fs::is_regular_file(old);
+    if (const std::error_code error = isSpecial ? writeInPlace(path, content) : replaceAtomically(path, old, content))
+        throw OutputError(fmt::format("cannot write {}: {}", path.string(), error.message()));
+}
+
+void writeStandardOutput(std::string_view content) {
+    if (!writeAll(stdout, content))
+        throw OutputError("cannot write to standard output: " + lastError().message());
+}
+
+} // namespace kvatlas

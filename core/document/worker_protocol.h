@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/progress.h"
+#include "pipeline/result.h"
+
+#include <variant>
+
+// `kvatlas worker` reads one request line and answers with lines of JSON: any progress, then one final message. It
+// stops and frees its memory as soon as its standard input closes, since killing `ssh` would not end it.
+namespace kvatlas {
+
+struct ListDevicesRequest {};
+
+struct AllocateRequest {
+    Scenario scenario;
+    std::string device; ///< A DeviceInfo's id.
+    bool verify = false;
+};
+
+using WorkerRequest = std::variant<ListDevicesRequest, AllocateRequest>;
+
+struct WorkerFailure {
+    std::string message;
+};
+
+using WorkerMessage = std::variant<Progress, std::vector<DeviceInfo>, Result, WorkerFailure>;
+
+/// One line, with its newline.
+[[nodiscard]] std::string encodeRequest(const WorkerRequest& request);
+[[nodiscard]] std::string encodeMessage(const WorkerMessage& message);
+
+/// These throw InputError for anything else, another version of the protocol included.
+[[nodiscard]] WorkerRequest decodeRequest(std::string_view line);
+[[nodiscard]] WorkerMessage decodeMessage(std::string_view line);
+
+} // namespace kvatlas

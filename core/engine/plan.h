@@ -1,0 +1,75 @@
+#pragma once
+
+#include "base/derivation.h"
+#include "memory/steps.h"
+
+namespace kvatlas {
+
+/// How the accelerator's memory is divided on one rank.
+struct DeviceBudget {
+    Bytes total;
+    double utilization = 0;
+    std::optional<Bytes> weights;     ///< Always an estimate.
+    std::optional<Bytes> activations; ///< Always an estimate: the profile run's peak, and memory outside PyTorch.
+    std::string origin;               ///< Where the cache's budget came from: "--kv-cache-memory-bytes", "estimate"
+};
+
+struct PipelineStage {
+    Count firstRank = 0;
+    Count layers = 0;
+    Bytes budget;
+    Count plannedBlocks = 0;
+    Bytes stranded; ///< Allocated on each of its ranks, but beyond the blocks that the limiting stage allows.
+};
+
+/// An Unmodelled note means that the numbers may be wrong; it stands beside the verdict wherever that shows.
+enum class NoteKind { Remark, Unmodelled };
+
+constexpr Names<2> namesOf(NoteKind /*tag*/) {
+    return {"remark", "unmodelled"};
+}
+
+struct Note {
+    NoteKind kind = NoteKind::Remark;
+    std::string text;
+};
+
+/// What a plan says beyond its pool. A figure is missing when the engine refuses before it gets that far.
+struct PlanReport {
+    std::string engine;           ///< The exact release: "vllm-0.10.2".
+    std::string accelerator;      ///< "h100"
+    std::string acceleratorTitle; ///< "NVIDIA H100 80GB"
+    std::string backend;          ///< "FlashAttention"; empty without attention.
+    std::string model;            ///< One line: "qwen3_next: 12 full attention and 36 gated delta net layers"
+
+    Count tensorParallel = 1;
+    Count pipelineParallel = 1;
+    Count rank = 0;
+    Count limitingRank = 0;
+    std::vector<PipelineStage> stages;
+    DeviceBudget device;
+
+    std::optional<Count> blockSize;
+    std::optional<Count> maxModelLen;
+    std::optional<Count> kvCacheTokens;   ///< As logged; for several groups it is no real capacity.
+    std::optional<double> maxConcurrency; ///< As logged.
+    std::optional<Bytes> neededBytes;     ///< For one request of maxModelLen.
+    std::optional<Count> maxModelLenThatFits;
+    std::optional<Bytes> kernelPageBytes; ///< TPU engines.
+    std::optional<Count> slicesPerBlock;  ///< TPU engines.
+
+    std::vector<Derivation> derivations;
+    std::vector<Note> notes;
+    std::vector<std::string> skippedFlags; ///< Those that do not touch the cache; names only, as values may be secret.
+
+    /// For our own strategy: what an engine must accept to adopt it, and the PyTorch lines that build it.
+    std::vector<std::string> adoptionTerms;
+    std::string torchCode;
+};
+
+struct CachePlan {
+    PlanReport report;
+    Recipe recipe; ///< For the rank shown. It has no steps when no layout can be worked out.
+};
+
+} // namespace kvatlas

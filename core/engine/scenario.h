@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/arithmetic.h"
+#include "base/names.h"
+#include "model/config_file.h"
+
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace kvatlas {
+
+/// Whose allocation steps run: the engine's, or our own.
+enum class Strategy { Engine, Packed };
+
+constexpr Names<2> namesOf(Strategy /*tag*/) {
+    return {"engine", "packed"};
+}
+
+using Environment = std::map<std::string, std::string>;
+
+/// Every input of a plan.
+struct Scenario {
+    std::string modelName; ///< For titles.
+    std::string source;    ///< As the user named it, for the command that reproduces a result.
+    ModelConfig config;
+    std::vector<std::string> flags; ///< The words of `vllm serve`, without the model.
+    Environment environment;
+    std::string engine = "vllm";
+    std::string accelerator;          ///< Empty for the engine's usual one.
+    std::vector<double> availableGib; ///< As a log prints it: none, one, or one for each pipeline stage.
+    Strategy strategy = Strategy::Engine;
+    std::optional<Count> rank;          ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
+    std::optional<Count> requestLength; ///< None for max_model_len.
+};
+
+} // namespace kvatlas

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "map/memory_map.h"
+
+namespace kvatlas {
+
+/// What one id names in one view.
+struct BlockRef {
+    ViewId view;
+    Count block = 0;
+    friend constexpr auto operator<=>(const BlockRef&, const BlockRef&) = default;
+};
+
+/// Two blocks that can be live at once on the same bytes: different ids, or one id in two views of a group.
+struct Collision {
+    BlockRef first; ///< Its view comes no later than the second's.
+    BlockRef second;
+    BufferId buffer;
+    ByteRange bytes; ///< The lowest run of bytes that both name.
+    friend constexpr bool operator==(const Collision&, const Collision&) = default;
+};
+
+struct CollisionReport {
+    std::vector<Collision> first;  ///< By buffer, then pair of views, then the first id, then the second.
+    std::vector<BufferId> buffers; ///< Every buffer with a collision, however few pairs are listed.
+    bool undecided = false;        ///< The work limit was reached, so finding none proves nothing.
+};
+
+/// Works from strides, without walking blocks. Only ids below the pool's block count matter.
+[[nodiscard]] CollisionReport findCollisions(const MemoryMap& map, std::size_t maxPairs = 16);
+
+} // namespace kvatlas

@@ -1,0 +1,79 @@
+#include "map/memory_map.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+void require(bool holds, std::string_view kind, std::size_t index, std::string_view fault) {
+    if (!holds)
+        throw InputError(fmt::format("{} {} {}", kind, index, fault));
+}
+
+} // namespace
+
+Bytes MappedBuffer::slackBytes() const {
+    Bytes total;
+    for (const ByteRange& range : slack)
+        total += range.size();
+    return total;
+}
+
+MemoryMapBuilder::MemoryMapBuilder(Pool pool, Provenance provenance) {
+    for (std::size_t index = 0; index < pool.groups.size(); ++index) {
+        const Group& group = pool.groups[index];
+        require(group.demand.tokensPerBlock > 0, "group", index, "has blocks of no tokens");
+        require(group.copies > 0, "group", index, "is held by no rank");
+    }
+    if (pool.limits.transferAlignment && pool.limits.transferAlignment->isZero())
+        throw InputError("the transfer alignment is zero");
+    m_map.m_pool = std::move(pool);
+    m_map.m_provenance = provenance;
+}
+
+BufferId MemoryMapBuilder::addBuffer(MappedBuffer buffer) {
+    const BufferId id{m_map.m_buffers.size()};
+    require(buffer.tensor.index < m_map.m_pool.tensors.size(), "buffer", id.index, "belongs to no planned tensor");
+    require(!buffer.address || buffer.address->value() <= UINT64_MAX - buffer.size.count(), "buffer", id.index,
+            "runs past the end of the address space");
+    Bytes reached;
+    for (const ByteRange& range : buffer.slack) {
+        require(reached <= range.begin && range.begin < range.end && range.end <= buffer.size, "buffer", id.index,
+                "has slack that is out of order or outside it");
+        reached = range.end;
+    }
+    m_map.m_allocated += buffer.size;
+    m_map.m_buffers.push_back(std::move(buffer));
+    m_map.m_viewsByBuffer.emplace_back();
+    return id;
+}
+
+ViewId MemoryMapBuilder::addView(View view) {
+    const ViewId id{m_map.m_views.size()};
+    if (id.index == maxViews)
+        throw InputError(fmt::format("the cache has more views than the limit of {}", maxViews));
+    const auto check = [&](bool holds, std::string_view fault) { require(holds, "view", id.index, fault); };
+    check(view.buffer.index < m_map.m_buffers.size(), "lies in no buffer");
+    check(view.group.index < m_map.m_pool.groups.size(), "belongs to no group");
+    check(view.axes.size() <= maxAxes, "has too many axes");
+    check(std::ranges::count(view.axes, AxisKind::Block, &Axis::kind) == 1, "needs exactly one block axis");
+    check(view.rowsPerBlock > 0, "has blocks of no rows");
+    check(!view.guaranteedAlignment || !view.guaranteedAlignment->isZero(), "has an alignment of zero");
+    for (const Axis& axis : view.axes) {
+        check(axis.count > 0 || axis.kind == AxisKind::Block, "has an empty axis");
+        check(axis.padding <= axis.count, "has more padding than elements");
+        check((axis.stride % sizeOf(view.dtype)).isZero(), "has a stride that is not whole elements");
+    }
+    // These throw if they overflow; once they pass, no reader has to check a sum within the view.
+    check(view.span().end + view.blockStride() + view.bytesPerBlock() < Bytes(Count{1} << 62U), "is too large");
+    m_map.m_viewsByBuffer[view.buffer.index].push_back(id);
+    m_map.m_views.push_back(std::move(view));
+    return id;
+}
+
+MemoryMap MemoryMapBuilder::build(Bytes peak) && {
+    m_map.m_peak = std::max(peak, m_map.m_allocated);
+    return std::move(m_map);
+}
+
+} // namespace kvatlas

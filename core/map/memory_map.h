@@ -1,0 +1,73 @@
+#pragma once
+
+#include "map/pool.h"
+#include "map/view.h"
+
+namespace kvatlas {
+
+enum class Provenance { Predicted, Allocated, Captured };
+
+constexpr Names<3> namesOf(Provenance /*tag*/) {
+    return {"predicted", "allocated", "captured"};
+}
+
+/// An allocation that stays alive.
+struct MappedBuffer {
+    Bytes size;                     ///< As requested, before any allocator rounds it.
+    std::optional<Address> address; ///< None in a prediction, where every buffer starts on a 2 MiB boundary.
+    PlannedTensorId tensor;
+    std::vector<ByteRange> slack; ///< Bytes given up to align something; in order, and apart.
+    bool isConcatenation = false; ///< A copy made by joining other tensors.
+
+    [[nodiscard]] Bytes slackBytes() const;
+};
+
+/// Every buffer and view of one rank's cache. Immutable, and owns no memory. Its cost follows layers, not blocks.
+class MemoryMap {
+public:
+    MemoryMap() = default;
+
+    [[nodiscard]] Provenance provenance() const { return m_provenance; }
+    [[nodiscard]] const Pool& pool() const { return m_pool; }
+    [[nodiscard]] const std::vector<MappedBuffer>& buffers() const { return m_buffers; }
+    [[nodiscard]] const std::vector<View>& views() const { return m_views; }
+
+    [[nodiscard]] const MappedBuffer& buffer(BufferId id) const { return m_buffers.at(id.index); }
+    [[nodiscard]] const View& view(ViewId id) const { return m_views.at(id.index); }
+    [[nodiscard]] const Group& group(GroupId id) const { return m_pool.groups.at(id.index); }
+    [[nodiscard]] const std::vector<ViewId>& viewsOf(BufferId id) const { return m_viewsByBuffer.at(id.index); }
+
+    [[nodiscard]] Bytes allocatedBytes() const { return m_allocated; }
+    /// The most that was alive at once, temporaries included.
+    [[nodiscard]] Bytes peakBytes() const { return m_peak; }
+
+private:
+    friend class MemoryMapBuilder;
+
+    Provenance m_provenance = Provenance::Predicted;
+    Pool m_pool;
+    std::vector<MappedBuffer> m_buffers;
+    std::vector<View> m_views;
+    std::vector<std::vector<ViewId>> m_viewsByBuffer;
+    Bytes m_allocated;
+    Bytes m_peak;
+};
+
+/// Throws InputError for what cannot be a map. A poor layout, such as a view past its buffer, is a map all the same.
+class MemoryMapBuilder {
+public:
+    static constexpr std::size_t maxViews = 65536;
+    static constexpr std::size_t maxAxes = 8;
+
+    MemoryMapBuilder(Pool pool, Provenance provenance);
+
+    BufferId addBuffer(MappedBuffer buffer);
+    ViewId addView(View view);
+    /// The peak is never less than what stays allocated.
+    [[nodiscard]] MemoryMap build(Bytes peak = Bytes()) &&;
+
+private:
+    MemoryMap m_map;
+};
+
+} // namespace kvatlas

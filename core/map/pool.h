@@ -1,0 +1,86 @@
+#pragma once
+
+#include "base/bytes.h"
+#include "base/ids.h"
+#include "base/names.h"
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace kvatlas {
+
+enum class GroupKind { Full, SlidingWindow, ChunkedLocal, Cross, Mamba };
+
+constexpr Names<5> namesOf(GroupKind /*tag*/) {
+    return {"full", "sliding_window", "chunked_local", "cross", "mamba"};
+}
+
+/// The most blocks that one request takes from a group.
+struct BlockDemand {
+    Count tokensPerBlock = 1;         ///< The block size, times the ranks that split a request's tokens.
+    std::optional<Count> tokenCap;    ///< A window or chunk, plus the tokens in flight.
+    std::optional<Count> fixedTokens; ///< In place of the request's length: an encoder's output, or 0 for state.
+    Count extraBlocks = 0;
+
+    [[nodiscard]] Count tokensFor(Count length) const {
+        return fixedTokens.value_or(std::min(length, tokenCap.value_or(length)));
+    }
+    [[nodiscard]] Count blocksFor(Count length) const {
+        return checkedAdd(ceilDiv(tokensFor(length), tokensPerBlock), extraBlocks);
+    }
+};
+
+/// Layers that use the same block ids. All groups draw from one pool, and an id has one owner at a time.
+struct Group {
+    GroupKind kind = GroupKind::Full;
+    std::vector<int> layers; ///< Those with bytes of their own; a layer that borrows a cache is in no group.
+    Bytes pageSize;          ///< One block of one layer, as the plan counts it.
+    BlockDemand demand;
+    Count copies = 1; ///< How many tensor-parallel ranks hold these same values.
+};
+
+/// One allocation as the plan intends it. Buffers beyond one copy of it are duplicates.
+struct PlannedTensor {
+    Bytes size;
+    std::vector<int> sharedBy;
+};
+
+/// Why the engine would not start.
+struct Refusal {
+    std::string name; ///< "not_enough_memory"
+    std::string message;
+    std::string advice;
+    Bytes shortfall; ///< Zero unless more memory would help.
+};
+
+struct EngineLimits {
+    std::optional<Bytes> transferAlignment; ///< Set when a connector registers regions and needs them aligned.
+    std::optional<Count> maxRegions;        ///< Set when a connector registers regions and can hold only so many.
+    std::optional<Bytes> scratchNeeded;     ///< On-chip memory that the cache-update kernel takes.
+    std::optional<Bytes> scratchLimit;
+};
+
+/// What the engine believes about one rank's cache, before any of it is allocated.
+struct Pool {
+    std::vector<Group> groups;
+    std::vector<PlannedTensor> tensors;
+    Count numBlocks = 0;     ///< The ids that the scheduler knows. Id 0 is the null block and is never handed out.
+    Count plannedBlocks = 0; ///< What this rank's tensors are sized for: more, if another pipeline stage limits.
+    Count requestLength = 0; ///< What the ledger assumes.
+    std::optional<Bytes> budget;
+    bool budgetIsEstimate = false;
+    std::optional<Bytes> headroom; ///< Device memory that utilisation leaves free, beyond the budget.
+    EngineLimits limits;
+    std::optional<Refusal> refusal;
+
+    [[nodiscard]] Bytes plannedBytes() const {
+        Bytes total;
+        for (const PlannedTensor& tensor : tensors)
+            total += tensor.size;
+        return total;
+    }
+};
+
+} // namespace kvatlas

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "map/collisions.h"
+
+#include <string>
+
+namespace kvatlas {
+
+/// The caching allocator's totals for the cache alone, with its rounding.
+struct TorchTotals {
+    Bytes reserved;
+    Bytes allocated;
+    bool expandableSegments = false;
+};
+
+struct DeviceInfo {
+    std::string id;   ///< What --allocate takes: "host", "cuda:0".
+    std::string name; ///< "Host memory", "NVIDIA H100 80GB HBM3"
+    Bytes total;
+    Bytes free;
+    std::string unavailable; ///< Why it cannot be used; empty if it can.
+};
+
+/// What was seen on the device.
+struct AllocationRecord {
+    DeviceInfo device; ///< Just before the first step.
+    Bytes predictedDrop;
+    Bytes measuredDrop; ///< In the device's free memory; on the host, which others share, in this process's pages.
+    double seconds = 0;
+};
+
+struct Corruption {
+    BlockRef victim;
+    BlockRef writer;
+    ByteRange bytes; ///< In their buffer.
+};
+
+struct Verification {
+    Bytes checked;
+    Count corruptedBlocks = 0;
+    std::vector<Corruption> first; ///< The first few.
+    double seconds = 0;
+};
+
+/// What running the steps gave. It holds no memory.
+struct Outcome {
+    MemoryMap map;
+    std::optional<TorchTotals> torch;
+    std::optional<AllocationRecord> allocation;
+    std::optional<Verification> verification;
+};
+
+} // namespace kvatlas

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "analysis/finding.h"
+#include "analysis/ledger.h"
+#include "engine/plan.h"
+#include "engine/scenario.h"
+#include "memory/outcome.h"
+
+namespace kvatlas {
+
+/// All that the window and the reports show of one layout, and all that a saved file holds.
+struct Result {
+    Scenario scenario; ///< With the exact engine release, accelerator and rank filled in.
+    PlanReport plan;
+    MemoryMap map; ///< Without buffers when no layout could be worked out, or the model keeps no cache.
+    std::optional<TorchTotals> torch;
+    std::optional<AllocationRecord> allocation;
+    std::optional<Verification> verification;
+    Ledger ledger;
+    Review review;
+
+    /// The plan's refusal, or out_of_memory when only its allocation fails.
+    std::optional<Refusal> refusal;
+};
+
+} // namespace kvatlas

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/scenario.h"
+
+namespace kvatlas {
+
+/// A built-in scenario that shows one thing. The source "sample:NAME" opens it.
+struct Sample {
+    std::string name;
+    std::string title;
+    std::string lesson; ///< One sentence on what to look at.
+    Scenario scenario;
+};
+
+inline constexpr std::string_view samplePrefix = "sample:";
+
+[[nodiscard]] std::vector<Sample> allSamples();
+
+/// Throws InputError, listing the names.
+[[nodiscard]] Sample findSample(std::string_view name);
+
+} // namespace kvatlas

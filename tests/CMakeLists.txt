@@ -1,0 +1,31 @@
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+set(KVATLAS_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Reference answers and real configs; optional")
+
+# Makes a Qt Test program of each tst_*.cpp in FOLDER, linked with the libraries that follow.
+function(kvatlas_add_tests folder)
+    file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/tst_*.cpp)
+    foreach(source IN LISTS sources)
+        cmake_path(GET source STEM name)
+        add_executable(${name} ${source})
+        set_target_properties(${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+        target_link_libraries(${name} PRIVATE kvatlas_test_support ${ARGN})
+        add_test(NAME ${name} COMMAND ${name})
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 300)
+    endforeach()
+endfunction()
+
+if(KVATLAS_QT)
+    add_library(kvatlas_test_support INTERFACE)
+    target_include_directories(kvatlas_test_support INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+    target_link_libraries(kvatlas_test_support INTERFACE Qt6::Test kvatlas_base)
+    # Optimising test bodies would double their build time and gain nothing.
+    target_compile_options(kvatlas_test_support INTERFACE -O0)
+    target_compile_definitions(kvatlas_test_support INTERFACE
+        KVATLAS_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+        KVATLAS_SHARED_DIR="${KVATLAS_SHARED_DIR}"
+        KVATLAS_PROGRAM_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+    foreach(folder base model map memory engine source analysis pipeline document figure report)
+        kvatlas_add_tests(${folder} kvatlas_${folder})
+    endforeach()
+endif()
