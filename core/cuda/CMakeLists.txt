@@ -1,0 +1,2 @@
+add_library(kvatlas_cuda STATIC without_toolkit.cpp)
+target_link_libraries(kvatlas_cuda PUBLIC kvatlas_memory)
