@@ -1,0 +1,187 @@
+#include "figure/chart.h"
+
+#include "base/text.h"
+#include "figure/wording.h"
+
+#include <bit>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+void addSegment(StackedBar& bar, Segment segment) {
+    if (!segment.size.isZero())
+        bar.segments.push_back(std::move(segment));
+}
+
+double shareOf(Bytes part, Bytes whole) {
+    return whole.isZero() ? 0 : part.toDouble() / whole.toDouble();
+}
+
+} // namespace
+
+Bytes StackedBar::total() const {
+    Bytes sum;
+    for (const Segment& segment : segments)
+        sum += segment.size;
+    return sum;
+}
+
+BarChart deviceChart(const Result& result) {
+    const DeviceBudget& device = result.plan.device;
+    if (device.total.isZero())
+        return {};
+    const MemoryMap& map = result.map;
+    const Budgeted budgeted(map.pool());
+    const Bytes weights = device.weights.value_or(Bytes());
+    const Bytes activations = device.activations.value_or(Bytes());
+    const Bytes base = weights + activations;
+
+    StackedBar bar{"Device"};
+    const auto add = [&](StackedBar& to, std::string label, Bytes size, Ink ink, const Subject& subject = {}) {
+        addSegment(to, {std::move(label), budgeted(size), size, ink, subject});
+    };
+    addSegment(bar, {"Weights", "~" + toText(weights), weights, Ink::Weights});
+    addSegment(bar, {"Activations", "~" + toText(activations), activations, Ink::Activations});
+    const Bytes duplicate = result.ledger[Category::Duplicate];
+    add(bar, "KV cache", map.allocatedBytes().beyond(duplicate), Ink::Key, {.category = Category::Kv});
+    add(bar, "Duplicate", duplicate, Ink::Duplicate, {.category = Category::Duplicate});
+    add(bar, "Temporaries at the peak", map.peakBytes() - map.allocatedBytes(), Ink::LayerPad);
+    const Bytes rest = device.total.beyond(bar.total());
+    const bool weightsKnown = device.weights.has_value();
+    addSegment(bar, {weightsKnown ? "Free" : "Weights (size unknown) and free",
+                     weightsKnown ? "~" + toText(rest) : budgeted(rest), rest, Ink::Unused});
+
+    BarChart chart{.bars = {bar}};
+    if (result.torch && !map.buffers().empty()) {
+        StackedBar torch{"PyTorch"};
+        addSegment(torch, {.size = base, .ink = Ink::Background});
+        add(torch, "Allocated by PyTorch", result.torch->allocated, Ink::Packed);
+        const Bytes spare = result.torch->reserved.beyond(result.torch->allocated);
+        torch.segments.push_back(
+            {"Reserved", budgeted(result.torch->reserved) + " (+" + toText(spare) + ")", spare, Ink::AlignmentPad});
+        chart.bars.push_back(std::move(torch));
+    }
+    if (const std::optional<Bytes> budget = map.pool().budget)
+        chart.limit = {"Cache budget " + budgeted(budget), base + *budget};
+    chart.extent = chart.limit ? chart.limit->at : Bytes();
+    for (const StackedBar& each : chart.bars)
+        chart.extent = std::max(chart.extent, each.total());
+    return chart;
+}
+
+StackedBar ledgerBar(const Result& result) {
+    const Budgeted budgeted(result.map.pool());
+    StackedBar bar{"Cache"};
+    for (const Category category : allCategories) {
+        const Bytes size = result.ledger[category];
+        addSegment(bar,
+                   {std::string(titleOf(category)), budgeted(size), size, inkOf(category), {.category = category}});
+    }
+    return bar;
+}
+
+StackedBar wasteBar(const Result& result) {
+    StackedBar bar = ledgerBar(result);
+    bar.label = "Waste";
+    std::erase_if(bar.segments, [](const Segment& segment) {
+        return segment.subject.category == Category::Kv || segment.subject.category == Category::State;
+    });
+    return bar;
+}
+
+std::vector<Tick> byteTicks(ByteRange range, double pixels) {
+    constexpr double spacing = 88;
+    const auto most = static_cast<Count>(std::max(1.0, pixels / spacing));
+    const Count step = std::bit_ceil(std::clamp<Count>(ceilDiv(range.size().count(), most), 1, Count{1} << 62U));
+    const bool needsDistances = range.end.count() / step > 64;
+    std::vector<Tick> ticks;
+    for (Count index = ceilDiv(range.begin.count(), step); index <= range.end.count() / step; ++index) {
+        const Bytes at(index * step);
+        if (!needsDistances)
+            ticks.push_back({at, at.isZero() ? "0" : toText(at)});
+        else
+            ticks.push_back({at, ticks.empty() ? toExactText(at) : "+" + toText(at - ticks.front().at)});
+    }
+    return ticks;
+}
+
+double chartHeight(const BarChart& chart) {
+    return chartTop + chartBarPitch * static_cast<double>(chart.bars.size()) + chartBottom;
+}
+
+void drawChart(Scene& scene, Rect box, const BarChart& chart) {
+    const Rect plot{box.x + chartGutter, box.y + chartTop, box.width - chartGutter,
+                    box.height - chartTop - chartBottom};
+    double y = plot.y + 2;
+    for (const StackedBar& bar : chart.bars) {
+        scene.label({box.x, y, chartGutter - 8, barHeight}, bar.label, {smallFont, Ink::Muted});
+        drawBar(scene, {plot.x, y, plot.width, barHeight}, bar, chart.extent);
+        y += chartBarPitch;
+    }
+    scene.fill({plot.x, plot.bottom(), plot.width, 1}, Ink::Rule);
+    drawTicks(scene, {plot.x, plot.bottom(), plot.width, chartBottom}, {Bytes(), chart.extent});
+    if (chart.limit)
+        drawLimit(scene, plot, *chart.limit, chart.extent);
+}
+
+void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent) {
+    Bytes reached;
+    for (const Segment& segment : bar.segments) {
+        Rect part{box.x + box.width * shareOf(reached, extent), box.y, box.width * shareOf(segment.size, extent),
+                  box.height};
+        reached += segment.size;
+        if (part.width > 4 && reached < extent)
+            part.width -= 1;
+        scene.fill(part, segment.ink, segment.subject);
+        if (!segment.label.empty())
+            scene.labelFill(part, segment.ink, {segment.label + " " + segment.value, segment.label});
+    }
+}
+
+void drawLimit(Scene& scene, Rect box, const Limit& limit, Bytes extent) {
+    const double x = std::clamp(box.x + box.width * shareOf(limit.at, extent), box.x + 1, box.right() - 1);
+    scene.fill({x - 1, box.y - 14, 2, box.height + 14}, Ink::Text);
+    const double width = textWidth(limit.label, smallBoldFont);
+    if (x + 6 + width <= box.right())
+        scene.label({x + 6, box.y - 16, width, 16}, limit.label, {smallBoldFont});
+    else
+        scene.label({box.x, box.y - 16, x - 6 - box.x, 16}, limit.label, {smallBoldFont, Ink::Text, Align::Right});
+}
+
+void drawTicks(Scene& scene, Rect box, ByteRange range) {
+    double free = box.x;
+    for (const Tick& tick : byteTicks(range, box.width)) {
+        const double x = box.x + (box.width - 1) * shareOf(tick.at - range.begin, range.size());
+        scene.fill({x, box.y, 1, 5}, Ink::Muted);
+        const double width = std::min(textWidth(tick.label, smallFont), box.width);
+        const double left = std::clamp(x - width / 2, box.x, box.right() - width);
+        if (left >= free) {
+            scene.label({left, box.y + 5, width, 15}, tick.label, {smallFont, Ink::Muted, Align::Centre});
+            free = left + width + 8;
+        }
+    }
+}
+
+double drawLegend(Scene& scene, Rect box, const std::vector<Segment>& segments) {
+    constexpr double rowHeight = 20;
+    double x = box.x;
+    double y = box.y;
+    for (const Segment& segment : segments) {
+        if (segment.label.empty())
+            continue;
+        const std::string text = segment.value.empty() ? segment.label : segment.label + " " + segment.value;
+        const double width = std::min(18 + textWidth(text, smallFont), box.width);
+        if (x + width > box.right()) {
+            x = box.x;
+            y += rowHeight;
+        }
+        scene.area({x, y, width, rowHeight}, segment.subject);
+        scene.fill({x, y + 4, 12, 12}, segment.ink);
+        scene.label({x + 18, y, width - 18, rowHeight}, text, {smallFont});
+        x += width + 16;
+    }
+    return y + rowHeight;
+}
+
+} // namespace kvatlas

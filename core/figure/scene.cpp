@@ -1,0 +1,70 @@
+#include "figure/scene.h"
+
+namespace kvatlas {
+
+Subject Scene::subjectAt(double x, double y) const {
+    const auto found = std::find_if(m_marks.rbegin(), m_marks.rend(), [&](const Mark& mark) {
+        return mark.box.contains(x, y) && !mark.subject.isEmpty();
+    });
+    return found == m_marks.rend() ? Subject() : found->subject;
+}
+
+void Scene::add(Shape shape, Rect box, Ink ink, const Subject& subject) {
+    if (box.width > 0 && box.height > 0)
+        m_marks.push_back({.shape = shape, .box = box, .ink = ink, .subject = subject});
+}
+
+void Scene::outline(Rect box, Ink ink, double weight) {
+    if (box.width > 0 && box.height > 0)
+        m_marks.push_back({.shape = Shape::Outline, .box = box, .ink = ink, .weight = weight});
+}
+
+void Scene::label(Rect box, std::string_view text, TextStyle style) {
+    if (text.empty() || box.width < 4)
+        return;
+    m_marks.push_back({.shape = Shape::Label,
+                       .box = box,
+                       .ink = style.ink,
+                       .text = elided(printable(text), style.font, box.width),
+                       .style = style});
+}
+
+void Scene::labelFill(Rect box, Ink fill, std::initializer_list<std::string_view> texts) {
+    constexpr double padding = 4;
+    if (box.height < 11)
+        return;
+    for (const std::string_view text : texts) {
+        const double width = textWidth(text, smallFont) + 2 * padding;
+        if (text.empty() || width > box.width)
+            continue;
+        Rect plate{box.x + (box.width - width) / 2, box.y, width, box.height};
+        if (patternOf(fill) == Pattern::Solid) {
+            label(plate, text, {smallFont, fill, Align::Centre, true});
+            return;
+        }
+        // Text cannot be read over a hatch, and a plate must leave enough of the hatch to be seen.
+        if (width + 16 > box.width)
+            continue;
+        plate = plate.inset(0, std::max(0.0, (box.height - 15) / 2));
+        add(Shape::Card, plate, Ink::Background);
+        label(plate, text, {smallFont, Ink::Text, Align::Centre});
+        return;
+    }
+}
+
+double Scene::paragraph(Rect box, std::string_view text, TextStyle style) {
+    box.height = style.font.lineHeight();
+    for (const std::string& line : wrapToWidth(text, style.font, box.width)) {
+        label(box, line, style);
+        box.y += box.height;
+    }
+    return box.y;
+}
+
+void Scene::append(const Scene& other, double top) {
+    for (const Mark& mark : other.m_marks)
+        m_marks.emplace_back(mark).box.y += top;
+    m_height = std::max(m_height, top + other.m_height);
+}
+
+} // namespace kvatlas

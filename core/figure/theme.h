@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+
+namespace kvatlas {
+
+struct Colour {
+    std::uint8_t red = 0;
+    std::uint8_t green = 0;
+    std::uint8_t blue = 0;
+    std::uint8_t alpha = 255;
+};
+
+/// What a mark means. Cool and solid is data; warm or hatched is waste.
+enum class Ink {
+    Background,
+    Panel,
+    Rule,
+    Text,
+    Muted,
+    Accent,
+    Veil, ///< The background, translucent: dims what lies under it.
+    Good,
+    Warning,
+    Error,
+    ErrorWash,
+    WarningWash,
+    Key,
+    Value,
+    Packed,
+    State,
+    ConvState,
+    AlignmentPad,
+    PagePad,
+    LayerPad,
+    HeadPad,
+    Duplicate,
+    Collision,
+    Unused,
+    Weights,
+    Activations,
+};
+
+enum class Pattern { Solid, Diagonal, Dots, Cross, Upright, Level };
+
+/// Waste is told apart by pattern as well as by hue, so that it reads without colour.
+[[nodiscard]] Pattern patternOf(Ink ink);
+
+inline constexpr double patternPitch = 7;
+inline constexpr Colour patternColour{0, 0, 0, 105};
+
+/// One value colours widgets, plots and reports.
+struct Theme {
+    bool dark = false;
+
+    [[nodiscard]] Colour operator[](Ink ink) const;
+    /// Black or white, whichever reads better on the ink.
+    [[nodiscard]] Colour textOn(Ink ink) const;
+};
+
+} // namespace kvatlas

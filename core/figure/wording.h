@@ -1,0 +1,71 @@
+#pragma once
+
+#include "figure/theme.h"
+#include "pipeline/result.h"
+
+// The words and inks for things, so that the window and every report agree.
+namespace kvatlas {
+
+/// In place of a figure that is not known.
+inline constexpr std::string_view unknownText = "–";
+
+/// Writes the figures that follow from the budget, with "~" before each when the budget is an estimate.
+class Budgeted {
+public:
+    explicit Budgeted(const Pool& pool) : m_mark(pool.budgetIsEstimate ? "~" : "") {}
+
+    [[nodiscard]] std::string operator()(std::string_view figure) const { return m_mark + std::string(figure); }
+    [[nodiscard]] std::string operator()(std::optional<Bytes> size) const;
+    [[nodiscard]] std::string operator()(std::optional<Count> number) const;
+
+private:
+    std::string m_mark;
+};
+
+[[nodiscard]] std::string_view titleOf(Category category);
+[[nodiscard]] std::string_view titleOf(GroupKind kind);
+[[nodiscard]] std::string_view titleOf(Role role);
+[[nodiscard]] std::string_view titleOf(Provenance provenance);
+[[nodiscard]] std::string_view titleOf(Topic topic);
+[[nodiscard]] std::string_view titleOf(Severity severity);
+/// One sentence on which bytes the category counts.
+[[nodiscard]] std::string_view meaningOf(Category category);
+
+[[nodiscard]] Ink inkOf(Category category);
+[[nodiscard]] Ink inkOf(Role role);
+[[nodiscard]] Ink inkOf(Severity severity);
+
+/// "layer 3", "layers 0-2, 4". They may come in any order, and more than once.
+[[nodiscard]] std::string layersText(std::vector<int> layers);
+/// "K, V": the roles of the views in a buffer.
+[[nodiscard]] std::string rolesText(const MemoryMap& map, BufferId buffer);
+[[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
+/// "block 5 of layer 3 K"
+[[nodiscard]] std::string blockText(const MemoryMap& map, BlockRef block);
+/// Empty for a fault that has no size.
+[[nodiscard]] std::string sizeText(const Result& result, const Finding& finding);
+/// What the ledger assumes: "filled with requests of 32,768 tokens".
+[[nodiscard]] std::string ledgerBasis(const Pool& pool);
+/// Why a result has no buffers.
+[[nodiscard]] std::string_view whyNoBuffers(const Result& result);
+
+/// The planner's remarks, the flags that it skipped and the rules that could not run.
+[[nodiscard]] std::vector<std::string> remarksOn(const Result& result);
+
+/// A labelled value, and how it came about or what it means.
+struct Fact {
+    std::string label;
+    std::string value;
+    std::string note;
+};
+
+/// Requests that fit, tokens in one, and the allocated, usable and wasted bytes.
+[[nodiscard]] std::vector<Fact> headlineFacts(const Result& result);
+/// Budget, plan, allocation, peak, PyTorch's totals, and the figures that the engine logs.
+[[nodiscard]] std::vector<Fact> totalFacts(const Result& result);
+/// What the device and the verification showed; nothing for a prediction.
+[[nodiscard]] std::vector<Fact> allocationFacts(const Result& result);
+[[nodiscard]] std::vector<Fact> groupFacts(const Pool& pool);
+[[nodiscard]] Fact factOf(const Derivation& derivation);
+
+} // namespace kvatlas
