@@ -2,6 +2,7 @@
 
 #include "map/collisions.h"
 
+#include <map>
 #include <string>
 
 namespace kvatlas {
@@ -25,10 +26,11 @@ struct Finding {
     std::string title; ///< A few words: "State pages are padded"
     std::string message;
     std::string advice;
-    std::vector<BufferId> buffers;     ///< All that it concerns.
-    std::vector<ViewId> views;         ///< All that it concerns; none when it is about whole buffers.
-    std::optional<Place> focus;        ///< A first example, to zoom to.
-    std::vector<Collision> collisions; ///< The first pairs, for block-collision.
+    std::vector<BufferId> buffers;        ///< All that it concerns.
+    std::vector<ViewId> views;            ///< All that it concerns; none when it is about whole buffers.
+    std::optional<Place> focus;           ///< A first example, to zoom to.
+    std::map<std::string, Count> figures; ///< The message's numbers, for programs: "first_block".
+    std::vector<Collision> collisions;    ///< The first pairs, for block-collision.
 };
 
 struct SkippedRule {
@@ -37,9 +39,12 @@ struct SkippedRule {
 };
 
 struct Review {
-    std::vector<Finding> findings;    ///< The most severe first, then the largest.
+    std::vector<Finding> findings;    ///< The most severe first; among remarks, the largest.
     std::vector<SkippedRule> skipped; ///< Those that could not run for lack of facts.
 };
+
+/// The plan's own refusal; or out_of_memory, when the peak passes the budget by more than the device leaves free.
+[[nodiscard]] std::optional<Refusal> refusalOf(const MemoryMap& map);
 
 /// Runs every rule. Rules see the map alone.
 [[nodiscard]] Review reviewMap(const MemoryMap& map);

@@ -31,6 +31,18 @@ private:
     std::array<Bytes, allCategories.size()> m_bytes{};
 };
 
+/// What happens to the bytes of one block id, in all layers together, while a group holds it.
+struct GroupUse {
+    Count heldBlocks = 0; ///< The group's share of the pool, by what a request takes from it.
+    Bytes payload;
+    Bytes headPadding;
+    Bytes pagePadding;
+    Bytes idle; ///< Pages in the tensors where the group has no layer.
+};
+
+/// One for each group.
+[[nodiscard]] std::vector<GroupUse> groupUses(const MemoryMap& map);
+
 /// Describes the pool filled with requests of its request length, each group holding its share of the blocks.
 [[nodiscard]] Ledger makeLedger(const MemoryMap& map);
 

@@ -11,7 +11,8 @@ struct BlockRef {
     friend constexpr auto operator<=>(const BlockRef&, const BlockRef&) = default;
 };
 
-/// Two blocks that can be live at once on the same bytes: different ids, or one id in two views of a group.
+/// Two blocks that can be live at once on the same bytes: different ids, or one id in two views of a group. A view
+/// whose own elements overlap is listed once, as its id 0 against itself.
 struct Collision {
     BlockRef first; ///< Its view comes no later than the second's.
     BlockRef second;
@@ -25,6 +26,9 @@ struct CollisionReport {
     std::vector<BufferId> buffers; ///< Every buffer with a collision, however few pairs are listed.
     bool undecided = false;        ///< The work limit was reached, so finding none proves nothing.
 };
+
+/// Search steps for one map. Layouts whose axes nest take a few for each pair of views that interleave.
+inline constexpr Count collisionWorkLimit = 2'000'000;
 
 /// Works from strides, without walking blocks. Only ids below the pool's block count matter.
 [[nodiscard]] CollisionReport findCollisions(const MemoryMap& map, std::size_t maxPairs = 16);

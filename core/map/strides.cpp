@@ -83,6 +83,18 @@ Footprint footprintOf(const View& view) {
     return footprint;
 }
 
+std::vector<ByteRange> joinRanges(std::vector<ByteRange> ranges) {
+    std::ranges::sort(ranges);
+    std::vector<ByteRange> result;
+    for (const ByteRange& range : ranges) {
+        if (!result.empty() && range.begin <= result.back().end)
+            result.back().end = std::max(result.back().end, range.end);
+        else
+            result.push_back(range);
+    }
+    return result;
+}
+
 std::vector<View> splitKeyValue(const View& view) {
     const auto axis = std::ranges::find(view.axes, AxisKind::KeyValue, &Axis::kind);
     if (axis == view.axes.end() || axis->count != 2)

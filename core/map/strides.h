@@ -37,6 +37,9 @@ struct Footprint {
 /// With runs as long as the strides allow.
 [[nodiscard]] Footprint footprintOf(const View& view);
 
+/// In address order, with those that touch or overlap joined.
+[[nodiscard]] std::vector<ByteRange> joinRanges(std::vector<ByteRange> ranges);
+
 /// A view with a K/V axis as its K view and its V view; any other view as itself.
 [[nodiscard]] std::vector<View> splitKeyValue(const View& view);
 

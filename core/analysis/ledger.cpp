@@ -1,0 +1,142 @@
+#include "analysis/ledger.h"
+
+#include <algorithm>
+#include <map>
+
+namespace kvatlas {
+namespace {
+
+/// Takes up to `wanted` from `available`. Every category is taken this way, so a map of any shape sums to its total.
+Bytes take(Bytes& available, Bytes wanted) {
+    const Bytes taken = std::min(available, wanted);
+    available -= taken;
+    return taken;
+}
+
+/// The size of one copy of each planned tensor: what the plan counts, and head padding that it does not know of.
+std::vector<Bytes> singleCopySizes(const MemoryMap& map) {
+    std::map<std::pair<PlannedTensorId, GroupId>, Bytes> headPadding;
+    for (const View& view : map.views()) {
+        if (!view.borrowedFrom && !view.paddingPerBlock().isZero())
+            headPadding[{map.buffer(view.buffer).tensor, view.group}] += view.paddingPerBlock() * view.blockCount();
+    }
+    const std::vector<PlannedTensor>& tensors = map.pool().tensors;
+    std::vector<Bytes> sizes(tensors.size());
+    std::ranges::transform(tensors, sizes.begin(), &PlannedTensor::size);
+    for (const auto& [owner, padding] : headPadding)
+        sizes[owner.first.index] = std::max(sizes[owner.first.index], tensors[owner.first.index].size + padding);
+    return sizes;
+}
+
+/// For each buffer, its bytes beyond one copy of its tensor, slack aside. Earlier buffers count as the original.
+std::vector<Bytes> duplicatedBytes(const MemoryMap& map) {
+    std::vector<Bytes> missing = singleCopySizes(map);
+    std::vector<Bytes> duplicated;
+    for (const MappedBuffer& buffer : map.buffers()) {
+        const Bytes body = buffer.size - buffer.slackBytes();
+        duplicated.push_back(body - take(missing[buffer.tensor.index], body));
+    }
+    return duplicated;
+}
+
+/// Slack and duplicates, which do not depend on who holds a block.
+Ledger fixedWaste(const MemoryMap& map) {
+    Ledger ledger;
+    for (const MappedBuffer& buffer : map.buffers())
+        ledger[Category::AlignmentPadding] += buffer.slackBytes();
+    for (const Bytes bytes : duplicatedBytes(map))
+        ledger[Category::Duplicate] += bytes;
+    return ledger;
+}
+
+Count blocksPerRequest(const Pool& pool) {
+    Count blocks = 0;
+    for (const Group& group : pool.groups)
+        blocks = checkedAdd(blocks, group.demand.blocksFor(pool.requestLength));
+    return blocks;
+}
+
+Count withoutNullBlock(Count blocks) {
+    return blocks > 0 ? blocks - 1 : 0;
+}
+
+} // namespace
+
+Bytes Ledger::total() const {
+    Bytes sum;
+    for (const Bytes bytes : m_bytes)
+        sum += bytes;
+    return sum;
+}
+
+std::vector<GroupUse> groupUses(const MemoryMap& map) {
+    const Pool& pool = map.pool();
+    std::vector<GroupUse> uses(pool.groups.size());
+    const Count perRequest = blocksPerRequest(pool);
+    if (pool.plannedBlocks == 0 || perRequest == 0)
+        return uses;
+    for (const View& view : map.views()) {
+        if (view.borrowedFrom)
+            continue;
+        uses[view.group.index].payload += view.bytesPerBlock() - view.paddingPerBlock();
+        uses[view.group.index].headPadding += view.paddingPerBlock();
+    }
+
+    const Bytes perId = (map.allocatedBytes() - fixedWaste(map).total()) / pool.plannedBlocks;
+    const Count usable = withoutNullBlock(std::min(pool.numBlocks, pool.plannedBlocks));
+    Count demandSoFar = 0;
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+        const Group& group = pool.groups[index];
+        GroupUse& use = uses[index];
+        const Count heldBefore = scale(usable, demandSoFar, perRequest);
+        demandSoFar += group.demand.blocksFor(pool.requestLength);
+        use.heldBlocks = scale(usable, demandSoFar, perRequest) - heldBefore;
+
+        Bytes left = perId;
+        use.payload = take(left, use.payload);
+        use.headPadding = take(left, use.headPadding);
+        use.pagePadding = take(left, (group.pageSize * group.layers.size()).beyond(use.payload + use.headPadding));
+        use.idle = left;
+    }
+    return uses;
+}
+
+Ledger makeLedger(const MemoryMap& map) {
+    const Pool& pool = map.pool();
+    Ledger ledger = fixedWaste(map);
+    const std::vector<GroupUse> uses = groupUses(map);
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+        const GroupUse& use = uses[index];
+        if (use.heldBlocks == 0)
+            continue;
+        const Group& group = pool.groups[index];
+        const Bytes payload = use.payload * use.heldBlocks;
+        if (group.kind == GroupKind::Mamba) {
+            ledger[Category::State] += payload;
+        } else {
+            const Count slots = checkedProduct(group.demand.blocksFor(pool.requestLength), group.demand.tokensPerBlock);
+            ledger[Category::Kv] += Bytes(scale(payload.count(), group.demand.tokensFor(pool.requestLength), slots));
+        }
+        ledger[Category::HeadPadding] += use.headPadding * use.heldBlocks;
+        ledger[Category::PagePadding] += use.pagePadding * use.heldBlocks;
+        ledger[Category::PaddingLayers] += use.idle * use.heldBlocks;
+    }
+    ledger[Category::Unused] = map.allocatedBytes() - ledger.total();
+    return ledger;
+}
+
+std::optional<Count> requestsThatFit(const Pool& pool) {
+    const Count perRequest = blocksPerRequest(pool);
+    if (perRequest == 0)
+        return std::nullopt;
+    return withoutNullBlock(pool.numBlocks) / perRequest;
+}
+
+std::vector<bool> duplicateBuffers(const MemoryMap& map) {
+    std::vector<bool> flags;
+    for (const Bytes bytes : duplicatedBytes(map))
+        flags.push_back(!bytes.isZero());
+    return flags;
+}
+
+} // namespace kvatlas

@@ -1,0 +1,205 @@
+#include "analysis/rules.h"
+#include "base/text.h"
+#include "map/strides.h"
+#include "map/wording.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+using rules::Evidence;
+
+/// The views with bytes of their own that satisfy `matches`.
+template <typename Predicate>
+std::vector<ViewId> ownViews(const MemoryMap& map, const Predicate& matches) {
+    std::vector<ViewId> ids;
+    for (ViewId id; id.index < map.views().size(); ++id.index) {
+        if (!map.view(id).borrowedFrom && matches(map.view(id)))
+            ids.push_back(id);
+    }
+    return ids;
+}
+
+/// The first page that a request can hold.
+Place firstPage(const View& view) {
+    const Count block = view.blockCount() > 1 ? 1 : 0;
+    const Bytes begin = view.offset + view.blockStride() * block;
+    return {view.buffer, {begin, begin + view.blockStride()}};
+}
+
+std::string shareOfCache(const Evidence& evidence, Bytes bytes) {
+    return fmt::format("With requests of {} that is {}, {} of the cache.",
+                       counted(evidence.pool.requestLength, "token"), evidence.sizeText(bytes),
+                       percentText(bytes, evidence.map.allocatedBytes()));
+}
+
+} // namespace
+
+std::optional<Finding> rules::duplicateAllocation(const Evidence& evidence) {
+    const Bytes duplicated = evidence.ledger[Category::Duplicate];
+    if (duplicated.isZero())
+        return std::nullopt;
+    const MemoryMap& map = evidence.map;
+    Finding finding{.severity = Severity::Error, .bytes = duplicated, .title = "Shared tensors are allocated again"};
+    const std::vector<bool> isDuplicate = duplicateBuffers(map);
+    for (BufferId id; id.index < isDuplicate.size(); ++id.index) {
+        if (isDuplicate[id.index])
+            finding.buffers.push_back(id);
+    }
+    const MappedBuffer& first = map.buffer(finding.buffers.front());
+    const PlannedTensor& tensor = evidence.pool.tensors[first.tensor.index];
+    const auto copies = static_cast<Count>(std::ranges::count(map.buffers(), first.tensor, &MappedBuffer::tensor));
+    const Bytes body = map.allocatedBytes() - evidence.ledger[Category::AlignmentPadding];
+    finding.focus = Place{finding.buffers.front(), {Bytes(), first.size}};
+    finding.message = fmt::format(
+        "The plan has {} {} in one tensor of {}, but it becomes {}{}. In all the cache takes {:.3g} times its plan, "
+        "and holds no more tokens.",
+        tensor.sharedBy.size() == 1 ? "layer" : "layers", rangesText(tensor.sharedBy), evidence.sizeText(tensor.size),
+        counted(copies, "buffer"), first.isConcatenation ? ", one of them a concatenated copy" : "",
+        body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble());
+    finding.advice = first.isConcatenation
+                         ? "Concatenating copies its parts. Allocate once and slice the parts out, as --strategy "
+                           "packed does."
+                         : "Allocate each planned tensor once, and give its layers views in which an id names the "
+                           "same bytes, as --strategy packed does.";
+    return finding;
+}
+
+std::optional<Finding> rules::alignmentPadding(const Evidence& evidence) {
+    const Bytes slack = evidence.ledger[Category::AlignmentPadding];
+    if (slack.isZero())
+        return std::nullopt;
+    Finding finding{.bytes = slack, .title = "Alignment costs slack"};
+    Bytes most;
+    for (BufferId id; id.index < evidence.map.buffers().size(); ++id.index) {
+        const MappedBuffer& buffer = evidence.map.buffer(id);
+        if (buffer.slack.empty())
+            continue;
+        if (finding.buffers.empty())
+            finding.focus = Place{id, buffer.slack.front()};
+        finding.buffers.push_back(id);
+        most = std::max(most, buffer.slackBytes());
+    }
+    if (finding.buffers.size() == 1) {
+        finding.message =
+            fmt::format("{} of one buffer are skipped so that its regions start on a boundary.", toText(slack));
+        finding.advice = "This is the price of alignment that holds at any address.";
+    } else {
+        finding.message = fmt::format("{} are each allocated up to {} too large, so that a slice of them can start "
+                                      "on a boundary: {} in all.",
+                                      counted(finding.buffers.size(), "buffer"), toText(most), toText(slack));
+        finding.advice = "Leave room for it in the budget, or align regions within one allocation, as --strategy "
+                         "packed does.";
+    }
+    return finding;
+}
+
+std::optional<Finding> rules::pagePadding(const Evidence& evidence) {
+    const auto views =
+        ownViews(evidence.map, [&](const View& view) { return !evidence.uses[view.group.index].pagePadding.isZero(); });
+    if (views.empty())
+        return std::nullopt;
+    const View& view = evidence.map.view(views.front());
+    const Group& group = evidence.map.group(view.group);
+    const Bytes padding = evidence.uses[view.group.index].pagePadding / std::max<Count>(group.layers.size(), 1);
+    const Bytes total = evidence.ledger[Category::PagePadding];
+    const bool isStatePage = group.kind == GroupKind::Mamba;
+    return Finding{.bytes = total,
+                   .title = isStatePage ? "State pages are padded" : "Pages are padded",
+                   .message = fmt::format("All groups need pages of one size, {}, so each {} page ends with {} ({}) "
+                                          "that hold nothing. {}",
+                                          toText(group.pageSize), kindText(group.kind), toText(padding),
+                                          percentText(padding, group.pageSize), shareOfCache(evidence, total)),
+                   .advice = "It weighs more with short requests; try --request-len. Another tensor-parallel size, "
+                             "block size or cache dtype changes how closely the pages match.",
+                   .views = views,
+                   .focus = firstPage(view)};
+}
+
+std::optional<Finding> rules::paddingLayers(const Evidence& evidence) {
+    const auto views =
+        ownViews(evidence.map, [&](const View& view) { return !evidence.uses[view.group.index].idle.isZero(); });
+    if (views.empty())
+        return std::nullopt;
+    const GroupId shortId = evidence.map.view(views.front()).group;
+    const Group& group = evidence.map.group(shortId);
+    const Bytes idle = evidence.uses[shortId.index].idle;
+    const Count missing = ceilDiv(idle.count(), std::max<Count>(group.pageSize.count(), 1));
+    const Bytes total = evidence.ledger[Category::PaddingLayers];
+    Finding finding{.bytes = total,
+                    .title = fmt::format("A group has {}", counted(missing, "padding layer")),
+                    .message = fmt::format("Groups hold {} layers each, but the last {} group has only {} ({}). Each "
+                                           "block that it holds leaves {} idle. {}",
+                                           group.layers.size() + missing, kindText(group.kind), group.layers.size(),
+                                           rangesText(group.layers), toText(idle), shareOfCache(evidence, total)),
+                    .advice = "The numbers of layers of each kind fix this. A smaller --max-num-batched-tokens lets "
+                              "a windowed group hold fewer blocks; a pipeline split changes the numbers.",
+                    .figures = {{"padding_layers", missing}}};
+    // The idle pages lie where the short group has no layer.
+    for (BufferId id; id.index < evidence.map.buffers().size(); ++id.index) {
+        const auto isOfGroup = [&](ViewId view) { return evidence.map.view(view).group == shortId; };
+        if (std::ranges::none_of(evidence.map.viewsOf(id), isOfGroup))
+            finding.buffers.push_back(id);
+    }
+    if (finding.buffers.empty())
+        finding.views = views;
+    else
+        finding.focus = Place{finding.buffers.front(), {Bytes(), evidence.map.buffer(finding.buffers.front()).size}};
+    return finding;
+}
+
+std::optional<Finding> rules::headPadding(const Evidence& evidence) {
+    const auto views = ownViews(evidence.map, [](const View& view) { return !view.paddingPerBlock().isZero(); });
+    if (views.empty())
+        return std::nullopt;
+    const View& view = evidence.map.view(views.front());
+    const Axis& axis = *std::ranges::find_if(view.axes, [](const Axis& each) { return each.padding > 0; });
+    return Finding{.bytes = evidence.ledger[Category::HeadPadding],
+                   .title = "Heads are padded",
+                   .message = fmt::format("{} {}s are stored in room for {}, so {} of every page holds nothing: {} in "
+                                          "all.",
+                                          axis.count - axis.padding, nameOf(axis.kind), axis.count,
+                                          percentText(view.paddingPerBlock(), view.bytesPerBlock()),
+                                          evidence.sizeText(evidence.ledger[Category::HeadPadding])),
+                   .advice = "The device's tile size forces it. A layout that packs K and V, or several heads, into "
+                             "one tile avoids it.",
+                   .views = views,
+                   .focus = firstPage(view)};
+}
+
+std::optional<Finding> rules::replicatedAcrossRanks(const Evidence& evidence) {
+    const auto views =
+        ownViews(evidence.map, [&](const View& view) { return evidence.map.group(view.group).copies > 1; });
+    if (views.empty())
+        return std::nullopt;
+    Bytes held;
+    Bytes redundant;
+    for (std::size_t index = 0; index < evidence.uses.size(); ++index) {
+        const Count copies = evidence.pool.groups[index].copies;
+        const Bytes payload = evidence.uses[index].payload * evidence.uses[index].heldBlocks;
+        held += copies > 1 ? payload : Bytes();
+        redundant += payload - payload / copies;
+    }
+    const View& view = evidence.map.view(views.front());
+    const Count copies = evidence.map.group(view.group).copies;
+    const bool isLatent = view.role == Role::Latent || view.role == Role::Rope;
+    const bool canSplitTokens = evidence.pool.groups.size() == 1 && evidence.pool.groups[0].kind == GroupKind::Full;
+    return Finding{
+        .bytes = redundant,
+        .title = fmt::format("The cache is stored {} times across ranks", copies),
+        .message = fmt::format("{}, so {} ranks hold the same {}. Split between them, it would take {} less on each.",
+                               isLatent ? "A latent cache has no heads to split"
+                                        : "There are more tensor-parallel ranks than KV heads",
+                               copies, evidence.sizeText(held), evidence.sizeText(redundant)),
+        .advice = fmt::format("{}Data or pipeline parallelism in place of tensor parallelism gives each card a cache "
+                              "of its own.",
+                              canSplitTokens ? "--decode-context-parallel-size splits tokens between those ranks, "
+                                               "where the backend supports it. "
+                                             : ""),
+        .views = views,
+        .figures = {{"copies", copies}}};
+}
+
+} // namespace kvatlas

@@ -1,0 +1,215 @@
+#include "map/collisions.h"
+
+#include "map/bounded_sum.h"
+#include "map/strides.h"
+
+#include <algorithm>
+
+namespace kvatlas {
+namespace {
+
+/// Two footprints in one buffer, and which of their ids may meet.
+struct Pairing {
+    const Footprint& first;
+    const Footprint& second;
+    bool sameIdCollides = false;
+};
+
+bool idsCollide(const Pairing& pair, Interval firstIds, Interval secondIds, WorkBudget& budget) {
+    const Wide gap = Wide{pair.second.offset.count()} - pair.first.offset.count();
+    const Interval target{gap - pair.first.run.count() + 1, gap + pair.second.run.count() - 1};
+    const auto solve = [&](std::initializer_list<Term> ids) {
+        std::vector<Term> terms(ids);
+        for (const Footprint::Repeat& repeat : pair.first.repeats)
+            terms.push_back({repeat.stride.count(), {0, repeat.count - 1}});
+        for (const Footprint::Repeat& repeat : pair.second.repeats)
+            terms.push_back({repeat.stride.count(), {1 - Wide{repeat.count}, 0}});
+        return canSumInto(std::move(terms), target, budget);
+    };
+    if (firstIds.low > firstIds.high || secondIds.low > secondIds.high)
+        return false;
+    const Wide stride = pair.first.blockStride.count();
+    if (pair.sameIdCollides || pair.first.blockStride != pair.second.blockStride) {
+        return solve({{stride, firstIds, !pair.sameIdCollides},
+                      {pair.second.blockStride.count(), {-secondIds.high, -secondIds.low}, !pair.sameIdCollides}});
+    }
+    // With equal strides only the difference between the ids matters, and it must not be zero.
+    const Interval difference{firstIds.low - secondIds.high, firstIds.high - secondIds.low};
+    return solve({{stride, {difference.low, std::min<Wide>(difference.high, -1)}}}) ||
+           solve({{stride, {std::max<Wide>(difference.low, 1), difference.high}}});
+}
+
+/// The least id of `ids` that satisfies `anyIn`, which says whether an interval holds such an id.
+template <typename AnyIn>
+std::optional<Wide> leastId(Interval ids, const AnyIn& anyIn) {
+    if (!anyIn(ids))
+        return std::nullopt;
+    while (ids.low < ids.high) {
+        const Wide middle = ids.low + (ids.high - ids.low) / 2;
+        if (anyIn(Interval{ids.low, middle}))
+            ids.high = middle;
+        else
+            ids.low = middle + 1;
+    }
+    return ids.low;
+}
+
+/// One id's runs in address order, with those that touch joined.
+std::vector<ByteRange> runsOf(const Footprint& footprint, Count block, WorkBudget& budget) {
+    budget.spend(footprint.runCount());
+    std::vector<ByteRange> runs(footprint.runCount());
+    for (Count index = 0; index < runs.size(); ++index)
+        runs[index] = footprint.runAt(block, index);
+    return joinRanges(std::move(runs));
+}
+
+std::optional<ByteRange> lowestSharedRun(const std::vector<ByteRange>& first, const std::vector<ByteRange>& second) {
+    for (auto left = first.begin(), right = second.begin(); left != first.end() && right != second.end();) {
+        if (left->overlaps(*right))
+            return ByteRange{std::max(left->begin, right->begin), std::min(left->end, right->end)};
+        ++(left->end <= right->begin ? left : right);
+    }
+    return std::nullopt;
+}
+
+/// The lowest bytes that two elements of id 0 share. Every other id repeats the fault.
+std::optional<ByteRange> overlapWithinBlock(const Footprint& footprint, WorkBudget& budget) {
+    std::optional<ByteRange> lowest;
+    Footprint inner{.offset = footprint.offset, .run = footprint.run};
+    for (auto axis = footprint.repeats.rbegin(); axis != footprint.repeats.rend(); ++axis) {
+        Footprint later = inner;
+        later.offset += axis->stride;
+        later.repeats.push_back({axis->count - 1, axis->stride});
+        if (idsCollide({inner, later, true}, {}, {}, budget)) {
+            const auto shared = lowestSharedRun(runsOf(inner, 0, budget), runsOf(later, 0, budget));
+            lowest = std::min(lowest.value_or(*shared), *shared);
+        }
+        inner.repeats.push_back(*axis);
+    }
+    return lowest;
+}
+
+class CollisionFinder {
+public:
+    CollisionFinder(const MemoryMap& map, std::size_t maxPairs) : m_map(map), m_maxPairs(maxPairs) {
+        m_footprints.reserve(map.views().size());
+        for (const View& view : map.views())
+            m_footprints.push_back(footprintOf(view));
+    }
+
+    CollisionReport run() && {
+        try {
+            for (std::size_t index = 0; index < m_map.buffers().size(); ++index)
+                checkBuffer(BufferId{index});
+        } catch (const WorkLimitReached&) {
+            m_report.undecided = true;
+        }
+        return std::move(m_report);
+    }
+
+private:
+    using ViewPair = std::pair<ViewId, ViewId>;
+
+    [[nodiscard]] bool listIsFull() const { return m_report.first.size() >= m_maxPairs; }
+    [[nodiscard]] bool isMarked(BufferId buffer) const {
+        return !m_report.buffers.empty() && m_report.buffers.back() == buffer;
+    }
+    [[nodiscard]] Interval idsOf(ViewId view) const {
+        return {0, Wide{std::min(m_map.view(view).blockCount(), m_map.pool().numBlocks)} - 1};
+    }
+
+    void mark(BufferId buffer) {
+        if (!isMarked(buffer))
+            m_report.buffers.push_back(buffer);
+    }
+
+    /// Each view with itself, and with those whose spans meet its own.
+    std::vector<ViewPair> candidatePairs(BufferId buffer) {
+        std::vector<std::pair<ByteRange, ViewId>> spans;
+        for (const ViewId view : m_map.viewsOf(buffer)) {
+            if (idsOf(view).high >= 0)
+                spans.emplace_back(m_map.view(view).span(), view);
+        }
+        std::ranges::sort(spans);
+        std::vector<ViewPair> pairs;
+        for (auto left = spans.begin(); left != spans.end(); ++left) {
+            for (auto right = left; right != spans.end() && right->first.begin < left->first.end; ++right) {
+                m_budget.spend();
+                pairs.emplace_back(std::minmax(left->second, right->second));
+            }
+        }
+        std::ranges::sort(pairs);
+        return pairs;
+    }
+
+    void checkBuffer(BufferId buffer) {
+        for (const ViewPair& views : candidatePairs(buffer)) {
+            if (listIsFull() && isMarked(buffer))
+                return;
+            if (views.first == views.second)
+                checkWithinBlock(buffer, views.first);
+            checkPair(buffer, views);
+        }
+    }
+
+    void checkWithinBlock(BufferId buffer, ViewId view) {
+        if (const auto bytes = overlapWithinBlock(m_footprints[view.index], m_budget)) {
+            mark(buffer);
+            if (!listIsFull())
+                m_report.first.push_back({{view, 0}, {view, 0}, buffer, *bytes});
+        }
+    }
+
+    void checkPair(BufferId buffer, const ViewPair& views) {
+        const View& first = m_map.view(views.first);
+        const View& second = m_map.view(views.second);
+        const bool isOneView = views.first == views.second;
+        const bool isAlias = first.borrowedFrom || second.borrowedFrom;
+        const Pairing pair{m_footprints[views.first.index], m_footprints[views.second.index],
+                           !isOneView && !isAlias && first.group == second.group};
+        Interval firstIds = idsOf(views.first);
+        const Interval secondIds = idsOf(views.second);
+        if (!idsCollide(pair, firstIds, secondIds, m_budget))
+            return;
+        mark(buffer);
+        // In one view (b, m) and (m, b) are the same pair, so partners are sought above the id only.
+        const auto partnersOf = [&](Wide id) { return Interval{isOneView ? id + 1 : 0, secondIds.high}; };
+        while (!listIsFull()) {
+            const auto id =
+                leastId(firstIds, [&](Interval ids) { return idsCollide(pair, ids, partnersOf(ids.low), m_budget); });
+            if (!id)
+                return;
+            listPartners(buffer, views, pair, *id, partnersOf(*id));
+            firstIds.low = *id + 1;
+        }
+    }
+
+    void listPartners(BufferId buffer, const ViewPair& views, const Pairing& pair, Wide id, Interval partners) {
+        while (!listIsFull()) {
+            const auto partner =
+                leastId(partners, [&](Interval ids) { return idsCollide(pair, {id, id}, ids, m_budget); });
+            if (!partner)
+                return;
+            const BlockRef first{views.first, static_cast<Count>(id)};
+            const BlockRef second{views.second, static_cast<Count>(*partner)};
+            const auto bytes =
+                lowestSharedRun(runsOf(pair.first, first.block, m_budget), runsOf(pair.second, second.block, m_budget));
+            m_report.first.push_back({first, second, buffer, bytes.value()});
+            partners.low = *partner + 1;
+        }
+    }
+
+    const MemoryMap& m_map;
+    std::size_t m_maxPairs;
+    std::vector<Footprint> m_footprints;
+    WorkBudget m_budget{collisionWorkLimit};
+    CollisionReport m_report;
+};
+
+} // namespace
+
+CollisionReport findCollisions(const MemoryMap& map, std::size_t maxPairs) {
+    return CollisionFinder(map, maxPairs).run();
+}
+
+} // namespace kvatlas

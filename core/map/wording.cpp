@@ -1,0 +1,35 @@
+#include "map/wording.h"
+
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+
+std::string_view roleText(Role role) {
+    constexpr Names<7> texts = {"K and V", "K", "V", "latent", "rope part", "conv state", "ssm state"};
+    return texts.at(static_cast<std::size_t>(role));
+}
+
+std::string_view kindText(GroupKind kind) {
+    constexpr Names<5> texts = {"full attention", "sliding window", "chunked attention", "cross attention", "state"};
+    return texts.at(static_cast<std::size_t>(kind));
+}
+
+std::string viewText(const View& view) {
+    return fmt::format("layer {}'s {}", view.layer, roleText(view.role));
+}
+
+std::string blockText(const MemoryMap& map, BlockRef block) {
+    return fmt::format("block {} of {}", grouped(block.block), viewText(map.view(block.view)));
+}
+
+std::string rangeText(ByteRange bytes) {
+    return fmt::format("bytes {} to {}", grouped(bytes.begin.count()), grouped(bytes.end.beyond(Bytes(1)).count()));
+}
+
+std::string_view estimateMark(const Pool& pool) {
+    return pool.budgetIsEstimate ? "~" : "";
+}
+
+} // namespace kvatlas

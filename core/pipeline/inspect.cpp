@@ -1,0 +1,37 @@
+#include "pipeline/inspect.h"
+
+#include "engine/planner.h"
+#include "memory/allocate.h"
+
+namespace kvatlas {
+namespace {
+
+Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
+    Result result{.scenario = scenario,
+                  .plan = std::move(report),
+                  .map = std::move(outcome.map),
+                  .torch = outcome.torch,
+                  .allocation = std::move(outcome.allocation),
+                  .verification = std::move(outcome.verification)};
+    result.scenario.engine = result.plan.engine;
+    result.scenario.accelerator = result.plan.accelerator;
+    result.scenario.rank = result.plan.rank;
+    result.ledger = makeLedger(result.map);
+    result.review = reviewMap(result.map);
+    result.refusal = refusalOf(result.map);
+    return result;
+}
+
+} // namespace
+
+Result inspect(const Scenario& scenario) {
+    CachePlan plan = planCache(scenario);
+    return assemble(scenario, std::move(plan.report), predict(plan.recipe));
+}
+
+Result inspectOn(const Scenario& scenario, Device& device, bool verify, const ProgressSink& progress) {
+    CachePlan plan = planCache(scenario);
+    return assemble(scenario, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
+}
+
+} // namespace kvatlas

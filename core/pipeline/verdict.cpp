@@ -1,0 +1,138 @@
+#include "pipeline/verdict.h"
+
+#include "base/text.h"
+#include "map/wording.h"
+
+#include <algorithm>
+#include <cctype>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+std::string continuing(std::string sentence) {
+    // An acronym or a name such as FlashAttention keeps its capital.
+    const std::string_view word = std::string_view(sentence).substr(0, sentence.find(' '));
+    if (std::ranges::count_if(word, [](unsigned char letter) { return std::isupper(letter) != 0; }) == 1)
+        sentence[0] = static_cast<char>(std::tolower(static_cast<unsigned char>(sentence[0])));
+    return sentence;
+}
+
+std::string headlineOf(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const std::string_view mark = estimateMark(pool);
+    if (result.refusal) {
+        const bool restsOnEstimate = pool.budgetIsEstimate && !result.refusal->shortfall.isZero();
+        return fmt::format("{} start: {}", restsOnEstimate ? "Unlikely to" : "Does not",
+                           continuing(result.refusal->message));
+    }
+    const std::string_view starts = pool.budgetIsEstimate ? "Should start" : "Starts";
+    const std::optional<Count> requests = requestsThatFit(pool);
+    if (!requests)
+        return "Starts, and keeps no KV cache: no layer of this model reuses anything between steps.";
+    const std::string length = counted(pool.requestLength, "token");
+    const std::string size = fmt::format("{}{}", mark, toText(result.map.allocatedBytes()));
+    const std::string capacity = *requests == 0
+                                     ? fmt::format("{} cannot hold one request of {}", size, length)
+                                     : fmt::format("{} holds {}{} of {}{}", size, mark, counted(*requests, "request"),
+                                                   length, *requests > 1 ? " at once" : "");
+    const std::vector<Finding>& findings = result.review.findings;
+    if (!findings.empty() && findings.front().severity == Severity::Error)
+        return fmt::format("{}, but {}; {}.", starts, continuing(findings.front().title), capacity);
+    return fmt::format("{}{} {}.", starts, *requests == 0 ? ", but" : ":", capacity);
+}
+
+std::optional<std::string> limitingRankText(const Result& result) {
+    const PlanReport& plan = result.plan;
+    std::vector<std::string> stranded;
+    for (const PipelineStage& stage : plan.stages) {
+        if (stage.stranded.isZero())
+            continue;
+        const Count lastRank = stage.firstRank + plan.tensorParallel - 1;
+        stranded.push_back(fmt::format("{}{} on {}", estimateMark(result.map.pool()), toText(stage.stranded),
+                                       lastRank == stage.firstRank
+                                           ? fmt::format("rank {}", lastRank)
+                                           : fmt::format("each of ranks {}-{}", stage.firstRank, lastRank)));
+    }
+    if (plan.stages.size() < 2 || result.map.buffers().empty())
+        return std::nullopt;
+    if (stranded.empty() && !result.refusal)
+        return fmt::format("All {} pipeline stages hold the same number of blocks, so no rank limits another.",
+                           plan.stages.size());
+    return fmt::format("Rank {} limits every stage to {}{}{}{}.", plan.limitingRank, estimateMark(result.map.pool()),
+                       counted(result.map.pool().numBlocks, "block"), stranded.empty() ? "" : ", which strands ",
+                       joined(stranded, ", "));
+}
+
+/// Card names differ in case and spacing between a driver and our table, so the model number decides.
+bool isPlannedCard(const PlanReport& plan, const DeviceInfo& device) {
+    std::string name = device.name;
+    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    return name.find(plan.accelerator.substr(0, plan.accelerator.find('-'))) != std::string::npos;
+}
+
+std::string allocationText(const Result& result) {
+    const AllocationRecord& record = *result.allocation;
+    const std::string standIn = isPlannedCard(result.plan, record.device)
+                                    ? ""
+                                    : fmt::format(", standing in for the {}", result.plan.acceleratorTitle);
+    return fmt::format("Allocated on {} ({}{}): free memory fell by {}, against {} predicted.", record.device.id,
+                       continuing(record.device.name), standIn, toText(record.measuredDrop),
+                       toText(record.predictedDrop));
+}
+
+std::string verificationText(const Result& result) {
+    const Verification& verification = *result.verification;
+    std::string text = fmt::format("Wrote {} through the views and read it back: ", toText(verification.checked));
+    if (verification.corruptedBlocks == 0)
+        return text + "every block is intact.";
+    text += fmt::format("{} corrupted.", counted(verification.corruptedBlocks, "block"));
+    if (!verification.first.empty()) {
+        const Corruption& first = verification.first.front();
+        text += fmt::format(" First, {} was overwritten by {}.", blockText(result.map, first.victim),
+                            blockText(result.map, first.writer));
+    }
+    return text;
+}
+
+std::string assumptionsOf(const Result& result) {
+    const PlanReport& plan = result.plan;
+    const Pool& pool = result.map.pool();
+    std::vector<std::string> parts = {fmt::format("{} on {}", plan.engine, plan.acceleratorTitle)};
+    if (result.scenario.strategy == Strategy::Packed)
+        parts.emplace_back("the packed strategy in place of its own allocation");
+    if (!plan.backend.empty())
+        parts.push_back(plan.backend + " backend");
+    parts.push_back(fmt::format("rank {} of {}", plan.rank, plan.tensorParallel * plan.pipelineParallel));
+    if (pool.budget && pool.budgetIsEstimate) {
+        parts.push_back(fmt::format("a budget of ~{} estimated from the card and the weights (give --available-gib or "
+                                    "--kv-cache-memory-bytes for exact figures)",
+                                    toText(*pool.budget)));
+    } else if (pool.budget) {
+        parts.push_back(fmt::format("a budget of {} from {}", toText(*pool.budget), plan.device.origin));
+    }
+    return fmt::format("Assumes {}.", joined(parts, ", "));
+}
+
+} // namespace
+
+Verdict verdictOf(const Result& result) {
+    Verdict verdict{.headline = headlineOf(result), .assumptions = assumptionsOf(result)};
+    if (!result.review.findings.empty())
+        verdict.severity = result.review.findings.front().severity;
+    if (result.verification && result.verification->corruptedBlocks > 0)
+        verdict.severity = Severity::Error;
+    if (std::optional<std::string> text = limitingRankText(result))
+        verdict.details.push_back(std::move(*text));
+    if (result.allocation)
+        verdict.details.push_back(allocationText(result));
+    if (result.verification)
+        verdict.details.push_back(verificationText(result));
+    for (const Note& note : result.plan.notes) {
+        if (note.kind == NoteKind::Unmodelled)
+            verdict.caveats.push_back(note.text);
+    }
+    return verdict;
+}
+
+} // namespace kvatlas
