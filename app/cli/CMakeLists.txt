@@ -1,0 +1,3 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp *.h)
+add_executable(kvatlas ${sources})
+target_link_libraries(kvatlas PRIVATE kvatlas_report kvatlas_cuda)

@@ -23,4 +23,11 @@ struct Result {
     std::optional<Refusal> refusal;
 };
 
+/// Of its findings; corruption on real memory counts as an error too.
+[[nodiscard]] inline Severity worstSeverity(const Result& result) {
+    if (result.verification && result.verification->corruptedBlocks > 0)
+        return Severity::Error;
+    return result.review.findings.empty() ? Severity::Info : result.review.findings.front().severity;
+}
+
 } // namespace kvatlas

@@ -117,11 +117,8 @@ std::string assumptionsOf(const Result& result) {
 } // namespace
 
 Verdict verdictOf(const Result& result) {
-    Verdict verdict{.headline = headlineOf(result), .assumptions = assumptionsOf(result)};
-    if (!result.review.findings.empty())
-        verdict.severity = result.review.findings.front().severity;
-    if (result.verification && result.verification->corruptedBlocks > 0)
-        verdict.severity = Severity::Error;
+    Verdict verdict{
+        .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};
     if (std::optional<std::string> text = limitingRankText(result))
         verdict.details.push_back(std::move(*text));
     if (result.allocation)

@@ -5,10 +5,13 @@
 // Between a scenario and the words that people type for it.
 namespace kvatlas {
 
-/// Sets the scenario's flags, variables and options from words: `NAME=value`, serve flags, and kvatlas's own
-/// --engine, --accelerator, --available-gib, --strategy, --rank and --request-len. Flags are replaced; whatever else
-/// the words do not mention stays. Returns the model, if they name one. Throws InputError.
+/// Adds words to a scenario: `NAME=value`, serve flags, and kvatlas's own --engine, --accelerator, --available-gib,
+/// --strategy, --rank and --request-len. Flags go after those it has, and of a repeated flag the last counts. Returns
+/// the model, if the words name one. Throws InputError.
 std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words);
+
+/// The variables of this process that a plan may depend on.
+[[nodiscard]] Environment processEnvironment();
 
 /// The flags field's text: variables, flags and options, but for the engine, accelerator and rank, which have pickers.
 [[nodiscard]] std::string flagsText(const Scenario& scenario);

@@ -16,7 +16,7 @@ inline constexpr std::string_view samplePrefix = "sample:";
 
 [[nodiscard]] std::vector<Sample> allSamples();
 
-/// Throws InputError, listing the names.
+/// The name of a sample, or of one of the samples' models, which comes without flags. Throws InputError.
 [[nodiscard]] Sample findSample(std::string_view name);
 
 } // namespace kvatlas

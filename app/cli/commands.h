@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace kvatlas::cli {
+
+enum class ExitStatus { Done = 0, FindingAtThreshold = 1, BadInput = 2, DeviceOrOutputFailed = 3 };
+
+/// The words after the command's name.
+using Words = std::vector<std::string>;
+
+ExitStatus runInspect(Words words);
+ExitStatus runOpen(Words words);
+ExitStatus runEngines(Words words);
+ExitStatus runAccelerators(Words words);
+ExitStatus runDevices(Words words);
+ExitStatus runSamples(Words words);
+ExitStatus runWorker(Words words);
+
+} // namespace kvatlas::cli

@@ -1,0 +1,30 @@
+#include "devices.h"
+
+#include "base/text.h"
+#include "cuda/cuda_device.h"
+#include "memory/host_device.h"
+#include "source/options.h"
+
+#include <utility>
+
+namespace kvatlas::cli {
+
+std::vector<DeviceInfo> listDevices() {
+    std::vector<DeviceInfo> devices = listCudaDevices();
+    devices.insert(devices.begin(), describeHost());
+    return devices;
+}
+
+std::unique_ptr<Device> openDevice(std::string_view id) {
+    constexpr std::string_view prefix = "cuda:";
+    if (id == "host")
+        return openHostDevice();
+    if (id == "cuda")
+        return openCudaDevice(0);
+    const std::optional<Count> index = id.starts_with(prefix) ? parseCount(id.substr(prefix.size())) : std::nullopt;
+    if (!index || !std::in_range<int>(*index))
+        throw badOptionValue("--allocate", id, "host, cuda or cuda:N");
+    return openCudaDevice(static_cast<int>(*index));
+}
+
+} // namespace kvatlas::cli

@@ -1,0 +1,64 @@
+#include "document/listings.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "commands.h"
+#include "devices.h"
+#include "source/options.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas::cli {
+namespace {
+
+/// Prints the items as JSON, or as rows of a name and a description.
+template <typename Item, typename Describe>
+ExitStatus printListing(Words& words, const std::vector<Item>& items, const Describe& describe) {
+    const std::string format = takeOption(words, "--format").value_or("text");
+    if (format != "text" && format != "json")
+        throw badOptionValue("--format", format, "text or json");
+    if (!words.empty())
+        throw InputError(fmt::format("this command does not take '{}'", words.front()));
+    if (format == "json") {
+        writeStandardOutput(listingJson(items));
+        return ExitStatus::Done;
+    }
+    std::size_t width = 0;
+    for (const Item& item : items)
+        width = std::max(width, describe(item).name.size());
+    std::string text;
+    for (const Item& item : items) {
+        const Choice row = describe(item);
+        text += fmt::format("{:{}}  {}\n", row.name, width, row.description);
+    }
+    writeStandardOutput(text);
+    return ExitStatus::Done;
+}
+
+} // namespace
+
+ExitStatus runEngines(Words words) {
+    return printListing(words, engineChoices(), std::identity());
+}
+
+ExitStatus runAccelerators(Words words) {
+    return printListing(words, acceleratorChoices(), std::identity());
+}
+
+ExitStatus runDevices(Words words) {
+    return printListing(words, listDevices(), [](const DeviceInfo& device) {
+        if (!device.unavailable.empty())
+            return Choice{device.id, "unavailable: " + device.unavailable};
+        return Choice{device.id,
+                      fmt::format("{}, {} free of {}", device.name, toText(device.free), toText(device.total))};
+    });
+}
+
+ExitStatus runSamples(Words words) {
+    return printListing(words, allSamples(), [](const Sample& sample) {
+        return Choice{std::string(samplePrefix) + sample.name,
+                      fmt::format("{} ({})", sample.title, sample.scenario.modelName)};
+    });
+}
+
+} // namespace kvatlas::cli

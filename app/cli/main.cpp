@@ -1,0 +1,87 @@
+#include "base/errors.h"
+#include "base/files.h"
+#include "commands.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <fmt/core.h>
+
+namespace kvatlas::cli {
+namespace {
+
+constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM server's KV cache goes.
+
+  kvatlas inspect SOURCE [serve flags] [options]   replace `vllm serve` and keep the rest
+  kvatlas open [SOURCE [serve flags] [options]]    the same in a window
+  kvatlas engines | accelerators | devices | samples [--format json]
+
+SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for standard input.
+
+  --engine NAME              the engine and release to model (default: vllm)
+  --accelerator NAME         the card planned for (default: h100, or the engine's own kind)
+  --available-gib X[,Y...]   the budget as the log prints it; one value, or one for each pipeline
+                             stage. Without this or --kv-cache-memory-bytes it is estimated
+  --strategy packed          our own allocation in place of the engine's
+  --rank N                   the rank shown, pp_rank * tp + tp_rank (default: 0)
+  --request-len N            the request length that the ledger assumes (default: max_model_len)
+  --allocate host|cuda[:N]   really allocate the cache
+  --verify                   then write through every view and read back
+  --format F                 text (default), json, html or png
+  -o FILE                    write there, in the format of its extension; may be repeated
+  --fail-on error|warning    exit with 1 on such a finding
+
+Exit status: 0 done, 1 a finding at or above --fail-on, 2 bad input, 3 the device or output failed.
+
+Try:  kvatlas inspect sample:hybrid
+)";
+
+struct Command {
+    std::string_view name;
+    ExitStatus (*run)(Words);
+};
+
+constexpr std::array commands = {
+    Command{"inspect", runInspect}, Command{"open", runOpen},
+    Command{"engines", runEngines}, Command{"accelerators", runAccelerators},
+    Command{"devices", runDevices}, Command{"samples", runSamples},
+    Command{"worker", runWorker},
+};
+
+ExitStatus dispatch(const Words& words) {
+    const auto asksForHelp = [](const std::string& word) { return word == "--help" || word == "-h"; };
+    if (words.empty() || words.front() == "help" || std::ranges::any_of(words, asksForHelp)) {
+        writeStandardOutput(usage);
+        return ExitStatus::Done;
+    }
+    if (words.front() == "--version") {
+        writeStandardOutput("kvatlas " KVATLAS_VERSION "\n");
+        return ExitStatus::Done;
+    }
+    const auto* command = std::ranges::find(commands, words.front(), &Command::name);
+    if (command == commands.end())
+        throw InputError(fmt::format("'{}' is not a command; see 'kvatlas --help'", words.front()));
+    return command->run({words.begin() + 1, words.end()});
+}
+
+int fail(ExitStatus status, std::string message) {
+    // Messages quote users' files and flags, which must not steer the terminal.
+    std::ranges::replace_if(message, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, ' ');
+    std::fprintf(stderr, "kvatlas: %s\n", message.c_str());
+    return static_cast<int>(status);
+}
+
+} // namespace
+} // namespace kvatlas::cli
+
+int main(int argc, char** argv) {
+    using namespace kvatlas::cli;
+    std::signal(SIGPIPE, SIG_IGN); // A closed pipe is then an error that we can report.
+    try {
+        return static_cast<int>(dispatch({argv + 1, argv + argc}));
+    } catch (const kvatlas::InputError& error) {
+        return fail(ExitStatus::BadInput, error.what());
+    } catch (const std::exception& error) {
+        return fail(ExitStatus::DeviceOrOutputFailed, error.what());
+    }
+}

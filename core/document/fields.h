@@ -1,0 +1,249 @@
+#pragma once
+
+#include "base/progress.h"
+#include "pipeline/result.h"
+
+#include <concepts>
+
+// The keys of each saved type, listed once for both the writer and the reader. A released key is never renamed.
+namespace kvatlas::json {
+
+inline constexpr std::string_view formatName = "kvatlas";
+inline constexpr Count formatVersion = 1;
+
+template <typename T, typename Type>
+concept Is = std::same_as<std::remove_const_t<T>, Type>;
+
+void fields(auto& io, Is<Scenario> auto& scenario) {
+    io("model", scenario.modelName);
+    io("source", scenario.source);
+    io("flags", scenario.flags);
+    io("env", scenario.environment);
+    io("engine", scenario.engine);
+    io("accelerator", scenario.accelerator);
+    io("available_gib", scenario.availableGib);
+    io("strategy", scenario.strategy);
+    io("rank", scenario.rank);
+    io("request_len", scenario.requestLength);
+    io("config", scenario.config);
+}
+
+void fields(auto& io, Is<ByteRange> auto& range) {
+    io("begin", range.begin);
+    io("end", range.end);
+}
+
+void fields(auto& io, Is<BlockDemand> auto& demand) {
+    io("tokens_per_block", demand.tokensPerBlock);
+    io("token_cap", demand.tokenCap);
+    io("fixed_tokens", demand.fixedTokens);
+    io("extra_blocks", demand.extraBlocks);
+}
+
+void fields(auto& io, Is<Group> auto& group) {
+    io("kind", group.kind);
+    io("layers", group.layers);
+    io("page_size_bytes", group.pageSize);
+    io("demand", group.demand);
+    io("copies_across_ranks", group.copies);
+}
+
+void fields(auto& io, Is<PlannedTensor> auto& tensor) {
+    io("size", tensor.size);
+    io("shared_by", tensor.sharedBy);
+}
+
+void fields(auto& io, Is<Refusal> auto& refusal) {
+    io("name", refusal.name);
+    io("message", refusal.message);
+    io("advice", refusal.advice);
+    io("shortfall_bytes", refusal.shortfall);
+}
+
+void fields(auto& io, Is<EngineLimits> auto& limits) {
+    io("transfer_alignment", limits.transferAlignment);
+    io("max_regions", limits.maxRegions);
+    io("scratch_bytes", limits.scratchNeeded);
+    io("scratch_limit_bytes", limits.scratchLimit);
+}
+
+/// Its groups stand at the top level, and its budget and block count in the summary.
+void fields(auto& io, Is<Pool> auto& pool) {
+    io("planned_blocks", pool.plannedBlocks);
+    io("request_len", pool.requestLength);
+    io("headroom_bytes", pool.headroom);
+    io("limits", pool.limits);
+    io("refusal", pool.refusal);
+    io("tensors", pool.tensors);
+}
+
+void fields(auto& io, Is<MappedBuffer> auto& buffer) {
+    io("size", buffer.size);
+    io("address", buffer.address);
+    io("tensor", buffer.tensor);
+    io("slack", buffer.slack);
+    io("is_concatenation", buffer.isConcatenation);
+}
+
+/// Its axes are saved as parallel lists, as PyTorch prints them.
+void fields(auto& io, Is<View> auto& view) {
+    io("layer", view.layer);
+    io("role", view.role);
+    io("buffer", view.buffer);
+    io("offset_bytes", view.offset);
+    io("dtype", view.dtype);
+    io("group", view.group);
+    io("rows_per_block", view.rowsPerBlock);
+    io("borrowed_from", view.borrowedFrom);
+    io("guaranteed_alignment", view.guaranteedAlignment);
+    io.axes(view);
+}
+
+void fields(auto& io, Is<DeviceBudget> auto& device) {
+    io("total_bytes", device.total);
+    io("utilization", device.utilization);
+    io("estimated_weight_bytes", device.weights);
+    io("estimated_activation_bytes", device.activations);
+    io("budget_origin", device.origin);
+}
+
+void fields(auto& io, Is<PipelineStage> auto& stage) {
+    io("first_rank", stage.firstRank);
+    io("layers", stage.layers);
+    io("budget_bytes", stage.budget);
+    io("planned_blocks", stage.plannedBlocks);
+    io("stranded_bytes", stage.stranded);
+}
+
+void fields(auto& io, Is<Derivation> auto& derivation) {
+    io("topic", derivation.topic);
+    io("label", derivation.label);
+    io("value", derivation.value);
+    io("working", derivation.working);
+    io("group", derivation.group);
+}
+
+void fields(auto& io, Is<Note> auto& note) {
+    io("kind", note.kind);
+    io("text", note.text);
+}
+
+/// The plan's figures that stand in the summary.
+void summaryFields(auto& io, Is<PlanReport> auto& plan) {
+    io("block_size", plan.blockSize);
+    io("max_model_len", plan.maxModelLen);
+    io("kv_cache_tokens", plan.kvCacheTokens);
+    io("max_concurrency", plan.maxConcurrency);
+    io("needed_bytes", plan.neededBytes);
+    io("max_model_len_that_fits", plan.maxModelLenThatFits);
+    io("kernel_page_bytes", plan.kernelPageBytes);
+    io("slices_per_block", plan.slicesPerBlock);
+}
+
+void fields(auto& io, Is<PlanReport> auto& plan) {
+    io("engine", plan.engine);
+    io("accelerator", plan.accelerator);
+    io("accelerator_title", plan.acceleratorTitle);
+    io("backend", plan.backend);
+    io("model", plan.model);
+    io("tensor_parallel", plan.tensorParallel);
+    io("pipeline_parallel", plan.pipelineParallel);
+    io("rank", plan.rank);
+    io("limiting_rank", plan.limitingRank);
+    io("stages", plan.stages);
+    io("device", plan.device);
+    io("notes", plan.notes);
+    io("skipped_flags", plan.skippedFlags);
+    io("derivations", plan.derivations);
+    io("adoption_terms", plan.adoptionTerms);
+    io("torch_code", plan.torchCode);
+}
+
+void fields(auto& io, Is<BlockRef> auto& block) {
+    io("view", block.view);
+    io("block", block.block);
+}
+
+void fields(auto& io, Is<Collision> auto& collision) {
+    io("first", collision.first);
+    io("second", collision.second);
+    io("buffer", collision.buffer);
+    io("bytes", collision.bytes);
+}
+
+void fields(auto& io, Is<Place> auto& place) {
+    io("buffer", place.buffer);
+    io("bytes", place.bytes);
+}
+
+void fields(auto& io, Is<Finding> auto& finding) {
+    io("rule", finding.rule);
+    io("severity", finding.severity);
+    io("bytes", finding.bytes);
+    io("title", finding.title);
+    io("message", finding.message);
+    io("advice", finding.advice);
+    io("figures", finding.figures);
+    io("focus", finding.focus);
+    io("buffers", finding.buffers);
+    io("views", finding.views);
+    io("collisions", finding.collisions);
+}
+
+void fields(auto& io, Is<SkippedRule> auto& skipped) {
+    io("rule", skipped.rule);
+    io("reason", skipped.reason);
+}
+
+void fields(auto& io, Is<TorchTotals> auto& torch) {
+    io("reserved_bytes", torch.reserved);
+    io("allocated_bytes", torch.allocated);
+    io("expandable_segments", torch.expandableSegments);
+}
+
+void fields(auto& io, Is<DeviceInfo> auto& device) {
+    io("id", device.id);
+    io("name", device.name);
+    io("total_bytes", device.total);
+    io("free_bytes", device.free);
+    io("unavailable", device.unavailable);
+}
+
+void fields(auto& io, Is<AllocationRecord> auto& record) {
+    io("device", record.device);
+    io("predicted_drop_bytes", record.predictedDrop);
+    io("measured_drop_bytes", record.measuredDrop);
+    io("seconds", record.seconds);
+}
+
+void fields(auto& io, Is<Corruption> auto& corruption) {
+    io("victim", corruption.victim);
+    io("writer", corruption.writer);
+    io("bytes", corruption.bytes);
+}
+
+void fields(auto& io, Is<Verification> auto& verification) {
+    io("bytes_checked", verification.checked);
+    io("corrupted_blocks", verification.corruptedBlocks);
+    io("first", verification.first);
+    io("seconds", verification.seconds);
+}
+
+void fields(auto& io, Is<Progress> auto& progress) {
+    io("phase", progress.phase);
+    io("done_bytes", progress.done);
+    io("total_bytes", progress.total);
+}
+
+/// The parts of a result that are saved just as they are.
+void resultFields(auto& io, Is<Result> auto& result) {
+    io("findings", result.review.findings);
+    io("skipped_rules", result.review.skipped);
+    io("torch", result.torch);
+    io("allocation", result.allocation);
+    io("verification", result.verification);
+    io("plan", result.plan);
+    io("scenario", result.scenario);
+}
+
+} // namespace kvatlas::json

@@ -1,0 +1,125 @@
+#include "document/json_reader.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas::json {
+namespace {
+
+MemoryMap toMap(const Reader& document) {
+    const Reader summary = document.member("summary");
+    auto pool = document.member("pool").as<Pool>();
+    document("groups", pool.groups);
+    pool.numBlocks = summary.member("num_blocks").as<std::optional<Count>>().value_or(0);
+    summary("budget_bytes", pool.budget);
+    summary("budget_is_estimate", pool.budgetIsEstimate);
+
+    MemoryMapBuilder builder(std::move(pool), document.member("provenance").as<Provenance>());
+    for (MappedBuffer& buffer : document.member("buffers").as<std::vector<MappedBuffer>>())
+        builder.addBuffer(std::move(buffer));
+    for (View& view : document.member("views").as<std::vector<View>>())
+        builder.addView(std::move(view));
+    return std::move(builder).build(summary.member("peak_bytes").as<Bytes>());
+}
+
+/// The figures index the map with these ids unchecked.
+bool refersOnlyToItsMap(const Result& result) {
+    bool holds = true;
+    const auto buffer = [&](BufferId id) { holds &= id.index < result.map.buffers().size(); };
+    const auto view = [&](ViewId id) { holds &= id.index < result.map.views().size(); };
+    for (const Finding& finding : result.review.findings) {
+        std::ranges::for_each(finding.buffers, buffer);
+        std::ranges::for_each(finding.views, view);
+        if (finding.focus)
+            buffer(finding.focus->buffer);
+        for (const Collision& collision : finding.collisions) {
+            buffer(collision.buffer);
+            view(collision.first.view);
+            view(collision.second.view);
+        }
+    }
+    for (const Corruption& corruption : result.verification.value_or(Verification()).first) {
+        view(corruption.victim.view);
+        view(corruption.writer.view);
+    }
+    for (const Derivation& derivation : result.plan.derivations)
+        holds &= !derivation.group || derivation.group->index < result.map.pool().groups.size();
+    return holds;
+}
+
+} // namespace
+
+void Reader::expect(bool holds, std::string_view what) const {
+    if (!holds)
+        throw InputError(fmt::format("{} should be {}", m_path.empty() ? "the file" : m_path, what));
+}
+
+Reader Reader::member(const char* key) const {
+    static const Input absent;
+    expect(m_value.is_object(), "an object");
+    const auto found = m_value.find(key);
+    return {found == m_value.end() ? absent : *found, m_path.empty() ? key : m_path + "." + key};
+}
+
+void Reader::read(std::string& text) const {
+    expect(m_value.is_string(), "text");
+    m_value.get_to(text);
+}
+
+void Reader::read(bool& flag) const {
+    expect(m_value.is_boolean(), "true or false");
+    m_value.get_to(flag);
+}
+
+void Reader::read(double& number) const {
+    expect(m_value.is_number(), "a number");
+    m_value.get_to(number);
+}
+
+void Reader::read(int& number) const {
+    expect(std::in_range<int>(as<Count>()), "a smaller number");
+    m_value.get_to(number);
+}
+
+void Reader::read(Count& number) const {
+    expect(m_value.is_number_unsigned(), "a whole number, 0 or more");
+    m_value.get_to(number);
+}
+
+void Reader::read(ModelConfig& config) const {
+    expect(m_value.is_object(), "a model's config");
+    config = {.origin = m_path, .values = std::make_shared<const Input>(m_value)};
+}
+
+void Reader::axes(View& view) const {
+    const auto shape = member("shape").as<std::vector<Count>>();
+    const auto strides = member("strides").as<std::vector<Count>>();
+    const auto kinds = member("axes").as<std::vector<AxisKind>>();
+    const auto padding = member("padding").as<std::vector<Count>>();
+    expect(strides.size() == shape.size() && kinds.size() == shape.size() && padding.size() == shape.size(),
+           "a view whose shape, strides, axes and padding are equally long");
+    for (std::size_t index = 0; index < shape.size(); ++index)
+        view.axes.push_back({kinds[index], shape[index], sizeOf(view.dtype) * strides[index], padding[index]});
+}
+
+Result toResult(const Reader& document) {
+    if (const auto version = document.member("version").as<Count>(); version != formatVersion) {
+        throw InputError(
+            fmt::format("it has format version {}, and this kvatlas reads version {}; a newer one is needed", version,
+                        formatVersion));
+    }
+    Result result{.map = toMap(document)};
+    resultFields(document, result);
+    const Reader summary = document.member("summary");
+    summaryFields(summary, result.plan);
+    document("refusal", result.refusal);
+    for (const Category category : allCategories)
+        document.member("ledger")(std::string(nameOf(category)).c_str(), result.ledger[category]);
+    document.member("ledger").expect(result.ledger.total() == result.map.allocatedBytes(), "as large as the buffers");
+    document.expect(refersOnlyToItsMap(result), "naming only buffers, views and groups that it has");
+    const PlanReport& plan = result.plan;
+    document.member("plan").expect(plan.rank < checkedProduct(plan.tensorParallel, plan.pipelineParallel),
+                                   "for one of its ranks");
+    return result;
+}
+
+} // namespace kvatlas::json

@@ -1,0 +1,91 @@
+#include "document/json_writer.h"
+
+#include "document/document.h"
+#include "document/listings.h"
+#include "pipeline/verdict.h"
+#include "source/arguments.h"
+
+namespace kvatlas {
+namespace {
+
+using json::Output;
+using json::Writer;
+
+Output summaryOf(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const bool hasLayout = !pool.refusal || !pool.groups.empty();
+    Writer out;
+    out("starts", !result.refusal);
+    out("refusal", result.refusal ? std::optional(result.refusal->name) : std::nullopt);
+    out("num_blocks", hasLayout ? std::optional(pool.numBlocks) : std::nullopt);
+    out("requests_that_fit", requestsThatFit(pool));
+    out("budget_bytes", pool.budget);
+    out("budget_is_estimate", pool.budgetIsEstimate);
+    out("planned_bytes", pool.plannedBytes());
+    out("allocated_bytes", result.map.allocatedBytes());
+    out("peak_bytes", result.map.peakBytes());
+    json::summaryFields(out, result.plan);
+    return std::move(out.members);
+}
+
+Output wordsOf(const Result& result) {
+    const Verdict verdict = verdictOf(result);
+    Writer out;
+    out("headline", verdict.headline);
+    out("details", verdict.details);
+    out("caveats", verdict.caveats);
+    out("assumptions", verdict.assumptions);
+    return std::move(out.members);
+}
+
+} // namespace
+
+Output json::fromResult(const Result& result) {
+    Writer out;
+    out("format", formatName);
+    out("version", formatVersion);
+    out("program_version", std::string_view(KVATLAS_VERSION));
+    out("command", commandLine(result.scenario));
+    out("provenance", result.map.provenance());
+    out.members["verdict"] = wordsOf(result);
+    out.members["summary"] = summaryOf(result);
+    out("refusal", result.refusal);
+    for (const Category category : allCategories)
+        out.members["ledger"][std::string(nameOf(category))] = result.ledger[category].count();
+    out("groups", result.map.pool().groups);
+    out("buffers", result.map.buffers());
+    for (std::size_t index = 0; index < result.map.buffers().size(); ++index)
+        out.members["buffers"][index]["id"] = index;
+    out("views", result.map.views());
+    out("pool", result.map.pool());
+    resultFields(out, result);
+    return std::move(out.members);
+}
+
+std::string saveResult(const Result& result) {
+    return json::toLines(json::fromResult(result), 1);
+}
+
+std::string listingJson(const std::vector<DeviceInfo>& devices) {
+    return json::toLines(Writer::from(devices), 1);
+}
+
+std::string listingJson(const std::vector<Sample>& samples) {
+    Output list = Output::array();
+    for (const Sample& sample : samples) {
+        list.push_back({{"name", sample.name},
+                        {"title", sample.title},
+                        {"lesson", sample.lesson},
+                        {"command", commandLine(sample.scenario)}});
+    }
+    return json::toLines(list, 1);
+}
+
+std::string listingJson(const std::vector<Choice>& choices) {
+    Output list = Output::array();
+    for (const Choice& choice : choices)
+        list.push_back({{"name", choice.name}, {"description", choice.description}});
+    return json::toLines(list, 1);
+}
+
+} // namespace kvatlas

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "document/fields.h"
+
+#include <nlohmann/json.hpp>
+
+namespace kvatlas::json {
+
+using Output = nlohmann::ordered_json;
+
+/// Collects the members that a field list names.
+class Writer {
+public:
+    Output members = Output::object();
+
+    void operator()(const char* key, const auto& value) { members[key] = from(value); }
+
+    void axes(const View& view) {
+        for (const Axis& axis : view.axes) {
+            members["shape"].push_back(axis.count);
+            members["strides"].push_back(axis.stride / sizeOf(view.dtype));
+            members["axes"].push_back(nameOf(axis.kind));
+            members["padding"].push_back(axis.padding);
+        }
+        members["block_axis"] = view.blockAxis();
+    }
+
+    static Output from(Bytes size) { return size.count(); }
+    static Output from(Address address) { return address.value(); }
+    static Output from(const ModelConfig& config) { return *config.values; }
+
+    template <typename Tag>
+    static Output from(const Id<Tag>& id) {
+        return id.index;
+    }
+
+    template <typename T>
+    static Output from(const std::optional<T>& value) {
+        return value ? from(*value) : Output();
+    }
+
+    template <typename T>
+    static Output from(const std::vector<T>& items) {
+        Output list = Output::array();
+        for (const T& item : items)
+            list.push_back(from(item));
+        return list;
+    }
+
+    template <typename T>
+    static Output from(const T& value) {
+        if constexpr (std::is_enum_v<T>) {
+            return nameOf(value);
+        } else if constexpr (std::is_aggregate_v<T>) {
+            Writer writer;
+            fields(writer, value);
+            return std::move(writer.members);
+        } else {
+            return value;
+        }
+    }
+};
+
+[[nodiscard]] Output fromResult(const Result& result);
+
+/// With its newline; an indent of -1 gives one line. Bytes that are not UTF-8, as in some file names, become U+FFFD.
+[[nodiscard]] inline std::string toLines(const Output& value, int indent) {
+    return value.dump(indent, ' ', false, Output::error_handler_t::replace) + '\n';
+}
+
+} // namespace kvatlas::json

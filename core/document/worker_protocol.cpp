@@ -1,0 +1,88 @@
+#include "document/worker_protocol.h"
+
+#include "document/json_reader.h"
+#include "document/json_writer.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+constexpr Count protocolVersion = 1;
+
+json::Writer lineOf(std::string_view type) {
+    json::Writer out;
+    out("kvatlas_worker", protocolVersion);
+    out("type", type);
+    return out;
+}
+
+/// A line may hold a config, so it is read under the same limits.
+ModelConfig parseLine(std::string_view line) {
+    ModelConfig parsed = parseConfig(line, "the worker's line");
+    const auto version = json::Reader(*parsed.values, "").member("kvatlas_worker").as<Count>();
+    if (version != protocolVersion) {
+        throw InputError(fmt::format("the other side speaks version {} of the worker protocol, and this side {}; use "
+                                     "the same kvatlas release on both",
+                                     version, protocolVersion));
+    }
+    return parsed;
+}
+
+} // namespace
+
+std::string encodeRequest(const WorkerRequest& request) {
+    const auto* allocation = std::get_if<AllocateRequest>(&request);
+    json::Writer out = lineOf(allocation != nullptr ? "allocate" : "list_devices");
+    if (allocation != nullptr) {
+        out("device", allocation->device);
+        out("verify", allocation->verify);
+        out("scenario", allocation->scenario);
+    }
+    return json::toLines(out.members, -1);
+}
+
+std::string encodeMessage(const WorkerMessage& message) {
+    constexpr Names<4> types = {"progress", "devices", "result", "failure"};
+    json::Writer out = lineOf(types.at(message.index()));
+    if (const auto* progress = std::get_if<Progress>(&message))
+        out("progress", *progress);
+    else if (const auto* devices = std::get_if<std::vector<DeviceInfo>>(&message))
+        out("devices", *devices);
+    else if (const auto* result = std::get_if<Result>(&message))
+        out.members["result"] = json::fromResult(*result);
+    else
+        out("failure", std::get<WorkerFailure>(message).message);
+    return json::toLines(out.members, -1);
+}
+
+WorkerRequest decodeRequest(std::string_view line) {
+    const ModelConfig parsed = parseLine(line);
+    const json::Reader in(*parsed.values, "");
+    const auto type = in.member("type").as<std::string>();
+    if (type == "list_devices")
+        return ListDevicesRequest();
+    in.member("type").expect(type == "allocate", "allocate or list_devices");
+    AllocateRequest request;
+    in("device", request.device);
+    in("verify", request.verify);
+    in("scenario", request.scenario);
+    return request;
+}
+
+WorkerMessage decodeMessage(std::string_view line) {
+    const ModelConfig parsed = parseLine(line);
+    const json::Reader in(*parsed.values, "");
+    const auto type = in.member("type").as<std::string>();
+    const json::Reader body = in.member(type.c_str());
+    if (type == "progress")
+        return body.as<Progress>();
+    if (type == "devices")
+        return body.as<std::vector<DeviceInfo>>();
+    if (type == "result")
+        return json::toResult(body);
+    in.member("type").expect(type == "failure", "progress, devices, result or failure");
+    return WorkerFailure{body.as<std::string>()};
+}
+
+} // namespace kvatlas

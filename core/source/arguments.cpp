@@ -1,0 +1,148 @@
+#include "source/arguments.h"
+
+#include "base/text.h"
+#include "engine/planner.h"
+#include "source/options.h"
+#include "source/shell_words.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <fmt/format.h>
+#include <unistd.h>
+
+namespace kvatlas {
+namespace {
+
+using Words = std::vector<std::string>;
+
+std::optional<std::pair<std::string, std::string>> asAssignment(std::string_view word) {
+    const std::size_t equals = word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
+    if (equals == 0 || equals == std::string_view::npos || word[equals] != '=')
+        return std::nullopt;
+    return std::pair(std::string(word.substr(0, equals)), std::string(word.substr(equals + 1)));
+}
+
+/// Before the command any `NAME=value` is a variable. Later only a known one is, since a flag's value may look alike.
+void takeVariables(Words& words, Environment& environment) {
+    Words rest;
+    for (std::string& word : words) {
+        const auto assignment = asAssignment(word);
+        if (assignment && affectsPlan(assignment->first))
+            environment.insert_or_assign(assignment->first, assignment->second);
+        else if (!rest.empty() || (!assignment && word != "export" && word != "$"))
+            rest.push_back(std::move(word));
+    }
+    if (rest.size() >= 2 && rest[0] == "vllm" && rest[1] == "serve")
+        rest.erase(rest.begin(), rest.begin() + 2);
+    words = std::move(rest);
+}
+
+std::optional<Count> takeCount(Words& words, std::string_view name, Count least) {
+    const std::optional<std::string> text = takeOption(words, name);
+    if (!text)
+        return std::nullopt;
+    // As for --max-model-len: k is a thousand and K is 1024.
+    const Count unit = text->ends_with('k') ? 1000 : text->ends_with('K') ? 1024 : 1;
+    const std::optional<Count> value = parseCount(std::string_view(*text).substr(0, text->size() - (unit > 1 ? 1 : 0)));
+    if (!value || *value < least || *value > UINT32_MAX)
+        throw badOptionValue(name, *text, fmt::format("a whole number from {} to {}", least, grouped(UINT32_MAX)));
+    return *value * unit;
+}
+
+std::vector<double> parseBudgets(std::string_view text) {
+    std::vector<double> budgets;
+    for (std::size_t begin = 0; begin <= text.size();) {
+        const std::size_t end = std::min(text.find(',', begin), text.size());
+        const std::optional<double> value = parseFinite(text.substr(begin, end - begin));
+        if (!value)
+            throw badOptionValue("--available-gib", text, "GiB as in 58.11, or one such number for each stage");
+        budgets.push_back(*value);
+        begin = end + 1;
+    }
+    return budgets;
+}
+
+Words variableWords(const Scenario& scenario) {
+    Words words;
+    for (const auto& [name, value] : scenario.environment) {
+        if (affectsPlan(name))
+            words.push_back(name + "=" + quoteWord(value));
+    }
+    return words;
+}
+
+void appendFlagWords(Words& words, const Scenario& scenario) {
+    std::ranges::transform(scenario.flags, std::back_inserter(words), quoteWord);
+    if (!scenario.availableGib.empty())
+        words.push_back(fmt::format("--available-gib {}", fmt::join(scenario.availableGib, ",")));
+    if (scenario.strategy != Strategy::Engine)
+        words.push_back(fmt::format("--strategy {}", nameOf(scenario.strategy)));
+    if (scenario.requestLength)
+        words.push_back(fmt::format("--request-len {}", *scenario.requestLength));
+}
+
+} // namespace
+
+std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words) {
+    Words rest = words;
+    takeVariables(rest, scenario.environment);
+    scenario.engine = takeOption(rest, "--engine").value_or(scenario.engine);
+    scenario.accelerator = takeOption(rest, "--accelerator").value_or(scenario.accelerator);
+    if (const auto text = takeOption(rest, "--available-gib"))
+        scenario.availableGib = parseBudgets(*text);
+    if (const auto text = takeOption(rest, "--strategy")) {
+        const std::optional<Strategy> strategy = fromName<Strategy>(*text);
+        if (!strategy)
+            throw badOptionValue("--strategy", *text, "engine or packed");
+        scenario.strategy = *strategy;
+    }
+    if (const auto rank = takeCount(rest, "--rank", 0))
+        scenario.rank = rank;
+    if (const auto length = takeCount(rest, "--request-len", 1))
+        scenario.requestLength = length;
+
+    ServeLine line = splitServeLine(rest);
+    scenario.flags.insert(scenario.flags.end(), line.flags.begin(), line.flags.end());
+    return std::move(line.model);
+}
+
+Environment processEnvironment() {
+    Environment environment;
+    for (char** entry = environ; *entry != nullptr; ++entry) {
+        if (auto assignment = asAssignment(*entry); assignment && affectsPlan(assignment->first))
+            environment.insert(std::move(*assignment));
+    }
+    return environment;
+}
+
+std::string flagsText(const Scenario& scenario) {
+    Words words = variableWords(scenario);
+    appendFlagWords(words, scenario);
+    return joined(words, " ");
+}
+
+Scenario withFlagsText(Scenario scenario, std::string_view text) {
+    scenario.flags.clear();
+    scenario.environment.clear();
+    scenario.availableGib.clear();
+    scenario.strategy = Strategy::Engine;
+    scenario.requestLength.reset();
+    const std::optional<std::string> model = applyArguments(scenario, splitWords(text));
+    if (model && *model != scenario.source && std::filesystem::path(*model).filename() != scenario.modelName)
+        throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
+    return scenario;
+}
+
+std::string commandLine(const Scenario& scenario) {
+    Words words = variableWords(scenario);
+    words.push_back("kvatlas inspect " + quoteWord(scenario.source));
+    appendFlagWords(words, scenario);
+    words.push_back("--engine " + quoteWord(scenario.engine));
+    if (!scenario.accelerator.empty())
+        words.push_back("--accelerator " + quoteWord(scenario.accelerator));
+    if (scenario.rank.value_or(0) != 0)
+        words.push_back(fmt::format("--rank {}", *scenario.rank));
+    return joined(words, " ");
+}
+
+} // namespace kvatlas

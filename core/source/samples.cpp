@@ -1,0 +1,52 @@
+#include "source/samples.h"
+
+#include "base/embedded.h"
+#include "base/text.h"
+#include "source/arguments.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+nlohmann::json sampleIndex() {
+    return nlohmann::json::parse(embeddedFile("samples/samples.json"));
+}
+
+Scenario modelScenario(const std::string& model) {
+    const std::string source = std::string(samplePrefix) + model;
+    return {.modelName = model,
+            .source = source,
+            .config = parseConfig(embeddedFile("samples/models/" + model + ".json"), source)};
+}
+
+Sample sampleFrom(const nlohmann::json& entry) {
+    return {.name = entry.at("name"),
+            .title = entry.at("title"),
+            .lesson = entry.at("lesson"),
+            .scenario = withFlagsText(modelScenario(entry.at("model")), entry.at("arguments").get<std::string>())};
+}
+
+} // namespace
+
+std::vector<Sample> allSamples() {
+    std::vector<Sample> samples;
+    for (const nlohmann::json& entry : sampleIndex())
+        samples.push_back(sampleFrom(entry));
+    return samples;
+}
+
+Sample findSample(std::string_view name) {
+    std::vector<std::string> names;
+    for (const nlohmann::json& entry : sampleIndex()) {
+        names.push_back(entry.at("name"));
+        if (names.back() == name)
+            return sampleFrom(entry);
+        if (const std::string model = entry.at("model"); model == name)
+            return {.name = model, .title = model, .scenario = modelScenario(model)};
+    }
+    throw InputError(fmt::format("there is no sample '{}'; choose from {}", name, joined(names, ", ")));
+}
+
+} // namespace kvatlas

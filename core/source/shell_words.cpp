@@ -1,0 +1,96 @@
+#include "source/shell_words.h"
+
+#include "base/errors.h"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+constexpr std::string_view spaces = " \t\r\n";
+
+struct Replacement {
+    std::string_view typeset;
+    std::string_view plain;
+};
+
+constexpr std::array typesetting = {
+    Replacement{"\u201C", "\""}, Replacement{"\u201D", "\""}, Replacement{"\u2018", "'"}, Replacement{"\u2019", "'"},
+    Replacement{"\u2013", "--"}, Replacement{"\u2014", "--"}, Replacement{"\u00A0", " "},
+};
+
+std::string replaced(std::string text, std::string_view from, std::string_view to) {
+    std::string result;
+    std::size_t done = 0;
+    for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
+        result.append(text, done, at - done).append(to);
+        done = at + from.size();
+    }
+    return done == 0 ? std::move(text) : result.append(text, done);
+}
+
+/// Appends the quoted text that `rest` begins with, and returns what follows it.
+std::string_view takeQuoted(std::string_view rest, std::string& word) {
+    const char quote = rest.front();
+    for (std::size_t at = 1; at < rest.size(); ++at) {
+        if (rest[at] == quote)
+            return rest.substr(at + 1);
+        const bool escapes = quote == '"' && rest[at] == '\\' && at + 1 < rest.size() &&
+                             std::string_view("\"\\$`").find(rest[at + 1]) != std::string_view::npos;
+        word += rest[escapes ? ++at : at];
+    }
+    throw InputError(fmt::format("the quote is not closed in {}", rest.substr(0, rest.find_first_of(spaces))));
+}
+
+} // namespace
+
+std::vector<std::string> splitWords(std::string_view text) {
+    std::string plain(text);
+    for (const Replacement& replacement : typesetting)
+        plain = replaced(std::move(plain), replacement.typeset, replacement.plain);
+
+    std::vector<std::string> words;
+    bool inWord = false;
+    const auto word = [&]() -> std::string& {
+        if (!std::exchange(inWord, true))
+            words.emplace_back();
+        return words.back();
+    };
+    for (std::string_view rest = plain; !rest.empty();) {
+        const char first = rest.front();
+        if (first == '\'' || first == '"') {
+            rest = takeQuoted(rest, word());
+        } else if (first == '#' && !inWord) {
+            rest.remove_prefix(std::min(rest.find('\n'), rest.size()));
+        } else if (first == '\\') {
+            // Between words it is a continuation, even once a one-line field has turned its newline into a space.
+            const char next = rest.size() > 1 ? rest[1] : '\n';
+            const bool continues = next == '\n' || next == '\r' || (!inWord && spaces.find(next) != spaces.npos);
+            if (!continues)
+                word() += next;
+            rest.remove_prefix(std::min<std::size_t>(2, rest.size()));
+        } else {
+            if (spaces.find(first) == spaces.npos)
+                word() += first;
+            else
+                inWord = false;
+            rest.remove_prefix(1);
+        }
+    }
+    return words;
+}
+
+std::string quoteWord(std::string_view word) {
+    const auto isPlain = [](unsigned char letter) {
+        return (letter < 128 && std::isalnum(letter) != 0) ||
+               std::string_view("-_./:=,@%+").find(static_cast<char>(letter)) != std::string_view::npos;
+    };
+    if (!word.empty() && std::ranges::all_of(word, isPlain))
+        return std::string(word);
+    return "'" + replaced(std::string(word), "'", "'\\''") + "'";
+}
+
+} // namespace kvatlas
