@@ -6,6 +6,7 @@
 #include <array>
 #include <cctype>
 #include <fmt/core.h>
+#include <utility>
 
 namespace kvatlas {
 namespace {
