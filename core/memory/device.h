@@ -2,16 +2,55 @@
 
 #include "memory/outcome.h"
 #include "memory/resource.h"
+#include "memory/sweep.h"
+
+#include <span>
 
 namespace kvatlas {
 
-/// Real memory, and the work that is done on it. Every call may throw DeviceError.
+/// Real memory, and the work that is done on it. A call returns when its work is done, or throws DeviceError.
 class Device {
 public:
+    /// The most blocks that the sweeps of one call may hold.
+    static constexpr Count maxBlocksPerCall = Count{1} << 20U;
+
     virtual ~Device() = default;
 
     [[nodiscard]] virtual DeviceInfo describe() const = 0;
     [[nodiscard]] virtual DeviceMemory& memory() = 0;
+    /// Memory in use as the system reports it, not as we count it. Only differences mean anything.
+    [[nodiscard]] virtual Bytes measureUse() = 0;
+    /// Enough work to hide the cost of a call, and little enough to report progress and stop in between.
+    [[nodiscard]] virtual Bytes batchSize() const = 0;
+
+    virtual void zero(Address address, Bytes size) = 0;
+    /// The two ranges lie apart.
+    virtual void copy(Address to, Address from, Bytes size) = 0;
+    virtual void read(Address from, std::span<std::byte> to) = 0;
+
+    /// Finishes each sweep before it starts the next.
+    virtual void write(std::span<const Sweep> sweeps) = 0;
+    /// The blocks that do not hold what `write` put there, in order. They are numbered on through all the sweeps.
+    [[nodiscard]] virtual std::vector<Count> check(std::span<const Sweep> sweeps) = 0;
 };
+
+/// For a pointer in the device's own address space.
+[[nodiscard]] inline Address addressOf(const void* pointer) {
+    return Address(reinterpret_cast<std::uintptr_t>(pointer));
+}
+
+[[nodiscard]] inline std::byte* pointerTo(Address address) {
+    return reinterpret_cast<std::byte*>(address.value()); // NOLINT(performance-no-int-to-ptr)
+}
+
+/// The places of the marks that are set.
+[[nodiscard]] inline std::vector<Count> markedBlocks(std::span<const std::uint8_t> marks) {
+    std::vector<Count> blocks;
+    for (Count block = 0; block < marks.size(); ++block) {
+        if (marks[block] != 0)
+            blocks.push_back(block);
+    }
+    return blocks;
+}
 
 } // namespace kvatlas

@@ -9,11 +9,11 @@ class SimulatedMemory : public DeviceMemory {
 public:
     static constexpr Bytes unlimited{Count{1} << 60U};
 
-    explicit SimulatedMemory(Bytes capacity = unlimited) : m_capacity(capacity) {}
+    explicit SimulatedMemory(Bytes total = unlimited, Bytes free = unlimited)
+        : m_capacity(total), m_used(total.beyond(free)) {}
 
     [[nodiscard]] Bytes totalBytes() const override { return m_capacity; }
     [[nodiscard]] Bytes freeBytes() const override { return m_capacity - m_used; }
-    [[nodiscard]] Bytes usedBytes() const { return m_used; }
 
     [[nodiscard]] Address reserve(Bytes size) override;
     void unreserve(Address address, Bytes size) noexcept override;
