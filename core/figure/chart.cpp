@@ -125,17 +125,21 @@ void drawChart(Scene& scene, Rect box, const BarChart& chart) {
         drawLimit(scene, plot, *chart.limit, chart.extent);
 }
 
+void drawSegment(Scene& scene, Rect box, const Segment& segment) {
+    box.width -= box.width > 4 ? 1 : 0;
+    scene.fill(box, segment.ink, segment.subject);
+    if (!segment.label.empty())
+        scene.labelFill(box, segment.ink, {segment.label + " " + segment.value, segment.label});
+}
+
 void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent) {
     Bytes reached;
     for (const Segment& segment : bar.segments) {
-        Rect part{box.x + box.width * shareOf(reached, extent), box.y, box.width * shareOf(segment.size, extent),
-                  box.height};
+        drawSegment(scene,
+                    {box.x + box.width * shareOf(reached, extent), box.y, box.width * shareOf(segment.size, extent),
+                     box.height},
+                    segment);
         reached += segment.size;
-        if (part.width > 4 && reached < extent)
-            part.width -= 1;
-        scene.fill(part, segment.ink, segment.subject);
-        if (!segment.label.empty())
-            scene.labelFill(part, segment.ink, {segment.label + " " + segment.value, segment.label});
     }
 }
 

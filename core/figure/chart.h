@@ -55,6 +55,7 @@ inline constexpr double chartBarPitch = barHeight + 4;
 
 [[nodiscard]] double chartHeight(const BarChart& chart);
 void drawChart(Scene& scene, Rect box, const BarChart& chart);
+void drawSegment(Scene& scene, Rect box, const Segment& segment);
 /// The box's width stands for `extent`.
 void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent);
 /// The line runs down the box, and its label stands above.

@@ -141,7 +141,7 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
 Section describeGroup(const Result& result, GroupId id) {
     const Group& group = result.map.group(id);
     const Count length = result.map.pool().requestLength;
-    Section section{fmt::format("Group {}: {}", id.index, titleOf(group.kind))};
+    Section section{fmt::format("Group {}: {}", id.index, kindText(group.kind))};
     section.facts = {
         {"Layers", grouped(group.layers.size()), layersText(group.layers)},
         {"Page", toText(group.pageSize), toExactText(group.pageSize) + " for one block of one layer"},
@@ -200,21 +200,25 @@ std::vector<Section> describeDerivations(const PlanReport& plan) {
     return sections;
 }
 
-std::string tooltipText(const Result& result, const Subject& subject) {
+std::string plainText(const Section& section) {
     constexpr std::size_t columns = 72;
+    std::vector<std::string> lines{printable(section.title)};
+    for (const std::string& paragraph : section.paragraphs)
+        lines.push_back(joined(wrapToColumns(paragraph, columns), "\n"));
+    for (const Fact& fact : section.facts)
+        lines.push_back(printable(fact.label + ": " + fact.value + (fact.note.empty() ? "" : "  · " + fact.note)));
+    return joined(lines, "\n");
+}
+
+std::string tooltipText(const Result& result, const Subject& subject) {
     constexpr std::size_t mostFacts = 9;
-    const std::vector<Section> sections = describeParts(result, subject);
+    std::vector<Section> sections = describeParts(result, subject);
     if (sections.empty())
         return "";
-    const Section& section = sections.front();
-    std::vector<std::string> lines{printable(section.title)};
-    if (!section.paragraphs.empty())
-        lines.push_back(joined(wrapToColumns(section.paragraphs.front(), columns), "\n"));
-    for (std::size_t index = 0; index < std::min(mostFacts, section.facts.size()) && !subject.finding; ++index) {
-        const Fact& fact = section.facts[index];
-        lines.push_back(printable(fact.label + ": " + fact.value + (fact.note.empty() ? "" : "  · " + fact.note)));
-    }
-    return joined(lines, "\n");
+    Section& section = sections.front();
+    section.paragraphs.resize(std::min<std::size_t>(section.paragraphs.size(), 1));
+    section.facts.resize(subject.finding ? 0 : std::min(section.facts.size(), mostFacts));
+    return plainText(section);
 }
 
 } // namespace kvatlas

@@ -17,6 +17,8 @@ struct Section {
 /// The plan's arithmetic, a section for each topic.
 [[nodiscard]] std::vector<Section> describeDerivations(const PlanReport& plan);
 
+[[nodiscard]] std::string plainText(const Section& section);
+
 /// The first section in a few plain lines; empty for an empty subject.
 [[nodiscard]] std::string tooltipText(const Result& result, const Subject& subject);
 

@@ -13,18 +13,6 @@ double innerWidth(const Scene& scene) {
     return scene.width() - 2 * margin;
 }
 
-/// Sets `content`, whose height is known only once it is drawn, on a card with a coloured edge.
-double placeCard(Scene& scene, double y, const Scene& content, Ink wash, Ink edge, const Subject& subject = {}) {
-    scene.add(Shape::Card, {margin, y, innerWidth(scene), content.height()}, wash, subject);
-    scene.fill({margin, y, 4, content.height()}, edge);
-    scene.append(content, y);
-    return y + content.height();
-}
-
-Ink washOf(Severity severity) {
-    return severity == Severity::Error ? Ink::ErrorWash : severity == Severity::Warning ? Ink::WarningWash : Ink::Panel;
-}
-
 double drawVerdict(Scene& scene, double y, const Result& result) {
     const Verdict verdict = verdictOf(result);
     Scene card(scene.width());
@@ -36,8 +24,7 @@ double drawVerdict(Scene& scene, double y, const Result& result) {
         text.y = card.paragraph(text, detail, {bodyFont});
     text.y += 2;
     card.setHeight(card.paragraph(text, verdict.assumptions, {smallFont, Ink::Muted}) + 8);
-    const Ink edge = verdict.severity == Severity::Info ? Ink::Good : inkOf(verdict.severity);
-    return placeCard(scene, y, card, washOf(verdict.severity), edge);
+    return placeCard(scene, y, card, verdict.severity);
 }
 
 double drawTiles(Scene& scene, double y, const Result& result) {
@@ -106,7 +93,7 @@ double drawFindings(Scene& scene, double y, const Result& result) {
         text.y += 20;
         text.y = card.paragraph(text, finding.message, {bodyFont});
         card.setHeight(card.paragraph(text, finding.advice, {bodyFont, Ink::Muted}) + 6);
-        y = placeCard(scene, y, card, Ink::Panel, inkOf(finding.severity), {.finding = index}) + 8;
+        y = placeCard(scene, y, card, finding.severity, {.finding = index}) + 8;
     }
     return y - 8;
 }
@@ -154,6 +141,15 @@ double drawHeading(Scene& scene, double y, std::string_view title, std::string_v
     scene.label({margin, y, width, 20}, title, {boldFont});
     scene.label({margin + width + 8, y + 1, innerWidth(scene) - width - 8, 20}, remark, {smallFont, Ink::Muted});
     return y + 24;
+}
+
+double placeCard(Scene& scene, double y, const Scene& content, Severity severity, const Subject& subject) {
+    constexpr std::array washes = {Ink::Panel, Ink::WarningWash, Ink::ErrorWash};
+    const Rect box{margin, y, innerWidth(scene), content.height()};
+    scene.add(Shape::Card, box, washes.at(static_cast<std::size_t>(severity)), subject);
+    scene.fill({box.x, y, 4, box.height}, severity == Severity::Info && !subject.finding ? Ink::Good : inkOf(severity));
+    scene.append(content, y);
+    return box.bottom();
 }
 
 double drawChip(Scene& scene, Rect room, std::string_view text, Ink ink, const Subject& subject) {

@@ -33,6 +33,7 @@ enum class Shape {
     Outline, ///< Just inside its box, `weight` pixels thick.
     Pin,     ///< A triangle that points down.
     Chevron, ///< A triangle that points right.
+    Funnel,  ///< Widens from `weight` pixels at its top left to its whole bottom edge.
     Label,   ///< One line, centred in its box's height, and known to fit its width.
     Area,    ///< Unseen; it only carries a subject.
 };
@@ -59,7 +60,8 @@ struct Mark {
 /// A display list, in pixels. The window and PNG replay it; SVG serialises it.
 class Scene {
 public:
-    explicit Scene(double width = 0) : m_width(width) {}
+    Scene() = default;
+    explicit Scene(double width) : m_width(width) {}
 
     [[nodiscard]] double width() const { return m_width; }
     [[nodiscard]] double height() const { return m_height; }
@@ -72,6 +74,7 @@ public:
     void fill(Rect box, Ink ink, const Subject& subject = {}) { add(Shape::Fill, box, ink, subject); }
     void area(Rect box, const Subject& subject) { add(Shape::Area, box, Ink::Background, subject); }
     void outline(Rect box, Ink ink, double weight = 1);
+    void funnel(Rect box, double topWidth);
     /// Cut short if it is too wide.
     void label(Rect box, std::string_view text, TextStyle style);
     /// Centres on a fill the first of the texts that fits, if any does.
@@ -82,7 +85,7 @@ public:
     void append(const Scene& other, double top);
 
 private:
-    double m_width;
+    double m_width = 0;
     double m_height = 0;
     std::vector<Mark> m_marks;
 };

@@ -11,8 +11,9 @@ struct Subject {
     std::optional<GroupId> group;
     std::optional<BufferId> buffer;
     std::optional<ViewId> view;
-    std::optional<Count> block;  ///< The scheduler's id.
-    std::optional<Bytes> offset; ///< One byte of the buffer.
+    std::optional<Count> block;   ///< The scheduler's id.
+    std::optional<Bytes> offset;  ///< One byte of the buffer.
+    std::optional<BufferId> fold; ///< The handle that folds and unfolds the buffers like this one.
 
     [[nodiscard]] bool isEmpty() const { return *this == Subject(); }
     friend bool operator==(const Subject&, const Subject&) = default;

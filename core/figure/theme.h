@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
+#include <utility>
 
 namespace kvatlas {
 
@@ -15,6 +18,7 @@ struct Colour {
 enum class Ink {
     Background,
     Panel,
+    Funnel,
     Rule,
     Text,
     Muted,
@@ -40,6 +44,21 @@ enum class Ink {
     Weights,
     Activations,
 };
+
+/// The inks that style sheets use, as var(--NAME).
+inline constexpr std::array<std::pair<std::string_view, Ink>, 11> namedInks = {{
+    {"background", Ink::Background},
+    {"panel", Ink::Panel},
+    {"selected", Ink::Funnel},
+    {"rule", Ink::Rule},
+    {"text", Ink::Text},
+    {"muted", Ink::Muted},
+    {"info", Ink::Accent},
+    {"good", Ink::Good},
+    {"warning", Ink::Warning},
+    {"error", Ink::Error},
+    {"error-wash", Ink::ErrorWash},
+}};
 
 enum class Pattern { Solid, Diagonal, Dots, Cross, Upright, Level };
 

@@ -35,10 +35,6 @@ std::string_view titleOf(Category category) {
                 category);
 }
 
-std::string_view titleOf(GroupKind kind) {
-    return pick(Names<5>{"full attention", "sliding window", "chunked attention", "cross attention", "state"}, kind);
-}
-
 std::string_view titleOf(Role role) {
     return pick(Names<7>{"KV", "K", "V", "latent", "rope", "conv", "ssm"}, role);
 }
@@ -105,11 +101,6 @@ std::vector<int> layersIn(const MemoryMap& map, BufferId buffer) {
     for (const ViewId id : map.viewsOf(buffer))
         layers.push_back(map.view(id).layer);
     return layers;
-}
-
-std::string blockText(const MemoryMap& map, BlockRef block) {
-    const View& view = map.view(block.view);
-    return fmt::format("block {} of layer {} {}", grouped(block.block), view.layer, titleOf(view.role));
 }
 
 std::string sizeText(const Result& result, const Finding& finding) {
@@ -229,7 +220,7 @@ std::vector<Fact> allocationFacts(const Result& result) {
 std::vector<Fact> groupFacts(const Pool& pool) {
     std::vector<Fact> facts;
     for (const Group& group : pool.groups) {
-        facts.push_back({fmt::format("{}: {}", facts.size(), titleOf(group.kind)),
+        facts.push_back({fmt::format("{}: {}", facts.size(), kindText(group.kind)),
                          fmt::format("{} x {}", group.layers.size(), toText(group.pageSize)),
                          fmt::format("{}; {} for a request", layersText(group.layers),
                                      counted(group.demand.blocksFor(pool.requestLength), "block"))});

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "figure/theme.h"
+#include "map/wording.h"
 #include "pipeline/result.h"
 
 // The words and inks for things, so that the window and every report agree.
@@ -12,7 +13,7 @@ inline constexpr std::string_view unknownText = "–";
 /// Writes the figures that follow from the budget, with "~" before each when the budget is an estimate.
 class Budgeted {
 public:
-    explicit Budgeted(const Pool& pool) : m_mark(pool.budgetIsEstimate ? "~" : "") {}
+    explicit Budgeted(const Pool& pool) : m_mark(estimateMark(pool)) {}
 
     [[nodiscard]] std::string operator()(std::string_view figure) const { return m_mark + std::string(figure); }
     [[nodiscard]] std::string operator()(std::optional<Bytes> size) const;
@@ -23,7 +24,6 @@ private:
 };
 
 [[nodiscard]] std::string_view titleOf(Category category);
-[[nodiscard]] std::string_view titleOf(GroupKind kind);
 [[nodiscard]] std::string_view titleOf(Role role);
 [[nodiscard]] std::string_view titleOf(Provenance provenance);
 [[nodiscard]] std::string_view titleOf(Topic topic);
@@ -40,8 +40,6 @@ private:
 /// "K, V": the roles of the views in a buffer.
 [[nodiscard]] std::string rolesText(const MemoryMap& map, BufferId buffer);
 [[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
-/// "block 5 of layer 3 K"
-[[nodiscard]] std::string blockText(const MemoryMap& map, BlockRef block);
 /// Empty for a fault that has no size.
 [[nodiscard]] std::string sizeText(const Result& result, const Finding& finding);
 /// What the ledger assumes: "filled with requests of 32,768 tokens".

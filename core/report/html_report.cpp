@@ -1,6 +1,7 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "figure/describe.h"
+#include "figure/map_figure.h"
 #include "figure/overview.h"
 #include "report/line_breaks.h"
 #include "report/reports.h"
@@ -20,16 +21,8 @@ std::string tagged(std::string_view tag, std::string_view text) {
 }
 
 std::string head(const Result& result) {
-    constexpr std::array<std::pair<std::string_view, Ink>, 8> variables = {{{"background", Ink::Background},
-                                                                            {"panel", Ink::Panel},
-                                                                            {"rule", Ink::Rule},
-                                                                            {"text", Ink::Text},
-                                                                            {"muted", Ink::Muted},
-                                                                            {"info", Ink::Accent},
-                                                                            {"warning", Ink::Warning},
-                                                                            {"error", Ink::Error}}};
     std::string colours;
-    for (const auto& [name, ink] : variables)
+    for (const auto& [name, ink] : namedInks)
         colours += fmt::format("--{}:{};", name, cssColour(theme[ink]));
     return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
@@ -62,6 +55,10 @@ std::string codeBlock(std::string_view title, const std::vector<std::string>& li
     return lines.empty() ? "" : tagged("h2", title) + "<pre>" + html + "</pre>\n";
 }
 
+bool hasPlace(const Finding& finding) {
+    return finding.focus || !finding.buffers.empty();
+}
+
 std::string findingsSection(const Result& result) {
     std::string html = tagged("h2", result.review.findings.empty() ? "No findings" : "Findings");
     for (std::size_t index = 0; index < result.review.findings.size(); ++index) {
@@ -71,15 +68,33 @@ std::string findingsSection(const Result& result) {
                             tagged("b", sizeText(result, finding)), tagged("p", finding.message),
                             tagged("p", finding.advice));
         html += "<footer>" + tagged("code", finding.rule);
-        if (finding.focus || !finding.buffers.empty())
+        if (hasPlace(finding))
             html += fmt::format(R"(<a href="#map-finding-{}">Show in the map</a>)", index);
         html += "</footer></article>\n";
     }
     return html;
 }
 
-std::string mapSection(const Result& /*result*/) {
-    return "";
+/// A finding's link makes its own zoomed figure the target, and the style sheet shows that one in place of the whole.
+std::string mapSection(const Result& result) {
+    if (result.map.buffers().empty())
+        return "";
+    const MapFigure figure(result);
+    std::string html = R"(<h2 id="map">Map</h2><section>)";
+    for (std::size_t index = 0; index < result.review.findings.size(); ++index) {
+        const Finding& finding = result.review.findings[index];
+        if (!hasPlace(finding))
+            continue;
+        const Subject subject{.finding = index};
+        const Scene scene = figure.whole(
+            {.width = figureWidth, .zoom = figure.zoomFor(subject), .selection = subject, .rowsOnly = true});
+        html += fmt::format(R"(<figure class="focus" id="map-finding-{0}"><figcaption>{1}<a href="#finding-{0}">)"
+                            R"(Back to the finding</a><a href="#map">Whole map</a></figcaption>{2}</figure>)",
+                            index, tagged("b", finding.title),
+                            svgElement(scene, result, theme, fmt::format("zoom-{}", index)));
+    }
+    return html + R"(<figure class="whole">)" +
+           svgElement(figure.whole({.width = figureWidth}), result, theme, "whole-map") + "</figure></section>\n";
 }
 
 std::vector<Fact> ledgerFacts(const Result& result) {

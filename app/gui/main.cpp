@@ -1,0 +1,97 @@
+#include "base/files.h"
+#include "document/document.h"
+#include "pipeline/inspect.h"
+#include "source/arguments.h"
+#include "ui/exporting.h"
+#include "ui/look.h"
+#include "ui/main_window.h"
+#include "ui/painting.h"
+#include "ui/worker_client.h"
+
+#include <QApplication>
+#include <clocale>
+#include <csignal>
+#include <cstdlib>
+#include <fmt/core.h>
+
+using namespace kvatlas;
+
+namespace {
+
+constexpr int badInput = 2;
+constexpr int deviceOrOutputFailed = 3;
+
+constexpr std::string_view usage = R"(Usage: kvatlas-gui [SOURCE [serve flags] [options]]   open the window
+       kvatlas-gui --render png < saved.json > map.png   draw a saved result, with no display
+
+SOURCE is a config.json, a model folder, a saved file or sample:NAME. The options are --engine,
+--accelerator, --available-gib, --strategy, --rank and --request-len; see kvatlas --help.
+)";
+
+int fail(std::string_view message, int status) {
+    fmt::print(stderr, "kvatlas-gui: {}\n", printable(message));
+    return status;
+}
+
+/// Qt aborts when it cannot reach a display, after warnings that blame its plugins.
+void exitWithoutDisplay(QtMsgType type, const QMessageLogContext& /*context*/, const QString& /*message*/) {
+    if (type == QtFatalMsg) {
+        std::_Exit(fail("there is no display to open a window on; `kvatlas inspect SOURCE -o report.html` needs none",
+                        deviceOrOutputFailed));
+    }
+}
+
+void renderPng() {
+    const OpenedSource source = openSource("-");
+    writeStandardOutput(pngReport(source.saved ? *source.saved : inspect(source.scenario)));
+}
+
+int runWindow(const std::vector<std::string>& words) {
+    Workspace workspace(processEnvironment());
+    workspace.setTheme(systemTheme());
+    QApplication::setStyle("Fusion");
+    QApplication::setFont(toQt(bodyFont));
+    MainWindow window(workspace, findWorkerProgram());
+    if (!words.empty())
+        workspace.openArguments(words);
+    window.show();
+    return QApplication::exec();
+}
+
+int run(const std::vector<std::string>& words, char** argv) {
+    const std::string first = words.empty() ? "" : words.front();
+    if (first == "--help" || first == "-h" || first == "--version") {
+        writeStandardOutput(first == "--version" ? "kvatlas-gui " KVATLAS_VERSION "\n" : usage);
+        return 0;
+    }
+    const bool renders = first == "--render";
+    if (renders && words != std::vector<std::string>{"--render", "png"})
+        throw InputError("--render takes one format, png, and reads the saved result on standard input");
+    if (renders)
+        qputenv("QT_QPA_PLATFORM", "offscreen");
+
+    // Qt would take -style, -reverse and the like for its own, so it sees no arguments.
+    int argc = 1;
+    qInstallMessageHandler(exitWithoutDisplay);
+    const QApplication application(argc, argv);
+    std::setlocale(LC_NUMERIC, "C");
+    if (renders) {
+        renderPng();
+        return 0;
+    }
+    qInstallMessageHandler(nullptr);
+    return runWindow(words);
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    std::signal(SIGPIPE, SIG_IGN);
+    try {
+        return run({argv + 1, argv + argc}, argv);
+    } catch (const InputError& error) {
+        return fail(error.what(), badInput);
+    } catch (const std::exception& error) {
+        return fail(error.what(), deviceOrOutputFailed);
+    }
+}

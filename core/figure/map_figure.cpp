@@ -1,0 +1,292 @@
+#include "figure/map_figure.h"
+
+#include "base/text.h"
+#include "figure/overview.h"
+#include "figure/wording.h"
+
+#include <cmath>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+constexpr double gutter = 196;
+constexpr double shortestLane = 28;
+constexpr double tallestLane = 64;
+
+/// The whole cache against what was meant, where it has passed that. Returns the y below.
+double drawExcess(Scene& scene, Rect box, const Result& result) {
+    const Pool& pool = result.map.pool();
+    const Budgeted budgeted(pool);
+    const Bytes total = result.ledger.total();
+    const bool duplicated = !result.ledger[Category::Duplicate].isZero();
+    const Bytes meant = duplicated ? pool.plannedBytes() : pool.budget.value_or(total);
+    if (meant.isZero() || total - result.ledger[Category::AlignmentPadding] <= meant)
+        return box.y;
+    StackedBar bar = ledgerBar(result);
+    std::ranges::stable_partition(bar.segments, [](const Segment& segment) {
+        return segment.ink != Ink::Duplicate && segment.ink != Ink::AlignmentPad;
+    });
+    const std::string_view name = duplicated ? "plan" : "budget";
+    const Rect plot{margin + gutter - 16, box.y + 18, box.right() - margin - gutter + 16, barHeight};
+    scene.label({box.x, box.y, plot.x - box.x - 8, 26},
+                fmt::format("{:.1f}× {}", total.toDouble() / meant.toDouble(), name), {largeFont, Ink::Error});
+    scene.label({box.x, box.y + 26, plot.x - box.x - 8, 16}, budgeted(total) + " allocated", {smallFont});
+    drawBar(scene, plot, bar, total);
+    drawLimit(scene, plot, {fmt::format("The {} ends here: {}", name, budgeted(meant)), meant}, total);
+    return plot.bottom() + 4;
+}
+
+double drawFaults(Scene& scene, double y, const Result& result) {
+    const std::vector<Finding>& findings = result.review.findings;
+    // What is wrong with particular bytes is the cause; that the engine does not start only follows from it.
+    const auto isFault = [](const Finding& finding) { return finding.severity != Severity::Info; };
+    auto lead = std::ranges::find_if(findings, [&](const Finding& each) { return isFault(each) && each.focus; });
+    if (lead == findings.end())
+        lead = std::ranges::find_if(findings, isFault);
+    if (lead == findings.end())
+        return y;
+    Scene card(scene.width());
+    Rect text{margin + 16, 6, scene.width() - 2 * margin - 28, 20};
+    const double titleWidth = std::min(textWidth(lead->title, boldFont), text.width);
+    card.label({text.x, text.y, titleWidth, 20}, lead->title, {boldFont, inkOf(lead->severity)});
+    double x = text.x + titleWidth + 16;
+    for (auto other = findings.begin(); other != findings.end(); ++other) {
+        const Rect place{x, text.y + 2, text.right() - x, 16};
+        if (other != lead && isFault(*other) && textWidth(other->rule, smallBoldFont) + 12 <= place.width)
+            x = 4 + drawChip(card, place, other->rule, inkOf(other->severity), {.finding = other - findings.begin()});
+    }
+    text.y += 20;
+    text.y = card.paragraph(text, lead->message, {smallFont});
+    card.setHeight(drawExcess(card, text, result) + 6);
+    return placeCard(scene, y, card, lead->severity, {.finding = lead - findings.begin()}) + 4;
+}
+
+std::string summaryText(const Result& result) {
+    const Budgeted budgeted(result.map.pool());
+    const Ledger& ledger = result.ledger;
+    return fmt::format("{} usable, {} wasted ({})", budgeted(ledger.usable()), budgeted(ledger.wasted()),
+                       budgeted(percentText(ledger.wasted(), ledger.total())));
+}
+
+/// The waste that is drawn; data is labelled where it lies.
+std::vector<Segment> legendOf(const Result& result) {
+    std::vector<Segment> legend;
+    for (const View& view : result.map.views()) {
+        const bool isSplit = std::ranges::find(view.axes, AxisKind::KeyValue, &Axis::kind) != view.axes.end();
+        for (const Role role : {isSplit ? Role::Key : view.role, isSplit ? Role::Value : view.role}) {
+            if (std::ranges::find(legend, titleOf(role), &Segment::label) == legend.end())
+                legend.push_back({.label = std::string(titleOf(role)), .ink = inkOf(role)});
+        }
+    }
+    for (const Segment& segment : wasteBar(result).segments) {
+        if (segment.ink != Ink::Unused)
+            legend.push_back(segment);
+    }
+    return legend;
+}
+
+} // namespace
+
+MapFigure::MapFigure(const Result& result) : m_result(result), m_folds(foldBuffers(result)), m_blocks(result.map) {
+    for (const MappedBuffer& buffer : result.map.buffers()) {
+        m_extent = std::max(m_extent, buffer.size);
+        m_hasHeadSlack = m_hasHeadSlack || (!buffer.slack.empty() && buffer.slack.front().begin.isZero());
+        m_hasTailSlack = m_hasTailSlack || (!buffer.slack.empty() && buffer.slack.back().end == buffer.size);
+    }
+    for (const View& view : result.map.views())
+        m_extent = std::max(m_extent, view.span().end);
+}
+
+ByteAxis MapFigure::ruler(const MapOptions& options) const {
+    const double left = gutter + (m_hasHeadSlack ? loupeWidth : 0);
+    const double right = options.width - margin - (m_hasTailSlack ? loupeWidth : 0);
+    return {options.zoom.value_or(ByteRange{Bytes(), m_extent}), {left, 0, std::max(right - left, 16.0), 0}};
+}
+
+MapHead MapFigure::head(const MapOptions& options) const {
+    MapHead head{Scene(options.width), {{Bytes(), m_extent}, {}}};
+    Scene& scene = head.scene;
+    double y = options.rowsOnly ? 0 : drawFaults(scene, 8, m_result);
+    if (m_folds.empty()) {
+        const Rect text{margin, y + 48, options.width - 2 * margin};
+        scene.setHeight(scene.paragraph(text, whyNoBuffers(m_result), {bodyFont, Ink::Muted, Align::Centre}) + 48);
+        return head;
+    }
+    const MemoryMap& map = m_result.map;
+    if (!options.rowsOnly) {
+        const std::string title =
+            Budgeted(map.pool())(map.allocatedBytes()) + " in " + counted(map.buffers().size(), "buffer");
+        y = drawHeading(scene, y, title, summaryText(m_result));
+    }
+    const ByteAxis axis = ruler(options);
+    head.minimap.box = {axis.box.x, y, axis.box.width, 8};
+    scene.label({margin + 16, y + 13, gutter - margin - 24, 15}, "offset in the buffer", {smallFont, Ink::Muted});
+    if (options.zoom) {
+        scene.label({margin + 16, y - 3, gutter - margin - 24, 15}, toText(axis.visible.size()) + " in view",
+                    {smallBoldFont, Ink::Accent});
+        scene.add(Shape::Card, head.minimap.box.inset(0, 1), Ink::Unused);
+        Rect window = head.minimap.boxOf(axis.visible);
+        window.width = std::max(window.width, 4.0);
+        window.x = std::min(window.x, axis.box.right() - window.width);
+        scene.fill(window.inset(0, -1), Ink::Accent);
+    }
+    scene.fill({axis.box.x, y + 10, axis.box.width, 1}, Ink::Muted);
+    drawTicks(scene, {axis.box.x, y + 10, axis.box.width, 20}, axis.visible);
+    scene.setHeight(y + 30);
+    return head;
+}
+
+bool MapFigure::concerns(const Subject& selection, const BufferRow& row) const {
+    if (selection.buffer || !selection.finding)
+        return selection.buffer == row.buffer;
+    const Finding& finding = m_result.review.findings.at(*selection.finding);
+    return (finding.focus && finding.focus->buffer == row.buffer) ||
+           std::ranges::find(finding.buffers, row.buffer) != finding.buffers.end();
+}
+
+std::vector<MapFigure::ShownRow> MapFigure::shownRows(const MapOptions& options) const {
+    std::optional<BufferId> wanted = options.selection.buffer;
+    if (options.selection.finding && m_result.review.findings.at(*options.selection.finding).focus)
+        wanted = m_result.review.findings[*options.selection.finding].focus->buffer;
+    std::vector<ShownRow> rows;
+    for (const Fold& fold : m_folds) {
+        if (options.unfolded.contains(fold.front().buffer)) {
+            for (const BufferRow& row : fold)
+                rows.push_back({&row, {&row, 1}, &fold});
+            continue;
+        }
+        const auto chosen = std::ranges::find_if(fold, [&](const BufferRow& row) { return row.buffer == wanted; });
+        rows.push_back({chosen == fold.end() ? &fold.front() : &*chosen, fold, &fold});
+    }
+    return rows;
+}
+
+std::vector<const Lane*> MapFigure::lanes(const MapOptions& options) const {
+    std::vector<const Lane*> lanes;
+    for (const ShownRow& shown : shownRows(options)) {
+        for (const Lane& lane : shown.row->lanes)
+            lanes.push_back(&lane);
+    }
+    return lanes;
+}
+
+double MapFigure::drawFirstCollision(MapBody& body, const MapOptions& options, const ByteAxis& axis) const {
+    for (const Fold& fold : m_folds) {
+        for (const BufferRow& row : fold) {
+            if (!row.collision)
+                continue;
+            const Collision& pair = m_result.review.findings[*row.collision].collisions.front();
+            if (pair.buffer != row.buffer)
+                continue;
+            const MemoryMap& map = m_result.map;
+            const View& first = map.view(pair.first.view);
+            const View& second = map.view(pair.second.view);
+            const Bytes shown = std::max(first.blockStride(), second.blockStride()) * 3;
+            const ByteAxis loupe{rangeAround(pair.bytes.begin, shown, m_extent), axis.box};
+            double y = drawHeading(body.scene, axis.box.y, "The first collision, magnified",
+                                   blockText(map, pair.first) + " and " + blockText(map, pair.second));
+            const double top = y;
+            y = RowDrawing{body.scene, body.tracks, m_result, options.selection, loupe}.drawBars(
+                y, row, {first.group, second.group});
+            body.scene.outline(loupe.at(top, y - top - 2).boxOf(pair.bytes).inset(-2, -2), Ink::Text, 2);
+            drawTicks(body.scene, {axis.box.x, y, axis.box.width, 20}, loupe.visible);
+            return y + 28;
+        }
+    }
+    return axis.box.y;
+}
+
+MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight) const {
+    MapBody body{Scene(options.width)};
+    Scene& scene = body.scene;
+    const ByteAxis axis = ruler(options).at(0, laneHeight);
+    const RowDrawing drawing{scene, body.tracks, m_result, options.selection, axis};
+    const std::vector<ShownRow> rows = shownRows(options);
+    const auto isConcerned = [&](const ShownRow& shown) { return concerns(options.selection, *shown.row); };
+    // A block id has bytes in every row, so then none is dimmed.
+    const bool dims = !options.selection.block && std::ranges::any_of(rows, isConcerned);
+    double y = 0;
+    for (const ShownRow& shown : rows) {
+        const Rect box{0, y, options.width, drawing.heightOf(*shown.row)};
+        y = box.bottom();
+        if (!body.selectedRow && isConcerned(shown))
+            body.selectedRow = box;
+        if (options.height && (box.bottom() < options.top || box.y > options.top + *options.height))
+            continue;
+        drawing.draw(box.y, *shown.row, shown.alike);
+        const bool isFolded = shown.alike.size() > 1;
+        if (shown.fold->size() > 1 && (isFolded || shown.row == &shown.fold->front())) {
+            scene.add(isFolded ? Shape::Chevron : Shape::Pin,
+                      isFolded ? Rect{margin + 2, box.y + 5, 7, 10} : Rect{margin, box.y + 7, 10, 7}, Ink::Muted);
+            scene.area({margin - 8, box.y, gutter - margin, 20}, {.fold = shown.fold->front().buffer});
+        }
+        if (dims && !isConcerned(shown))
+            scene.fill(box, Ink::Veil);
+    }
+    body.rowsHeight = y;
+    if (!options.rowsOnly) {
+        y = drawLegend(scene, {axis.box.x, y - 4, options.width - margin - axis.box.x}, legendOf(m_result)) + 4;
+        y = drawFirstCollision(body, options, axis.at(y, laneHeight));
+        y = m_blocks.draw(scene, {gutter, y, options.width - margin - gutter, laneHeight - 4});
+    }
+    scene.setHeight(y);
+    return body;
+}
+
+MapBody MapFigure::body(const MapOptions& options) const {
+    if (m_folds.empty())
+        return {Scene(options.width)};
+    MapBody body = drawBody(options, shortestLane);
+    const double spare = options.height.value_or(0) - body.scene.height();
+    const double growth = std::floor(spare / static_cast<double>(body.tracks.size() + m_blocks.barCount()));
+    return growth >= 1 ? drawBody(options, std::min(shortestLane + growth, tallestLane)) : body;
+}
+
+Scene MapFigure::whole(const MapOptions& options) const {
+    Scene scene = head(options).scene;
+    scene.append(body(options).scene, scene.height());
+    return scene;
+}
+
+Subject MapFigure::subjectAt(const MapBody& body, double x, double y) const {
+    const Subject marked = body.scene.subjectAt(x, y);
+    const auto track =
+        std::ranges::find_if(body.tracks, [&](const Track& each) { return each.axis.box.contains(x, y); });
+    if (track == body.tracks.end() || marked.finding || marked.isEmpty())
+        return marked;
+    const Bytes offset = track->axis.offsetAt(x);
+    if (track->lane == nullptr)
+        return marked;
+    Subject subject = track->lane->subjectAt(offset);
+    if (!subject.block)
+        subject.category = marked.category;
+    // In a band, the height tells the role and the x tells only the block.
+    if (subject.block && marked.view && !marked.block && marked.view != subject.view) {
+        const View& view = m_result.map.view(*marked.view);
+        return track->lane->subjectAt(view.offset + view.blockStride() * *subject.block);
+    }
+    return subject;
+}
+
+std::optional<ByteRange> MapFigure::zoomFor(const Subject& subject) const {
+    const MemoryMap& map = m_result.map;
+    const auto pitchIn = [&](BufferId buffer) {
+        Bytes pitch;
+        for (const ViewId id : map.viewsOf(buffer))
+            pitch = std::max(pitch, map.view(id).blockStride());
+        return pitch;
+    };
+    ByteRange range{Bytes(), m_extent};
+    if (subject.buffer && subject.offset) {
+        range = rangeAround(*subject.offset, pitchIn(*subject.buffer) * 3, m_extent);
+    } else if (const auto focus =
+                   subject.finding ? m_result.review.findings.at(*subject.finding).focus : std::nullopt) {
+        const Bytes size = std::clamp(focus->bytes.size(), Bytes(1), m_extent);
+        const Bytes shown = std::max(size * 4, std::min(pitchIn(focus->buffer) * 2, size * 64));
+        range = rangeAround(focus->bytes.begin + size / 2, shown, m_extent);
+    }
+    return range.size() < m_extent ? std::optional(range) : std::nullopt;
+}
+
+} // namespace kvatlas

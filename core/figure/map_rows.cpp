@@ -1,0 +1,56 @@
+#include "figure/map_rows.h"
+
+#include <map>
+
+namespace kvatlas {
+namespace {
+
+std::vector<Count> likenessOf(const MemoryMap& map, const BufferRow& row) {
+    const MappedBuffer& buffer = map.buffer(row.buffer);
+    std::vector<Count> key{buffer.size.count(), buffer.slack.size(),       row.faults.size(),
+                           row.isDuplicate,     row.collision.has_value(), buffer.isConcatenation};
+    key.insert(key.end(), row.faults.begin(), row.faults.end());
+    for (const ByteRange& range : buffer.slack)
+        key.insert(key.end(), {range.begin.count(), range.end.count()});
+    for (const ViewId id : map.viewsOf(row.buffer)) {
+        const View& view = map.view(id);
+        if (view.borrowedFrom)
+            continue;
+        key.insert(key.end(), {view.group.index, static_cast<Count>(view.role), static_cast<Count>(view.dtype),
+                               view.offset.count(), view.rowsPerBlock, view.axes.size()});
+        for (const Axis& axis : view.axes)
+            key.insert(key.end(), {axis.count, axis.stride.count(), axis.padding});
+    }
+    return key;
+}
+
+} // namespace
+
+std::vector<Fold> foldBuffers(const Result& result) {
+    const MemoryMap& map = result.map;
+    const std::vector<bool> duplicates = duplicateBuffers(map);
+    std::vector<BufferRow> rows;
+    rows.reserve(map.buffers().size());
+    for (std::size_t index = 0; index < map.buffers().size(); ++index)
+        rows.push_back({BufferId{index}, lanesOf(map, BufferId{index}, duplicates[index]), duplicates[index]});
+    for (std::size_t index = 0; index < result.review.findings.size(); ++index) {
+        const Finding& finding = result.review.findings[index];
+        for (const BufferId id : finding.buffers) {
+            if (!finding.collisions.empty())
+                rows.at(id.index).collision = index;
+            else if (finding.severity != Severity::Info && finding.buffers.size() < rows.size())
+                rows.at(id.index).faults.push_back(index);
+        }
+    }
+    std::vector<Fold> folds;
+    std::map<std::vector<Count>, std::size_t> places;
+    for (BufferRow& row : rows) {
+        const auto [place, isNew] = places.try_emplace(likenessOf(map, row), folds.size());
+        if (isNew)
+            folds.emplace_back();
+        folds[place->second].push_back(std::move(row));
+    }
+    return folds;
+}
+
+} // namespace kvatlas

@@ -1,0 +1,80 @@
+#include "ui/allocation_bar.h"
+
+#include "base/text.h"
+#include "ui/allocate_dialog.h"
+#include "ui/painting.h"
+#include "ui/widgets.h"
+#include "ui/worker_client.h"
+#include "ui/workspace.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QProgressBar>
+#include <QPushButton>
+
+namespace kvatlas {
+
+constexpr int progressSteps = 1000;
+
+AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, QWidget* parent)
+    : QWidget(parent),
+      m_workspace(workspace),
+      m_workerProgram(std::move(workerProgram)),
+      m_worker(new WorkerClient(m_workerProgram, this)),
+      m_phase(plainLabel("", "phase")),
+      m_progress(new QProgressBar) {
+    m_phase->setMinimumWidth(280);
+    m_progress->setTextVisible(false);
+    m_progress->setAccessibleName("Allocation progress");
+    QPushButton* stop = pushButton("Cancel", "cancel");
+    auto* layout = new QHBoxLayout(this);
+    layout->setContentsMargins(16, 6, 16, 6);
+    layout->setSpacing(16);
+    layout->addWidget(m_phase);
+    layout->addWidget(m_progress, 1);
+    layout->addWidget(stop);
+    hide();
+
+    connect(stop, &QPushButton::clicked, this, [this] { cancel("Allocation cancelled."); });
+    connect(&workspace, &Workspace::scenarioChanged, this,
+            [this] { cancel("Allocation cancelled, since its inputs changed."); });
+    connect(m_worker, &WorkerClient::progressed, this, [this](const Progress& progress) {
+        m_phase->setText(toQt(progress.phase + ": " + toText(progress.done) + " of " + toText(progress.total)));
+        m_progress->setRange(0, progressSteps);
+        m_progress->setValue(static_cast<int>(
+            progressSteps * std::min(1.0, progress.done.toDouble() / std::max(1.0, progress.total.toDouble()))));
+    });
+    connect(m_worker, &WorkerClient::allocated, this, [this](const Result& result) {
+        hide();
+        m_workspace.showAllocation(result);
+        emit ended("Allocated " + toQt(toText(result.map.allocatedBytes())) + ", and freed it again.");
+    });
+    connect(m_worker, &WorkerClient::failed, this, [this](const QString& message) {
+        hide();
+        emit failed(message);
+    });
+}
+
+void AllocationBar::chooseDevice() {
+    auto* dialog = new AllocateDialog(*m_workspace.result(), m_workerProgram, window());
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    connect(dialog, &QDialog::accepted, this, [this, dialog] { start(dialog->request()); });
+    dialog->open();
+}
+
+void AllocationBar::start(const AllocateRequest& request) {
+    m_phase->setText("Starting on " + toQt(request.device));
+    m_progress->setRange(0, 0);
+    show();
+    m_worker->start(request);
+}
+
+void AllocationBar::cancel(const QString& message) {
+    if (!m_worker->isBusy())
+        return;
+    m_worker->cancel();
+    hide();
+    emit ended(message);
+}
+
+} // namespace kvatlas

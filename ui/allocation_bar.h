@@ -1,0 +1,39 @@
+#pragma once
+
+#include <QWidget>
+
+class QLabel;
+class QProgressBar;
+
+namespace kvatlas {
+
+class WorkerClient;
+class Workspace;
+struct AllocateRequest;
+
+/// Runs an allocation, and shows its progress beside a button that cancels it. Hidden while none runs.
+class AllocationBar : public QWidget {
+    Q_OBJECT
+
+public:
+    AllocationBar(Workspace& workspace, QString workerProgram, QWidget* parent = nullptr);
+
+    /// Opens the dialog that starts one.
+    void chooseDevice();
+
+signals:
+    void ended(const QString& message);
+    void failed(const QString& message);
+
+private:
+    void start(const AllocateRequest& request);
+    void cancel(const QString& message);
+
+    Workspace& m_workspace;
+    QString m_workerProgram;
+    WorkerClient* m_worker;
+    QLabel* m_phase;
+    QProgressBar* m_progress;
+};
+
+} // namespace kvatlas

@@ -1,0 +1,133 @@
+#include "ui/header_bar.h"
+
+#include "engine/planner.h"
+#include "figure/wording.h"
+#include "ui/painting.h"
+#include "ui/widgets.h"
+#include "ui/workspace.h"
+
+#include <QBoxLayout>
+#include <QComboBox>
+#include <QLabel>
+#include <QLineEdit>
+
+namespace kvatlas {
+namespace {
+
+QComboBox* picker(const char* name, const QString& title, int characters, const std::vector<Choice>& choices) {
+    auto* box = new QComboBox;
+    box->setObjectName(name);
+    box->setAccessibleName(title);
+    box->setToolTip(title);
+    box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    box->setMinimumContentsLength(characters);
+    box->setMaxVisibleItems(24);
+    for (const Choice& choice : choices) {
+        box->addItem(toQt(choice.name), toQt(choice.name));
+        box->setItemData(box->count() - 1, plainTooltip(choice.description), Qt::ToolTipRole);
+    }
+    return box;
+}
+
+/// A name that the list lacks, such as a bare engine name or one from a newer file, shows all the same.
+void pick(QComboBox& box, const std::string& name) {
+    box.setPlaceholderText(toQt(name));
+    box.setCurrentIndex(box.findData(toQt(name)));
+}
+
+} // namespace
+
+HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
+    : QFrame(parent),
+      m_workspace(workspace),
+      m_firstLine(new QHBoxLayout),
+      m_title(plainLabel("", "title")),
+      m_badge(plainLabel("", "badge")),
+      m_engine(picker("engine", "Engine", 10, engineChoices())),
+      m_accelerator(picker("accelerator", "Accelerator", 10, acceleratorChoices())),
+      m_rank(picker("rank", "Rank", 9, {})),
+      m_flags(new QLineEdit) {
+    setObjectName("header");
+    m_accelerator->insertItem(0, "Usual card", QString(""));
+    m_title->setMinimumWidth(60);
+    m_badge->hide();
+    m_flags->setObjectName("flags");
+    m_flags->setAccessibleName("Serve flags");
+    m_flags->setMaxLength(INT_MAX);
+    m_flags->setPlaceholderText("type flags, such as -tp 4 --max-model-len 32768 --kv-cache-dtype fp8");
+
+    m_firstLine->addWidget(m_title);
+    m_firstLine->addWidget(m_badge, 0, Qt::AlignVCenter);
+    m_firstLine->addStretch();
+    for (QComboBox* box : {m_engine, m_accelerator, m_rank})
+        m_firstLine->addWidget(box);
+    m_firstLine->addSpacing(8);
+    auto* secondLine = new QHBoxLayout;
+    secondLine->addWidget(plainLabel("vllm serve", "prompt"));
+    secondLine->addWidget(m_flags);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins(16, 8, 16, 8);
+    layout->setSpacing(8);
+    layout->addLayout(m_firstLine);
+    layout->addLayout(secondLine);
+
+    connect(m_flags, &QLineEdit::textEdited, &workspace, &Workspace::setFlags);
+    connect(m_engine, &QComboBox::activated, this,
+            [this] { m_workspace.setEngine(m_engine->currentData().toString().toStdString()); });
+    connect(m_accelerator, &QComboBox::activated, this,
+            [this] { m_workspace.setAccelerator(m_accelerator->currentData().toString().toStdString()); });
+    connect(m_rank, &QComboBox::activated, this,
+            [this](int index) { m_workspace.setRank(index == 0 ? std::nullopt : std::optional<Count>(index - 1)); });
+    connect(&workspace, &Workspace::opened, this, &HeaderBar::showScenario);
+    connect(&workspace, &Workspace::resultChanged, this, &HeaderBar::showResult);
+}
+
+void HeaderBar::addButton(QWidget* button) {
+    m_firstLine->addWidget(button);
+}
+
+void HeaderBar::focusFlags() {
+    m_flags->setFocus(Qt::OtherFocusReason);
+    m_flags->end(false);
+}
+
+void HeaderBar::markFlagsWrong(bool isWrong) {
+    setStyleFlag(*m_flags, "wrong", isWrong);
+}
+
+void HeaderBar::showScenario() {
+    const Scenario& scenario = *m_workspace.scenario();
+    const std::string name = printable(scenario.modelName);
+    m_title->setText(toQt(elided(name, boldFont, 300)));
+    m_title->setToolTip(plainTooltip(name));
+    m_flags->setText(m_workspace.flags());
+    m_flags->home(false);
+    pick(*m_engine, scenario.engine);
+    pick(*m_accelerator, scenario.accelerator);
+    if (m_rank->count() == 0)
+        m_rank->addItem("Limiting rank");
+}
+
+void HeaderBar::showResult() {
+    const Result& result = *m_workspace.result();
+    const Scenario& scenario = *m_workspace.scenario();
+    const PlanReport& plan = result.plan;
+    m_badge->setText(toQt(titleOf(result.map.provenance())));
+    setStyleFlag(*m_badge, "real", result.map.provenance() != Provenance::Predicted);
+    m_badge->show();
+
+    pick(*m_engine, plan.engine);
+    const bool isUsual = scenario.accelerator.empty();
+    m_accelerator->setItemText(0, isUsual ? toQt(plan.accelerator + " (usual)") : "Usual card");
+    pick(*m_accelerator, isUsual ? "" : plan.accelerator);
+
+    constexpr Count mostListed = 1024;
+    m_rank->clear();
+    m_rank->addItem(QString("rank %1 (limits)").arg(plan.limitingRank));
+    for (Count rank = 0; rank < std::min(plan.tensorParallel * plan.pipelineParallel, mostListed); ++rank)
+        m_rank->addItem(QString("rank %1").arg(rank));
+    m_rank->setPlaceholderText(QString("rank %1").arg(plan.rank));
+    m_rank->setCurrentIndex(scenario.rank ? m_rank->findText(m_rank->placeholderText()) : 0);
+}
+
+} // namespace kvatlas

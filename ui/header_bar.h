@@ -1,0 +1,40 @@
+#pragma once
+
+#include <QFrame>
+
+class QComboBox;
+class QHBoxLayout;
+class QLabel;
+class QLineEdit;
+
+namespace kvatlas {
+
+class Workspace;
+
+/// The model's name, its badge, the pickers and the flags field.
+class HeaderBar : public QFrame {
+    Q_OBJECT
+
+public:
+    explicit HeaderBar(Workspace& workspace, QWidget* parent = nullptr);
+
+    /// At the right of the first line.
+    void addButton(QWidget* button);
+    void focusFlags();
+    void markFlagsWrong(bool isWrong);
+
+private:
+    void showScenario();
+    void showResult();
+
+    Workspace& m_workspace;
+    QHBoxLayout* m_firstLine;
+    QLabel* m_title;
+    QLabel* m_badge;
+    QComboBox* m_engine;
+    QComboBox* m_accelerator;
+    QComboBox* m_rank;
+    QLineEdit* m_flags;
+};
+
+} // namespace kvatlas

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "figure/theme.h"
+
+class QIcon;
+class QWidget;
+
+namespace kvatlas {
+
+[[nodiscard]] QIcon programIcon();
+
+/// Dark if the desktop's palette is.
+[[nodiscard]] Theme systemTheme();
+
+/// Colours the window, and the application's menus, dialogs and tooltips.
+void applyTheme(QWidget& window, Theme theme);
+
+} // namespace kvatlas

@@ -1,0 +1,161 @@
+#include "ui/painting.h"
+
+#include <QPainter>
+#include <QToolTip>
+#include <QWidget>
+#include <cmath>
+
+namespace kvatlas {
+namespace {
+
+/// Edges land on device pixels, so neighbours meet without a seam. What is under a pixel keeps its true coverage.
+QRectF snapped(Rect box, double ratio) {
+    const auto snap = [ratio](double begin, double size) {
+        if (size * ratio < 1)
+            return std::pair(begin, begin + size);
+        return std::pair(std::round(begin * ratio) / ratio, std::round((begin + size) * ratio) / ratio);
+    };
+    const auto [left, right] = snap(box.x, box.width);
+    const auto [top, bottom] = snap(box.y, box.height);
+    return {QPointF(left, top), QPointF(right, bottom)};
+}
+
+/// Lines keep one phase across the scene, so that hatched neighbours read as one area.
+QList<QLineF> hatchLines(const QRectF& box, Pattern pattern) {
+    const auto each = [](double from, double to, auto action) {
+        for (auto step = static_cast<int>(std::floor(from / patternPitch)); step * patternPitch < to; ++step)
+            action(step * patternPitch + 3.5);
+    };
+    const double top = box.top();
+    const double bottom = box.bottom();
+    QList<QLineF> lines;
+    if (pattern == Pattern::Diagonal || pattern == Pattern::Cross)
+        each(box.left() + top, box.right() + bottom,
+             [&](double x) { lines.emplace_back(x - top, top, x - bottom, bottom); });
+    if (pattern == Pattern::Cross)
+        each(box.left() - bottom, box.right() - top,
+             [&](double x) { lines.emplace_back(x + top, top, x + bottom, bottom); });
+    if (pattern == Pattern::Upright)
+        each(box.left(), box.right(), [&](double x) { lines.emplace_back(x, top, x, bottom); });
+    if (pattern == Pattern::Level)
+        each(top, bottom, [&](double y) { lines.emplace_back(box.left(), y, box.right(), y); });
+    if (pattern == Pattern::Dots) {
+        each(top, bottom, [&](double y) {
+            each(box.left(), box.right(), [&](double x) { lines.emplace_back(x - 0.5, y + 0.5, x + 1.5, y + 0.5); });
+        });
+    }
+    return lines;
+}
+
+void paintFill(QPainter& painter, const QRectF& box, const QColor& colour, Pattern pattern) {
+    painter.fillRect(box, colour);
+    if (pattern == Pattern::Solid || box.width() < 3 || box.height() < 3)
+        return;
+    painter.save();
+    painter.setClipRect(box, Qt::IntersectClip);
+    painter.setPen(QPen(toQt(patternColour), pattern == Pattern::Dots ? 2 : 1, Qt::SolidLine, Qt::FlatCap));
+    painter.drawLines(hatchLines(box, pattern));
+    painter.restore();
+}
+
+void paintOutline(QPainter& painter, const QRectF& box, const QColor& colour, double weight) {
+    const double side = std::min(weight, box.width());
+    painter.fillRect(QRectF(box.left(), box.top(), box.width(), weight), colour);
+    painter.fillRect(QRectF(box.left(), box.bottom() - weight, box.width(), weight), colour);
+    painter.fillRect(QRectF(box.left(), box.top(), side, box.height()), colour);
+    painter.fillRect(QRectF(box.right() - side, box.top(), side, box.height()), colour);
+}
+
+void paintLabel(QPainter& painter, const Mark& mark, Theme theme) {
+    const TextStyle& style = mark.style;
+    painter.setFont(toQt(style.font));
+    painter.setPen(toQt(style.onInk ? theme.textOn(mark.ink) : theme[mark.ink]));
+    const QString text = toQt(mark.text);
+    const double width = QFontMetricsF(painter.font()).horizontalAdvance(text);
+    // The figure fitted the text by estimate. A face wider than that is squeezed, never cut.
+    const double squeeze = std::min(1.0, mark.box.width / width);
+    const double x = mark.box.x + (mark.box.width - width * squeeze) * static_cast<double>(style.align) / 2;
+    const double y = std::round(mark.box.y + mark.box.height / 2 + 0.35 * style.font.pixels());
+    const QTransform transform = painter.transform();
+    painter.translate(std::round(x), y);
+    painter.scale(squeeze < 0.98 ? squeeze : 1, 1);
+    painter.drawText(0, 0, text);
+    painter.setTransform(transform);
+}
+
+} // namespace
+
+QColor toQt(Colour colour) {
+    return {colour.red, colour.green, colour.blue, colour.alpha};
+}
+
+QRectF toQt(Rect box) {
+    return {box.x, box.y, box.width, box.height};
+}
+
+QFont toQt(Font font) {
+    QFont face;
+    face.setPixelSize(font.pixels());
+    face.setBold(font.bold);
+    return face;
+}
+
+QString toQt(std::string_view text) {
+    return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
+}
+
+void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
+    const double ratio = painter.device()->devicePixelRatio();
+    painter.save();
+    painter.setRenderHint(QPainter::Antialiasing);
+    for (const Mark& mark : scene.marks()) {
+        const QRectF box = snapped(mark.box, ratio);
+        const QColor colour = toQt(theme[mark.ink]);
+        const auto polygon = [&](const QList<QPointF>& corners) {
+            painter.setPen(Qt::NoPen);
+            painter.setBrush(colour);
+            painter.drawConvexPolygon(QPolygonF(corners));
+        };
+        switch (mark.shape) {
+        case Shape::Fill:
+            paintFill(painter, box, colour, patternOf(mark.ink));
+            break;
+        case Shape::Card:
+            painter.setPen(Qt::NoPen);
+            painter.setBrush(colour);
+            painter.drawRoundedRect(box, 4, 4);
+            break;
+        case Shape::Outline:
+            paintOutline(painter, box, colour, mark.weight);
+            break;
+        case Shape::Pin:
+            polygon({box.topLeft(), box.topRight(), {box.center().x(), box.bottom()}});
+            break;
+        case Shape::Chevron:
+            polygon({box.topLeft(), {box.right(), box.center().y()}, box.bottomLeft()});
+            break;
+        case Shape::Funnel:
+            polygon({box.topLeft(), {box.left() + mark.weight, box.top()}, box.bottomRight(), box.bottomLeft()});
+            break;
+        case Shape::Label:
+            paintLabel(painter, mark, theme);
+            break;
+        case Shape::Area:
+            break;
+        }
+    }
+    painter.restore();
+}
+
+QString plainTooltip(std::string_view text) {
+    return "<p style='white-space:pre'>" + toQt(text).toHtmlEscaped() + "</p>";
+}
+
+void showTooltip(QWidget& over, QPointF position, std::string_view text) {
+    if (text.empty())
+        QToolTip::hideText();
+    else
+        QToolTip::showText(over.mapToGlobal(position.toPoint()), plainTooltip(text), &over);
+}
+
+} // namespace kvatlas

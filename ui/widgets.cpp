@@ -1,0 +1,31 @@
+#include "ui/widgets.h"
+
+#include <QLabel>
+#include <QPushButton>
+#include <QStyle>
+#include <QVariant>
+
+namespace kvatlas {
+
+QLabel* plainLabel(const QString& text, const char* name) {
+    auto* label = new QLabel;
+    label->setObjectName(name);
+    label->setTextFormat(Qt::PlainText);
+    label->setText(text);
+    return label;
+}
+
+QPushButton* pushButton(const QString& text, const char* name, bool isPrimary) {
+    auto* button = new QPushButton(text);
+    button->setObjectName(name);
+    button->setProperty("primary", isPrimary);
+    return button;
+}
+
+void setStyleFlag(QWidget& widget, const char* name, bool value) {
+    widget.setProperty(name, value);
+    widget.style()->unpolish(&widget);
+    widget.style()->polish(&widget);
+}
+
+} // namespace kvatlas

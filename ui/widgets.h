@@ -1,0 +1,18 @@
+#pragma once
+
+#include <QString>
+
+class QLabel;
+class QPushButton;
+class QWidget;
+
+namespace kvatlas {
+
+/// A label that never takes its text for markup. The name is how the style sheet knows it.
+[[nodiscard]] QLabel* plainLabel(const QString& text, const char* name = "");
+[[nodiscard]] QPushButton* pushButton(const QString& text, const char* name, bool isPrimary = false);
+
+/// Sets a property that the style sheet selects on.
+void setStyleFlag(QWidget& widget, const char* name, bool value);
+
+} // namespace kvatlas
