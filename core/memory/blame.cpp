@@ -6,16 +6,6 @@
 namespace kvatlas {
 namespace {
 
-ByteRange lowestRun(std::vector<ByteRange> ranges) {
-    std::ranges::sort(ranges);
-    ByteRange run = ranges.front();
-    for (const ByteRange& range : ranges) {
-        if (range.begin <= run.end)
-            run.end = std::max(run.end, range.end);
-    }
-    return run;
-}
-
 /// Puts a unit's tag together from what it held in each pass.
 Count tagAt(std::span<const std::vector<std::byte>> passes, std::size_t position, std::size_t unit) {
     Count tag = 0;
@@ -27,6 +17,29 @@ Count tagAt(std::span<const std::vector<std::byte>> passes, std::size_t position
     return tag;
 }
 
+/// The lowest run of each tag but its own in a block that starts at `start` in its buffer.
+std::map<Count, ByteRange> foreignTags(const Sweep& block, Bytes start,
+                                       std::span<const std::vector<std::byte>> passes) {
+    std::map<Count, std::vector<ByteRange>> places;
+    std::size_t position = 0;
+    block.forEachRun(0, block.units(), [&](Count offset, Count size, Count /*block*/) {
+        for (Count done = 0; done < size; done += block.unit, position += block.unit) {
+            const Count tag = tagAt(passes, position, block.unit);
+            if (tag == block.firstTag)
+                continue;
+            const Bytes begin = start + Bytes(offset + done);
+            std::vector<ByteRange>& ranges = places[tag];
+            if (ranges.empty() || ranges.back().end != begin)
+                ranges.push_back({begin, begin});
+            ranges.back().end += Bytes(block.unit);
+        }
+    });
+    std::map<Count, ByteRange> lowest;
+    for (auto& [tag, ranges] : places)
+        lowest.emplace(tag, joinRanges(std::move(ranges)).front());
+    return lowest;
+}
+
 } // namespace
 
 std::vector<Corruption> Blame::writersOf(BlockRef victim, std::size_t limit) const {
@@ -35,6 +48,8 @@ std::vector<Corruption> Blame::writersOf(BlockRef victim, std::size_t limit) con
     const Blocks block{*own, {.first = victim.block, .count = 1}};
 
     std::vector<Corruption> found;
+    if (const std::optional<ByteRange> bytes = overlapWithin(*own, victim.block))
+        found.push_back({victim, victim, *bytes});
     for (auto later = own; later != patterns.end(); ++later) {
         auto [begin, end] = later->idsNear(own->spanOf(victim.block));
         if (later == own)
@@ -62,31 +77,39 @@ std::vector<Corruption> Blame::replay(const Blocks& victim, const Blocks& suspec
         passes.push_back(readBack(own));
     }
 
-    const Sweep own = victim.pattern.sweepOf(victim.ids, 0);
     const Bytes start = victim.pattern.spanOf(victim.ids.first).begin;
-    const Bytes unit(own.unit);
-    std::map<BlockRef, std::vector<ByteRange>> overwritten;
-    std::size_t position = 0;
-    own.forEachRun(0, own.units(), [&](Count offset, Count size, Count /*block*/) {
-        for (Count done = 0; done < size; done += own.unit, position += own.unit) {
-            const Count tag = tagAt(passes, position, own.unit);
-            const std::optional<BlockRef> writer = tag == own.firstTag ? std::nullopt : blockWithTag(m_map, tag);
-            if (!writer)
-                continue;
-            const Bytes begin = start + Bytes(offset + done);
-            std::vector<ByteRange>& ranges = overwritten[*writer];
-            if (!ranges.empty() && ranges.back().end == begin)
-                ranges.back().end += unit;
-            else
-                ranges.push_back({begin, begin + unit});
-        }
-    });
-
     std::vector<Corruption> found;
-    found.reserve(overwritten.size());
-    for (auto& [writer, ranges] : overwritten)
-        found.push_back({{victim.pattern.view(), victim.ids.first}, writer, lowestRun(std::move(ranges))});
+    for (const auto& [tag, bytes] : foreignTags(victim.pattern.sweepOf(victim.ids, 0), start, passes)) {
+        if (const std::optional<BlockRef> writer = blockWithTag(m_map, tag))
+            found.push_back({{victim.pattern.view(), victim.ids.first}, *writer, bytes});
+    }
     return found;
+}
+
+std::optional<ByteRange> Blame::overlapWithin(const ViewPattern& pattern, Count id) const {
+    if (pattern.runsLieApart())
+        return std::nullopt;
+    m_poll();
+    std::optional<ByteRange> lowest;
+    Sweep first = pattern.sweepOf({.first = id, .count = 1}, 0);
+    first.firstTag = 1;
+    first.tagStep = 0;
+    while (first.depth > 0) {
+        const Sweep::Repeat axis = first.repeats.at(--first.depth);
+        first.unitsPerBlock /= axis.count.value();
+        if (axis.stride >= first.room)
+            continue;
+        Sweep later = first;
+        later.start += axis.stride;
+        later.room -= axis.stride;
+        later.repeats.at(later.depth++).count = Divisor(axis.count.value() - 1);
+        later.unitsPerBlock *= axis.count.value() - 1;
+        later.firstTag = 2;
+        m_device.write(std::array{first, later});
+        for (const auto& [tag, bytes] : foreignTags(first, pattern.spanOf(id).begin, std::array{readBack(first)}))
+            lowest = std::min(lowest.value_or(bytes), bytes);
+    }
+    return lowest;
 }
 
 std::vector<std::byte> Blame::readBack(const Sweep& sweep) const {

@@ -18,6 +18,10 @@ public:
     /// At most `limit` writers, by view and then id, each with the lowest run of bytes that it overwrote.
     [[nodiscard]] std::vector<Corruption> writersOf(BlockRef victim, std::size_t limit) const;
 
+    /// The lowest bytes on which a block overwrites itself. Its tag cannot show that, so along each axis the first
+    /// index and the later ones are written with different values.
+    [[nodiscard]] std::optional<ByteRange> overlapWithin(const ViewPattern& pattern, Count id) const;
+
 private:
     struct Blocks {
         const ViewPattern& pattern;

@@ -2,6 +2,20 @@
 
 namespace kvatlas {
 
+std::optional<Collision> pairToProve(const MemoryMap& map) {
+    MemoryMapBuilder written(map.pool(), map.provenance());
+    for (const MappedBuffer& buffer : map.buffers())
+        written.addBuffer(buffer);
+    for (View view : map.views()) {
+        // With no blocks it meets nothing, and the other views keep their numbers.
+        if (view.borrowedFrom)
+            view.axes[view.blockAxis()].count = 0;
+        written.addView(std::move(view));
+    }
+    const std::vector<Collision> first = findCollisions(std::move(written).build(), 1).first;
+    return first.empty() ? std::nullopt : std::optional(first.front());
+}
+
 Deal::Deal(const MemoryMap& map, const std::optional<Collision>& pair)
     : m_groups(std::max<Count>(map.pool().groups.size(), 1)) {
     if (!pair)

@@ -11,6 +11,9 @@ struct IdSeries {
     Count count = 0;
 };
 
+/// The first collision between two views that are written. One that borrows its cache is only read.
+[[nodiscard]] std::optional<Collision> pairToProve(const MemoryMap& map);
+
 /// Gives every block id to one group, as a scheduler would: in turn, but so that a chosen pair of blocks is live.
 class Deal {
 public:

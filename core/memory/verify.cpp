@@ -34,14 +34,16 @@ private:
     template <typename Send>
     void sweepAll(unsigned pass, Progress& progress, const Send& send) const;
     void check(const Batch& batch);
+    void checkWithinBlocks();
+    void markCorrupted(std::size_t pattern, Count id);
     void report(const Progress& progress) const;
     /// The first `limit` corrupted blocks, with `first` ahead of its turn if it is one of them.
     [[nodiscard]] std::vector<BlockRef> victims(std::optional<BlockRef> first, std::size_t limit) const;
 
-    const MemoryMap& m_map;
     const Deal& m_deal;
     Device& m_device;
     const ProgressSink& m_progress;
+    Blame m_blame;
     std::vector<ViewPattern> m_patterns;
     std::vector<std::vector<bool>> m_corrupted; ///< By pattern and id; empty while a view is intact.
     Count m_corruptedBlocks = 0;
@@ -51,7 +53,10 @@ private:
 };
 
 Verifier::Verifier(const MemoryMap& map, const Deal& deal, Device& device, const ProgressSink& progress)
-    : m_map(map), m_deal(deal), m_device(device), m_progress(progress) {
+    : m_deal(deal),
+      m_device(device),
+      m_progress(progress),
+      m_blame(map, deal, device, [this] { report({"Checking", m_work, m_work}); }) {
     for (std::size_t buffer = 0; buffer < map.buffers().size(); ++buffer)
         std::ranges::move(ViewPattern::ofBuffer(map, {buffer}), std::back_inserter(m_patterns));
     m_corrupted.resize(m_patterns.size());
@@ -72,6 +77,7 @@ void Verifier::writeAndCheck() {
         sweepAll(pass, writing, [&](const Batch& batch) { m_device.write(batch.sweeps); });
         sweepAll(pass, checking, [&](const Batch& batch) { check(batch); });
     }
+    checkWithinBlocks();
 }
 
 template <typename Send>
@@ -109,12 +115,25 @@ void Verifier::check(const Batch& batch) {
     for (const Count block : m_device.check(batch.sweeps)) {
         while (block >= part->firstBlock + part->ids.count)
             ++part;
-        std::vector<bool>& corrupted = m_corrupted[part->pattern];
-        corrupted.resize(m_patterns[part->pattern].idLimit());
-        const Count id = part->ids.first + (block - part->firstBlock) * part->ids.step;
-        m_corruptedBlocks += corrupted[id] ? 0 : 1;
-        corrupted[id] = true;
+        markCorrupted(part->pattern, part->ids.first + (block - part->firstBlock) * part->ids.step);
     }
+}
+
+void Verifier::checkWithinBlocks() {
+    for (std::size_t index = 0; index < m_patterns.size(); ++index) {
+        const ViewPattern& pattern = m_patterns[index];
+        for (Count id = 0; !pattern.runsLieApart() && id < pattern.idLimit(); ++id) {
+            if (m_deal.ownerOf(id) == pattern.group() && m_blame.overlapWithin(pattern, id))
+                markCorrupted(index, id);
+        }
+    }
+}
+
+void Verifier::markCorrupted(std::size_t pattern, Count id) {
+    std::vector<bool>& corrupted = m_corrupted[pattern];
+    corrupted.resize(m_patterns[pattern].idLimit());
+    m_corruptedBlocks += corrupted[id] ? 0 : 1;
+    corrupted[id] = true;
 }
 
 void Verifier::report(const Progress& progress) const {
@@ -136,10 +155,9 @@ std::vector<BlockRef> Verifier::victims(std::optional<BlockRef> first, std::size
 
 Verification Verifier::result(std::optional<BlockRef> firstVictim, std::size_t maxPairs) const {
     Verification result{.checked = m_checked, .corruptedBlocks = m_corruptedBlocks};
-    const Blame blame(m_map, m_deal, m_device, [this] { report({"Checking", m_work, m_work}); });
     for (const BlockRef victim : victims(firstVictim, maxPairs)) {
         if (result.first.size() < maxPairs)
-            std::ranges::copy(blame.writersOf(victim, maxPairs - result.first.size()),
+            std::ranges::copy(m_blame.writersOf(victim, maxPairs - result.first.size()),
                               std::back_inserter(result.first));
     }
     return result;
@@ -149,8 +167,7 @@ Verification Verifier::result(std::optional<BlockRef> firstVictim, std::size_t m
 
 Verification verifyMap(const MemoryMap& map, Device& device, const ProgressSink& progress, std::size_t maxPairs) {
     const auto started = std::chrono::steady_clock::now();
-    const std::vector<Collision> collisions = findCollisions(map, 1).first;
-    const std::optional<Collision> pair = collisions.empty() ? std::nullopt : std::optional(collisions.front());
+    const std::optional<Collision> pair = pairToProve(map);
     const Deal deal(map, pair);
 
     Verifier verifier(map, deal, device, progress);

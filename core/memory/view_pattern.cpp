@@ -19,14 +19,14 @@ Count startingBefore(Bytes end, Bytes first, Bytes stride, Count count) {
     return stride.isZero() ? count : std::min(count, ceilDiv((end - first).count(), stride.count()));
 }
 
-/// Without what names the same bytes again or lies past the buffer for every id, so the work follows the buffer's size.
+/// Without what lies past the buffer for every id, and with one repetition of the very same bytes in place of many.
 Footprint trimmedFootprint(const View& view, Bytes bufferSize) {
     Footprint footprint = footprintOf(view);
     footprint.run = std::min(footprint.run, bufferSize.beyond(footprint.offset));
     for (Footprint::Repeat& repeat : footprint.repeats)
-        repeat.count = startingBefore(bufferSize, footprint.offset, repeat.stride, repeat.count);
-    std::erase_if(footprint.repeats,
-                  [](const Footprint::Repeat& repeat) { return repeat.count <= 1 || repeat.stride.isZero(); });
+        repeat.count =
+            repeat.stride.isZero() ? 2 : startingBefore(bufferSize, footprint.offset, repeat.stride, repeat.count);
+    std::erase_if(footprint.repeats, [](const Footprint::Repeat& repeat) { return repeat.count <= 1; });
     return footprint;
 }
 
@@ -96,6 +96,7 @@ ViewPattern::ViewPattern(const MemoryMap& map, ViewId id, Footprint footprint, C
     }
     m_idLimit = startingBefore(m_bufferSize, view.offset, m_footprint.blockStride,
                                std::min(map.pool().numBlocks, view.blockCount()));
+    m_runsLieApart = nests(m_footprint, 1);
     m_blocksLieApart = nests(m_footprint, m_idLimit);
     const Count tagBits = std::bit_width(checkedProduct(map.pool().numBlocks, map.views().size()));
     m_passes = static_cast<unsigned>(ceilDiv(tagBits, unit * 8));

@@ -25,6 +25,8 @@ public:
     [[nodiscard]] ViewId view() const { return m_view; }
     [[nodiscard]] GroupId group() const { return m_group; }
     [[nodiscard]] unsigned passes() const { return m_passes; }
+    /// False if two elements of one block may share bytes.
+    [[nodiscard]] bool runsLieApart() const { return m_runsLieApart; }
     /// Ids from here on lie outside the pool or the view, or start past the buffer's end.
     [[nodiscard]] Count idLimit() const { return m_idLimit; }
     /// From a block's first byte to its last, in the buffer.
@@ -57,6 +59,7 @@ private:
     Bytes m_extent;
     Count m_idLimit = 0;
     unsigned m_passes = 1;
+    bool m_runsLieApart = true;
     bool m_blocksLieApart = true;
     Sweep m_firstBlock; ///< Of id 0, in pass 0.
 };

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "memory/deal.h"
+#include "memory/outcome.h"
+#include "memory/steps.h"
+
+namespace kvatlas {
+
+/// A few small buffers with views of any stride order, element size and offset. Some have kernel blocks or gaps,
+/// borrow, overlap themselves, have too few rows or pass their buffer.
+[[nodiscard]] Recipe randomRecipe(unsigned seed);
+
+/// What verification must find, worked out by listing every byte of every live block. All pairs are listed, by buffer,
+/// victim and writer.
+[[nodiscard]] Verification verifyByBruteForce(const MemoryMap& map, const Deal& deal);
+
+} // namespace kvatlas

@@ -1,0 +1,223 @@
+#include "memory/caching_allocator.h"
+#include "memory/simulated_memory.h"
+#include "support/printing.h"
+
+#include <QDir>
+#include <QJsonDocument>
+#include <QJsonObject>
+#include <random>
+
+using namespace kvatlas;
+
+namespace {
+
+constexpr const char* expandable = "expandable_segments:True";
+
+struct Torch {
+    explicit Torch(std::string_view config = "", Bytes total = GiB * 80)
+        : memory(total), allocator(memory, parseAllocatorConfig(config)) {}
+
+    Buffer allocate(Bytes size) { return allocator.allocate(size); }
+    /// Leaves a free block of this size in the cache.
+    Address cache(Bytes size) { return allocate(size).address(); }
+    [[nodiscard]] Bytes reserved() const { return allocator.totals().reserved; }
+    [[nodiscard]] Bytes allocated() const { return allocator.totals().allocated; }
+
+    SimulatedMemory memory;
+    CachingAllocator allocator;
+};
+
+/// Where a segment lies is the driver's choice, so this one repeats a trace's.
+class ReplayedMemory : public SimulatedMemory {
+public:
+    ReplayedMemory() : SimulatedMemory(Bytes(85'017'493'504)) {}
+    [[nodiscard]] Address reserve(Bytes /*size*/) override { return next; }
+
+    Address next;
+};
+
+} // namespace
+
+class CachingAllocatorTest : public QObject {
+    Q_OBJECT
+
+private slots:
+    void firstRequest_data() {
+        QTest::addColumn<QString>("config");
+        QTest::addColumn<Count>("request");
+        QTest::addColumn<Count>("allocated");
+        QTest::addColumn<Count>("reserved");
+        constexpr Count mebi = 1 << 20;
+        const auto row = [](const char* config, Count request, Count allocated, Count reserved) {
+            QTest::addRow("%s %lu", config, request) << config << request << allocated << reserved;
+        };
+        row("", 1, 512, 2 * mebi);
+        row("", mebi, mebi, 2 * mebi);
+        row("", mebi + 1, mebi + 512, 20 * mebi);
+        row("", 10 * mebi - 512, 10 * mebi - 512, 20 * mebi);
+        row("", 10 * mebi, 10 * mebi, 10 * mebi);
+        row("", 21 * mebi / 2, 21 * mebi / 2, 12 * mebi);
+        row("", 11 * mebi, 12 * mebi, 12 * mebi);
+        row("", 894'631'936, 854 * mebi, 854 * mebi);
+        row(expandable, 1, 512, 2 * mebi);
+        row(expandable, 894'631'936, 894'631'936, 860 * mebi);
+        row("max_split_size_mb:32", 65 * mebi / 2, 34 * mebi, 34 * mebi);
+        row("roundup_power2_divisions:4", 1200, 1536, 2 * mebi);
+        row("roundup_power2_divisions:4", 1200 * mebi, 1280 * mebi, 1280 * mebi);
+        row("roundup_power2_divisions:1", 1200 * mebi, 1200 * mebi, 1200 * mebi);
+        const char* list = " garbage_collection_threshold:0.6, roundup_power2_divisions:[64:2, 256:0,512:8,>:4],";
+        row(list, 40 * mebi, 48 * mebi, 48 * mebi);
+        row(list, 130 * mebi, 130 * mebi, 130 * mebi);
+        row(list, 514 * mebi, 640 * mebi, 640 * mebi);
+        row(list, 4098 * mebi, 5120 * mebi, 5120 * mebi);
+    }
+
+    void firstRequest() {
+        QFETCH(QString, config);
+        QFETCH(Count, request);
+        Torch torch(config.toStdString());
+        const Buffer buffer = torch.allocate(Bytes(request));
+        QTEST(torch.allocated().count(), "allocated");
+        QTEST(torch.reserved().count(), "reserved");
+    }
+
+    void reusesTheSmallestBlockThatFits() {
+        Torch torch;
+        const Address smaller = torch.cache(MiB * 30);
+        const Address larger = torch.cache(MiB * 50);
+        const Buffer first = torch.allocate(MiB * 12 + KiB);
+        const Buffer second = torch.allocate(MiB * 20);
+        const Buffer third = torch.allocate(MiB * 12);
+        QCOMPARE(first.address(), smaller);
+        QCOMPARE(second.address(), larger);
+        QCOMPARE(third.address(), smaller + MiB * 12 + KiB);
+        QCOMPARE(torch.reserved(), MiB * 80);
+    }
+
+    void mergesOnlyWithinASegment() {
+        Torch torch;
+        Address start;
+        {
+            const std::array parts{torch.allocate(MiB * 8), torch.allocate(MiB * 8), torch.allocate(MiB * 8)};
+            start = parts[0].address();
+        }
+        QCOMPARE(torch.cache(MiB * 20), start);
+        torch.cache(MiB * 22);
+        QCOMPARE(torch.reserved(), MiB * 62);
+    }
+
+    void keepsOversizeBlocksWhole() {
+        Torch torch("max_split_size_mb:64,max_non_split_rounding_mb:30");
+        const Address oversize = torch.cache(MiB * 100);
+        QVERIFY(torch.cache(MiB * 40) != oversize);
+        const Buffer near = torch.allocate(MiB * 72);
+        QCOMPARE(near.address(), oversize);
+        QCOMPARE(torch.allocated(), MiB * 100);
+
+        Torch strict("max_split_size_mb:64");
+        strict.cache(MiB * 100);
+        strict.cache(MiB * 72);
+        QCOMPARE(strict.reserved(), MiB * 172);
+    }
+
+    void expandableSegmentsGrowInPlace() {
+        Torch torch(expandable);
+        const Buffer first = torch.allocate(MiB * 25 + Bytes(1));
+        const Buffer second = torch.allocate(MiB * 50);
+        QCOMPARE(second.address(), first.address() + MiB * 25 + Bytes(512));
+        QCOMPARE(torch.reserved(), MiB * 80);
+    }
+
+    void emptyCacheKeepsWhatIsInUse() {
+        Torch torch(expandable);
+        const Buffer head = torch.allocate(MiB * 10);
+        Buffer middle = torch.allocate(MiB * 60);
+        const Buffer tail = torch.allocate(MiB * 10);
+        const Address hole = std::exchange(middle, {}).address();
+        torch.allocator.emptyCache();
+        QCOMPARE(torch.reserved(), MiB * 40);
+        QCOMPARE(torch.cache(MiB * 55), hole);
+        QCOMPARE(torch.reserved(), MiB * 80);
+    }
+
+    void emptiesItsCacheBeforeGivingUp() {
+        Torch torch("", MiB * 100);
+        torch.cache(MiB * 60);
+        const Buffer buffer = torch.allocate(MiB * 80);
+        QCOMPARE(torch.reserved(), MiB * 80);
+        QVERIFY_THROWS_EXCEPTION(OutOfMemory, torch.allocate(MiB * 30));
+    }
+
+    void neverOverlapsOrLeaks() {
+        for (const char* config : {"", expandable, "max_split_size_mb:24,roundup_power2_divisions:8"}) {
+            std::mt19937 random(1);
+            Torch torch(config, MiB * 400);
+            std::array<Buffer, 24> live;
+            for (int turn = 0; turn < 3000; ++turn) {
+                Buffer& slot = live.at(random() % live.size());
+                slot = {};
+                const Count most = Count{1} << (18 + random() % 10);
+                try {
+                    slot = torch.allocate(Bytes(1 + random() % most));
+                } catch (const OutOfMemory& error) {
+                    QVERIFY(error.asked > error.free);
+                }
+                for (const Buffer& other : live) {
+                    QVERIFY(&other == &slot || other.address() + other.size() <= slot.address() ||
+                            slot.address() + slot.size() <= other.address());
+                }
+                QCOMPARE(torch.reserved() + torch.memory.freeBytes(), MiB * 400);
+            }
+            live = {};
+            torch.allocator.emptyCache();
+            QCOMPARE(torch.allocated(), Bytes());
+            QCOMPARE(torch.memory.freeBytes(), MiB * 400);
+        }
+    }
+
+    void refusesAnOptionByName() {
+        for (const std::string option :
+             {"backend:cudaMallocAsync", "expandable_segments:true", "expandable_segments", "max_split_size_mb:20",
+              "max_split_size_mb:-1", "roundup_power2_divisions:3", "roundup_power2_divisions:[256:2",
+              "roundup_power2_divisions:[300:2]", "large_segment_size_mb:64"}) {
+            std::string message;
+            try {
+                (void)parseAllocatorConfig("backend:native," + option);
+            } catch (const InputError& error) {
+                message = error.what();
+            }
+            QVERIFY2(message.find(option) != std::string::npos, option.c_str());
+        }
+    }
+
+    void matchesRealTraces() {
+        const QDir folder(KVATLAS_SHARED_DIR "/reference/torch");
+        if (!folder.exists())
+            QSKIP("KVATLAS_SHARED_DIR has no PyTorch traces");
+        int steps = 0;
+        for (const QString& name : folder.entryList({"trace-*.jsonl"})) {
+            QFile file(folder.filePath(name));
+            QVERIFY(file.open(QIODevice::ReadOnly));
+            ReplayedMemory memory;
+            CachingAllocator allocator(memory, parseAllocatorConfig(name.contains("expandable") ? expandable : ""));
+            std::map<Count, Buffer> live;
+            for (; !file.atEnd(); ++steps) {
+                const QJsonObject step = QJsonDocument::fromJson(file.readLine()).object();
+                const auto number = [&](const char* key) { return static_cast<Count>(step[key].toInteger()); };
+                if (step.contains("alloc")) {
+                    memory.next = Address(number("address"));
+                    const Buffer& buffer = live[number("id")] = allocator.allocate(Bytes(number("alloc")));
+                    QCOMPARE(buffer.address().value(), number("address"));
+                } else {
+                    QCOMPARE(live.erase(number("free")), 1U);
+                }
+                QCOMPARE(allocator.totals().reserved.count(), number("reserved"));
+                QCOMPARE(allocator.totals().allocated.count(), number("allocated"));
+            }
+        }
+        QVERIFY(steps >= 1800);
+    }
+};
+
+QTEST_APPLESS_MAIN(CachingAllocatorTest)
+#include "tst_caching_allocator.moc"
