@@ -63,14 +63,39 @@ void withUnitType(const Sweep& sweep, const Use& use) {
     }
 }
 
+using Places = std::array<Sweep::Place, unitsPerThread>;
+
+constexpr std::uint32_t indexOf(std::uint32_t tile, std::uint32_t thread, std::uint32_t turn) {
+    return tile * unitsPerTile + turn * threadsPerTile + thread;
+}
+
+KVATLAS_KERNEL_CODE Places placesAtDepth(const Sweep& sweep, std::uint32_t tile, std::uint32_t thread,
+                                         std::uint32_t depth) {
+    Places places{};
+    KVATLAS_UNROLL
+    for (std::uint32_t turn = 0; turn < unitsPerThread; ++turn)
+        places[turn] = sweep.locate(indexOf(tile, thread, turn), depth);
+    return places;
+}
+
+/// A real cache's block is one run, or a run in each of K and V. These get straight code, behind a branch that all
+/// threads take alike.
+KVATLAS_KERNEL_CODE Places placesOf(const Sweep& sweep, std::uint32_t tile, std::uint32_t thread) {
+    if (sweep.depth == 0)
+        return placesAtDepth(sweep, tile, thread, 0);
+    if (sweep.depth == 1)
+        return placesAtDepth(sweep, tile, thread, 1);
+    return placesAtDepth(sweep, tile, thread, sweep.depth);
+}
+
 /// `start` is sweep.start. Passing it as a pointer tells the compiler that it is global memory.
 template <typename Unit>
 KVATLAS_KERNEL_CODE void writeThread(const Sweep& sweep, std::byte* start, std::uint32_t tile, std::uint32_t thread) {
+    const Places places = placesOf(sweep, tile, thread);
     KVATLAS_UNROLL
     for (std::uint32_t turn = 0; turn < unitsPerThread; ++turn) {
-        const std::uint32_t index = tile * unitsPerTile + turn * threadsPerTile + thread;
-        const Sweep::Place place = sweep.locate(index);
-        if (index < sweep.units() && place.offset < sweep.room)
+        const Sweep::Place place = places[turn];
+        if (indexOf(tile, thread, turn) < sweep.units() && place.offset < sweep.room)
             *reinterpret_cast<Unit*>(start + place.offset) = unitOf<Unit>(sweep.valueOf(place.block));
     }
 }
@@ -84,15 +109,15 @@ struct Marks {
 template <typename Unit>
 KVATLAS_KERNEL_CODE void checkThread(const Sweep& sweep, const std::byte* start, Marks marks, std::uint32_t tile,
                                      std::uint32_t thread) {
+    const Places places = placesOf(sweep, tile, thread);
     // Every load is issued before the first is used. A thread with no unit of its own reads the sweep's first one
     // again, which takes no branch and cannot change the result.
     std::array<Unit, unitsPerThread> found{};
     std::array<std::uint32_t, unitsPerThread> blocks{};
     KVATLAS_UNROLL
     for (std::uint32_t turn = 0; turn < unitsPerThread; ++turn) {
-        const std::uint32_t index = tile * unitsPerTile + turn * threadsPerTile + thread;
-        const Sweep::Place place = sweep.locate(index);
-        const bool exists = index < sweep.units() && place.offset < sweep.room;
+        const Sweep::Place place = places[turn];
+        const bool exists = indexOf(tile, thread, turn) < sweep.units() && place.offset < sweep.room;
         found[turn] = *reinterpret_cast<const Unit*>(start + (exists ? place.offset : 0));
         blocks[turn] = exists ? place.block : 0;
     }

@@ -60,14 +60,14 @@ struct Sweep {
 
     [[nodiscard]] constexpr std::uint32_t units() const { return blocks * unitsPerBlock; }
 
-    [[nodiscard]] constexpr Place locate(std::uint32_t index) const {
+    [[nodiscard]] constexpr Place locate(std::uint32_t index) const { return locate(index, depth); }
+
+    /// `levels` is `depth`. Given as a constant, it leaves no loop.
+    [[nodiscard]] constexpr Place locate(std::uint32_t index, std::uint32_t levels) const {
         std::uint32_t outer = unitsPerRun.divide(index);
         const std::uint32_t unitInRun = index - outer * unitsPerRun.value();
         std::uint64_t offset = std::uint64_t{unitInRun} * unit;
-        // The fixed bound lets the compiler unroll the loop and address each repeat directly.
-        for (std::uint32_t level = 0; level < maxRepeats; ++level) {
-            if (level == depth)
-                break;
+        for (std::uint32_t level = 0; level < levels; ++level) {
             const std::uint32_t next = repeats[level].count.divide(outer);
             offset += (outer - next * repeats[level].count.value()) * repeats[level].stride;
             outer = next;

@@ -105,14 +105,16 @@ ViewPattern::ViewPattern(const MemoryMap& map, ViewId id, Footprint footprint, C
                     .room = (m_bufferSize - view.offset).count(),
                     .unit = static_cast<std::uint32_t>(unit),
                     .unitsPerRun = Divisor(m_footprint.run.count() / unit),
+                    .depth = static_cast<std::uint32_t>(m_footprint.repeats.size()),
                     .unitsPerBlock = static_cast<std::uint32_t>(perBlock.count() / unit),
                     .blocks = 1,
                     .blockStride = m_footprint.blockStride.count(),
                     .firstTag = tagOf(map, {.view = id}),
                     .tagStep = map.views().size()};
-    for (auto repeat = m_footprint.repeats.rbegin(); repeat != m_footprint.repeats.rend(); ++repeat) {
-        m_firstBlock.repeats.at(m_firstBlock.depth++) = {Divisor(repeat->count), repeat->stride.count()};
-        m_extent += repeat->stride * (repeat->count - 1);
+    std::size_t level = m_footprint.repeats.size();
+    for (const Footprint::Repeat& repeat : m_footprint.repeats) {
+        m_firstBlock.repeats.at(--level) = {Divisor(repeat.count), repeat.stride.count()};
+        m_extent += repeat.stride * (repeat.count - 1);
     }
 }
 
