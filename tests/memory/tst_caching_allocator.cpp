@@ -128,6 +128,15 @@ private slots:
         QCOMPARE(torch.reserved(), MiB * 80);
     }
 
+    void spendsTheGrowingEndLast() {
+        Torch torch(expandable);
+        Buffer first = torch.allocate(MiB * 50);
+        const Buffer second = torch.allocate(MiB * 15);
+        const Address hole = std::exchange(first, {}).address();
+        // The 15 MiB left at the end would be the better fit.
+        QCOMPARE(torch.cache(MiB * 12), hole);
+    }
+
     void emptyCacheKeepsWhatIsInUse() {
         Torch torch(expandable);
         const Buffer head = torch.allocate(MiB * 10);
