@@ -49,13 +49,6 @@ Ledger fixedWaste(const MemoryMap& map) {
     return ledger;
 }
 
-Count blocksPerRequest(const Pool& pool) {
-    Count blocks = 0;
-    for (const Group& group : pool.groups)
-        blocks = checkedAdd(blocks, group.demand.blocksFor(pool.requestLength));
-    return blocks;
-}
-
 Count withoutNullBlock(Count blocks) {
     return blocks > 0 ? blocks - 1 : 0;
 }
@@ -72,7 +65,7 @@ Bytes Ledger::total() const {
 std::vector<GroupUse> groupUses(const MemoryMap& map) {
     const Pool& pool = map.pool();
     std::vector<GroupUse> uses(pool.groups.size());
-    const Count perRequest = blocksPerRequest(pool);
+    const Count perRequest = pool.blocksPerRequest(pool.requestLength);
     if (pool.plannedBlocks == 0 || perRequest == 0)
         return uses;
     for (const View& view : map.views()) {
@@ -126,7 +119,7 @@ Ledger makeLedger(const MemoryMap& map) {
 }
 
 std::optional<Count> requestsThatFit(const Pool& pool) {
-    const Count perRequest = blocksPerRequest(pool);
+    const Count perRequest = pool.blocksPerRequest(pool.requestLength);
     if (perRequest == 0)
         return std::nullopt;
     return withoutNullBlock(pool.numBlocks) / perRequest;

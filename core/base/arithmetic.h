@@ -46,4 +46,18 @@ template <typename... Rest>
     return static_cast<Count>(result);
 }
 
+/// The largest number up to `limit` that `fits`, or 0. Whatever is below a number that fits must fit too.
+template <typename Predicate>
+[[nodiscard]] constexpr Count largestThatFits(Count limit, const Predicate& fits) {
+    Count known = 0;
+    while (known < limit) {
+        const Count middle = limit - (limit - known) / 2;
+        if (fits(middle))
+            known = middle;
+        else
+            limit = middle - 1;
+    }
+    return known;
+}
+
 } // namespace kvatlas

@@ -75,6 +75,13 @@ struct Pool {
     EngineLimits limits;
     std::optional<Refusal> refusal;
 
+    [[nodiscard]] Count blocksPerRequest(Count length) const {
+        Count blocks = 0;
+        for (const Group& group : groups)
+            blocks = checkedAdd(blocks, group.demand.blocksFor(length));
+        return blocks;
+    }
+
     [[nodiscard]] Bytes plannedBytes() const {
         Bytes total;
         for (const PlannedTensor& tensor : tensors)

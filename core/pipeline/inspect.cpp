@@ -1,10 +1,15 @@
 #include "pipeline/inspect.h"
 
+#include "engine/packed/packed_plan.h"
 #include "engine/planner.h"
 #include "memory/allocate.h"
 
 namespace kvatlas {
 namespace {
+
+CachePlan planOf(const Scenario& scenario) {
+    return scenario.strategy == Strategy::Packed ? planPacked(scenario) : planCache(scenario);
+}
 
 Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
     Result result{.scenario = scenario,
@@ -25,12 +30,12 @@ Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
 } // namespace
 
 Result inspect(const Scenario& scenario) {
-    CachePlan plan = planCache(scenario);
+    CachePlan plan = planOf(scenario);
     return assemble(scenario, std::move(plan.report), predict(plan.recipe));
 }
 
 Result inspectOn(const Scenario& scenario, Device& device, bool verify, const ProgressSink& progress) {
-    CachePlan plan = planCache(scenario);
+    CachePlan plan = planOf(scenario);
     return assemble(scenario, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
 }
 
