@@ -1,0 +1,107 @@
+// How fast an answer comes: the whole process, and the static checks as the cache grows a thousandfold.
+#include "analysis/finding.h"
+#include "base/text.h"
+#include "document/document.h"
+#include "pipeline/inspect.h"
+#include "support/samples.h"
+
+#include <benchmark/benchmark.h>
+#include <chrono>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+namespace {
+
+using namespace kvatlas;
+using Words = std::vector<std::string>;
+
+template <typename Work>
+double millisecondsOf(const Work& work) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+}
+
+/// Runs a program with its output discarded, and returns its peak resident memory in MB.
+double runProgram(Words words) {
+    std::vector<char*> arguments(words.size() + 1);
+    std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    pid_t child = 0;
+    int status = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    rusage usage{};
+    if (status != 0 || wait4(child, &status, 0, &usage) != child || status != 0)
+        throw std::runtime_error(joined(words, " ") + " failed");
+    return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+
+/// Times `work` and `baseline` in turn, so that a busy machine slows both alike.
+template <typename Work, typename Baseline>
+void compare(benchmark::State& state, const char* ratioName, const Work& work, const Baseline& baseline) {
+    double workTotal = 0;
+    double baselineTotal = 0;
+    while (state.KeepRunning()) {
+        baselineTotal += millisecondsOf(baseline);
+        const double milliseconds = millisecondsOf(work);
+        workTotal += milliseconds;
+        state.SetIterationTime(milliseconds / 1000);
+    }
+    state.counters[ratioName] = workTotal / baselineTotal;
+}
+
+void wholeProcess(benchmark::State& state, const std::string& model, const char* format) {
+    const Words command = {KVATLAS_PROGRAM, "inspect", KVATLAS_SOURCE_DIR "/samples/models/" + model + ".json",
+                           "-tp",           "8",       "--format",
+                           format};
+    compare(
+        state, "times_empty_process", [&] { state.counters["peak_MB"] = runProgram(command); },
+        [] { runProgram({"true"}); });
+}
+
+std::string withBlocks(const char* blocks) {
+    return std::string(" --max-model-len 4096 --available-gib 8000 --num-gpu-blocks-override ") + blocks;
+}
+
+void millionBlocksInProcess(benchmark::State& state, const char* sample) {
+    const auto answer = [sample](const char* blocks) {
+        const Scenario base = findSample(sample).scenario;
+        return [scenario = withFlagsText(base, "-tp 4" + withBlocks(blocks))] {
+            benchmark::DoNotOptimize(saveResult(inspect(scenario)));
+        };
+    };
+    compare(state, "times_1000_blocks", answer("1000000"), answer("1000"));
+}
+
+void millionBlocksStaticCheck(benchmark::State& state, const char* sample, const char* strategy) {
+    const auto check = [&](const char* blocks) {
+        const Scenario scenario =
+            withFlagsText(findSample(sample).scenario, "-tp 4 --strategy " + (strategy + withBlocks(blocks)));
+        return [map = inspect(scenario).map] { benchmark::DoNotOptimize(reviewMap(map)); };
+    };
+    compare(state, "times_1000_blocks", check("1000000"), check("1000"));
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+    const auto add = [](const std::string& name, auto... arguments) {
+        benchmark::RegisterBenchmark(name.c_str(), arguments...)->UseManualTime()->Unit(benchmark::kMillisecond);
+    };
+    for (const std::string model : {"Llama-3.1-8B", "DeepSeek-V3", "gemma-3-27b-it", "Qwen3-Next-80B-A3B"}) {
+        for (const char* format : {"text", "json"})
+            add("process/" + model + "/" + format, wholeProcess, model, format);
+    }
+    for (const char* sample : {"dense", "hybrid", "ascend-pr3404"})
+        add(std::string("million_blocks/answer/") + sample, millionBlocksInProcess, sample);
+    for (const char* sample : {"hybrid", "ascend-pr3404"})
+        add(std::string("million_blocks/static_check/") + sample, millionBlocksStaticCheck, sample, "engine");
+    add("million_blocks/static_check/packed", millionBlocksStaticCheck, "packed", "packed");
+    benchmark::Initialize(&argc, argv);
+    benchmark::RunSpecifiedBenchmarks();
+}

@@ -1,0 +1,15 @@
+# These need no Qt, so they run under every preset. Exit status 77 shows as "Skipped".
+function(kvatlas_add_program_test name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
+                         ENVIRONMENT "KVATLAS=$<TARGET_FILE:kvatlas>;PYTHONDONTWRITEBYTECODE=1")
+endfunction()
+
+kvatlas_add_program_test(commands ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
+kvatlas_add_program_test(torch_code ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_torch_code.py)
+
+foreach(cases vllm-0.10.2.jsonl ascend-allocation.json)
+    cmake_path(GET cases STEM LAST_ONLY name)
+    kvatlas_add_program_test(reference_${name} sh -c [[test -f "$1" || exit 77 && exec "$0" "$@"]] ${Python3_EXECUTABLE}
+        ${KVATLAS_SHARED_DIR}/check-reference.py $<TARGET_FILE:kvatlas> ${KVATLAS_SHARED_DIR}/reference/${cases})
+endforeach()

@@ -1,0 +1,133 @@
+"""The command line's contract: outputs, messages and exit statuses."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from program import PROGRAM, inspect, run
+
+LLAMA = Path(__file__).parents[2] / "samples/models/Llama-3.1-8B.json"
+SMALL = ["--max-model-len", "1024", "--kv-cache-memory-bytes", "256M"]
+HAS_GUI = Path(PROGRAM).with_name("kvatlas-gui").exists()
+
+
+class Commands(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(tempfile.mkdtemp(prefix="kv atlas é "))
+        self.addCleanup(shutil.rmtree, self.folder)
+
+    def assert_fails(self, done, status, *named):
+        self.assertEqual((done.returncode, done.stdout or ""), (status, ""), done.stderr)
+        self.assertEqual(done.stderr.count("\n"), 1, done.stderr)
+        for name in named:
+            self.assertIn(str(name), done.stderr)
+
+    def test_a_folder_a_file_and_standard_input_agree(self):
+        shutil.copy(LLAMA, self.folder / "config.json")
+        results = [inspect(self.folder, *SMALL), inspect(*SMALL, LLAMA), inspect("-", *SMALL, input=LLAMA.read_text())]
+        # A block is 16 tokens of 32 layers, K and V, 8 heads of 128 in two bytes: 2 MiB.
+        self.assertEqual([result["summary"]["num_blocks"] for result in results], [128] * 3)
+        self.assertEqual(results[0]["scenario"]["model"], self.folder.name)
+
+    def test_the_recorded_command_reproduces_the_result(self):
+        first = inspect("sample:hybrid", "-pp", 2, "--rank", 5, env={"VLLM_KV_CACHE_LAYOUT": "HND"})
+        path = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
+        again = subprocess.check_output(first["command"] + " --format json", shell=True, env={"PATH": path})
+        self.assertEqual(json.loads(again), first)
+
+    def test_secrets_are_never_saved(self):
+        done = run(
+            "inspect", "sample:dense", "--api-key", "hunter2", "--format", "json", env={"VLLM_API_KEY": "hunter2"}
+        )
+        self.assertEqual(done.returncode, 0)
+        self.assertNotIn("hunter2", done.stdout + done.stderr)
+
+    def test_bad_input_is_named_in_one_message(self):
+        broken, unknown = self.folder / "broken.json", self.folder / "unknown.json"
+        broken.write_text('{"model_type": "llama"\n"hidden_size"')
+        unknown.write_text('{"model_type": "walrus"}')
+        self.assert_fails(run("inspect", self.folder / "absent"), 2, "absent")
+        self.assert_fails(run("inspect", self.folder), 2, "config.json")
+        self.assert_fails(run("inspect", broken), 2, broken, "2")
+        self.assert_fails(run("inspect", unknown), 2, unknown, "walrus")
+        self.assert_fails(run("inspect"), 2, "config.json")
+        self.assert_fails(run("inspcet"), 2, "inspcet")
+        for flag, value in [
+            ("--tensor-parallel-size", "two"),
+            ("--block-size", "17"),
+            ("--engine", "vlm"),
+            ("--accelerator", "abacus"),
+            ("--rank", "1"),
+            ("--allocate", "tape"),
+            ("--format", "docx"),
+            ("--fail-on", "info"),
+            ("-o", "report.docx"),
+        ]:
+            with self.subTest(flag):
+                self.assert_fails(run("inspect", "sample:dense", flag, value), 2, flag)
+        self.assert_fails(run("inspect", "sample:dense", "--verify"), 2, "--allocate")
+
+    def test_a_refusal_is_a_result(self):
+        self.assertEqual(inspect("sample:dense", "-tp", 3)["summary"]["refusal"], "heads_not_divisible_by_tp")
+        self.assertEqual(run("inspect", "sample:dense", "-tp", 3, "--fail-on", "error").returncode, 1)
+
+    def test_fail_on_tells_faulty_samples_from_clean_ones(self):
+        for sample in json.loads(run("samples", "--format", "json").stdout):
+            with self.subTest(sample["name"]):
+                done = run("inspect", "sample:" + sample["name"], "--fail-on", "error")
+                self.assertEqual(done.returncode, int(sample["name"].startswith("ascend-pr")))
+                self.assertLessEqual(max(map(len, done.stdout.splitlines())), 100)
+
+    def test_slack_alone_fails_only_on_warning(self):
+        flags = ["--engine", "ascend-pr3760", "--kv-transfer-config", '{"kv_connector":"X","kv_role":"kv_both"}']
+        statuses = [run("inspect", "sample:dense", *flags, "--fail-on", on).returncode for on in ("error", "warning")]
+        self.assertEqual(statuses, [0, 1])
+
+    def test_each_extension_picks_its_format(self):
+        starts = {"a.txt": b"", "a.json": b"{", "a.HTML": b"<!"} | ({"a.png": b"\x89PNG"} if HAS_GUI else {})
+        done = run("inspect", "sample:mla", *(word for name in starts for word in ("-o", self.folder / name)))
+        self.assertEqual((done.returncode, done.stdout), (0, ""), done.stderr)
+        for name, start in starts.items():
+            self.assertTrue((self.folder / name).read_bytes().startswith(start), name)
+        self.assertEqual(run("inspect", self.folder / "a.json").stdout, (self.folder / "a.txt").read_text())
+
+    def test_a_missing_window_program_is_named(self):
+        alone = shutil.copy(PROGRAM, self.folder)
+        for words in (["open"], ["inspect", "sample:dense", "-o", self.folder / "a.png"]):
+            done = subprocess.run([alone, *words], env={"PATH": "/nowhere"}, capture_output=True, text=True)
+            self.assert_fails(done, 3, "kvatlas-gui")
+
+    def test_failed_output_exits_3(self):
+        self.assert_fails(run("inspect", "sample:dense", "-o", self.folder / "absent/a.html"), 3, "absent/a.html")
+        with open("/dev/full", "w") as full:
+            self.assert_fails(run("inspect", "sample:dense", stdout=full), 3, "No space")
+
+    def test_the_host_really_allocates_and_verifies(self):
+        for sample, corrupts in [("hybrid", False), ("packed", False), ("ascend-pr3404", True)]:
+            with self.subTest(sample):
+                result = inspect("sample:" + sample, *SMALL, "--allocate", "host", "--verify")
+                self.assertTrue(all(buffer["address"] for buffer in result["buffers"]))
+                self.assertGreater(result["verification"]["bytes_checked"], 128 << 20)
+                self.assertEqual(result["verification"]["corrupted_blocks"] > 0, corrupts)
+
+    def test_more_than_the_machine_holds_is_refused(self):
+        self.assert_fails(run("inspect", "sample:dense", "--kv-cache-memory-bytes", "60000G", "--allocate", "host"), 3)
+
+    def test_an_absent_card_exits_3(self):
+        self.assert_fails(run("inspect", "sample:dense", "--allocate", "cuda:99"), 3, "CUDA")
+
+    def test_the_worker_ends_when_its_input_closes(self):
+        scenario = inspect("sample:dense")["scenario"]
+        request = {"kvatlas_worker": 1, "type": "allocate", "device": "host", "verify": True, "scenario": scenario}
+        done = run("worker", input=json.dumps(request) + "\n")
+        self.assertEqual(done.returncode, 3)
+        self.assertNotIn('"type":"result"', done.stdout)
+        self.assertNotIn('"type":"failure"', done.stdout)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,65 @@
+"""Runs the packed strategy's PyTorch lines on the CPU. Skips without PyTorch."""
+
+import importlib.util
+import sys
+import unittest
+
+from program import inspect
+
+SKIPPED = 77
+SMALL = ["--strategy", "packed", "--max-model-len", "512", "--kv-cache-memory-bytes", "640M"]
+CASES = [
+    ["sample:packed"],
+    ["sample:packed", "-tp", "1", "--mamba-cache-dtype", "float32"],
+    ["sample:hybrid"],
+    ["sample:sliding-window", "VLLM_KV_CACHE_LAYOUT=HND"],
+    ["sample:dense", "--kv-cache-dtype", "fp8"],
+    ["sample:mla", "--engine", "ascend-pr3760"],
+]
+
+
+def build(case):
+    """The result, and each of its views beside the tensor that the printed code makes for it."""
+    result = inspect(*case, *SMALL)
+    names = {}
+    exec(result["plan"]["torch_code"], names)
+    caches = names["allocate"]("cpu")
+    pairs = [(view, caches[view["group"], view["layer"]].pop(0)) for view in result["views"]]
+    assert not any(caches.values())
+    return result, pairs
+
+
+class TorchCode(unittest.TestCase):
+    def test_the_tensors_are_the_views(self):
+        for case in CASES:
+            result, pairs = build(case)
+            storage = pairs[0][1].untyped_storage()
+            self.assertEqual(storage.nbytes(), result["summary"]["allocated_bytes"])
+            base = storage.data_ptr() + -storage.data_ptr() % (2 << 20)
+            for view, tensor in pairs:
+                self.assertEqual(
+                    (str(tensor.dtype), list(tensor.shape), list(tensor.stride()), tensor.data_ptr() - base),
+                    ("torch." + view["dtype"], view["shape"], view["strides"], view["offset_bytes"]),
+                )
+                if view["role"] in ("k", "v"):
+                    self.assertTrue(tensor.is_contiguous())
+
+    def test_no_write_harms_another_block(self):
+        for case in CASES:
+            result, pairs = build(case)
+            blocks = [
+                tensor.narrow(view["block_axis"], block * view["rows_per_block"], view["rows_per_block"])
+                for view, tensor in pairs
+                for block in range(view["group"], result["summary"]["num_blocks"], len(result["groups"]))
+            ]
+            for index, block in enumerate(blocks):
+                block.fill_(index % 127 + 1)
+            harmed = [index for index, block in enumerate(blocks) if not (block == index % 127 + 1).all()]
+            self.assertEqual(harmed, [], case)
+
+
+if __name__ == "__main__":
+    if not importlib.util.find_spec("torch"):
+        print("PyTorch is not installed")
+        sys.exit(SKIPPED)
+    unittest.main()

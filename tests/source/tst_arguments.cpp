@@ -1,0 +1,86 @@
+#include "base/errors.h"
+#include "source/shell_words.h"
+#include "support/printing.h"
+#include "support/samples.h"
+
+#include <random>
+
+using namespace kvatlas;
+using namespace kvatlas::test;
+using Words = std::vector<std::string>;
+
+class TestArguments : public QObject {
+    Q_OBJECT
+private slots:
+    void pastedTextSplitsLikeCleanText_data() {
+        QTest::addColumn<QString>("text");
+        QTest::newRow("clean") << R"(-tp 2 --hf-overrides '{"a": 1}')";
+        QTest::newRow("escaped double quotes") << R"(-tp 2 --hf-overrides "{\"a\": 1}")";
+        QTest::newRow("continuations and CRLF") << "-tp 2 \\\r\n  --hf-overrides '{\"a\": 1}'\r\n";
+        QTest::newRow("a space after the backslash") << "-tp 2 \\ \n  --hf-overrides '{\"a\": 1}'";
+        QTest::newRow("a comment") << "-tp 2 # it's two cards\n--hf-overrides '{\"a\": 1}'";
+        QTest::newRow("typeset") << "-tp\u00A02 \u2013hf-overrides \u2018{\u201Ca\u201D: 1}\u2019";
+    }
+    void pastedTextSplitsLikeCleanText() {
+        QFETCH(QString, text);
+        QCOMPARE(splitWords(text.toStdString()), (Words{"-tp", "2", "--hf-overrides", R"({"a": 1})"}));
+    }
+
+    void nothingIsExpanded() {
+        QCOMPARE(splitWords("$TP `id` '' a#b"), (Words{"$TP", "`id`", "", "a#b"}));
+        QVERIFY_THROWS_EXCEPTION(InputError, (void)splitWords("--x '{"));
+    }
+
+    void quotingSurvivesSplitting() {
+        std::mt19937 random(7);
+        constexpr std::string_view letters = "a '\"\\#$\n;{";
+        for (int round = 0; round < 500; ++round) {
+            std::string word(random() % 6, ' ');
+            for (char& letter : word)
+                letter = letters[random() % letters.size()];
+            QCOMPARE(splitWords("x " + quoteWord(word) + " y"), (Words{"x", word, "y"}));
+        }
+    }
+
+    void ourOptionsArePickedOutOfVllmsFlags() {
+        Scenario scenario;
+        const auto model = applyArguments(
+            scenario,
+            splitWords("$ CUDA_VISIBLE_DEVICES=0 VLLM_KV_CACHE_LAYOUT=HND vllm serve --enforce-eager my/model "
+                       "--rank=3 -pp 2 --available_gib 10.5,9 --request-len 4K --strategy packed"));
+        QCOMPARE(model, "my/model");
+        QCOMPARE(scenario.flags, (Words{"--enforce-eager", "-pp", "2"}));
+        QCOMPARE(scenario.environment, (Environment{{"VLLM_KV_CACHE_LAYOUT", "HND"}}));
+        QCOMPARE(scenario.availableGib, (std::vector{10.5, 9.0}));
+        QCOMPARE(scenario.rank, 3U);
+        QCOMPARE(scenario.requestLength, 4096U);
+        QCOMPARE(scenario.strategy, Strategy::Packed);
+    }
+
+    void aBadOptionIsNamed_data() {
+        QTest::addColumn<QString>("text");
+        for (const char* text : {"--rank -1", "--rank", "--request-len 0", "--available-gib 10GiB",
+                                 "--available-gib 1,", "--available-gib nan", "--strategy best", "stray"})
+            QTest::newRow(text) << text;
+    }
+    void aBadOptionIsNamed() {
+        QFETCH(QString, text);
+        QString message;
+        try {
+            scenarioOf("Llama-3.1-8B", text.toStdString());
+        } catch (const InputError& error) {
+            message = error.what();
+        }
+        QVERIFY2(message.contains(text.section(' ', 0, 0)), qPrintable(message));
+    }
+
+    void theFlagsFieldReadsItsOwnText() {
+        const std::string text =
+            R"(VLLM_KV_CACHE_LAYOUT=HND --hf-overrides '{"a": 1}' --available-gib 10.25 --request-len 99)";
+        QCOMPARE(flagsText(scenarioOf("Llama-3.1-8B", text)), text);
+        QCOMPARE(flagsText(withFlagsText(scenarioOf("Llama-3.1-8B", text), "")), "");
+    }
+};
+
+QTEST_APPLESS_MAIN(TestArguments)
+#include "tst_arguments.moc"
