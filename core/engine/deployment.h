@@ -1,0 +1,49 @@
+#pragma once
+
+#include "engine/accelerator.h"
+#include "engine/backend.h"
+#include "engine/serve_options.h"
+#include "engine/worksheet.h"
+#include "model/model_spec.h"
+
+namespace kvatlas {
+
+struct EngineProfile;
+
+/// A model, its flags and its card, with all that the engine settles before it looks at memory.
+struct Deployment {
+    const EngineProfile& engine;
+    const Accelerator& accelerator;
+    ServeOptions options;
+    ModelSpec model;
+
+    DType dtype = DType::BFloat16;
+    DType cacheDtype = DType::BFloat16;
+    Count maxModelLen = 0;
+    Count batchedTokens = 0;
+    Count maxSequences = 0;
+    Count blockSize = 0; ///< 0 until a flag or a rule gives it.
+    std::string blockSizeOrigin;
+    std::optional<Bytes> statePage; ///< In a hybrid model, state is padded to the attention page.
+    std::string hybridManagerOffBy; ///< What turned it off; empty while it is on.
+    Backend backend;
+    bool headsFirst = false; ///< HND
+
+    [[nodiscard]] bool isLatent() const {
+        return model.attention && std::holds_alternative<LatentAttention>(*model.attention);
+    }
+    [[nodiscard]] bool hasFp8Cache() const { return options.cacheDtype != "auto"; }
+    [[nodiscard]] bool pools() const { return options.pools.value_or(model.traits.pools); }
+    [[nodiscard]] Count draftTokens() const { return options.speculation ? options.speculation->tokens : 0; }
+
+    void setBlockSize(Count size, std::string origin) {
+        if (size != blockSize)
+            blockSizeOrigin = std::move(origin);
+        blockSize = size;
+    }
+};
+
+/// Settles the rest of a deployment, refusing in the engine's order. False if no layout can follow.
+[[nodiscard]] bool settle(Deployment& deployment, Worksheet& sheet);
+
+} // namespace kvatlas

@@ -1,0 +1,172 @@
+#include "engine/parallelism.h"
+
+#include "base/text.h"
+
+#include <fmt/core.h>
+#include <numeric>
+
+namespace kvatlas {
+namespace {
+
+struct Fault {
+    std::string name;
+    std::string message;
+    bool touchesCache = true; ///< If not, the cache can still be worked out.
+};
+
+using Check = std::optional<Fault> (*)(const Deployment&, Count ranks);
+
+std::optional<Fault> firstUneven(const std::vector<ShardedSize>& sizes, Count ranks, bool touchesCache = true) {
+    for (const ShardedSize& sharded : sizes) {
+        if (sharded.size % ranks != 0) {
+            return Fault{"not_divisible_by_tp",
+                         fmt::format("The {} of {} cannot be split evenly over {} tensor-parallel ranks.", sharded.what,
+                                     grouped(sharded.size), ranks),
+                         touchesCache};
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<Fault> stateFault(const Deployment& deployment, Count ranks) {
+    const std::optional<CacheKind>& state = deployment.model.state;
+    return state ? firstUneven(stateShapes(*state, ranks, 0).sharded, ranks) : std::nullopt;
+}
+
+std::optional<Fault> headsFault(const Deployment& deployment, Count ranks) {
+    if (deployment.model.queryHeads % ranks == 0)
+        return std::nullopt;
+    return Fault{"heads_not_divisible_by_tp",
+                 fmt::format("{} attention heads cannot be split evenly over {} tensor-parallel ranks.",
+                             deployment.model.queryHeads, ranks)};
+}
+
+std::optional<Fault> embeddingFault(const Deployment& deployment, Count ranks) {
+    return firstUneven(deployment.model.shardedFirst, ranks, false);
+}
+
+std::optional<Fault> cacheLayerFault(const Deployment& deployment, Count ranks) {
+    for (const CacheLayer& layer : deployment.model.layers) {
+        if (const auto* mamba = std::get_if<Mamba2>(&layer.kind); mamba && mamba->groups > 1 && mamba->groups % ranks) {
+            return Fault{"mamba_groups_not_divisible_by_tp",
+                         fmt::format("{} Mamba groups cannot be split evenly over {} tensor-parallel ranks, and only "
+                                     "a single group can be replicated.",
+                                     mamba->groups, ranks)};
+        }
+    }
+    for (const CacheLayer& layer : deployment.model.layers) {
+        const auto* attention = std::get_if<Attention>(&layer.kind);
+        if (attention && attention->kvHeads % ranks != 0 && ranks % attention->kvHeads != 0) {
+            return Fault{"not_divisible_by_tp",
+                         fmt::format("{} KV heads can be neither split nor replicated evenly over {} tensor-parallel "
+                                     "ranks.",
+                                     attention->kvHeads, ranks)};
+        }
+    }
+    return firstUneven(deployment.model.sharded, ranks, false);
+}
+
+std::optional<Fault> mlpFault(const Deployment& deployment, Count ranks) {
+    const ServeOptions& options = deployment.options;
+    const WeightSpec& weights = deployment.model.weights;
+    const Count expertRanks = options.expertParallel ? 1 : ranks * options.dataParallel;
+    const auto fault = [&](std::string_view what, Count width, Count parts) -> std::optional<Fault> {
+        const Count block = parts > 1 ? weights.quantization.blockWidth : 1;
+        if (width % (parts * block) == 0)
+            return std::nullopt;
+        return Fault{"not_divisible_by_tp",
+                     fmt::format("The {} of {} cannot be split evenly over {} ranks{}.", what, grouped(width), parts,
+                                 block > 1 ? fmt::format(" in whole quantisation blocks of {}", block) : ""),
+                     false};
+    };
+    for (const LayerWeights& layer : weights.layers) {
+        if (auto found = fault("MLP width", layer.mlpWidth, ranks))
+            return found;
+        if (auto found = fault("expert width", layer.expertWidth, expertRanks))
+            return found;
+    }
+    return std::nullopt;
+}
+
+std::string adviceOnRanks(const Deployment& deployment) {
+    constexpr Count mostSuggested = 64;
+    constexpr std::array<Check, 5> checks = {headsFault, stateFault, embeddingFault, cacheLayerFault, mlpFault};
+    std::vector<std::string> sizes;
+    for (Count ranks = 1; ranks <= mostSuggested; ++ranks) {
+        if (std::ranges::none_of(checks, [&](Check check) { return check(deployment, ranks).has_value(); }))
+            sizes.push_back(std::to_string(ranks));
+    }
+    if (sizes.empty())
+        return "Add --enable-expert-parallel, or change --data-parallel-size.";
+    return fmt::format("Use a --tensor-parallel-size that suits this model: {}.{}", joined(sizes, ", "),
+                       deployment.model.traits.takesPipeline ? " --pipeline-parallel-size can use the other cards."
+                                                             : "");
+}
+
+bool passes(Check check, const Deployment& deployment, Worksheet& sheet) {
+    const std::optional<Fault> fault = check(deployment, deployment.options.tensorParallel);
+    if (fault)
+        sheet.refuse(fault->name, fault->message, adviceOnRanks(deployment));
+    return !fault || !fault->touchesCache;
+}
+
+} // namespace
+
+void checkContextRanks(const Deployment& deployment, Worksheet& sheet) {
+    const ServeOptions& options = deployment.options;
+    if (options.tensorParallel % options.contextParallel != 0) {
+        sheet.refuse("dcp_unsupported",
+                     fmt::format("{} context-parallel ranks do not divide the tensor-parallel size of {}.",
+                                 options.contextParallel, options.tensorParallel),
+                     "Use a --decode-context-parallel-size that divides --tensor-parallel-size.");
+    }
+}
+
+bool checkStateSplits(const Deployment& deployment, Worksheet& sheet) {
+    return passes(stateFault, deployment, sheet);
+}
+
+bool checkRanksSuitModel(const Deployment& deployment, Worksheet& sheet) {
+    if (!passes(headsFault, deployment, sheet))
+        return false;
+    if (deployment.options.expertParallel && !deployment.model.weights.hasExperts())
+        sheet.refuse("flags_conflict", "This model has no experts to spread.", "Remove --enable-expert-parallel.");
+    if (deployment.options.pipelineParallel > 1 && !deployment.model.traits.takesPipeline) {
+        sheet.refuse("pipeline_unsupported",
+                     fmt::format("This release cannot split {} models into pipeline stages.", deployment.model.type),
+                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    }
+    return true;
+}
+
+bool checkLayersSplit(const Deployment& deployment, Worksheet& sheet) {
+    return std::ranges::all_of(std::array<Check, 4>{embeddingFault, cacheLayerFault, stateFault, mlpFault},
+                               [&](Check check) { return passes(check, deployment, sheet); });
+}
+
+std::vector<LayerRange> partitionLayers(Count layers, const ServeOptions& options) {
+    const Count stages = options.pipelineParallel;
+    if (stages > layers)
+        throw InputError(
+            fmt::format("--pipeline-parallel-size: {} stages are more than the {} layers", stages, layers));
+    std::vector<Count> counts = options.layerPartition;
+    if (counts.empty()) {
+        // The last stage also samples, so the spare layers go to those just before it.
+        counts.assign(stages, layers / stages);
+        for (Count spare = 0; spare < layers % stages; ++spare)
+            ++counts[stages - 2 - spare];
+    } else if (counts.size() != stages || std::reduce(counts.begin(), counts.end()) != layers) {
+        throw InputError(fmt::format("VLLM_PP_LAYER_PARTITION: expected {} (one for each pipeline stage) that sum to "
+                                     "the model's {}",
+                                     counted(stages, "count"), counted(layers, "layer")));
+    }
+    std::vector<LayerRange> ranges;
+    Count first = 0;
+    for (const Count count : counts) {
+        ranges.push_back({first, first + count});
+        first += count;
+    }
+    return ranges;
+}
+
+} // namespace kvatlas

@@ -1,0 +1,123 @@
+#include "engine/planner.h"
+
+#include "base/text.h"
+#include "engine/budget.h"
+#include "engine/profile.h"
+#include "engine/stage_report.h"
+#include "engine/step_writer.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+Deployment readDeployment(const Scenario& scenario) {
+    const EngineProfile& engine = findEngine(scenario.engine);
+    const Accelerator& accelerator =
+        findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
+    ServeOptions options = readServeOptions(scenario.flags, scenario.environment);
+    const bool drafts = options.speculation && options.speculation->method == Speculation::Method::OwnDraftLayers;
+    ModelSpec model = readModel(scenario.config, {.overrides = options.overrides,
+                                                  .slidingWindow = options.slidingWindow,
+                                                  .latentAttention = options.latentAttention,
+                                                  .draftLayers = drafts});
+    if (model.weights.quantization.method.empty() && !options.quantization.empty())
+        model.weights.quantization = quantizationOnLoad(options.quantization);
+
+    const Count ranks = options.tensorParallel * options.pipelineParallel;
+    if (scenario.rank >= ranks)
+        throw InputError(fmt::format("--rank: expected 0 to {} with these flags, not {}", ranks - 1, *scenario.rank));
+    if (scenario.requestLength && (scenario.requestLength == 0U || scenario.requestLength > maxTokens))
+        throw InputError(fmt::format("--request-len: expected a whole number from 1 to {}", grouped(maxTokens)));
+    return {.engine = engine, .accelerator = accelerator, .options = std::move(options), .model = std::move(model)};
+}
+
+void reportInputs(const Deployment& deployment, Worksheet& sheet) {
+    const Accelerator& accelerator = deployment.accelerator;
+    const EngineProfile& engine = deployment.engine;
+    sheet.report() = {.engine = std::string(engine.name),
+                      .accelerator = accelerator.name,
+                      .acceleratorTitle = accelerator.title,
+                      .model = deployment.model.summary(),
+                      .tensorParallel = deployment.options.tensorParallel,
+                      .pipelineParallel = deployment.options.pipelineParallel,
+                      .derivations = deployment.model.derivations,
+                      .notes = deployment.options.notes,
+                      .skippedFlags = deployment.options.skippedFlags};
+    for (const std::string& doubt : deployment.model.doubts)
+        sheet.unmodelled(doubt);
+    for (const std::string& remark : deployment.model.remarks)
+        sheet.remark(remark);
+    if (std::ranges::find(engine.platforms, accelerator.platform) == engine.platforms.end()) {
+        sheet.unmodelled(fmt::format("{} does not run on the {}; these are its rules in that part's memory.",
+                                     engine.name, accelerator.title));
+    } else if (!accelerator.isVerified) {
+        sheet.remark(
+            fmt::format("The defaults for the {} follow vLLM's source; they were not compared with a run of it.",
+                        accelerator.title));
+    }
+}
+
+std::optional<std::string> allocatorConfig(const EngineProfile& engine, const Environment& environment) {
+    for (const std::string& variable : engine.allocatorVariables) {
+        if (const auto found = environment.find(variable); found != environment.end())
+            return found->second;
+    }
+    return engine.allocatorVariables.empty() ? std::nullopt : std::optional(std::string());
+}
+
+Count requestLength(const Scenario& scenario, const Deployment& deployment, Worksheet& sheet) {
+    const Count asked = scenario.requestLength.value_or(deployment.maxModelLen);
+    if (asked > deployment.maxModelLen) {
+        sheet.remark(fmt::format("--request-len {} is more than the engine accepts, so requests of {} are assumed.",
+                                 asked, counted(deployment.maxModelLen, "token")));
+    }
+    return std::min(asked, deployment.maxModelLen);
+}
+
+std::vector<Stage> layOutStages(const Deployment& deployment, const std::vector<LayerRange>& ranges,
+                                const std::vector<Budget>& budgets, Worksheet& sheet) {
+    std::vector<Stage> stages = makeStages(deployment, ranges);
+    for (std::size_t index = 0; index < stages.size(); ++index) {
+        stages[index].budget = budgets[index].bytes;
+        stages[index].plannerBudget = deployment.engine.plannerBudget(deployment, budgets[index].bytes);
+    }
+    planStages(deployment, stages, sheet);
+    deployment.engine.checkPlan(deployment, stages, sheet);
+    return stages;
+}
+
+} // namespace
+
+CachePlan planCache(const Scenario& scenario) {
+    Deployment deployment = readDeployment(scenario);
+    const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
+    CachePlan plan;
+    Worksheet sheet(plan);
+    reportInputs(deployment, sheet);
+    plan.recipe.torchAllocatorConfig = allocatorConfig(deployment.engine, scenario.environment);
+
+    const bool hasLayout = settle(deployment, sheet);
+    plan.recipe.pool.requestLength = requestLength(scenario, deployment, sheet);
+    const std::vector<Budget> budgets = stageBudgets(deployment, ranges, scenario.availableGib);
+    if (deployment.options.cacheBytes && !scenario.availableGib.empty())
+        sheet.remark("--available-gib is not used, as --kv-cache-memory-bytes sets the budget.");
+    const std::vector<Stage> stages =
+        hasLayout ? layOutStages(deployment, ranges, budgets, sheet) : std::vector<Stage>();
+
+    const Count ranksInStage = deployment.options.tensorParallel;
+    plan.report.rank = scenario.rank.value_or(limitingStage(stages) * ranksInStage);
+    const std::size_t shown = plan.report.rank / ranksInStage;
+    reportBudget(deployment, budgets[shown], sheet);
+    if (hasLayout) {
+        reportStage(deployment, stages, shown, sheet);
+        StepWriter steps(stages[shown]);
+        if (stages[shown].blocks > 0)
+            deployment.engine.allocate(deployment, stages[shown], steps);
+        plan.recipe.steps = std::move(steps).steps();
+    }
+    std::ranges::stable_sort(plan.report.derivations, {}, &Derivation::topic);
+    return plan;
+}
+
+} // namespace kvatlas

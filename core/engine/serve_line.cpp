@@ -1,0 +1,198 @@
+#include "engine/serve_line.h"
+
+#include "base/embedded.h"
+#include "base/text.h"
+#include "engine/planner.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace kvatlas {
+namespace {
+
+/// A Switch has a --no- form and a PlainSwitch has none.
+enum class Arity { Switch, PlainSwitch, Value, OptionalValue, List };
+
+constexpr Names<5> namesOf(Arity /*tag*/) {
+    return {"switch", "plain_switch", "value", "optional_value", "list"};
+}
+
+struct Option {
+    std::string name;
+    Arity arity = Arity::Value;
+    bool negated = false;
+    bool isLater = false;
+};
+
+template <typename Mapped>
+using ByName = std::map<std::string, Mapped, std::less<>>;
+
+struct FlagTable {
+    ByName<Option> options;
+    ByName<Option> laterOptions;
+    ByName<std::string> shortNames;
+    ByName<std::string> lenientNames;
+    ByName<std::string> refusedLater; ///< What to do instead.
+    std::set<std::string> secrets;
+};
+
+ByName<Option> readOptions(const nlohmann::json& byArity, bool isLater) {
+    ByName<Option> options;
+    for (const auto& entry : byArity.items()) {
+        const std::optional<Arity> arity = fromName<Arity>(entry.key());
+        if (!arity)
+            continue;
+        for (const std::string name : entry.value()) {
+            options[name] = {name, *arity, false, isLater};
+            if (arity == Arity::Switch)
+                options["--no-" + name.substr(2)] = {name, *arity, true, isLater};
+        }
+    }
+    return options;
+}
+
+const FlagTable& flagTable() {
+    static const FlagTable table = [] {
+        const nlohmann::json data = nlohmann::json::parse(embeddedFile("resources/serve_flags.json"));
+        return FlagTable{.options = readOptions(data["arity"], false),
+                         .laterOptions = readOptions(data["later_releases"], true),
+                         .shortNames = data["spellings"]["short"],
+                         .lenientNames = data["spellings"]["lenient"],
+                         .refusedLater = data["later_releases"]["refused"],
+                         .secrets = data["values"]["secret"]};
+    }();
+    return table;
+}
+
+bool isDigit(char character) {
+    return character >= '0' && character <= '9';
+}
+
+bool looksLikeFlag(std::string_view word) {
+    return word.size() > 1 && word[0] == '-' && !isDigit(word[1]) && word[1] != '.';
+}
+
+[[noreturn]] void rejectUnknown(const std::string& name) {
+    std::string nearest;
+    std::ptrdiff_t bestScore = 0;
+    for (const auto& [known, option] : flagTable().options) {
+        // A slip of the hand leaves the start and the end of a name as they were.
+        const std::ptrdiff_t score =
+            (std::ranges::mismatch(name, known).in1 - name.begin()) +
+            (std::mismatch(name.rbegin(), name.rend(), known.rbegin(), known.rend()).first - name.rbegin());
+        if (score > bestScore && 4 * score >= 3 * std::max(std::ssize(name), std::ssize(known))) {
+            bestScore = score;
+            nearest = known;
+        }
+    }
+    throw InputError(fmt::format("unknown flag {:.80}: neither kvatlas nor vLLM 0.10.2 has it{}", name,
+                                 nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest)));
+}
+
+const Option& findOption(const std::string& name) {
+    const FlagTable& table = flagTable();
+    for (const ByName<std::string>* names : {&table.shortNames, &table.lenientNames}) {
+        if (const auto found = names->find(name); found != names->end())
+            return table.options.at(found->second);
+    }
+    for (const ByName<Option>* options : {&table.options, &table.laterOptions}) {
+        if (const auto found = options->find(name); found != options->end())
+            return found->second;
+    }
+    if (const auto found = table.refusedLater.find(name); found != table.refusedLater.end())
+        throw InputError(fmt::format("{} belongs to a later release of vLLM: {}", name, found->second));
+
+    std::vector<std::string> matches;
+    for (auto next = table.options.lower_bound(name); next != table.options.end() && next->first.starts_with(name);)
+        matches.push_back((next++)->first);
+    if (matches.empty() || name.size() <= 2)
+        rejectUnknown(name);
+    if (matches.size() > 1)
+        throw InputError(fmt::format("{} is ambiguous: it could be {}", name, joined(matches, ", ")));
+    return table.options.at(matches.front());
+}
+
+/// Reads one word into `flag`, and returns how many more it takes.
+Arity readFlagWord(std::string_view word, ServeFlag& flag) {
+    std::string name(word.substr(0, word.find('=')));
+    if (name.size() < word.size())
+        flag.values.emplace_back(word.substr(name.size() + 1));
+    if (const std::size_t dot = name.find('.'); dot != std::string::npos) {
+        flag.path = name.substr(dot + 1);
+        name.resize(dot);
+    }
+    std::ranges::replace(name, '_', '-');
+
+    bool isLenient = flagTable().lenientNames.contains(name);
+    const std::string letters(name.begin(), std::ranges::find_if(name, isDigit));
+    if (letters != name && flag.values.empty() && flagTable().shortNames.contains(letters)) { // -O3, -tp2
+        flag.values.push_back(name.substr(letters.size()));
+        isLenient = letters.size() > 2;
+        name = letters;
+    }
+    const Option& option = findOption(name);
+    flag.name = option.name;
+    flag.negated = option.negated;
+    flag.isLater = option.isLater;
+    if (isLenient)
+        flag.remark = fmt::format("{} is read as {}; vLLM itself rejects that spelling.", word, option.name);
+    return option.arity;
+}
+
+void refuseValueOfSwitch(const ServeFlag& flag, std::string_view nextWord) {
+    constexpr std::array<std::string_view, 4> truths = {"true", "True", "false", "False"};
+    if (flag.values.empty() && std::ranges::find(truths, nextWord) == truths.end())
+        return;
+    const bool canNegate = flagTable().options.contains("--no-" + flag.name.substr(2));
+    throw InputError(fmt::format("{} takes no value; to turn it off, {}", flag.name,
+                                 canNegate ? "write --no-" + flag.name.substr(2) : "leave it out"));
+}
+
+} // namespace
+
+ParsedServeLine parseServeLine(const std::vector<std::string>& words) {
+    ParsedServeLine line;
+    for (std::size_t next = 0; next < words.size();) {
+        if (!looksLikeFlag(words[next])) {
+            line.positionals.push_back(words[next++]);
+            continue;
+        }
+        ServeFlag& flag = line.flags.emplace_back(ServeFlag{.firstWord = next});
+        const Arity arity = readFlagWord(words[next++], flag);
+        if (arity == Arity::Switch || arity == Arity::PlainSwitch) {
+            refuseValueOfSwitch(flag, next < words.size() ? std::string_view(words[next]) : std::string_view());
+            continue;
+        }
+        const std::size_t most = arity == Arity::List && flag.values.empty() ? words.size() : 1;
+        while (flag.values.size() < most && next < words.size() && !looksLikeFlag(words[next]))
+            flag.values.push_back(words[next++]);
+        if (flag.values.empty() && arity != Arity::OptionalValue)
+            throw InputError(fmt::format("{} needs a value", flag.name));
+        flag.wordCount = next - flag.firstWord;
+    }
+    return line;
+}
+
+ServeLine splitServeLine(const std::vector<std::string>& words) {
+    const ParsedServeLine parsed = parseServeLine(words);
+    std::vector<std::string> models = parsed.positionals;
+    ServeLine line;
+    for (const ServeFlag& flag : parsed.flags) {
+        const auto first = words.begin() + static_cast<std::ptrdiff_t>(flag.firstWord);
+        if (flag.name == "--model")
+            models.push_back(flag.values.front());
+        else if (flagTable().secrets.contains(flag.name))
+            line.flags.push_back(flag.name + "=hidden");
+        else
+            line.flags.insert(line.flags.end(), first, first + static_cast<std::ptrdiff_t>(flag.wordCount));
+    }
+    if (models.size() > 1)
+        throw InputError(fmt::format("\"{}\" belongs to no flag, and \"{}\" is the model", models[1], models[0]));
+    if (!models.empty())
+        line.model = models.front();
+    return line;
+}
+
+} // namespace kvatlas

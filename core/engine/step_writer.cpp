@@ -1,0 +1,66 @@
+#include "engine/step_writer.h"
+
+#include "base/text.h"
+#include "map/strides.h"
+
+namespace kvatlas {
+
+TensorId StepWriter::zeros(Bytes size, PlannedTensorId planned, std::string purpose) {
+    const TensorId result = newName();
+    m_steps.emplace_back(AllocateStep{result, size, planned, std::move(purpose)});
+    return result;
+}
+
+TensorId StepWriter::slice(TensorId source, Bytes offset, Bytes size, Bytes alignment) {
+    const TensorId result = newName();
+    m_steps.emplace_back(SliceStep{result, source, offset, size, alignment});
+    return result;
+}
+
+void StepWriter::concatenate(TensorId result, std::vector<TensorId> parts, PlannedTensorId planned,
+                             std::string purpose) {
+    m_steps.emplace_back(ConcatenateStep{result, std::move(parts), planned, std::move(purpose)});
+}
+
+void StepWriter::bind(TensorId source, const Tenant& tenant, View view, bool fromBufferStart) {
+    view.layer = tenant.layer;
+    view.group = tenant.group;
+    m_steps.emplace_back(ViewStep{source, view, fromBufferStart});
+    view.borrowedFrom = tenant.layer;
+    for (const Borrower& borrower : m_stage->borrowers) {
+        view.layer = borrower.layer;
+        if (borrower.owner == tenant.layer)
+            m_steps.emplace_back(ViewStep{source, view, fromBufferStart});
+    }
+}
+
+void StepWriter::bindStates(TensorId source, const Tenant& tenant) {
+    const CacheSpec& spec = m_stage->specOf(tenant);
+    Bytes offset;
+    for (const StateTensor& state : spec.states) {
+        std::vector<Axis> axes = {{AxisKind::Block, m_stage->blocks}};
+        for (const Count count : state.shape)
+            axes.push_back({AxisKind::Element, count});
+        if (state.role == Role::Conv)
+            axes[1].kind = AxisKind::Token;
+        else if (state.shape.size() == 3)
+            axes[1].kind = AxisKind::Head;
+        axes = packAxes(std::move(axes), state.dtype);
+        axes.front().stride = spec.pageSize;
+        bind(source, tenant, {.role = state.role, .dtype = state.dtype, .axes = std::move(axes), .offset = offset},
+             true);
+        offset += state.size();
+    }
+}
+
+std::string layersText(const std::vector<Tenant>& tenants) {
+    std::vector<int> layers;
+    layers.reserve(tenants.size());
+    for (const Tenant& tenant : tenants)
+        layers.push_back(tenant.layer);
+    std::ranges::sort(layers);
+    layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
+    return (layers.size() == 1 ? "layer " : "layers ") + rangesText(layers);
+}
+
+} // namespace kvatlas

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "engine/stage.h"
+
+namespace kvatlas {
+
+/// Writes a stage's allocation steps in the words of an engine's own code.
+class StepWriter {
+public:
+    explicit StepWriter(const Stage& stage) : m_stage(&stage) {}
+
+    [[nodiscard]] TensorId newName() { return {m_names++}; }
+    [[nodiscard]] TensorId zeros(Bytes size, PlannedTensorId planned, std::string purpose);
+    [[nodiscard]] TensorId slice(TensorId source, Bytes offset, Bytes size, Bytes alignment = Bytes(1));
+    void concatenate(TensorId result, std::vector<TensorId> parts, PlannedTensorId planned, std::string purpose);
+
+    /// Gives the view to the tenant, and to every layer that borrows its cache.
+    void bind(TensorId source, const Tenant& tenant, View view, bool fromBufferStart = false);
+    /// A tenant's states follow one another from the start of each page. Their offsets are explicit in the engine, so
+    /// they count from the buffer's start.
+    void bindStates(TensorId source, const Tenant& tenant);
+
+    [[nodiscard]] std::vector<Step> steps() && { return std::move(m_steps); }
+
+private:
+    const Stage* m_stage;
+    std::vector<Step> m_steps;
+    std::size_t m_names = 0;
+};
+
+/// "layer 3", "layers 0, 3, 16, 32"
+[[nodiscard]] std::string layersText(const std::vector<Tenant>& tenants);
+
+} // namespace kvatlas

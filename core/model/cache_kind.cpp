@@ -1,0 +1,60 @@
+#include "model/cache_kind.h"
+
+#include <array>
+
+namespace kvatlas {
+
+bool keepsState(const CacheKind& kind) {
+    return !std::holds_alternative<Attention>(kind) && !std::holds_alternative<LatentAttention>(kind);
+}
+
+std::string_view titleOf(const CacheKind& kind) {
+    static constexpr std::array byReach = {"full attention", "sliding-window attention", "chunked attention",
+                                           "cross-attention"};
+    return std::visit(Overloaded{
+                          [](const Attention& layer) { return byReach.at(static_cast<std::size_t>(layer.reach)); },
+                          [](const LatentAttention&) { return "latent attention (MLA)"; },
+                          [](const Mamba1&) { return "Mamba"; },
+                          [](const Mamba2&) { return "Mamba 2"; },
+                          [](const GatedDeltaNet&) { return "gated delta net"; },
+                          [](const ShortConv&) { return "short convolution"; },
+                          [](const LinearAttention&) { return "linear attention"; },
+                      },
+                      kind);
+}
+
+StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
+    const Overloaded shapesOf{
+        [](const Attention&) { return StateShapes(); },
+        [](const LatentAttention&) { return StateShapes(); },
+        [&](const Mamba1& layer) {
+            return StateShapes{.conv = {layer.convKernel - 1, layer.width / ranks},
+                               .recurrent = {layer.width / ranks, layer.stateSize},
+                               .sharded = {{"Mamba width", layer.width}}};
+        },
+        [&](const Mamba2& layer) {
+            // Groups that cannot be split are replicated, one for each rank.
+            const Count groups = layer.groups % ranks == 0 ? layer.groups : ranks;
+            const Count channels = layer.width + checkedProduct(2, groups, layer.stateSize);
+            return StateShapes{.conv = {layer.convKernel - 1, channels / ranks},
+                               .recurrent = {layer.heads / ranks, layer.headSize, layer.stateSize},
+                               .sharded = {{"convolution width", channels}, {"Mamba head count", layer.heads}}};
+        },
+        [&](const GatedDeltaNet& layer) {
+            const Count channels = 2 * layer.keyHeads * layer.keySize + layer.valueHeads * layer.valueSize;
+            return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, channels / ranks},
+                               .recurrent = {layer.valueHeads / ranks, layer.keySize, layer.valueSize},
+                               .sharded = {{"convolution width", channels}, {"value head count", layer.valueHeads}}};
+        },
+        [&](const ShortConv& layer) {
+            return StateShapes{.conv = {layer.convKernel - 1, layer.width / ranks},
+                               .sharded = {{"convolution width", layer.width}}};
+        },
+        [&](const LinearAttention& layer) {
+            return StateShapes{.recurrent = {layer.heads / ranks, layer.headSize, layer.headSize}};
+        },
+    };
+    return std::visit(shapesOf, kind);
+}
+
+} // namespace kvatlas

@@ -1,0 +1,108 @@
+#include "model/config_file.h"
+
+#include "base/errors.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+constexpr int maxDepth = 64;
+constexpr std::string_view blanks = " \t\r\n";
+
+/// The length of the string, comment or Markdown fence line that `rest` starts with; 0 if it starts with none.
+std::size_t opaqueLength(std::string_view rest) {
+    std::size_t end = 0;
+    if (rest.starts_with('"')) {
+        for (end = 1; end < rest.size() && rest[end] != '"'; ++end)
+            end += rest[end] == '\\' ? 1 : 0;
+        ++end;
+    } else if (rest.starts_with("//") || rest.starts_with("```")) {
+        end = rest.find('\n');
+    } else if (rest.starts_with("/*")) {
+        end = std::min(rest.find("*/", 2), rest.size()) + 2;
+    }
+    return std::min(end, rest.size());
+}
+
+/// Quotes Python's Infinity and NaN and drops fences and trailing commas. Every line keeps its number.
+std::string toJsonWithComments(std::string_view text, const std::string& origin) {
+    std::string result;
+    result.reserve(text.size());
+    std::size_t openComma = std::string::npos;
+    int depth = 0;
+    while (!text.empty()) {
+        if (const std::size_t length = opaqueLength(text); length > 0) {
+            if (text.front() != '`')
+                result += text.substr(0, length);
+            if (text.front() == '"')
+                openComma = std::string::npos;
+            text.remove_prefix(length);
+            continue;
+        }
+        const char next = text.front();
+        if (next == '}' || next == ']') {
+            --depth;
+            if (openComma != std::string::npos)
+                result[openComma] = ' ';
+        } else if ((next == '{' || next == '[') && ++depth > maxDepth) {
+            throw InputError(fmt::format("{}: values are nested deeper than the limit of {}", origin, maxDepth));
+        }
+        if (blanks.find(next) == std::string_view::npos)
+            openComma = next == ',' ? result.size() : std::string::npos;
+
+        std::size_t taken = 0;
+        for (const std::string_view word : {"Infinity", "-Infinity", "NaN"})
+            taken = text.starts_with(word) ? word.size() : taken;
+        if (taken > 0)
+            result += fmt::format("\"{}\"", text.substr(0, taken));
+        else
+            result += next;
+        text.remove_prefix(std::max<std::size_t>(taken, 1));
+    }
+    return result;
+}
+
+/// The parser's reason, without its error code or the raw bytes that it quotes.
+std::string_view reasonOf(const nlohmann::json::exception& error) {
+    std::string_view reason = error.what();
+    for (const std::string_view lead : {"] ", "parse error at "}) {
+        if (const std::size_t at = reason.find(lead); at != std::string_view::npos)
+            reason.remove_prefix(at + lead.size());
+    }
+    return reason.substr(0, std::min<std::size_t>(reason.find("; last read"), 200));
+}
+
+void refuseOtherFormats(std::string_view text, const std::string& origin) {
+    const std::size_t start = text.find_first_not_of(blanks);
+    std::string_view fault;
+    if (start == std::string_view::npos)
+        fault = "is empty";
+    else if (text.find('\0') != std::string_view::npos)
+        fault = "is UTF-16 or binary, not UTF-8 text; save it as UTF-8";
+    else if (text[start] == '<')
+        fault = "is a web page, not JSON; download the raw file";
+    else if (text.starts_with("version https://git-lfs"))
+        fault = "is a Git LFS pointer, not the file itself; run `git lfs pull`";
+    if (!fault.empty())
+        throw InputError(fmt::format("{} {}", origin, fault));
+}
+
+} // namespace
+
+ModelConfig parseConfig(std::string_view text, std::string origin) {
+    refuseOtherFormats(text, origin);
+    auto values = std::make_shared<nlohmann::json>();
+    try {
+        *values = nlohmann::json::parse(toJsonWithComments(text, origin), nullptr, true, /*ignore_comments=*/true);
+    } catch (const nlohmann::json::exception& error) {
+        throw InputError(fmt::format("{} is not valid JSON: {}", origin, reasonOf(error)));
+    }
+    if (!values->is_object())
+        throw InputError(fmt::format("{} holds a JSON {}, not an object", origin, values->type_name()));
+    return {.origin = std::move(origin), .values = std::move(values)};
+}
+
+} // namespace kvatlas

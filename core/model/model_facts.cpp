@@ -1,0 +1,179 @@
+#include "model/model_facts.h"
+
+#include "base/text.h"
+#include "model/family.h"
+
+#include <cmath>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+/// Unlike a null member, this tells a key that is absent from one that is null.
+bool hasKey(const Value& object, std::string_view key) {
+    return object.container() && object.container()->contains(key);
+}
+
+std::string assignment(const Fact::Source& source) {
+    constexpr std::size_t longest = 40;
+    const std::string text = source.value.text();
+    if (source.value.container() || text.size() > longest)
+        return std::string(source.key);
+    return fmt::format("{} = {}", source.key, text);
+}
+
+} // namespace
+
+ModelFacts::ModelFacts(std::string origin, std::string modelType, Value values, Value overrides)
+    : m_origin(std::move(origin)),
+      m_modelType(std::move(modelType)),
+      m_family(findFamily(m_modelType)),
+      m_values(values),
+      m_derived(std::make_unique<nlohmann::json>(nlohmann::json::object())) {
+    if (!m_family) {
+        throw InputError(fmt::format("{}: unknown model_type \"{:.80}\"; kvatlas has no rule for its cache and will "
+                                     "not guess one",
+                                     m_origin, m_modelType));
+    }
+    if (holds("$unserved"))
+        throw InputError(fmt::format("{}: model_type \"{}\" {}", m_origin, m_modelType, text("$unserved")));
+    applyClass();
+    m_overrides = overrides;
+    m_constantRules.clear();
+}
+
+ModelFacts::~ModelFacts() = default;
+
+void ModelFacts::applyClass() {
+    for (const auto& [key, formula] : section("derived")) {
+        const Value value = fact(formula).value;
+        if (value != sourceOf(key).value)
+            (*m_derived)[std::string(key)] = value.toJson();
+    }
+    for (const auto& [key, formula] : section("patterns")) {
+        if (holds(key))
+            continue;
+        nlohmann::json list = nlohmann::json::array();
+        const Count layers = count("$layers", 1, maxLayers);
+        for (m_layer = 0; m_layer < layers; ++m_layer) {
+            const Value value = fact(formula).value;
+            if (value.isNull())
+                reject(formula, fmt::format("cannot work out {}", key));
+            list.push_back(value.toJson());
+        }
+        (*m_derived)[std::string(key)] = std::move(list);
+    }
+    m_layer = 0;
+}
+
+Value ModelFacts::family(std::string_view path) const {
+    return Value::of(*m_family).member(path);
+}
+
+std::vector<std::pair<std::string_view, std::string_view>> ModelFacts::section(std::string_view name) const {
+    std::vector<std::pair<std::string_view, std::string_view>> entries;
+    if (const nlohmann::json* object = family(name).container()) {
+        for (const auto& [key, formula] : object->get_ref<const nlohmann::json::object_t&>())
+            entries.emplace_back(key, formula.get_ref<const std::string&>());
+    }
+    return entries;
+}
+
+Fact::Source ModelFacts::sourceOf(std::string_view path) const {
+    const std::string_view key = path.substr(0, path.find('.'));
+    const Value alias = family("aliases").member(key);
+    const std::array<std::pair<Value, Fact::Origin>, 4> levels = {{{m_overrides, Fact::Origin::Override},
+                                                                   {Value::of(*m_derived), Fact::Origin::Default},
+                                                                   {m_values, Fact::Origin::File},
+                                                                   {family("defaults"), Fact::Origin::Default}}};
+    for (const auto& [object, origin] : levels) {
+        if (hasKey(object, key))
+            return {path, object.member(path), origin};
+        if (!alias.isNull() && hasKey(object, alias.text())) {
+            const std::string& spelling = m_family->at("aliases").at(key).get_ref<const std::string&>();
+            return {spelling, object.member(spelling), origin};
+        }
+    }
+    return {path, Value(), Fact::Origin::File};
+}
+
+Value ModelFacts::lookUp(std::string_view name, Fact& user) {
+    if (name == "i") {
+        user.variesByLayer = true;
+        return Value(static_cast<double>(m_layer));
+    }
+    if (!name.starts_with('$'))
+        return user.sources.emplace_back(sourceOf(name)).value;
+
+    const auto adopt = [&user](const Fact& rule) {
+        user.sources.insert(user.sources.end(), rule.sources.begin(), rule.sources.end());
+        user.variesByLayer |= rule.variesByLayer;
+        return rule.value;
+    };
+    if (const auto known = m_constantRules.find(name); known != m_constantRules.end())
+        return adopt(known->second);
+    const nlohmann::json& rules = m_family->at("rules");
+    const auto formula = rules.find(name.substr(1));
+    const Fact rule = formula == rules.end() ? Fact() : fact(formula->get_ref<const std::string&>());
+    if (!rule.variesByLayer)
+        m_constantRules.emplace(name, rule);
+    return adopt(rule);
+}
+
+Fact ModelFacts::fact(std::string_view formula) {
+    Fact result;
+    result.value = evaluate(formula, [&](std::string_view name) { return lookUp(name, result); });
+    return result;
+}
+
+std::string ModelFacts::text(std::string_view formula) {
+    const Value value = fact(formula).value;
+    return value.isNull() ? std::string() : value.text();
+}
+
+std::optional<Count> ModelFacts::optionalCount(std::string_view formula, Count least, Count most) {
+    const Value value = fact(formula).value;
+    if (value.isNull())
+        return std::nullopt;
+    const double number = value.number();
+    if (number >= static_cast<double>(least) && number <= static_cast<double>(most) && number == std::floor(number))
+        return static_cast<Count>(number);
+    reject(formula, fmt::format("expected a whole number from {} to {}", least, grouped(most)));
+}
+
+Count ModelFacts::count(std::string_view formula, Count least, Count most) {
+    if (const std::optional<Count> found = optionalCount(formula, least, most))
+        return *found;
+    reject(formula, fmt::format("a value that {} models need is missing", m_modelType));
+}
+
+std::string ModelFacts::explain(std::string_view formula) {
+    const std::array<std::string, 3> titles = {"config.json", m_modelType + " default", "--hf-overrides"};
+    std::array<std::vector<std::string>, 3> byOrigin;
+    for (const Fact::Source& source : fact(formula).sources) {
+        std::vector<std::string>& parts = byOrigin.at(static_cast<std::size_t>(source.origin));
+        if (!source.value.isNull() && std::ranges::find(parts, assignment(source)) == parts.end())
+            parts.push_back(assignment(source));
+    }
+    std::vector<std::string> clauses;
+    for (std::size_t origin = 0; origin < titles.size(); ++origin) {
+        if (!byOrigin.at(origin).empty())
+            clauses.push_back(fmt::format("{}: {}", titles.at(origin), joined(byOrigin.at(origin), ", ")));
+    }
+    return clauses.empty() ? fmt::format("fixed for {}", m_modelType) : joined(clauses, "; ");
+}
+
+void ModelFacts::reject(std::string_view formula, std::string_view fault) {
+    std::vector<std::string> keys;
+    for (const Fact::Source& source : fact(formula).sources) {
+        std::string key = source.value.isNull() ? fmt::format("no {}", source.key) : assignment(source);
+        if (source.origin == Fact::Origin::Override)
+            key += " from --hf-overrides";
+        if (std::ranges::find(keys, key) == keys.end())
+            keys.push_back(std::move(key));
+    }
+    throw InputError(fmt::format("{}: {} ({})", m_origin, fault, joined(keys, ", ")));
+}
+
+} // namespace kvatlas

@@ -1,0 +1,80 @@
+#pragma once
+
+#include "base/arithmetic.h"
+#include "model/formula.h"
+
+#include <map>
+#include <memory>
+#include <vector>
+
+namespace kvatlas {
+
+/// A value, and the keys of the config that it came from.
+struct Fact {
+    enum class Origin { File, Default, Override };
+    struct Source {
+        std::string_view key;
+        Value value;
+        Origin origin = Origin::File;
+    };
+
+    Value value;
+    std::vector<Source> sources;
+    bool variesByLayer = false;
+};
+
+/// One object of a config as the engine sees it: its class fills in defaults and derived keys, --hf-overrides come on
+/// top of those, and the family's rules (`$name`) read the result.
+class ModelFacts {
+public:
+    /// The largest head count, width or other dimension that is accepted.
+    static constexpr Count maxDimension = Count{1} << 24U;
+    static constexpr Count maxLayers = 1024;
+
+    /// `values` and `overrides` (which may be null) must outlive this. Throws InputError unless the type is served.
+    ModelFacts(std::string origin, std::string modelType, Value values, Value overrides);
+    ModelFacts(const ModelFacts&) = delete;
+    ModelFacts& operator=(const ModelFacts&) = delete;
+    ~ModelFacts();
+
+    [[nodiscard]] const std::string& origin() const { return m_origin; }
+    [[nodiscard]] const std::string& modelType() const { return m_modelType; }
+    /// A part of the family's entry, by dotted path.
+    [[nodiscard]] Value family(std::string_view path) const;
+    /// The names and formulas in one section of the family's entry.
+    [[nodiscard]] std::vector<std::pair<std::string_view, std::string_view>> section(std::string_view name) const;
+
+    /// Sets `i`, for the rules that differ by layer.
+    void selectLayer(Count index) { m_layer = index; }
+
+    /// The formula must outlive the result.
+    [[nodiscard]] Fact fact(std::string_view formula);
+    [[nodiscard]] bool holds(std::string_view formula) { return fact(formula).value.isTrue(); }
+    /// Empty for null.
+    [[nodiscard]] std::string text(std::string_view formula);
+    /// These throw InputError, naming the keys, unless the value is a whole number in the range.
+    [[nodiscard]] Count count(std::string_view formula, Count least = 1, Count most = maxDimension);
+    [[nodiscard]] std::optional<Count> optionalCount(std::string_view formula, Count least = 1,
+                                                     Count most = maxDimension);
+
+    /// "config.json: hidden_size = 4096; llama default: num_attention_heads = 32"
+    [[nodiscard]] std::string explain(std::string_view formula);
+    /// Throws InputError: "FILE: `fault` (key = value, ...)".
+    [[noreturn]] void reject(std::string_view formula, std::string_view fault);
+
+private:
+    void applyClass();
+    Value lookUp(std::string_view name, Fact& user);
+    [[nodiscard]] Fact::Source sourceOf(std::string_view path) const;
+
+    std::string m_origin;
+    std::string m_modelType;
+    std::shared_ptr<const nlohmann::json> m_family;
+    Value m_values;
+    Value m_overrides;
+    std::unique_ptr<nlohmann::json> m_derived;
+    std::map<std::string_view, Fact> m_constantRules;
+    Count m_layer = 0;
+};
+
+} // namespace kvatlas

@@ -1,0 +1,81 @@
+#pragma once
+
+#include "base/derivation.h"
+#include "model/cache_kind.h"
+#include "model/config_file.h"
+#include "model/weights.h"
+
+namespace kvatlas {
+
+/// The longest context, window or batch that is accepted.
+inline constexpr Count maxTokens = Count{1} << 32U;
+
+/// One cache. A decoder layer has none, one or two.
+struct CacheLayer {
+    int number = 0;  ///< As in the engine's name for it; usually the same as `depth`.
+    Count depth = 0; ///< Its decoder layer, which decides the pipeline stage.
+    CacheKind kind;
+    std::optional<int> borrowsFrom; ///< It reads that layer's cache and has none of its own.
+};
+
+/// What a config says of the longest context.
+struct ContextLimit {
+    std::optional<Count> positions; ///< The smallest of the keys that give one, unless model_max_length is set.
+    std::string origin;
+    std::optional<Count> modelMaxLength;
+    std::optional<double> ropeFactor;   ///< Set for the kinds of RoPE scaling that lengthen the context.
+    std::optional<Count> ropePositions; ///< YaRN's factor applies to this, in place of `positions`.
+};
+
+/// What the model's classes accept and need.
+struct ModelTraits {
+    bool pools = false;  ///< An embedding, classification or reward model.
+    bool causal = true;  ///< If not, it keeps no cache.
+    bool hybrid = false; ///< Its class may mix attention and state, whether or not this config does.
+    bool takesFloat16 = true;
+    bool takesPipeline = true;
+    bool hasSinks = false;
+    bool hasAlibi = false;
+    bool capsLogits = false;
+    bool hasDraftLayers = false; ///< Its checkpoint can draft tokens for itself.
+};
+
+struct ModelSpec {
+    std::string type; ///< The outer model_type.
+    Count depth = 0;  ///< Decoder layers.
+    /// In the engine's order: attention first, then state.
+    std::vector<CacheLayer> layers;
+    /// The kinds that the config describes, even if no layer uses them.
+    std::optional<CacheKind> attention;
+    std::optional<CacheKind> state;
+    Count queryHeads = 0;
+    std::optional<Count> slidingWindow;
+    std::optional<Count> attentionChunk;
+    ContextLimit context;
+    std::string dtype; ///< As the config names it; empty if it does not.
+    ModelTraits traits;
+
+    std::vector<ShardedSize> shardedFirst; ///< Towers and embeddings, which are built before any layer.
+    std::vector<ShardedSize> sharded;
+    WeightSpec weights;
+
+    std::vector<Derivation> derivations;
+    std::vector<std::string> remarks;
+    std::vector<std::string> doubts; ///< Reasons why the engine might build something else.
+
+    /// "qwen3_next: 12 full attention and 36 gated delta net layers"
+    [[nodiscard]] std::string summary() const;
+};
+
+/// The flags and variables that change which layers the engine builds.
+struct ReadOptions {
+    std::shared_ptr<const nlohmann::json> overrides; ///< Replace top-level keys whole. May be null.
+    bool slidingWindow = true;
+    bool latentAttention = true;
+    bool draftLayers = false; ///< Add the checkpoint's multi-token prediction layers.
+};
+
+/// Throws InputError, naming the file and key, for a config that is wrong or whose type is unknown or not served.
+[[nodiscard]] ModelSpec readModel(const ModelConfig& config, const ReadOptions& options = {});
+
+} // namespace kvatlas
