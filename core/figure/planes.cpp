@@ -177,6 +177,7 @@ std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicat
             byGroup.try_emplace(GroupId{index});
     }
     std::vector<Lane> lanes;
+    lanes.reserve(byGroup.size());
     for (auto& [group, lane] : byGroup) {
         lanes.push_back({buffer, group, std::move(lane.layers),
                          mergePlanes(std::move(lane.planes), map.buffer(buffer).size, map.group(group).pageSize)});

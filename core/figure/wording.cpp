@@ -219,6 +219,7 @@ std::vector<Fact> allocationFacts(const Result& result) {
 
 std::vector<Fact> groupFacts(const Pool& pool) {
     std::vector<Fact> facts;
+    facts.reserve(pool.groups.size());
     for (const Group& group : pool.groups) {
         facts.push_back({fmt::format("{}: {}", facts.size(), kindText(group.kind)),
                          fmt::format("{} x {}", group.layers.size(), toText(group.pageSize)),

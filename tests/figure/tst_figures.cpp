@@ -1,0 +1,275 @@
+#include "base/text.h"
+#include "figure/describe.h"
+#include "figure/map_figure.h"
+#include "figure/overview.h"
+#include "figure/poster.h"
+#include "figure/sample_card.h"
+#include "support/maps.h"
+#include "support/printing.h"
+#include "support/results.h"
+
+#include <fmt/core.h>
+
+using namespace kvatlas;
+using namespace kvatlas::test;
+
+namespace {
+
+Result resultOf(const Sketch& sketch) {
+    Result result{.map = sketch.build()};
+    result.ledger = makeLedger(result.map);
+    result.review = reviewMap(result.map);
+    return result;
+}
+
+/// 8 ids of 1,000 bytes. K and V are planes, while state is page by page and uses the first `stateBytes` of each.
+Sketch planesAgainstPages(Count stateBytes) {
+    Sketch sketch({attentionGroup({0}, 1000), stateGroup({1}, 1000)}, 8);
+    sketch.pool.tensors[0].sharedBy = {0, 1};
+    sketch.views = {runView(0, Role::Key, 0, 0, 8, 500, 500), runView(0, Role::Value, 0, 4000, 8, 500, 500),
+                    runView(1, Role::Ssm, 1, 0, 8, 1000, stateBytes)};
+    return sketch;
+}
+
+double areaOf(const Scene& scene, Ink ink) {
+    double area = 0;
+    for (const Mark& mark : scene.marks())
+        area += mark.shape == Shape::Fill && mark.ink == ink ? mark.box.width * mark.box.height : 0;
+    return area;
+}
+
+bool says(const Scene& scene, std::string_view text) {
+    return std::ranges::any_of(scene.marks(),
+                               [&](const Mark& mark) { return mark.text.find(text) != std::string::npos; });
+}
+
+/// The first mark that leaves the scene or label that lies on another; empty if there is none.
+std::string flawIn(const Scene& scene) {
+    const Rect bounds = Rect{0, 0, scene.width(), scene.height()}.inset(-2.01, -2.01);
+    std::vector<std::pair<Rect, std::string>> labels;
+    for (const Mark& mark : scene.marks()) {
+        const Rect& box = mark.box;
+        if (!bounds.contains(box.x, box.y) || !bounds.contains(box.right(), box.bottom()))
+            return fmt::format("'{}' at {}, {}, {} by {} is outside", mark.text, box.x, box.y, box.width, box.height);
+        if (mark.shape != Shape::Label)
+            continue;
+        const double width = textWidth(mark.text, mark.style.font);
+        const double height = mark.style.font.pixels();
+        if (width > box.width + 0.01)
+            return fmt::format("'{}' is wider than its box", mark.text);
+        const Rect ink{box.x + (box.width - width) * static_cast<double>(mark.style.align) / 2,
+                       box.y + (box.height - height) / 2, width, height};
+        for (const auto& [other, text] : labels) {
+            if (ink.x < other.right() && other.x < ink.right() && ink.y < other.bottom() && other.y < ink.bottom())
+                return fmt::format("'{}' lies on '{}'", mark.text, text);
+        }
+        labels.emplace_back(ink, mark.text);
+    }
+    return "";
+}
+
+std::string valueOf(const Section& section, std::string_view label) {
+    const auto fact = std::ranges::find(section.facts, label, &Fact::label);
+    return fact == section.facts.end() ? "missing" : fact->value;
+}
+
+} // namespace
+
+class TestFigures : public QObject {
+    Q_OBJECT
+
+private slots:
+    void everyMarkKeepsToItsPlace_data() {
+        QTest::addColumn<QString>("sample");
+        QTest::addColumn<QString>("flags");
+        for (const Sample& sample : allSamples())
+            QTest::newRow(sample.name.c_str()) << sample.name.c_str() << flagsText(sample.scenario).c_str();
+        QTest::newRow("an estimated budget") << "dense" << "";
+        QTest::newRow("too little memory") << "dense" << "--kv-cache-memory-bytes 64M";
+        QTest::newRow("no memory") << "mla" << "";
+        QTest::newRow("pipeline stages") << "mla" << "-pp 4 --max-model-len 1024 --kv-cache-memory-bytes 1G --rank 0";
+        QTest::newRow("heads outside tokens") << "dense" << "VLLM_KV_CACHE_LAYOUT=HND";
+    }
+    void everyMarkKeepsToItsPlace() {
+        QFETCH(QString, sample);
+        QFETCH(QString, flags);
+        const Result result = sampleResult(sample.toStdString(), flags.toStdString());
+        const MapFigure map(result);
+        for (const double width : {700, 1600}) {
+            QCOMPARE(flawIn(posterFigure(result, width)), std::string());
+            for (Bytes size = map.extent(); size > Bytes(32); size = size / 12) {
+                for (const Bytes centre : {Bytes(), map.extent() / 3, map.extent()}) {
+                    const ByteRange zoom = rangeAround(centre, size, map.extent());
+                    QCOMPARE(flawIn(map.whole({.width = width, .zoom = zoom, .rowsOnly = true})), std::string());
+                }
+            }
+        }
+        QCOMPARE(flawIn(sampleCard(findSample(sample.toStdString()), result, 240)), std::string());
+    }
+
+    void aMillionBlocksTakeNoMoreMarksThanAThousand() {
+        const auto marks = [](Count blocks, Bytes shown) {
+            const Result result = sampleResult(
+                "hybrid",
+                fmt::format("-tp 4 --max-model-len 4096 --available-gib 4000 --num-gpu-blocks-override {}", blocks));
+            const MapFigure map(result);
+            return map.body({.zoom = rangeAround(map.extent() / 2, shown, map.extent())}).scene.marks().size();
+        };
+        for (const Bytes shown : {GiB * 1024, MiB * 32, MiB, KiB * 4}) {
+            const std::size_t few = marks(1000, shown);
+            QVERIFY(few > 20);
+            QCOMPARE_LE(marks(1'000'000, shown), few * 11 / 10);
+        }
+    }
+
+    void detailFollowsTheScale() {
+        const Result result = sampleResult("dense");
+        const MapFigure map(result);
+        const auto first = [&](Bytes shown) {
+            return map.body({.zoom = ByteRange{Bytes(), shown}, .rowsOnly = true}).scene;
+        };
+        QVERIFY(says(first(map.extent()), fmt::format("K · {} blocks", grouped(result.map.pool().numBlocks))));
+        QVERIFY(says(first(KiB * 256), "block 7") && !says(first(KiB * 256), "token"));
+        QVERIFY(says(first(KiB * 8), "3") && says(first(KiB), "token 0 · head 3"));
+    }
+
+    void identicalBuffersFoldAndUnfold() {
+        const Result result = sampleResult("dense");
+        const MapFigure map(result);
+        QCOMPARE(map.lanes({}).size(), 1U);
+        QVERIFY(says(map.body({}).scene, "×32"));
+        QCOMPARE(map.lanes({.unfolded = {BufferId{0}}}).size(), 32U);
+        QCOMPARE(map.lanes({.selection = {.buffer = BufferId{9}}}).front()->buffer.index, 9U);
+        QVERIFY(map.body({.unfolded = {BufferId{0}}, .height = 300}).tracks.size() < 8);
+    }
+
+    void paddingLayersGetALane() {
+        // 52 sliding layers make five groups of 10 and one of 2, so 8 of the 10 tensors lack a layer of that group.
+        const Result result = sampleResult("sliding-window");
+        const MapFigure map(result);
+        QCOMPARE(map.folds().size(), 2U);
+        QCOMPARE(map.folds()[1].size(), 8U);
+        QCOMPARE(std::ranges::count_if(map.lanes({}), [](const Lane* lane) { return lane->layers.empty(); }), 1);
+    }
+
+    void aBandSplitsItsHeightByBytes() {
+        Sketch sketch({stateGroup({0}, 1000)}, 100'000);
+        sketch.views = {runView(0, Role::Conv, 0, 0, 100'000, 1000, 200),
+                        runView(0, Role::Ssm, 0, 200, 100'000, 1000, 700)};
+        const Result result = resultOf(sketch);
+        const Scene scene = MapFigure(result).body({.rowsOnly = true}).scene;
+        QCOMPARE(areaOf(scene, Ink::ConvState) / areaOf(scene, Ink::PagePad), 2.0);
+        QCOMPARE(areaOf(scene, Ink::State) / areaOf(scene, Ink::PagePad), 7.0);
+    }
+
+    void layersThatInterleaveInOneBufferShareAPlane() {
+        Sketch sketch({attentionGroup({0, 1, 2}, 300)}, 50);
+        for (Count layer = 0; layer < 3; ++layer)
+            sketch.views.push_back(runView(static_cast<int>(layer), Role::KeyValue, 0, 100 * layer, 50, 300, 100));
+        const std::vector<Lane> lanes = lanesOf(sketch.build(), BufferId{0}, false);
+        QCOMPARE(lanes.size(), 1U);
+        QCOMPARE(lanes[0].planes.size(), 1U);
+        const Subject subject = lanes[0].subjectAt(Bytes(7 * 300 + 250));
+        QCOMPARE(subject.block.value(), 7U);
+        QCOMPARE(subject.view.value().index, 2U);
+        QVERIFY(!showsCollision(lanes, {Bytes(), Bytes(15'000)}));
+    }
+
+    void collisionsAreMarkedWhereTheyHappen() {
+        const Result result = resultOf(planesAgainstPages(250));
+        const std::vector<Lane> lanes = lanesOf(result.map, BufferId{0}, false);
+        for (Count offset = 0; offset < 8000; ++offset) {
+            const bool collides = offset % 1000 < 250 && offset % 4000 / 500 != offset / 1000;
+            QCOMPARE(showsCollision(lanes, {Bytes(offset), Bytes(offset + 1)}), collides);
+        }
+        const MapFigure map(result);
+        const ByteAxis ruler = map.ruler({});
+        const MapBody body = map.body({.rowsOnly = true});
+        const double y = body.tracks.front().axis.box.y + 1;
+        QVERIFY(map.subjectAt(body, ruler.xOf(Bytes(3100)), y).finding);
+        QVERIFY(!map.subjectAt(body, ruler.xOf(Bytes(3600)), y).finding);
+        QVERIFY(!map.subjectAt(body, ruler.xOf(Bytes(100)), y).finding);
+    }
+
+    void slackTooSmallToSeeKeepsItsScaleAndGetsAPinAndALoupe() {
+        Sketch sketch({attentionGroup({0}, MiB.count())}, 1024);
+        sketch.buffers[0].size += MiB * 2;
+        sketch.buffers[0].slack = {{Bytes(), KiB * 512}, {GiB + KiB * 512, GiB + MiB * 2}};
+        sketch.views = {runView(0, Role::Key, 0, 512 * 1024, 1024, MiB.count(), MiB.count())};
+        const Result result = resultOf(sketch);
+        const MapFigure map(result);
+        const Scene scene = map.body({.rowsOnly = true}).scene;
+        QVERIFY(says(scene, "512 KiB slack") && says(scene, "1.50 MiB slack"));
+        QCOMPARE(flawIn(scene), std::string());
+        const Rect ruler = map.ruler({}).box;
+        double onRuler = 0;
+        int loupes = 0;
+        for (const Mark& mark : scene.marks()) {
+            if (mark.ink == Ink::AlignmentPad && mark.box.x >= ruler.x && mark.box.x < ruler.right())
+                onRuler += mark.box.width;
+            else if (mark.ink == Ink::AlignmentPad && mark.box.width > 8)
+                ++loupes;
+        }
+        QVERIFY(std::abs(onRuler - ruler.width * 2 / 1026) < 1e-6);
+        QCOMPARE(loupes, 2);
+    }
+
+    void aDuplicateLeadsTheMap() {
+        Sketch sketch = planesAgainstPages(1000);
+        sketch.buffers.push_back(sketch.buffers[0]);
+        sketch.views[2].buffer = {1};
+        const Result result = resultOf(sketch);
+        const MapFigure map(result);
+        QVERIFY(says(map.head({}).scene, "2.0× plan"));
+        QVERIFY(areaOf(map.body({.rowsOnly = true}).scene, Ink::Duplicate) > 0);
+    }
+
+    void aByteTellsBothBlockIds() {
+        // Each id is 4 kernel blocks of 8 tokens of 2 heads of 16 bytes.
+        Sketch sketch({attentionGroup({5}, 1024)}, 10);
+        const std::vector<Axis> axes{
+            {AxisKind::Block, 40}, {AxisKind::Token, 8}, {AxisKind::Head, 2}, {AxisKind::Element, 16}};
+        sketch.views = {{.layer = 5,
+                         .role = Role::Key,
+                         .dtype = DType::UInt8,
+                         .axes = packAxes(axes, DType::UInt8),
+                         .rowsPerBlock = 4}};
+        const Result result = resultOf(sketch);
+        const Subject subject =
+            lanesOf(result.map, BufferId{0}, false)[0].subjectAt(Bytes(3 * 1024 + 2 * 256 + 5 * 32 + 16));
+        const Section section = describe(result, subject).front();
+        QCOMPARE(section.title, std::string("Layer 5, K"));
+        QCOMPARE(valueOf(section, "Block"), std::string("3"));
+        QCOMPARE(valueOf(section, "Kernel block"), std::string("14"));
+        QCOMPARE(valueOf(section, "Token"), std::string("5"));
+        QCOMPARE(valueOf(section, "Head"), std::string("1"));
+        QCOMPARE(valueOf(section, "Offset"), std::string("3,760 B"));
+    }
+
+    void estimatesAreMarkedAndUnknownsAreNotZero() {
+        for (const Fact& fact : headlineFacts(sampleResult("dense", "--max-model-len 8192")))
+            QVERIFY2(fact.value.starts_with('~'), fact.label.c_str());
+        for (const Fact& fact : headlineFacts(sampleResult("dense")))
+            QVERIFY2(!fact.value.starts_with('~'), fact.label.c_str());
+        for (const Fact& fact : headlineFacts(Result()))
+            QCOMPARE(fact.value, std::string(unknownText));
+    }
+
+    void theDeviceBarSumsToTheCard() {
+        const Result result = sampleResult("dense");
+        const BarChart chart = deviceChart(result);
+        const DeviceBudget& device = result.plan.device;
+        QCOMPARE(chart.bars.front().total(), device.total);
+        QCOMPARE(chart.limit->at, *device.weights + *device.activations + *result.map.pool().budget);
+    }
+
+    void ticksStayDistinctFarFromZero() {
+        const std::vector<Tick> ticks = byteTicks({GiB * 80, GiB * 80 + KiB * 4}, 400);
+        QCOMPARE(ticks.size(), 5U);
+        QCOMPARE(ticks[0].label, std::string("85,899,345,920 B"));
+        QCOMPARE(ticks[3].label, std::string("+3 KiB"));
+    }
+};
+
+QTEST_APPLESS_MAIN(TestFigures)
+#include "tst_figures.moc"
