@@ -8,10 +8,10 @@
 #include "ui/inspector.h"
 #include "ui/look.h"
 #include "ui/map_view.h"
-#include "ui/overview_view.h"
 #include "ui/painting.h"
 #include "ui/start_page.h"
 #include "ui/table_panel.h"
+#include "ui/views.h"
 #include "ui/widgets.h"
 
 #include <QApplication>
@@ -131,11 +131,11 @@ QWidget* MainWindow::makeErrorBar() {
 }
 
 QWidget* MainWindow::makeResultPage() {
-    m_map = new MapView(m_workspace);
     m_views = new QTabWidget;
     m_views->setObjectName("views");
-    m_views->addTab(new OverviewView(m_workspace), "Overview");
-    m_views->addTab(m_map, "Map");
+    for (QWidget* view : makeViews(m_workspace))
+        m_views->addTab(view, view->accessibleName());
+    m_map = m_views->findChild<MapView*>();
     m_tables = new TablePanel(m_workspace);
     QSplitter* centre = split(Qt::Vertical, m_views, m_tables, 124);
     centre->setStretchFactor(0, 1);
@@ -190,6 +190,16 @@ void MainWindow::makeResultActions() {
     m_resultActions += makeAction("Export", QKeySequence("Ctrl+E"),
                                   [this, menu] { menu->popup(m_export->mapToGlobal(m_export->rect().bottomLeft())); });
     m_header->addButton(m_export);
+
+    QPushButton* compare = pushButton("Compare", "pin");
+    compare->setToolTip("Pin this layout, then change something to see the difference (Ctrl+D)");
+    m_resultActions += makeAction("Compare", QKeySequence("Ctrl+D"), [this] {
+        m_workspace.pin();
+        if (auto* view = m_views->findChild<QWidget*>("compare"))
+            m_views->setCurrentWidget(view);
+    });
+    connect(compare, &QPushButton::clicked, m_resultActions.back(), &QAction::trigger);
+    m_header->addButton(compare);
 
     m_allocate = pushButton("Allocate…", "allocate", true);
     m_allocate->setToolTip("Allocate this layout on real memory (Ctrl+R)");

@@ -133,6 +133,16 @@ void Workspace::show(Result result) {
     emit selectionChanged();
 }
 
+void Workspace::pin() {
+    m_pinned = m_result;
+    emit pinnedChanged();
+}
+
+void Workspace::unpin() {
+    m_pinned.reset();
+    emit pinnedChanged();
+}
+
 void Workspace::select(const Subject& subject) {
     if (m_selection == subject)
         return;

@@ -22,6 +22,8 @@ public:
     /// As the user set it, with what they left open still open.
     [[nodiscard]] const std::optional<Scenario>& scenario() const { return m_scenario; }
     [[nodiscard]] const std::shared_ptr<const Result>& result() const { return m_result; }
+    /// What Compare sets the result against; null if nothing is. It outlasts edits and opening another source.
+    [[nodiscard]] const std::shared_ptr<const Result>& pinned() const { return m_pinned; }
     /// Why the last open or edit gave no result; empty if it gave one.
     [[nodiscard]] const QString& error() const { return m_error; }
     /// Whether the result no longer answers what the controls say.
@@ -43,6 +45,9 @@ public:
 
     /// Puts what a device showed for the present scenario in place of its prediction.
     void showAllocation(Result result);
+    /// Pins the present result.
+    void pin();
+    void unpin();
     void select(const Subject& subject);
     /// Selects it, and asks the views to go there.
     void activate(const Subject& subject);
@@ -52,6 +57,7 @@ signals:
     void opened();
     void scenarioChanged();
     void resultChanged();
+    void pinnedChanged();
     void errorChanged();
     void selectionChanged();
     void activated();
@@ -69,6 +75,7 @@ private:
     bool m_isFromModel = false;
     QString m_flags;
     std::shared_ptr<const Result> m_result;
+    std::shared_ptr<const Result> m_pinned;
     QString m_error;
     bool m_isStale = false;
     Subject m_selection;

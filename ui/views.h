@@ -1,0 +1,16 @@
+#pragma once
+
+#include "ui/map_view.h"
+#include "ui/overview_view.h"
+
+namespace kvatlas {
+
+/// The window's views, in the order of their tabs and of Ctrl+1 onwards. Each tab takes its view's accessible name.
+[[nodiscard]] inline std::vector<QWidget*> makeViews(Workspace& workspace) {
+    return {
+        new OverviewView(workspace),
+        new MapView(workspace),
+    };
+}
+
+} // namespace kvatlas
