@@ -1,5 +1,6 @@
 #include "ui/painting.h"
 
+#include <QFontDatabase>
 #include <QPainter>
 #include <QToolTip>
 #include <QWidget>
@@ -94,7 +95,7 @@ QRectF toQt(Rect box) {
 }
 
 QFont toQt(Font font) {
-    QFont face;
+    QFont face = font.mono ? QFontDatabase::systemFont(QFontDatabase::FixedFont) : QFont();
     face.setPixelSize(font.pixels());
     face.setBold(font.bold);
     return face;
@@ -110,7 +111,8 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
     painter.setRenderHint(QPainter::Antialiasing);
     for (const Mark& mark : scene.marks()) {
         const QRectF box = snapped(mark.box, ratio);
-        const QColor colour = toQt(theme[mark.ink]);
+        QColor colour = toQt(theme[mark.ink]);
+        colour.setAlphaF(colour.alphaF() * static_cast<float>(mark.opacity));
         const auto polygon = [&](const QList<QPointF>& corners) {
             painter.setPen(Qt::NoPen);
             painter.setBrush(colour);

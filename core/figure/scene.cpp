@@ -9,6 +9,35 @@ Subject Scene::subjectAt(double x, double y) const {
     return found == m_marks.rend() ? Subject() : found->subject;
 }
 
+Scene Scene::strip(double top, double bottom) const {
+    Scene part(m_width);
+    part.m_height = bottom - top;
+    for (Mark mark : m_marks) {
+        const double from = std::max(mark.box.y, top);
+        const double to = std::min(mark.box.bottom(), bottom);
+        const double middle = mark.box.y + mark.box.height / 2;
+        // Text cannot be cut, so it goes whole to the strip that has its middle.
+        if (mark.shape == Shape::Label ? middle < top || middle >= bottom : to - from < 0.02)
+            continue;
+        if (mark.shape != Shape::Label)
+            mark.box = {mark.box.x, from, mark.box.width, to - from};
+        mark.box.y -= top;
+        part.m_marks.push_back(std::move(mark));
+    }
+    return part;
+}
+
+Scene Scene::withoutSubjects() && {
+    for (Mark& mark : m_marks)
+        mark.subject = {};
+    return std::move(*this);
+}
+
+void Scene::tint(Rect box, Ink ink, double opacity) {
+    if (box.width > 0 && box.height > 0 && opacity > 0)
+        m_marks.push_back({.box = box, .ink = ink, .opacity = opacity});
+}
+
 void Scene::add(Shape shape, Rect box, Ink ink, const Subject& subject) {
     if (box.width > 0 && box.height > 0)
         m_marks.push_back({.shape = shape, .box = box, .ink = ink, .subject = subject});

@@ -55,6 +55,7 @@ struct Mark {
     std::string text;
     TextStyle style;
     Subject subject;
+    double opacity = 1;
 };
 
 /// A display list, in pixels. The window and PNG replay it; SVG serialises it.
@@ -69,10 +70,16 @@ public:
     /// That of the topmost mark there that has one.
     [[nodiscard]] Subject subjectAt(double x, double y) const;
 
+    /// The marks that show between two heights, moved up by the first.
+    [[nodiscard]] Scene strip(double top, double bottom) const;
+    [[nodiscard]] Scene withoutSubjects() &&;
+
     void setHeight(double height) { m_height = height; }
     void add(Shape shape, Rect box, Ink ink, const Subject& subject = {});
     void fill(Rect box, Ink ink, const Subject& subject = {}) { add(Shape::Fill, box, ink, subject); }
     void area(Rect box, const Subject& subject) { add(Shape::Area, box, Ink::Background, subject); }
+    /// A translucent wash over what lies there.
+    void tint(Rect box, Ink ink, double opacity);
     void outline(Rect box, Ink ink, double weight = 1);
     void funnel(Rect box, double topWidth);
     /// Cut short if it is too wide.

@@ -55,7 +55,9 @@ double emsOf(char32_t code) {
 }
 
 auto pixelsIn(Font font) {
-    return [em = font.pixels() * (font.bold ? 1.13 : 1.0)](char32_t code) { return emsOf(code) * em; };
+    return [em = font.pixels() * (font.bold ? 1.13 : 1.0), mono = font.mono](char32_t code) {
+        return (mono ? 0.605 * cellsOf(code) : emsOf(code)) * em;
+    };
 }
 
 template <typename Measure>

@@ -12,6 +12,7 @@ enum class TextSize { Small, Body, Large };
 struct Font {
     TextSize size = TextSize::Body;
     bool bold = false;
+    bool mono = false;
 
     [[nodiscard]] int pixels() const;
     [[nodiscard]] double lineHeight() const;
@@ -21,6 +22,7 @@ inline constexpr Font smallFont{TextSize::Small, false};
 inline constexpr Font smallBoldFont{TextSize::Small, true};
 inline constexpr Font bodyFont{TextSize::Body, false};
 inline constexpr Font boldFont{TextSize::Body, true};
+inline constexpr Font monoFont{TextSize::Body, false, true};
 inline constexpr Font largeFont{TextSize::Large, true};
 
 /// The text with each control character and each byte that is not UTF-8 replaced, so it is safe in a terminal or XML.

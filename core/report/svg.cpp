@@ -90,8 +90,11 @@ private:
             R"(<text x="{:.1f}" y="{:.1f}" font-size="{}"{} text-anchor="{}" fill="{}" pointer-events="none">{}</text>)",
             mark.box.x + mark.box.width * static_cast<double>(place) / 2,
             mark.box.y + mark.box.height / 2 + 0.35 * style.font.pixels(), style.font.pixels(),
-            style.font.bold ? R"( font-weight="bold")" : "", anchors.at(place),
-            cssColour(style.onInk ? m_theme.textOn(mark.ink) : m_theme[mark.ink]), escapedXml(mark.text));
+            style.font.mono   ? R"( font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" xml:space="preserve")"
+            : style.font.bold ? R"( font-weight="bold")"
+                              : "",
+            anchors.at(place), cssColour(style.onInk ? m_theme.textOn(mark.ink) : m_theme[mark.ink]),
+            escapedXml(mark.text));
     }
 
     std::string element(const Mark& mark) {
@@ -99,7 +102,8 @@ private:
         const std::string_view passive = mark.subject.isEmpty() ? R"( pointer-events="none")" : "";
         switch (mark.shape) {
         case Shape::Fill:
-            return rect(box, fmt::format(R"(fill="{}"{})", paint(mark.ink), passive));
+            return rect(box, fmt::format(R"(fill="{}"{}{})", paint(mark.ink), passive,
+                                         mark.opacity < 1 ? fmt::format(R"( opacity="{:.2f}")", mark.opacity) : ""));
         case Shape::Card:
             return rect(box, fmt::format(R"(rx="4" fill="{}"{})", cssColour(m_theme[mark.ink]), passive));
         case Shape::Outline:
