@@ -28,6 +28,7 @@ if(KVATLAS_QT)
     foreach(folder base model map memory engine source analysis pipeline document figure report)
         kvatlas_add_tests(${folder} kvatlas_${folder})
     endforeach()
+    target_link_libraries(tst_reports PRIVATE Qt6::Gui) # Its Markdown reader.
 endif()
 
 add_subdirectory(cli)

@@ -1,24 +1,21 @@
 #include "ui/exporting.h"
 
-#include "document/document.h"
-#include "figure/poster.h"
-#include "report/reports.h"
+#include "report/sheets.h"
 #include "ui/painting.h"
 
 #include <QBuffer>
 #include <QImage>
 #include <QPainter>
+#include <QPdfWriter>
 
 namespace kvatlas {
+namespace {
 
-std::string pngReport(const Result& result) {
-    constexpr double width = 1040;
+constexpr Theme theme;
+
+std::string pngReport(const Outline& outline) {
     constexpr double density = 1.5;
-    constexpr Theme theme;
-    // Without a font Qt draws boxes and reports success.
-    if (!QFontMetrics(toQt(bodyFont)).inFont('A'))
-        throw OutputError("cannot draw the PNG: no font is installed (try the package fonts-dejavu-core)");
-    const Scene scene = posterFigure(result, width);
+    const Scene scene = posterOf(outline);
     QImage image((QSizeF(scene.width(), scene.height()) * density).toSize(), QImage::Format_RGB32);
     image.setDevicePixelRatio(density);
     image.fill(toQt(theme[Ink::Background]));
@@ -31,12 +28,48 @@ std::string pngReport(const Result& result) {
     return buffer.data().toStdString();
 }
 
+std::string pdfReport(const Outline& outline) {
+    QBuffer buffer;
+    buffer.open(QIODevice::WriteOnly);
+    QPdfWriter writer(&buffer);
+    writer.setTitle(toQt(printable("KV cache of " + outline.title)));
+    writer.setCreator("kvatlas " KVATLAS_VERSION);
+    writer.setPageLayout({QPageSize(QPageSize::A4), QPageLayout::Portrait, {9, 12, 9, 10}, QPageLayout::Millimeter});
+    QPainter painter(&writer);
+    const double zoom = writer.width() / reportWidth;
+    painter.scale(zoom, zoom);
+    const std::vector<Scene> pages = pagesOf(outline, writer.height() / zoom);
+    for (const Scene& page : pages) {
+        if (&page != &pages.front())
+            writer.newPage();
+        paintScene(painter, page, theme);
+    }
+    if (!painter.end())
+        throw OutputError("cannot draw the PDF");
+    return buffer.data().toStdString();
+}
+
+} // namespace
+
+std::string exportReport(const Reported& reported, Format format) {
+    if (!isPainted(format))
+        return writeReport(reported, format);
+    // Without a font Qt draws boxes and reports success.
+    if (!QFontMetrics(toQt(bodyFont)).inFont('A'))
+        throw OutputError("cannot draw text: no font is installed (try the package fonts-dejavu-core)");
+    return (format == Format::Pdf ? pdfReport : pngReport)(outlineOf(reported));
+}
+
 std::span<const ExportFormat> exportFormats() {
-    static constexpr std::array<ExportFormat, 4> formats = {{
-        {"Saved result (JSON)", "json", saveResult},
-        {"HTML report", "html", htmlReport},
-        {"Text report", "txt", [](const Result& result) { return textReport(result, false); }},
-        {"PNG picture", "png", pngReport},
+    static constexpr std::array<ExportFormat, namesOf(Format()).size()> formats = {{
+        {"Saved result (JSON)", "json", Format::Json},
+        {"HTML report", "html", Format::Html},
+        {"PDF report", "pdf", Format::Pdf},
+        {"Markdown", "md", Format::Markdown},
+        {"Text report", "txt", Format::Text},
+        {"CSV table", "csv", Format::Csv},
+        {"SVG picture", "svg", Format::Svg},
+        {"PNG picture", "png", Format::Png},
     }};
     return formats;
 }

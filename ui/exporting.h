@@ -1,18 +1,18 @@
 #pragma once
 
-#include "pipeline/result.h"
+#include "report/formats.h"
 
 #include <span>
 
 namespace kvatlas {
 
-/// The report as one picture. Needs a QGuiApplication but no display. Throws OutputError.
-[[nodiscard]] std::string pngReport(const Result& result);
+/// In any format. Painted ones need a QGuiApplication but no display. Throws OutputError.
+[[nodiscard]] std::string exportReport(const Reported& reported, Format format);
 
 struct ExportFormat {
     const char* title;
     const char* suffix;
-    std::string (*write)(const Result&);
+    Format format;
 };
 
 /// The saved file first.

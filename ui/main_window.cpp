@@ -261,10 +261,13 @@ void MainWindow::chooseExport(const ExportFormat& format) {
     dialog->setDefaultSuffix(format.suffix);
     const QString stem = toQt(m_workspace.result()->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
     dialog->selectFile(QString("%1-kv.%2").arg(stem, format.suffix));
+    // What is exported is what is on show: a comparison, if that view is.
+    const auto before = m_views->currentWidget()->objectName() == "compare" ? m_workspace.pinned() : nullptr;
     connect(dialog, &QFileDialog::fileSelected, this,
-            [this, &format, result = m_workspace.result()](const QString& name) {
+            [this, &format, before, result = m_workspace.result()](const QString& name) {
                 try {
-                    writeFile(pathOf(name), format.write(*result));
+                    writeFile(pathOf(name),
+                              exportReport(before ? compare(before, result) : Reported(result), format.format));
                     statusBar()->showMessage("Wrote " + name, messageTime);
                 } catch (const std::runtime_error& error) {
                     showFailure(QString::fromUtf8(error.what()));

@@ -83,6 +83,10 @@ void Workspace::load(OpenedSource opening) {
     m_flags = QString::fromStdString(flagsText(*m_scenario));
     m_isStale = true;
     select({});
+    if (opening.savedBefore) {
+        m_pinned = std::make_shared<const Result>(std::move(*opening.savedBefore));
+        emit pinnedChanged();
+    }
     emit opened();
     emit scenarioChanged();
     show(opening.saved ? std::move(*opening.saved) : inspect(*m_scenario));

@@ -11,6 +11,7 @@ enum class ExitStatus { Done = 0, FindingAtThreshold = 1, BadInput = 2, DeviceOr
 using Words = std::vector<std::string>;
 
 ExitStatus runInspect(Words words);
+ExitStatus runCompare(Words words);
 ExitStatus runOpen(Words words);
 ExitStatus runEngines(Words words);
 ExitStatus runAccelerators(Words words);

@@ -29,7 +29,7 @@ std::vector<char*> argumentVector(Words& words) {
 }
 
 OutputError cannotRunGui(std::string_view purpose, int error) {
-    return OutputError(fmt::format("{} needs the program kvatlas-gui, which {}; text, JSON and HTML do not", purpose,
+    return OutputError(fmt::format("{} needs the program kvatlas-gui, which {}; the other formats do not", purpose,
                                    error == ENOENT ? "is not installed beside kvatlas or on PATH"
                                                    : fmt::format("cannot be run ({})", std::strerror(error))));
 }

@@ -13,7 +13,9 @@ namespace {
 constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM server's KV cache goes.
 
   kvatlas inspect SOURCE [serve flags] [options]   replace `vllm serve` and keep the rest
-  kvatlas open [SOURCE [serve flags] [options]]    the same in a window
+  kvatlas compare A B [serve flags] [options]      what differs between two sources, and why
+  kvatlas compare SOURCE --before "FLAGS" --after "FLAGS"
+  kvatlas open [SOURCE [serve flags] [options]]    inspect in a window
   kvatlas engines | accelerators | devices | samples [--format json]
 
 SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for standard input.
@@ -27,9 +29,9 @@ SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for sta
   --request-len N            the request length that the ledger assumes (default: max_model_len)
   --allocate host|cuda[:N]   really allocate the cache
   --verify                   then write through every view and read back
-  --format F                 text (default), json, html or png
+  --format F                 text (default), json, md, csv, svg, html, png or pdf
   -o FILE                    write there, in the format of its extension; may be repeated
-  --fail-on error|warning    exit with 1 on such a finding
+  --fail-on error|warning    exit with 1 on such a finding; for compare, one that is new or worse
 
 Exit status: 0 done, 1 a finding at or above --fail-on, 2 bad input, 3 the device or output failed.
 
@@ -42,9 +44,13 @@ struct Command {
 };
 
 constexpr std::array commands = {
-    Command{"inspect", runInspect}, Command{"open", runOpen},
-    Command{"engines", runEngines}, Command{"accelerators", runAccelerators},
-    Command{"devices", runDevices}, Command{"samples", runSamples},
+    Command{"inspect", runInspect},
+    Command{"compare", runCompare},
+    Command{"open", runOpen},
+    Command{"engines", runEngines},
+    Command{"accelerators", runAccelerators},
+    Command{"devices", runDevices},
+    Command{"samples", runSamples},
     Command{"worker", runWorker},
 };
 

@@ -21,8 +21,8 @@ namespace {
 constexpr int badInput = 2;
 constexpr int deviceOrOutputFailed = 3;
 
-constexpr std::string_view usage = R"(Usage: kvatlas-gui [SOURCE [serve flags] [options]]   open the window
-       kvatlas-gui --render png < saved.json > map.png   draw a saved result, with no display
+constexpr std::string_view usage = R"(Usage: kvatlas-gui [SOURCE [serve flags] [options]]       open the window
+       kvatlas-gui --render png|pdf < saved.json > FILE   draw a saved result, with no display
 
 SOURCE is a config.json, a model folder, a saved file or sample:NAME. The options are --engine,
 --accelerator, --available-gib, --strategy, --rank and --request-len; see kvatlas --help.
@@ -41,9 +41,14 @@ void exitWithoutDisplay(QtMsgType type, const QMessageLogContext& /*context*/, c
     }
 }
 
-void renderPng() {
-    const OpenedSource source = openSource("-");
-    writeStandardOutput(pngReport(source.saved ? *source.saved : inspect(source.scenario)));
+void render(Format format) {
+    OpenedSource source = openSource("-");
+    const auto result =
+        std::make_shared<const Result>(source.saved ? std::move(*source.saved) : inspect(source.scenario));
+    const Reported reported = source.savedBefore
+                                  ? compare(std::make_shared<const Result>(std::move(*source.savedBefore)), result)
+                                  : Reported(result);
+    writeStandardOutput(exportReport(reported, format));
 }
 
 int runWindow(const std::vector<std::string>& words) {
@@ -65,8 +70,9 @@ int run(const std::vector<std::string>& words, char** argv) {
         return 0;
     }
     const bool renders = first == "--render";
-    if (renders && words != std::vector<std::string>{"--render", "png"})
-        throw InputError("--render takes one format, png, and reads the saved result on standard input");
+    const Format format = fromName<Format>(words.size() == 2 ? words.back() : "").value_or(Format::Text);
+    if (renders && !isPainted(format))
+        throw InputError("--render takes one format, png or pdf, and reads the saved result on standard input");
     if (renders)
         qputenv("QT_QPA_PLATFORM", "offscreen");
 
@@ -76,7 +82,7 @@ int run(const std::vector<std::string>& words, char** argv) {
     const QApplication application(argc, argv);
     std::setlocale(LC_NUMERIC, "C");
     if (renders) {
-        renderPng();
+        render(format);
         return 0;
     }
     qInstallMessageHandler(nullptr);

@@ -9,6 +9,7 @@
 namespace kvatlas::json {
 
 inline constexpr std::string_view formatName = "kvatlas";
+inline constexpr std::string_view comparisonFormatName = "kvatlas-comparison";
 inline constexpr Count formatVersion = 1;
 
 template <typename T, typename Type>

@@ -28,14 +28,49 @@ Output summaryOf(const Result& result) {
     return std::move(out.members);
 }
 
-Output wordsOf(const Result& result) {
-    const Verdict verdict = verdictOf(result);
+Output wordsOf(const Verdict& verdict) {
     Writer out;
     out("headline", verdict.headline);
     out("details", verdict.details);
     out("caveats", verdict.caveats);
     out("assumptions", verdict.assumptions);
     return std::move(out.members);
+}
+
+Output causesOf(const Waterfall& waterfall) {
+    Output causes = Output::object();
+    for (const Cause& cause : waterfall.causes)
+        causes[cause.name] = cause.change;
+    return {{"before", waterfall.before.count()}, {"after", waterfall.after.count()}, {"causes", std::move(causes)}};
+}
+
+Output changesOf(const Comparison& comparison) {
+    Output inputs = Output::array();
+    for (const InputChange& input : comparison.inputs)
+        inputs.push_back(
+            {{"name", input.name}, {"before", Writer::from(input.before)}, {"after", Writer::from(input.after)}});
+    Output findings = Output::array();
+    for (const FindingChange& change : comparison.findings) {
+        findings.push_back({{"rule", change.rule},
+                            {"trend", nameOf(change.trend)},
+                            {"severity", nameOf(comparison.findingOf(change).severity)}});
+    }
+    Output tensors = Output::array();
+    const auto viewOf = [](const std::optional<TensorChange::Side>& side) {
+        return side ? Writer::from(side->view) : Output();
+    };
+    for (const TensorChange& change : comparison.tensors) {
+        tensors.push_back({{"layers", change.layers},
+                           {"role", nameOf(change.role)},
+                           {"before", viewOf(change.before)},
+                           {"after", viewOf(change.after)}});
+    }
+    return {{"inputs", std::move(inputs)},
+            {"allocated_bytes", causesOf(comparison.allocated)},
+            {"needed_bytes", comparison.needed ? causesOf(*comparison.needed) : Output()},
+            {"findings", std::move(findings)},
+            {"tensors", std::move(tensors)},
+            {"equal_tensors", comparison.equalTensors}};
 }
 
 } // namespace
@@ -47,7 +82,7 @@ Output json::fromResult(const Result& result) {
     out("program_version", std::string_view(KVATLAS_VERSION));
     out("command", commandLine(result.scenario));
     out("provenance", result.map.provenance());
-    out.members["verdict"] = wordsOf(result);
+    out.members["verdict"] = wordsOf(verdictOf(result));
     out.members["summary"] = summaryOf(result);
     out("refusal", result.refusal);
     for (const Category category : allCategories)
@@ -64,6 +99,16 @@ Output json::fromResult(const Result& result) {
 
 std::string saveResult(const Result& result) {
     return json::toLines(json::fromResult(result), 1);
+}
+
+std::string saveComparison(const Comparison& comparison) {
+    return json::toLines({{"format", json::comparisonFormatName},
+                          {"version", json::formatVersion},
+                          {"verdict", wordsOf(verdictOf(comparison))},
+                          {"changes", changesOf(comparison)},
+                          {"before", json::fromResult(*comparison.before)},
+                          {"after", json::fromResult(*comparison.after)}},
+                         1);
 }
 
 std::string listingJson(const std::vector<DeviceInfo>& devices) {

@@ -37,9 +37,9 @@ fs::path fileOf(const std::string& source) {
     return fs::is_directory(source, ignored) ? fs::path(source) / "config.json" : fs::path(source);
 }
 
-bool isSavedFile(const json::Input& values) {
+bool hasFormat(const json::Input& values, std::string_view name) {
     const auto format = values.find("format");
-    return format != values.end() && *format == json::formatName;
+    return format != values.end() && *format == name;
 }
 
 } // namespace
@@ -50,15 +50,35 @@ OpenedSource openSource(const std::string& source) {
     const fs::path file = fileOf(source);
     const std::string origin = file == "-" ? "standard input" : file.string();
     ModelConfig config = parseConfig(readFile(file), origin);
-    if (!isSavedFile(*config.values))
+    const bool isComparison = hasFormat(*config.values, json::comparisonFormatName);
+    if (!isComparison && !hasFormat(*config.values, json::formatName))
         return {{.modelName = modelNameOf(file), .source = source, .config = std::move(config)}};
     try {
-        Result saved = json::toResult(json::Reader(*config.values, ""));
-        saved.scenario.config.origin = origin;
-        return {saved.scenario, std::move(saved)};
+        const json::Reader document(*config.values, "");
+        const auto read = [&](const json::Reader& side) {
+            Result result = json::toResult(side);
+            result.scenario.config.origin = origin;
+            return result;
+        };
+        Result saved = read(isComparison ? document.member("after") : document);
+        return {saved.scenario, std::move(saved),
+                isComparison ? std::optional(read(document.member("before"))) : std::nullopt};
     } catch (const InputError& error) {
         throw InputError(fmt::format("{}: cannot open this saved file: {}", origin, error.what()));
     }
+}
+
+std::optional<std::string> addArguments(OpenedSource& opened, const std::vector<std::string>& words,
+                                        const Environment& environment) {
+    if (!opened.saved) {
+        for (const auto& [name, value] : environment)
+            opened.scenario.environment.insert_or_assign(name, value);
+    }
+    const std::string before = commandLine(opened.scenario);
+    std::optional<std::string> model = applyArguments(opened.scenario, words);
+    if (commandLine(opened.scenario) != before)
+        opened.saved.reset();
+    return model;
 }
 
 OpenedSource openArguments(const std::vector<std::string>& words, const Environment& environment) {
@@ -67,14 +87,7 @@ OpenedSource openArguments(const std::vector<std::string>& words, const Environm
     if (!source)
         throw InputError("name a model folder, a config.json, a saved file or a sample ('kvatlas samples' lists them)");
     OpenedSource opened = openSource(*source);
-    if (!opened.saved) {
-        for (const auto& [name, value] : environment)
-            opened.scenario.environment.insert_or_assign(name, value);
-    }
-    const std::string before = commandLine(opened.scenario);
-    applyArguments(opened.scenario, words);
-    if (commandLine(opened.scenario) != before)
-        opened.saved.reset();
+    addArguments(opened, words, environment);
     return opened;
 }
 

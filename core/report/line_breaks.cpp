@@ -12,7 +12,8 @@ std::vector<std::string> shellLines(std::string_view command, std::size_t column
     std::size_t lastSpace = 0;
     bool quoted = false;
     bool escaped = false;
-    for (const char character : printable(command)) {
+    const std::string text = printable(command);
+    for (const char& character : text) {
         const bool startsCharacter = (static_cast<unsigned char>(character) & 0xC0U) != 0x80;
         if (line.size() + 6 >= columns && startsCharacter && !escaped) {
             if (lastSpace > 2) {
@@ -25,7 +26,8 @@ std::vector<std::string> shellLines(std::string_view command, std::size_t column
             }
             lastSpace = 0;
         }
-        if (character == ' ' && !quoted && !escaped)
+        // A flag stays beside its value, unless nothing else on the line can break.
+        if (character == ' ' && !quoted && !escaped && (lastSpace <= 2 || (&character)[1] == '-'))
             lastSpace = line.size();
         quoted = quoted != (character == '\'' && !escaped);
         escaped = character == '\\' && !quoted && !escaped;

@@ -54,9 +54,10 @@ public:
                 m_name, static_cast<int>(ink), patternPitch, cssColour(m_theme[ink]), patternPath(patternOf(ink)),
                 cssColour(patternColour));
         }
-        return fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" id="{}" viewBox="0 0 {:.0f} {:.0f}" )"
-                           R"(font-family="DejaVu Sans,Verdana,sans-serif"><defs>{}</defs>{}</svg>)",
-                           m_name, scene.width(), scene.height(), patterns, m_body);
+        return fmt::format(
+            R"(<svg xmlns="http://www.w3.org/2000/svg" id="{0}" width="{1:.0f}" height="{2:.0f}" viewBox="0 0 {1:.0f} {2:.0f}" )"
+            R"(font-family="DejaVu Sans,Verdana,sans-serif"><defs>{3}</defs>{4}</svg>)",
+            m_name, scene.width(), scene.height(), patterns, m_body);
     }
 
 private:

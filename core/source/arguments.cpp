@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/planner.h"
+#include "engine/serve_line.h"
 #include "source/options.h"
 #include "source/shell_words.h"
 
@@ -81,10 +82,8 @@ void appendFlagWords(Words& words, const Scenario& scenario) {
         words.push_back(fmt::format("--request-len {}", *scenario.requestLength));
 }
 
-} // namespace
-
-std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words) {
-    Words rest = words;
+/// Takes all that `vllm serve` would not know.
+void takeOwnWords(Words& rest, Scenario& scenario) {
     takeVariables(rest, scenario.environment);
     scenario.engine = takeOption(rest, "--engine").value_or(scenario.engine);
     scenario.accelerator = takeOption(rest, "--accelerator").value_or(scenario.accelerator);
@@ -100,10 +99,26 @@ std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<
         scenario.rank = rank;
     if (const auto length = takeCount(rest, "--request-len", 1))
         scenario.requestLength = length;
+}
 
+} // namespace
+
+std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words) {
+    Words rest = words;
+    takeOwnWords(rest, scenario);
     ServeLine line = splitServeLine(rest);
     scenario.flags.insert(scenario.flags.end(), line.flags.begin(), line.flags.end());
     return std::move(line.model);
+}
+
+std::vector<std::string> takeSources(std::vector<std::string>& words) {
+    Words rest = words;
+    Scenario unused;
+    takeOwnWords(rest, unused);
+    Words sources = parseServeLine(rest).positionals;
+    for (const std::string& source : sources)
+        words.erase(std::ranges::find(words, source));
+    return sources;
 }
 
 Environment processEnvironment() {

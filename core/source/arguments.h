@@ -10,6 +10,9 @@ namespace kvatlas {
 /// the model, if the words name one. Throws InputError.
 std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words);
 
+/// Removes the words that belong to no flag, option or variable, and returns them. Throws InputError.
+[[nodiscard]] std::vector<std::string> takeSources(std::vector<std::string>& words);
+
 /// The variables of this process that a plan may depend on.
 [[nodiscard]] Environment processEnvironment();
 

@@ -5,7 +5,7 @@
 
 namespace kvatlas {
 
-std::vector<std::string> takeOptions(std::vector<std::string>& words, std::string_view name) {
+std::vector<std::string> takeOptions(std::vector<std::string>& words, std::string_view name, OptionValue kind) {
     std::vector<std::string> values;
     std::vector<std::string> rest;
     for (std::size_t index = 0; index < words.size(); ++index) {
@@ -16,7 +16,7 @@ std::vector<std::string> takeOptions(std::vector<std::string>& words, std::strin
             rest.push_back(words[index]);
         else if (equals != std::string::npos)
             values.push_back(words[index].substr(equals + 1));
-        else if (++index < words.size() && !words[index].starts_with("--"))
+        else if (++index < words.size() && (kind == OptionValue::Anything || !words[index].starts_with("--")))
             values.push_back(words[index]);
         else
             throw InputError(fmt::format("{} needs a value", name));

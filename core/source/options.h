@@ -9,9 +9,12 @@
 // Our own options stand among vLLM's flags, in any order, so they are picked out and the rest is passed on.
 namespace kvatlas {
 
+enum class OptionValue { NotAFlag, Anything };
+
 /// Removes each `name VALUE` and `name=VALUE` from the words, and returns the values. Throws InputError if one is
 /// missing. As in vLLM, underscores may stand for the dashes within a name.
-std::vector<std::string> takeOptions(std::vector<std::string>& words, std::string_view name);
+std::vector<std::string> takeOptions(std::vector<std::string>& words, std::string_view name,
+                                     OptionValue kind = OptionValue::NotAFlag);
 
 /// The same for an option of which the last counts.
 std::optional<std::string> takeOption(std::vector<std::string>& words, std::string_view name);

@@ -2,7 +2,9 @@
 
 import json
 import os
+import resource
 import shutil
+import signal
 import subprocess
 import tempfile
 import unittest
@@ -88,12 +90,63 @@ class Commands(unittest.TestCase):
         self.assertEqual(statuses, [0, 1])
 
     def test_each_extension_picks_its_format(self):
-        starts = {"a.txt": b"", "a.json": b"{", "a.HTML": b"<!"} | ({"a.png": b"\x89PNG"} if HAS_GUI else {})
+        starts = {"a.txt": b"Starts", "a.json": b"{", "a.HTML": b"<!", "a.md": b"### Starts", "a.csv": b"section,"}
+        starts |= {"a.svg": b"<svg"} | ({"a.png": b"\x89PNG", "a.pdf": b"%PDF"} if HAS_GUI else {})
         done = run("inspect", "sample:mla", *(word for name in starts for word in ("-o", self.folder / name)))
         self.assertEqual((done.returncode, done.stdout), (0, ""), done.stderr)
         for name, start in starts.items():
             self.assertTrue((self.folder / name).read_bytes().startswith(start), name)
         self.assertEqual(run("inspect", self.folder / "a.json").stdout, (self.folder / "a.txt").read_text())
+
+    def compare(self, *words, **options):
+        done = run("compare", *words, "--format", "json", **options)
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return json.loads(done.stdout)
+
+    def test_compare_takes_two_sources_or_one_with_flags(self):
+        fp8 = ["--kv-cache-dtype", "fp8"]
+        first, second, both = (self.folder / name for name in ("a.json", "b.json", "both.json"))
+        run("inspect", LLAMA, *SMALL, "-o", first)
+        run("inspect", LLAMA, *SMALL, *fp8, "-o", second)
+        expected = self.compare(first, second)
+        self.assertEqual(expected["before"], json.loads(first.read_text()))
+        self.assertEqual([expected[side]["summary"]["num_blocks"] for side in ("before", "after")], [128, 256])
+        self.assertEqual(self.compare(LLAMA, *SMALL, "--after", " ".join(fp8)), expected)
+        self.assertEqual(self.compare("--after=" + " ".join(fp8), "--before", "", *SMALL, LLAMA), expected)
+        piped = self.compare("-", "--after", " ".join(fp8), input=first.read_text())
+        self.assertEqual(piped, expected)
+        run("compare", first, second, "-o", both)
+        self.assertEqual(self.compare(both), expected)
+
+    def test_compare_names_what_is_missing(self):
+        self.assert_fails(run("compare"), 2, "two sources")
+        self.assert_fails(run("compare", "sample:dense"), 2, "--after")
+        self.assert_fails(run("compare", "sample:dense", "--after"), 2, "--after")
+        self.assert_fails(run("compare", "sample:dense", "--after", "sample:mla"), 2, "sample:mla")
+        self.assert_fails(run("compare", "sample:dense", "--after", "--block-size 17"), 2, "--block-size")
+
+    def test_compare_fails_only_on_what_is_new_or_worse(self):
+        for words, status in [
+            (["sample:packed", "sample:ascend-pr3760"], 1),
+            (["sample:ascend-pr3760", "sample:packed"], 0),
+            (["sample:ascend-pr3760", "sample:ascend-pr3760"], 0),
+            (["sample:ascend-pr3760", "--after", "--kv-cache-memory-bytes 3G"], 0),
+            (["sample:ascend-pr3760", "--after", "--kv-cache-memory-bytes 5G"], 1),
+            (["sample:dense", "--before", "-tp 3", "--after", "--max-model-len 131072"], 1),
+        ]:
+            with self.subTest(words):
+                self.assertEqual(run("compare", *words, "--fail-on", "error").returncode, status)
+
+    def test_a_full_disk_leaves_the_old_file_whole(self):
+        def limit_file_size():
+            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+        for name in ("a.html", "a.md", "a.csv", "a.svg", "a.json"):
+            (self.folder / name).write_text("old")
+            done = run("inspect", "sample:dense", "-o", self.folder / name, preexec_fn=limit_file_size)
+            self.assert_fails(done, 3, name)
+        self.assertEqual([path.read_text() for path in self.folder.iterdir()], ["old"] * 5)
 
     def test_a_missing_window_program_is_named(self):
         alone = shutil.copy(PROGRAM, self.folder)
@@ -118,7 +171,7 @@ class Commands(unittest.TestCase):
         self.assert_fails(run("inspect", "sample:dense", "--kv-cache-memory-bytes", "60000G", "--allocate", "host"), 3)
 
     def test_an_absent_card_exits_3(self):
-        self.assert_fails(run("inspect", "sample:dense", "--allocate", "cuda:99"), 3, "CUDA")
+        self.assert_fails(run("inspect", "sample:dense", "--allocate", "cuda:99"), 3)
 
     def test_the_worker_ends_when_its_input_closes(self):
         scenario = inspect("sample:dense")["scenario"]

@@ -1,12 +1,15 @@
-#include "figure/typeset.h"
+#include "figure/compare_figure.h"
 #include "pipeline/verdict.h"
 #include "report/line_breaks.h"
 #include "report/reports.h"
+#include "report/sheets.h"
 #include "support/printing.h"
 #include "support/results.h"
+#include "support/scenes.h"
 
 #include <QProcess>
 #include <QRegularExpression>
+#include <QTextDocument>
 #include <QXmlStreamReader>
 
 using namespace kvatlas;
@@ -19,7 +22,8 @@ Result resultWithText(const std::string& text) {
     Result result = sampleResult("hybrid");
     result.scenario.modelName = result.scenario.source = result.plan.model = result.plan.torchCode = text;
     result.plan.acceleratorTitle = text;
-    result.plan.skippedFlags = result.plan.adoptionTerms = result.scenario.flags = {text};
+    result.plan.skippedFlags = result.plan.adoptionTerms = {text};
+    result.scenario.flags = {"--served-model-name=" + text};
     result.plan.notes = {{NoteKind::Remark, text}, {NoteKind::Unmodelled, text}};
     result.plan.derivations.push_back({Topic::Model, text, text, text});
     result.allocation = {.device = {text, text}};
@@ -37,12 +41,18 @@ QStringList matches(const QString& text, const char* pattern) {
     return found;
 }
 
-QString outputOf(const QString& program, const std::vector<std::string>& lines) {
+std::shared_ptr<const Result> shared(const Result& result) {
+    return std::make_shared<const Result>(result);
+}
+
+QString outputOf(const QString& program, const std::vector<std::string>& lines, const std::string& input = "") {
     QString script;
     for (const std::string& line : lines)
         script += QString::fromStdString(line + "\n");
     QProcess process;
     process.start(program, {"-c", script});
+    process.write(input.c_str());
+    process.closeWriteChannel();
     process.waitForFinished();
     return process.readAllStandardOutput();
 }
@@ -63,7 +73,7 @@ private slots:
 
     void textOpensWithTheVerdictAndFitsTheTerminal() {
         for (const Result& result : m_results) {
-            const QString text = QString::fromStdString(textReport(result, false));
+            const QString text = QString::fromStdString(textReport(outlineOf(result), false));
             QVERIFY(text.startsWith(QString::fromStdString(verdictOf(result).headline).left(12)));
             for (const QString& line : text.split('\n'))
                 QVERIFY2(line.size() <= 100 || line.startsWith("xxx"), qPrintable(line));
@@ -73,40 +83,114 @@ private slots:
     }
 
     void colourAddsOnlyEscapes() {
-        QString coloured = QString::fromStdString(textReport(m_results.front(), true));
+        QString coloured = QString::fromStdString(textReport(outlineOf(m_results.front()), true));
         QVERIFY(coloured.contains('\x1b'));
         QCOMPARE(coloured.remove(QRegularExpression("\x1b\\[[0-9;]*m")).toStdString(),
-                 textReport(m_results.front(), false));
+                 textReport(outlineOf(m_results.front()), false));
     }
 
     void theMemoryBarIsToScale() {
         // One request of 8,192 tokens is 512 of 1,024 blocks, and the budget is twice the pool.
         const Result result =
             sampleResult("dense", "--max-model-len 8192 --available-gib 4 --num-gpu-blocks-override 1024");
-        const QString bar = matches(QString::fromStdString(textReport(result, false)), R"(\n  \[(.*)\]\n)").at(0);
+        const QString bar =
+            matches(QString::fromStdString(textReport(outlineOf(result), false)), R"(\n  \[(.*)\]\n)").at(0);
         QCOMPARE(bar.size(), 96);
         QCOMPARE(bar.count(' '), 48);
     }
 
     void controlCharactersNeverReachATerminal() {
-        const std::string text = textReport(resultWithText("a\x1b[2Jb\rc\x07 \xc2\x9b d\xff \xe2\x80\xae é"), false);
+        const std::string text =
+            textReport(outlineOf(resultWithText("a\x1b[2Jb\rc\x07 \xc2\x9b d\xff \xe2\x80\xae é")), false);
         QVERIFY(text.find("a?[2Jb?c? ? d? ? é") != std::string::npos);
         QVERIFY(std::ranges::none_of(
             text, [](unsigned char byte) { return (byte < 0x20 && byte != '\n') || byte == 0x9b || byte == 0xff; }));
     }
 
     void markupInNamesStaysText() {
-        const QString html = QString::fromStdString(htmlReport(resultWithText("<script>\"'&\x01")));
-        QVERIFY(html.contains("&#60;script&#62;&#34;&#39;&#38;?"));
-        QVERIFY(!html.contains("<script") && !html.contains('\x01'));
+        const Result result = resultWithText("<img>\"'&\x01");
+        const Comparison comparison = compare(shared(sampleResult("dense")), shared(result));
+        for (const Outline& outline : {outlineOf(result), outlineOf(comparison)}) {
+            for (const std::string& report : {htmlReport(outline), svgReport(outline)}) {
+                const QString markup = QString::fromStdString(report);
+                QVERIFY(markup.contains("&#60;img&#62;&#34;&#39;&#38;?"));
+                QVERIFY(!markup.contains("<img") && !markup.contains('\x01'));
+            }
+        }
+    }
+
+    void markdownShowsNamesAsTheyAre() {
+        const QString name = "1. <b>*a* `b` | [c](d) ``` ~e~ _f_ \\ &amp; # g";
+        QTextDocument document;
+        document.setMarkdown(QString::fromStdString(markdownReport(outlineOf(resultWithText(name.toStdString())))));
+        QVERIFY(document.toPlainText().contains("Predicted: " + name + " (" + name + ")"));
+        // The three cells of the derivation.
+        QVERIFY(document.toPlainText().contains(name + "\n" + name + "\n" + name));
+        QVERIFY(!document.toHtml().contains("href"));
+    }
+
+    void csvCellsAreNeverFormulas() {
+        for (const char* name : {"=1+1", "+1", "-1+1", "@SUM(1)", " =1", "a,\"b\";=c"}) {
+            const Result result = resultWithText(name);
+            const std::string quoted = QString(name).replace('"', "\\\"").toStdString();
+            for (const std::string& csv :
+                 {csvReport(result), csvReport(compare(shared(sampleResult("dense")), shared(result)))}) {
+                const std::string check =
+                    "import csv, re, sys; rows = list(csv.reader(sys.stdin)); cells = sum(rows, []); print("
+                    "len({len(row) for row in rows}), any(cell.lstrip(\"'\") == \"" +
+                    quoted +
+                    "\" for cell in cells), "
+                    "[cell for cell in cells if re.match(' *[-=+@]', cell) and not re.fullmatch('-[0-9]+', cell)])";
+                QCOMPARE(outputOf("python3", {check}, csv), "1 True []\n");
+            }
+        }
+    }
+
+    void csvGivesExactBytes() {
+        // 2,048 blocks of 16 tokens, K and V, 8 heads of 128 in two bytes.
+        const QString csv = QString::fromStdString(csvReport(sampleResult("dense")));
+        QCOMPARE(csv.count("\r\nbuffer,KV,134217728,,"), 32);
+        QVERIFY(QString::fromStdString(csvReport(sampleResult("dense", "")))
+                    .contains(QRegularExpression("\nsummary,num_blocks,\\d+,yes,")));
+    }
+
+    void pagesLoseNoTextAndHoldTheirMarks() {
+        const auto textsOf = [](const std::vector<Scene>& pages) {
+            QStringList texts;
+            for (const Scene& page : pages) {
+                // The last two are the footer.
+                for (const Mark& mark : std::span(page.marks()).first(page.marks().size() - 2))
+                    texts << QString::fromStdString(mark.text);
+            }
+            texts.removeAll("");
+            texts.sort();
+            return texts;
+        };
+        for (const Result& result : m_results) {
+            const std::vector<Scene> pages = pagesOf(outlineOf(result), 700);
+            QVERIFY(pages.size() > 1);
+            QCOMPARE(textsOf(pages), textsOf(pagesOf(outlineOf(result), 1e6)));
+            for (const Scene& page : pages)
+                QCOMPARE(flawIn(page), std::string());
+        }
+    }
+
+    void everyPairOfSamplesDrawsCleanly() {
+        for (std::size_t index = 1; index < m_results.size(); ++index) {
+            const Comparison comparison = compare(shared(m_results[index - 1]), shared(m_results[index]));
+            for (const double width : {640, 1500})
+                QCOMPARE(flawIn(compareFigure(comparison, width)), std::string());
+            for (const QString& line : QString::fromStdString(textReport(outlineOf(comparison), false)).split('\n'))
+                QVERIFY2(line.size() <= 100 || line.startsWith("xxx"), qPrintable(line));
+        }
     }
 
     void htmlIsOneFileWhoseLinksResolve() {
         for (const Result& result : m_results) {
-            const QString html = QString::fromStdString(htmlReport(result));
-            QStringList ids = matches(html, R"re( id="([^"]*)")re");
+            const QString html = QString::fromStdString(htmlReport(outlineOf(result)));
+            QStringList ids = matches(html, " id=\"([^\"]*)\"");
             QCOMPARE(ids.removeDuplicates(), 0);
-            for (const QString& target : matches(html, R"re((?:href="|src="|url\()([^")]*))re"))
+            for (const QString& target : matches(html, "(?:href=\"|src=\"|url\\()([^\")]*)"))
                 QVERIFY2(target.startsWith('#') && ids.contains(target.mid(1)), qPrintable(target));
             const QStringList figures = matches(html, "(?s)(<svg.*?</svg>)");
             QCOMPARE(figures.size() > 1, !result.map.buffers().empty());
@@ -121,11 +205,12 @@ private slots:
 
     void brokenLinesStillRun() {
         const std::string command =
-            R"(printf '<%s>' a-word-that-is-longer-than-a-line 'it'\''s {"a": "b c"}, été' x y z)";
+            "printf '<%s>' a-word-that-is-longer-than-a-line 'it'\\''s {\"a\": \"b c\"}, été' x -y z";
         for (std::size_t columns = 12; columns < 50; ++columns) {
             const std::vector<std::string> lines = shellLines(command, columns);
             QVERIFY(std::ranges::all_of(lines, [&](const std::string& line) { return textColumns(line) <= columns; }));
-            QCOMPARE(outputOf("sh", lines), R"(<a-word-that-is-longer-than-a-line><it's {"a": "b c"}, été><x><y><z>)");
+            QCOMPARE(outputOf("sh", lines),
+                     "<a-word-that-is-longer-than-a-line><it's {\"a\": \"b c\"}, été><x><-y><z>");
         }
         const std::vector<std::string> lines =
             pythonLines("for n in [1]:\n    print(sum((n, 20, 300, 4000, 50000)))  # a remark that goes on and on", 24);
@@ -137,5 +222,5 @@ private:
     std::vector<Result> m_results;
 };
 
-QTEST_GUILESS_MAIN(TestReports)
+QTEST_MAIN(TestReports)
 #include "tst_reports.moc"

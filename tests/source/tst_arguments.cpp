@@ -15,7 +15,7 @@ private slots:
     void pastedTextSplitsLikeCleanText_data() {
         QTest::addColumn<QString>("text");
         QTest::newRow("clean") << R"(-tp 2 --hf-overrides '{"a": 1}')";
-        QTest::newRow("escaped double quotes") << R"(-tp 2 --hf-overrides "{\"a\": 1}")";
+        QTest::newRow("escaped double quotes") << "-tp 2 --hf-overrides \"{\\\"a\\\": 1}\"";
         QTest::newRow("continuations and CRLF") << "-tp 2 \\\r\n  --hf-overrides '{\"a\": 1}'\r\n";
         QTest::newRow("a space after the backslash") << "-tp 2 \\ \n  --hf-overrides '{\"a\": 1}'";
         QTest::newRow("a comment") << "-tp 2 # it's two cards\n--hf-overrides '{\"a\": 1}'";

@@ -1,0 +1,15 @@
+#include "commands.h"
+#include "document/document.h"
+#include "output.h"
+#include "source/arguments.h"
+
+namespace kvatlas::cli {
+
+ExitStatus runCompare(Words words) {
+    const SideWords sides = takeSideWords(words);
+    const Output output(words);
+    const Comparison comparison = openComparison(words, sides, processEnvironment());
+    return output.deliver(comparison, comparison.worstRegression());
+}
+
+} // namespace kvatlas::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "map/memory_map.h"
+
+namespace kvatlas {
+
+/// A signed number of bytes.
+using Change = std::int64_t;
+
+/// Throws SizeOverflow.
+[[nodiscard]] Change changeFrom(Bytes before, Bytes after);
+/// "▲ +4 GiB", "▼ -512 B", "no change"
+[[nodiscard]] std::string changeText(Change change, std::string_view estimateMark = "");
+
+struct Cause {
+    std::string name; ///< For programs: "element_size".
+    std::string title;
+    Change change = 0;
+};
+
+/// The causes sum exactly to the change, and none is zero.
+struct Waterfall {
+    Bytes before;
+    Bytes after;
+    std::vector<Cause> causes;
+};
+
+[[nodiscard]] Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after);
+
+/// Of the pages that one request of each pool's request length takes. Where causes multiply, each is measured with
+/// the earlier ones already applied. Nothing unless both maps have a layout.
+[[nodiscard]] std::optional<Waterfall> neededWaterfall(const MemoryMap& before, const MemoryMap& after);
+
+} // namespace kvatlas

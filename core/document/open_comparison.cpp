@@ -1,0 +1,54 @@
+#include "document/document.h"
+#include "pipeline/inspect.h"
+#include "source/arguments.h"
+#include "source/options.h"
+#include "source/shell_words.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+
+using Words = std::vector<std::string>;
+
+SideWords takeSideWords(Words& words) {
+    const auto take = [&](std::string_view name) {
+        Words all;
+        for (const std::string& text : takeOptions(words, name, OptionValue::Anything)) {
+            const Words more = splitWords(text);
+            all.insert(all.end(), more.begin(), more.end());
+        }
+        return all;
+    };
+    SideWords sides;
+    const std::size_t count = words.size();
+    sides.before = take("--before");
+    sides.after = take("--after");
+    sides.areGiven = words.size() != count;
+    return sides;
+}
+
+Comparison openComparison(Words words, const SideWords& sides, const Environment& environment) {
+    const Words sources = takeSources(words);
+    if (sources.empty() || sources.size() > 2)
+        throw InputError("compare takes two sources, or one with --before \"FLAGS\" and --after \"FLAGS\"");
+    OpenedSource before = openSource(sources.front());
+    OpenedSource after = sources.front() == sources.back() ? before : openSource(sources.back());
+    if (sources.size() == 1 && before.savedBefore)
+        before = {before.savedBefore->scenario, before.savedBefore};
+    else if (sources.size() == 1 && !sides.areGiven)
+        throw InputError(
+            fmt::format("compare needs a second source beside {}, or --before or --after \"FLAGS\"", sources.front()));
+
+    const auto resultOf = [&](OpenedSource opened, const Words& own) {
+        Words all = words;
+        all.insert(all.end(), own.begin(), own.end());
+        if (const std::optional<std::string> stray = addArguments(opened, all, environment))
+            throw InputError(fmt::format("--before and --after take flags, and '{}' is none", *stray));
+        opened.scenario.rank = opened.scenario.rank.value_or(0);
+        return std::make_shared<const Result>(opened.saved ? std::move(*opened.saved) : inspect(opened.scenario));
+    };
+    auto first = resultOf(std::move(before), sides.before);
+    return compare(std::move(first), resultOf(std::move(after), sides.after));
+}
+
+} // namespace kvatlas

@@ -1,0 +1,118 @@
+#include "figure/compare_wording.h"
+
+#include "base/text.h"
+#include "figure/typeset.h"
+#include "figure/view_form.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+ChangedFigure sizeChange(const Comparison& comparison, std::string_view label, Bytes before, Bytes after) {
+    return {std::string(label), Budgeted(comparison.before->map.pool())(before),
+            Budgeted(comparison.after->map.pool())(after),
+            changeText(changeFrom(before, after), comparison.estimateMark())};
+}
+
+ChangedFigure countChange(const Comparison& comparison, std::string label,
+                          std::optional<Count> (*countOf)(const Result&)) {
+    const std::optional<Count> before = countOf(*comparison.before);
+    const std::optional<Count> after = countOf(*comparison.after);
+    std::string change(unknownText);
+    if (before && after) {
+        change = before == after ? changeText(0)
+                                 : fmt::format("{} {}{}{}", after > before ? "▲" : "▼", comparison.estimateMark(),
+                                               after > before ? '+' : '-',
+                                               grouped(std::max(*before, *after) - std::min(*before, *after)));
+    }
+    return {std::move(label), Budgeted(comparison.before->map.pool())(before),
+            Budgeted(comparison.after->map.pool())(after), change};
+}
+
+std::optional<Count> runningRequests(const Result& result) {
+    return result.refusal ? std::nullopt : requestsThatFit(result.map.pool());
+}
+
+std::optional<Count> blocksOf(const Result& result) {
+    return result.map.buffers().empty() ? std::nullopt : std::optional(result.map.pool().numBlocks);
+}
+
+} // namespace
+
+std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
+    std::vector<ChangedFigure> figures = {
+        countChange(comparison, "Requests that fit", runningRequests), countChange(comparison, "Blocks", blocksOf),
+        sizeChange(comparison, "Allocated", comparison.allocated.before, comparison.allocated.after),
+        sizeChange(comparison, "Wasted", comparison.before->ledger.wasted(), comparison.after->ledger.wasted())};
+    if (const auto& needed = comparison.needed) {
+        figures.push_back({"One request needs", toText(needed->before), toText(needed->after),
+                           changeText(changeFrom(needed->before, needed->after))});
+    }
+    return figures;
+}
+
+std::vector<ChangedFigure> ledgerChanges(const Comparison& comparison) {
+    std::vector<ChangedFigure> figures;
+    for (const Category category : allCategories) {
+        const Bytes before = comparison.before->ledger[category];
+        const Bytes after = comparison.after->ledger[category];
+        if (!before.isZero() || !after.isZero())
+            figures.push_back(sizeChange(comparison, titleOf(category), before, after));
+    }
+    return figures;
+}
+
+std::vector<ChangedFigure> inputRows(const Comparison& comparison, std::size_t most) {
+    const auto shown = [](const std::optional<std::string>& value) {
+        return value ? elided(printable(*value), bodyFont, 1200) : "not given";
+    };
+    std::vector<ChangedFigure> rows;
+    for (const InputChange& input : comparison.inputs) {
+        if (rows.size() + 1 == most && comparison.inputs.size() > most) {
+            rows.push_back({fmt::format("and {} more", grouped(comparison.inputs.size() - rows.size()))});
+            break;
+        }
+        rows.push_back({input.name, shown(input.before), shown(input.after)});
+    }
+    return rows;
+}
+
+std::string neededTitle(const Comparison& comparison) {
+    const Count length = comparison.after->map.pool().requestLength;
+    return length == comparison.before->map.pool().requestLength
+               ? fmt::format("Needed for a request of {}", counted(length, "token"))
+               : "Needed for one request";
+}
+
+std::string_view titleOf(Trend trend) {
+    return Names<5>{"New", "Worse", "Same", "Better", "Gone"}.at(static_cast<std::size_t>(trend));
+}
+
+std::string sizeText(const Comparison& comparison, const FindingChange& change) {
+    std::vector<std::string> sizes;
+    if (change.before && !change.before->bytes.isZero())
+        sizes.push_back(Budgeted(comparison.before->map.pool())(change.before->bytes));
+    if (change.after && !change.after->bytes.isZero() && change.trend != Trend::Same)
+        sizes.push_back(Budgeted(comparison.after->map.pool())(change.after->bytes));
+    return joined(sizes, " → ");
+}
+
+std::string titleOf(const TensorChange& change) {
+    const std::string layers = layersText(change.layers);
+    return fmt::format("{} of {}", titleOf(change.role),
+                       layers.size() > 32 ? counted(change.layers.size(), "layer") : layers);
+}
+
+std::string formText(const Result& result, const std::optional<TensorChange::Side>& side) {
+    return side ? formText(result.map.pool(), side->view) : "none";
+}
+
+std::string equalTensorsText(const Comparison& comparison) {
+    if (comparison.equalTensors == 0)
+        return "";
+    return fmt::format("{}{} the same in type, shape and strides", comparison.tensors.empty() ? "all " : "",
+                       counted(comparison.equalTensors, "tensor") + (comparison.equalTensors == 1 ? " is" : " are"));
+}
+
+} // namespace kvatlas

@@ -1,0 +1,205 @@
+#include "pipeline/comparison.h"
+
+#include "base/text.h"
+#include "map/strides.h"
+#include "map/wording.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+Trend trendOf(const FindingChange& change) {
+    if (!change.before || !change.after)
+        return change.after ? Trend::New : Trend::Gone;
+    const auto weight = [](const FindingChange::Side& side) {
+        return std::tie(side.severity, side.bytes, side.regions);
+    };
+    const auto order = weight(*change.after) <=> weight(*change.before);
+    return std::is_gt(order) ? Trend::Worse : std::is_lt(order) ? Trend::Better : Trend::Same;
+}
+
+std::vector<FindingChange> findingChanges(const Result& before, const Result& after) {
+    std::vector<FindingChange> changes;
+    const auto collect = [&](const Result& result, std::optional<FindingChange::Side> FindingChange::* member) {
+        for (std::size_t index = 0; index < result.review.findings.size(); ++index) {
+            const Finding& finding = result.review.findings[index];
+            const auto known = std::ranges::find(changes, finding.rule, &FindingChange::rule);
+            auto& side = (known == changes.end() ? changes.emplace_back(FindingChange{finding.rule}) : *known).*member;
+            side = side.value_or(FindingChange::Side{index, finding.severity});
+            side->bytes += finding.bytes;
+            if (const auto regions = finding.figures.find("regions"); regions != finding.figures.end())
+                side->regions += regions->second;
+        }
+    };
+    collect(after, &FindingChange::after);
+    collect(before, &FindingChange::before);
+    const bool refusesAnew = before.refusal && after.refusal && before.refusal->name != after.refusal->name;
+    for (FindingChange& change : changes)
+        change.trend = refusesAnew && change.rule == "does-not-start" ? Trend::New : trendOf(change);
+    std::ranges::stable_sort(changes, {}, [](const FindingChange& change) {
+        return std::pair((change.after ? change.after : change.before)->severity == Severity::Info, change.trend);
+    });
+    return changes;
+}
+
+/// The stride of an axis of length 1 means nothing.
+bool haveSameForm(const std::optional<TensorChange::Side>& left, const std::optional<TensorChange::Side>& right) {
+    if (!left || !right)
+        return !left && !right;
+    const auto sameAxis = [](const Axis& one, const Axis& other) {
+        return one == other || (one.kind == other.kind && one.count == 1 && other.count == 1);
+    };
+    return left->view.dtype == right->view.dtype && left->view.rowsPerBlock == right->view.rowsPerBlock &&
+           std::ranges::equal(left->view.axes, right->view.axes, sameAxis);
+}
+
+void matchTensors(Comparison& comparison) {
+    // Self- and cross-attention can share a layer number.
+    std::map<std::tuple<int, bool, Role>, TensorChange> matched;
+    const auto collect = [&](const MemoryMap& map, std::optional<TensorChange::Side> TensorChange::* member) {
+        for (std::size_t index = 0; index < map.views().size(); ++index) {
+            for (View& part : splitKeyValue(map.views()[index])) {
+                TensorChange& change = matched[{part.layer, map.group(part.group).kind == GroupKind::Cross, part.role}];
+                change.layers = {part.layer};
+                change.role = part.role;
+                change.*member = {ViewId{index}, std::move(part)};
+            }
+        }
+    };
+    collect(comparison.before->map, &TensorChange::before);
+    collect(comparison.after->map, &TensorChange::after);
+    for (const auto& entry : matched) {
+        const TensorChange& change = entry.second;
+        const auto alike = std::ranges::find_if(comparison.tensors, [&](const TensorChange& other) {
+            return other.role == change.role && haveSameForm(other.before, change.before) &&
+                   haveSameForm(other.after, change.after);
+        });
+        if (haveSameForm(change.before, change.after))
+            ++comparison.equalTensors;
+        else if (alike == comparison.tensors.end())
+            comparison.tensors.push_back(change);
+        else if (alike->layers.back() != change.layers.front())
+            alike->layers.push_back(change.layers.front());
+    }
+}
+
+std::string requestsText(const Result& result, bool withLength) {
+    const Pool& pool = result.map.pool();
+    return fmt::format("{}{}{}", estimateMark(pool), counted(requestsThatFit(pool).value_or(0), "request"),
+                       withLength ? " of " + counted(pool.requestLength, "token") : "");
+}
+
+/// Empty where nothing changed.
+std::string capacityText(const Result& before, const Result& after) {
+    if (after.refusal)
+        return before.refusal ? "still does not start" : "no longer starts";
+    const Pool& old = before.map.pool();
+    const Pool& now = after.map.pool();
+    if (!requestsThatFit(now))
+        return requestsThatFit(old) ? "keeps no cache" : "";
+    if (before.refusal || !requestsThatFit(old))
+        return fmt::format("{}holds {}", before.refusal ? "starts, which A does not, and " : "",
+                           requestsText(after, true));
+    const bool sameLength = old.requestLength == now.requestLength;
+    if (sameLength && requestsThatFit(old) == requestsThatFit(now))
+        return "";
+    return fmt::format("holds {} in place of {}", requestsText(after, true),
+                       sameLength ? fmt::format("{}{}", estimateMark(old), grouped(*requestsThatFit(old)))
+                                  : requestsText(before, true));
+}
+
+std::string sizeText(const Comparison& comparison) {
+    const Waterfall& allocated = comparison.allocated;
+    if (allocated.before == allocated.after || allocated.before.isZero() || allocated.after.isZero())
+        return "";
+    return fmt::format("allocates {}{} {}", comparison.estimateMark(),
+                       toText(allocated.after.beyond(allocated.before) + allocated.before.beyond(allocated.after)),
+                       allocated.after > allocated.before ? "more" : "less");
+}
+
+std::string stridesText(const Comparison& comparison) {
+    for (const TensorChange& change : comparison.tensors) {
+        if (!change.before || !change.after)
+            continue;
+        const auto old = layoutName(change.before->view);
+        const auto now = layoutName(change.after->view);
+        if (old && now && old != now)
+            return fmt::format("stores {} in place of {}", *now, *old);
+    }
+    return "";
+}
+
+std::string faultsText(const Comparison& comparison, Trend trend, std::string_view pattern) {
+    const auto count = std::ranges::count_if(comparison.findings, [&](const FindingChange& change) {
+        return change.trend == trend && change.rule != "does-not-start" &&
+               comparison.findingOf(change).severity > Severity::Info;
+    });
+    return count == 0 ? "" : fmt::format(fmt::runtime(pattern), counted(static_cast<Count>(count), "fault"));
+}
+
+std::string headlineOf(const Comparison& comparison) {
+    std::vector<std::string> parts = {capacityText(*comparison.before, *comparison.after),
+                                      sizeText(comparison),
+                                      stridesText(comparison),
+                                      faultsText(comparison, Trend::New, "adds {}"),
+                                      faultsText(comparison, Trend::Worse, "worsens {}"),
+                                      faultsText(comparison, Trend::Gone, "removes {}")};
+    std::erase(parts, "");
+    if (parts.empty()) {
+        return comparison.tensors.empty() ? "B has the same tensors as A, and holds as many requests."
+                                          : "B holds as many requests in as many bytes as A, in different tensors.";
+    }
+    const std::string last = parts.back();
+    parts.pop_back();
+    return fmt::format("B {}{}{}.", joined(parts, ", "), parts.empty() ? "" : ", and ", last);
+}
+
+} // namespace
+
+std::string_view Comparison::estimateMark() const {
+    return std::max(kvatlas::estimateMark(before->map.pool()), kvatlas::estimateMark(after->map.pool()));
+}
+
+Severity Comparison::worstRegression() const {
+    Severity worst = Severity::Info;
+    for (const FindingChange& change : findings) {
+        if (change.trend <= Trend::Worse)
+            worst = std::max(worst, change.after->severity);
+    }
+    return worst;
+}
+
+const Finding& Comparison::findingOf(const FindingChange& change) const {
+    return change.after ? after->review.findings.at(change.after->first)
+                        : before->review.findings.at(change.before->first);
+}
+
+Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after) {
+    Comparison comparison{.inputs = inputChanges(before->scenario, after->scenario),
+                          .allocated = allocatedWaterfall(before->map, after->map),
+                          .needed = neededWaterfall(before->map, after->map),
+                          .findings = findingChanges(*before, *after)};
+    comparison.before = std::move(before);
+    comparison.after = std::move(after);
+    matchTensors(comparison);
+    return comparison;
+}
+
+Verdict verdictOf(const Comparison& comparison) {
+    const Verdict before = verdictOf(*comparison.before);
+    const Verdict after = verdictOf(*comparison.after);
+    Verdict verdict{.severity = comparison.worstRegression(),
+                    .headline = headlineOf(comparison),
+                    .details = {"A: " + before.headline, "B: " + after.headline},
+                    .assumptions = before.assumptions == after.assumptions
+                                       ? after.assumptions
+                                       : fmt::format("A: {} B: {}", before.assumptions, after.assumptions)};
+    for (const std::string& caveat : before.caveats)
+        verdict.caveats.push_back("A: " + caveat);
+    for (const std::string& caveat : after.caveats)
+        verdict.caveats.push_back("B: " + caveat);
+    return verdict;
+}
+
+} // namespace kvatlas

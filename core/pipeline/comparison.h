@@ -1,0 +1,70 @@
+#pragma once
+
+#include "analysis/waterfall.h"
+#include "pipeline/input_changes.h"
+#include "pipeline/verdict.h"
+
+#include <memory>
+
+namespace kvatlas {
+
+enum class Trend { New, Worse, Same, Better, Gone };
+
+constexpr Names<5> namesOf(Trend /*tag*/) {
+    return {"new", "worse", "same", "better", "gone"};
+}
+
+/// All the findings of one rule on each side.
+struct FindingChange {
+    struct Side {
+        std::size_t first = 0; ///< The position of the most severe in its review.
+        Severity severity = Severity::Info;
+        Bytes bytes;
+        Count regions = 0; ///< The measure of a fault that has no bytes.
+    };
+
+    std::string rule;
+    Trend trend = Trend::Same;
+    std::optional<Side> before;
+    std::optional<Side> after;
+};
+
+/// Layers whose tensor of one role changed in the same way. K and V count apart, even in one tensor.
+struct TensorChange {
+    struct Side {
+        ViewId id; ///< The first layer's.
+        View view;
+
+        [[nodiscard]] Bytes size() const { return view.bytesPerBlock() * view.blockCount(); }
+    };
+
+    std::vector<int> layers;
+    Role role = Role::Key;
+    std::optional<Side> before;
+    std::optional<Side> after;
+};
+
+/// Two finished results, and why they differ.
+struct Comparison {
+    std::shared_ptr<const Result> before;
+    std::shared_ptr<const Result> after;
+    std::vector<InputChange> inputs;
+    Waterfall allocated;
+    std::optional<Waterfall> needed;
+    std::vector<FindingChange> findings; ///< Faults before remarks, each in the order of Trend.
+    std::vector<TensorChange> tensors;
+    Count equalTensors = 0; ///< Those with the same type, shape and strides on both sides.
+
+    /// "~" if either budget is an estimate.
+    [[nodiscard]] std::string_view estimateMark() const;
+    /// The most severe of the findings that are new or worse.
+    [[nodiscard]] Severity worstRegression() const;
+    /// The rule's most severe finding on the later side, or on the earlier if it is gone.
+    [[nodiscard]] const Finding& findingOf(const FindingChange& change) const;
+};
+
+[[nodiscard]] Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after);
+
+[[nodiscard]] Verdict verdictOf(const Comparison& comparison);
+
+} // namespace kvatlas

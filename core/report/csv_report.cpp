@@ -1,0 +1,170 @@
+#include "figure/compare_wording.h"
+#include "figure/view_form.h"
+#include "report/reports.h"
+#include "source/arguments.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+/// RFC 4180. Numbers stay bare, and text is kept from being run as a formula.
+class Sheet {
+public:
+    template <typename... Cells>
+    void row(const Cells&... cells) {
+        (add(cells), ...);
+        m_text.back() = '\r';
+        m_text += '\n';
+    }
+    [[nodiscard]] std::string take() { return std::move(m_text); }
+
+private:
+    void add(std::string_view cell) {
+        std::string text = printable(cell);
+        if (const std::size_t first = text.find_first_not_of(' ');
+            first == text.find_first_of("=+-@") && first != std::string::npos)
+            text.insert(text.begin(), '\'');
+        // Spreadsheets of some locales part cells at semicolons.
+        const std::string_view quote = text.find_first_of(",;\"") == std::string::npos ? "" : "\"";
+        m_text += quote;
+        for (const char character : text)
+            m_text.append(character == '"' ? 2 : 1, character);
+        m_text += quote;
+        m_text += ',';
+    }
+    void add(std::integral auto number) { m_text += fmt::format("{},", number); }
+    void add(Bytes size) { add(size.count()); }
+    template <typename Value>
+    void add(const std::optional<Value>& value) {
+        if (value)
+            add(*value);
+        else
+            add("");
+    }
+
+    std::string m_text;
+};
+
+struct Total {
+    std::string_view name;
+    std::optional<Count> value;
+    bool followsBudget = true;
+};
+
+std::vector<Total> totalsOf(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const bool isDrawn = !result.map.buffers().empty();
+    const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
+    return {{"requests_that_fit", result.refusal ? std::nullopt : requestsThatFit(pool)},
+            {"request_len", isDrawn ? std::optional(pool.requestLength) : std::nullopt, false},
+            {"block_size", result.plan.blockSize, false},
+            {"num_blocks", isDrawn ? std::optional(pool.numBlocks) : std::nullopt},
+            {"kv_cache_tokens", result.plan.kvCacheTokens},
+            {"budget_bytes", bytes(pool.budget)},
+            {"planned_bytes", pool.plannedBytes().count()},
+            {"allocated_bytes", result.map.allocatedBytes().count()},
+            {"peak_bytes", result.map.peakBytes().count()},
+            {"needed_bytes", bytes(result.plan.neededBytes), false}};
+}
+
+/// Gives `write` each name and text that a report opens with.
+void writeVerdict(const Verdict& verdict, const auto& write) {
+    write("headline", verdict.headline);
+    for (const std::string& caveat : verdict.caveats)
+        write("caveat", caveat);
+    for (const std::string& detail : verdict.details)
+        write("detail", detail);
+    write("assumptions", verdict.assumptions);
+}
+
+std::string_view marked(bool isEstimate) {
+    return isEstimate ? "yes" : "";
+}
+
+} // namespace
+
+std::string csvReport(const Result& result) {
+    const MemoryMap& map = result.map;
+    const bool isEstimate = map.pool().budgetIsEstimate;
+    const std::string_view estimate = marked(isEstimate);
+    Sheet sheet;
+    sheet.row("section", "name", "value", "estimate", "layer", "group", "buffer", "offset", "detail");
+    const auto writeText = [&](std::string_view name, std::string_view text) {
+        sheet.row("verdict", name, "", "", "", "", "", "", text);
+    };
+    writeVerdict(verdictOf(result), writeText);
+    writeText("model", result.scenario.modelName);
+    writeText("engine", result.plan.engine);
+    writeText("provenance", nameOf(map.provenance()));
+    writeText("command", commandLine(result.scenario));
+    for (const Total& total : totalsOf(result))
+        sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
+    for (const Category category : allCategories)
+        sheet.row("ledger", nameOf(category), result.ledger[category], estimate, "", "", "", "", "");
+    for (const Finding& finding : result.review.findings) {
+        sheet.row("finding", finding.rule, finding.bytes, estimate, "", "", "", "",
+                  fmt::format("{}: {} {}", nameOf(finding.severity), finding.message, finding.advice));
+    }
+    for (std::size_t index = 0; index < map.buffers().size(); ++index) {
+        const MappedBuffer& buffer = map.buffers()[index];
+        sheet.row("buffer", rolesText(map, {index}), buffer.size, estimate, "", "", index, "",
+                  buffer.address ? fmt::format("at {:#x}", buffer.address->value()) : "");
+    }
+    for (const View& view : map.views()) {
+        sheet.row("view", nameOf(view.role), view.bytesPerBlock() * view.blockCount(), estimate, view.layer,
+                  view.group.index, view.buffer.index, view.offset, formText(map.pool(), view));
+    }
+    return sheet.take();
+}
+
+std::string csvReport(const Comparison& comparison) {
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
+    const bool isEstimate = !comparison.estimateMark().empty();
+    Sheet sheet;
+    sheet.row("section", "name", "before", "after", "change", "estimate", "detail");
+    const auto writeSizes = [&](std::string_view section, std::string_view name, Bytes old, Bytes now,
+                                bool followsBudget, std::string_view detail = "") {
+        sheet.row(section, name, old, now, changeFrom(old, now), marked(isEstimate && followsBudget), detail);
+    };
+    const auto writeWaterfall = [&](std::string_view section, const Waterfall& waterfall, bool followsBudget) {
+        writeSizes(section, "total", waterfall.before, waterfall.after, followsBudget);
+        for (const Cause& cause : waterfall.causes)
+            sheet.row(section, cause.name, "", "", cause.change, marked(isEstimate && followsBudget), cause.title);
+    };
+    writeVerdict(verdictOf(comparison), [&](std::string_view name, std::string_view text) {
+        sheet.row("verdict", name, "", "", "", "", text);
+    });
+    sheet.row("verdict", "engine", before.plan.engine, after.plan.engine, "", "", "");
+    sheet.row("verdict", "command", commandLine(before.scenario), commandLine(after.scenario), "", "", "");
+    for (const InputChange& input : comparison.inputs)
+        sheet.row("input", input.name, input.before, input.after, "", "", "");
+    const std::vector<Total> oldTotals = totalsOf(before);
+    const std::vector<Total> totals = totalsOf(after);
+    for (std::size_t index = 0; index < totals.size(); ++index) {
+        const std::optional<Count> old = oldTotals[index].value;
+        const std::optional<Count> now = totals[index].value;
+        sheet.row("summary", totals[index].name, old, now,
+                  old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
+                  marked(isEstimate && totals[index].followsBudget), "");
+    }
+    for (const Category category : allCategories)
+        writeSizes("ledger", nameOf(category), before.ledger[category], after.ledger[category], true);
+    writeWaterfall("allocated", comparison.allocated, true);
+    if (comparison.needed)
+        writeWaterfall("needed", *comparison.needed, false);
+    for (const FindingChange& change : comparison.findings) {
+        writeSizes("finding", change.rule, change.before ? change.before->bytes : Bytes(),
+                   change.after ? change.after->bytes : Bytes(), true,
+                   fmt::format("{} {}", nameOf(change.trend), nameOf(comparison.findingOf(change).severity)));
+    }
+    for (const TensorChange& change : comparison.tensors) {
+        writeSizes("tensor", titleOf(change), change.before ? change.before->size() : Bytes(),
+                   change.after ? change.after->size() : Bytes(), true,
+                   fmt::format("{} -> {}", formText(before, change.before), formText(after, change.after)));
+    }
+    return sheet.take();
+}
+
+} // namespace kvatlas

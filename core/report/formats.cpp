@@ -1,0 +1,35 @@
+#include "report/formats.h"
+
+#include "document/document.h"
+#include "report/reports.h"
+
+namespace kvatlas {
+
+Outline outlineOf(const Reported& reported) {
+    const auto* comparison = std::get_if<Comparison>(&reported);
+    return comparison != nullptr ? outlineOf(*comparison) : outlineOf(*std::get<0>(reported));
+}
+
+std::string writeReport(const Reported& reported, Format format, bool colour) {
+    const auto* comparison = std::get_if<Comparison>(&reported);
+    switch (format) {
+    case Format::Json:
+        return comparison != nullptr ? saveComparison(*comparison) : saveResult(*std::get<0>(reported));
+    case Format::Csv:
+        return comparison != nullptr ? csvReport(*comparison) : csvReport(*std::get<0>(reported));
+    case Format::Text:
+        return textReport(outlineOf(reported), colour);
+    case Format::Markdown:
+        return markdownReport(outlineOf(reported));
+    case Format::Html:
+        return htmlReport(outlineOf(reported));
+    case Format::Svg:
+        return svgReport(outlineOf(reported));
+    case Format::Pdf:
+    case Format::Png:
+        break;
+    }
+    throw std::logic_error("a painted format needs Qt");
+}
+
+} // namespace kvatlas

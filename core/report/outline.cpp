@@ -1,0 +1,209 @@
+#include "report/outline.h"
+
+#include "base/text.h"
+#include "figure/compare_figure.h"
+#include "figure/compare_wording.h"
+#include "figure/describe.h"
+#include "figure/map_figure.h"
+#include "figure/overview.h"
+#include "figure/sharing_figure.h"
+#include "figure/strides_figure.h"
+#include "report/line_breaks.h"
+#include "source/arguments.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+using Rank = Part::Rank;
+
+void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts, Rank rank = Rank::Detail) {
+    TextTable table{{{"", 32}, {"", 21, Align::Right}, {"", 47, Align::Left, true}}};
+    for (const Fact& fact : facts)
+        table.rows.push_back({fact.label, fact.value, fact.note});
+    if (!facts.empty())
+        outline.parts.push_back({std::move(title), std::move(table), rank});
+}
+
+void addBullets(Outline& outline, std::string title, std::vector<std::string> items) {
+    if (!items.empty())
+        outline.parts.push_back({std::move(title), Bullets{std::move(items)}});
+}
+
+/// For a table that the picture already shows.
+void addInWords(Outline& outline, std::string title, TextTable table) {
+    if (!table.rows.empty())
+        outline.parts.push_back({std::move(title), std::move(table), Rank::Main, true});
+}
+
+TextTable ledgerTable(const Result& result) {
+    const Budgeted budgeted(result.map.pool());
+    TextTable table{
+        {{"Category", 32}, {"Size", 21, Align::Right}, {"Share", 15, Align::Right}, {"Bytes", 32, Align::Right}}};
+    for (const Segment& segment : ledgerBar(result).segments) {
+        table.rows.push_back({segment.label, segment.value, budgeted(percentText(segment.size, result.ledger.total())),
+                              budgeted(grouped(segment.size.count()))});
+    }
+    return table;
+}
+
+FindingList findingsOf(const Result& result) {
+    FindingList list;
+    for (const Finding& finding : result.review.findings)
+        list.push_back({&finding, std::string(titleOf(finding.severity)), sizeText(result, finding), list.size()});
+    return list;
+}
+
+FindingList findingsOf(const Comparison& comparison) {
+    FindingList list;
+    for (const FindingChange& change : comparison.findings) {
+        const Finding& finding = comparison.findingOf(change);
+        list.push_back({&finding, fmt::format("{} ({})", titleOf(finding.severity), nameOf(change.trend)),
+                        sizeText(comparison, change), change.after ? std::optional(change.after->first) : std::nullopt,
+                        !change.after});
+    }
+    return list;
+}
+
+void addFindings(Outline& outline, FindingList list) {
+    outline.parts.push_back({list.empty() ? "No findings" : "Findings", std::move(list), Rank::Main});
+}
+
+Picture mapPicture(const Result& result) {
+    return {[&result](double width) { return MapFigure(result).whole({.width = width}); }};
+}
+
+void addAdoption(Outline& outline, const PlanReport& plan, std::string_view layout) {
+    addBullets(outline, fmt::format("What an engine must accept to adopt {}", layout), plan.adoptionTerms);
+    if (!plan.torchCode.empty())
+        outline.parts.push_back(
+            {fmt::format("Build {} in PyTorch", layout), Code{Code::Language::Python, {plan.torchCode}}});
+}
+
+TextTable changesTable(std::string title, const std::vector<ChangedFigure>& figures) {
+    TextTable table{
+        {{std::move(title), 34}, {"A", 21, Align::Right}, {"B", 21, Align::Right}, {"Change", 24, Align::Right}}};
+    for (const ChangedFigure& figure : figures)
+        table.rows.push_back({figure.label, figure.before, figure.after, figure.change});
+    return table;
+}
+
+TextTable inputsTable(const Comparison& comparison) {
+    TextTable table{{{"Input", 34}, {"A", 33}, {"B", 33}}};
+    for (const ChangedFigure& row : inputRows(comparison, 40))
+        table.rows.push_back({row.label, row.before, row.after});
+    return table;
+}
+
+TextTable waterfallTable(const Waterfall& waterfall, std::string_view mark) {
+    TextTable table{{{"Cause", 34}, {"Size", 21, Align::Right}, {"Bytes", 45, Align::Right}}};
+    const auto addSide = [&](const char* side, Bytes size) {
+        table.rows.push_back({side, std::string(mark) + toText(size), std::string(mark) + grouped(size.count())});
+    };
+    addSide("A", waterfall.before);
+    for (const Cause& cause : waterfall.causes) {
+        table.rows.push_back({cause.title, changeText(cause.change, mark),
+                              fmt::format("{}{}{}", mark, cause.change < 0 ? '-' : '+',
+                                          grouped(static_cast<Count>(std::abs(cause.change))))});
+    }
+    addSide("B", waterfall.after);
+    return table;
+}
+
+TextTable tensorsTable(const Comparison& comparison) {
+    TextTable table{{{"Tensor", 24}, {"A", 38}, {"B", 38}}};
+    for (const TensorChange& change : comparison.tensors) {
+        table.rows.push_back(
+            {titleOf(change), formText(*comparison.before, change.before), formText(*comparison.after, change.after)});
+    }
+    return table;
+}
+
+} // namespace
+
+std::vector<std::string> Code::lines(std::size_t columns) const {
+    std::vector<std::string> all;
+    for (const std::string& text : texts) {
+        for (std::string& line : language == Language::Shell ? shellLines(text, columns) : pythonLines(text, columns))
+            all.push_back(std::move(line));
+    }
+    return all;
+}
+
+Outline outlineOf(const Result& result) {
+    Outline outline{result.scenario.modelName, result.plan.model, std::string(titleOf(result.map.provenance())),
+                    verdictOf(result), &result};
+    std::vector<Part>& parts = outline.parts;
+    const bool isDrawn = !result.map.buffers().empty();
+    const auto overview = [&result](double width) {
+        return overviewFigure(result, {.width = width, .withFindings = false}).whole();
+    };
+    parts.push_back({"", Picture{overview}, Rank::Main});
+    if (isDrawn) {
+        parts.push_back(
+            {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(result.map.pool())(result.ledger.total()),
+                         ledgerBasis(result.map.pool())),
+             LetterBars{{{"", &result}}}, Rank::Main});
+        addInWords(outline, "", ledgerTable(result));
+    }
+    addFindings(outline, findingsOf(result));
+    if (isDrawn) {
+        parts.push_back({"Map", Picture{mapPicture(result).draw, true}, Rank::Main});
+        parts.push_back({"Strides", Picture{[&result](double width) { return stridesFigure(result, {width}); }}});
+        parts.push_back({"Sharing", Picture{[&result](double width) { return sharingFigure(result, width, {}); }}});
+    }
+    addFacts(outline, "On real memory", allocationFacts(result), Rank::Main);
+    addFacts(outline, "Totals", totalFacts(result));
+    addFacts(outline, "Groups", groupFacts(result.map.pool()));
+    for (const Section& section : describeDerivations(result.plan))
+        addFacts(outline, "Arithmetic: " + section.title, section.facts);
+    addAdoption(outline, result.plan, "this layout");
+    addBullets(outline, "Notes", remarksOn(result));
+    parts.push_back({"Reproduce", Code{.texts = {commandLine(result.scenario)}}, Rank::Main});
+    return outline;
+}
+
+Outline outlineOf(const Comparison& comparison) {
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
+    const auto both = [](std::string_view old, std::string_view now) {
+        return old == now ? std::string(now) : fmt::format("{} → {}", old, now);
+    };
+    Outline outline{
+        both(before.scenario.modelName, after.scenario.modelName), both(before.plan.model, after.plan.model),
+        both(titleOf(before.map.provenance()), titleOf(after.map.provenance())), verdictOf(comparison), &after};
+    std::vector<Part>& parts = outline.parts;
+    parts.push_back(
+        {"", Picture{[&comparison](double width) { return compareFigure(comparison, width, false); }}, Rank::Main});
+    addInWords(outline, "Changed inputs", inputsTable(comparison));
+    addInWords(outline, "Figures", changesTable("Figure", headlineChanges(comparison)));
+    if (!before.map.buffers().empty() || !after.map.buffers().empty())
+        parts.push_back({"Where the bytes go", LetterBars{{{"A", &before}, {"B", &after}}}, Rank::Main});
+    addInWords(outline, "", changesTable("Category", ledgerChanges(comparison)));
+    addInWords(outline, "Allocated, by cause", waterfallTable(comparison.allocated, comparison.estimateMark()));
+    if (comparison.needed)
+        addInWords(outline, neededTitle(comparison) + ", by cause", waterfallTable(*comparison.needed, ""));
+    const std::string equal = equalTensorsText(comparison);
+    addInWords(outline, equal.empty() ? "Tensors that changed" : fmt::format("Tensors that changed ({})", equal),
+               tensorsTable(comparison));
+    addFindings(outline, findingsOf(comparison));
+    if (!before.map.buffers().empty()) {
+        // A subject of A would be described as one of B.
+        parts.push_back({"Map of A", Picture{[&before](double width) {
+                             return mapPicture(before).draw(width).withoutSubjects();
+                         }}});
+    }
+    if (!after.map.buffers().empty())
+        parts.push_back({"Map of B", Picture{mapPicture(after).draw, true}});
+    addAdoption(outline, after.plan, "B");
+    addBullets(outline, "Notes on A", remarksOn(before));
+    addBullets(outline, "Notes on B", remarksOn(after));
+    parts.push_back({"Reproduce",
+                     Code{.texts = {commandLine(before.scenario) + " -o a.json",
+                                    commandLine(after.scenario) + " -o b.json", "kvatlas compare a.json b.json"}},
+                     Rank::Main});
+    return outline;
+}
+
+} // namespace kvatlas

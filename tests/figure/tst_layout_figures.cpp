@@ -1,0 +1,116 @@
+#include "figure/block_cells.h"
+#include "figure/sharing_figure.h"
+#include "figure/sharing_links.h"
+#include "figure/strides_figure.h"
+#include "support/maps.h"
+#include "support/printing.h"
+#include "support/results.h"
+#include "support/scenes.h"
+
+#include <set>
+
+using namespace kvatlas;
+using namespace kvatlas::test;
+
+class TestLayoutFigures : public QObject {
+    Q_OBJECT
+
+private slots:
+    void cellsFollowEveryStrideOrder() {
+        using enum AxisKind;
+        std::array<std::size_t, 5> order = {0, 1, 2, 3, 4};
+        do {
+            Sketch sketch({attentionGroup({0}, Count{2} * 2 * 3 * 2 * 4)}, 3);
+            const std::vector<Axis> axes =
+                packAxes({{KeyValue, 2}, {Block, 6}, {Token, 3}, {Head, 2}, {Element, 4}}, DType::UInt8, order);
+            sketch.views = {{.dtype = DType::UInt8, .axes = axes, .rowsPerBlock = 2}};
+            const Result result{.map = sketch.build()};
+            const BlockCells cells(result.map, {.block = 2});
+            for (std::size_t half = 0; half < 2; ++half) {
+                std::map<Bytes, Count> ordinals;
+                for (Count index = 0; index < 12; ++index) {
+                    const BlockCell cell{half, index / 2, index % 2};
+                    const Bytes offset = axes[0].stride * half + axes[1].stride * (4 + cell.token / 3) +
+                                         axes[2].stride * (cell.token % 3) + axes[3].stride * cell.head;
+                    QCOMPARE(cells.offsetOf(cell), offset);
+                    QVERIFY(cells.cellAt({0}, offset + axes[4].stride * 3) == cell);
+                    ordinals[offset] = cells.ordinalOf(cell);
+                }
+                Count expected = 0;
+                for (const auto& entry : ordinals)
+                    QCOMPARE(entry.second, expected++);
+            }
+            QCOMPARE(flawIn(stridesFigure(result, {})), std::string());
+        } while (std::ranges::next_permutation(order).found);
+    }
+
+    void headsSplitOverTwoPlanesAreAllCounted() {
+        const Result result = sampleResult("packed");
+        const BlockCells cells(result.map, {.group = GroupId{1}});
+        QCOMPARE(cells.tensors().at(1).heads, 8U);
+        std::set<Bytes> offsets;
+        for (Count head = 0; head < 8; ++head) {
+            QVERIFY(cells.cellOf(cells.subjectOf({1, 0, head})) == (BlockCell{1, 0, head}));
+            offsets.insert(cells.offsetOf({1, 0, head}));
+        }
+        QCOMPARE(offsets.size(), 8U);
+    }
+
+    void runsAreThoseOfTheLayout() {
+        // 16 tokens of 8 heads at 256 B, in a K half and a V half.
+        QVERIFY(says(stridesFigure(sampleResult("dense"), {}), "2 runs of 32 KiB; one head of it is 32 runs of 256 B"));
+        QVERIFY(says(stridesFigure(sampleResult("dense", "VLLM_KV_CACHE_LAYOUT=HND"), {}),
+                     "one head of it is 2 runs of 4 KiB"));
+    }
+
+    void eachKindOfSharingIsToldApart() {
+        const auto kindsOf = [](const Result& result) {
+            std::vector<LinkKind> kinds;
+            const std::vector<TensorLinks> tensors = sharingLinks(result);
+            for (const Link& link : tensors.front().links)
+                kinds.push_back(link.kind);
+            return kinds;
+        };
+        using enum LinkKind;
+        QVERIFY(kindsOf(sampleResult("dense")) == std::vector{Own});
+        QVERIFY(kindsOf(sampleResult("hybrid")) == std::vector(4, Shared));
+        QVERIFY(kindsOf(sampleResult("ascend-pr3404")) == std::vector(4, Collision));
+        const std::vector<LinkKind> copied = kindsOf(sampleResult("ascend-pr3760"));
+        QVERIFY(std::ranges::count(copied, Duplicate) > 0 && copied.front() != Duplicate);
+
+        Sketch sketch({attentionGroup({0}, 64)}, 4);
+        sketch.views = {runView(0, Role::Key, 0, 0, 4, 64, 64), runView(1, Role::Key, 0, 0, 4, 64, 64)};
+        sketch.views.back().borrowedFrom = 0;
+        QVERIFY(kindsOf({.map = sketch.build()}) == (std::vector{Own, Alias}));
+    }
+
+    void ranksNameTheRankThatTheyCopy() {
+        const auto originals = [](const Result& result) {
+            QString text;
+            for (Count rank = 0; rank < result.plan.tensorParallel; ++rank)
+                text += QString::number(originalRank(result.map, {0}, rank));
+            return text;
+        };
+        QCOMPARE(originals(sampleResult("dense", "-tp 4")), "0123");
+        QCOMPARE(originals(sampleResult("hybrid")), "0022");
+        QCOMPARE(originals(sampleResult("mla")), "00000000");
+        QCOMPARE(originals(sampleResult("mla", "-tp 8 -dcp 2 --max-model-len 1024 --available-gib 4")), "01010101");
+    }
+
+    void everyMarkKeepsToItsPlace() {
+        std::vector<Result> results = {sampleResult("dense", "-tp 3"), sampleResult("dense", "-tp 32 -pp 2"),
+                                       sampleResult("dense", "--engine tpu-vllm-0.10.2")};
+        for (const Sample& sample : allSamples())
+            results.push_back(inspect(sample.scenario));
+        for (const Result& result : results) {
+            for (const double width : {640, 960, 1600}) {
+                QCOMPARE(flawIn(sharingFigure(result, width, {})), std::string());
+                for (std::size_t group = 0; group < std::max<std::size_t>(result.map.pool().groups.size(), 1); ++group)
+                    QCOMPARE(flawIn(stridesFigure(result, {width, {.group = GroupId{group}}})), std::string());
+            }
+        }
+    }
+};
+
+QTEST_APPLESS_MAIN(TestLayoutFigures)
+#include "tst_layout_figures.moc"

@@ -1,0 +1,132 @@
+#include "pipeline/comparison.h"
+#include "support/printing.h"
+#include "support/results.h"
+
+#include <QRandomGenerator>
+
+using namespace kvatlas;
+using namespace kvatlas::test;
+
+namespace {
+
+using Causes = QMap<QString, Change>;
+
+constexpr Change mib = Change{1} << 20U;
+
+Comparison compared(Result before, Result after) {
+    return compare(std::make_shared<const Result>(std::move(before)), std::make_shared<const Result>(std::move(after)));
+}
+
+/// A sample, against itself with more flags.
+Comparison edited(const std::string& sample, const std::string& flags) {
+    return compared(sampleResult(sample), sampleResult(sample, flagsText(findSample(sample).scenario) + " " + flags));
+}
+
+Causes causesOf(const Waterfall& waterfall) {
+    Causes causes;
+    for (const Cause& cause : waterfall.causes)
+        causes[cause.name.c_str()] = cause.change;
+    return causes;
+}
+
+bool addsUp(const Waterfall& waterfall) {
+    Change sum = 0;
+    for (const Cause& cause : waterfall.causes)
+        sum += cause.change;
+    return sum == changeFrom(waterfall.before, waterfall.after);
+}
+
+} // namespace
+
+class TestComparison : public QObject {
+    Q_OBJECT
+
+private slots:
+    // The dense sample needs 8,192 tokens of 32 layers at 4 KiB: 1 GiB.
+    void eachFlagMovesItsOwnCause_data() {
+        QTest::addColumn<QString>("sample");
+        QTest::addColumn<QString>("flags");
+        QTest::addColumn<Causes>("causes");
+        QTest::newRow("fp8") << "dense" << "--kv-cache-dtype fp8" << Causes{{"element_size", -512 * mib}};
+        QTest::newRow("heads split") << "dense" << "-tp 4" << Causes{{"values_per_token", -768 * mib}};
+        QTest::newRow("layers split") << "dense" << "-pp 2" << Causes{{"layers", -512 * mib}};
+        QTest::newRow("causes that multiply")
+            << "dense" << "--max-model-len 16384 -tp 2 --kv-cache-dtype fp8"
+            << Causes{{"request_length", 1024 * mib}, {"values_per_token", -1024 * mib}, {"element_size", -512 * mib}};
+        QTest::newRow("one token into a block")
+            << "dense" << "--max-model-len 8193" << Causes{{"request_length", mib / 8}, {"whole_blocks", 15 * mib / 8}};
+        // 52 layers at 2 KiB keep 32,768 tokens in place of 1,023 + 2,048, which had taken 193 blocks of 16.
+        QTest::newRow("windows given up") << "sliding-window" << "--disable-hybrid-kv-cache-manager"
+                                          << Causes{{"tokens_kept", Change{52} * 2048 * (32768 - 3071)},
+                                                    {"whole_blocks", Change{-52} * 2048 * (193 * 16 - 3071)}};
+    }
+    void eachFlagMovesItsOwnCause() {
+        QFETCH(QString, sample);
+        QFETCH(QString, flags);
+        QTEST(causesOf(edited(sample.toStdString(), flags.toStdString()).needed.value()), "causes");
+    }
+
+    void allocationIsExplainedByBudgetDuplicatesAndSlack() {
+        QCOMPARE(causesOf(edited("dense", "--available-gib 4 --kv-cache-memory-bytes 5G").allocated),
+                 (Causes{{"budget", 1024 * mib}}));
+        QCOMPARE(causesOf(edited("dense", "--num-gpu-blocks-override 1024").allocated),
+                 (Causes{{"block_count", -2048 * mib}}));
+        // Twelve tensors of 320 KiB pages: 1,092 of them twice over, against 1,088 once with 2 MiB to align.
+        const Comparison comparison = compared(sampleResult("ascend-pr3760"), sampleResult("packed"));
+        constexpr Change perId = Change{12} * 327680;
+        QCOMPARE(causesOf(comparison.allocated),
+                 (Causes{{"duplicate", -1092 * perId}, {"block_count", -4 * perId}, {"alignment_padding", 2 * mib}}));
+        QCOMPARE(comparison.findings.front().trend, Trend::Gone);
+    }
+
+    void causesAlwaysAddUpToTheEnginesFigures() {
+        QRandomGenerator random(7);
+        const auto pick = [&](std::initializer_list<const char*> choices) {
+            return std::string(std::data(choices)[random.bounded(static_cast<int>(choices.size()))]) + " ";
+        };
+        const auto draw = [&] {
+            const std::string sample = pick({"dense", "mla", "hybrid", "sliding-window"});
+            std::string flags = pick({"-tp 1", "-tp 2", "-tp 3", "-tp 8"});
+            flags += pick({"--max-model-len 1000", "--max-model-len 32768"});
+            flags += pick({"--available-gib 0.5", "--available-gib 20", ""});
+            flags += pick({"", "", "--engine ascend-pr3007", "--engine ascend-pr3404", "--engine tpu-vllm-0.10.2"});
+            return sampleResult(sample.substr(0, sample.size() - 1), flags);
+        };
+        int withNeeds = 0;
+        for (int round = 0; round < 150; ++round) {
+            const Comparison comparison = compared(draw(), draw());
+            QVERIFY(addsUp(comparison.allocated));
+            if (comparison.needed) {
+                ++withNeeds;
+                QVERIFY(addsUp(*comparison.needed));
+                QCOMPARE(comparison.needed->after, comparison.after->plan.neededBytes.value());
+            }
+        }
+        QVERIFY(withNeeds > 30);
+    }
+
+    void aChangeOfStridesAloneShows() {
+        const Comparison comparison = edited("dense", "VLLM_KV_CACHE_LAYOUT=HND");
+        QVERIFY(comparison.allocated.causes.empty() && comparison.needed->causes.empty());
+        QCOMPARE(comparison.tensors.size(), 2U);
+        QCOMPARE(comparison.tensors.front().layers.size(), 32U);
+        QCOMPARE(verdictOf(comparison).headline, std::string("B stores HND in place of NHD."));
+        // With one head on a rank, the two orders are the same bytes.
+        QCOMPARE(edited("hybrid", "VLLM_KV_CACHE_LAYOUT=HND").tensors.size(), 0U);
+    }
+
+    void spellingIsNoChange() {
+        const Comparison comparison = edited("hybrid", "--tensor_parallel_size=4 --block-size 32");
+        QCOMPARE(comparison.inputs.size(), 1U);
+        QCOMPARE(comparison.inputs.front().name, std::string("--block-size"));
+        QVERIFY(!comparison.inputs.front().before && comparison.inputs.front().after == "32");
+    }
+
+    void anEstimateOnEitherSideMarksTheChange() {
+        const Comparison comparison = compared(sampleResult("dense"), sampleResult("dense", "--max-model-len 8192"));
+        QVERIFY(verdictOf(comparison).headline.find("allocates ~") != std::string::npos);
+    }
+};
+
+QTEST_APPLESS_MAIN(TestComparison)
+#include "tst_comparison.moc"

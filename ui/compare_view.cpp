@@ -1,0 +1,61 @@
+#include "ui/compare_view.h"
+
+#include "figure/compare_figure.h"
+#include "figure/notice.h"
+#include "ui/painting.h"
+#include "ui/widgets.h"
+#include "ui/workspace.h"
+
+#include <QBoxLayout>
+#include <QLabel>
+#include <QPushButton>
+
+namespace kvatlas {
+
+CompareView::CompareView(Workspace& workspace) : SceneView(workspace, "Compare"), m_bar(new QWidget(this)) {
+    QLabel* pinned = plainLabel("", "hint");
+    pinned->setMinimumWidth(1);
+    QPushButton* pin = pushButton("", "pinAgain");
+    QPushButton* unpin = pushButton("Unpin", "unpin");
+    auto* layout = new QHBoxLayout(m_bar);
+    layout->setContentsMargins(16, 8, 16, 0);
+    layout->addWidget(pinned, 1);
+    layout->addWidget(pin);
+    layout->addWidget(unpin);
+    const auto showPinned = [pinned, pin, unpin, &workspace] {
+        const Result* before = workspace.pinned().get();
+        pinned->setText(before == nullptr ? QString("Nothing is pinned.")
+                                          : toQt(printable("A is pinned: " + before->scenario.modelName + " on " +
+                                                           before->plan.engine + ". B is the present layout.")));
+        pin->setText(before == nullptr ? "Pin this layout" : "Pin B instead");
+        unpin->setVisible(before != nullptr);
+    };
+    showPinned();
+    connect(&workspace, &Workspace::pinnedChanged, this, showPinned);
+    connect(pin, &QPushButton::clicked, &workspace, &Workspace::pin);
+    connect(unpin, &QPushButton::clicked, &workspace, &Workspace::unpin);
+}
+
+Scene CompareView::draw(const Result& /*result*/, double width) {
+    const std::shared_ptr<const Result>& before = workspace().pinned();
+    if (!before || before == workspace().result()) {
+        return noticeFigure(std::string(before ? "Now" : "Pin this layout (Ctrl+D), then") +
+                                " edit a flag, switch the engine or open another model or sample, and the difference "
+                                "shows here.",
+                            width);
+    }
+    try {
+        return compareFigure(compare(before, workspace().result()), width);
+    } catch (const InputError& error) {
+        return noticeFigure(std::string("These cannot be compared: ") + error.what(), width);
+    }
+}
+
+void CompareView::resizeEvent(QResizeEvent* event) {
+    const int height = m_bar->sizeHint().height();
+    setViewportMargins(0, height, 0, 0);
+    m_bar->setGeometry(0, 0, viewport()->width(), height);
+    SceneView::resizeEvent(event);
+}
+
+} // namespace kvatlas
