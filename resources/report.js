@@ -47,7 +47,7 @@
   }
 
   // Goes down the axes for as long as an index is wide enough to see.
-  function drawStrip(strip, begin, size, y, path, level = 0) {
+  function drawStrip(strip, begin, size, y, block, path, level = 0) {
     const axis = strip.axes[level];
     if (!axis || pixels(axis.stride) < 8) {
       const tip = `Layer ${strip.layer}, ${strip.name}\n${path.join(", ")}`;
@@ -56,8 +56,9 @@
       return;
     }
     const inner = size - (axis.count - 1) * axis.stride;
+    const first = axis.name === "kernel block" ? block * axis.count : 0;
     eachVisible(begin, axis.stride, axis.count, (index, at) =>
-      drawStrip(strip, at, inner, y, [...path, `${axis.name} ${number(index)}`], level + 1));
+      drawStrip(strip, at, inner, y, block, [...path, `${axis.name} ${number(first + index)}`], level + 1));
   }
 
   function drawPlane(plane, y) {
@@ -65,10 +66,13 @@
     const gap = { colour: plane.gapColour };
     if (pixels(plane.pitch) >= 4) {
       eachVisible(plane.begin, plane.pitch, plane.blocks, (block, at) => {
-        const used = Math.max(...plane.strips.map((strip) => strip.offset + strip.extent));
-        if (plane.strips.length > 1 || used < plane.pitch)
-          box(at, at + plane.pitch, y, barHeight, gap, `${plane.gap}\nblock ${number(block)}`);
-        for (const strip of plane.strips) drawStrip(strip, at + strip.offset, strip.extent, y, [`block ${number(block)}`]);
+        let reached = 0;
+        for (const strip of [...plane.strips, { offset: plane.pitch }]) {
+          if (strip.offset > reached)
+            box(at + reached, at + strip.offset, y, barHeight, gap, `${plane.gap}\nblock ${number(block)}`, [plane.gap]);
+          if (strip.extent) drawStrip(strip, at + strip.offset, strip.extent, y, block, [`block ${number(block)}`]);
+          reached = Math.max(reached, strip.offset + strip.extent);
+        }
       });
       return;
     }

@@ -147,8 +147,8 @@ private:
         m_scene.tint(face, Ink::Background, fade);
         if (const std::string text = std::to_string(number); textWidth(text, smallFont) + 2 <= face.width) {
             m_scene.label(face, text,
-                          fade < 0.35 ? TextStyle{smallFont, ink, Align::Centre, true}
-                                      : TextStyle{smallFont, Ink::Text, Align::Centre});
+                          fade < (ink == Ink::Value ? 0.55 : 0.25) ? TextStyle{smallFont, ink, Align::Centre, true}
+                                                                   : TextStyle{smallFont, Ink::Text, Align::Centre});
         }
         if (cell == m_selected || cell == m_hovered)
             m_scene.outline(face, cell == m_selected ? Ink::Text : Ink::Warning, 2);

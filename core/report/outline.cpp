@@ -10,6 +10,7 @@
 #include "figure/strides_figure.h"
 #include "report/line_breaks.h"
 #include "source/arguments.h"
+#include "source/shell_words.h"
 
 #include <fmt/core.h>
 
@@ -68,6 +69,12 @@ FindingList findingsOf(const Comparison& comparison) {
 
 void addFindings(Outline& outline, FindingList list) {
     outline.parts.push_back({list.empty() ? "No findings" : "Findings", std::move(list), Rank::Main});
+}
+
+std::string commandOf(const Result& result) {
+    return commandLine(result.scenario) +
+           (result.allocation ? " --allocate " + quoteWord(result.allocation->device.id) : "") +
+           (result.verification ? " --verify" : "");
 }
 
 Picture mapPicture(const Result& result) {
@@ -160,7 +167,7 @@ Outline outlineOf(const Result& result) {
         addFacts(outline, "Arithmetic: " + section.title, section.facts);
     addAdoption(outline, result.plan, "this layout");
     addBullets(outline, "Notes", remarksOn(result));
-    parts.push_back({"Reproduce", Code{.texts = {commandLine(result.scenario)}}, Rank::Main});
+    parts.push_back({"Reproduce", Code{.texts = {commandOf(result)}}, Rank::Main});
     return outline;
 }
 
@@ -200,8 +207,8 @@ Outline outlineOf(const Comparison& comparison) {
     addBullets(outline, "Notes on A", remarksOn(before));
     addBullets(outline, "Notes on B", remarksOn(after));
     parts.push_back({"Reproduce",
-                     Code{.texts = {commandLine(before.scenario) + " -o a.json",
-                                    commandLine(after.scenario) + " -o b.json", "kvatlas compare a.json b.json"}},
+                     Code{.texts = {commandOf(before) + " -o a.json", commandOf(after) + " -o b.json",
+                                    "kvatlas compare a.json b.json"}},
                      Rank::Main});
     return outline;
 }
