@@ -124,7 +124,9 @@ private slots:
     void markdownShowsNamesAsTheyAre() {
         const QString name = "1. <b>*a* `b` | [c](d) ``` ~e~ _f_ \\ &amp; # g";
         QTextDocument document;
-        document.setMarkdown(QString::fromStdString(markdownReport(outlineOf(resultWithText(name.toStdString())))));
+        QString markdown = QString::fromStdString(markdownReport(outlineOf(resultWithText(name.toStdString()))));
+        // Qt cannot read Markdown inside an element.
+        document.setMarkdown(markdown.remove(QRegularExpression("\n</?details>.*")));
         QVERIFY(document.toPlainText().contains("Predicted: " + name + " (" + name + ")"));
         // The three cells of the derivation.
         QStringList blocks;
