@@ -126,6 +126,9 @@ Backend chooseLatentBackend(const Deployment& deployment, Worksheet& sheet) {
                      fmt::format("The chosen backend cannot run latent attention on this card with blocks of {}.",
                                  deployment.blockSize),
                      "Leave VLLM_ATTENTION_BACKEND and --block-size to their defaults.");
+    } else if (deployment.model.slidingWindow && deployment.options.slidingWindow) {
+        sheet.refuse("backend_unsupported", "No backend runs latent attention with a sliding window.",
+                     "Remove sliding_window from the config.");
     } else if (backend->title == tritonMla.title && deployment.hasFp8Cache()) {
         sheet.refuse("backend_unsupported", "Triton MLA cannot use an fp8 cache.", "Remove --kv-cache-dtype.");
     }
@@ -177,8 +180,11 @@ std::string missingFeature(const Deployment& deployment, const Kernels& kernels,
         {Borrowing, borrows, "a cache shared between layers"},
         {Encoders, !model.traits.causal, "an encoder"},
     }};
+    const bool isBeforeVersion3 =
+        &kernels == &flashAttention && (!isHopper(deployment) || deployment.options.flashAttention2);
+    const unsigned features = kernels.features & ~(isBeforeVersion3 ? Fp8 | Sinks : 0U);
     for (const auto& [feature, isNeeded, title] : needs) {
-        if (isNeeded && (kernels.features & feature) == 0)
+        if (isNeeded && (features & feature) == 0)
             return std::string(title);
     }
     return kernels.takesHeadSize(headSize) ? std::string() : fmt::format("a head size of {}", headSize);

@@ -137,16 +137,32 @@ void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
     }
     if (!options.speculation)
         return;
-    const Speculation::Method method = options.speculation->method;
-    if (method == DraftModel || (method == OwnDraftLayers && !deployment.model.traits.hasDraftLayers)) {
-        sheet.refuse("flags_conflict",
-                     method == DraftModel ? "This release cannot speculate with a separate draft model."
-                                          : "This model has no draft layers of its own to speculate with.",
-                     "Use the method ngram, or an EAGLE model, in --speculative-config.");
-    } else if (method == OwnDraftLayers) {
-        sheet.remark("The draft layers' caches follow vLLM's source; they were not compared with a run of it.");
-    } else if (method == Eagle) {
+    const ModelTraits& traits = deployment.model.traits;
+    const auto refuse = [&](std::string message) {
+        sheet.refuse("flags_conflict", std::move(message),
+                     "Use the method ngram, or name a draft model for EAGLE or MTP, in --speculative-config.");
+    };
+    switch (options.speculation->method) {
+    case DraftModel:
+        refuse("This release cannot speculate with a separate draft model.");
+        break;
+    case OwnDraftLayers:
+        if (!traits.hasDraftLayers)
+            refuse("This model has no draft layers of its own to speculate with.");
+        else if (traits.draftNeedsName && !options.speculation->namesModel)
+            refuse("This release finds this model's draft layers only if the model is also named as the draft.");
+        checkRanksSuitDraft(deployment, sheet);
+        break;
+    case Eagle:
         sheet.unmodelled("The EAGLE draft model adds weights and cached layers (usually one) that are not counted.");
+        break;
+    case Unstated:
+        sheet.unmodelled("The draft model's own config decides how it speculates, and whether vLLM accepts it. Any "
+                         "weights and cached layers that it adds are not counted.");
+        break;
+    case Ngram:
+    case Medusa:
+        break;
     }
 }
 

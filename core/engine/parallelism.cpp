@@ -110,7 +110,20 @@ bool passes(Check check, const Deployment& deployment, Worksheet& sheet) {
     return !fault || !fault->touchesCache;
 }
 
+void refusePipeline(const Deployment& deployment, Worksheet& sheet, std::string_view what) {
+    if (deployment.options.pipelineParallel > 1) {
+        sheet.refuse("pipeline_unsupported",
+                     fmt::format("This release cannot run {} {} in pipeline stages.", deployment.model.type, what),
+                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    }
+}
+
 } // namespace
+
+void checkRanksSuitDraft(const Deployment& deployment, Worksheet& sheet) {
+    if (passes(headsFault, deployment, sheet) && !deployment.model.traits.draftTakesPipeline)
+        refusePipeline(deployment, sheet, "draft layers");
+}
 
 void checkContextRanks(const Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
@@ -131,11 +144,8 @@ bool checkRanksSuitModel(const Deployment& deployment, Worksheet& sheet) {
         return false;
     if (deployment.options.expertParallel && !deployment.model.weights.hasExperts())
         sheet.refuse("flags_conflict", "This model has no experts to spread.", "Remove --enable-expert-parallel.");
-    if (deployment.options.pipelineParallel > 1 && !deployment.model.traits.takesPipeline) {
-        sheet.refuse("pipeline_unsupported",
-                     fmt::format("This release cannot split {} models into pipeline stages.", deployment.model.type),
-                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
-    }
+    if (!deployment.model.traits.takesPipeline)
+        refusePipeline(deployment, sheet, "models");
     return true;
 }
 

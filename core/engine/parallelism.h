@@ -6,6 +6,8 @@
 namespace kvatlas {
 
 void checkContextRanks(const Deployment& deployment, Worksheet& sheet);
+/// Draft layers are checked as a model of their own, ahead of the one that they draft for.
+void checkRanksSuitDraft(const Deployment& deployment, Worksheet& sheet);
 [[nodiscard]] bool checkStateSplits(const Deployment& deployment, Worksheet& sheet);
 /// What the engine checks from the config alone.
 [[nodiscard]] bool checkRanksSuitModel(const Deployment& deployment, Worksheet& sheet);

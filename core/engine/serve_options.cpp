@@ -64,9 +64,16 @@ void readDtypes(FlagValues& flags, ServeOptions& options) {
         flags.choice("--kv-cache-dtype", {"auto", "fp8", "fp8_e4m3", "fp8_e5m2", "fp8_inc"}).value_or("auto");
     options.convDtype = fromName<DType>(flags.choice("--mamba-cache-dtype", {"auto", "float32"}).value_or("auto"));
     options.ssmDtype = fromName<DType>(flags.choice("--mamba-ssm-cache-dtype", {"auto", "float32"}).value_or("auto"));
-    options.quantization = flags.text("--quantization").value_or("");
-    if (options.quantization == "None")
-        options.quantization.clear();
+    const auto method =
+        flags.choice("--quantization", {"None",           "ascend",       "auto-round",   "awq",
+                                        "awq_marlin",     "bitblas",      "bitsandbytes", "compressed-tensors",
+                                        "deepspeedfp",    "experts_int8", "fbgemm_fp8",   "fp8",
+                                        "gguf",           "gptq",         "gptq_bitblas", "gptq_marlin",
+                                        "gptq_marlin_24", "hqq",          "inc",          "ipex",
+                                        "modelopt",       "modelopt_fp4", "moe_wna16",    "mxfp4",
+                                        "petit_nvfp4",    "ptpc_fp8",     "quark",        "rtn",
+                                        "torchao",        "tpu_int8"});
+    options.quantization = method == "None" ? "" : method.value_or("");
 }
 
 void readSwitches(FlagValues& flags, ServeOptions& options) {
@@ -131,16 +138,22 @@ void readSpeculation(FlagValues& flags, ServeOptions& options) {
     const auto names = [&](std::string_view word) {
         return method.contains(Value(word)) || (method.isNull() && model.contains(Value(word)));
     };
-    Speculation result{.method = DraftModel, .tokens = static_cast<Count>(tokens)};
+    Speculation result{.method = Unstated, .tokens = static_cast<Count>(tokens), .namesModel = !model.isNull()};
     if (names("ngram"))
         result.method = Ngram;
-    else if (names("mtp") || (model.isNull() && !names("draft_model")))
+    else if (names("draft_model"))
+        result.method = DraftModel;
+    else if (names("mtp") || model.isNull())
         result.method = OwnDraftLayers;
     else if (names("eagle") || names("EAGLE"))
         result.method = Eagle;
     else if (names("medusa"))
         result.method = Medusa;
     options.speculation = result;
+    if (method == Value(std::string_view("mtp"))) {
+        options.notes.push_back({NoteKind::Remark, "The speculative method mtp is read as the model's own, such as "
+                                                   "deepseek_mtp; vLLM 0.10.2 itself rejects that name."});
+    }
 }
 
 void readV0Flags(FlagValues& flags, ServeOptions& options) {

@@ -7,10 +7,11 @@
 namespace kvatlas {
 
 struct Speculation {
-    enum class Method { Ngram, OwnDraftLayers, Eagle, Medusa, DraftModel };
+    enum class Method { Ngram, OwnDraftLayers, Eagle, Medusa, DraftModel, Unstated };
 
     Method method = Method::Ngram;
     Count tokens = 0;
+    bool namesModel = false;
 };
 
 /// The flags and variables that a plan depends on, as they were given. Defaults come later, from the engine.

@@ -184,13 +184,8 @@ Bytes neededBytes(const Deployment& deployment, const Stage& stage, Count length
 }
 
 Count longestThatFits(const Deployment& deployment, const Stage& stage) {
-    Count fits = 0;
-    Count tooLong = deployment.maxModelLen + 1;
-    while (tooLong - fits > 1) {
-        const Count middle = std::midpoint(fits, tooLong);
-        (neededBytes(deployment, stage, middle) <= stage.plannerBudget ? fits : tooLong) = middle;
-    }
-    return fits;
+    return largestThatFits(deployment.maxModelLen,
+                           [&](Count length) { return neededBytes(deployment, stage, length) <= stage.plannerBudget; });
 }
 
 void planStages(const Deployment& deployment, std::vector<Stage>& stages, Worksheet& sheet) {

@@ -54,6 +54,11 @@ void allocateAsPlanned(const Deployment& deployment, const Stage& stage, StepWri
 void checkGpuPlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
     const Backend& backend = deployment.backend;
     for (const Stage& stage : stages) {
+        if (deployment.options.cpuOffloadGib > 0 && (stage.grouping.groups.size() != 1 || holdsState(stage))) {
+            sheet.refuse("flags_conflict",
+                         "Weights can be offloaded only if all layers keep one kind of attention cache.",
+                         "Remove --cpu-offload-gb.");
+        }
         if (holdsAttention(stage) && deployment.blockSize % backend.blockMultiple != 0) {
             sheet.refuse("block_size_unsupported",
                          fmt::format("{} needs blocks of a multiple of {} tokens, not {}.", backend.title,

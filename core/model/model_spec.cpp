@@ -23,7 +23,7 @@ std::string modelTypeOf(const ModelConfig& config) {
 
 /// The engine picks its model class by `architectures`, and kvatlas its rules by model_type, so they must agree.
 void checkArchitecture(ModelFacts& outer, ModelSpec& model) {
-    constexpr std::array poolingEndings = {"ForSequenceClassification", "RewardModel", "ForRanking", "ForMaskedLM"};
+    constexpr std::array poolingEndings = {"ForSequenceClassification", "RewardModel", "ForRanking"};
     const Value name = outer.fact("architectures[0]").value;
     if (name.isNull()) {
         model.doubts.push_back(fmt::format("The config names no architecture, which vLLM needs to pick a model class. "
@@ -34,12 +34,12 @@ void checkArchitecture(ModelFacts& outer, ModelSpec& model) {
     if (outer.family("architectures").contains(name))
         return;
     const std::string text = name.text();
-    for (const std::string_view ending : poolingEndings)
-        model.traits.pools |= text.ends_with(ending);
+    bool pools = std::ranges::any_of(poolingEndings, [&](const char* ending) { return text.ends_with(ending); });
     // A bare backbone, such as Qwen3Model, is served as an embedding model.
     if (const std::string stem = text.substr(0, text.rfind("Model")); text.ends_with("Model"))
-        model.traits.pools |= outer.family("architectures").contains(Value(std::string_view(stem + "ForCausalLM")));
-    if (!model.traits.pools) {
+        pools |= outer.family("architectures").contains(Value(std::string_view(stem + "ForCausalLM")));
+    model.traits.pools |= pools;
+    if (!pools) {
         model.doubts.push_back(fmt::format("The architecture {:.80} is not one that vLLM has for {}. The layout "
                                            "follows the model type; the engine may build other layers, or none.",
                                            text, model.type));
@@ -51,11 +51,17 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     model.traits = {.pools = text.holds("$pools"),
                     .causal = text.holds("$causal"),
                     .takesFloat16 = !has("no_float16"),
-                    .takesPipeline = !has("no_pipeline"),
+                    .takesPipeline = !has("no_pipeline") && !text.holds("$breaks_pipeline"),
                     .hasSinks = text.holds("$sinks"),
                     .hasAlibi = text.holds("$alibi"),
-                    .capsLogits = text.holds("$caps_logits")};
+                    .capsLogits = text.holds("$caps_logits"),
+                    .draftNeedsName = has("draft_needs_name"),
+                    .draftTakesPipeline = !has("draft_no_pipeline")};
     checkArchitecture(outer, model);
+    if (text.holds("$doubt"))
+        model.doubts.push_back(text.text("$doubt"));
+    if (outer.holds("$lacks_quantization_method"))
+        model.doubts.emplace_back("vLLM 0.10.2 cannot load a quantization_config that has no quant_method.");
     for (ModelFacts* facts : {&outer, &text}) {
         if (model.dtype.empty())
             model.dtype = facts->text("dtype ?? torch_dtype");

@@ -38,6 +38,8 @@ struct ModelTraits {
     bool hasAlibi = false;
     bool capsLogits = false;
     bool hasDraftLayers = false; ///< Its checkpoint can draft tokens for itself.
+    bool draftNeedsName = false; ///< But only if the speculative config names it as the draft model.
+    bool draftTakesPipeline = true;
 };
 
 struct ModelSpec {

@@ -85,7 +85,7 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
                        .width = text.count("$width"),
                        .vocabulary = text.optionalCount("$vocabulary").value_or(0),
                        .expertsPerToken = text.optionalCount("$experts_per_token", 0).value_or(0),
-                       .tiedEmbeddings = text.holds("$tied"),
+                       .tiedEmbeddings = text.holds("$tied") || model.traits.pools, // It has no output table.
                        .hasTowers = &outer != &text,
                        .otherParameters = amount(outer, "$tower_parameters") + amount(text, "$other_parameters"),
                        .quantization = readQuantization(outer.holds("quantization_config") ? outer : text)};

@@ -14,3 +14,5 @@ foreach(cases vllm-0.10.2.jsonl ascend-allocation.json)
     kvatlas_add_program_test(reference_${name} sh -c [[test -f "$1" || exit 77 && exec "$0" "$@"]] ${Python3_EXECUTABLE}
         ${KVATLAS_SHARED_DIR}/check-reference.py $<TARGET_FILE:kvatlas> ${KVATLAS_SHARED_DIR}/reference/${cases})
 endforeach()
+
+kvatlas_add_program_test(goldens ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py $<TARGET_FILE:kvatlas>)

@@ -1,0 +1,44 @@
+"""A case is one line: a name from models.json, any VARIABLE=value words, then the flags of `kvatlas inspect`."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+HERE = Path(__file__).resolve().parent
+
+
+@dataclass(frozen=True)
+class Case:
+    model: str
+    variables: dict[str, str]
+    flags: list[str]
+
+    @staticmethod
+    def parse(line: str) -> Case:
+        model, *words = shlex.split(line)
+        variables = {}
+        while words and re.match(r"[A-Z][A-Z0-9_]*=", words[0]):
+            name, _, variables[name] = words.pop(0).partition("=")
+        return Case(model, variables, words)
+
+
+def add_models_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--models", type=Path, default=HERE / "models.json", help="configs by name, in one JSON object")
+
+
+def read_lines(path: Path) -> list[str]:
+    return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
+
+
+def write_models(models: Path, root: Path) -> None:
+    """Gives each config the folder that the engine and kvatlas expect."""
+    for name, config in json.loads(models.read_text()).items():
+        (root / name).mkdir()
+        (root / name / "config.json").write_text(json.dumps(config))

@@ -1,0 +1,120 @@
+"""Compares kvatlas with the answers that oracle.py wrote down. Prints each difference, and exits 1 if there is any."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from cases import HERE, Case, Json, add_models_option, read_lines, write_models
+
+# For these kvatlas may reject the input or give a layout, but the layout must carry a warning.
+UNMODELLED = ("falls_back_to_v0", "model_unsupported")
+
+
+class Rejected(Exception):
+    """kvatlas gave a message in place of a result."""
+
+
+def inspect(command: list[str], variables: dict[str, str], rank: int) -> Any:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("VLLM_")} | variables
+    done = subprocess.run([*command, f"--rank={rank}"], env=environment, capture_output=True, text=True, timeout=60)
+    if done.returncode == 2:
+        raise Rejected(done.stderr.strip())
+    done.check_returncode()
+    return json.loads(done.stdout)
+
+
+def compare(what: str, ours: Any, theirs: Any, tolerance: float = 0) -> Iterator[str]:
+    is_near = tolerance > 0 and None not in (ours, theirs) and math.isclose(ours, theirs, abs_tol=tolerance)
+    if ours != theirs and not is_near:
+        yield f"{what} is {ours!s:.200}; the engine has {theirs!s:.200}"
+
+
+def geometry(view: Json) -> tuple[Any, ...]:
+    strides = [stride if length > 1 else 0 for length, stride in zip(view["shape"], view["strides"])]
+    return view["offset_bytes"], view["dtype"], view["shape"], strides
+
+
+def compare_stage(result: Json, stage: Json, weight_errors: list[float]) -> Iterator[str]:
+    for key, figure in stage["summary"].items():
+        yield from compare(key, result["summary"][key], figure, 1e-6 if isinstance(figure, float) else 0)
+    # These act as the weights are loaded, which the oracle never does.
+    if {"--quantization", "--cpu-offload-gb"}.isdisjoint(result["scenario"]["flags"]):
+        weight_errors.append(abs(result["plan"]["device"]["estimated_weight_bytes"] / stage["weights_bytes"] - 1))
+    groups = [{key: group[key] for key in ("kind", "layers", "page_size_bytes")} for group in result["groups"]]
+    yield from compare("groups", groups, stage["groups"])
+    users = defaultdict(set)
+    for view in result["views"]:
+        users[view["buffer"]].add(view["layer"])
+    yield from compare(
+        "buffers",
+        sorted((buffer["size"], sorted(users[buffer["id"]])) for buffer in result["buffers"]),
+        sorted((alike["size"], layers) for alike in stage["buffers"] for layers in alike["layers_of_each"]),
+    )
+    yield from compare(
+        "views",
+        sorted((view["layer"], geometry(view)) for view in result["views"]),
+        sorted((layer, geometry(view)) for view in stage["views"] for layer in view["layers"]),
+    )
+
+
+def differences(record: Json, command: list[str], variables: dict[str, str], errors: list[float]) -> Iterator[str]:
+    refusal = record.get("refusal")
+    try:
+        result = inspect(command, variables, 0)
+    except Rejected as message:
+        if refusal not in UNMODELLED:
+            yield f"rejected ({message}); the engine has {refusal or record.get('failure', 'a layout')}"
+        return
+    summary, plan = result["summary"], result["plan"]
+    ours = (result["pool"]["refusal"] or {}).get("name")  # The summary adds out_of_memory, which takes a real card.
+    if refusal in UNMODELLED:
+        if not any(note["kind"] == "unmodelled" for note in plan["notes"]):
+            yield f"no note warns of {refusal}"
+    elif ours != refusal or "failure" in record:
+        yield f"refusal is {ours}; the engine has {record.get('failure', refusal)}"
+    elif "needed_gib" in record:
+        yield from compare("needed GiB", f"{summary['needed_bytes'] / 2**30:.2f}", f"{record['needed_gib']:.2f}")
+        yield from compare("longest that fits", summary["max_model_len_that_fits"], record.get("longest", 0))
+    else:
+        for index, stage in enumerate(record.get("stages", [])):
+            shown = inspect(command, variables, index * plan["tensor_parallel"]) if index else result
+            yield from compare_stage(shown, stage, errors)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kvatlas")
+    parser.add_argument("answers", nargs="*", type=Path, default=sorted(HERE.glob("*.jsonl")))
+    add_models_option(parser)
+    options = parser.parse_intermixed_args()
+    records = [json.loads(line) for path in options.answers for line in read_lines(path)]
+    matches = 0
+    errors: list[float] = []
+    with tempfile.TemporaryDirectory() as models:
+        write_models(options.models, Path(models))
+        for record in records:
+            case = Case.parse(record["case"])
+            command = [options.kvatlas, "inspect", f"{models}/{case.model}", *case.flags]
+            command += [f"--engine={record['engine']}", "--format=json"]
+            if found := list(differences(record, command, case.variables, errors)):
+                print(f"{record['engine']} {record['case']}", *found, sep="\n    ")
+            matches += not found
+    print(f"{matches} of {len(records)} cases match")
+    if errors:
+        median, ninetieth = (sorted(errors)[len(errors) * percent // 100] for percent in (50, 90))
+        print(f"Error of the weight estimate: median {median:.2%}, 90% within {ninetieth:.1%}, worst {max(errors):.1%}")
+    return 0 if records and matches == len(records) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

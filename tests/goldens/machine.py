@@ -1,0 +1,62 @@
+"""A card that exists only by name. Tensors go to PyTorch's meta device, which keeps shapes and strides but no data."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
+from typing import Any
+from unittest.mock import MagicMock
+
+import torch
+
+META = torch.device("meta")
+
+
+@dataclass(frozen=True)
+class Card:
+    """The fields of torch.cuda.get_device_properties that an engine reads."""
+
+    name: str
+    major: int
+    minor: int
+    total_memory: int
+    multi_processor_count: int = 128
+
+
+# By their names in resources/accelerators.json.
+CARDS = {
+    "h100": Card("NVIDIA H100 80GB HBM3", 9, 0, 80 << 30),
+    "b200": Card("NVIDIA B200", 10, 0, 180 << 30),
+    "a100": Card("NVIDIA A100-SXM4-80GB", 8, 0, 80 << 30),
+    "l40s": Card("NVIDIA L40S", 8, 9, 45 << 30),
+}
+
+
+def install_card(card: Card) -> None:
+    answers = {
+        "get_device_properties": card,
+        "get_device_name": card.name,
+        "get_device_capability": (card.major, card.minor),
+        "current_device": META,
+        "Event": MagicMock(),
+    }
+    for function, answer in answers.items():
+        setattr(torch.cuda, function, lambda *_, answer=answer, **__: answer)
+
+
+def stub_modules(names: Iterable[str]) -> None:
+    sys.modules.update({name: MagicMock(__spec__=ModuleSpec(name, None)) for name in names})
+
+
+class OnMetaDevice(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """Catches a model's code where it names a device itself, or reads a tensor back."""
+
+    def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function in (torch.Tensor.tolist, torch.Tensor.item, torch.Tensor.cpu) and args[0].is_meta:
+            return function(torch.zeros_like(args[0], device="cpu"))
+        named = kwargs or {}
+        if "cuda" in str(named.get("device")):
+            named = {**named, "device": META}
+        return function(*args, **named)
