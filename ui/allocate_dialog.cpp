@@ -3,59 +3,69 @@
 #include "base/text.h"
 #include "figure/wording.h"
 #include "ui/painting.h"
+#include "ui/preferences.h"
 #include "ui/widgets.h"
 #include "ui/worker_client.h"
 
 #include <QBoxLayout>
 #include <QButtonGroup>
 #include <QCheckBox>
+#include <QComboBox>
 #include <QLabel>
+#include <QLineEdit>
 #include <QPushButton>
 #include <QRadioButton>
 
 namespace kvatlas {
 namespace {
 
-QLabel* remark(const QString& text, const char* name, int indent) {
-    QLabel* label = plainLabel(text, name);
+constexpr int underButton = 22;
+
+QLabel* remark(const QString& text, const char* name, int indent = 0) {
+    QLabel* label = plainLabel(toQt(elided(printable(text.toStdString()), bodyFont, 3000)), name);
     label->setWordWrap(true);
     label->setIndent(indent);
-    label->setFixedWidth(460);
+    label->setFixedWidth(500);
     return label;
 }
 
-constexpr int underButton = 22;
-
 } // namespace
 
-AllocateDialog::AllocateDialog(const Result& result, const QString& workerProgram, QWidget* parent)
+AllocateDialog::AllocateDialog(const Result& result, const QString& workerProgram, Preferences& preferences,
+                               QWidget* parent)
     : QDialog(parent),
+      m_preferences(preferences),
       m_scenario(result.scenario),
       m_needed(result.map.peakBytes()),
-      m_list(new QVBoxLayout),
+      m_here{new WorkerClient(workerProgram, this), new QVBoxLayout},
+      m_elsewhere{new WorkerClient(workerProgram, this), new QVBoxLayout},
       m_choices(new QButtonGroup(this)),
-      m_status(remark("Looking for devices…", "hint", 0)),
+      m_prefix(new QComboBox),
       m_verify(new QCheckBox("&Verify")),
       m_start(pushButton("Allocate", "start", true)) {
     setWindowTitle("Allocate");
     QPushButton* close = pushButton("Cancel", "close");
+    close->setAutoDefault(false);
     auto* buttons = new QHBoxLayout;
     buttons->addStretch();
     buttons->addWidget(close);
     buttons->addWidget(m_start);
     m_start->setEnabled(false);
     m_start->setDefault(true);
-    m_list->setSpacing(2);
+    m_verify->setChecked(preferences["verify"].toBool());
 
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(20, 16, 20, 16);
     layout->setSizeConstraint(QLayout::SetFixedSize);
     layout->addWidget(
         plainLabel(toQt("Allocate " + Budgeted(result.map.pool())(m_needed) + " of real memory"), "title"));
-    layout->addWidget(remark("Runs the engine's steps, records the addresses, and frees it all again.", "hint", 0));
-    layout->addSpacing(8);
-    layout->addWidget(m_status);
-    layout->addLayout(m_list);
+    layout->addWidget(remark("Runs the engine's steps, records the addresses, and frees it all again.", "hint"));
+    layout->addWidget(plainLabel("This computer", "heading"));
+    layout->addLayout(m_here.list);
+    layout->addWidget(plainLabel("Behind a command", "heading"));
+    layout->addLayout(makePrefixLine());
+    layout->addLayout(m_elsewhere.list);
+    layout->addSpacing(12);
     layout->addWidget(m_verify);
     layout->addWidget(remark("Writes through every view and reads back, to find blocks that overwrite each other.",
                              "hint", underButton));
@@ -63,41 +73,97 @@ AllocateDialog::AllocateDialog(const Result& result, const QString& workerProgra
     layout->addLayout(buttons);
     connect(m_start, &QPushButton::clicked, this, &QDialog::accept);
     connect(close, &QPushButton::clicked, this, &QDialog::reject);
+    connect(this, &QDialog::accepted, this, [this] { m_preferences.set("verify", m_verify->isChecked()); });
 
-    auto* worker = new WorkerClient(workerProgram, this);
-    connect(worker, &WorkerClient::devicesListed, this, &AllocateDialog::showDevices);
-    connect(worker, &WorkerClient::failed, this, [this](const QString& message) {
-        m_status->hide();
-        m_list->addWidget(remark(message, "failure", 0));
-    });
-    worker->start(ListDevicesRequest());
+    for (Place* place : {&m_here, &m_elsewhere}) {
+        place->list->setSpacing(2);
+        connect(place->worker, &WorkerClient::devicesListed, this,
+                [this, place](const std::vector<DeviceInfo>& devices) { showDevices(*place, devices); });
+        connect(place->worker, &WorkerClient::failed, this, [this, place](const QString& message) {
+            clear(*place);
+            place->list->addWidget(remark(message, "failure"));
+        });
+    }
+    m_elsewhere.list->addWidget(remark("It must run kvatlas there without asking for a password.", "hint"));
+    ask(m_here, "");
 }
 
-void AllocateDialog::showDevices(const std::vector<DeviceInfo>& devices) {
-    m_devices = devices;
-    m_status->hide();
+QLayout* AllocateDialog::makePrefixLine() {
+    m_prefix->setObjectName("prefix");
+    m_prefix->setAccessibleName("Command prefix");
+    m_prefix->setEditable(true);
+    m_prefix->setInsertPolicy(QComboBox::NoInsert);
+    m_prefix->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
+    m_prefix->addItems(m_preferences["prefixes"].toStringList());
+    m_prefix->lineEdit()->setPlaceholderText("ssh gpu-box, docker exec -i NAME, srun …");
+    // A remembered prefix is offered, but nothing runs until it is asked for.
+    QPushButton* list = pushButton("List devices", "list");
+    connect(list, &QPushButton::clicked, this, [this] {
+        if (const QString prefix = m_prefix->currentText().trimmed(); !prefix.isEmpty())
+            ask(m_elsewhere, prefix);
+    });
+    connect(m_prefix->lineEdit(), &QLineEdit::textEdited, list, [list] { list->setDefault(true); });
+    auto* line = new QHBoxLayout;
+    line->addWidget(m_prefix, 1);
+    line->addWidget(list);
+    return line;
+}
+
+void AllocateDialog::clear(Place& place) {
+    while (QLayoutItem* item = place.list->takeAt(0)) {
+        delete item->widget();
+        delete item;
+    }
+    m_start->setEnabled(m_choices->checkedButton() != nullptr);
+}
+
+void AllocateDialog::ask(Place& place, const QString& prefix) {
+    clear(place);
+    place.list->addWidget(remark("Looking for devices…", "hint"));
+    place.prefix = prefix;
+    place.worker->start(ListDevicesRequest(), prefix);
+}
+
+void AllocateDialog::showDevices(Place& place, const std::vector<DeviceInfo>& devices) {
+    clear(place);
+    QRadioButton* best = nullptr;
+    bool bestFits = false;
     for (const DeviceInfo& device : devices) {
         const bool isUsable = device.unavailable.empty();
         const bool fits = device.free >= m_needed;
-        auto* choice = new QRadioButton(toQt(device.name + " (" + device.id + ")").replace("&", "&&"));
+        auto* choice = new QRadioButton(toQt(printable(device.name + " (" + device.id + ")")).replace("&", "&&"));
+        choice->setProperty("device", toQt(device.id));
+        choice->setProperty("prefix", place.prefix);
         choice->setEnabled(isUsable);
-        m_choices->addButton(choice, static_cast<int>(m_choices->buttons().size()));
-        const std::string room =
-            toText(device.free) + " free of " + toText(device.total) + (fits ? "" : ": too little");
-        m_list->addWidget(choice);
-        m_list->addWidget(
-            remark(toQt(isUsable ? room : device.unavailable), isUsable && !fits ? "failure" : "hint", underButton));
-        m_list->addSpacing(8);
-        if (isUsable && m_choices->checkedId() < 0) {
-            choice->setChecked(true);
-            choice->setFocus();
+        m_choices->addButton(choice);
+        const QString room =
+            toQt(isUsable ? toText(device.free) + " free of " + toText(device.total) + (fits ? "" : ": too little")
+                          : device.unavailable);
+        choice->setAccessibleDescription(room);
+        place.list->addWidget(choice);
+        place.list->addWidget(remark(room, isUsable && !fits ? "failure" : "hint", underButton));
+        place.list->addSpacing(4);
+        if (isUsable && (best == nullptr || (fits && !bestFits))) {
+            best = choice;
+            bestFits = fits;
         }
     }
-    m_start->setEnabled(m_choices->checkedId() >= 0);
+    if (!place.prefix.isEmpty())
+        m_preferences.noteUse("prefixes", place.prefix);
+    if (best != nullptr && (!place.prefix.isEmpty() || m_choices->checkedButton() == nullptr)) {
+        best->setChecked(true);
+        best->setFocus();
+        m_start->setEnabled(true);
+        m_start->setDefault(true);
+    }
 }
 
 AllocateRequest AllocateDialog::request() const {
-    return {m_scenario, m_devices.at(static_cast<std::size_t>(m_choices->checkedId())).id, m_verify->isChecked()};
+    return {m_scenario, m_choices->checkedButton()->property("device").toString().toStdString(), m_verify->isChecked()};
+}
+
+QString AllocateDialog::prefix() const {
+    return m_choices->checkedButton()->property("prefix").toString();
 }
 
 } // namespace kvatlas

@@ -6,30 +6,46 @@
 
 class QButtonGroup;
 class QCheckBox;
-class QLabel;
+class QComboBox;
 class QVBoxLayout;
 
 namespace kvatlas {
 
-/// Asks a worker for the devices, and the user for one of them.
+class Preferences;
+class WorkerClient;
+
+/// Asks workers for their devices, here and behind a command prefix, and the user for one of them.
 class AllocateDialog : public QDialog {
     Q_OBJECT
 
 public:
-    AllocateDialog(const Result& result, const QString& workerProgram, QWidget* parent);
+    AllocateDialog(const Result& result, const QString& workerProgram, Preferences& preferences, QWidget* parent);
 
     /// What was chosen, once the dialog is accepted.
     [[nodiscard]] AllocateRequest request() const;
+    /// What the chosen device lies behind; empty if it is in this computer.
+    [[nodiscard]] QString prefix() const;
 
 private:
-    void showDevices(const std::vector<DeviceInfo>& devices);
+    /// The devices of one worker.
+    struct Place {
+        WorkerClient* worker;
+        QVBoxLayout* list;
+        QString prefix;
+    };
 
+    [[nodiscard]] QLayout* makePrefixLine();
+    void ask(Place& place, const QString& prefix);
+    void showDevices(Place& place, const std::vector<DeviceInfo>& devices);
+    void clear(Place& place);
+
+    Preferences& m_preferences;
     Scenario m_scenario;
     Bytes m_needed;
-    std::vector<DeviceInfo> m_devices;
-    QVBoxLayout* m_list;
+    Place m_here;
+    Place m_elsewhere;
     QButtonGroup* m_choices;
-    QLabel* m_status;
+    QComboBox* m_prefix;
     QCheckBox* m_verify;
     QPushButton* m_start;
 };

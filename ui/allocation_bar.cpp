@@ -16,9 +16,9 @@ namespace kvatlas {
 
 constexpr int progressSteps = 1000;
 
-AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, QWidget* parent)
-    : QWidget(parent),
-      m_workspace(workspace),
+AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Preferences& preferences)
+    : m_workspace(workspace),
+      m_preferences(preferences),
       m_workerProgram(std::move(workerProgram)),
       m_worker(new WorkerClient(m_workerProgram, this)),
       m_phase(plainLabel("", "phase")),
@@ -49,6 +49,7 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, QWidge
         m_workspace.showAllocation(result);
         emit ended("Allocated " + toQt(toText(result.map.allocatedBytes())) + ", and freed it again.");
     });
+    connect(m_worker, &WorkerClient::stalled, m_phase, &QLabel::setText);
     connect(m_worker, &WorkerClient::failed, this, [this](const QString& message) {
         hide();
         emit failed(message);
@@ -56,17 +57,17 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, QWidge
 }
 
 void AllocationBar::chooseDevice() {
-    auto* dialog = new AllocateDialog(*m_workspace.result(), m_workerProgram, window());
+    auto* dialog = new AllocateDialog(*m_workspace.result(), m_workerProgram, m_preferences, window());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    connect(dialog, &QDialog::accepted, this, [this, dialog] { start(dialog->request()); });
+    connect(dialog, &QDialog::accepted, this, [this, dialog] { start(dialog->request(), dialog->prefix()); });
     dialog->open();
 }
 
-void AllocationBar::start(const AllocateRequest& request) {
-    m_phase->setText("Starting on " + toQt(request.device));
+void AllocationBar::start(const AllocateRequest& request, const QString& prefix) {
+    m_phase->setText("Starting on " + toQt(request.device) + (prefix.isEmpty() ? "" : ", behind " + prefix));
     m_progress->setRange(0, 0);
     show();
-    m_worker->start(request);
+    m_worker->start(request, prefix);
 }
 
 void AllocationBar::cancel(const QString& message) {

@@ -7,6 +7,7 @@ class QProgressBar;
 
 namespace kvatlas {
 
+class Preferences;
 class WorkerClient;
 class Workspace;
 struct AllocateRequest;
@@ -16,7 +17,7 @@ class AllocationBar : public QWidget {
     Q_OBJECT
 
 public:
-    AllocationBar(Workspace& workspace, QString workerProgram, QWidget* parent = nullptr);
+    AllocationBar(Workspace& workspace, QString workerProgram, Preferences& preferences);
 
     /// Opens the dialog that starts one.
     void chooseDevice();
@@ -26,10 +27,11 @@ signals:
     void failed(const QString& message);
 
 private:
-    void start(const AllocateRequest& request);
+    void start(const AllocateRequest& request, const QString& prefix);
     void cancel(const QString& message);
 
     Workspace& m_workspace;
+    Preferences& m_preferences;
     QString m_workerProgram;
     WorkerClient* m_worker;
     QLabel* m_phase;

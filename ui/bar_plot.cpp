@@ -10,19 +10,20 @@ namespace {
 /// One segment of a stack. QCustomPlot places it; the fill and label are those of every other bar in the window.
 class SegmentBar : public QCPBars {
 public:
-    SegmentBar(QCustomPlot& plot, Segment segment, Theme theme)
-        : QCPBars(plot.yAxis, plot.xAxis), m_segment(std::move(segment)), m_theme(theme) {}
+    SegmentBar(QCustomPlot& plot, Segment segment, std::vector<double> lines, Theme theme)
+        : QCPBars(plot.yAxis, plot.xAxis), m_segment(std::move(segment)), m_lines(std::move(lines)), m_theme(theme) {}
 
 protected:
     void draw(QCPPainter* painter) override {
         const QRectF box = getBarRect(dataMainKey(0), dataMainValue(0));
         Scene scene;
-        drawSegment(scene, {box.x(), box.y(), box.width(), box.height()}, m_segment);
+        drawSegment(scene, {box.x(), box.y(), box.width(), box.height()}, m_segment, m_lines);
         paintScene(*painter, scene, m_theme);
     }
 
 private:
     Segment m_segment;
+    std::vector<double> m_lines;
     Theme m_theme;
 };
 
@@ -37,40 +38,24 @@ void styleAxis(QCPAxis& axis, const QMap<double, QString>& ticks, Theme theme) {
     axis.setTickPen(Qt::NoPen);
 }
 
-void addLimit(QCustomPlot& plot, const Limit& limit, double room, Theme theme) {
-    auto* line = new QCPItemLine(&plot);
-    auto* label = new QCPItemText(&plot);
-    for (QCPItemPosition* position : {line->start, line->end, label->position}) {
-        position->setTypeY(QCPItemPosition::ptAbsolute);
-        position->setCoords(limit.at.toDouble(), position == line->end ? plot.height() - chartBottom : 3);
-    }
-    line->setPen(QPen(toQt(theme[Ink::Text]), 2, Qt::SolidLine, Qt::FlatCap));
-    line->setAntialiased(false);
-    line->setClipToAxisRect(false);
-    label->setText(toQt(limit.label));
-    label->setFont(toQt(smallBoldFont));
-    label->setColor(toQt(theme[Ink::Text]));
-    label->setPadding({6, 0, 6, 0});
-    label->setPositionAlignment(Qt::AlignTop |
-                                (textWidth(limit.label, smallBoldFont) + 6 <= room ? Qt::AlignLeft : Qt::AlignRight));
-    label->setClipToAxisRect(false);
-}
-
 } // namespace
 
-BarPlot::BarPlot(QWidget* parent) : QWidget(parent), m_plot(new QCustomPlot(this)) {
-    setAttribute(Qt::WA_TransparentForMouseEvents);
-    m_plot->setFocusPolicy(Qt::NoFocus);
+BarPlot::BarPlot() : m_plot(std::make_unique<QCustomPlot>()) {
+    m_plot->setBackground(Qt::NoBrush);
     m_plot->axisRect()->setAutoMargins(QCP::msNone);
     m_plot->axisRect()->setMargins(
         {static_cast<int>(chartGutter), static_cast<int>(chartTop), 0, static_cast<int>(chartBottom)});
 }
 
-void BarPlot::setChart(const BarChart& chart, Theme theme) {
-    m_plot->resize(size());
+BarPlot::~BarPlot() = default;
+
+void BarPlot::setChart(const BarChart& chart, double width, Theme theme) {
+    const double pixels = width - chartGutter;
+    const Rect bars{chartGutter, chartTop, pixels, chartHeight(chart) - chartTop - chartBottom};
+    m_theme = theme;
+    m_limits = {};
+    drawLimits(m_limits, bars, chart);
     m_plot->clearPlottables();
-    m_plot->clearItems();
-    m_plot->setBackground(toQt(theme[Ink::Background]));
 
     QMap<double, QString> names;
     for (const StackedBar& bar : chart.bars) {
@@ -78,19 +63,18 @@ void BarPlot::setChart(const BarChart& chart, Theme theme) {
         names[row] = toQt(bar.label);
         QCPBars* below = nullptr;
         for (const Segment& segment : bar.segments) {
-            auto* bars = new SegmentBar(*m_plot, segment, theme);
-            bars->setWidth(barHeight / chartBarPitch);
-            bars->setPen(Qt::NoPen);
-            bars->setStackingGap(0);
-            bars->addData(row, segment.size.toDouble());
-            bars->moveAbove(std::exchange(below, bars));
+            auto* part = new SegmentBar(*m_plot, segment, limitsAcross(bars, chart), theme);
+            part->setWidth(barHeight / chartBarPitch);
+            part->setPen(Qt::NoPen);
+            part->setStackingGap(0);
+            part->addData(row, segment.size.toDouble());
+            part->moveAbove(std::exchange(below, part));
         }
     }
     styleAxis(*m_plot->yAxis, names, theme);
     m_plot->yAxis->setRange(-0.5, static_cast<double>(names.size()) - 0.5);
     m_plot->yAxis->setRangeReversed(true);
 
-    const double pixels = width() - chartGutter;
     const auto roomAfter = [&](Bytes at) { return pixels * (1 - at.toDouble() / chart.extent.toDouble()); };
     QMap<double, QString> ticks;
     for (const Tick& tick : byteTicks({Bytes(), chart.extent}, pixels))
@@ -101,9 +85,13 @@ void BarPlot::setChart(const BarChart& chart, Theme theme) {
     m_plot->xAxis->setTickLength(0, 4);
     m_plot->xAxis->setTickLabelPadding(2);
     m_plot->xAxis->setRange(0, chart.extent.toDouble());
-    if (chart.limit)
-        addLimit(*m_plot, *chart.limit, roomAfter(chart.limit->at), theme);
-    m_plot->replot();
+}
+
+void BarPlot::paint(QPaintDevice& device, const QRect& box) {
+    QCPPainter painter(&device);
+    painter.translate(box.topLeft());
+    m_plot->toPainter(&painter, box.width(), box.height());
+    paintScene(painter, m_limits, m_theme);
 }
 
 } // namespace kvatlas

@@ -2,22 +2,28 @@
 
 #include "figure/chart.h"
 
-#include <QWidget>
+#include <memory>
 
 class QCustomPlot;
+class QPaintDevice;
+class QRect;
 
 namespace kvatlas {
 
-/// A BarChart as a QCustomPlot chart. It lets the mouse through to the view that it lies on.
-class BarPlot : public QWidget {
+/// A BarChart as a QCustomPlot chart, painted onto the view that it is part of.
+class BarPlot {
 public:
-    explicit BarPlot(QWidget* parent);
+    BarPlot();
+    ~BarPlot();
 
-    /// The widget must have its size first, since labels are fitted to it.
-    void setChart(const BarChart& chart, Theme theme);
+    /// Labels are fitted to the width.
+    void setChart(const BarChart& chart, double width, Theme theme);
+    void paint(QPaintDevice& device, const QRect& box);
 
 private:
-    QCustomPlot* m_plot;
+    std::unique_ptr<QCustomPlot> m_plot;
+    Scene m_limits;
+    Theme m_theme;
 };
 
 } // namespace kvatlas

@@ -2,6 +2,7 @@
 
 #include "engine/planner.h"
 #include "figure/wording.h"
+#include "pipeline/verdict.h"
 #include "ui/painting.h"
 #include "ui/widgets.h"
 #include "ui/workspace.h"
@@ -43,12 +44,13 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
       m_firstLine(new QHBoxLayout),
       m_title(plainLabel("", "title")),
       m_badge(plainLabel("", "badge")),
-      m_engine(picker("engine", "Engine", 10, engineChoices())),
-      m_accelerator(picker("accelerator", "Accelerator", 10, acceleratorChoices())),
-      m_rank(picker("rank", "Rank", 9, {})),
+      m_model(elidedLabel("hint")),
+      m_engine(picker("engine", "Engine", 11, engineChoices())),
+      m_accelerator(picker("accelerator", "Accelerator", 13, acceleratorChoices())),
+      m_rank(picker("rank", "Rank", 11, {})),
       m_flags(new QLineEdit) {
     setObjectName("header");
-    m_accelerator->insertItem(0, "Usual card", QString(""));
+    m_accelerator->insertItem(0, "usual card", QString(""));
     m_title->setMinimumWidth(60);
     m_badge->hide();
     m_flags->setObjectName("flags");
@@ -58,13 +60,12 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
 
     m_firstLine->addWidget(m_title);
     m_firstLine->addWidget(m_badge, 0, Qt::AlignVCenter);
-    m_firstLine->addStretch();
-    for (QComboBox* box : {m_engine, m_accelerator, m_rank})
-        m_firstLine->addWidget(box);
-    m_firstLine->addSpacing(8);
+    m_firstLine->addWidget(m_model, 1);
     auto* secondLine = new QHBoxLayout;
+    for (QComboBox* box : {m_engine, m_accelerator, m_rank})
+        secondLine->addWidget(box);
     secondLine->addWidget(plainLabel("vllm serve", "prompt"));
-    secondLine->addWidget(m_flags);
+    secondLine->addWidget(m_flags, 1);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(16, 8, 16, 8);
     layout->setSpacing(8);
@@ -78,12 +79,27 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
             [this] { m_workspace.setAccelerator(m_accelerator->currentData().toString().toStdString()); });
     connect(m_rank, &QComboBox::activated, this,
             [this](int index) { m_workspace.setRank(index == 0 ? std::nullopt : std::optional<Count>(index - 1)); });
-    connect(&workspace, &Workspace::opened, this, &HeaderBar::showScenario);
+    connect(&workspace, &Workspace::scenarioChanged, this, &HeaderBar::showScenario);
     connect(&workspace, &Workspace::resultChanged, this, &HeaderBar::showResult);
 }
 
 void HeaderBar::addButton(QWidget* button) {
     m_firstLine->addWidget(button);
+}
+
+void HeaderBar::addBeforeTitle(QWidget* button) {
+    m_firstLine->insertWidget(m_firstLine->indexOf(m_title), button);
+}
+
+void HeaderBar::orderTabStops() {
+    QWidget* before = m_flags;
+    QWidgetList stops;
+    for (int index = 0; index < m_firstLine->count(); ++index)
+        stops += m_firstLine->itemAt(index)->widget();
+    for (QWidget* stop : stops + QWidgetList{m_engine, m_accelerator, m_rank, m_flags}) {
+        if (stop->focusPolicy() != Qt::NoFocus)
+            setTabOrder(std::exchange(before, stop), stop);
+    }
 }
 
 void HeaderBar::focusFlags() {
@@ -100,30 +116,34 @@ void HeaderBar::showScenario() {
     const std::string name = printable(scenario.modelName);
     m_title->setText(toQt(elided(name, boldFont, 300)));
     m_title->setToolTip(plainTooltip(name));
-    m_flags->setText(m_workspace.flags());
-    m_flags->home(false);
+    if (m_flags->text() != m_workspace.flags()) {
+        m_flags->setText(m_workspace.flags());
+        m_flags->home(false);
+    }
     pick(*m_engine, scenario.engine);
     pick(*m_accelerator, scenario.accelerator);
     if (m_rank->count() == 0)
-        m_rank->addItem("Limiting rank");
+        m_rank->addItem("limiting rank");
 }
 
 void HeaderBar::showResult() {
     const Result& result = *m_workspace.result();
     const Scenario& scenario = *m_workspace.scenario();
     const PlanReport& plan = result.plan;
-    m_badge->setText(toQt(titleOf(result.map.provenance())));
+    m_badge->setText(toQt(titleOf(result.map.provenance())) + (isStandIn(result) ? " on a stand-in device" : ""));
+    m_model->setText(toQt(printable(plan.model)));
     setStyleFlag(*m_badge, "real", result.map.provenance() != Provenance::Predicted);
     m_badge->show();
 
     pick(*m_engine, plan.engine);
     const bool isUsual = scenario.accelerator.empty();
-    m_accelerator->setItemText(0, isUsual ? toQt(plan.accelerator + " (usual)") : "Usual card");
+    m_accelerator->setItemText(0, isUsual ? toQt(plan.accelerator + " (auto)") : "usual card");
     pick(*m_accelerator, isUsual ? "" : plan.accelerator);
 
     constexpr Count mostListed = 1024;
     m_rank->clear();
-    m_rank->addItem(QString("rank %1 (limits)").arg(plan.limitingRank));
+    m_rank->addItem(
+        QString(plan.pipelineParallel > 1 ? "rank %1 (limiting)" : "rank %1 (auto)").arg(plan.limitingRank));
     for (Count rank = 0; rank < std::min(plan.tensorParallel * plan.pipelineParallel, mostListed); ++rank)
         m_rank->addItem(QString("rank %1").arg(rank));
     m_rank->setPlaceholderText(QString("rank %1").arg(plan.rank));

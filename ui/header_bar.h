@@ -11,15 +11,17 @@ namespace kvatlas {
 
 class Workspace;
 
-/// The model's name, its badge, the pickers and the flags field.
+/// The model's name, its badge and the window's buttons, over the inputs: the pickers and the flags field.
 class HeaderBar : public QFrame {
     Q_OBJECT
 
 public:
     explicit HeaderBar(Workspace& workspace, QWidget* parent = nullptr);
 
-    /// At the right of the first line.
+    void addBeforeTitle(QWidget* button);
     void addButton(QWidget* button);
+    /// Makes Tab go from left to right, once the buttons are there.
+    void orderTabStops();
     void focusFlags();
     void markFlagsWrong(bool isWrong);
 
@@ -31,6 +33,7 @@ private:
     QHBoxLayout* m_firstLine;
     QLabel* m_title;
     QLabel* m_badge;
+    QLabel* m_model;
     QComboBox* m_engine;
     QComboBox* m_accelerator;
     QComboBox* m_rank;

@@ -11,17 +11,23 @@
 namespace kvatlas {
 namespace {
 
-std::string factHtml(const Fact& fact) {
-    constexpr std::size_t columns = 38;
-    const std::string value = fmt::format(R"(<span class="{}">{}</span>)",
-                                          fact.value.starts_with("0x") ? "address" : "value", escapedXml(fact.value));
-    const bool sharesLine = textColumns(fact.label) + textColumns(fact.value) <= columns;
+/// A fact about some bytes links to them, by its position in `places`.
+std::string factHtml(const Fact& fact, Theme theme, std::size_t columns, std::vector<Subject>& places) {
+    std::string label = escapedXml(fact.label);
+    if (!fact.place.isEmpty()) {
+        label = fmt::format(R"(<a href="{}">{} ›</a>)", places.size(), label);
+        places.push_back(fact.place);
+    }
+    const std::string value = fmt::format(R"(<span class="{}" style="color: {}">{}</span>)",
+                                          fact.value.starts_with("0x") ? "address" : "value",
+                                          cssColour(theme[fact.ink]), escapedXml(fact.value));
     // A table of its own, so that one long value does not narrow every label.
     std::string html =
-        sharesLine ? fmt::format(
-                         R"(<table width="100%" cellspacing="0"><tr><td>{}</td><td align="right">{}</td></tr></table>)",
-                         escapedXml(fact.label), value)
-                   : fmt::format(R"(<p class="long">{}: {}</p>)", escapedXml(fact.label), value);
+        textColumns(fact.label) + textColumns(fact.value) <= columns
+            ? fmt::format(
+                  R"(<table width="100%" cellspacing="0"><tr><td>{}</td><td align="right">{}</td></tr></table>)", label,
+                  value)
+            : fmt::format(R"(<p class="long">{}<br>{}</p>)", label, value);
     if (!fact.note.empty())
         html += fmt::format(R"(<p class="note">{}</p>)", escapedXml(fact.note));
     return html;
@@ -33,7 +39,10 @@ Inspector::Inspector(Workspace& workspace, QWidget* parent) : QTextBrowser(paren
     setObjectName("inspector");
     setAccessibleName("Inspector");
     setMinimumWidth(240);
+    setOpenLinks(false);
     document()->setDocumentMargin(12);
+    connect(this, &QTextBrowser::anchorClicked, this,
+            [this](const QUrl& link) { m_workspace.activate(Subject(m_places.at(link.toString().toUInt()))); });
     connect(&workspace, &Workspace::selectionChanged, this, &Inspector::rebuild);
     connect(&workspace, &Workspace::themeChanged, this, &Inspector::rebuild);
 }
@@ -47,22 +56,33 @@ QString Inspector::plainFacts() const {
     return toQt(text).trimmed();
 }
 
+void Inspector::showEvent(QShowEvent* event) {
+    QTextBrowser::showEvent(event);
+    rebuild();
+}
+
 void Inspector::rebuild() {
-    if (!m_workspace.result())
+    if (!m_workspace.result() || !isVisible())
         return;
+    m_places.clear();
+    const auto columns = static_cast<std::size_t>(width() / 8);
     const Theme theme = m_workspace.theme();
     std::string html = fmt::format(
-        "<style>td, p {{ font-size: 12px; }} p {{ margin: 4px 0; }} table {{ margin-top: 4px; }} "
+        "<style>td, p {{ font-size: 12px; }} p {{ margin: 6px 0; }} table {{ margin-top: 6px; }} "
         ".long {{ margin-bottom: 0; }} .value {{ font-weight: bold; }} .address {{ font-family: monospace; }} "
         ".note {{ margin: 0; font-size: 11px; color: {}; }} "
-        ".title {{ margin: 16px 0 2px; font-size: 13px; font-weight: bold; color: {}; }}</style>",
+        ".title {{ margin: 20px 0 0; font-size: 13px; font-weight: bold; }} a {{ color: {}; text-decoration: none; "
+        "}}</style>",
         cssColour(theme[Ink::Muted]), cssColour(theme[Ink::Accent]));
     for (const Section& section : describe(*m_workspace.result(), m_workspace.selection())) {
         html += fmt::format(R"(<p class="title">{}</p>)", escapedXml(section.title));
+        html +=
+            fmt::format(R"(<p style="margin: 3px 0 0; font-size: 1px; line-height: 1px; background: {}">&nbsp;</p>)",
+                        cssColour(theme[Ink::Rule]));
         for (const std::string& paragraph : section.paragraphs)
             html += fmt::format("<p>{}</p>", escapedXml(paragraph));
         for (const Fact& fact : section.facts)
-            html += factHtml(fact);
+            html += factHtml(fact, theme, columns, m_places);
     }
     // Someone who watches one figure while they edit flags keeps their place.
     const bool isWhole = m_workspace.selection().isEmpty();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "figure/subject.h"
+
 #include <QTextBrowser>
 
 namespace kvatlas {
@@ -16,10 +18,14 @@ public:
     /// What it shows, a line for each fact.
     [[nodiscard]] QString plainFacts() const;
 
+protected:
+    void showEvent(QShowEvent* event) override;
+
 private:
     void rebuild();
 
     Workspace& m_workspace;
+    std::vector<Subject> m_places; ///< Where its links lead.
     bool m_showsWhole = false;
 };
 

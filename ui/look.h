@@ -12,7 +12,7 @@ namespace kvatlas {
 /// Dark if the desktop's palette is.
 [[nodiscard]] Theme systemTheme();
 
-/// Colours the window, and the application's menus, dialogs and tooltips.
+/// Styles and colours the window, and the application's menus, dialogs and tooltips.
 void applyTheme(QWidget& window, Theme theme);
 
 } // namespace kvatlas

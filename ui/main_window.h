@@ -1,11 +1,15 @@
 #pragma once
 
+#include "ui/preferences.h"
 #include "ui/workspace.h"
 
 #include <QMainWindow>
 
 class QLabel;
+class QLineEdit;
+class QMenu;
 class QPushButton;
+class QSplitter;
 class QStackedWidget;
 class QTabWidget;
 class QTimer;
@@ -14,6 +18,8 @@ namespace kvatlas {
 
 class AllocationBar;
 class HeaderBar;
+class History;
+class Inspector;
 class MapView;
 class TablePanel;
 struct ExportFormat;
@@ -22,42 +28,67 @@ class MainWindow : public QMainWindow {
     Q_OBJECT
 
 public:
-    /// The workspace must outlive the window. `workerProgram` is the `kvatlas` that allocates.
-    MainWindow(Workspace& workspace, const QString& workerProgram);
+    /// The workspace and the settings must outlive the window. `workerProgram` is the `kvatlas` that allocates.
+    /// Without settings, nothing is read or kept.
+    MainWindow(Workspace& workspace, const QString& workerProgram, QSettings* settings = nullptr);
 
 protected:
+    bool event(QEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void closeEvent(QCloseEvent* event) override;
+    void mousePressEvent(QMouseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
 
 private:
+    // The layout, in main_window.cpp.
     [[nodiscard]] QWidget* makeErrorBar();
     [[nodiscard]] QWidget* makeResultPage();
-    void makeOpenActions();
-    void makeResultActions();
-    void makeViewActions();
-    template <typename Slot>
-    QAction* makeAction(const QString& text, const QKeySequence& keys, Slot slot);
-
-    void chooseSource(bool isFolder);
-    void chooseExport(const ExportFormat& format);
-    void nextFinding(int step);
+    void followWorkspace();
+    void restoreLayout();
+    void sizeTables();
     void showStartPage(bool isShown);
     void showError();
     void showFailure(const QString& message);
-    void enableActions();
+    void showNotice(const QString& message);
+
+    // The commands, in window_commands.cpp.
+    QAction* makeAction(const QString& text, const char* keys, const std::function<void()>& command);
+    QPushButton* makeButton(const QString& text, const char* name, QAction* action);
+    QMenu* makeMenuButton(const QString& text, const char* name);
+    void makeCommands();
+    void makeOpenCommands();
+    void makeResultCommands();
+    void makeViewCommands(QMenu& menu);
+    void makeThemeCommands(QMenu& menu);
+    void enableCommands();
+    void chooseSource(bool isFolder);
+    void chooseExport(const ExportFormat& format);
+    void copyFrom(const QWidget* part);
+    void nextFinding(int step);
+    void goTo();
+    void followThemeChoice();
 
     Workspace& m_workspace;
+    Preferences m_preferences;
     HeaderBar* m_header;
     AllocationBar* m_allocation;
     QStackedWidget* m_pages;
+    QSplitter* m_columns = nullptr;
+    QSplitter* m_rows = nullptr;
     QTabWidget* m_views = nullptr;
+    QTabWidget* m_side = nullptr;
     MapView* m_map = nullptr;
     TablePanel* m_tables = nullptr;
+    Inspector* m_inspector = nullptr;
+    History* m_history = nullptr;
+    QLineEdit* m_goTo = nullptr;
     QLabel* m_error = nullptr;
     QPushButton* m_dismiss = nullptr;
-    QPushButton* m_allocate = nullptr;
-    QPushButton* m_export = nullptr;
+    QLabel* m_notice = nullptr;
+    QTimer* m_noticeTime;
     QTimer* m_errorDelay;
+    QAction* m_allocate = nullptr;
     QList<QAction*> m_resultActions; ///< Those that need a result that is up to date.
 };
 

@@ -1,13 +1,12 @@
 #include "ui/map_view.h"
 
-#include "figure/describe.h"
-#include "ui/painting.h"
 #include "ui/workspace.h"
 
 #include <QApplication>
 #include <QMouseEvent>
-#include <QPainter>
 #include <QScrollBar>
+#include <QToolTip>
+#include <QVariantAnimation>
 #include <cmath>
 
 namespace kvatlas {
@@ -26,111 +25,181 @@ bool isSelected(const Lane& lane, const Subject& selection) {
 
 } // namespace
 
-MapView::MapView(Workspace& workspace, QWidget* parent) : QAbstractScrollArea(parent), m_workspace(workspace) {
-    setAccessibleName("Map");
-    setAccessibleDescription("A bar for each buffer. The Buffers table lists the same.");
-    setFrameShape(NoFrame);
-    setFocusPolicy(Qt::StrongFocus);
-    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
-    verticalScrollBar()->setSingleStep(24);
-    viewport()->setMouseTracking(true);
-    connect(&workspace, &Workspace::opened, this, [this] {
-        m_options = {};
-        verticalScrollBar()->setValue(0);
+MapView::MapView(Workspace& workspace) : SceneView(workspace, "Map"), m_glide(new QVariantAnimation(this)) {
+    setAccessibleDescription("A bar for each buffer. The Buffers and Tensors tables list the same.");
+    m_glide->setStartValue(0.0);
+    m_glide->setEndValue(1.0);
+    m_glide->setEasingCurve(QEasingCurve::OutCubic);
+    connect(m_glide, &QVariantAnimation::valueChanged, this, [this](const QVariant& value) {
+        if (isMoving())
+            glide(value.toDouble());
     });
-    connect(&workspace, &Workspace::resultChanged, this, &MapView::takeResult);
+    connect(&workspace, &Workspace::opened, this, [this] {
+        m_glide->stop();
+        m_options = {.withLinks = true};
+        m_zoom.reset();
+    });
+    connect(&workspace, &Workspace::resultChanged, this, [this] {
+        m_glide->stop();
+        if (m_zoom && m_zoom->end > figure().extent())
+            m_zoom.reset();
+        m_options.zoom = m_zoom;
+    });
     connect(&workspace, &Workspace::selectionChanged, this, [this] {
-        rebuild();
-        if (!m_drag && !m_workspace.selection().offset)
+        if (isVisible() && !m_drag && !this->workspace().selection().offset)
             revealSelection();
     });
-    connect(&workspace, &Workspace::themeChanged, viewport(), qOverload<>(&QWidget::update));
 }
 
-ByteRange MapView::visibleBytes() const {
-    return m_figure->ruler(m_options).visible;
+const MapFigure& MapView::figure() {
+    if (m_result != workspace().result()) {
+        m_body = {};
+        m_figure.emplace(*workspace().result());
+        m_result = workspace().result();
+    }
+    return *m_figure;
 }
 
-double MapView::bodyTop() const {
-    return m_head.scene.height() - verticalScrollBar()->value();
+ByteAxis MapView::ruler() {
+    return figure().ruler({.width = static_cast<double>(viewport()->width()), .zoom = m_zoom});
 }
 
-void MapView::takeResult() {
-    m_body = {};
-    m_figure.emplace(*m_workspace.result());
-    m_result = m_workspace.result();
-    if (m_options.zoom && m_options.zoom->end > m_figure->extent())
-        m_options.zoom.reset();
+ByteRange MapView::visibleBytes() {
+    return ruler().visible;
 }
 
-void MapView::rebuild() {
-    if (!m_figure)
-        return;
-    m_options.width = viewport()->width();
-    m_options.selection = m_workspace.selection();
-    m_head = m_figure->head(m_options);
+bool MapView::isMoving() const {
+    return m_glide->state() == QAbstractAnimation::Running;
+}
+
+const MapHead& MapView::head() {
+    std::ignore = scene();
+    return m_head;
+}
+
+const MapBody& MapView::body() {
+    std::ignore = scene();
+    return m_body;
+}
+
+double MapView::bodyTop() {
+    const double height = head().scene.height();
+    return height - verticalScrollBar()->value();
+}
+
+Scene MapView::draw(const Result& /*result*/, double width) {
+    m_options.width = width;
+    m_options.selection = workspace().selection();
+    m_head = figure().head(m_options);
     m_options.top = verticalScrollBar()->value();
     m_options.height = viewport()->height() - m_head.scene.height();
-    m_body = m_figure->body(m_options);
-    verticalScrollBar()->setPageStep(static_cast<int>(*m_options.height));
-    verticalScrollBar()->setRange(0, std::max(0, static_cast<int>(m_body.scene.height() - *m_options.height)));
-    viewport()->update();
+    m_body = figure().body(m_options);
+    Scene scene(width);
+    scene.append(m_body.scene, m_head.scene.height());
+    const double height = scene.height();
+    scene.fill({0, m_options.top, width, m_head.scene.height()}, Ink::Background);
+    scene.append(m_head.scene, m_options.top);
+    scene.setHeight(height);
+    return scene;
+}
+
+Scene MapView::wholeScene() {
+    return figure().whole({.width = static_cast<double>(viewport()->width()),
+                           .zoom = m_zoom,
+                           .unfolded = m_options.unfolded,
+                           .selection = workspace().selection()});
 }
 
 void MapView::revealSelection() {
-    if (!m_body.selectedRow)
-        return;
-    const double lowest = std::min(m_body.selectedRow->y, m_body.selectedRow->bottom() - *m_options.height);
-    verticalScrollBar()->setValue(static_cast<int>(std::clamp(m_options.top, lowest, m_body.selectedRow->y)));
+    // The head covers the top of the viewport, so the row needs that much clear above it.
+    if (const std::optional<Rect> row = body().selectedRow)
+        reveal({0, row->y, row->width, row->height + m_head.scene.height()});
 }
 
 void MapView::zoomToSelection() {
-    m_options.zoom = m_figure->zoomFor(m_workspace.selection());
-    rebuild();
+    setZoom(figure().zoomFor(workspace().selection()));
     revealSelection();
 }
 
-void MapView::setVisibleBytes(ByteRange range) {
-    m_options.zoom = range.size() < m_figure->extent() ? std::optional(range) : std::nullopt;
-    rebuild();
+void MapView::setZoom(std::optional<ByteRange> zoom) {
+    const Bytes extent = figure().extent();
+    m_zoom = zoom && zoom->size() < extent && zoom->end <= extent ? zoom : std::nullopt;
+    m_glide->stop();
+    m_glideStart = figure().ruler(m_options).visible;
+    if (isVisible() && m_zoom != m_options.zoom) {
+        const double doublings = std::abs(std::log2(visibleBytes().size().toDouble() / m_glideStart.size().toDouble()));
+        m_glide->setDuration(static_cast<int>(std::min(120 + 30 * doublings, 450.0)));
+        m_glide->start();
+    } else {
+        glide(1);
+    }
+    emit zoomChanged();
+}
+
+void MapView::jumpTo(ByteRange range) {
+    setZoom(range);
+    m_glide->stop();
+    glide(1);
+}
+
+void MapView::glide(double progress) {
+    m_options.zoom = m_zoom;
+    if (progress < 1) {
+        // The scale changes by equal factors, and the origin in step with the size, so that one byte stays put.
+        const ByteRange end = visibleBytes();
+        const double from = m_glideStart.size().toDouble();
+        const double to = end.size().toDouble();
+        const double size = from * std::pow(to / from, progress);
+        const double share = end.size() == m_glideStart.size() ? progress : (size - from) / (to - from);
+        const double centre = std::lerp(m_glideStart.begin.toDouble(), end.begin.toDouble(), share) + size / 2;
+        const Bytes extent = figure().extent();
+        m_options.zoom = rangeAround(scaled(Bytes(1), centre, extent), scaled(Bytes(1), size, extent), extent);
+    }
+    redraw();
 }
 
 void MapView::zoomAbout(double x, double factor) {
-    const ByteAxis axis = m_figure->ruler(m_options);
-    const Bytes extent = m_figure->extent();
+    const ByteAxis axis = ruler();
+    const Bytes extent = figure().extent();
     const Bytes size = rangeAround(Bytes(), scaled(axis.visible.size(), 1 / factor, extent), extent).size();
     const double share = std::clamp((x - axis.box.x) / axis.box.width, 0.0, 1.0);
     const Bytes anchor = axis.visible.begin + scaled(axis.visible.size(), share, extent);
-    setVisibleBytes(rangeAround(anchor.beyond(scaled(size, share, extent)) + size / 2, size, extent));
+    setZoom(rangeAround(anchor.beyond(scaled(size, share, extent)) + size / 2, size, extent));
 }
 
-void MapView::pan(ByteRange from, double pixels) {
-    const Bytes extent = m_figure->extent();
-    const Bytes distance = scaled(from.size(), std::abs(pixels) / m_figure->ruler(m_options).box.width, extent);
+ByteRange MapView::panned(ByteRange from, double pixels) {
+    const Bytes extent = figure().extent();
+    const Bytes distance = scaled(from.size(), std::abs(pixels) / ruler().box.width, extent);
     const Bytes centre = from.begin + from.size() / 2;
-    setVisibleBytes(rangeAround(pixels > 0 ? centre + distance : centre.beyond(distance), from.size(), extent));
+    return rangeAround(pixels > 0 ? centre + distance : centre.beyond(distance), from.size(), extent);
 }
 
 void MapView::centreOnMinimap(double x) {
-    setVisibleBytes(rangeAround(m_head.minimap.offsetAt(x), visibleBytes().size(), m_figure->extent()));
+    jumpTo(rangeAround(head().minimap.offsetAt(x), visibleBytes().size(), figure().extent()));
 }
 
 void MapView::toggleFold(BufferId first) {
     if (m_options.unfolded.erase(first) == 0)
         m_options.unfolded.insert(first);
-    rebuild();
+    redraw();
 }
 
 void MapView::selectByte(const Lane& lane, Bytes offset) {
     if (!visibleBytes().contains(offset))
-        setVisibleBytes(rangeAround(offset, visibleBytes().size(), m_figure->extent()));
-    m_workspace.select(lane.subjectAt(offset));
+        setZoom(rangeAround(offset, visibleBytes().size(), figure().extent()));
+    workspace().select(lane.subjectAt(offset));
     revealSelection();
 }
 
 void MapView::stepBlock(int step) {
-    const Subject& selection = m_workspace.selection();
-    for (const Lane* lane : m_figure->lanes(m_options)) {
+    const Subject selection = workspace().selection();
+    if (selection.block && !selection.buffer) {
+        const Count block = step > 0 ? *selection.block + 1 : std::max<Count>(*selection.block, 1) - 1;
+        if (block < m_result->map.pool().numBlocks)
+            workspace().activate({.block = block});
+        return;
+    }
+    for (const Lane* lane : figure().lanes(m_options)) {
         for (const Plane& plane : lane->planes) {
             if (!isSelected(*lane, selection) || !selection.offset || !plane.range.contains(*selection.offset))
                 continue;
@@ -140,63 +209,70 @@ void MapView::stepBlock(int step) {
             return;
         }
     }
-    pan(visibleBytes(), step * 80);
+    setZoom(panned(visibleBytes(), step * 80));
 }
 
 void MapView::stepLane(int step) {
-    const Subject& selection = m_workspace.selection();
-    const std::vector<const Lane*> lanes = m_figure->lanes(m_options);
+    const Subject selection = workspace().selection();
+    const std::vector<const Lane*> lanes = figure().lanes(m_options);
     if (lanes.empty())
         return;
     const auto now = std::ranges::find_if(lanes, [&](const Lane* lane) { return isSelected(*lane, selection); });
     const std::ptrdiff_t next = now == lanes.end() ? 0 : now - lanes.begin() + step;
     const Lane& lane = *lanes[static_cast<std::size_t>(std::clamp<std::ptrdiff_t>(next, 0, std::ssize(lanes) - 1))];
-    const Bytes last = m_result->map.buffer(lane.buffer).size.beyond(Bytes(1));
-    selectByte(lane, std::min(selection.offset.value_or(visibleBytes().begin), last));
+    Bytes offset = selection.offset.value_or(visibleBytes().begin);
+    if (selection.block && !selection.offset && !lane.planes.empty())
+        offset = lane.planes.front().page(*selection.block).begin;
+    selectByte(lane, std::min(offset, m_result->map.buffer(lane.buffer).size.beyond(Bytes(1))));
 }
 
-Subject MapView::subjectAt(QPointF position) const {
-    if (position.y() < m_head.scene.height())
-        return m_head.scene.subjectAt(position.x(), position.y());
-    return m_figure->subjectAt(m_body, position.x(), position.y() - bodyTop());
+Subject MapView::subjectAt(QPointF point) {
+    const double headHeight = head().scene.height();
+    if (const double y = point.y() - verticalScrollBar()->value(); y < headHeight)
+        return m_head.scene.subjectAt(point.x(), y);
+    return figure().subjectAt(m_body, point.x(), point.y() - headHeight);
 }
 
-void MapView::paintEvent(QPaintEvent* /*event*/) {
-    QPainter painter(viewport());
-    paintScene(painter, m_head.scene, m_workspace.theme());
-    painter.setClipRect(QRectF(0, m_head.scene.height(), viewport()->width(), viewport()->height()));
-    painter.translate(0, bodyTop());
-    paintScene(painter, m_body.scene, m_workspace.theme());
-}
-
-void MapView::resizeEvent(QResizeEvent* /*event*/) {
-    rebuild();
+void MapView::clicked(QPointF point) {
+    const Subject subject = subjectAt(point);
+    const double y = point.y() - verticalScrollBar()->value();
+    const bool onHead = y < m_head.scene.height();
+    if (m_head.fitLink.contains(point.x(), y))
+        setZoom(std::nullopt);
+    else if (subject.fold)
+        toggleFold(*subject.fold);
+    else if (subject.finding && onHead)
+        workspace().activate(subject);
+    else
+        workspace().select(subject);
 }
 
 void MapView::scrollContentsBy(int /*across*/, int /*down*/) {
-    rebuild();
+    redraw();
 }
 
 void MapView::wheelEvent(QWheelEvent* event) {
     const QPoint turn = event->angleDelta();
-    const double x = event->position().x();
-    const double y = event->position().y() - bodyTop();
-    const ByteAxis ruler = m_figure->ruler(m_options);
-    const bool overRows = x >= ruler.box.x && (y < m_body.rowsHeight || event->position().y() < m_head.scene.height());
+    const QPointF at = event->position();
+    const double y = at.y() - bodyTop();
+    const bool overRows = at.x() >= ruler().box.x && (y < m_body.rowsHeight || at.y() < m_head.scene.height());
+    QToolTip::hideText();
     if (std::abs(turn.x()) > std::abs(turn.y()))
-        pan(visibleBytes(), -turn.x() / 2.0);
-    else if (event->modifiers().testFlag(Qt::ShiftModifier) || !overRows)
-        verticalScrollBar()->setValue(verticalScrollBar()->value() - turn.y() / 2);
+        jumpTo(panned(visibleBytes(), -turn.x() / 2.0));
+    else if (event->modifiers().testFlag(Qt::ControlModifier) || (overRows && !event->modifiers()))
+        zoomAbout(at.x(), std::pow(zoomPerNotch, turn.y() / notch));
     else
-        zoomAbout(x, std::pow(zoomPerNotch, turn.y() / notch));
+        verticalScrollBar()->setValue(verticalScrollBar()->value() - turn.y() / 2);
     event->accept();
 }
 
 void MapView::mousePressEvent(QMouseEvent* event) {
-    if (event->button() != Qt::LeftButton)
+    if (event->button() != Qt::LeftButton) {
+        event->ignore();
         return;
+    }
     const QPointF at = event->position();
-    const bool onMinimap = m_options.zoom && m_head.minimap.box.inset(0, -4).contains(at.x(), at.y());
+    const bool onMinimap = m_zoom && head().minimap.box.inset(0, -4).contains(at.x(), at.y());
     m_drag = {at, visibleBytes(), verticalScrollBar()->value(), onMinimap, onMinimap};
     if (onMinimap)
         centreOnMinimap(at.x());
@@ -204,9 +280,7 @@ void MapView::mousePressEvent(QMouseEvent* event) {
 
 void MapView::mouseMoveEvent(QMouseEvent* event) {
     if (!m_drag) {
-        const Subject subject = subjectAt(event->position());
-        viewport()->setCursor(subject.fold || subject.finding ? Qt::PointingHandCursor : Qt::ArrowCursor);
-        showTooltip(*viewport(), event->position(), tooltipText(*m_result, subject));
+        SceneView::mouseMoveEvent(event);
         return;
     }
     const QPointF moved = event->position() - m_drag->start;
@@ -214,63 +288,58 @@ void MapView::mouseMoveEvent(QMouseEvent* event) {
     if (m_drag->onMinimap) {
         centreOnMinimap(event->position().x());
     } else if (m_drag->moved) {
+        QToolTip::hideText();
         viewport()->setCursor(Qt::ClosedHandCursor);
         verticalScrollBar()->setValue(m_drag->scroll - static_cast<int>(moved.y()));
-        pan(m_drag->visible, -moved.x());
+        jumpTo(panned(m_drag->visible, -moved.x()));
     }
 }
 
 void MapView::mouseReleaseEvent(QMouseEvent* event) {
-    if (m_drag && !m_drag->moved) {
-        const Subject subject = subjectAt(event->position());
-        if (subject.fold)
-            toggleFold(*subject.fold);
-        else
-            m_workspace.select(subject);
-    }
+    const bool isClick = m_drag && !m_drag->moved;
     m_drag.reset();
     viewport()->unsetCursor();
+    if (isClick)
+        clicked(toScene(event->position()));
 }
 
 void MapView::mouseDoubleClickEvent(QMouseEvent* event) {
-    if (const Subject subject = subjectAt(event->position()); subject.finding || subject.offset)
-        m_workspace.activate(subject);
+    if (const Subject subject = subjectAt(toScene(event->position())); subject.finding || subject.offset)
+        workspace().activate(subject);
 }
 
-void MapView::keyPressEvent(QKeyEvent* event) {
-    const ByteAxis ruler = m_figure->ruler(m_options);
-    const Subject& selection = m_workspace.selection();
-    const bool aimed = selection.offset && ruler.visible.contains(*selection.offset);
-    const double focus = aimed ? ruler.xOf(*selection.offset) : ruler.box.x + ruler.box.width / 2;
-    switch (event->key()) {
+bool MapView::keyPressed(const QKeyEvent& event) {
+    if (event.modifiers().testAnyFlags(Qt::ControlModifier | Qt::AltModifier))
+        return false;
+    const ByteAxis axis = ruler();
+    const Subject selection = m_options.selection = workspace().selection();
+    const bool aimed = selection.offset && axis.visible.contains(*selection.offset);
+    switch (event.key()) {
     case Qt::Key_Plus:
     case Qt::Key_Equal:
     case Qt::Key_Minus:
-        zoomAbout(focus, event->key() == Qt::Key_Minus ? 0.5 : 2);
-        break;
+        zoomAbout(aimed ? axis.xOf(*selection.offset) : axis.box.x + axis.box.width / 2,
+                  event.key() == Qt::Key_Minus ? 0.5 : 2);
+        return true;
     case Qt::Key_0:
-        setVisibleBytes({Bytes(), m_figure->extent()});
-        break;
+        setZoom(std::nullopt);
+        return true;
     case Qt::Key_Left:
     case Qt::Key_Right:
-        stepBlock(event->key() == Qt::Key_Left ? -1 : 1);
-        break;
+        stepBlock(event.key() == Qt::Key_Left ? -1 : 1);
+        return true;
     case Qt::Key_Up:
     case Qt::Key_Down:
-        stepLane(event->key() == Qt::Key_Up ? -1 : 1);
-        break;
-    case Qt::Key_Return:
-    case Qt::Key_Enter:
-        zoomToSelection();
-        break;
+        stepLane(event.key() == Qt::Key_Up ? -1 : 1);
+        return true;
     case Qt::Key_Space:
-        for (const Fold& fold : m_figure->folds()) {
-            if (std::ranges::any_of(fold, [&](const BufferRow& row) { return row.buffer == selection.buffer; }))
+        for (const Fold& fold : figure().folds()) {
+            if (!selection.buffer || std::ranges::find(fold, *selection.buffer, &BufferRow::buffer) != fold.end())
                 toggleFold(fold.front().buffer);
         }
-        break;
+        return true;
     default:
-        QAbstractScrollArea::keyPressEvent(event);
+        return false;
     }
 }
 

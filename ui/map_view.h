@@ -1,39 +1,51 @@
 #pragma once
 
 #include "figure/map_figure.h"
+#include "ui/scene_view.h"
 
-#include <QAbstractScrollArea>
 #include <memory>
+
+class QVariantAnimation;
 
 namespace kvatlas {
 
-class Workspace;
-
-class MapView : public QAbstractScrollArea {
+/// Its scene is the map's body, with the head laid over whatever part of it has scrolled to the top.
+class MapView : public SceneView {
     Q_OBJECT
 
 public:
-    explicit MapView(Workspace& workspace, QWidget* parent = nullptr);
+    explicit MapView(Workspace& workspace);
 
-    /// The stretch of the ruler that is on screen.
-    [[nodiscard]] ByteRange visibleBytes() const;
-    [[nodiscard]] const MapHead& head() const { return m_head; }
-    [[nodiscard]] const MapBody& body() const { return m_body; }
+    /// The stretch of the ruler that is on screen, or will be when the map comes to rest.
+    [[nodiscard]] ByteRange visibleBytes();
+    /// The same, but none while it is all of the ruler.
+    [[nodiscard]] std::optional<ByteRange> zoom() const { return m_zoom; }
+    [[nodiscard]] bool isMoving() const;
+    [[nodiscard]] const MapHead& head();
+    [[nodiscard]] const MapBody& body();
     /// How far down the viewport the body's origin lies.
-    [[nodiscard]] double bodyTop() const;
+    [[nodiscard]] double bodyTop();
 
+    /// Glides there.
+    void setZoom(std::optional<ByteRange> zoom);
     void zoomToSelection();
 
+signals:
+    void zoomChanged();
+
 protected:
-    void paintEvent(QPaintEvent* event) override;
-    void resizeEvent(QResizeEvent* event) override;
+    Scene draw(const Result& result, double width) override;
+    Scene wholeScene() override;
+    Subject subjectAt(QPointF point) override;
+    void clicked(QPointF point) override;
+    bool keyPressed(const QKeyEvent& event) override;
+
     void scrollContentsBy(int across, int down) override;
     void wheelEvent(QWheelEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
     void mouseMoveEvent(QMouseEvent* event) override;
     void mouseReleaseEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
-    void keyPressEvent(QKeyEvent* event) override;
 
 private:
     struct Drag {
@@ -44,23 +56,27 @@ private:
         bool moved = false;
     };
 
-    void takeResult();
-    void rebuild();
+    /// Of the present result, which must exist.
+    [[nodiscard]] const MapFigure& figure();
+    /// As it will be at rest.
+    [[nodiscard]] ByteAxis ruler();
     void revealSelection();
-    void setVisibleBytes(ByteRange range);
+    void jumpTo(ByteRange range);
+    void glide(double progress);
     void zoomAbout(double x, double factor);
-    void pan(ByteRange from, double pixels);
+    [[nodiscard]] ByteRange panned(ByteRange from, double pixels);
     void centreOnMinimap(double x);
     void toggleFold(BufferId first);
     void stepBlock(int step);
     void stepLane(int step);
     void selectByte(const Lane& lane, Bytes offset);
-    [[nodiscard]] Subject subjectAt(QPointF position) const;
 
-    Workspace& m_workspace;
     std::shared_ptr<const Result> m_result; ///< Kept alive for the figure.
     std::optional<MapFigure> m_figure;
-    MapOptions m_options;
+    MapOptions m_options{.withLinks = true}; ///< Its zoom is what is drawn, which trails m_zoom during a glide.
+    std::optional<ByteRange> m_zoom;
+    ByteRange m_glideStart;
+    QVariantAnimation* m_glide;
     MapHead m_head;
     MapBody m_body;
     std::optional<Drag> m_drag;

@@ -1,39 +1,33 @@
 #pragma once
 
 #include "figure/overview.h"
+#include "ui/scene_view.h"
 
-#include <QAbstractScrollArea>
+#include <memory>
 
 namespace kvatlas {
 
 class BarPlot;
-class Workspace;
 
-class OverviewView : public QAbstractScrollArea {
+/// Its scene leaves out the device chart, which a plot paints.
+class OverviewView : public SceneView {
     Q_OBJECT
 
 public:
-    explicit OverviewView(Workspace& workspace, QWidget* parent = nullptr);
-
-    /// All that is shown, the plot's marks included.
-    [[nodiscard]] const Scene& scene() const { return m_whole; }
+    explicit OverviewView(Workspace& workspace);
+    ~OverviewView() override;
 
 protected:
+    Scene draw(const Result& result, double width) override;
+    Scene wholeScene() override;
+    Subject subjectAt(QPointF point) override;
+    std::string tooltipAt(QPointF point) override;
+    void clicked(QPointF point) override;
     void paintEvent(QPaintEvent* event) override;
-    void resizeEvent(QResizeEvent* event) override;
-    void scrollContentsBy(int across, int down) override;
-    void mouseMoveEvent(QMouseEvent* event) override;
-    void mousePressEvent(QMouseEvent* event) override;
-    void mouseDoubleClickEvent(QMouseEvent* event) override;
 
 private:
-    void rebuild();
-    [[nodiscard]] Subject subjectAt(QPointF position) const;
-
-    Workspace& m_workspace;
-    BarPlot* m_plot;
+    std::unique_ptr<BarPlot> m_plot;
     OverviewFigure m_figure;
-    Scene m_whole;
 };
 
 } // namespace kvatlas

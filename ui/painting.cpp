@@ -137,7 +137,10 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
             polygon({box.topLeft(), {box.right(), box.center().y()}, box.bottomLeft()});
             break;
         case Shape::Funnel:
-            polygon({box.topLeft(), {box.left() + mark.weight, box.top()}, box.bottomRight(), box.bottomLeft()});
+            polygon({{box.left() + mark.indent, box.top()},
+                     {box.left() + mark.indent + mark.weight, box.top()},
+                     box.bottomRight(),
+                     box.bottomLeft()});
             break;
         case Shape::Label:
             paintLabel(painter, mark, theme);

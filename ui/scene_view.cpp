@@ -106,6 +106,8 @@ void SceneView::mouseMoveEvent(QMouseEvent* event) {
 void SceneView::mousePressEvent(QMouseEvent* event) {
     if (event->button() == Qt::LeftButton && m_workspace.result())
         clicked(toScene(event->position()));
+    else
+        event->ignore();
 }
 
 void SceneView::mouseDoubleClickEvent(QMouseEvent* event) {

@@ -3,14 +3,19 @@
 #include "figure/sample_card.h"
 #include "pipeline/inspect.h"
 #include "ui/painting.h"
+#include "ui/preferences.h"
 #include "ui/widgets.h"
 #include "ui/workspace.h"
 
 #include <QBoxLayout>
+#include <QDir>
 #include <QGridLayout>
+#include <QKeyEvent>
 #include <QLabel>
+#include <QLineEdit>
 #include <QPainter>
 #include <QPushButton>
+#include <QRegularExpression>
 
 namespace kvatlas {
 namespace {
@@ -35,11 +40,18 @@ public:
     }
 
 protected:
+    void keyPressEvent(QKeyEvent* event) override {
+        if (event->key() == Qt::Key_Return || event->key() == Qt::Key_Enter)
+            click();
+        else
+            QAbstractButton::keyPressEvent(event);
+    }
+
     void paintEvent(QPaintEvent* /*event*/) override {
         const Rect box{0, 0, static_cast<double>(width()), static_cast<double>(height())};
         Scene scene;
         scene.add(Shape::Card, box, underMouse() || hasFocus() ? Ink::Accent : Ink::Rule);
-        scene.add(Shape::Card, box.inset(1, 1), Ink::Panel);
+        scene.add(Shape::Card, box.inset(1, 1), Ink::Background);
         scene.append(sampleCard(m_sample, m_result, box.width), 0);
         QPainter painter(this);
         paintScene(painter, scene, m_workspace.theme());
@@ -53,48 +65,108 @@ private:
 
 } // namespace
 
-StartPage::StartPage(Workspace& workspace, QWidget* parent)
-    : QScrollArea(parent), m_workspace(workspace), m_cards(new QGridLayout) {
+StartPage::StartPage(Workspace& workspace, Preferences& preferences)
+    : m_workspace(workspace), m_preferences(preferences), m_recent(new QVBoxLayout), m_cards(new QGridLayout) {
     setObjectName("startPage");
+    setAccessibleName("Start");
     setFrameShape(NoFrame);
+    setFocusPolicy(Qt::NoFocus);
     setWidgetResizable(true);
 
-    auto* words = new QVBoxLayout;
-    words->addWidget(plainLabel("See where every byte of a KV cache goes", "hero"));
-    words->addWidget(plainLabel("Drop a config.json, a model folder or a saved result here.", "hint"));
-    QPushButton* file = pushButton("Open a file…", "openFile", true);
-    QPushButton* folder = pushButton("Open a model folder…", "openFolder");
-    connect(file, &QPushButton::clicked, this, &StartPage::fileWanted);
-    connect(folder, &QPushButton::clicked, this, &StartPage::folderWanted);
-    auto* target = new QFrame;
-    target->setObjectName("dropTarget");
-    auto* invitation = new QHBoxLayout(target);
-    invitation->setContentsMargins(24, 20, 24, 20);
-    invitation->addLayout(words, 1);
-    invitation->addWidget(file);
-    invitation->addWidget(folder);
+    auto* ways = new QWidget;
+    ways->setFixedWidth(300);
+    auto* left = new QVBoxLayout(ways);
+    left->setContentsMargins({});
+    QLabel* motto = plainLabel("See where every byte of an LLM server's KV cache goes.", "hint");
+    motto->setWordWrap(true);
+    left->addWidget(plainLabel("kvatlas", "hero"));
+    left->addWidget(motto);
+    left->addSpacing(12);
+    left->addWidget(makeDropTarget());
+    left->addSpacing(12);
+    m_recent->setSpacing(0);
+    left->addLayout(m_recent);
+    left->addStretch();
 
-    auto* column = new QWidget;
-    column->setMaximumWidth(1360);
-    auto* layout = new QVBoxLayout(column);
-    layout->setContentsMargins(24, 16, 24, 16);
-    layout->setSpacing(12);
-    layout->addStretch(1);
-    layout->addWidget(target);
-    layout->addWidget(plainLabel("Or start from a sample", "title"));
-    layout->addLayout(m_cards);
-    layout->addStretch(2);
+    auto* right = new QVBoxLayout;
+    m_cards->setSpacing(12);
+    right->addWidget(plainLabel("Samples", "title"));
+    right->addLayout(m_cards);
+    right->addStretch();
+
+    auto* columns = new QWidget;
+    columns->setMaximumWidth(1480);
+    auto* both = new QHBoxLayout(columns);
+    both->setContentsMargins(32, 16, 32, 16);
+    both->setSpacing(32);
+    right->setSpacing(8);
+    both->addWidget(ways);
+    both->addLayout(right, 1);
 
     auto* content = new QWidget;
-    content->setObjectName("startContent");
-    auto* centred = new QHBoxLayout(content);
+    auto* centred = new QGridLayout(content);
     centred->setContentsMargins({});
-    centred->addWidget(column);
+    centred->addWidget(columns, 1, 0);
+    centred->setRowStretch(0, 2);
+    centred->setRowStretch(2, 3);
     setWidget(content);
 }
 
+QWidget* StartPage::makeDropTarget() {
+    QLabel* invitation = plainLabel("Drop a config.json, a model folder or a saved result here");
+    invitation->setWordWrap(true);
+    invitation->setAlignment(Qt::AlignCenter);
+    QPushButton* file = pushButton("Open a file…", "openFile", true);
+    QPushButton* folder = pushButton("Open a model folder…", "openFolder");
+    auto* command = new QLineEdit;
+    command->setObjectName("command");
+    command->setAccessibleName("A vllm serve command");
+    command->setPlaceholderText("or paste a vllm serve command");
+    connect(file, &QPushButton::clicked, this, &StartPage::fileWanted);
+    connect(folder, &QPushButton::clicked, this, &StartPage::folderWanted);
+    connect(command, &QLineEdit::returnPressed, this, [this, command] { m_workspace.openCommand(command->text()); });
+
+    auto* target = new QFrame;
+    target->setObjectName("dropTarget");
+    auto* layout = new QVBoxLayout(target);
+    layout->setContentsMargins(20, 24, 20, 20);
+    layout->setSpacing(8);
+    layout->addWidget(invitation);
+    layout->addSpacing(8);
+    for (QWidget* way : std::initializer_list<QWidget*>{file, folder, command})
+        layout->addWidget(way);
+    return target;
+}
+
+void StartPage::listRecent() {
+    while (QLayoutItem* item = m_recent->takeAt(0)) {
+        item->widget()->deleteLater();
+        item->widget()->hide();
+        delete item;
+    }
+    const QStringList paths = m_preferences["recent"].toStringList();
+    m_recent->addWidget(plainLabel("Recent", "title"));
+    if (paths.empty())
+        m_recent->addWidget(plainLabel("What you open or save will be listed here.", "empty"));
+    for (const QString& path : paths) {
+        // Every model's file has the same name, so its folder tells them apart.
+        const QString named = QDir::cleanPath(path).remove(QRegularExpression("/config\\.json$"));
+        const QString name = toQt(printable(QFileInfo(named).fileName().toStdString()));
+        QPushButton* button =
+            pushButton(fontMetrics().elidedText(name, Qt::ElideMiddle, 280).replace("&", "&&"), "recent");
+        button->setFlat(true);
+        button->setAutoDefault(true);
+        button->setCursor(Qt::PointingHandCursor);
+        button->setToolTip(plainTooltip(path.toStdString()));
+        connect(button, &QPushButton::clicked, this,
+                [this, path] { m_workspace.openInBackground(QFile::encodeName(path).toStdString()); });
+        m_recent->addWidget(button);
+    }
+}
+
 void StartPage::showEvent(QShowEvent* event) {
-    constexpr int columns = 4;
+    constexpr int columns = 3;
+    listRecent();
     // Each card plans its sample, which a window that opens on a model need not wait for.
     if (m_cards->count() == 0) {
         for (const Sample& sample : allSamples())

@@ -3,17 +3,19 @@
 #include <QScrollArea>
 
 class QGridLayout;
+class QVBoxLayout;
 
 namespace kvatlas {
 
+class Preferences;
 class Workspace;
 
-/// A drop target over a card for each sample.
+/// The ways to open something and the recent files, beside a card for each sample.
 class StartPage : public QScrollArea {
     Q_OBJECT
 
 public:
-    explicit StartPage(Workspace& workspace, QWidget* parent = nullptr);
+    StartPage(Workspace& workspace, Preferences& preferences);
 
 signals:
     void fileWanted();
@@ -23,7 +25,12 @@ protected:
     void showEvent(QShowEvent* event) override;
 
 private:
+    [[nodiscard]] QWidget* makeDropTarget();
+    void listRecent();
+
     Workspace& m_workspace;
+    Preferences& m_preferences;
+    QVBoxLayout* m_recent;
     QGridLayout* m_cards;
 };
 

@@ -1,7 +1,10 @@
 #include "ui/table_model.h"
 
 #include "base/text.h"
-#include "figure/wording.h"
+#include "figure/chart.h"
+#include "figure/compare_wording.h"
+#include "figure/describe.h"
+#include "map/strides.h"
 #include "ui/painting.h"
 
 namespace kvatlas {
@@ -12,10 +15,77 @@ Table findingsTable(const Result& result) {
         table.rows.push_back(
             {{.finding = table.rows.size()},
              {{std::string(titleOf(finding.severity)), static_cast<Count>(finding.severity), inkOf(finding.severity)},
-              {finding.bytes.isZero() ? std::string(unknownText) : sizeText(result, finding), finding.bytes.count()},
+              {finding.bytes.isZero() ? std::string(unknownText) : sizeText(result, finding),
+               finding.bytes.count(),
+               {},
+               inkOf(finding.severity)},
               {finding.title},
               {finding.rule, {}, Ink::Muted},
               {finding.advice, {}, Ink::Muted}}});
+    }
+    return table;
+}
+
+Table bytesTable(const Result& result) {
+    Table table{{{"Where"}, {"What"}, {"Size", true}, {"Share", true}, {"Meaning"}}};
+    const auto add = [&](const StackedBar& bar) {
+        for (const Segment& segment : bar.segments) {
+            const std::optional<Category> category = bar.label == "Cache" ? segment.subject.category : std::nullopt;
+            const std::string mark = segment.value.starts_with('~') ? "~" : "";
+            table.rows.push_back({segment.subject,
+                                  {{bar.label, {}, Ink::Muted},
+                                   {segment.label},
+                                   {segment.value, segment.size.count(), {}, segment.ink},
+                                   {mark + percentText(segment.size, bar.total()),
+                                    scale(segment.size.count(), 1'000'000, bar.total().count())},
+                                   {category ? std::string(meaningOf(*category)) : "", {}, Ink::Muted}}});
+        }
+    };
+    add(ledgerBar(result));
+    for (const StackedBar& bar : deviceChart(result).bars)
+        add(bar);
+    return table;
+}
+
+Table tensorsTable(const Result& result) {
+    const MemoryMap& map = result.map;
+    Table table{{{"Layer", true},
+                 {"Role"},
+                 {"Buffer", true},
+                 {"Offset", true},
+                 {"One block", true},
+                 {"Type"},
+                 {"Shape"},
+                 {"Strides"}}};
+    for (const View& view : map.views()) {
+        const std::string borrowed = view.borrowedFrom ? " of layer " + std::to_string(*view.borrowedFrom) : "";
+        table.rows.push_back({{.group = view.group, .buffer = view.buffer, .view = ViewId{table.rows.size()}},
+                              {{std::to_string(view.layer), static_cast<Count>(view.layer)},
+                               {std::string(titleOf(view.role)) + borrowed},
+                               {grouped(view.buffer.index), view.buffer.index},
+                               {grouped(view.offset.count()), view.offset.count()},
+                               {toText(view.bytesPerBlock()), view.bytesPerBlock().count(), {}, inkOf(view.role)},
+                               {std::string(nameOf(view.dtype)), {}, Ink::Muted},
+                               {shapeText(map.pool(), view)},
+                               {stridesText(map.pool(), view) + " " + layoutName(view).value_or("")}}});
+    }
+    return table;
+}
+
+Table groupsTable(const Result& result) {
+    const Pool& pool = result.map.pool();
+    Table table{
+        {{"Group", true}, {"Kind"}, {"Page", true}, {"Blocks for a request", true}, {"Layers", true}, {"Which"}}};
+    for (const Group& group : pool.groups) {
+        const Ink ink = group.kind == GroupKind::Mamba ? Ink::State : Ink::Key;
+        const Count blocks = group.demand.blocksFor(pool.requestLength);
+        table.rows.push_back({{.group = GroupId{table.rows.size()}},
+                              {{grouped(table.rows.size()), table.rows.size()},
+                               {std::string(kindText(group.kind))},
+                               {toText(group.pageSize), group.pageSize.count()},
+                               {grouped(blocks), blocks, {}, ink},
+                               {grouped(group.layers.size()), group.layers.size()},
+                               {layersText(group.layers)}}});
     }
     return table;
 }
@@ -38,7 +108,7 @@ Table buffersTable(const Result& result) {
         table.rows.push_back(
             {{.buffer = id},
              {{grouped(id.index), id.index},
-              {budgeted(buffer.size), buffer.size.count()},
+              {budgeted(buffer.size), buffer.size.count(), {}, isDuplicate ? Ink::Duplicate : Ink::Key},
               {toText(buffer.slackBytes()), buffer.slackBytes().count()},
               {buffer.address ? toText(*buffer.address) : unknown, buffer.address.value_or(Address()).value()},
               {grouped(buffer.tensor.index) + (isDuplicate ? ", duplicate" : ""), buffer.tensor.index,
@@ -49,10 +119,43 @@ Table buffersTable(const Result& result) {
     return table;
 }
 
+Table changesTable(const std::shared_ptr<const Result>& before, const std::shared_ptr<const Result>& after) {
+    Table table{{{"Part"}, {"What"}, {"Change", true}, {"A"}, {"B"}}};
+    if (!before || before == after)
+        return table;
+    const auto add = [&](const char* part, const std::vector<ChangedFigure>& figures) {
+        for (const ChangedFigure& each : figures)
+            table.rows.push_back(
+                {{}, {{part, {}, Ink::Muted}, {each.label}, {each.change}, {each.before}, {each.after}}});
+    };
+    const auto addCauses = [&](const char* part, const Waterfall& waterfall, std::string_view mark) {
+        for (const Cause& cause : waterfall.causes)
+            add(part, {{cause.title, "", "", changeText(cause.change, mark)}});
+    };
+    try {
+        const Comparison comparison = compare(before, after);
+        add("Inputs", inputRows(comparison, 200));
+        add("Figures", headlineChanges(comparison));
+        add("Ledger", ledgerChanges(comparison));
+        addCauses("Allocated, by cause", comparison.allocated, comparison.estimateMark());
+        addCauses("Needed, by cause", comparison.needed.value_or(Waterfall()), "");
+        for (const TensorChange& change : comparison.tensors)
+            add("Tensors", {{titleOf(change), formText(*before, change.before), formText(*after, change.after)}});
+    } catch (const InputError& error) {
+        add("Cannot compare", {{error.what()}});
+    }
+    return table;
+}
+
 void TableModel::setTable(Table table, Theme theme) {
     beginResetModel();
     m_table = std::move(table);
     m_theme = theme;
+    m_largest.assign(m_table.columns.size(), 1);
+    for (const Table::Row& row : m_table.rows) {
+        for (std::size_t column = 0; column < m_largest.size(); ++column)
+            m_largest[column] = std::max(m_largest[column], row.cells.at(column).number.value_or(0));
+    }
     endResetModel();
 }
 
@@ -79,14 +182,20 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
         return toQt(printable(cell.text));
     case sortRole:
         return cell.number ? QVariant(qulonglong{*cell.number}) : QVariant(toQt(cell.text));
+    case shareRole:
+        return cell.bar ? static_cast<double>(cell.number.value_or(0)) /
+                              static_cast<double>(m_largest[static_cast<std::size_t>(index.column())])
+                        : QVariant();
+    case barInkRole:
+        return cell.bar ? static_cast<int>(*cell.bar) : QVariant();
     case Qt::ToolTipRole:
-        return plainTooltip(joined(wrapToColumns(cell.text, 80), "\n"));
+        return textColumns(cell.text) > 24 ? plainTooltip(joined(wrapToColumns(cell.text, 80), "\n")) : QVariant();
     case Qt::TextAlignmentRole:
         return alignmentOf(index.column());
     case Qt::ForegroundRole:
         return toQt(m_theme[cell.ink.value_or(Ink::Text)]);
     case Qt::FontRole:
-        return cell.text.starts_with("0x") ? QFont("monospace") : QVariant();
+        return cell.text.starts_with("0x") ? toQt(monoFont) : QVariant();
     default:
         return {};
     }
@@ -95,8 +204,10 @@ QVariant TableModel::data(const QModelIndex& index, int role) const {
 QVariant TableModel::headerData(int section, Qt::Orientation orientation, int role) const {
     if (orientation != Qt::Horizontal || section < 0 || section >= columnCount({}))
         return {};
-    if (role == Qt::TextAlignmentRole)
-        return alignmentOf(section);
+    if (role == Qt::TextAlignmentRole) {
+        const bool hasBars = !m_table.rows.empty() && m_table.rows[0].cells.at(static_cast<std::size_t>(section)).bar;
+        return hasBars ? Qt::Alignment(Qt::AlignCenter).toInt() : alignmentOf(section);
+    }
     return role == Qt::DisplayRole ? toQt(m_table.columns[static_cast<std::size_t>(section)].title) : QVariant();
 }
 

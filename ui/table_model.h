@@ -5,6 +5,7 @@
 #include "pipeline/result.h"
 
 #include <QAbstractTableModel>
+#include <memory>
 
 namespace kvatlas {
 
@@ -12,6 +13,7 @@ struct Cell {
     std::string text;
     std::optional<Count> number; ///< What it sorts by, in place of its text.
     std::optional<Ink> ink;
+    std::optional<Ink> bar; ///< Gives it a bar, as long as its number is against the largest in its column.
 };
 
 struct Table {
@@ -29,13 +31,22 @@ struct Table {
 };
 
 [[nodiscard]] Table findingsTable(const Result& result);
+/// The ledger, then the rest of the device.
+[[nodiscard]] Table bytesTable(const Result& result);
 [[nodiscard]] Table buffersTable(const Result& result);
+[[nodiscard]] Table tensorsTable(const Result& result);
+[[nodiscard]] Table groupsTable(const Result& result);
+/// It has no rows while there is nothing to compare.
+[[nodiscard]] Table changesTable(const std::shared_ptr<const Result>& before,
+                                 const std::shared_ptr<const Result>& after);
 
 class TableModel : public QAbstractTableModel {
     Q_OBJECT
 
 public:
     static constexpr int sortRole = Qt::UserRole;
+    static constexpr int shareRole = Qt::UserRole + 1;
+    static constexpr int barInkRole = Qt::UserRole + 2;
 
     using QAbstractTableModel::QAbstractTableModel;
 
@@ -51,6 +62,7 @@ private:
     [[nodiscard]] QVariant alignmentOf(int column) const;
 
     Table m_table;
+    std::vector<Count> m_largest; ///< Of each column.
     Theme m_theme;
 };
 

@@ -1,11 +1,31 @@
 #include "ui/widgets.h"
 
 #include <QLabel>
+#include <QPainter>
 #include <QPushButton>
 #include <QStyle>
 #include <QVariant>
 
 namespace kvatlas {
+namespace {
+
+class ElidedLabel : public QLabel {
+protected:
+    void paintEvent(QPaintEvent* /*event*/) override {
+        QPainter(this).drawText(contentsRect(), Qt::AlignVCenter,
+                                fontMetrics().elidedText(text(), Qt::ElideRight, contentsRect().width()));
+    }
+};
+
+} // namespace
+
+QLabel* elidedLabel(const char* name) {
+    auto* label = new ElidedLabel;
+    label->setObjectName(name);
+    label->setTextFormat(Qt::PlainText);
+    label->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    return label;
+}
 
 QLabel* plainLabel(const QString& text, const char* name) {
     auto* label = new QLabel;

@@ -10,6 +10,8 @@ namespace kvatlas {
 
 /// A label that never takes its text for markup. The name is how the style sheet knows it.
 [[nodiscard]] QLabel* plainLabel(const QString& text, const char* name = "");
+/// One that takes what room there is, and cuts its text short to fit.
+[[nodiscard]] QLabel* elidedLabel(const char* name);
 [[nodiscard]] QPushButton* pushButton(const QString& text, const char* name, bool isPrimary = false);
 
 /// Sets a property that the style sheet selects on.

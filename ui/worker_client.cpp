@@ -1,5 +1,7 @@
 #include "ui/worker_client.h"
 
+#include "source/shell_words.h"
+
 #include <QCoreApplication>
 #include <QProcess>
 #include <QStandardPaths>
@@ -14,43 +16,59 @@ QString findWorkerProgram() {
     return beside.isEmpty() ? QStandardPaths::findExecutable("kvatlas") : beside;
 }
 
-WorkerClient::WorkerClient(QString program, QObject* parent) : QObject(parent), m_program(std::move(program)) {}
+WorkerClient::WorkerClient(QString program, QObject* parent)
+    : QObject(parent), m_program(std::move(program)), m_patience(new QTimer(this)) {
+    m_patience->setObjectName("patience");
+    m_patience->setSingleShot(true);
+    m_patience->setInterval(30s);
+    connect(m_patience, &QTimer::timeout, this, &WorkerClient::reportSilence);
+}
 
 WorkerClient::~WorkerClient() {
+    cancel();
+    // A child stuck in a driver outlasts even a kill, and destroying its QProcess would wait for it.
     for (QProcess* child : findChildren<QProcess*>()) {
-        child->disconnect();
+        child->setParent(QCoreApplication::instance());
         child->kill();
-        child->waitForFinished();
     }
 }
 
-void WorkerClient::start(const WorkerRequest& request) {
+void WorkerClient::start(const WorkerRequest& request, const QString& prefix) {
     cancel();
-    if (m_program.isEmpty()) {
+    QStringList command;
+    try {
+        for (const std::string& word : splitWords(prefix.toStdString()))
+            command += QString::fromStdString(word);
+    } catch (const InputError& error) {
+        emit failed(QString::fromUtf8(error.what()));
+        return;
+    }
+    m_isListing = std::holds_alternative<ListDevicesRequest>(request);
+    m_isPrefixed = !command.empty();
+    if (!m_isPrefixed && m_program.isEmpty()) {
         emit failed("The program kvatlas, which does the allocating, is neither beside kvatlas-gui nor on PATH.");
         return;
     }
+    if (!m_isPrefixed || !command.back().endsWith("/kvatlas"))
+        command += m_isPrefixed ? "kvatlas" : m_program;
+    command += "worker";
+
     auto* child = new QProcess(this);
     m_child = child;
     connect(child, &QProcess::readyReadStandardOutput, this, &WorkerClient::readMessages);
     connect(child, &QProcess::finished, this, &WorkerClient::reportDeath);
     connect(child, &QProcess::errorOccurred, this, [this](QProcess::ProcessError error) {
         if (error == QProcess::FailedToStart)
-            fail(QString("Cannot start %1: %2").arg(m_program, m_child->errorString()));
+            fail(QString("Cannot start %1: %2").arg(m_child->program(), m_child->errorString()));
     });
-    // Allocating can take as long as it likes, since it can be cancelled; a list that is this late will not come.
-    if (std::holds_alternative<ListDevicesRequest>(request)) {
-        QTimer::singleShot(30s, child, [this, child] {
-            if (m_child == child)
-                fail("kvatlas did not list its devices within 30 seconds; a driver may have hung.");
-        });
-    }
-    child->start(m_program, {"worker"});
+    m_patience->start();
+    child->start(command.front(), command.mid(1));
     if (m_child == child)
         child->write(QByteArray::fromStdString(encodeRequest(request)));
 }
 
 void WorkerClient::cancel() {
+    m_patience->stop();
     QProcess* child = std::exchange(m_child, nullptr);
     if (child == nullptr)
         return;
@@ -65,12 +83,20 @@ void WorkerClient::cancel() {
 }
 
 void WorkerClient::readMessages() {
+    constexpr qint64 longestLine = qint64{256} << 20U;
+    if (m_child != nullptr && m_child->bytesAvailable() > longestLine)
+        fail(m_child->program() + " does not answer as kvatlas does.");
     while (m_child != nullptr && m_child->canReadLine()) {
+        const QByteArray line = m_child->readLine();
+        // Login scripts and schedulers print lines of their own.
+        if (m_isPrefixed && !line.startsWith('{'))
+            continue;
+        m_patience->start();
         WorkerMessage message;
         try {
-            message = decodeMessage(m_child->readLine().toStdString());
+            message = decodeMessage(line.toStdString());
         } catch (const InputError& error) {
-            fail(QString("Cannot read the answer of %1: %2").arg(m_program, QString::fromUtf8(error.what())));
+            fail(QString("Cannot read the answer of %1: %2").arg(m_child->program(), QString::fromUtf8(error.what())));
             return;
         }
         if (const auto* progress = std::get_if<Progress>(&message)) {
@@ -85,6 +111,17 @@ void WorkerClient::readMessages() {
         else
             emit failed(QString::fromStdString(std::get<WorkerFailure>(message).message));
     }
+}
+
+void WorkerClient::reportSilence() {
+    const QString message = QString("The kvatlas worker has said nothing for %1 s; %2 may have hung.")
+                                .arg(m_patience->interval() / 1000)
+                                .arg(m_isPrefixed ? "the connection or a driver" : "a driver");
+    // An allocation may be waiting in a queue, and can be cancelled; a list that is this late will not come.
+    if (m_isListing)
+        fail(message);
+    else
+        emit stalled(message);
 }
 
 void WorkerClient::reportDeath() {

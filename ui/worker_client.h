@@ -5,6 +5,7 @@
 #include <QObject>
 
 class QProcess;
+class QTimer;
 
 namespace kvatlas {
 
@@ -20,8 +21,9 @@ public:
     WorkerClient(QString program, QObject* parent);
     ~WorkerClient() override;
 
-    /// Cancels the one before.
-    void start(const WorkerRequest& request);
+    /// Cancels the one before. Behind a prefix such as "ssh gpu-box" it runs the `kvatlas` on that side's PATH, unless
+    /// the prefix ends in a path to one.
+    void start(const WorkerRequest& request, const QString& prefix = {});
     /// The child frees its memory and ends; nothing more is heard of it.
     void cancel();
     [[nodiscard]] bool isBusy() const { return m_child != nullptr; }
@@ -30,15 +32,21 @@ signals:
     void progressed(const kvatlas::Progress& progress);
     void devicesListed(const std::vector<kvatlas::DeviceInfo>& devices);
     void allocated(const kvatlas::Result& result);
+    /// An allocation has said nothing for a long while. It goes on until it is cancelled.
+    void stalled(const QString& message);
     void failed(const QString& message);
 
 private:
     void readMessages();
+    void reportSilence();
     void reportDeath();
     void fail(const QString& message);
 
     QString m_program;
     QProcess* m_child = nullptr;
+    QTimer* m_patience;
+    bool m_isListing = false;
+    bool m_isPrefixed = false;
 };
 
 } // namespace kvatlas

@@ -1,15 +1,28 @@
 #include "ui/workspace.h"
 
 #include "document/document.h"
+#include "engine/accelerator.h"
+#include "engine/profile.h"
 #include "pipeline/inspect.h"
 #include "source/arguments.h"
 #include "source/samples.h"
+#include "source/shell_words.h"
+
+#include <QRegularExpression>
+#include <QScopeGuard>
+#include <QTimer>
+#include <future>
 
 namespace kvatlas {
 namespace {
 
 bool isFromModel(const OpenedSource& opening) {
     return !opening.saved && !opening.scenario.source.starts_with(samplePrefix);
+}
+
+std::string sourceIn(const std::vector<std::string>& words) {
+    Scenario ignored;
+    return applyArguments(ignored, words).value_or("");
 }
 
 /// The same subject in a new result, or nothing if it has gone.
@@ -43,7 +56,7 @@ Subject carriedOver(Subject subject, const Result& before, const Result& after) 
 } // namespace
 
 Workspace::Workspace(Environment environment, QObject* parent)
-    : QObject(parent), m_environment(std::move(environment)) {}
+    : QObject(parent), m_environment(std::move(environment)), m_reading(new QTimer(this)) {}
 
 template <typename Action>
 void Workspace::attempt(Action action) {
@@ -57,27 +70,63 @@ void Workspace::attempt(Action action) {
 }
 
 void Workspace::open(const std::string& source) {
-    attempt([&] {
-        OpenedSource opening = openSource(source);
-        Scenario& scenario = opening.scenario;
-        if (isFromModel(opening) && m_isFromModel) {
-            Scenario kept = *m_scenario;
-            kept.modelName = scenario.modelName;
-            kept.source = scenario.source;
-            kept.config = scenario.config;
-            scenario = std::move(kept);
-        } else if (isFromModel(opening)) {
-            scenario.environment = m_environment;
-        }
-        load(std::move(opening));
-    });
+    attempt([&] { loadKeepingFlags(openSource(source), source); });
 }
 
 void Workspace::openArguments(const std::vector<std::string>& words) {
-    attempt([&] { load(kvatlas::openArguments(words, m_environment)); });
+    attempt([&] { load(kvatlas::openArguments(words, m_environment), sourceIn(words)); });
 }
 
-void Workspace::load(OpenedSource opening) {
+void Workspace::openInBackground(const std::string& source) {
+    await([source] { return openSource(source); },
+          [this, source](OpenedSource opening) { loadKeepingFlags(std::move(opening), source); });
+}
+
+void Workspace::openCommand(const QString& text) {
+    const std::string line = text.toStdString();
+    await([line, environment = m_environment] { return kvatlas::openArguments(splitWords(line), environment); },
+          [this, line](OpenedSource opening) { load(std::move(opening), sourceIn(splitWords(line))); });
+}
+
+void Workspace::await(std::function<OpenedSource()> read, std::function<void(OpenedSource)> then) {
+    using namespace std::chrono_literals;
+    std::packaged_task task(std::move(read));
+    const auto poll = [this, then = std::move(then), opening = task.get_future().share()](auto patience) {
+        if (opening.wait_for(patience) != std::future_status::ready)
+            return false;
+        m_reading->stop();
+        attempt([&] { then(opening.get()); });
+        return true;
+    };
+    // A read from a dead mount never returns, so nothing may wait for the thread.
+    std::thread(std::move(task)).detach();
+    if (poll(50ms))
+        return;
+    m_reading->disconnect(this);
+    connect(m_reading, &QTimer::timeout, this, [this, poll] {
+        if (!poll(0ms))
+            emit stillReading();
+    });
+    m_reading->start(100ms);
+}
+
+void Workspace::loadKeepingFlags(OpenedSource opening, const std::string& source) {
+    Scenario& scenario = opening.scenario;
+    if (isFromModel(opening) && m_isFromModel) {
+        Scenario kept = *m_scenario;
+        kept.modelName = scenario.modelName;
+        kept.source = scenario.source;
+        kept.config = scenario.config;
+        scenario = std::move(kept);
+    } else if (isFromModel(opening)) {
+        scenario.environment = m_environment;
+    }
+    load(std::move(opening), source);
+}
+
+void Workspace::load(OpenedSource opening, const std::string& source) {
+    m_reading->stop();
+    m_openedFrom = source;
     m_isFromModel = isFromModel(opening);
     m_scenario = std::move(opening.scenario);
     m_flags = QString::fromStdString(flagsText(*m_scenario));
@@ -92,13 +141,40 @@ void Workspace::load(OpenedSource opening) {
     show(opening.saved ? std::move(*opening.saved) : inspect(*m_scenario));
 }
 
+void Workspace::restore(const State& state) {
+    if (state.result == m_result && !m_isStale) {
+        select(state.selection);
+        return;
+    }
+    attempt([&] {
+        m_scenario = state.scenario;
+        m_isFromModel = state.isFromModel;
+        m_flags = state.flags;
+        m_result = state.result;
+        m_selection = state.selection;
+        m_isStale = false;
+        emit scenarioChanged();
+        emit resultChanged();
+        emit selectionChanged();
+    });
+}
+
 void Workspace::recompute() {
     m_isStale = true;
-    emit scenarioChanged();
     attempt([this] {
-        m_scenario = withFlagsText(*m_scenario, m_flags.toStdString());
+        {
+            const auto announce = qScopeGuard([this] { emit scenarioChanged(); });
+            m_scenario = withFlagsText(*m_scenario, m_flags.toStdString());
+        }
         show(inspect(*m_scenario));
     });
+}
+
+void Workspace::applyPicker() {
+    // The same option typed in the field would overrule the picker.
+    if (m_flags.contains(QRegularExpression(R"((^|\s)--(engine|accelerator|rank)\b)")))
+        m_flags = QString::fromStdString(flagsText(*m_scenario));
+    recompute();
 }
 
 void Workspace::setFlags(const QString& text) {
@@ -108,17 +184,22 @@ void Workspace::setFlags(const QString& text) {
 
 void Workspace::setEngine(const std::string& name) {
     m_scenario->engine = name;
-    recompute();
+    // A card that the new engine cannot run on gives way to its usual one.
+    const std::vector<Accelerator>& cards = accelerators();
+    const auto card = std::ranges::find(cards, m_scenario->accelerator, &Accelerator::name);
+    if (card != cards.end() && std::ranges::count(findEngine(name).platforms, card->platform) == 0)
+        m_scenario->accelerator.clear();
+    applyPicker();
 }
 
 void Workspace::setAccelerator(const std::string& name) {
     m_scenario->accelerator = name;
-    recompute();
+    applyPicker();
 }
 
 void Workspace::setRank(std::optional<Count> rank) {
     m_scenario->rank = rank;
-    recompute();
+    applyPicker();
 }
 
 void Workspace::dismissError() {

@@ -5,7 +5,10 @@
 #include "pipeline/result.h"
 
 #include <QObject>
+#include <functional>
 #include <memory>
+
+class QTimer;
 
 namespace kvatlas {
 
@@ -16,6 +19,15 @@ class Workspace : public QObject {
     Q_OBJECT
 
 public:
+    /// Enough to come back to.
+    struct State {
+        Scenario scenario;
+        bool isFromModel = false;
+        QString flags;
+        std::shared_ptr<const Result> result;
+        Subject selection;
+    };
+
     /// `environment` is what a model opened from disk starts with.
     explicit Workspace(Environment environment, QObject* parent = nullptr);
 
@@ -30,6 +42,10 @@ public:
     [[nodiscard]] bool isStale() const { return m_isStale; }
     [[nodiscard]] const QString& flags() const { return m_flags; }
     [[nodiscard]] const Subject& selection() const { return m_selection; }
+    /// The source that was last opened. For a saved file it is that file, not the model that it names.
+    [[nodiscard]] const std::string& openedFrom() const { return m_openedFrom; }
+    /// Only while there is a result that is not stale.
+    [[nodiscard]] State state() const { return {*m_scenario, m_isFromModel, m_flags, m_result, m_selection}; }
     [[nodiscard]] Theme theme() const { return m_theme; }
 
     // None of these throws for bad input: it becomes error(), and the last good result stays.
@@ -37,6 +53,10 @@ public:
     void open(const std::string& source);
     /// The program's arguments: a source, serve flags and options.
     void openArguments(const std::vector<std::string>& words);
+    /// As open(), but a file that is slow to come does not hold up the window.
+    void openInBackground(const std::string& source);
+    /// The same for a pasted `vllm serve` line.
+    void openCommand(const QString& text);
     void setFlags(const QString& text);
     void setEngine(const std::string& name);
     void setAccelerator(const std::string& name);
@@ -45,6 +65,7 @@ public:
 
     /// Puts what a device showed for the present scenario in place of its prediction.
     void showAllocation(Result result);
+    void restore(const State& state);
     /// Pins the present result.
     void pin();
     void unpin();
@@ -55,6 +76,7 @@ public:
 
 signals:
     void opened();
+    void stillReading();
     void scenarioChanged();
     void resultChanged();
     void pinnedChanged();
@@ -66,11 +88,17 @@ signals:
 private:
     template <typename Action>
     void attempt(Action action);
-    void load(OpenedSource opening);
+    /// Reads on another thread, and loads on this one unless something else is opened first.
+    void await(std::function<OpenedSource()> read, std::function<void(OpenedSource)> then);
+    void loadKeepingFlags(OpenedSource opening, const std::string& source);
+    void load(OpenedSource opening, const std::string& source);
+    void applyPicker();
     void recompute();
     void show(Result result);
 
     Environment m_environment;
+    QTimer* m_reading;
+    std::string m_openedFrom;
     std::optional<Scenario> m_scenario;
     bool m_isFromModel = false;
     QString m_flags;

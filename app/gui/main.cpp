@@ -54,9 +54,8 @@ void render(Format format) {
 int runWindow(const std::vector<std::string>& words) {
     Workspace workspace(processEnvironment());
     workspace.setTheme(systemTheme());
-    QApplication::setStyle("Fusion");
-    QApplication::setFont(toQt(bodyFont));
-    MainWindow window(workspace, findWorkerProgram());
+    QSettings settings("kvatlas", "window");
+    MainWindow window(workspace, findWorkerProgram(), &settings);
     if (!words.empty())
         workspace.openArguments(words);
     window.show();

@@ -18,6 +18,10 @@ double shareOf(Bytes part, Bytes whole) {
     return whole.isZero() ? 0 : part.toDouble() / whole.toDouble();
 }
 
+double lineOf(Rect box, const Limit& limit, Bytes extent) {
+    return box.x + std::max(1.0, std::min(box.width * shareOf(limit.at, extent), box.width - 1));
+}
+
 } // namespace
 
 Bytes StackedBar::total() const {
@@ -35,38 +39,37 @@ BarChart deviceChart(const Result& result) {
     const Budgeted budgeted(map.pool());
     const Bytes weights = device.weights.value_or(Bytes());
     const Bytes activations = device.activations.value_or(Bytes());
-    const Bytes base = weights + activations;
+    const std::optional<Bytes> budget = map.pool().budget;
 
     StackedBar bar{"Device"};
-    const auto add = [&](StackedBar& to, std::string label, Bytes size, Ink ink, const Subject& subject = {}) {
-        addSegment(to, {std::move(label), budgeted(size), size, ink, subject});
+    const auto add = [&](std::string label, Bytes size, Ink ink, const Subject& subject = {}) {
+        addSegment(bar, {std::move(label), budgeted(size), size, ink, subject});
     };
     addSegment(bar, {"Weights", "~" + toText(weights), weights, Ink::Weights});
     addSegment(bar, {"Activations", "~" + toText(activations), activations, Ink::Activations});
+    // Running out is judged with the budget taken on trust, which leaves only it and the headroom for the cache.
+    if (const auto headroom = map.pool().headroom; budget && headroom && map.peakBytes() > *budget + *headroom) {
+        const Bytes taken = device.total.beyond(bar.total() + *budget + *headroom);
+        addSegment(bar, {"Assumed in use", "~" + toText(taken), taken, Ink::Rule});
+    }
+    BarChart chart{.cacheBegins = bar.total()};
     const Bytes duplicate = result.ledger[Category::Duplicate];
-    add(bar, "KV cache", map.allocatedBytes().beyond(duplicate), Ink::Key, {.category = Category::Kv});
-    add(bar, "Duplicate", duplicate, Ink::Duplicate, {.category = Category::Duplicate});
-    add(bar, "Temporaries at the peak", map.peakBytes() - map.allocatedBytes(), Ink::LayerPad);
+    add("KV cache", map.allocatedBytes().beyond(duplicate), Ink::Key, {.category = Category::Kv});
+    add("Duplicate", duplicate, Ink::Duplicate, {.category = Category::Duplicate});
+    add("Temporaries at the peak", map.peakBytes() - map.allocatedBytes(), Ink::LayerPad);
+    if (result.torch)
+        add("Also reserved by PyTorch", result.torch->reserved.beyond(map.peakBytes()), Ink::AlignmentPad);
     const Bytes rest = device.total.beyond(bar.total());
     const bool weightsKnown = device.weights.has_value();
     addSegment(bar, {weightsKnown ? "Free" : "Weights (size unknown) and free",
                      weightsKnown ? "~" + toText(rest) : budgeted(rest), rest, Ink::Unused});
 
-    BarChart chart{.bars = {bar}};
-    if (result.torch && !map.buffers().empty()) {
-        StackedBar torch{"PyTorch"};
-        addSegment(torch, {.size = base, .ink = Ink::Background});
-        add(torch, "Allocated by PyTorch", result.torch->allocated, Ink::Packed);
-        const Bytes spare = result.torch->reserved.beyond(result.torch->allocated);
-        torch.segments.push_back(
-            {"Reserved", budgeted(result.torch->reserved) + " (+" + toText(spare) + ")", spare, Ink::AlignmentPad});
-        chart.bars.push_back(std::move(torch));
-    }
-    if (const std::optional<Bytes> budget = map.pool().budget)
-        chart.limit = {"Cache budget " + budgeted(budget), base + *budget};
-    chart.extent = chart.limit ? chart.limit->at : Bytes();
-    for (const StackedBar& each : chart.bars)
-        chart.extent = std::max(chart.extent, each.total());
+    chart.bars = {bar};
+    if (budget && !budget->isZero())
+        chart.limit = {"Cache budget " + budgeted(budget), chart.cacheBegins + *budget};
+    chart.extent = std::max(bar.total(), chart.limit ? chart.limit->at : Bytes());
+    if (bar.total() > device.total)
+        chart.deviceEnd = {"Device ends", device.total};
     return chart;
 }
 
@@ -115,36 +118,67 @@ void drawChart(Scene& scene, Rect box, const BarChart& chart) {
                     box.height - chartTop - chartBottom};
     double y = plot.y + 2;
     for (const StackedBar& bar : chart.bars) {
-        scene.label({box.x, y, chartGutter - 8, barHeight}, bar.label, {smallFont, Ink::Muted});
-        drawBar(scene, {plot.x, y, plot.width, barHeight}, bar, chart.extent);
+        scene.label({box.x, y, chartGutter - 6, barHeight}, bar.label, {smallFont, Ink::Muted, Align::Right});
+        drawBar(scene, {plot.x, y, plot.width, barHeight}, bar, chart.extent, limitsAcross(plot, chart));
         y += chartBarPitch;
     }
     scene.fill({plot.x, plot.bottom(), plot.width, 1}, Ink::Rule);
     drawTicks(scene, {plot.x, plot.bottom(), plot.width, chartBottom}, {Bytes(), chart.extent});
-    if (chart.limit)
-        drawLimit(scene, plot, *chart.limit, chart.extent);
+    drawLimits(scene, plot, chart);
 }
 
-void drawSegment(Scene& scene, Rect box, const Segment& segment) {
+std::vector<double> limitsAcross(Rect plot, const BarChart& chart) {
+    std::vector<double> lines;
+    for (const std::optional<Limit>& limit : {chart.limit, chart.deviceEnd}) {
+        if (limit)
+            lines.push_back(lineOf(plot, *limit, chart.extent));
+    }
+    return lines;
+}
+
+void drawLimits(Scene& scene, Rect plot, const BarChart& chart) {
+    if (!chart.limit || !chart.deviceEnd) {
+        if (const std::optional<Limit>& only = chart.limit ? chart.limit : chart.deviceEnd)
+            drawLimit(scene, plot, *only, chart.extent);
+        return;
+    }
+    const auto [lower, upper] = std::ranges::minmax(*chart.limit, *chart.deviceEnd, {}, &Limit::at);
+    const double left = lineOf(plot, lower, chart.extent);
+    const double right = lineOf(plot, upper, chart.extent);
+    scene.fill({left - 1, plot.y - 14, 2, plot.height + 14}, Ink::Text);
+    scene.label({plot.x, plot.y - 16, left - 6 - plot.x, 16}, lower.label, {smallBoldFont, Ink::Text, Align::Right});
+    // The second label stands over its line, as there may be no room on either side of it.
+    scene.fill({right - 1, plot.y - 2, 2, plot.height + 2}, Ink::Text);
+    const double width = std::min(textWidth(upper.label, smallBoldFont), plot.right() - left - 6);
+    scene.label({std::min(std::max(right - width / 2, left + 6), plot.right() - width), plot.y - 16, width, 16},
+                upper.label, {smallBoldFont, Ink::Text, Align::Centre});
+}
+
+void drawSegment(Scene& scene, Rect box, const Segment& segment, const std::vector<double>& lines) {
     box.width -= box.width > 4 ? 1 : 0;
     scene.fill(box, segment.ink, segment.subject);
+    for (const double x : lines) {
+        if (x > box.x && x < box.right())
+            box = x - box.x > box.right() - x ? Rect{box.x, box.y, x - box.x, box.height}
+                                              : Rect{x, box.y, box.right() - x, box.height};
+    }
     if (!segment.label.empty())
         scene.labelFill(box, segment.ink, {segment.label + " " + segment.value, segment.label});
 }
 
-void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent) {
+void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent, const std::vector<double>& lines) {
     Bytes reached;
     for (const Segment& segment : bar.segments) {
         drawSegment(scene,
                     {box.x + box.width * shareOf(reached, extent), box.y, box.width * shareOf(segment.size, extent),
                      box.height},
-                    segment);
+                    segment, lines);
         reached += segment.size;
     }
 }
 
 void drawLimit(Scene& scene, Rect box, const Limit& limit, Bytes extent) {
-    const double x = std::clamp(box.x + box.width * shareOf(limit.at, extent), box.x + 1, box.right() - 1);
+    const double x = lineOf(box, limit, extent);
     scene.fill({x - 1, box.y - 14, 2, box.height + 14}, Ink::Text);
     const double width = textWidth(limit.label, smallBoldFont);
     if (x + 6 + width <= box.right())

@@ -30,10 +30,12 @@ struct Limit {
 struct BarChart {
     std::vector<StackedBar> bars;
     std::optional<Limit> limit;
-    Bytes extent; ///< Of the axis, from zero.
+    Bytes extent;                   ///< Of the axis, from zero.
+    std::optional<Limit> deviceEnd; ///< Set when the bars run past it.
+    Bytes cacheBegins;
 };
 
-/// The accelerator's memory, and under it what PyTorch reserves. It has no bars when its size is not known.
+/// The accelerator's memory as one bar. It has none when its size is not known.
 [[nodiscard]] BarChart deviceChart(const Result& result);
 [[nodiscard]] StackedBar ledgerBar(const Result& result);
 /// The ledger without keys, values and state, so that small waste shows.
@@ -55,9 +57,13 @@ inline constexpr double chartBarPitch = barHeight + 4;
 
 [[nodiscard]] double chartHeight(const BarChart& chart);
 void drawChart(Scene& scene, Rect box, const BarChart& chart);
-void drawSegment(Scene& scene, Rect box, const Segment& segment);
+/// The x of each line that crosses a chart whose bars fill `plot`.
+[[nodiscard]] std::vector<double> limitsAcross(Rect plot, const BarChart& chart);
+void drawLimits(Scene& scene, Rect plot, const BarChart& chart);
+/// Its label keeps clear of the lines.
+void drawSegment(Scene& scene, Rect box, const Segment& segment, const std::vector<double>& lines = {});
 /// The box's width stands for `extent`.
-void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent);
+void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent, const std::vector<double>& lines = {});
 /// The line runs down the box, and its label stands above.
 void drawLimit(Scene& scene, Rect box, const Limit& limit, Bytes extent);
 /// Ticks hang from the box's top.

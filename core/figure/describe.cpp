@@ -14,7 +14,7 @@ Section describeFinding(const Result& result, const Finding& finding) {
     Section section{finding.title, {finding.message}};
     if (!finding.advice.empty())
         section.paragraphs.push_back(finding.advice);
-    section.facts.push_back({std::string(titleOf(finding.severity)), finding.rule});
+    section.facts.push_back({std::string(titleOf(finding.severity)), finding.rule, "", inkOf(finding.severity)});
     if (!finding.bytes.isZero()) {
         section.facts.push_back(
             {"Size", sizeText(result, finding), Budgeted(result.map.pool())(toExactText(finding.bytes))});
@@ -25,7 +25,8 @@ Section describeFinding(const Result& result, const Finding& finding) {
         const Collision& pair = finding.collisions[index];
         section.facts.push_back({fmt::format("Pair {}", index + 1), toText(pair.bytes.size()),
                                  fmt::format("{} and {}, at offset {}", blockText(result.map, pair.first),
-                                             blockText(result.map, pair.second), grouped(pair.bytes.begin.count()))});
+                                             blockText(result.map, pair.second), grouped(pair.bytes.begin.count())),
+                                 Ink::Text, subjectOf(result.map, pair.first, pair.bytes.begin)});
     }
     return section;
 }
@@ -62,7 +63,8 @@ Section describeByte(const MemoryMap& map, const Subject& subject) {
             if (axis.kind == AxisKind::KeyValue)
                 section.title = viewTitle(*view, at == 0 ? Role::Key : Role::Value);
             else if (axis.kind == AxisKind::Block && view->rowsPerBlock > 1)
-                section.facts.push_back({"Kernel block", grouped(at), grouped(view->rowsPerBlock) + " for each id"});
+                section.facts.push_back(
+                    {"Kernel block", grouped(at), "the kernel's id; " + grouped(view->rowsPerBlock) + " to a block"});
             else if (axis.kind == AxisKind::Token || axis.kind == AxisKind::Head)
                 section.facts.push_back({axis.kind == AxisKind::Token ? "Token" : "Head", grouped(at), note});
         }
@@ -74,33 +76,54 @@ Section describeByte(const MemoryMap& map, const Subject& subject) {
     for (const ViewId id : map.viewsOf(*subject.buffer)) {
         const View& other = map.view(id);
         const auto element = id == subject.view ? std::nullopt : elementAt(other, offset);
-        if (element) {
-            section.facts.push_back({fmt::format("Also layer {}, {}", other.layer, titleOf(other.role)),
-                                     "block " + grouped((*element)[other.blockAxis()] / other.rowsPerBlock)});
+        if (!element)
+            continue;
+        const Count block = (*element)[other.blockAxis()] / other.rowsPerBlock;
+        const bool collides = view != nullptr && !other.borrowedFrom && !view->borrowedFrom &&
+                              (block != subject.block || other.group == view->group);
+        section.facts.push_back({fmt::format("Also layer {}, {}", other.layer, titleOf(other.role)),
+                                 "block " + grouped(block), collides ? "collides: both can be live at once" : "",
+                                 collides ? Ink::Error : Ink::Text});
+    }
+    return section;
+}
+
+/// Where the id lies in the first layer of each group.
+Section describeBlock(const MemoryMap& map, Count block) {
+    Section section{"Block " + grouped(block),
+                    {block == 0
+                         ? "The null block, which is never handed out."
+                         : "One group holds this id at a time, and then it names a page in each of its layers."}};
+    for (std::size_t index = 0; index < map.views().size(); ++index) {
+        const View& whole = map.views()[index];
+        const std::vector<int>& layers = map.group(whole.group).layers;
+        if (layers.empty() || whole.layer != layers.front() || block >= whole.blockCount())
+            continue;
+        for (const View& view : splitKeyValue(whole)) {
+            const Bytes offset = view.offset + view.blockStride() * block;
+            section.facts.push_back(
+                {viewTitle(view, view.role), toText(view.bytesPerBlock()),
+                 fmt::format("at offset {} of buffer {}", grouped(offset.count()), view.buffer.index), Ink::Text,
+                 subjectOf(map, {ViewId{index}, block}, offset)});
         }
     }
     return section;
 }
 
 Section describeView(const MemoryMap& map, const View& view) {
-    const Budgeted budgeted(map.pool());
-    std::vector<std::string> shape;
     std::vector<std::string> kinds;
-    std::vector<std::string> strides;
     std::vector<std::string> factors;
     for (const Axis& axis : view.axes) {
         const bool isBlock = axis.kind == AxisKind::Block;
-        shape.push_back(isBlock ? budgeted(std::to_string(axis.count)) : std::to_string(axis.count));
         kinds.emplace_back(nameOf(axis.kind));
-        const std::string stride = std::to_string(axis.stride / sizeOf(view.dtype));
-        strides.push_back(axis.stride > view.blockStride() ? budgeted(stride) : stride);
         if (!isBlock || view.rowsPerBlock > 1)
             factors.push_back(grouped(isBlock ? view.rowsPerBlock : axis.count));
     }
     factors.push_back(toText(sizeOf(view.dtype)));
     Section section{viewTitle(view, view.role) + " tensor"};
-    section.facts = {{"Shape", "(" + joined(shape, ", ") + ")", joined(kinds, ", ")},
-                     {"Strides", layoutName(view).value_or(""), "(" + joined(strides, ", ") + ") elements"},
+    const std::optional<std::string> layout = layoutName(view);
+    section.facts = {{"Shape", shapeText(map.pool(), view), joined(kinds, ", ")},
+                     {"Strides", stridesText(map.pool(), view), "in elements" + (layout ? "; " + *layout : "")},
                      {"Type", std::string(nameOf(view.dtype))},
                      {"One block", toExactText(view.bytesPerBlock()), joined(factors, " x ")},
                      {"Block stride", toExactText(view.blockStride())},
@@ -160,6 +183,8 @@ std::vector<Section> describeParts(const Result& result, const Subject& subject)
         sections.push_back(describeFinding(result, result.review.findings.at(*subject.finding)));
     if (subject.buffer && subject.offset)
         sections.push_back(describeByte(map, subject));
+    else if (subject.block && !subject.view && !subject.category)
+        sections.push_back(describeBlock(map, *subject.block));
     if (subject.category)
         sections.push_back(describeCategory(result, *subject.category));
     if (subject.view)
@@ -198,6 +223,24 @@ std::vector<Section> describeDerivations(const PlanReport& plan) {
     }
     std::erase_if(sections, [](const Section& section) { return section.facts.empty(); });
     return sections;
+}
+
+std::string shapeText(const Pool& pool, const View& view) {
+    std::vector<std::string> counts;
+    counts.reserve(view.axes.size());
+    for (const Axis& axis : view.axes)
+        counts.push_back(fmt::format("{}{}", axis.kind == AxisKind::Block ? estimateMark(pool) : "", axis.count));
+    return "(" + joined(counts, ", ") + ")";
+}
+
+std::string stridesText(const Pool& pool, const View& view) {
+    std::vector<std::string> strides;
+    strides.reserve(view.axes.size());
+    for (const Axis& axis : view.axes) {
+        strides.push_back(fmt::format("{}{}", axis.stride > view.blockStride() ? estimateMark(pool) : "",
+                                      axis.stride / sizeOf(view.dtype)));
+    }
+    return "(" + joined(strides, ", ") + ")";
 }
 
 std::string plainText(const Section& section) {

@@ -17,6 +17,10 @@ struct Section {
 /// The plan's arithmetic, a section for each topic.
 [[nodiscard]] std::vector<Section> describeDerivations(const PlanReport& plan);
 
+/// As PyTorch prints them, with "~" on what follows from an estimated budget.
+[[nodiscard]] std::string shapeText(const Pool& pool, const View& view);
+[[nodiscard]] std::string stridesText(const Pool& pool, const View& view);
+
 [[nodiscard]] std::string plainText(const Section& section);
 
 /// The first section in a few plain lines; empty for an empty subject.

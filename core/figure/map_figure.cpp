@@ -1,6 +1,7 @@
 #include "figure/map_figure.h"
 
 #include "base/text.h"
+#include "figure/map_head.h"
 #include "figure/overview.h"
 #include "figure/wording.h"
 
@@ -10,64 +11,10 @@
 namespace kvatlas {
 namespace {
 
-constexpr double gutter = 196;
-constexpr double shortestLane = 28;
+constexpr double gutter = mapGutter;
+constexpr double shortestLane = 30;
 constexpr double tallestLane = 64;
-
-/// The whole cache against what was meant, where it has passed that. Returns the y below.
-double drawExcess(Scene& scene, Rect box, const Result& result) {
-    const Pool& pool = result.map.pool();
-    const Budgeted budgeted(pool);
-    const Bytes total = result.ledger.total();
-    const bool duplicated = !result.ledger[Category::Duplicate].isZero();
-    const Bytes meant = duplicated ? pool.plannedBytes() : pool.budget.value_or(total);
-    if (meant.isZero() || total - result.ledger[Category::AlignmentPadding] <= meant)
-        return box.y;
-    StackedBar bar = ledgerBar(result);
-    std::ranges::stable_partition(bar.segments, [](const Segment& segment) {
-        return segment.ink != Ink::Duplicate && segment.ink != Ink::AlignmentPad;
-    });
-    const std::string_view name = duplicated ? "plan" : "budget";
-    const Rect plot{margin + gutter - 16, box.y + 18, box.right() - margin - gutter + 16, barHeight};
-    scene.label({box.x, box.y, plot.x - box.x - 8, 26},
-                fmt::format("{:.1f}× {}", total.toDouble() / meant.toDouble(), name), {largeFont, Ink::Error});
-    scene.label({box.x, box.y + 26, plot.x - box.x - 8, 16}, budgeted(total) + " allocated", {smallFont});
-    drawBar(scene, plot, bar, total);
-    drawLimit(scene, plot, {fmt::format("The {} ends here: {}", name, budgeted(meant)), meant}, total);
-    return plot.bottom() + 4;
-}
-
-double drawFaults(Scene& scene, double y, const Result& result) {
-    const std::vector<Finding>& findings = result.review.findings;
-    // What is wrong with particular bytes is the cause; that the engine does not start only follows from it.
-    const auto isFault = [](const Finding& finding) { return finding.severity != Severity::Info; };
-    auto lead = std::ranges::find_if(findings, [&](const Finding& each) { return isFault(each) && each.focus; });
-    if (lead == findings.end())
-        lead = std::ranges::find_if(findings, isFault);
-    if (lead == findings.end())
-        return y;
-    Scene card(scene.width());
-    Rect text{margin + 16, 6, scene.width() - 2 * margin - 28, 20};
-    const double titleWidth = std::min(textWidth(lead->title, boldFont), text.width);
-    card.label({text.x, text.y, titleWidth, 20}, lead->title, {boldFont, inkOf(lead->severity)});
-    double x = text.x + titleWidth + 16;
-    for (auto other = findings.begin(); other != findings.end(); ++other) {
-        const Rect place{x, text.y + 2, text.right() - x, 16};
-        if (other != lead && isFault(*other) && textWidth(other->rule, smallBoldFont) + 12 <= place.width)
-            x = 4 + drawChip(card, place, other->rule, inkOf(other->severity), {.finding = other - findings.begin()});
-    }
-    text.y += 20;
-    text.y = card.paragraph(text, lead->message, {smallFont});
-    card.setHeight(drawExcess(card, text, result) + 6);
-    return placeCard(scene, y, card, lead->severity, {.finding = lead - findings.begin()}) + 4;
-}
-
-std::string summaryText(const Result& result) {
-    const Budgeted budgeted(result.map.pool());
-    const Ledger& ledger = result.ledger;
-    return fmt::format("{} usable, {} wasted ({})", budgeted(ledger.usable()), budgeted(ledger.wasted()),
-                       budgeted(percentText(ledger.wasted(), ledger.total())));
-}
+constexpr double tallestBlockBar = 36;
 
 /// The waste that is drawn; data is labelled where it lies.
 std::vector<Segment> legendOf(const Result& result) {
@@ -107,24 +54,27 @@ ByteAxis MapFigure::ruler(const MapOptions& options) const {
 MapHead MapFigure::head(const MapOptions& options) const {
     MapHead head{Scene(options.width), {{Bytes(), m_extent}, {}}};
     Scene& scene = head.scene;
-    double y = options.rowsOnly ? 0 : drawFaults(scene, 8, m_result);
+    double y = options.rowsOnly ? 0 : drawLeadingFault(scene, 8, m_result, options.withLinks);
     if (m_folds.empty()) {
         const Rect text{margin, y + 48, options.width - 2 * margin};
         scene.setHeight(scene.paragraph(text, whyNoBuffers(m_result), {bodyFont, Ink::Muted, Align::Centre}) + 48);
         return head;
     }
-    const MemoryMap& map = m_result.map;
-    if (!options.rowsOnly) {
-        const std::string title =
-            Budgeted(map.pool())(map.allocatedBytes()) + " in " + counted(map.buffers().size(), "buffer");
-        y = drawHeading(scene, y, title, summaryText(m_result));
-    }
+    if (!options.rowsOnly)
+        y = drawWholeCache(scene, y, m_result, m_folds, options.selection.buffer);
     const ByteAxis axis = ruler(options);
     head.minimap.box = {axis.box.x, y, axis.box.width, 8};
-    scene.label({margin + 16, y + 13, gutter - margin - 24, 15}, "offset in the buffer", {smallFont, Ink::Muted});
+    const Rect name{margin, y - 4, gutter - margin - 8, 16};
+    scene.label({name.x, y + 14, name.width, 16}, "Offset in each buffer", {smallFont, Ink::Muted});
+    if (!options.zoom && options.withLinks) {
+        scene.label({axis.box.x, y - 5, axis.box.width, 14},
+                    "Wheel zooms  ·  drag pans  ·  double-click goes to a block",
+                    {smallFont, Ink::Muted, Align::Right});
+    }
     if (options.zoom) {
-        scene.label({margin + 16, y - 3, gutter - margin - 24, 15}, toText(axis.visible.size()) + " in view",
-                    {smallBoldFont, Ink::Accent});
+        scene.label(name, toText(axis.visible.size()) + " in view", {smallBoldFont});
+        if (options.withLinks)
+            head.fitLink = drawLink(scene, name, "Fit (0)");
         scene.add(Shape::Card, head.minimap.box.inset(0, 1), Ink::Unused);
         Rect window = head.minimap.boxOf(axis.visible);
         window.width = std::max(window.width, 4.0);
@@ -133,7 +83,7 @@ MapHead MapFigure::head(const MapOptions& options) const {
     }
     scene.fill({axis.box.x, y + 10, axis.box.width, 1}, Ink::Muted);
     drawTicks(scene, {axis.box.x, y + 10, axis.box.width, 20}, axis.visible);
-    scene.setHeight(y + 30);
+    scene.setHeight(y + 32);
     return head;
 }
 
@@ -145,7 +95,7 @@ bool MapFigure::concerns(const Subject& selection, const BufferRow& row) const {
            std::ranges::find(finding.buffers, row.buffer) != finding.buffers.end();
 }
 
-std::vector<MapFigure::ShownRow> MapFigure::shownRows(const MapOptions& options) const {
+std::vector<ShownRow> MapFigure::shownRows(const MapOptions& options) const {
     std::optional<BufferId> wanted = options.selection.buffer;
     if (options.selection.finding && m_result.review.findings.at(*options.selection.finding).focus)
         wanted = m_result.review.findings[*options.selection.finding].focus->buffer;
@@ -153,11 +103,12 @@ std::vector<MapFigure::ShownRow> MapFigure::shownRows(const MapOptions& options)
     for (const Fold& fold : m_folds) {
         if (options.unfolded.contains(fold.front().buffer)) {
             for (const BufferRow& row : fold)
-                rows.push_back({&row, {&row, 1}, &fold});
+                rows.push_back({&row, {&row, 1}, &fold, shownLanes(row, false, std::nullopt)});
             continue;
         }
         const auto chosen = std::ranges::find_if(fold, [&](const BufferRow& row) { return row.buffer == wanted; });
-        rows.push_back({chosen == fold.end() ? &fold.front() : &*chosen, fold, &fold});
+        const BufferRow& row = chosen == fold.end() ? fold.front() : *chosen;
+        rows.push_back({&row, fold, &fold, shownLanes(row, true, options.selection.group)});
     }
     return rows;
 }
@@ -165,8 +116,8 @@ std::vector<MapFigure::ShownRow> MapFigure::shownRows(const MapOptions& options)
 std::vector<const Lane*> MapFigure::lanes(const MapOptions& options) const {
     std::vector<const Lane*> lanes;
     for (const ShownRow& shown : shownRows(options)) {
-        for (const Lane& lane : shown.row->lanes)
-            lanes.push_back(&lane);
+        for (const ShownLane& each : shown.lanes)
+            lanes.push_back(each.lane);
     }
     return lanes;
 }
@@ -184,11 +135,14 @@ double MapFigure::drawFirstCollision(MapBody& body, const MapOptions& options, c
             const View& second = map.view(pair.second.view);
             const Bytes shown = std::max(first.blockStride(), second.blockStride()) * 3;
             const ByteAxis loupe{rangeAround(pair.bytes.begin, shown, m_extent), axis.box};
-            double y = drawHeading(body.scene, axis.box.y, "The first collision, magnified",
+            double y = drawHeading(body.scene, axis.box.y, "The first pair, magnified",
                                    blockText(map, pair.first) + " and " + blockText(map, pair.second));
             const double top = y;
-            y = RowDrawing{body.scene, body.tracks, m_result, options.selection, loupe}.drawBars(
-                y, row, {first.group, second.group});
+            std::vector<ShownLane> pairLanes = shownLanes(row, false, std::nullopt);
+            std::erase_if(pairLanes, [&](const ShownLane& each) {
+                return each.lane->group != first.group && each.lane->group != second.group;
+            });
+            y = RowDrawing{body.scene, body.tracks, m_result, options.selection, loupe}.drawBars(y, row, pairLanes);
             body.scene.outline(loupe.at(top, y - top - 2).boxOf(pair.bytes).inset(-2, -2), Ink::Text, 2);
             drawTicks(body.scene, {axis.box.x, y, axis.box.width, 20}, loupe.visible);
             return y + 28;
@@ -197,7 +151,7 @@ double MapFigure::drawFirstCollision(MapBody& body, const MapOptions& options, c
     return axis.box.y;
 }
 
-MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight) const {
+MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double blockBarHeight) const {
     MapBody body{Scene(options.width)};
     Scene& scene = body.scene;
     const ByteAxis axis = ruler(options).at(0, laneHeight);
@@ -208,15 +162,16 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight) const 
     const bool dims = !options.selection.block && std::ranges::any_of(rows, isConcerned);
     double y = 0;
     for (const ShownRow& shown : rows) {
-        const Rect box{0, y, options.width, drawing.heightOf(*shown.row)};
+        const Rect box{0, y, options.width, drawing.heightOf(shown)};
         y = box.bottom();
         if (!body.selectedRow && isConcerned(shown))
             body.selectedRow = box;
         if (options.height && (box.bottom() < options.top || box.y > options.top + *options.height))
             continue;
-        drawing.draw(box.y, *shown.row, shown.alike);
-        const bool isFolded = shown.alike.size() > 1;
-        if (shown.fold->size() > 1 && (isFolded || shown.row == &shown.fold->front())) {
+        drawing.draw(box.y, shown);
+        const bool isFolded = !options.unfolded.contains(shown.fold->front().buffer);
+        const bool hidesSome = shown.alike.size() > 1 || shown.lanes.size() < shown.row->lanes.size();
+        if (isFolded ? hidesSome : shown.row == &shown.fold->front()) {
             scene.add(isFolded ? Shape::Chevron : Shape::Pin,
                       isFolded ? Rect{margin + 2, box.y + 5, 7, 10} : Rect{margin, box.y + 7, 10, 7}, Ink::Muted);
             scene.area({margin - 8, box.y, gutter - margin, 20}, {.fold = shown.fold->front().buffer});
@@ -227,8 +182,9 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight) const 
     body.rowsHeight = y;
     if (!options.rowsOnly) {
         y = drawLegend(scene, {axis.box.x, y - 4, options.width - margin - axis.box.x}, legendOf(m_result)) + 4;
-        y = drawFirstCollision(body, options, axis.at(y, laneHeight));
-        y = m_blocks.draw(scene, {gutter, y, options.width - margin - gutter, laneHeight - 4});
+        if (!options.zoom)
+            y = drawFirstCollision(body, options, axis.at(y + 4, laneHeight));
+        y = m_blocks.draw(scene, {gutter, y + 4, options.width - margin - gutter, blockBarHeight});
     }
     scene.setHeight(y);
     return body;
@@ -237,10 +193,17 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight) const 
 MapBody MapFigure::body(const MapOptions& options) const {
     if (m_folds.empty())
         return {Scene(options.width)};
-    MapBody body = drawBody(options, shortestLane);
-    const double spare = options.height.value_or(0) - body.scene.height();
-    const double growth = std::floor(spare / static_cast<double>(body.tracks.size() + m_blocks.barCount()));
-    return growth >= 1 ? drawBody(options, std::min(shortestLane + growth, tallestLane)) : body;
+    if (!options.height)
+        return drawBody(options, shortestLane, barHeight);
+    // Lanes take their height from the map at rest, so that zooming and selecting move nothing up or down.
+    const MapBody resting = drawBody({.width = options.width, .unfolded = options.unfolded, .height = options.height},
+                                     shortestLane, barHeight);
+    const auto bars = static_cast<double>(resting.tracks.size() + m_blocks.barCount());
+    const double growth = std::floor((*options.height - resting.scene.height()) / bars);
+    // Few rows deserve to be tall even when the figures below them must then be scrolled to.
+    const double least = resting.rowsHeight < *options.height / 2 ? 40 : shortestLane;
+    return drawBody(options, std::clamp(shortestLane + growth, least, tallestLane),
+                    std::clamp(barHeight + growth, barHeight, tallestBlockBar));
 }
 
 Scene MapFigure::whole(const MapOptions& options) const {
@@ -253,7 +216,7 @@ Subject MapFigure::subjectAt(const MapBody& body, double x, double y) const {
     const Subject marked = body.scene.subjectAt(x, y);
     const auto track =
         std::ranges::find_if(body.tracks, [&](const Track& each) { return each.axis.box.contains(x, y); });
-    if (track == body.tracks.end() || marked.finding || marked.isEmpty())
+    if (track == body.tracks.end() || marked.finding || marked.offset || marked.isEmpty())
         return marked;
     const Bytes offset = track->axis.offsetAt(x);
     if (track->lane == nullptr)
@@ -269,6 +232,17 @@ Subject MapFigure::subjectAt(const MapBody& body, double x, double y) const {
     return subject;
 }
 
+ByteRange MapFigure::spanOfBlock(Count block) const {
+    ByteRange span{m_extent, Bytes()};
+    for (const Lane* lane : lanes({})) {
+        for (const Plane& plane : lane->planes) {
+            if (block < plane.blocks)
+                span = {std::min(span.begin, plane.page(block).begin), std::max(span.end, plane.page(block).end)};
+        }
+    }
+    return span.begin < span.end ? span : ByteRange{Bytes(), m_extent};
+}
+
 std::optional<ByteRange> MapFigure::zoomFor(const Subject& subject) const {
     const MemoryMap& map = m_result.map;
     const auto pitchIn = [&](BufferId buffer) {
@@ -280,6 +254,9 @@ std::optional<ByteRange> MapFigure::zoomFor(const Subject& subject) const {
     ByteRange range{Bytes(), m_extent};
     if (subject.buffer && subject.offset) {
         range = rangeAround(*subject.offset, pitchIn(*subject.buffer) * 3, m_extent);
+    } else if (subject.block) {
+        const ByteRange span = spanOfBlock(*subject.block);
+        range = rangeAround(span.begin + span.size() / 2, span.size() * 5, m_extent);
     } else if (const auto focus =
                    subject.finding ? m_result.review.findings.at(*subject.finding).focus : std::nullopt) {
         const Bytes size = std::clamp(focus->bytes.size(), Bytes(1), m_extent);

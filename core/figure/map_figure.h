@@ -16,12 +16,14 @@ struct MapOptions {
     double top = 0;
     std::optional<double> height;
     bool rowsOnly = false;
+    bool withLinks = false;
 };
 
-/// The faults, the minimap and the ruler, which stay put while the rows scroll.
+/// The leading fault, the whole cache, the minimap and the ruler, which stay put while the rows scroll.
 struct MapHead {
     Scene scene;
     ByteAxis minimap;
+    Rect fitLink; ///< Empty unless the map is zoomed and has links.
 };
 
 /// Valid while its figure lives.
@@ -55,15 +57,10 @@ public:
     [[nodiscard]] std::vector<const Lane*> lanes(const MapOptions& options) const;
 
 private:
-    struct ShownRow {
-        const BufferRow* row;
-        std::span<const BufferRow> alike;
-        const Fold* fold;
-    };
-
     [[nodiscard]] std::vector<ShownRow> shownRows(const MapOptions& options) const;
     [[nodiscard]] bool concerns(const Subject& selection, const BufferRow& row) const;
-    [[nodiscard]] MapBody drawBody(const MapOptions& options, double laneHeight) const;
+    [[nodiscard]] MapBody drawBody(const MapOptions& options, double laneHeight, double blockBarHeight) const;
+    [[nodiscard]] ByteRange spanOfBlock(Count block) const;
     [[nodiscard]] double drawFirstCollision(MapBody& body, const MapOptions& options, const ByteAxis& axis) const;
 
     const Result& m_result;

@@ -12,16 +12,29 @@ std::vector<Count> likenessOf(const MemoryMap& map, const BufferRow& row) {
     key.insert(key.end(), row.faults.begin(), row.faults.end());
     for (const ByteRange& range : buffer.slack)
         key.insert(key.end(), {range.begin.count(), range.end.count()});
+    for (const Lane& lane : row.lanes)
+        key.insert(key.end(), {static_cast<Count>(lane.kind), lane.layers.size()});
     for (const ViewId id : map.viewsOf(row.buffer)) {
         const View& view = map.view(id);
-        if (view.borrowedFrom)
-            continue;
-        key.insert(key.end(), {view.group.index, static_cast<Count>(view.role), static_cast<Count>(view.dtype),
-                               view.offset.count(), view.rowsPerBlock, view.axes.size()});
+        key.insert(key.end(),
+                   {view.borrowedFrom.has_value(), static_cast<Count>(view.role), static_cast<Count>(view.dtype),
+                    view.offset.count(), view.rowsPerBlock, view.axes.size()});
         for (const Axis& axis : view.axes)
             key.insert(key.end(), {axis.count, axis.stride.count(), axis.padding});
     }
     return key;
+}
+
+bool cutAlike(const Lane& one, const Lane& other) {
+    const auto sameStrip = [](const Strip& left, const Strip& right) {
+        return left.role == right.role && left.offset == right.offset && left.axes == right.axes &&
+               left.element == right.element;
+    };
+    const auto samePlane = [&](const Plane& left, const Plane& right) {
+        return left.range == right.range && left.pitch == right.pitch &&
+               std::ranges::equal(left.strips, right.strips, sameStrip);
+    };
+    return one.kind == other.kind && std::ranges::equal(one.planes, other.planes, samePlane);
 }
 
 } // namespace
@@ -51,6 +64,20 @@ std::vector<Fold> foldBuffers(const Result& result) {
         folds[place->second].push_back(std::move(row));
     }
     return folds;
+}
+
+std::vector<ShownLane> shownLanes(const BufferRow& row, bool isFolded, std::optional<GroupId> wanted) {
+    std::vector<ShownLane> shown;
+    for (const Lane& lane : row.lanes) {
+        auto same =
+            std::ranges::find_if(shown, [&](const ShownLane& each) { return isFolded && cutAlike(*each.lane, lane); });
+        if (same == shown.end())
+            same = shown.insert(same, {&lane});
+        same->alike.push_back(&lane);
+        if (lane.group == wanted)
+            same->lane = &lane;
+    }
+    return shown;
 }
 
 } // namespace kvatlas

@@ -21,4 +21,13 @@ using Fold = std::vector<BufferRow>;
 
 [[nodiscard]] std::vector<Fold> foldBuffers(const Result& result);
 
+/// A lane that is drawn, and the lanes that it speaks for, itself among them.
+struct ShownLane {
+    const Lane* lane;
+    std::vector<const Lane*> alike;
+};
+
+/// Folded, lanes that cut the bytes alike are shown as one: that of the `wanted` group, or else the first.
+[[nodiscard]] std::vector<ShownLane> shownLanes(const BufferRow& row, bool isFolded, std::optional<GroupId> wanted);
+
 } // namespace kvatlas

@@ -13,15 +13,27 @@ double innerWidth(const Scene& scene) {
     return scene.width() - 2 * margin;
 }
 
+/// A card's text, in lines short enough to read on a wide screen.
+Rect textColumn(const Scene& scene, double y) {
+    return {margin + 16, y, std::min(innerWidth(scene) - 32, 1200.0), 20};
+}
+
+/// The finding that only repeats the verdict.
+bool isRefusal(const Result& result, const Finding& finding) {
+    return result.refusal && finding.rule == "does-not-start";
+}
+
 double drawVerdict(Scene& scene, double y, const Result& result) {
     const Verdict verdict = verdictOf(result);
     Scene card(scene.width());
-    Rect text{margin + 16, 8, innerWidth(scene) - 32, 0};
+    Rect text = textColumn(scene, 8);
     text.y = card.paragraph(text, verdict.headline, {largeFont});
     for (const std::string& caveat : verdict.caveats)
         text.y = card.paragraph(text, caveat, {boldFont, Ink::Warning});
     for (const std::string& detail : verdict.details)
         text.y = card.paragraph(text, detail, {bodyFont});
+    if (result.refusal)
+        text.y = card.paragraph(text, result.refusal->advice, {bodyFont});
     text.y += 2;
     card.setHeight(card.paragraph(text, verdict.assumptions, {smallFont, Ink::Muted}) + 8);
     return placeCard(scene, y, card, verdict.severity);
@@ -31,70 +43,111 @@ double drawTiles(Scene& scene, double y, const Result& result) {
     constexpr double height = 68;
     constexpr double gap = 8;
     const std::vector<Fact> facts = headlineFacts(result);
-    const std::size_t columns = innerWidth(scene) >= 760 ? facts.size() : 3;
+    const std::size_t columns = innerWidth(scene) >= 700 ? facts.size() : 3;
     const double width = (innerWidth(scene) + gap) / static_cast<double>(columns) - gap;
     Rect tile{margin, y, width, height};
     for (std::size_t index = 0; index < facts.size(); ++index) {
         if (index > 0 && index % columns == 0)
             tile = {margin, tile.bottom() + gap, width, height};
-        const Rect text = tile.inset(12, 5);
+        const Rect text = tile.inset(width >= 160 ? 16 : 8, 5);
         scene.add(Shape::Card, tile, Ink::Panel);
         scene.label({text.x, text.y, text.width, 16}, facts[index].label, {smallFont, Ink::Muted});
-        scene.label({text.x, text.y + 16, text.width, 26}, facts[index].value, {largeFont});
+        scene.label({text.x, text.y + 16, text.width, 26}, facts[index].value, {largeFont, facts[index].ink});
         scene.label({text.x, text.y + 42, text.width, 16}, facts[index].note, {smallFont, Ink::Muted});
         tile.x += width + gap;
     }
     return tile.bottom();
 }
 
+/// The segments that are too narrow to carry their own name and size.
+std::vector<Segment> unlabelled(const StackedBar& bar, Rect box, Bytes extent, const std::vector<double>& lines = {}) {
+    Scene drawn;
+    drawBar(drawn, box, bar, extent, lines);
+    std::vector<Segment> segments = bar.segments;
+    std::erase_if(segments, [&](const Segment& segment) {
+        return std::ranges::find(drawn.marks(), segment.label + " " + segment.value, &Mark::text) !=
+               drawn.marks().end();
+    });
+    return segments;
+}
+
 double placeDeviceChart(OverviewFigure& figure, double y, const Result& result) {
     Scene& scene = figure.scene;
-    const Bytes excess = figure.device.bars.front().total().beyond(result.plan.device.total);
+    const BarChart& chart = figure.device;
     std::string remark = fmt::format("{}, rank {}", result.plan.acceleratorTitle, result.plan.rank);
-    if (!excess.isZero())
-        remark += fmt::format("; this is ~{} more than its {}", toText(excess), toText(result.plan.device.total));
-    y = drawHeading(scene, y, "Device memory", remark) - 4;
-    figure.deviceBox = {margin, y, innerWidth(scene), chartHeight(figure.device)};
-    std::vector<Segment> legend;
-    for (const StackedBar& bar : figure.device.bars)
-        legend.insert(legend.end(), bar.segments.begin(), bar.segments.end());
-    return drawLegend(scene, {margin + chartGutter, figure.deviceBox.bottom(), innerWidth(scene) - chartGutter},
-                      legend);
+    if (chart.deviceEnd)
+        remark += "; this is more than its " + toText(chart.deviceEnd->at);
+    y = drawHeading(scene, y, "Device memory", remark) - (chart.limit || chart.deviceEnd ? 6 : 18);
+    figure.deviceBox = {margin, y, innerWidth(scene), chartHeight(chart)};
+    const Rect below{margin + chartGutter, figure.deviceBox.bottom() - 2, innerWidth(scene) - chartGutter, barHeight};
+    const std::vector<Segment> legend = unlabelled(chart.bars.front(), below, chart.extent, limitsAcross(below, chart));
+    return legend.empty() ? below.y : drawLegend(scene, below, legend);
 }
 
 double drawLedger(Scene& scene, double y, const Result& result) {
     y = drawHeading(scene, y, "Where the cache's bytes go", ledgerBasis(result.map.pool()));
-    const StackedBar ledger = ledgerBar(result);
+    const Bytes total = result.ledger.total();
     Rect box{margin + chartGutter, y, innerWidth(scene) - chartGutter, barHeight};
-    for (const StackedBar& bar : {ledger, wasteBar(result)}) {
-        if (bar.segments.empty())
-            continue;
-        scene.label({margin, box.y, chartGutter - 4, barHeight}, bar.label, {smallFont, Ink::Muted});
+    std::vector<Segment> legend;
+    const auto draw = [&](const StackedBar& bar) {
+        scene.label({margin, box.y, chartGutter - 6, barHeight}, bar.label, {smallFont, Ink::Muted, Align::Right});
         drawBar(scene, box, bar, bar.total());
-        box.y += chartBarPitch;
+        std::erase_if(legend, [&](const Segment& each) {
+            return std::ranges::find(bar.segments, each.label, &Segment::label) != bar.segments.end();
+        });
+        std::ranges::copy(unlabelled(bar, box, bar.total()), std::back_inserter(legend));
+        box.y += barHeight;
+    };
+    draw(ledgerBar(result));
+    // Waste that is plain to see needs no bar of its own.
+    if (const Bytes wasted = result.ledger.wasted(); !wasted.isZero() && wasted < total / 4) {
+        const double width = box.width * wasted.toDouble() / total.toDouble();
+        scene.funnel({box.x, box.y, box.width, 14}, width, box.width - width);
+        box.y += 14;
+        draw(wasteBar(result));
     }
-    return drawLegend(scene, box, ledger.segments);
+    box.y += 4;
+    return legend.empty() ? box.y : drawLegend(scene, box, legend);
 }
 
-double drawFindings(Scene& scene, double y, const Result& result) {
+double drawFinding(OverviewFigure& figure, double y, const Result& result, std::size_t index, bool withLink) {
+    const Finding& finding = result.review.findings[index];
+    Scene card(figure.scene.width());
+    Rect text = textColumn(card, 6);
+    double right = card.width() - margin - 16;
+    if (withLink && finding.focus) {
+        const Rect link = drawLink(card, {text.x, text.y, right - text.x, 20}, "Show in the map ›");
+        figure.links.push_back({link.x, link.y + y, link.width, link.height});
+        right = link.x - 8;
+    }
+    const std::string size = sizeText(result, finding);
+    const std::string title = size.empty() ? finding.title : finding.title + ": " + size;
+    card.label({text.x, text.y, right - text.x, 20}, title,
+               {boldFont, finding.severity == Severity::Info ? Ink::Text : inkOf(finding.severity)});
+    text.y += 20;
+    text.y = card.paragraph(text, finding.message, {bodyFont});
+    if (!result.refusal || finding.advice != result.refusal->advice)
+        text.y = card.paragraph(text, finding.advice, {smallFont, Ink::Muted});
+    card.setHeight(text.y + 6);
+    return placeCard(figure.scene, y, card, finding.severity, {.finding = index});
+}
+
+double drawFindings(OverviewFigure& figure, double y, const Result& result, bool withLinks) {
     constexpr std::size_t most = 3;
     const std::vector<Finding>& findings = result.review.findings;
     if (findings.empty())
-        return drawHeading(scene, y, "No findings", "no rule that ran found a fault or padding to report");
-    y = drawHeading(scene, y, findings.size() > most ? "Largest findings" : "Findings",
-                    findings.size() > most ? fmt::format("{} of {}", most, findings.size()) : "");
-    for (std::size_t index = 0; index < std::min(most, findings.size()); ++index) {
-        const Finding& finding = findings[index];
-        Scene card(scene.width());
-        Rect text{margin + 16, 6, innerWidth(scene) - 32, 20};
-        card.label({text.x, text.y, text.width - 112, 20}, finding.title, {boldFont});
-        card.label({text.right() - 112, text.y, 112, 20}, sizeText(result, finding),
-                   {boldFont, Ink::Text, Align::Right});
-        text.y += 20;
-        text.y = card.paragraph(text, finding.message, {bodyFont});
-        card.setHeight(card.paragraph(text, finding.advice, {bodyFont, Ink::Muted}) + 6);
-        y = placeCard(scene, y, card, finding.severity, {.finding = index}) + 8;
+        return drawHeading(figure.scene, y, "No findings", "no rule that ran found a fault or padding to report");
+    std::vector<std::size_t> shown;
+    for (std::size_t index = 0; index < findings.size(); ++index) {
+        if (!isRefusal(result, findings[index]))
+            shown.push_back(index);
     }
+    if (shown.empty())
+        return y;
+    y = drawHeading(figure.scene, y, "Findings", shown.size() > most ? fmt::format("the first {}", most) : "");
+    shown.resize(std::min(most, shown.size()));
+    for (const std::size_t index : shown)
+        y = drawFinding(figure, y, result, index, withLinks) + 8;
     return y - 8;
 }
 
@@ -130,7 +183,7 @@ OverviewFigure overviewFigure(const Result& result, const OverviewOptions& optio
     if (!result.ledger.total().isZero())
         y = drawLedger(scene, y + 12, result);
     if (options.withFindings)
-        y = drawFindings(scene, y + 12, result);
+        y = drawFindings(figure, y + 12, result, options.withLinks);
     outlineSelection(scene, options.selection);
     scene.setHeight(y + 12);
     return figure;
@@ -150,6 +203,13 @@ double placeCard(Scene& scene, double y, const Scene& content, Severity severity
     scene.fill({box.x, y, 4, box.height}, severity == Severity::Info && !subject.finding ? Ink::Good : inkOf(severity));
     scene.append(content, y);
     return box.bottom();
+}
+
+Rect drawLink(Scene& scene, Rect line, std::string_view text) {
+    const double width = std::min(textWidth(text, smallBoldFont), line.width);
+    const Rect box{line.right() - width, line.y, width, line.height};
+    scene.label(box, text, {smallBoldFont, Ink::Accent, Align::Right});
+    return box;
 }
 
 double drawChip(Scene& scene, Rect room, std::string_view text, Ink ink, const Subject& subject) {

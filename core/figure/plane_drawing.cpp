@@ -9,7 +9,7 @@ namespace kvatlas {
 namespace {
 
 constexpr double detailedBlockWidth = 24;
-constexpr double numberHeight = 12;
+constexpr double numberHeight = 14;
 
 Subject about(Subject owner, Category category) {
     owner.category = category;
@@ -88,20 +88,35 @@ struct StripDrawing {
     }
 };
 
+/// "ssm heads": what the numbers count inside a block of this plane, when its cells are drawn.
+std::string cellsText(const ByteAxis& axis, const Plane& plane) {
+    const Strip& widest = *std::ranges::max_element(plane.strips, {}, [](const Strip& strip) { return strip.bytes(); });
+    if (widest.axes.empty() || widest.axes.front().kind == AxisKind::Element ||
+        axis.pixels(widest.axes.front().stride) < 16)
+        return "";
+    const AxisKind kind = widest.axes.front().kind;
+    const bool isAlone = plane.strips.size() == 1 || isState(widest.role);
+    return fmt::format("{}{}s", isAlone ? std::string(titleOf(widest.role)) + " " : "",
+                       kind == AxisKind::Block ? "kernel block" : nameOf(kind));
+}
+
 void drawBlocks(Scene& scene, const ByteAxis& axis, const Plane& plane, Subject owner) {
     const double width = axis.pixels(plane.pitch);
     const bool withParts = width >= minMarkWidth * static_cast<double>(plane.strips.size());
     const ByteAxis numbers = axis.at(axis.box.y, numberHeight);
     const ByteAxis parts = axis.at(axis.box.y + numberHeight, axis.box.height - numberHeight);
     const Bytes used = plane.used();
+    const std::string cells = cellsText(axis, plane);
     const auto [first, end] = axis.visibleCells(plane.range.begin, plane.pitch, plane.blocks);
     for (Count block = first; block < end; ++block) {
         owner.block = block;
         const ByteRange page = plane.page(block);
         const Rect head = parted(numbers.boxOf(page));
         const std::string id = grouped(block);
+        const std::string name = block == 0 ? "block 0 (null)" : "block " + id;
         scene.fill(head, Ink::Unused);
-        scene.labelFill(head, Ink::Unused, {block == 0 ? "block 0, the null block" : "", "block " + id, id});
+        scene.labelFill(head, Ink::Unused,
+                        {cells.empty() ? "" : fmt::format("{}: {}", name, cells), name, "block " + id, id});
         if (withParts)
             drawPage(scene, parts, plane, block, owner);
         else

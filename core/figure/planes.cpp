@@ -180,7 +180,8 @@ std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicat
     lanes.reserve(byGroup.size());
     for (auto& [group, lane] : byGroup) {
         lanes.push_back({buffer, group, std::move(lane.layers),
-                         mergePlanes(std::move(lane.planes), map.buffer(buffer).size, map.group(group).pageSize)});
+                         mergePlanes(std::move(lane.planes), map.buffer(buffer).size, map.group(group).pageSize),
+                         map.group(group).kind});
     }
     return lanes;
 }

@@ -41,6 +41,7 @@ struct Lane {
     GroupId group;
     std::vector<int> layers;
     std::vector<Plane> planes; ///< By offset.
+    GroupKind kind = GroupKind::Full;
 
     /// The byte's view and block, or the padding that it is.
     [[nodiscard]] Subject subjectAt(Bytes offset) const;

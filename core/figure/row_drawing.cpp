@@ -1,6 +1,7 @@
 #include "figure/row_drawing.h"
 
 #include "base/text.h"
+#include "figure/map_head.h"
 #include "figure/overview.h"
 #include "figure/plane_drawing.h"
 #include "figure/wording.h"
@@ -14,7 +15,7 @@ constexpr double captionHeight = 20;
 constexpr double headerHeight = 20;
 constexpr double gap = 2;
 constexpr double gutterLeft = margin + 16;
-constexpr double gutterWidth = 160;
+constexpr double gutterWidth = mapGutter - gutterLeft - 4;
 
 /// A marker, not a segment: it is widened until it can be seen.
 Rect atLeast(Rect box, double width, Rect within) {
@@ -33,15 +34,15 @@ void labelGutter(Scene& scene, Rect bar, std::string_view first, std::string_vie
 
 } // namespace
 
-double RowDrawing::heightOf(const BufferRow& row) const {
-    return captionHeight + (row.hasHeader() ? headerHeight + gap : 0) +
-           static_cast<double>(row.lanes.size()) * (axis.box.height + gap) + 6;
+double RowDrawing::heightOf(const ShownRow& shown) const {
+    return captionHeight + (shown.row->hasHeader() ? headerHeight + gap : 0) +
+           static_cast<double>(shown.lanes.size()) * (axis.box.height + gap) + 6;
 }
 
-void RowDrawing::draw(double y, const BufferRow& row, std::span<const BufferRow> alike) const {
-    drawCaption({axis.box.x, y, axis.box.width, captionHeight}, row, alike);
-    drawBars(y + captionHeight, row);
-    drawLoupes(y + captionHeight, row);
+void RowDrawing::draw(double y, const ShownRow& shown) const {
+    drawCaption({axis.box.x, y, axis.box.width, captionHeight}, *shown.row, shown.alike);
+    drawBars(y + captionHeight, *shown.row, shown.lanes);
+    drawLoupes(y + captionHeight, *shown.row);
 }
 
 void RowDrawing::drawCaption(Rect line, const BufferRow& row, std::span<const BufferRow> alike) const {
@@ -70,13 +71,19 @@ void RowDrawing::drawCaption(Rect line, const BufferRow& row, std::span<const Bu
         room.width = right - room.x;
     }
     std::vector<int> layers;
+    std::vector<int> readers;
     for (const BufferRow& each : alike) {
-        const std::vector<int> more = layersIn(map, each.buffer);
-        layers.insert(layers.end(), more.begin(), more.end());
+        for (const ViewId id : map.viewsOf(each.buffer))
+            (map.view(id).borrowedFrom ? readers : layers).push_back(map.view(id).layer);
     }
-    const std::string text = fmt::format("{}{} · {}{}", Budgeted(map.pool())(buffer.size), many ? " each" : "",
-                                         buffer.isConcatenation ? "a concatenated copy · " : "", layersText(layers));
-    const double width = std::min(textWidth(text, smallFont), row.faults.empty() ? room.width : room.width / 2);
+    std::string text = fmt::format("{}{} · {}{}", Budgeted(map.pool())(buffer.size), many ? " each" : "",
+                                   buffer.isConcatenation ? "a concatenated copy · " : "",
+                                   layersText(layers, row.faults.empty() ? room.width / 3 : 120));
+    if (!readers.empty())
+        text += " · also read by " + layersText(readers, room.width / 3);
+    if (buffer.address)
+        text += fmt::format(" · {}at {}", many ? "this one " : "", toText(*buffer.address));
+    const double width = std::min(textWidth(text, smallFont), row.faults.empty() ? room.width : room.width * 0.6);
     scene.label({room.x, room.y + 1, width, room.height}, text, {smallFont, Ink::Muted});
     double x = room.x + width + 8;
     for (const std::size_t index : row.faults) {
@@ -87,17 +94,15 @@ void RowDrawing::drawCaption(Rect line, const BufferRow& row, std::span<const Bu
     }
 }
 
-double RowDrawing::drawBars(double y, const BufferRow& row, const std::vector<GroupId>& groups) const {
+double RowDrawing::drawBars(double y, const BufferRow& row, const std::vector<ShownLane>& lanes) const {
     const double top = y;
     if (row.hasHeader()) {
         drawHeader(axis.at(y, headerHeight), row);
         y += headerHeight + gap;
     }
-    for (const Lane& lane : row.lanes) {
-        if (groups.empty() || std::ranges::find(groups, lane.group) != groups.end()) {
-            drawLaneOf(axis.at(y, axis.box.height), row, lane);
-            y += axis.box.height + gap;
-        }
+    for (const ShownLane& shown : lanes) {
+        drawLaneOf(axis.at(y, axis.box.height), row, shown);
+        y += axis.box.height + gap;
     }
     const ByteAxis all = axis.at(top, y - gap - top);
     if (selection.buffer == row.buffer && selection.offset && axis.visible.contains(*selection.offset)) {
@@ -116,7 +121,7 @@ double RowDrawing::drawBars(double y, const BufferRow& row, const std::vector<Gr
 void RowDrawing::drawHeader(const ByteAxis& bar, const BufferRow& row) const {
     const Rect box = bar.boxOf({Bytes(), result.map.buffer(row.buffer).size});
     tracks.push_back({bar, &row});
-    labelGutter(scene, bar.box, row.isDuplicate ? "duplicate" : "the bytes", "", {.buffer = row.buffer});
+    labelGutter(scene, bar.box, row.isDuplicate ? "the buffer, a duplicate" : "the buffer", "", {.buffer = row.buffer});
     if (row.isDuplicate) {
         scene.fill(box, Ink::Duplicate, {.category = Category::Duplicate, .buffer = row.buffer});
         scene.labelFill(box, Ink::Duplicate, {"Duplicate: the plan counts these bytes once", "Duplicate"});
@@ -135,6 +140,11 @@ void RowDrawing::drawHeader(const ByteAxis& bar, const BufferRow& row) const {
 void RowDrawing::drawCollisions(const ByteAxis& bar, const BufferRow& row) const {
     constexpr double column = 2;
     const Subject subject{.finding = row.collision};
+    // The rule's own pairs are exact, whereas trying bytes can miss a small overlap.
+    for (const Collision& pair : result.review.findings[*row.collision].collisions) {
+        if (pair.buffer == row.buffer && pair.bytes.overlaps(bar.visible))
+            scene.fill(atLeast(bar.boxOf(pair.bytes), 1, bar.box), Ink::Collision, subject);
+    }
     Rect widest;
     Rect run = bar.box;
     run.width = 0;
@@ -150,11 +160,6 @@ void RowDrawing::drawCollisions(const ByteAxis& bar, const BufferRow& row) const
         scene.fill(run, Ink::Collision, subject);
         widest = run.width > widest.width ? run : widest;
         run = {x + column, run.y, 0, run.height};
-    }
-    // The rule's own pairs are exact, whereas trying bytes can miss a small overlap.
-    for (const Collision& pair : result.review.findings[*row.collision].collisions) {
-        if (pair.buffer == row.buffer && pair.bytes.overlaps(bar.visible))
-            scene.fill(atLeast(bar.boxOf(pair.bytes), 1, bar.box), Ink::Collision, subject);
     }
     scene.labelFill(widest, Ink::Collision, {"Collision: two live blocks on the same bytes", "Collision"});
 }
@@ -191,15 +196,22 @@ void RowDrawing::drawLoupes(double y, const BufferRow& row) const {
     }
 }
 
-void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const Lane& lane) const {
+void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const ShownLane& shown) const {
     const MemoryMap& map = result.map;
+    const Lane& lane = *shown.lane;
     const Subject owner{.group = lane.group, .buffer = row.buffer};
     const Rect box = bar.boxOf({Bytes(), map.buffer(row.buffer).size});
     tracks.push_back({bar, &row, &lane});
-    const std::string_view kind = kindText(map.group(lane.group).kind);
-    labelGutter(scene, bar.box, layersText(lane.layers),
-                map.pool().groups.size() > 1 ? fmt::format("{}, group {}", kind, lane.group.index) : std::string(kind),
-                owner);
+    std::vector<int> layers;
+    std::vector<int> groups;
+    for (const Lane* each : shown.alike) {
+        layers.insert(layers.end(), each->layers.begin(), each->layers.end());
+        groups.push_back(static_cast<int>(each->group.index));
+    }
+    const std::string kind(kindText(lane.kind));
+    const std::string full = fmt::format("{}, group{} {}", kind, groups.size() > 1 ? "s" : "", rangesText(groups));
+    labelGutter(scene, bar.box, layersText(layers, gutterWidth),
+                map.pool().groups.size() > 1 && textWidth(full, smallFont) <= gutterWidth ? full : kind, owner);
     if (lane.layers.empty()) {
         scene.fill(box, Ink::LayerPad, {.category = Category::PaddingLayers, .group = lane.group});
         scene.labelFill(box, Ink::LayerPad,
@@ -229,9 +241,25 @@ void RowDrawing::markSelection(const ByteAxis& bar, const Lane& lane) const {
             scene.outline(bar.boxOf({Bytes(), result.map.buffer(lane.buffer).size}), Ink::Text, 2);
         return;
     }
+    // An id chosen by itself is what the reader is looking for, so all else in the lane recedes.
+    const bool isAlone = !selection.buffer;
+    double dimmedTo = bar.box.x;
+    std::vector<std::pair<Rect, Subject>> pages;
     for (const Plane& plane : lane.planes) {
-        if (*selection.block < plane.blocks && plane.page(*selection.block).overlaps(bar.visible))
-            scene.outline(atLeast(bar.boxOf(plane.page(*selection.block)), 4, bar.box), Ink::Text, isOwn ? 2 : 1);
+        if (*selection.block >= plane.blocks || !plane.page(*selection.block).overlaps(bar.visible))
+            continue;
+        const ByteRange page = plane.page(*selection.block);
+        const Rect box = atLeast(bar.boxOf(page), 6, bar.box);
+        if (isAlone)
+            scene.fill({dimmedTo, box.y, box.x - dimmedTo, box.height}, Ink::Veil);
+        dimmedTo = std::max(dimmedTo, box.right());
+        pages.emplace_back(box, box.width <= 6 ? lane.subjectAt(page.begin) : Subject());
+    }
+    if (isAlone)
+        scene.fill({dimmedTo, bar.box.y, bar.box.right() - dimmedTo, bar.box.height}, Ink::Veil);
+    for (const auto& [box, subject] : pages) {
+        scene.outline(box, Ink::Text, isOwn || isAlone ? 2 : 1);
+        scene.area(box, subject);
     }
 }
 

@@ -14,6 +14,14 @@ struct Track {
     const Lane* lane = nullptr; ///< None for a buffer's own bar.
 };
 
+/// A buffer that is drawn, and the buffers that it speaks for, itself among them.
+struct ShownRow {
+    const BufferRow* row;
+    std::span<const BufferRow> alike;
+    const Fold* fold;
+    std::vector<ShownLane> lanes;
+};
+
 inline constexpr double loupeWidth = 72;
 
 /// Draws the rows of the map. The axis gives the ruler's scale, and its box's height is that of a lane.
@@ -24,11 +32,11 @@ struct RowDrawing {
     const Subject& selection;
     ByteAxis axis;
 
-    [[nodiscard]] double heightOf(const BufferRow& row) const;
-    /// A caption that speaks for all of `alike`, then the bars of `row`, with its pins and loupes.
-    void draw(double y, const BufferRow& row, std::span<const BufferRow> alike) const;
-    /// The buffer's bar and the lanes of the given groups; all of them if none is given. Returns the y below.
-    double drawBars(double y, const BufferRow& row, const std::vector<GroupId>& groups = {}) const;
+    [[nodiscard]] double heightOf(const ShownRow& shown) const;
+    /// A caption that speaks for all the rows alike, then the bars, with their pins and loupes.
+    void draw(double y, const ShownRow& shown) const;
+    /// The buffer's own bar, if it has one, and the lanes. Returns the y below.
+    double drawBars(double y, const BufferRow& row, const std::vector<ShownLane>& lanes) const;
 
 private:
     void drawCaption(Rect line, const BufferRow& row, std::span<const BufferRow> alike) const;
@@ -36,7 +44,7 @@ private:
     void drawCollisions(const ByteAxis& bar, const BufferRow& row) const;
     void drawSlack(const ByteAxis& bar, const BufferRow& row) const;
     void drawLoupes(double y, const BufferRow& row) const;
-    void drawLaneOf(const ByteAxis& bar, const BufferRow& row, const Lane& lane) const;
+    void drawLaneOf(const ByteAxis& bar, const BufferRow& row, const ShownLane& shown) const;
     void markSelection(const ByteAxis& bar, const Lane& lane) const;
 };
 

@@ -48,8 +48,8 @@ void Scene::outline(Rect box, Ink ink, double weight) {
         m_marks.push_back({.shape = Shape::Outline, .box = box, .ink = ink, .weight = weight});
 }
 
-void Scene::funnel(Rect box, double topWidth) {
-    m_marks.push_back({.shape = Shape::Funnel, .box = box, .ink = Ink::Funnel, .weight = topWidth});
+void Scene::funnel(Rect box, double topWidth, double indent) {
+    m_marks.push_back({.shape = Shape::Funnel, .box = box, .ink = Ink::Funnel, .weight = topWidth, .indent = indent});
 }
 
 void Scene::label(Rect box, std::string_view text, TextStyle style) {

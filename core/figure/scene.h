@@ -33,7 +33,7 @@ enum class Shape {
     Outline, ///< Just inside its box, `weight` pixels thick.
     Pin,     ///< A triangle that points down.
     Chevron, ///< A triangle that points right.
-    Funnel,  ///< Widens from `weight` pixels at its top left to its whole bottom edge.
+    Funnel,  ///< Widens from `weight` pixels of its top edge, `indent` from the left, to its whole bottom edge.
     Label,   ///< One line, centred in its box's height, and known to fit its width.
     Area,    ///< Unseen; it only carries a subject.
 };
@@ -56,6 +56,7 @@ struct Mark {
     TextStyle style;
     Subject subject;
     double opacity = 1;
+    double indent = 0;
 };
 
 /// A display list, in pixels. The window and PNG replay it; SVG serialises it.
@@ -81,7 +82,7 @@ public:
     /// A translucent wash over what lies there.
     void tint(Rect box, Ink ink, double opacity);
     void outline(Rect box, Ink ink, double weight = 1);
-    void funnel(Rect box, double topWidth);
+    void funnel(Rect box, double topWidth, double indent = 0);
     /// Cut short if it is too wide.
     void label(Rect box, std::string_view text, TextStyle style);
     /// Centres on a fill the first of the texts that fits, if any does.

@@ -16,7 +16,7 @@ struct Shades {
 constexpr std::array<Shades, static_cast<std::size_t>(Ink::Activations) + 1> palette = {{
     {0xFFFFFF, 0x14181D}, // Background
     {0xF4F6F8, 0x1D232A}, // Panel
-    {0xE8EEF5, 0x232C37}, // Funnel
+    {0xE0E9F4, 0x273443}, // Funnel
     {0xCFD5DB, 0x39414B}, // Rule
     {0x1A2027, 0xE7EBEF}, // Text
     {0x5C6670, 0x9AA5B1}, // Muted

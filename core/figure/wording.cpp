@@ -1,6 +1,7 @@
 #include "figure/wording.h"
 
 #include "base/text.h"
+#include "figure/typeset.h"
 
 #include <fmt/core.h>
 
@@ -86,6 +87,13 @@ std::string layersText(std::vector<int> layers) {
     return (layers.size() == 1 ? "layer " : "layers ") + rangesText(layers);
 }
 
+std::string layersText(std::vector<int> layers, double width) {
+    std::ranges::sort(layers);
+    layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
+    std::string text = layersText(layers);
+    return textWidth(text, smallFont) <= width || layers.size() < 2 ? text : counted(layers.size(), "layer");
+}
+
 std::string rolesText(const MemoryMap& map, BufferId buffer) {
     std::vector<std::string> roles;
     for (const ViewId id : map.viewsOf(buffer)) {
@@ -129,6 +137,11 @@ std::vector<std::string> remarksOn(const Result& result) {
     return remarks;
 }
 
+Subject subjectOf(const MemoryMap& map, BlockRef block, Bytes offset) {
+    const View& view = map.view(block.view);
+    return {.group = view.group, .buffer = view.buffer, .view = block.view, .block = block.block, .offset = offset};
+}
+
 std::vector<Fact> headlineFacts(const Result& result) {
     const Pool& pool = result.map.pool();
     const Budgeted budgeted(pool);
@@ -149,12 +162,17 @@ std::vector<Fact> headlineFacts(const Result& result) {
         fitting.note = "it does not start";
     }
     if (drawn)
-        tokens.note = budgeted(counted(pool.numBlocks, "block"));
+        tokens.note = "pool: " + budgeted(counted(pool.numBlocks, "block"));
+    if (result.refusal && !result.refusal->shortfall.isZero())
+        tokens = {"Short by", budgeted(result.refusal->shortfall), "of memory, to start", Ink::Error};
+    const bool isOver = pool.budget && ledger.total() - ledger[Category::AlignmentPadding] > *pool.budget;
     return {fitting,
             tokens,
-            {"Allocated", size(result.map.allocatedBytes()), pool.budget ? "budget " + budgeted(pool.budget) : ""},
+            {"Allocated", size(result.map.allocatedBytes()), pool.budget ? "budget " + budgeted(pool.budget) : "",
+             isOver ? Ink::Error : Ink::Text},
             {"Usable", size(ledger.usable()), share(ledger.usable())},
-            {"Wasted", size(ledger.wasted()), share(ledger.wasted())}};
+            {"Wasted", size(ledger.wasted()), share(ledger.wasted()),
+             ledger.wasted() > ledger.total() / 10 ? Ink::Warning : Ink::Text}};
 }
 
 std::vector<Fact> totalFacts(const Result& result) {
@@ -206,12 +224,14 @@ std::vector<Fact> allocationFacts(const Result& result) {
     }
     if (const auto& check = result.verification) {
         facts.push_back({"Written and read back", toText(check->checked), fmt::format("in {:.2f} s", check->seconds)});
-        facts.push_back({"Corrupted blocks", grouped(check->corruptedBlocks)});
+        facts.push_back({"Corrupted blocks", grouped(check->corruptedBlocks), "",
+                         check->corruptedBlocks > 0 ? Ink::Error : Ink::Good});
         for (const Corruption& corruption : check->first) {
             facts.push_back(
                 {"Overwritten", toText(corruption.bytes.size()),
                  fmt::format("{} by {}, at offset {}", blockText(result.map, corruption.victim),
-                             blockText(result.map, corruption.writer), grouped(corruption.bytes.begin.count()))});
+                             blockText(result.map, corruption.writer), grouped(corruption.bytes.begin.count())),
+                 Ink::Text, subjectOf(result.map, corruption.victim, corruption.bytes.begin)});
         }
     }
     return facts;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "figure/subject.h"
 #include "figure/theme.h"
 #include "map/wording.h"
 #include "pipeline/result.h"
@@ -37,6 +38,8 @@ private:
 
 /// "layer 3", "layers 0-2, 4". They may come in any order, and more than once.
 [[nodiscard]] std::string layersText(std::vector<int> layers);
+/// The same, or "36 layers" if that is wider than `width` pixels of small type.
+[[nodiscard]] std::string layersText(std::vector<int> layers, double width);
 /// "K, V": the roles of the views in a buffer.
 [[nodiscard]] std::string rolesText(const MemoryMap& map, BufferId buffer);
 [[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
@@ -55,7 +58,12 @@ struct Fact {
     std::string label;
     std::string value;
     std::string note;
+    Ink ink = Ink::Text; ///< Of the value.
+    Subject place;       ///< Bytes to go to, if it is about some.
 };
+
+/// One byte of the block, at that offset in its buffer.
+[[nodiscard]] Subject subjectOf(const MemoryMap& map, BlockRef block, Bytes offset);
 
 /// Requests that fit, tokens in one, and the allocated, usable and wasted bytes.
 [[nodiscard]] std::vector<Fact> headlineFacts(const Result& result);

@@ -116,6 +116,10 @@ std::string assumptionsOf(const Result& result) {
 
 } // namespace
 
+bool isStandIn(const Result& result) {
+    return result.allocation && !isPlannedCard(result.plan, result.allocation->device);
+}
+
 Verdict verdictOf(const Result& result) {
     Verdict verdict{
         .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};

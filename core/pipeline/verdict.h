@@ -15,4 +15,7 @@ struct Verdict {
 
 [[nodiscard]] Verdict verdictOf(const Result& result);
 
+/// Whether it was really allocated, but on another device than the one planned for.
+[[nodiscard]] bool isStandIn(const Result& result);
+
 } // namespace kvatlas

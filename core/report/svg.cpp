@@ -118,8 +118,9 @@ private:
             return fmt::format(R"(<path d="M{:.1f} {:.1f}v{}l{} {}z" fill="{}"/>)", box.x, box.y, box.height, box.width,
                                -box.height / 2, cssColour(m_theme[mark.ink]));
         case Shape::Funnel:
-            return fmt::format(R"(<path d="M{:.1f} {:.1f}h{:.1f}L{:.1f} {:.1f}H{:.1f}z" fill="{}"/>)", box.x, box.y,
-                               mark.weight, box.right(), box.bottom(), box.x, cssColour(m_theme[mark.ink]));
+            return fmt::format(R"(<path d="M{:.1f} {:.1f}h{:.1f}L{:.1f} {:.1f}H{:.1f}z" fill="{}"/>)",
+                               box.x + mark.indent, box.y, mark.weight, box.right(), box.bottom(), box.x,
+                               cssColour(m_theme[mark.ink]));
         case Shape::Label:
             return text(mark);
         case Shape::Area:

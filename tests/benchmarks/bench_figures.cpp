@@ -1,6 +1,6 @@
-// Each pair of rows is a thousand blocks and a million: their times should be about equal.
+// Each pair of rows is 126 layers with a thousand blocks and with a million: their times should be about equal.
 #include "figure/map_figure.h"
-#include "report/reports.h"
+#include "report/formats.h"
 #include "support/results.h"
 
 #include <benchmark/benchmark.h>
@@ -10,16 +10,16 @@ using namespace kvatlas;
 namespace {
 
 Result hybridWith(const benchmark::State& state) {
-    return test::sampleResult("hybrid", "-tp 4 --max-model-len 4096 --available-gib 4000 --num-gpu-blocks-override " +
+    return test::sampleResult("hybrid", R"(-tp 4 --max-model-len 4096 --hf-overrides '{"num_hidden_layers": 126}' )"
+                                        "--available-gib 12000 --num-gpu-blocks-override " +
                                             std::to_string(state.range(0)));
 }
 
-template <typename Write>
-void report(benchmark::State& state, Write write) {
-    const Result result = hybridWith(state);
+void report(benchmark::State& state, Format format) {
+    const Reported result = std::make_shared<const Result>(hybridWith(state));
     for ([[maybe_unused]] auto turn : state)
-        benchmark::DoNotOptimize(write(result));
-    state.counters["bytes"] = static_cast<double>(write(result).size());
+        benchmark::DoNotOptimize(writeReport(result, format));
+    state.counters["bytes"] = static_cast<double>(writeReport(result, format).size());
 }
 
 void mapScene(benchmark::State& state) {
@@ -36,8 +36,8 @@ void bothSizes(benchmark::internal::Benchmark* rows) {
 
 } // namespace
 
-BENCHMARK_CAPTURE(report, text, [](const Result& result) { return textReport(result, false); })->Apply(bothSizes);
-BENCHMARK_CAPTURE(report, html, htmlReport)->Apply(bothSizes);
+BENCHMARK_CAPTURE(report, text, Format::Text)->Apply(bothSizes);
+BENCHMARK_CAPTURE(report, html, Format::Html)->Apply(bothSizes);
 BENCHMARK(mapScene)->Apply(bothSizes);
 
 BENCHMARK_MAIN();

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "figure/describe.h"
+#include "figure/go_to.h"
 #include "figure/map_figure.h"
 #include "figure/overview.h"
 #include "figure/sample_card.h"
@@ -114,6 +115,81 @@ private slots:
         QCOMPARE(map.folds().size(), 2U);
         QCOMPARE(map.folds()[1].size(), 8U);
         QCOMPARE(std::ranges::count_if(map.lanes({}), [](const Lane* lane) { return lane->layers.empty(); }), 1);
+    }
+
+    void lanesThatCutAlikeFoldUntilOneIsWanted() {
+        const Result result = sampleResult("hybrid");
+        const MapFigure map(result);
+        QCOMPARE(map.lanes({}).size(), 2U);
+        QCOMPARE(map.lanes({.selection = {.group = GroupId{3}}}).back()->group.index, 3U);
+        QCOMPARE(map.lanes({.unfolded = {BufferId{0}}}).size(), 48U);
+    }
+
+    void aChosenIdIsLitInEveryPlane() {
+        const Result result = resultOf(planesAgainstPages(250));
+        const MapFigure map(result);
+        const ByteAxis ruler = map.ruler({});
+        const MapBody body = map.body({.selection = {.block = 3}, .rowsOnly = true});
+        std::vector<Count> starts;
+        for (const Mark& mark : body.scene.marks()) {
+            if (mark.shape == Shape::Outline)
+                starts.push_back(ruler.offsetAt(mark.box.x + 0.01).count());
+        }
+        QCOMPARE(starts, (std::vector<Count>{1500, 5500, 3000}));
+    }
+
+    void goingTo_data() {
+        QTest::addColumn<QString>("typed");
+        QTest::addColumn<QString>("found");
+        QTest::newRow("an id") << " Block 7 " << "id 7";
+        QTest::newRow("an id past the pool") << "8" << "no block 8";
+        QTest::newRow("an address") << "0X7F00000011F8" << "id 1 at 4600";
+        QTest::newRow("as data_ptr() prints it") << "139637976732152" << "id 1 at 4600";
+        QTest::newRow("an offset") << "+4,600" << "id 1 at 4600";
+        QTest::newRow("a pointer less its base") << "0x21f8 - 0x1000" << "id 1 at 4600";
+        QTest::newRow("past the buffer") << "0x7f0000001f50" << "16 B past the end of buffer 0";
+        QTest::newRow("below the buffer") << "0x10" << "below every buffer";
+        QTest::newRow("an offset past it") << "+8000" << "outside buffer 0";
+        QTest::newRow("too large a number") << "0x1ffffffffffffffff" << "Give a block id";
+        QTest::newRow("nothing") << "" << "Give a block id";
+    }
+    void goingTo() {
+        QFETCH(QString, typed);
+        QFETCH(QString, found);
+        Sketch sketch = planesAgainstPages(250);
+        sketch.buffers[0].address = Address(0x7f00'0000'0000);
+        std::string answer;
+        try {
+            const Subject place = findPlace(sketch.build(), typed.toStdString(), BufferId{0});
+            answer = fmt::format("id {}", place.block.value());
+            answer += place.offset ? fmt::format(" at {}", place.offset->count()) : "";
+        } catch (const InputError& error) {
+            answer = error.what();
+        }
+        QVERIFY2(answer.find(found.toStdString()) != std::string::npos, answer.c_str());
+    }
+
+    void theFaultLeadsEachFaultyMap_data() {
+        QTest::addColumn<QString>("sample");
+        QTest::addColumn<QString>("said");
+        QTest::newRow("pr3007") << "ascend-pr3007" << "4.0× plan";
+        QTest::newRow("pr3404") << "ascend-pr3404" << "overwrite";
+        QTest::newRow("with a connector") << "ascend-pr3404-connector" << "transfer-misaligned";
+        QTest::newRow("pr3760") << "ascend-pr3760" << "2.0× plan";
+    }
+    void theFaultLeadsEachFaultyMap() {
+        QFETCH(QString, sample);
+        QFETCH(QString, said);
+        const Result result = sampleResult(sample.toStdString());
+        const Scene head = MapFigure(result).head({}).scene;
+        QCOMPARE(head.marks().front().ink, Ink::ErrorWash);
+        QVERIFY(says(head, said.toStdString()) && says(head, " reserved"));
+    }
+
+    void theDeviceBarOverflowsWhenTheVerdictSaysSo() {
+        const Result result = sampleResult("ascend-pr3007");
+        const BarChart chart = deviceChart(result);
+        QCOMPARE(chart.cacheBegins + result.map.peakBytes() - chart.deviceEnd.value().at, result.refusal->shortfall);
     }
 
     void aBandSplitsItsHeightByBytes() {

@@ -1,121 +1,61 @@
-#include "base/files.h"
 #include "document/document.h"
-#include "support/printing.h"
+#include "support/desk.h"
 #include "support/results.h"
-#include "ui/inspector.h"
-#include "ui/main_window.h"
-#include "ui/map_view.h"
+#include "ui/exporting.h"
 #include "ui/overview_view.h"
-#include "ui/table_model.h"
 
-#include <QAbstractItemModelTester>
-#include <QApplication>
+#include <QAccessible>
 #include <QCheckBox>
 #include <QComboBox>
-#include <QFileDialog>
 #include <QGraphicsEffect>
-#include <QLabel>
-#include <QLineEdit>
-#include <QMimeData>
 #include <QProcess>
 #include <QPushButton>
-#include <QTemporaryDir>
-#include <QToolTip>
+#include <QRadioButton>
+#include <QTimer>
 #include <QTreeView>
+#include <fstream>
+#include <sys/stat.h>
 
 using namespace kvatlas;
+using namespace kvatlas::test;
 
 namespace {
 
-constexpr auto worker = KVATLAS_PROGRAM_DIR "/kvatlas";
 constexpr auto tinyConfig = R"({"model_type": "llama", "architectures": ["LlamaForCausalLM"], "hidden_size": 1024,
     "num_hidden_layers": 4, "num_attention_heads": 8, "num_key_value_heads": 2, "intermediate_size": 4096,
     "vocab_size": 32000, "max_position_embeddings": 2048, "torch_dtype": "bfloat16"})";
 
-/// A window on screen, and the things that a user does to it.
-struct Desk {
-    Workspace workspace{{}};
-    MainWindow window;
-    QTemporaryDir folder;
+const std::vector<std::string> smallWords = {"sample:dense", "--max-model-len", "256", "--kv-cache-memory-bytes",
+                                             "67108864"};
 
-    explicit Desk(const std::vector<std::string>& words, const QString& program = worker) : window(workspace, program) {
-        if (!words.empty())
-            workspace.openArguments(words);
-        window.show();
-        focus();
-    }
+bool isDimmed(Desk& desk) {
+    return desk.find<QGraphicsEffect>().isEnabled();
+}
 
-    void focus() {
-        window.activateWindow();
-        QVERIFY(QTest::qWaitForWindowActive(&window));
-    }
-    template <typename Widget>
-    Widget& find(const QString& name = {}) {
-        auto* widget = window.findChild<Widget*>(name);
-        if (widget == nullptr)
-            throw std::logic_error("no widget named " + name.toStdString());
-        return *widget;
-    }
-    [[nodiscard]] const Result& result() const { return *workspace.result(); }
-    void press(int key, Qt::KeyboardModifiers modifiers = {}) {
-        QTest::keyClick(window.focusWidget(), static_cast<Qt::Key>(key), modifiers);
-    }
-    void click(const QString& button) { QTest::mouseClick(&find<QAbstractButton>(button), Qt::LeftButton); }
-    void typeFlags(const QString& text) {
-        press(Qt::Key_L, Qt::ControlModifier);
-        QTest::keyClicks(window.focusWidget(), text);
-    }
-    QString error() { return find<QLabel>("error").isVisible() ? find<QLabel>("error").text() : QString(); }
-    bool isDimmed() { return find<QGraphicsEffect>().isEnabled(); }
+void chooseDevice(Desk& desk) {
+    desk.click("allocate");
+    QTRY_VERIFY_WITH_TIMEOUT(desk.find<QPushButton>("start").isEnabled(), 30'000);
+}
 
-    QString write(const QString& name, std::string_view content) const {
-        const std::filesystem::path path = folder.filePath(name).toStdString();
-        std::filesystem::create_directories(path.parent_path());
-        writeFile(path, content);
-        QFile::setPermissions(folder.filePath(name), QFile::ReadOwner | QFile::WriteOwner | QFile::ExeOwner);
-        return folder.filePath(name);
-    }
-    void drop(const QString& path) {
-        QMimeData data;
-        data.setUrls({QUrl::fromLocalFile(path)});
-        QDragEnterEvent enter({200, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
-        QApplication::sendEvent(&window, &enter);
-        QDropEvent release({200, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
-        QApplication::sendEvent(&window, &release);
-    }
-    void answerFileDialog(const QString& path) {
-        auto& name = *find<QFileDialog>().findChild<QLineEdit*>("fileNameEdit");
-        name.setText(path);
-        QTest::keyClick(&name, Qt::Key_Return);
-        QTRY_VERIFY(window.findChild<QFileDialog*>() == nullptr);
-        focus();
-    }
-    void startAllocation(bool verify) {
-        click("allocate");
-        QTRY_VERIFY_WITH_TIMEOUT(find<QPushButton>("start").isEnabled(), 30'000);
-        if (verify)
-            QTest::keyClick(&find<QCheckBox>(), Qt::Key_Space);
-        click("start");
-    }
+void listDevicesBehind(Desk& desk, const QString& prefix) {
+    QLineEdit* field = desk.find<QComboBox>("prefix").lineEdit();
+    field->selectAll();
+    QTest::keyClicks(field, prefix);
+    QTest::keyClick(field, Qt::Key_Return);
+}
 
-    MapView& showMap() {
-        press(Qt::Key_2, Qt::ControlModifier);
-        return find<MapView>();
-    }
-    /// Where that byte is on the first lane of the map.
-    QPoint pointAt(Bytes offset) {
-        const MapView& map = find<MapView>();
-        const ByteAxis& axis = std::ranges::find_if(map.body().tracks, &Track::lane)->axis;
-        return QPointF(axis.xOf(offset), map.bodyTop() + axis.box.bottom() - 4).toPoint();
-    }
-    void wheel(QPoint at, int notches) {
-        QWidget* view = find<MapView>().viewport();
-        QWheelEvent event(at, view->mapToGlobal(at), {}, {0, 120 * notches}, {}, {}, Qt::NoScrollPhase, false);
-        QApplication::sendEvent(view, &event);
-    }
-};
+void startVerifying(Desk& desk) {
+    QTest::keyClick(&desk.find<QCheckBox>(), Qt::Key_Space);
+    desk.click("start");
+}
 
-const std::vector<std::string> dense = {"sample:dense", "--kv-cache-memory-bytes", "4294967296"};
+/// In place of waiting for the half minute that a silent child is given.
+void losePatience(Desk& desk) {
+    for (QTimer* patience : desk.window.findChildren<QTimer*>("patience")) {
+        if (patience->isActive())
+            patience->start(0);
+    }
+}
 
 } // namespace
 
@@ -136,17 +76,16 @@ private slots:
     }
 
     void typingRedrawsAndABadFlagKeepsTheLastPicture() {
-        Desk desk(dense);
-        // 4 GiB over 32 layers of 64 KiB pages.
+        Desk desk(denseWords);
         QCOMPARE(desk.result().map.pool().numBlocks, 2048U);
         desk.typeFlags(" --kv-cache-dtype fp8");
         QCOMPARE(desk.result().map.pool().numBlocks, 4096U);
         desk.typeFlags("x");
         QTRY_VERIFY(desk.error().contains("--kv-cache-dtype"));
-        QVERIFY(desk.isDimmed() && !desk.find<QPushButton>("allocate").isEnabled());
+        QVERIFY(isDimmed(desk) && !desk.find<QPushButton>("allocate").isEnabled());
         QCOMPARE(desk.result().map.pool().numBlocks, 4096U);
         desk.press(Qt::Key_Backspace);
-        QVERIFY(desk.error().isEmpty() && !desk.isDimmed());
+        QVERIFY(desk.error().isEmpty() && !isDimmed(desk));
     }
 
     void aBadFileIsExplainedInPlace_data() {
@@ -159,18 +98,18 @@ private slots:
     void aBadFileIsExplainedInPlace() {
         QFETCH(QString, content);
         QFETCH(QString, named);
-        Desk desk(dense);
+        Desk desk(denseWords);
         desk.drop(content.isEmpty() ? desk.folder.filePath("other.json")
                                     : desk.write("other.json", content.toStdString()));
         QVERIFY2(desk.error().contains(named), qPrintable(desk.error()));
-        QVERIFY(desk.isDimmed() && desk.find<OverviewView>().isVisible());
+        QVERIFY(isDimmed(desk) && desk.find<OverviewView>().isVisible());
         QCOMPARE(desk.result().map.pool().numBlocks, 2048U);
     }
 
     void aSecondModelKeepsTheFlags() {
         Desk desk({});
         desk.click("openFile");
-        desk.answerFileDialog(desk.write("first/config.json", tinyConfig));
+        desk.awaitOpening([&] { desk.answerFileDialog(desk.write("first/config.json", tinyConfig)); });
         desk.typeFlags("-tp 2");
         desk.write("<b>second/config.json", tinyConfig);
         desk.drop(desk.folder.filePath("<b>second"));
@@ -193,110 +132,104 @@ private slots:
         QCOMPARE(desk.result().plan.accelerator, cards.currentText().toStdString());
     }
 
-    void theMapZoomsAboutThePointerAndPans() {
-        Desk desk(dense);
-        MapView& map = desk.showMap();
-        const ByteRange whole{Bytes(), MiB * 128};
-        QVERIFY(map.visibleBytes() == whole);
-        const QPoint at = desk.pointAt(MiB * 32);
-        desk.wheel(at, 4);
-        const ByteRange zoomed = map.visibleBytes();
-        QVERIFY(zoomed.size() < MiB * 32);
-        QVERIFY((desk.pointAt(MiB * 32) - at).manhattanLength() <= 4);
-
-        QTest::mousePress(map.viewport(), Qt::LeftButton, {}, at);
-        QTest::mouseMove(map.viewport(), at + QPoint(100, 0));
-        QTest::mouseRelease(map.viewport(), Qt::LeftButton, {}, at + QPoint(100, 0));
-        QVERIFY(std::abs(desk.pointAt(MiB * 32).x() - at.x() - 100) <= 4);
-        QVERIFY(desk.workspace.selection().isEmpty());
-
-        const Rect minimap = map.head().minimap.box;
-        QTest::mouseClick(map.viewport(), Qt::LeftButton, {}, QPointF(minimap.right() - 2, minimap.y + 4).toPoint());
-        QVERIFY((map.visibleBytes() == ByteRange{whole.end - zoomed.size(), whole.end}));
-        desk.wheel(at, 100);
-        QCOMPARE(map.visibleBytes().size(), Bytes(32));
-        desk.press(Qt::Key_0);
-        desk.press(Qt::Key_Plus);
-        QVERIFY((map.visibleBytes() == ByteRange{MiB * 32, MiB * 96}));
-        desk.press(Qt::Key_Minus);
-        QVERIFY(map.visibleBytes() == whole);
+    void aPickerOverrulesTheFieldAndACardThatDoesNotSuit() {
+        Desk desk({"sample:dense", "--accelerator", "h100"});
+        desk.typeFlags(" --engine vllm");
+        auto& engines = desk.find<QComboBox>("engine");
+        QTest::keyClicks(&engines, "t");
+        QVERIFY2(desk.workspace.error().isEmpty(), qPrintable(desk.workspace.error()));
+        QVERIFY(desk.result().plan.engine.starts_with("tpu") && !desk.flags().contains("--engine"));
     }
 
-    void oneSelectionLinksTheMapInspectorAndTables() {
-        Desk desk(dense);
-        MapView& map = desk.showMap();
-        // V is the second half, in blocks of 32 KiB.
-        const Bytes block100 = MiB * 64 + KiB * 32 * 100 + KiB * 16;
-        QTest::mouseDClick(map.viewport(), Qt::LeftButton, {}, desk.pointAt(block100));
-        desk.wheel(desk.pointAt(map.visibleBytes().begin + KiB * 48), -5);
-        QTest::mouseMove(map.viewport(), desk.pointAt(block100));
-        QTRY_VERIFY2(QToolTip::text().contains("Layer 0, V") && QToolTip::text().contains("Block: 100"),
-                     qPrintable(QToolTip::text()));
-        QTest::mouseClick(map.viewport(), Qt::LeftButton, {}, desk.pointAt(block100));
-        desk.press(Qt::Key_Right);
-        QCOMPARE(desk.workspace.selection().block.value(), 101U);
-        QVERIFY(desk.find<Inspector>().toPlainText().contains("Layer 0, V"));
-        QCOMPARE(desk.find<QTreeView>("buffers").selectionModel()->selectedRows().at(0).row(), 0);
+    void controlsAndFlagsKeepInStep() {
+        Desk desk({"sample:dense"});
+        const auto box = [&](const char* name) { return &desk.find<QComboBox>(name); };
+        desk.typeFlags(" --tensor_parallel_size=2 --request-len 1K VLLM_KV_CACHE_LAYOUT=HND");
+        QCOMPARE(box("--tensor-parallel-size")->currentText(), "2");
+        QCOMPARE(box("--request-len")->currentText(), "1024");
+        QCOMPARE(box("VLLM_KV_CACHE_LAYOUT")->currentText(), "HND");
 
-        desk.press(Qt::Key_Space);
-        desk.press(Qt::Key_Down);
-        QCOMPARE(desk.find<QTreeView>("buffers").selectionModel()->selectedRows().at(0).row(), 1);
-        desk.typeFlags(" --kv-cache-dtype=fp8");
-        QCOMPARE(desk.workspace.selection().buffer.value().index, 1U);
-        desk.press(Qt::Key_Escape);
-        QVERIFY(desk.workspace.selection().isEmpty());
+        desk.pressControl(Qt::Key_K);
+        desk.type("4");
+        QCOMPARE(desk.result().plan.tensorParallel, 4U);
+        QTest::keyClick(box("--strategy"), Qt::Key_Down);
+        QTest::keyClick(box("VLLM_KV_CACHE_LAYOUT"), Qt::Key_Home);
+        QTest::keyClick(box("--kv-cache-dtype"), Qt::Key_Down);
+        QCOMPARE(desk.flags(), "--max-model-len 8192 --kv-cache-memory-bytes 4G --tensor-parallel-size 4 "
+                               "--kv-cache-dtype fp8 --strategy packed --request-len 1024");
+
+        QTest::keyClicks(box("--request-len"), "x");
+        QTRY_VERIFY(desk.error().contains("--request-len"));
+        QTest::keyClick(box("--request-len"), Qt::Key_A, Qt::ControlModifier);
+        QTest::keyClick(box("--request-len"), Qt::Key_Delete);
+        QVERIFY(desk.error().isEmpty() && desk.flags().endsWith("packed"));
     }
 
-    void activatingAFindingZoomsToItsBytes() {
-        Desk desk({"sample:hybrid"});
-        const std::vector<Finding> findings = desk.result().review.findings;
-        const auto padding = std::ranges::find(findings, "page-padding", &Finding::rule);
-        auto& table = desk.find<QTreeView>("findings");
-        const QPoint row =
-            table.visualRect(table.model()->index(static_cast<int>(padding - findings.begin()), 2)).center();
-        QTest::mouseClick(table.viewport(), Qt::LeftButton, {}, row);
-        QVERIFY(desk.find<Inspector>().toPlainText().contains(QString::fromStdString(padding->message)));
-        QTest::keyClick(&table, Qt::Key_Return);
-        const MapView& map = desk.find<MapView>();
-        QVERIFY(map.isVisible() && map.visibleBytes().contains(padding->focus->bytes.begin));
-        QVERIFY(map.visibleBytes().size() < MiB * 2);
-        desk.press(Qt::Key_F8);
-        QCOMPARE(desk.workspace.selection().finding.value(), (padding - findings.begin() + 1U) % findings.size());
+    void aPastedCommandOpens() {
+        Desk desk({});
+        const QString config = desk.write("a model/config.json", tinyConfig);
+        auto& field = desk.find<QLineEdit>("command");
+        QTest::keyClicks(&field, "vllm serve '" + config + "' -tp 2 --port 8000");
+        desk.awaitOpening([&] { QTest::keyClick(&field, Qt::Key_Return); });
+        QCOMPARE(desk.result().plan.tensorParallel, 2U);
     }
 
-    void tablesKeepTheModelContract() {
-        Desk desk({"sample:hybrid"});
-        for (QAbstractItemModel* model : desk.window.findChildren<TableModel*>())
-            new QAbstractItemModelTester(model, QAbstractItemModelTester::FailureReportingMode::QtTest, model);
-        auto& buffers = desk.find<QTreeView>("buffers");
-        const QAbstractItemModelTester sorted(buffers.model());
-        buffers.sortByColumn(0, Qt::DescendingOrder);
-        QCOMPARE(buffers.model()->index(0, 0).data().toString(), "11");
-        desk.press(Qt::Key_F, Qt::ControlModifier);
-        QTest::keyClicks(desk.window.focusWidget(), "47");
-        QCOMPARE(buffers.model()->rowCount(), 1);
-        desk.workspace.openArguments({"sample:mla", "--available-gib", "0"});
-        QCOMPARE(buffers.model()->rowCount(), 0);
+    void aSlowFileDoesNotHoldUpTheWindow() {
+        Desk desk(denseWords);
+        const std::string pipe = desk.folder.filePath("slow.json").toStdString();
+        QCOMPARE(mkfifo(pipe.c_str(), S_IRUSR | S_IWUSR), 0);
+        desk.startDrop(QString::fromStdString(pipe));
+        QTRY_VERIFY(desk.find<QLabel>("notice").isVisible());
+        desk.awaitOpening([&] { std::ofstream(pipe) << tinyConfig; });
+        QCOMPARE(desk.result().scenario.modelName, std::string("slow"));
     }
 
-    void theThemeSwitches() {
-        Desk desk(dense);
-        const auto corner = [&] { return desk.find<OverviewView>().grab().toImage().pixelColor(2, 2).name(); };
-        QCOMPARE(corner(), "#ffffff");
-        desk.press(Qt::Key_T, Qt::ControlModifier);
-        QCOMPARE(corner(), "#14181d");
+    void theLayoutThemeAndRecentFilesAreRemembered() {
+        const QTemporaryDir home;
+        QSettings settings(home.filePath("window.ini"), QSettings::IniFormat);
+        const auto corner = [](Desk& desk) {
+            return desk.find<OverviewView>().grab().toImage().pixelColor(2, 2).name();
+        };
+        Desk first({}, &settings);
+        first.drop(first.write("tiny & small/config.json", tinyConfig));
+        QCOMPARE(corner(first), "#ffffff");
+        first.pressControl(Qt::Key_T);
+        first.pressControl(Qt::Key_J);
+        first.pressControl(Qt::Key_K);
+        first.window.close();
+
+        Desk second({}, &settings);
+        QCOMPARE(second.find<QPushButton>("recent").text(), "tiny && small");
+        second.awaitOpening([&] { second.click("recent"); });
+        QCOMPARE(corner(second), "#14181d");
+        QVERIFY(second.find<QTreeView>("findingsTable").isVisible() && second.find<QWidget>("controls").isVisible());
+    }
+
+    void tabReachesOnlyControlsThatHaveNames() {
+        Desk desk(denseWords);
+        desk.pressControl(Qt::Key_J);
+        desk.pressControl(Qt::Key_K);
+        QStringList names;
+        for (const QWidget* start = desk.window.focusWidget(); names.empty() || desk.window.focusWidget() != start;) {
+            QWidget* stop = desk.window.focusWidget();
+            names += stop->accessibleName().isEmpty()
+                         ? QAccessible::queryAccessibleInterface(stop)->text(QAccessible::Name)
+                         : stop->accessibleName();
+            QVERIFY2(!names.back().isEmpty() && names.size() < 100, stop->metaObject()->className());
+            desk.press(Qt::Key_Tab);
+        }
+        for (const char* name : {"Engine", "Serve flags", "Allocate", "Overview", "Findings", "Strategy"})
+            QVERIFY2(names.contains(name), name);
     }
 
     void exportsEveryFormatAndReopensTheSavedFile() {
-        Desk desk(dense);
-        for (QAction* action : desk.window.actions()) {
-            if (action->text().contains(QRegularExpression("JSON|report|PNG"))) {
-                action->trigger();
-                desk.answerFileDialog(desk.folder.filePath("out"));
-            }
+        Desk desk(denseWords);
+        for (const ExportFormat& format : exportFormats()) {
+            const QList<QAction*> actions = desk.window.actions();
+            (*std::ranges::find(actions, QString(format.title) + "…", &QAction::text))->trigger();
+            desk.answerFileDialog(desk.folder.filePath("out"));
+            QVERIFY2(QFileInfo(desk.folder.filePath("out.") + format.suffix).size() > 200, format.suffix);
         }
-        QCOMPARE(QDir(desk.folder.path()).entryList(QDir::Files),
-                 QStringList({"out.html", "out.json", "out.png", "out.txt"}));
         QVERIFY(QImage(desk.folder.filePath("out.png")).height() > 600);
         desk.workspace.open("sample:mla");
         desk.drop(desk.folder.filePath("out.json"));
@@ -304,20 +237,62 @@ private slots:
     }
 
     void allocatesHostMemoryThroughAChild() {
-        Desk desk({"sample:dense", "--max-model-len", "256", "--kv-cache-memory-bytes", "67108864"});
-        desk.startAllocation(true);
-        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated", 30'000);
+        Desk desk(smallWords);
+        chooseDevice(desk);
+        startVerifying(desk);
+        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated on a stand-in device", 30'000);
         QVERIFY(desk.result().map.buffers().front().address);
         QCOMPARE(desk.result().map.allocatedBytes(), MiB * 64);
         QCOMPARE(desk.result().verification.value().corruptedBlocks, 0U);
         desk.focus();
+        // V is the second half of 2 MiB, in blocks of 32 KiB.
+        const Address inV = *desk.result().map.buffers().at(5).address + MiB + KiB * 100;
+        desk.pressControl(Qt::Key_G);
+        desk.type(QString("0x%1").arg(inV.value(), 0, 16));
+        desk.press(Qt::Key_Return);
+        QCOMPARE(desk.result().map.view(desk.selection().view.value()).layer, 5);
+        QCOMPARE(desk.selection().block.value(), 3U);
         desk.typeFlags(" ");
         QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
     }
 
+    void allocatesBehindAPrefix() {
+        Desk desk(smallWords);
+        const QString log = desk.folder.filePath("log");
+        const QString wrapper = desk.write("far away", "#!/bin/sh\necho Welcome; echo \"$@\" >>" + log.toStdString() +
+                                                           "\nshift; PATH=" KVATLAS_PROGRAM_DIR " exec \"$@\"");
+        chooseDevice(desk);
+        const qsizetype here = desk.window.findChildren<QRadioButton*>().size();
+        listDevicesBehind(desk, "'" + wrapper + "' box");
+        QTRY_COMPARE_WITH_TIMEOUT(desk.window.findChildren<QRadioButton*>().size(), 2 * here, 30'000);
+        desk.click("start");
+        QTRY_VERIFY_WITH_TIMEOUT(desk.result().allocation, 30'000);
+        QCOMPARE(readFile(log.toStdString()), std::string("box kvatlas worker\nbox kvatlas worker\n"));
+    }
+
+    void aChildThatHangsIsReported() {
+        const QTemporaryDir place;
+        const QString program = place.filePath("kvatlas");
+        QVERIFY(QFile::link(workerProgram, program));
+        Desk desk(smallWords, nullptr, program);
+        const QString silent = desk.write("silent", "#!/bin/sh\nexec cat >/dev/null");
+        chooseDevice(desk);
+        listDevicesBehind(desk, silent);
+        losePatience(desk);
+        QTRY_VERIFY(desk.window.findChild<QLabel*>("failure") != nullptr);
+        QVERIFY(desk.find<QLabel>("failure").text().contains("may have hung"));
+
+        QVERIFY(QFile::remove(program) && QFile::link(silent, program));
+        desk.click("start");
+        losePatience(desk);
+        QTRY_VERIFY(desk.find<QLabel>("phase").text().contains("may have hung"));
+        QVERIFY(desk.find<QPushButton>("cancel").isVisible());
+    }
+
     void cancellingEndsTheChild() {
         Desk desk({"sample:dense", "--kv-cache-memory-bytes", "2G"});
-        desk.startAllocation(true);
+        chooseDevice(desk);
+        startVerifying(desk);
         QTRY_VERIFY_WITH_TIMEOUT(desk.find<QLabel>("phase").text().contains(" of "), 30'000);
         desk.click("cancel");
         // Sooner than the client would kill it.
@@ -340,10 +315,9 @@ private slots:
         QFETCH(QString, named);
         const QTemporaryDir place;
         const QString program = place.filePath("kvatlas");
-        QVERIFY(QFile::link(worker, program));
-        Desk desk(dense, program);
-        desk.click("allocate");
-        QTRY_VERIFY_WITH_TIMEOUT(desk.find<QPushButton>("start").isEnabled(), 30'000);
+        QVERIFY(QFile::link(workerProgram, program));
+        Desk desk(denseWords, nullptr, program);
+        chooseDevice(desk);
         QVERIFY(QFile::remove(program) && QFile::link(desk.write("faulty", script.toStdString()), program));
         desk.click("start");
         QTRY_VERIFY2(desk.error().contains(named), qPrintable(desk.error()));

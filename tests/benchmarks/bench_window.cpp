@@ -1,0 +1,119 @@
+// The real window at 1920x1080, on 126 layers and a million blocks. A frame should take at most 16 ms, a flag edit
+// 50 ms to reach the picture, and opening 300 ms.
+#include "ui/main_window.h"
+#include "ui/map_view.h"
+
+#include <QApplication>
+#include <QKeyEvent>
+#include <QLineEdit>
+#include <QProcess>
+#include <QTabWidget>
+#include <QVariantAnimation>
+#include <benchmark/benchmark.h>
+#include <sys/resource.h>
+
+using namespace kvatlas;
+
+namespace {
+
+struct Bench {
+    Workspace workspace{{}};
+    MainWindow window{workspace, ""};
+    MapView& map = *window.findChild<MapView*>();
+
+    Bench(const std::string& sample, int view) {
+        workspace.openArguments({"sample:" + sample, "--hf-overrides", R"({"num_hidden_layers": 126})",
+                                 "--kv-cache-memory-bytes", "12000G", "--num-gpu-blocks-override", "1000000"});
+        if (!workspace.result() || workspace.result()->map.pool().numBlocks < 990'000)
+            throw std::logic_error("this is not a million blocks. " + workspace.error().toStdString());
+        window.resize(1920, 1080);
+        window.findChild<QTabWidget*>("views")->setCurrentIndex(view);
+        window.show();
+        QApplication::processEvents();
+    }
+};
+
+void press(QWidget& widget, int key, const QString& text = {}) {
+    QKeyEvent event(QEvent::KeyPress, key, {}, text);
+    QApplication::sendEvent(&widget, &event);
+}
+
+double cpuMilliseconds(int who) {
+    rusage usage{};
+    getrusage(who, &usage);
+    return 1e3 * static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           1e-3 * static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+}
+
+/// Each frame is at another scale and place, from the whole ruler down to a few bytes, with every buffer unfolded.
+void mapFrame(benchmark::State& state, const char* sample) {
+    Bench bench(sample, 1);
+    press(bench.map, Qt::Key_Space);
+    const Bytes extent = bench.map.visibleBytes().size();
+    std::vector<Bytes> sizes;
+    for (Bytes size = extent; size > Bytes(32); size = size / 3 * 2)
+        sizes.push_back(size);
+    std::vector<double> spent(sizes.size());
+    auto* glide = bench.map.findChild<QVariantAnimation*>();
+    std::size_t frame = 0;
+    for ([[maybe_unused]] auto turn : state) {
+        const double before = cpuMilliseconds(RUSAGE_SELF);
+        bench.map.setZoom(rangeAround(extent / 3 + Bytes(frame), sizes[frame % sizes.size()], extent));
+        glide->setCurrentTime(glide->duration());
+        bench.map.viewport()->repaint();
+        spent[frame++ % sizes.size()] += cpuMilliseconds(RUSAGE_SELF) - before;
+    }
+    state.counters["worst_scale_ms"] = std::ranges::max(spent) / static_cast<double>(ceilDiv(frame, sizes.size()));
+}
+
+/// From a keystroke in the flags field until everything on screen is painted again.
+void flagEdit(benchmark::State& state, const char* sample, int view) {
+    Bench bench(sample, view);
+    auto& flags = *bench.window.findChild<QLineEdit*>("flags");
+    flags.setText(flags.text() + " --request-len 4000");
+    int digit = 0;
+    for ([[maybe_unused]] auto turn : state) {
+        flags.end(false);
+        flags.cursorBackward(true);
+        press(flags, Qt::Key_0, QString::number(++digit % 10));
+        QApplication::processEvents();
+    }
+    if (bench.workspace.result()->map.pool().requestLength != 4000U + digit % 10)
+        state.SkipWithError("the edits gave no result");
+}
+
+/// A whole process, from its start until its window is painted and it has ended.
+void windowOpens(benchmark::State& state) {
+    const double before = cpuMilliseconds(RUSAGE_CHILDREN);
+    for ([[maybe_unused]] auto turn : state) {
+        if (QProcess::execute(QApplication::applicationFilePath(), {"--open-once"}) != 0)
+            state.SkipWithError("the window did not open");
+    }
+    state.counters["child_cpu_ms"] = {cpuMilliseconds(RUSAGE_CHILDREN) - before, benchmark::Counter::kAvgIterations};
+}
+
+} // namespace
+
+BENCHMARK_CAPTURE(mapFrame, dense, "dense")->Iterations(500)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(mapFrame, colliding, "ascend-pr3404")->Iterations(500)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(mapFrame, duplicated, "ascend-pr3007")->Iterations(500)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(mapFrame, packed, "packed")->Iterations(500)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(flagEdit, dense_overview, "dense", 0)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(flagEdit, colliding_map, "ascend-pr3404", 1)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(flagEdit, packed_map, "packed", 1)->Unit(benchmark::kMillisecond);
+BENCHMARK(windowOpens)->UseRealTime()->Iterations(5)->Unit(benchmark::kMillisecond);
+
+int main(int argc, char** argv) try {
+    int none = 1;
+    const QApplication application(none, argv);
+    if (argc == 2 && std::string_view(argv[1]) == "--open-once") {
+        const Bench bench("dense", 0);
+        return 0;
+    }
+    benchmark::Initialize(&argc, argv);
+    benchmark::RunSpecifiedBenchmarks();
+    return 0;
+} catch (const std::exception& error) {
+    qCritical("%s", error.what());
+    return 1;
+}

@@ -1,0 +1,100 @@
+#pragma once
+
+#include "base/files.h"
+#include "support/printing.h"
+#include "ui/main_window.h"
+
+#include <QAbstractButton>
+#include <QApplication>
+#include <QFileDialog>
+#include <QLabel>
+#include <QLineEdit>
+#include <QMimeData>
+#include <QTemporaryDir>
+
+namespace kvatlas::test {
+
+inline constexpr auto workerProgram = KVATLAS_PROGRAM_DIR "/kvatlas";
+
+/// 2,048 blocks: 4 GiB over 32 layers of 64 KiB pages.
+inline const std::vector<std::string> denseWords = {"sample:dense", "--kv-cache-memory-bytes", "4294967296"};
+
+/// A window on screen, and the things that a user does to it. It reads and keeps no settings unless it is given some.
+struct Desk {
+    Workspace workspace{{}};
+    MainWindow window;
+    QTemporaryDir folder;
+
+    explicit Desk(const std::vector<std::string>& words, QSettings* settings = nullptr,
+                  const QString& program = workerProgram)
+        : window(workspace, program, settings) {
+        if (!words.empty())
+            workspace.openArguments(words);
+        window.show();
+        focus();
+    }
+
+    void focus() {
+        window.activateWindow();
+        QVERIFY(QTest::qWaitForWindowActive(&window));
+    }
+    template <typename Widget>
+    Widget& find(const QString& name = {}) {
+        auto* widget = window.findChild<Widget*>(name);
+        if (widget == nullptr)
+            throw std::logic_error("no widget named " + name.toStdString());
+        return *widget;
+    }
+    [[nodiscard]] const Result& result() const { return *workspace.result(); }
+    [[nodiscard]] const Subject& selection() const { return workspace.selection(); }
+    void press(int key, Qt::KeyboardModifiers modifiers = {}) {
+        QTest::keyClick(window.focusWidget(), static_cast<Qt::Key>(key), modifiers);
+        QApplication::processEvents();
+    }
+    void pressControl(int key) { press(key, Qt::ControlModifier); }
+    void type(const QString& text) { QTest::keyClicks(window.focusWidget(), text); }
+    void click(const QString& button) { QTest::mouseClick(&find<QAbstractButton>(button), Qt::LeftButton); }
+    void typeFlags(const QString& text) {
+        pressControl(Qt::Key_L);
+        type(text);
+    }
+    QString flags() { return find<QLineEdit>("flags").text(); }
+    QString error() { return find<QLabel>("error").isVisible() ? find<QLabel>("error").text() : QString(); }
+
+    QString write(const QString& name, std::string_view content) const {
+        const std::filesystem::path path = folder.filePath(name).toStdString();
+        std::filesystem::create_directories(path.parent_path());
+        writeFile(path, content);
+        QFile::setPermissions(folder.filePath(name), QFile::ReadOwner | QFile::WriteOwner | QFile::ExeOwner);
+        return folder.filePath(name);
+    }
+    /// Does the deed, and waits for what it opens to be read.
+    template <typename Deed>
+    void awaitOpening(Deed deed) {
+        bool isDone = false;
+        const QObject watcher;
+        QObject::connect(&workspace, &Workspace::errorChanged, &watcher, [&] { isDone = true; });
+        deed();
+        QTRY_VERIFY(isDone);
+    }
+    void startDrop(const QString& path) {
+        QMimeData data;
+        data.setUrls({QUrl::fromLocalFile(path)});
+        QDragEnterEvent enter({200, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QApplication::sendEvent(&window, &enter);
+        QDropEvent release({200, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QApplication::sendEvent(&window, &release);
+    }
+    void drop(const QString& path) {
+        awaitOpening([&] { startDrop(path); });
+    }
+    void answerFileDialog(const QString& path) {
+        auto& name = *find<QFileDialog>().findChild<QLineEdit*>("fileNameEdit");
+        name.setText(path);
+        QTest::keyClick(&name, Qt::Key_Return);
+        QTRY_VERIFY(window.findChild<QFileDialog*>() == nullptr);
+        focus();
+    }
+};
+
+} // namespace kvatlas::test
