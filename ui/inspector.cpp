@@ -23,7 +23,7 @@ std::string factHtml(const Fact& fact, Theme theme, std::size_t columns, std::ve
                                           cssColour(theme[fact.ink]), escapedXml(fact.value));
     // A table of its own, so that one long value does not narrow every label.
     std::string html =
-        textColumns(fact.label) + textColumns(fact.value) <= columns
+        textColumns(fact.value) <= 10 || textColumns(fact.label) + textColumns(fact.value) <= columns
             ? fmt::format(
                   R"(<table width="100%" cellspacing="0"><tr><td>{}</td><td align="right">{}</td></tr></table>)", label,
                   value)

@@ -31,6 +31,7 @@ const Scene& SceneView::scene() {
         m_isCurrent = true;
         verticalScrollBar()->setPageStep(viewport()->height());
         verticalScrollBar()->setRange(0, std::max(0, static_cast<int>(m_scene.height()) - viewport()->height()));
+        verticalScrollBar()->setEnabled(verticalScrollBar()->maximum() > 0);
         // Being held to a shorter scene may have scrolled it, which a view may answer with redraw().
         return scene();
     }

@@ -31,12 +31,12 @@ Table bytesTable(const Result& result) {
     const auto add = [&](const StackedBar& bar) {
         for (const Segment& segment : bar.segments) {
             const std::optional<Category> category = bar.label == "Cache" ? segment.subject.category : std::nullopt;
-            const std::string mark = segment.value.starts_with('~') ? "~" : "";
+            const std::string share = percentText(segment.size, bar.total());
             table.rows.push_back({segment.subject,
                                   {{bar.label, {}, Ink::Muted},
                                    {segment.label},
                                    {segment.value, segment.size.count(), {}, segment.ink},
-                                   {mark + percentText(segment.size, bar.total()),
+                                   {segment.value.starts_with('~') && !share.starts_with('<') ? "~" + share : share,
                                     scale(segment.size.count(), 1'000'000, bar.total().count())},
                                    {category ? std::string(meaningOf(*category)) : "", {}, Ink::Muted}}});
         }

@@ -54,10 +54,16 @@ ByteAxis MapFigure::ruler(const MapOptions& options) const {
 MapHead MapFigure::head(const MapOptions& options) const {
     MapHead head{Scene(options.width), {{Bytes(), m_extent}, {}}};
     Scene& scene = head.scene;
-    double y = options.rowsOnly ? 0 : drawLeadingFault(scene, 8, m_result, options.withLinks);
+    double y = options.rowsOnly ? 4 : drawLeadingFault(scene, 8, m_result, options.withLinks);
     if (m_folds.empty()) {
-        const Rect text{margin, y + 48, options.width - 2 * margin};
-        scene.setHeight(scene.paragraph(text, whyNoBuffers(m_result), {bodyFont, Ink::Muted, Align::Centre}) + 48);
+        const Rect text{margin, y + 8, options.width - 2 * margin};
+        y = scene.paragraph(text, whyNoBuffers(m_result), {bodyFont, Ink::Muted}) + 8;
+        if (const BarChart device = deviceChart(m_result); !device.bars.empty()) {
+            drawChart(scene, {text.x, y, text.width, chartHeight(device)}, device);
+            y = drawLegend(scene, {text.x + chartGutter, y + chartHeight(device), text.width - chartGutter},
+                           device.bars.front().segments);
+        }
+        scene.setHeight(y + 8);
         return head;
     }
     if (!options.rowsOnly)
@@ -174,7 +180,7 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double
         if (isFolded ? hidesSome : shown.row == &shown.fold->front()) {
             scene.add(isFolded ? Shape::Chevron : Shape::Pin,
                       isFolded ? Rect{margin + 2, box.y + 5, 7, 10} : Rect{margin, box.y + 7, 10, 7}, Ink::Muted);
-            scene.area({margin - 8, box.y, gutter - margin, 20}, {.fold = shown.fold->front().buffer});
+            scene.area({margin - 8, box.y, gutter - margin + 8, 20}, {.fold = shown.fold->front().buffer});
         }
         if (dims && !isConcerned(shown))
             scene.fill(box, Ink::Veil);

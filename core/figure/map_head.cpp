@@ -158,9 +158,10 @@ double drawWholeCache(Scene& scene, double y, const Result& result, const std::v
                   total);
         scene.label(name, fmt::format("{:.1f}× {}", total.toDouble() / limit->at.toDouble(), limit->label),
                     {largeFont, Ink::Error});
-        scene.label({name.x, line.y, name.width, 16}, size + " in " + buffers, {smallBoldFont});
+        scene.label({name.x, line.y, name.width, 16}, size + " in " + buffers, {smallFont});
     } else {
-        scene.label(name, size + " in " + buffers, {boldFont});
+        scene.label(name, size, {largeFont});
+        scene.label({name.x, line.y, name.width, 16}, "of cache, in " + buffers, {smallFont});
     }
     scene.label(line, totalsText(result), {smallFont, Ink::Muted});
     y = drawRealMemory(scene, {line.x, line.bottom(), line.width, 16}, result) + 5;

@@ -99,8 +99,8 @@ double drawLedger(Scene& scene, double y, const Result& result) {
         box.y += barHeight;
     };
     draw(ledgerBar(result));
-    // Waste that is plain to see needs no bar of its own.
-    if (const Bytes wasted = result.ledger.wasted(); !wasted.isZero() && wasted < total / 4) {
+    // Waste that is plain to see, or all of one kind, needs no bar of its own.
+    if (const Bytes wasted = result.ledger.wasted(); wasteBar(result).segments.size() > 1 && wasted < total / 4) {
         const double width = box.width * wasted.toDouble() / total.toDouble();
         scene.funnel({box.x, box.y, box.width, 14}, width, box.width - width);
         box.y += 14;

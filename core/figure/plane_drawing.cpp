@@ -27,6 +27,10 @@ Rect parted(Rect box) {
     return box;
 }
 
+std::string_view cellName(const Axis& axis) {
+    return axis.kind == AxisKind::Block ? "kernel block" : nameOf(axis.kind);
+}
+
 /// Draws one strip of one block, down to the finest axis that the scale can show.
 struct StripDrawing {
     Scene& scene;
@@ -63,13 +67,23 @@ struct StripDrawing {
         scene.labelFill(box, ink, {path, name, name.substr(name.rfind(' ') + 1)});
     }
 
+    /// The finest cells have room only for a number, so a caption says what they are part of.
+    void drawUnderCaption(std::size_t level, Bytes begin, const std::string& path, std::string_view name) const {
+        const Rect caption = axis.at(axis.box.y, numberHeight - 1).boxOf({begin, begin + strip.extent(level)});
+        const Ink ink = strip.isPadding ? Ink::HeadPad : inkOf(strip.role);
+        scene.fill(parted(caption), ink, subject);
+        scene.labelFill(caption, ink, {fmt::format("{}: {}s", path, cellName(strip.axes[level])), path, name});
+        const ByteAxis below = axis.at(axis.box.y + numberHeight, axis.box.height - numberHeight);
+        StripDrawing{scene, below, strip, subject, laneTop, laneShare}.draw(level, begin, "", name);
+    }
+
     void draw(std::size_t level, Bytes begin, const std::string& path, std::string_view name) const {
         if (!resolves(level)) {
             drawWhole(level, begin, path, name);
             return;
         }
         const Axis& cells = strip.axes[level];
-        const std::string_view kind = cells.kind == AxisKind::Block ? "kernel block" : nameOf(cells.kind);
+        const std::string_view kind = cellName(cells);
         const auto [first, end] = axis.visibleCells(begin, cells.stride, cells.count);
         for (Count index = first; index < end; ++index) {
             const Bytes at = begin + cells.stride * index;
@@ -81,7 +95,11 @@ struct StripDrawing {
             // The kernel numbers its blocks through the whole view.
             const Count number = index + (cells.kind == AxisKind::Block ? subject.block.value_or(0) * cells.count : 0);
             const std::string cell = fmt::format("{} {}", kind, number);
-            draw(level + 1, at, fmt::format("{} · {}", path, cell), cell);
+            const std::string inner = path.empty() ? cell : fmt::format("{} · {}", path, cell);
+            if (resolves(level + 1) && !resolves(level + 2) && box.height >= 2 * numberHeight - 2)
+                drawUnderCaption(level + 1, at, inner, cell);
+            else
+                draw(level + 1, at, inner, cell);
             if (resolves(level + 1) && box.x > axis.box.x && index > 0)
                 scene.fill({box.x - 1, box.y, std::min(2.0, box.width), box.height}, Ink::Background);
         }
@@ -92,12 +110,11 @@ struct StripDrawing {
 std::string cellsText(const ByteAxis& axis, const Plane& plane) {
     const Strip& widest = *std::ranges::max_element(plane.strips, {}, [](const Strip& strip) { return strip.bytes(); });
     if (widest.axes.empty() || widest.axes.front().kind == AxisKind::Element ||
-        axis.pixels(widest.axes.front().stride) < 16)
+        axis.pixels(widest.axes.front().stride) < 16 || axis.pixels(widest.axes.front().stride) > 160)
         return "";
-    const AxisKind kind = widest.axes.front().kind;
     const bool isAlone = plane.strips.size() == 1 || isState(widest.role);
     return fmt::format("{}{}s", isAlone ? std::string(titleOf(widest.role)) + " " : "",
-                       kind == AxisKind::Block ? "kernel block" : nameOf(kind));
+                       cellName(widest.axes.front()));
 }
 
 void drawBlocks(Scene& scene, const ByteAxis& axis, const Plane& plane, Subject owner) {

@@ -63,7 +63,7 @@ void Scene::label(Rect box, std::string_view text, TextStyle style) {
 }
 
 void Scene::labelFill(Rect box, Ink fill, std::initializer_list<std::string_view> texts) {
-    constexpr double padding = 4;
+    const double padding = patternOf(fill) == Pattern::Solid ? 2 : 4;
     if (box.height < 11)
         return;
     for (const std::string_view text : texts) {

@@ -1,4 +1,5 @@
 // Each pair of rows is 126 layers with a thousand blocks and with a million: their times should be about equal.
+#include "deep_model.h"
 #include "figure/map_figure.h"
 #include "report/formats.h"
 #include "support/results.h"
@@ -10,9 +11,9 @@ using namespace kvatlas;
 namespace {
 
 Result hybridWith(const benchmark::State& state) {
-    return test::sampleResult("hybrid", R"(-tp 4 --max-model-len 4096 --hf-overrides '{"num_hidden_layers": 126}' )"
-                                        "--available-gib 12000 --num-gpu-blocks-override " +
-                                            std::to_string(state.range(0)));
+    const std::string layers = "'" + test::deepModel(true) + "'";
+    return test::sampleResult("hybrid", "-tp 4 --max-model-len 4096 --available-gib 12000 --hf-overrides " + layers +
+                                        " --num-gpu-blocks-override " + std::to_string(state.range(0)));
 }
 
 void report(benchmark::State& state, Format format) {

@@ -1,5 +1,6 @@
 // The real window at 1920x1080, on 126 layers and a million blocks. A frame should take at most 16 ms, a flag edit
 // 50 ms to reach the picture, and opening 300 ms.
+#include "deep_model.h"
 #include "ui/main_window.h"
 #include "ui/map_view.h"
 
@@ -22,7 +23,7 @@ struct Bench {
     MapView& map = *window.findChild<MapView*>();
 
     Bench(const std::string& sample, int view) {
-        workspace.openArguments({"sample:" + sample, "--hf-overrides", R"({"num_hidden_layers": 126})",
+        workspace.openArguments({"sample:" + sample, "--hf-overrides", test::deepModel(sample != "dense"),
                                  "--kv-cache-memory-bytes", "12000G", "--num-gpu-blocks-override", "1000000"});
         if (!workspace.result() || workspace.result()->map.pool().numBlocks < 990'000)
             throw std::logic_error("this is not a million blocks. " + workspace.error().toStdString());
