@@ -5,6 +5,7 @@
 #include <QToolTip>
 #include <QWidget>
 #include <cmath>
+#include <map>
 
 namespace kvatlas {
 namespace {
@@ -48,15 +49,41 @@ QList<QLineF> hatchLines(const QRectF& box, Pattern pattern) {
     return lines;
 }
 
+void paintHatch(QPainter& painter, const QRectF& box, Pattern pattern) {
+    painter.save();
+    painter.setRenderHint(QPainter::Antialiasing);
+    painter.setClipRect(box, Qt::IntersectClip);
+    painter.setPen(QPen(toQt(patternColour), pattern == Pattern::Dots ? 2 : 1, Qt::SolidLine, Qt::FlatCap));
+    painter.drawLines(hatchLines(box.adjusted(-1, -1, 1, 1), pattern));
+    painter.restore();
+}
+
+/// The same lines, drawn once at the screen's density. Repeating them is far quicker than drawing each.
+QBrush hatchBrush(Pattern pattern, double ratio) {
+    constexpr double side = 8 * patternPitch;
+    static std::map<std::pair<Pattern, double>, QImage> tiles;
+    const auto [tile, isNew] =
+        tiles.try_emplace({pattern, ratio}, (QSizeF(side, side) * ratio).toSize(), QImage::Format_ARGB32_Premultiplied);
+    if (isNew) {
+        tile->second.setDevicePixelRatio(ratio);
+        tile->second.fill(Qt::transparent);
+        QPainter painter(&tile->second);
+        paintHatch(painter, {0, 0, side, side}, pattern);
+    }
+    return tile->second;
+}
+
 void paintFill(QPainter& painter, const QRectF& box, const QColor& colour, Pattern pattern) {
+    const double ratio = painter.device()->devicePixelRatio();
+    const bool isOnScreen = painter.device()->devType() == QInternal::Widget;
+    painter.setRenderHint(QPainter::Antialiasing, !isOnScreen || std::min(box.width(), box.height()) * ratio < 0.99);
     painter.fillRect(box, colour);
     if (pattern == Pattern::Solid || box.width() < 3 || box.height() < 3)
         return;
-    painter.save();
-    painter.setClipRect(box, Qt::IntersectClip);
-    painter.setPen(QPen(toQt(patternColour), pattern == Pattern::Dots ? 2 : 1, Qt::SolidLine, Qt::FlatCap));
-    painter.drawLines(hatchLines(box, pattern));
-    painter.restore();
+    if (isOnScreen)
+        painter.fillRect(box, hatchBrush(pattern, ratio));
+    else
+        paintHatch(painter, box, pattern);
 }
 
 void paintOutline(QPainter& painter, const QRectF& box, const QColor& colour, double weight) {
@@ -67,19 +94,41 @@ void paintOutline(QPainter& painter, const QRectF& box, const QColor& colour, do
     painter.fillRect(QRectF(box.right() - side, box.top(), side, box.height()), colour);
 }
 
-void paintLabel(QPainter& painter, const Mark& mark, Theme theme) {
+/// Sets the painter's font only when it changes, which is the costly part of a label.
+class Typesetter {
+public:
+    explicit Typesetter(QPainter& painter) : m_painter(painter), m_metrics(painter.font()) {}
+
+    [[nodiscard]] double widthOf(const QString& text, Font font) {
+        if (const auto key = std::tuple(font.size, font.bold, font.mono); std::exchange(m_font, key) != key) {
+            m_painter.setFont(toQt(font));
+            m_metrics = QFontMetricsF(m_painter.font());
+        }
+        return m_metrics.horizontalAdvance(text);
+    }
+
+private:
+    QPainter& m_painter;
+    QFontMetricsF m_metrics;
+    std::optional<std::tuple<TextSize, bool, bool>> m_font;
+};
+
+void paintLabel(QPainter& painter, Typesetter& typesetter, const Mark& mark, Theme theme) {
     const TextStyle& style = mark.style;
-    painter.setFont(toQt(style.font));
     painter.setPen(toQt(style.onInk ? theme.textOn(mark.ink) : theme[mark.ink]));
     const QString text = toQt(mark.text);
-    const double width = QFontMetricsF(painter.font()).horizontalAdvance(text);
+    const double width = typesetter.widthOf(text, style.font);
     // The figure fitted the text by estimate. A face wider than that is squeezed, never cut.
     const double squeeze = std::min(1.0, mark.box.width / width);
     const double x = mark.box.x + (mark.box.width - width * squeeze) * static_cast<double>(style.align) / 2;
     const double y = std::round(mark.box.y + mark.box.height / 2 + 0.35 * style.font.pixels());
+    if (squeeze >= 0.98) {
+        painter.drawText(QPointF(std::round(x), y), text);
+        return;
+    }
     const QTransform transform = painter.transform();
     painter.translate(std::round(x), y);
-    painter.scale(squeeze < 0.98 ? squeeze : 1, 1);
+    painter.scale(squeeze, 1);
     painter.drawText(0, 0, text);
     painter.setTransform(transform);
 }
@@ -108,9 +157,14 @@ QString toQt(std::string_view text) {
 void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
     const double ratio = painter.device()->devicePixelRatio();
     painter.save();
-    painter.setRenderHint(QPainter::Antialiasing);
+    Typesetter typesetter(painter);
+    const QRectF shown = painter.hasClipping() ? painter.clipBoundingRect().adjusted(-4, -4, 4, 4) : QRectF();
     for (const Mark& mark : scene.marks()) {
         const QRectF box = snapped(mark.box, ratio);
+        if (!shown.isNull() && !shown.intersects(box))
+            continue;
+        if (mark.shape != Shape::Fill && mark.shape != Shape::Label)
+            painter.setRenderHint(QPainter::Antialiasing);
         QColor colour = toQt(theme[mark.ink]);
         colour.setAlphaF(colour.alphaF() * static_cast<float>(mark.opacity));
         const auto polygon = [&](const QList<QPointF>& corners) {
@@ -143,7 +197,7 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
                      box.bottomLeft()});
             break;
         case Shape::Label:
-            paintLabel(painter, mark, theme);
+            paintLabel(painter, typesetter, mark, theme);
             break;
         case Shape::Area:
             break;

@@ -81,6 +81,7 @@ void SceneView::clicked(QPointF point) {
 void SceneView::paintEvent(QPaintEvent* /*event*/) {
     const Scene& shown = scene();
     QPainter painter(viewport());
+    painter.setClipRect(viewport()->rect());
     painter.translate(0, -verticalScrollBar()->value());
     paintScene(painter, shown, m_workspace.theme());
 }

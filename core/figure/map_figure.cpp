@@ -202,9 +202,10 @@ MapBody MapFigure::body(const MapOptions& options) const {
     if (!options.height)
         return drawBody(options, shortestLane, barHeight);
     // Lanes take their height from the map at rest, so that zooming and selecting move nothing up or down.
-    const MapBody resting = drawBody({.width = options.width, .unfolded = options.unfolded, .height = options.height},
-                                     shortestLane, barHeight);
-    const auto bars = static_cast<double>(resting.tracks.size() + m_blocks.barCount());
+    // Only its measures are wanted, so it is scrolled to where no row is drawn.
+    const MapOptions atRest{.width = options.width, .unfolded = options.unfolded, .top = -2, .height = 1};
+    const MapBody resting = drawBody(atRest, shortestLane, barHeight);
+    const auto bars = static_cast<double>(lanes(atRest).size() + resting.tracks.size() + m_blocks.barCount());
     const double growth = std::floor((*options.height - resting.scene.height()) / bars);
     // Few rows deserve to be tall even when the figures below them must then be scrolled to.
     const double least = resting.rowsHeight < *options.height / 2 ? 40 : shortestLane;

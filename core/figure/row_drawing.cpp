@@ -129,7 +129,13 @@ void RowDrawing::drawHeader(const ByteAxis& bar, const BufferRow& row) const {
         scene.fill(box, Ink::Unused, {.buffer = row.buffer});
         if (!row.collision && row.lanes.size() > 1) {
             const std::string shared = fmt::format("Shared by {} groups", row.lanes.size());
-            scene.labelFill(box, Ink::Unused, {shared + ": each lane below is a view of these same bytes", shared});
+            const MappedBuffer& buffer = result.map.buffer(row.buffer);
+            const bool hasHead = !buffer.slack.empty() && buffer.slack.front().begin.isZero();
+            const auto tail = std::ranges::find_if(buffer.slack, [](ByteRange slack) { return !slack.begin.isZero(); });
+            const ByteRange data{hasHead ? buffer.slack.front().end : Bytes(),
+                                 tail == buffer.slack.end() ? buffer.size : tail->begin};
+            scene.labelFill(bar.boxOf(data), Ink::Unused,
+                            {shared + ": each lane below is a view of these same bytes", shared});
         }
     }
     if (row.collision)

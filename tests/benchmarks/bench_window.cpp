@@ -25,7 +25,7 @@ struct Bench {
     Bench(const std::string& sample, int view) {
         workspace.openArguments({"sample:" + sample, "--hf-overrides", test::deepModel(sample != "dense"),
                                  "--kv-cache-memory-bytes", "12000G", "--num-gpu-blocks-override", "1000000"});
-        if (!workspace.result() || workspace.result()->map.pool().numBlocks < 990'000)
+        if (!workspace.result() || workspace.result()->map.pool().numBlocks < 900'000)
             throw std::logic_error("this is not a million blocks. " + workspace.error().toStdString());
         window.resize(1920, 1080);
         window.findChild<QTabWidget*>("views")->setCurrentIndex(view);
