@@ -29,7 +29,7 @@ class Viewers(unittest.TestCase):
     @unittest.skipUnless(shutil.which("chromium"), "needs chromium")
     def test_html_zooms_and_links_findings_to_the_map(self):
         model = shutil.copy(HERE.parents[1] / "samples/models/Qwen3-Next-80B-A3B.json", self.folder / f"{HOSTILE}.json")
-        flags = "--engine ascend-pr3404 -tp 4 --max-model-len 32768 --kv-cache-memory-bytes 4G".split()
+        flags = ["--engine", "ascend-pr3404", "-tp", "4", "--max-model-len", "32768", "--kv-cache-memory-bytes", "4G"]
         page = self.write("report.html", "inspect", model, *flags)
         page.write_text(page.read_text().replace("</body>", f"<script>{(HERE / 'visit.js').read_text()}</script>"))
         options = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking", "--dump-dom"]
