@@ -3,6 +3,7 @@
 #include "figure/describe.h"
 #include "report/svg.h"
 #include "ui/painting.h"
+#include "ui/widgets.h"
 #include "ui/workspace.h"
 
 #include <QScrollBar>
@@ -40,6 +41,7 @@ Inspector::Inspector(Workspace& workspace, QWidget* parent) : QTextBrowser(paren
     setAccessibleName("Inspector");
     setMinimumWidth(240);
     setOpenLinks(false);
+    reserveScrollBar(*this);
     document()->setDocumentMargin(12);
     connect(this, &QTextBrowser::anchorClicked, this,
             [this](const QUrl& link) { m_workspace.activate(Subject(m_places.at(link.toString().toUInt()))); });

@@ -2,6 +2,7 @@
 
 #include "figure/describe.h"
 #include "ui/painting.h"
+#include "ui/widgets.h"
 #include "ui/workspace.h"
 
 #include <QMouseEvent>
@@ -15,8 +16,7 @@ SceneView::SceneView(Workspace& workspace, const QString& name) : m_workspace(wo
     setAccessibleName(name);
     setFrameShape(NoFrame);
     setFocusPolicy(Qt::StrongFocus);
-    // A bar that came and went would change the width, and with it the height that called for the bar.
-    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    reserveScrollBar(*this);
     verticalScrollBar()->setSingleStep(24);
     viewport()->setMouseTracking(true);
     for (const auto changed :
@@ -31,7 +31,6 @@ const Scene& SceneView::scene() {
         m_isCurrent = true;
         verticalScrollBar()->setPageStep(viewport()->height());
         verticalScrollBar()->setRange(0, std::max(0, static_cast<int>(m_scene.height()) - viewport()->height()));
-        verticalScrollBar()->setEnabled(verticalScrollBar()->maximum() > 0);
         // Being held to a shorter scene may have scrolled it, which a view may answer with redraw().
         return scene();
     }

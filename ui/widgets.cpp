@@ -1,6 +1,8 @@
 #include "ui/widgets.h"
 
+#include <QAbstractScrollArea>
 #include <QLabel>
+#include <QScrollBar>
 #include <QPainter>
 #include <QPushButton>
 #include <QStyle>
@@ -40,6 +42,13 @@ QPushButton* pushButton(const QString& text, const char* name, bool isPrimary) {
     button->setObjectName(name);
     button->setProperty("primary", isPrimary);
     return button;
+}
+
+void reserveScrollBar(QAbstractScrollArea& area) {
+    area.setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    QScrollBar* bar = area.verticalScrollBar();
+    bar->setEnabled(bar->maximum() > 0);
+    QObject::connect(bar, &QScrollBar::rangeChanged, bar, [bar] { bar->setEnabled(bar->maximum() > 0); });
 }
 
 void setStyleFlag(QWidget& widget, const char* name, bool value) {

@@ -2,6 +2,7 @@
 
 #include <QString>
 
+class QAbstractScrollArea;
 class QLabel;
 class QPushButton;
 class QWidget;
@@ -13,6 +14,9 @@ namespace kvatlas {
 /// One that takes what room there is, and cuts its text short to fit.
 [[nodiscard]] QLabel* elidedLabel(const char* name);
 [[nodiscard]] QPushButton* pushButton(const QString& text, const char* name, bool isPrimary = false);
+
+/// Keeps room for the vertical scroll bar, whose coming and going would lay everything out again. Idle, it is unseen.
+void reserveScrollBar(QAbstractScrollArea& area);
 
 /// Sets a property that the style sheet selects on.
 void setStyleFlag(QWidget& widget, const char* name, bool value);
