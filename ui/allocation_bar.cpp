@@ -60,6 +60,7 @@ void AllocationBar::chooseDevice() {
     auto* dialog = new AllocateDialog(*m_workspace.result(), m_workerProgram, m_preferences, window());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &QDialog::accepted, this, [this, dialog] { start(dialog->request(), dialog->prefix()); });
+    connect(dialog, &QDialog::finished, window(), &QWidget::activateWindow);
     dialog->open();
 }
 

@@ -120,7 +120,9 @@ void HeaderBar::showScenario() {
         m_flags->setText(m_workspace.flags());
         m_flags->home(false);
     }
-    pick(*m_engine, scenario.engine);
+    // Until it changes, a bare name goes on showing as the release that it stands for.
+    if (std::exchange(m_askedEngine, scenario.engine) != scenario.engine)
+        pick(*m_engine, scenario.engine);
     pick(*m_accelerator, scenario.accelerator);
     if (m_rank->count() == 0)
         m_rank->addItem("limiting rank");

@@ -38,6 +38,7 @@ private:
     QComboBox* m_accelerator;
     QComboBox* m_rank;
     QLineEdit* m_flags;
+    std::string m_askedEngine;
 };
 
 } // namespace kvatlas

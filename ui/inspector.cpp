@@ -67,7 +67,7 @@ void Inspector::rebuild() {
     if (!m_workspace.result() || !isVisible())
         return;
     m_places.clear();
-    const auto columns = static_cast<std::size_t>(width() / 8);
+    const auto columns = static_cast<std::size_t>(std::max(38, width() / 8));
     const Theme theme = m_workspace.theme();
     std::string html = fmt::format(
         "<style>td, p {{ font-size: 12px; }} p {{ margin: 6px 0; }} table {{ margin-top: 6px; }} "

@@ -17,7 +17,6 @@
 #include <QBoxLayout>
 #include <QDropEvent>
 #include <QFileInfo>
-#include <QGraphicsOpacityEffect>
 #include <QLabel>
 #include <QLineEdit>
 #include <QMimeData>
@@ -181,12 +180,7 @@ QWidget* MainWindow::makeResultPage() {
     m_side = tabsOf("side", "Side pane", {m_inspector, new ControlsPanel(m_workspace)});
     m_rows = split(Qt::Vertical, m_views, m_tables);
     m_columns = split(Qt::Horizontal, m_rows, m_side);
-    for (QWidget* part : std::initializer_list<QWidget*>{m_rows, m_inspector}) {
-        auto* dimming = new QGraphicsOpacityEffect(part);
-        dimming->setOpacity(0.35);
-        dimming->setEnabled(false);
-        part->setGraphicsEffect(dimming);
-    }
+    m_veils = {makeVeil(*m_views), makeVeil(*m_tables), makeVeil(*m_inspector)};
     connect(m_tables, &TablePanel::toggled, this, [this](bool isOpen) {
         m_preferences.set("tablesOpen", isOpen);
         sizeTables();
@@ -247,8 +241,8 @@ void MainWindow::showError() {
     const bool isWrong = !m_workspace.error().isEmpty();
     showFailure(m_workspace.error());
     m_header->markFlagsWrong(isWrong && m_workspace.isStale());
-    m_rows->graphicsEffect()->setEnabled(isWrong);
-    m_inspector->graphicsEffect()->setEnabled(isWrong);
+    for (QWidget* veil : std::as_const(m_veils))
+        veil->setVisible(isWrong);
 }
 
 void MainWindow::showFailure(const QString& message) {

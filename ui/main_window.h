@@ -82,6 +82,7 @@ private:
     TablePanel* m_tables = nullptr;
     Inspector* m_inspector = nullptr;
     History* m_history = nullptr;
+    QWidgetList m_veils;
     QLineEdit* m_goTo = nullptr;
     QLabel* m_error = nullptr;
     QPushButton* m_dismiss = nullptr;

@@ -2,9 +2,9 @@
 
 #include <QAbstractScrollArea>
 #include <QLabel>
-#include <QScrollBar>
 #include <QPainter>
 #include <QPushButton>
+#include <QScrollBar>
 #include <QStyle>
 #include <QVariant>
 
@@ -19,7 +19,30 @@ protected:
     }
 };
 
+class Veil : public QWidget {
+public:
+    explicit Veil(QWidget& over) : QWidget(&over) {
+        setObjectName("veil");
+        setAttribute(Qt::WA_TransparentForMouseEvents);
+        // Its parent clips it, so it need not follow that one's size.
+        resize(32000, 32000);
+        hide();
+    }
+
+protected:
+    void showEvent(QShowEvent* /*event*/) override { raise(); }
+    void paintEvent(QPaintEvent* /*event*/) override {
+        QColor colour = palette().base().color();
+        colour.setAlpha(160);
+        QPainter(this).fillRect(parentWidget()->rect(), colour);
+    }
+};
+
 } // namespace
+
+QWidget* makeVeil(QWidget& over) {
+    return new Veil(over);
+}
 
 QLabel* elidedLabel(const char* name) {
     auto* label = new ElidedLabel;

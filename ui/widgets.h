@@ -15,6 +15,9 @@ namespace kvatlas {
 [[nodiscard]] QLabel* elidedLabel(const char* name);
 [[nodiscard]] QPushButton* pushButton(const QString& text, const char* name, bool isPrimary = false);
 
+/// Dims the widget while it is shown, and lets the mouse through.
+[[nodiscard]] QWidget* makeVeil(QWidget& over);
+
 /// Keeps room for the vertical scroll bar, whose coming and going would lay everything out again. Idle, it is unseen.
 void reserveScrollBar(QAbstractScrollArea& area);
 

@@ -165,14 +165,19 @@ Section describeGroup(const Result& result, GroupId id) {
     const Group& group = result.map.group(id);
     const Count length = result.map.pool().requestLength;
     Section section{fmt::format("Group {}: {}", id.index, kindText(group.kind))};
-    section.facts = {
-        {"Layers", grouped(group.layers.size()), layersText(group.layers)},
-        {"Page", toText(group.pageSize), toExactText(group.pageSize) + " for one block of one layer"},
-        {"Blocks for a request", grouped(group.demand.blocksFor(length)), "of " + counted(length, "token")}};
+    section.facts = {{"Layers", grouped(group.layers.size()), layersText(group.layers)}};
     for (const Derivation& derivation : result.plan.derivations) {
         if (derivation.group == id)
             section.facts.push_back({derivation.label, derivation.value, derivation.working});
     }
+    // The plan's arithmetic, where there is any, has the page and the longest request.
+    const bool isDerived = section.facts.size() > 1;
+    if (!isDerived)
+        section.facts.push_back(
+            {"Page", toText(group.pageSize), toExactText(group.pageSize) + " for one block of one layer"});
+    if (!isDerived || length != result.plan.maxModelLen)
+        section.facts.push_back(
+            {"Blocks for a request", grouped(group.demand.blocksFor(length)), "of " + counted(length, "token")});
     return section;
 }
 
@@ -202,8 +207,12 @@ std::vector<Section> describe(const Result& result, const Subject& subject) {
     if (!subject.isEmpty())
         return describeParts(result, subject);
     std::vector<Section> sections;
-    if (result.allocation)
-        sections.push_back({"On real memory", {}, allocationFacts(result)});
+    if (result.allocation) {
+        constexpr std::size_t mostFacts = 9;
+        std::vector<Fact> facts = allocationFacts(result);
+        facts.resize(std::min(facts.size(), mostFacts));
+        sections.push_back({"On real memory", {}, std::move(facts)});
+    }
     sections.push_back({"Totals", {}, totalFacts(result)});
     for (Section& section : describeDerivations(result.plan))
         sections.push_back(std::move(section));

@@ -208,7 +208,7 @@ MapBody MapFigure::body(const MapOptions& options) const {
     const auto bars = static_cast<double>(lanes(atRest).size() + resting.tracks.size() + m_blocks.barCount());
     const double growth = std::floor((*options.height - resting.scene.height()) / bars);
     // Few rows deserve to be tall even when the figures below them must then be scrolled to.
-    const double least = resting.rowsHeight < *options.height / 2 ? 40 : shortestLane;
+    const double least = resting.rowsHeight < *options.height / 2 ? 44 : shortestLane;
     return drawBody(options, std::clamp(shortestLane + growth, least, tallestLane),
                     std::clamp(barHeight + growth, barHeight, tallestBlockBar));
 }

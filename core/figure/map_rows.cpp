@@ -7,18 +7,19 @@ namespace {
 
 std::vector<Count> likenessOf(const MemoryMap& map, const BufferRow& row) {
     const MappedBuffer& buffer = map.buffer(row.buffer);
-    std::vector<Count> key{buffer.size.count(), buffer.slack.size(),       row.faults.size(),
-                           row.isDuplicate,     row.collision.has_value(), buffer.isConcatenation};
+    // How the slack divides between head and tail depends only on where the buffer happened to start.
+    const Bytes head =
+        !buffer.slack.empty() && buffer.slack.front().begin.isZero() ? buffer.slack.front().end : Bytes();
+    std::vector<Count> key{buffer.size.count(), buffer.slackBytes().count(), row.faults.size(),
+                           row.isDuplicate,     row.collision.has_value(),   buffer.isConcatenation};
     key.insert(key.end(), row.faults.begin(), row.faults.end());
-    for (const ByteRange& range : buffer.slack)
-        key.insert(key.end(), {range.begin.count(), range.end.count()});
     for (const Lane& lane : row.lanes)
         key.insert(key.end(), {static_cast<Count>(lane.kind), lane.layers.size()});
     for (const ViewId id : map.viewsOf(row.buffer)) {
         const View& view = map.view(id);
         key.insert(key.end(),
                    {view.borrowedFrom.has_value(), static_cast<Count>(view.role), static_cast<Count>(view.dtype),
-                    view.offset.count(), view.rowsPerBlock, view.axes.size()});
+                    view.offset.beyond(head).count(), view.rowsPerBlock, view.axes.size()});
         for (const Axis& axis : view.axes)
             key.insert(key.end(), {axis.count, axis.stride.count(), axis.padding});
     }

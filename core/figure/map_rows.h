@@ -16,7 +16,7 @@ struct BufferRow {
     [[nodiscard]] bool hasHeader() const { return lanes.size() != 1 || isDuplicate || collision; }
 };
 
-/// Buffers that are alike in size, slack, strides and faults, in order of first appearance. None is empty.
+/// Buffers that are alike in size, total slack, strides and faults, in order of first appearance. None is empty.
 using Fold = std::vector<BufferRow>;
 
 [[nodiscard]] std::vector<Fold> foldBuffers(const Result& result);

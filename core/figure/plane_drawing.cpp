@@ -27,8 +27,11 @@ Rect parted(Rect box) {
     return box;
 }
 
-std::string_view cellName(const Axis& axis) {
-    return axis.kind == AxisKind::Block ? "kernel block" : nameOf(axis.kind);
+std::string_view cellName(const Strip& strip, std::size_t level) {
+    const AxisKind kind = strip.axes[level].kind;
+    if (kind == AxisKind::Element && level + 1 < strip.axes.size())
+        return "row";
+    return kind == AxisKind::Block ? "kernel block" : nameOf(kind);
 }
 
 /// Draws one strip of one block, down to the finest axis that the scale can show.
@@ -72,7 +75,9 @@ struct StripDrawing {
         const Rect caption = axis.at(axis.box.y, numberHeight - 1).boxOf({begin, begin + strip.extent(level)});
         const Ink ink = strip.isPadding ? Ink::HeadPad : inkOf(strip.role);
         scene.fill(parted(caption), ink, subject);
-        scene.labelFill(caption, ink, {fmt::format("{}: {}s", path, cellName(strip.axes[level])), path, name});
+        const bool isSameKind = strip.axes[level].kind == strip.axes[level - 1].kind;
+        scene.labelFill(caption, ink,
+                        {isSameKind ? "" : fmt::format("{}: {}s", path, cellName(strip, level)), path, name});
         const ByteAxis below = axis.at(axis.box.y + numberHeight, axis.box.height - numberHeight);
         StripDrawing{scene, below, strip, subject, laneTop, laneShare}.draw(level, begin, "", name);
     }
@@ -83,7 +88,7 @@ struct StripDrawing {
             return;
         }
         const Axis& cells = strip.axes[level];
-        const std::string_view kind = cellName(cells);
+        const std::string_view kind = cellName(strip, level);
         const auto [first, end] = axis.visibleCells(begin, cells.stride, cells.count);
         for (Count index = first; index < end; ++index) {
             const Bytes at = begin + cells.stride * index;
@@ -113,8 +118,7 @@ std::string cellsText(const ByteAxis& axis, const Plane& plane) {
         axis.pixels(widest.axes.front().stride) < 16 || axis.pixels(widest.axes.front().stride) > 160)
         return "";
     const bool isAlone = plane.strips.size() == 1 || isState(widest.role);
-    return fmt::format("{}{}s", isAlone ? std::string(titleOf(widest.role)) + " " : "",
-                       cellName(widest.axes.front()));
+    return fmt::format("{}{}s", isAlone ? std::string(titleOf(widest.role)) + " " : "", cellName(widest, 0));
 }
 
 void drawBlocks(Scene& scene, const ByteAxis& axis, const Plane& plane, Subject owner) {
@@ -155,8 +159,10 @@ void drawPlane(Scene& scene, const ByteAxis& axis, const Plane& plane, const Sub
     if (width < minMarkWidth)
         return;
     const auto [first, end] = axis.visibleCells(plane.range.begin, plane.pitch, plane.blocks);
+    // They fade in as the blocks widen, so that close ones do not glare.
     for (Count block = first + 1; block < end; ++block)
-        scene.fill({axis.xOf(plane.page(block).begin) - 1, axis.box.y, 1, axis.box.height}, Ink::Background);
+        scene.tint({axis.xOf(plane.page(block).begin) - 1, axis.box.y, 1, axis.box.height}, Ink::Background,
+                   std::min(1.0, width / 12));
 }
 
 } // namespace

@@ -117,6 +117,14 @@ private slots:
         QCOMPARE(std::ranges::count_if(map.lanes({}), [](const Lane* lane) { return lane->layers.empty(); }), 1);
     }
 
+    void whereABufferStartsDoesNotSplitItsFold() {
+        Scenario scenario = findSample("ascend-pr3404-connector").scenario;
+        scenario.environment["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True";
+        const Result result = inspect(scenario);
+        QVERIFY(result.map.buffers().at(0).slack != result.map.buffers().at(3).slack);
+        QCOMPARE(MapFigure(result).folds().size(), 3U);
+    }
+
     void lanesThatCutAlikeFoldUntilOneIsWanted() {
         const Result result = sampleResult("hybrid");
         const MapFigure map(result);

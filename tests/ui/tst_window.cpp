@@ -7,7 +7,6 @@
 #include <QAccessible>
 #include <QCheckBox>
 #include <QComboBox>
-#include <QGraphicsEffect>
 #include <QProcess>
 #include <QPushButton>
 #include <QRadioButton>
@@ -29,7 +28,7 @@ const std::vector<std::string> smallWords = {"sample:dense", "--max-model-len", 
                                              "67108864"};
 
 bool isDimmed(Desk& desk) {
-    return desk.find<QGraphicsEffect>().isEnabled();
+    return desk.find<QWidget>("views").findChild<QWidget*>("veil")->isVisible();
 }
 
 void chooseDevice(Desk& desk) {
