@@ -241,6 +241,8 @@ void checkQuantization(const Deployment& deployment, Worksheet& sheet) {
     if (method == "mxfp4" && deployment.dtype != DType::BFloat16)
         sheet.refuse("dtype_unsupported", "MXFP4 weights need bfloat16.", "Use --dtype bfloat16.");
     const bool scalesCache = method == "fp8" || method == "modelopt" || method == "compressed-tensors";
+    if ((scalesCache || method == "awq" || method == "gptq") && deployment.dtype == DType::Float32)
+        sheet.refuse("dtype_unsupported", fmt::format("{} weights cannot run in float32.", method), "Remove --dtype.");
     if (scalesCache && deployment.options.cacheDtype == "fp8_e5m2") {
         sheet.refuse("dtype_unsupported", fmt::format("An fp8_e5m2 cache cannot be used with {} weights.", method),
                      "Use --kv-cache-dtype fp8.");

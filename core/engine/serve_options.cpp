@@ -129,7 +129,7 @@ void readSpeculation(FlagValues& flags, ServeOptions& options) {
         return;
     const Value speculation = Value::of(*config);
     const double tokens = speculation.member("num_speculative_tokens").number();
-    if (!(tokens >= 1 && tokens <= maxDraftTokens && tokens == std::floor(tokens))) {
+    if (tokens < 1 || tokens > maxDraftTokens || tokens != std::floor(tokens)) {
         throw InputError(fmt::format("--speculative-config: num_speculative_tokens must be a whole number from 1 to {}",
                                      maxDraftTokens));
     }

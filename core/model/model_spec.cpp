@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -81,7 +82,7 @@ void readRopeScaling(ModelFacts& text, ModelSpec& model) {
     if (type == "su" || type == "longrope" || type == "llama3" || !text.holds("$rope_lengthens"))
         return;
     const double factor = text.fact("rope_scaling.factor ?? 1").value.number();
-    if (!(factor > 0 && factor <= static_cast<double>(ModelFacts::maxDimension)))
+    if (std::isnan(factor) || factor <= 0 || factor > static_cast<double>(ModelFacts::maxDimension))
         text.reject("rope_scaling.factor", "expected a factor above 0 and at most 16,777,216");
     model.context.ropeFactor = factor;
     if (type == "yarn")

@@ -147,7 +147,7 @@ private slots:
                                              "many", "", null, true, [], [0], {}, {"a": 1}])");
         const std::array lines = {"", "-tp 2", "-tp 4096", "-pp 2", "--max-model-len 4G", "--kv-cache-dtype fp8"};
         const std::vector<Choice> engines = engineChoices();
-        std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed): a failure must repeat
+        std::mt19937 random(1);
         int planned = 0;
         int rejected = 0;
         for (const auto& model : realConfigs().items()) {
