@@ -6,28 +6,79 @@
 namespace kvatlas {
 namespace {
 
-CacheSpec stateSpec(const CacheKind& kind, const Deployment& deployment) {
+CacheSpec stateSpec(const CacheKind& kind, const Deployment& deployment, bool growsWithDraft) {
     const ServeOptions& options = deployment.options;
+    const StateRules& rules = deployment.model.stateRules;
     const DType convDtype = options.convDtype.value_or(deployment.dtype);
-    const bool takesSsmDtype = std::holds_alternative<Mamba1>(kind) || std::holds_alternative<Mamba2>(kind);
-    StateShapes shapes = stateShapes(kind, options.tensorParallel, deployment.draftTokens());
+    StateShapes shapes = stateShapes(kind, options.tensorParallel, growsWithDraft ? deployment.draftTokens() : 0);
 
-    CacheSpec spec{.kind = GroupKind::Mamba, .blockSize = deployment.maxModelLen};
+    CacheSpec spec{.kind = GroupKind::Mamba, .role = Role::Conv};
     if (!shapes.conv.empty())
-        spec.states.push_back({Role::Conv, std::move(shapes.conv), convDtype});
+        spec.states.assign(shapes.convCount, {Role::Conv, shapes.conv, convDtype});
     if (!shapes.recurrent.empty()) {
-        const DType dtype = takesSsmDtype ? options.ssmDtype.value_or(convDtype) : convDtype;
-        spec.states.push_back({Role::Ssm, std::move(shapes.recurrent), dtype});
+        const DType usual = rules.ssmDtype.value_or(convDtype);
+        spec.states.push_back(
+            {Role::Ssm, std::move(shapes.recurrent), rules.takesSsmDtype ? options.ssmDtype.value_or(usual) : usual});
     }
-    for (const StateTensor& state : spec.states)
-        spec.pageSize += state.size();
-    spec.pageSize = deployment.statePage.value_or(spec.pageSize);
+    spec.setBlockSize(deployment.maxModelLen);
     return spec;
 }
 
 GroupKind groupKindOf(Reach reach) {
     constexpr std::array kinds = {GroupKind::Full, GroupKind::SlidingWindow, GroupKind::ChunkedLocal, GroupKind::Cross};
     return kinds.at(static_cast<std::size_t>(reach));
+}
+
+void setWindow(CacheSpec& spec, Count window) {
+    spec.kind = window > 0 ? GroupKind::SlidingWindow : GroupKind::Full;
+    spec.reachTokens = window;
+}
+
+void describe(CacheSpec& spec, const Attention& attention, const Deployment& deployment) {
+    spec.heads = std::max<Count>(1, attention.kvHeads / deployment.options.tensorParallel);
+    spec.headSize = attention.headSize;
+    spec.valueSize = attention.valueSize > 0 ? attention.valueSize : attention.headSize;
+    if (deployment.engine.plansWindows || attention.reach == Reach::Encoder) {
+        spec.kind = groupKindOf(attention.reach);
+        spec.reachTokens = attention.reachTokens;
+    }
+}
+
+void describe(CacheSpec& spec, const LatentAttention& latent, const Deployment& deployment) {
+    spec.role = Role::Latent;
+    spec.headSize = latent.latentSize + latent.ropeSize;
+    spec.ropeSize = latent.ropeSize;
+    setWindow(spec, latent.window);
+    // The kernels fix these: 512 values with their scales, and 64 of RoPE.
+    if (deployment.options.cacheDtype == "fp8_ds_mla")
+        spec.entrySize = Bytes(656);
+    else if (deployment.options.cacheDtype == "nvfp4_ds_mla")
+        spec.entrySize = Bytes(352);
+}
+
+void describe(CacheSpec& spec, const SideCache& cache, const Deployment& deployment) {
+    using enum SideCache::Part;
+    constexpr std::array roles = {Role::Indexer, Role::IndexerCompressor, Role::Window, Role::Latent, Role::Compressor};
+    const bool isPacked = deployment.options.cacheDtype == "fp8_ds_mla";
+    spec.role = roles.at(static_cast<std::size_t>(cache.part));
+    spec.headSize = cache.size;
+    spec.ropeSize = cache.ropeSize;
+    spec.tokensPerEntry = cache.tokensPerEntry;
+    setWindow(spec, cache.window);
+    if (cache.blockSize > 0)
+        spec.blockSize = cache.blockSize;
+    if (deployment.model.traits.compressed)
+        spec.pageAlignment = Bytes(isPacked ? 576 : 512);
+    if (cache.part == Indexer) {
+        spec.dtype = DType::UInt8;
+        spec.headSize += cache.size / 128 * 4; // A float32 scale for every 128 values.
+    } else if (cache.part == IndexerCompressor || cache.part == Compressor) {
+        spec.dtype = DType::Float32;
+    } else if (isPacked) {
+        spec.entrySize = Bytes(584); // 448 fp8 values, 8 bytes of scales, and 64 of RoPE in bfloat16.
+    } else {
+        spec.dtype = deployment.hasFp8Cache() ? DType::Float8E4M3 : DType::BFloat16;
+    }
 }
 
 } // namespace
@@ -39,28 +90,42 @@ Bytes StateTensor::size() const {
     return total;
 }
 
-Bytes CacheSpec::bytesPerToken() const {
-    return sizeOf(dtype) * checkedProduct(isLatent() ? 1 : 2, heads, headSize);
+Bytes CacheSpec::entryBytes() const {
+    return entrySize.value_or(sizeOf(dtype) * (headSize + valueSize));
+}
+
+Bytes CacheSpec::unpaddedPage() const {
+    Bytes total = entryBytes() * heads * (blockSize / tokensPerEntry);
+    for (const StateTensor& state : states)
+        total += state.size();
+    return total;
+}
+
+void CacheSpec::setBlockSize(Count tokens) {
+    blockSize = tokens;
+    pageSize = Bytes(roundUp(unpaddedPage().count(), pageAlignment.count()));
 }
 
 CacheSpec specOf(const CacheKind& kind, const Deployment& deployment) {
-    if (keepsState(kind))
-        return stateSpec(kind, deployment);
-    CacheSpec spec{.blockSize = deployment.blockSize, .heads = 1, .dtype = deployment.cacheDtype};
-    if (const auto* latent = std::get_if<LatentAttention>(&kind)) {
-        spec.headSize = latent->latentSize + latent->ropeSize;
-        spec.ropeSize = latent->ropeSize;
-    } else {
-        const auto& attention = std::get<Attention>(kind);
-        spec.heads = std::max<Count>(1, attention.kvHeads / deployment.options.tensorParallel);
-        spec.headSize = attention.headSize;
-        if (deployment.engine.plansWindows || attention.reach == Reach::Encoder) {
-            spec.kind = groupKindOf(attention.reach);
-            spec.reachTokens = attention.reachTokens;
-        }
+    if (keepsState(kind)) {
+        CacheSpec spec = stateSpec(kind, deployment, deployment.model.stateRules.growsWithDraft);
+        spec.pageSize = deployment.statePage.value_or(spec.pageSize);
+        return spec;
     }
-    spec.pageSize = spec.bytesPerToken() * spec.blockSize;
+    CacheSpec spec{.blockSize = deployment.blockSize, .heads = 1, .dtype = deployment.cacheDtype};
+    if (const auto* latent = std::get_if<LatentAttention>(&kind))
+        describe(spec, *latent, deployment);
+    else if (const auto* side = std::get_if<SideCache>(&kind))
+        describe(spec, *side, deployment);
+    else
+        describe(spec, std::get<Attention>(kind), deployment);
+    spec.setBlockSize(spec.blockSize);
     return spec;
+}
+
+Bytes plannedStateSize(const Deployment& deployment) {
+    const ModelSpec& model = deployment.model;
+    return stateSpec(model.state.value(), deployment, model.stateRules.pageGrowsWithDraft).pageSize;
 }
 
 Count copiesOf(const CacheKind& kind, const Deployment& deployment) {

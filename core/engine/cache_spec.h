@@ -23,19 +23,33 @@ struct CacheSpec {
     Count blockSize = 0;
     Count heads = 0;
     Count headSize = 0;
-    Count ropeSize = 0; ///< Set for a latent, which has no V; it is the last part of `headSize`.
+    Count valueSize = 0;        ///< V's head size. 0 for a latent or a side cache, which have no V.
+    Count ropeSize = 0;         ///< The last part of a latent's `headSize`.
+    Role role = Role::KeyValue; ///< With the layer's number it names the cache. Conv for every state.
+    Count tokensPerEntry = 1;
+    std::optional<Bytes> entrySize; ///< For one head, in a packed format that mixes element types.
+    Bytes pageAlignment{1};
     DType dtype = DType::BFloat16;
     /// The window, chunk or encoder output. A Full spec keeps the window that it was converted from.
     Count reachTokens = 0;
     std::vector<StateTensor> states;
     Bytes pageSize;
 
-    [[nodiscard]] bool isLatent() const { return ropeSize > 0; }
-    [[nodiscard]] Bytes bytesPerToken() const;
+    [[nodiscard]] bool isLatent() const { return heads > 0 && valueSize == 0; }
+    /// What one head keeps in one entry.
+    [[nodiscard]] Bytes entryBytes() const;
+    /// For caches with an entry for each token.
+    [[nodiscard]] Bytes bytesPerToken() const { return entryBytes() * heads; }
+    [[nodiscard]] Bytes unpaddedPage() const;
+    /// Sets the page size too.
+    void setBlockSize(Count tokens);
     friend auto operator<=>(const CacheSpec&, const CacheSpec&) = default;
 };
 
 [[nodiscard]] CacheSpec specOf(const CacheKind& kind, const Deployment& deployment);
+
+/// The state that a hybrid's attention page is made large enough for.
+[[nodiscard]] Bytes plannedStateSize(const Deployment& deployment);
 
 /// How many tensor-parallel ranks hold the same values.
 [[nodiscard]] Count copiesOf(const CacheKind& kind, const Deployment& deployment);

@@ -191,7 +191,7 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
 
 /// Every group's page must be equal, so attention takes as many tokens in a block as it needs to cover one state.
 void raiseBlockSizeForState(Deployment& deployment, Worksheet& sheet) {
-    const Bytes state = specOf(*deployment.model.state, deployment).pageSize;
+    const Bytes state = plannedStateSize(deployment);
     const Bytes perToken = specOf(*deployment.model.attention, deployment).bytesPerToken();
     const Count step = deployment.engine.hybridBlockStep;
     const Count needed = roundUp(ceilDiv(state.count(), perToken.count()), step);

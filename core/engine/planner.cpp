@@ -17,7 +17,8 @@ Deployment readDeployment(const Scenario& scenario) {
         findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
     ServeOptions options = readServeOptions(scenario.flags, scenario.environment);
     const bool drafts = options.speculation && options.speculation->method == Speculation::Method::OwnDraftLayers;
-    ModelSpec model = readModel(scenario.config, {.overrides = options.overrides,
+    ModelSpec model = readModel(scenario.config, {.release = engine.vllm,
+                                                  .overrides = options.overrides,
                                                   .slidingWindow = options.slidingWindow,
                                                   .latentAttention = options.latentAttention,
                                                   .draftLayers = drafts});

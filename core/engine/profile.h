@@ -11,6 +11,7 @@ struct EngineProfile {
     std::string_view name;
     std::string_view bareName; ///< Set on the newest verified release of its line.
     std::string_view description;
+    Release vllm{0, 10, 2}; ///< The release of vLLM that it is, or that it plugs into.
     std::vector<Platform> platforms;
     std::string_view usualAccelerator;
     /// The variables that configure its caching allocator, the strongest first. Empty if that is not PyTorch's.

@@ -37,7 +37,8 @@ std::string_view titleOf(Category category) {
 }
 
 std::string_view titleOf(Role role) {
-    return pick(Names<7>{"KV", "K", "V", "latent", "rope", "conv", "ssm"}, role);
+    return pick(Names<11>{"KV", "K", "V", "latent", "rope", "conv", "ssm", "indexer", "index merge", "window", "merge"},
+                role);
 }
 
 std::string_view titleOf(Provenance provenance) {
@@ -71,7 +72,8 @@ Ink inkOf(Category category) {
 }
 
 Ink inkOf(Role role) {
-    return pick(std::array{Ink::Packed, Ink::Key, Ink::Value, Ink::Packed, Ink::Value, Ink::ConvState, Ink::State},
+    return pick(std::array{Ink::Packed, Ink::Key, Ink::Value, Ink::Packed, Ink::Value, Ink::ConvState, Ink::State,
+                           Ink::Value, Ink::ConvState, Ink::Key, Ink::State},
                 role);
 }
 

@@ -9,10 +9,10 @@
 namespace kvatlas {
 
 /// KeyValue is one tensor for both; an axis of that kind, where it has one, tells K (0) from V (1).
-enum class Role { KeyValue, Key, Value, Latent, Rope, Conv, Ssm };
+enum class Role { KeyValue, Key, Value, Latent, Rope, Conv, Ssm, Indexer, IndexerCompressor, Window, Compressor };
 
-constexpr Names<7> namesOf(Role /*tag*/) {
-    return {"kv", "k", "v", "latent", "rope", "conv", "ssm"};
+constexpr Names<11> namesOf(Role /*tag*/) {
+    return {"kv", "k", "v", "latent", "rope", "conv", "ssm", "indexer", "indexer_compressor", "window", "compressor"};
 }
 
 [[nodiscard]] constexpr bool isState(Role role) {

@@ -7,7 +7,17 @@
 namespace kvatlas {
 
 std::string_view roleText(Role role) {
-    constexpr Names<7> texts = {"K and V", "K", "V", "latent", "rope part", "conv state", "ssm state"};
+    constexpr Names<11> texts = {"K and V",
+                                 "K",
+                                 "V",
+                                 "latent",
+                                 "rope part",
+                                 "conv state",
+                                 "ssm state",
+                                 "indexer keys",
+                                 "indexer compressor",
+                                 "window",
+                                 "compressor"};
     return texts.at(static_cast<std::size_t>(role));
 }
 

@@ -5,15 +5,20 @@
 namespace kvatlas {
 
 bool keepsState(const CacheKind& kind) {
-    return !std::holds_alternative<Attention>(kind) && !std::holds_alternative<LatentAttention>(kind);
+    return !std::holds_alternative<Attention>(kind) && !std::holds_alternative<LatentAttention>(kind) &&
+           !std::holds_alternative<SideCache>(kind);
 }
 
 std::string_view titleOf(const CacheKind& kind) {
     static constexpr std::array byReach = {"full attention", "sliding-window attention", "chunked attention",
                                            "cross-attention"};
+    static constexpr std::array byPart = {"indexer", "indexer compressor", "sliding-window latent", "compressed latent",
+                                          "compressor"};
     return std::visit(Overloaded{
                           [](const Attention& layer) { return byReach.at(static_cast<std::size_t>(layer.reach)); },
                           [](const LatentAttention&) { return "latent attention (MLA)"; },
+                          [](const SideCache& cache) { return byPart.at(static_cast<std::size_t>(cache.part)); },
+                          [](const KimiDelta&) { return "Kimi delta attention"; },
                           [](const Mamba1&) { return "Mamba"; },
                           [](const Mamba2&) { return "Mamba 2"; },
                           [](const GatedDeltaNet&) { return "gated delta net"; },
@@ -27,8 +32,9 @@ StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
     const Overloaded shapesOf{
         [](const Attention&) { return StateShapes(); },
         [](const LatentAttention&) { return StateShapes(); },
+        [](const SideCache&) { return StateShapes(); },
         [&](const Mamba1& layer) {
-            return StateShapes{.conv = {layer.convKernel - 1, layer.width / ranks},
+            return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, layer.width / ranks},
                                .recurrent = {layer.width / ranks, layer.stateSize},
                                .sharded = {{"Mamba width", layer.width}}};
         },
@@ -36,18 +42,28 @@ StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
             // Groups that cannot be split are replicated, one for each rank.
             const Count groups = layer.groups % ranks == 0 ? layer.groups : ranks;
             const Count channels = layer.width + checkedProduct(2, groups, layer.stateSize);
-            return StateShapes{.conv = {layer.convKernel - 1, channels / ranks},
+            return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, channels / ranks},
                                .recurrent = {layer.heads / ranks, layer.headSize, layer.stateSize},
                                .sharded = {{"convolution width", channels}, {"Mamba head count", layer.heads}}};
         },
         [&](const GatedDeltaNet& layer) {
             const Count channels = 2 * layer.keyHeads * layer.keySize + layer.valueHeads * layer.valueSize;
             return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, channels / ranks},
-                               .recurrent = {layer.valueHeads / ranks, layer.keySize, layer.valueSize},
+                               .recurrent = {layer.valueHeads / ranks,
+                                             layer.valueFirst ? layer.valueSize : layer.keySize,
+                                             layer.valueFirst ? layer.keySize : layer.valueSize},
                                .sharded = {{"convolution width", channels}, {"value head count", layer.valueHeads}}};
         },
+        [&](const KimiDelta& layer) {
+            const Count parts = layer.convolvesApart ? 3 : 1;
+            return StateShapes{
+                .conv = {layer.convKernel - 1 + draftTokens, 3 / parts * layer.heads * layer.headSize / ranks},
+                .convCount = parts,
+                .recurrent = {layer.heads / ranks, layer.headSize, layer.headSize},
+                .sharded = {{"delta attention head count", layer.heads}}};
+        },
         [&](const ShortConv& layer) {
-            return StateShapes{.conv = {layer.convKernel - 1, layer.width / ranks},
+            return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, layer.width / ranks},
                                .sharded = {{"convolution width", layer.width}}};
         },
         [&](const LinearAttention& layer) {

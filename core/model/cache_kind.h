@@ -19,12 +19,33 @@ struct Attention {
     Count headSize = 1;
     Reach reach = Reach::Full;
     Count reachTokens = 0; ///< The window, the chunk, or the encoder's output.
+    Count valueSize = 0;   ///< Set only if V's heads differ in size from K's.
+    bool hasSinks = false;
 };
 
 /// MLA: one compressed vector for each token, from which every head derives its K and V.
 struct LatentAttention {
     Count latentSize = 1;
     Count ropeSize = 0;
+    Count window = 0; ///< 0 if it looks at every token.
+};
+
+/// A cache of sparse or compressed attention: one vector for each entry, whole on every rank.
+struct SideCache {
+    enum class Part {
+        Indexer,           ///< The keys by which the tokens to attend to are picked; fp8, with scales.
+        IndexerCompressor, ///< The recent tokens that wait to be merged into one such key.
+        Window,            ///< The recent tokens' latents.
+        Compressed,        ///< One latent for each run of tokens.
+        Compressor,        ///< The recent tokens that wait to be merged into one such latent.
+    };
+
+    Part part = Part::Indexer;
+    Count size = 1; ///< Values in one entry, before any scales.
+    Count ropeSize = 0;
+    Count tokensPerEntry = 1;
+    Count window = 0;    ///< 0 if it keeps every token.
+    Count blockSize = 0; ///< 0 unless the model fixes it.
 };
 
 struct Mamba1 {
@@ -48,6 +69,15 @@ struct GatedDeltaNet {
     Count keySize = 1;
     Count valueSize = 1;
     Count convKernel = 2;
+    bool valueFirst = false; ///< The order of the recurrent state's last two axes.
+};
+
+/// Kimi's delta attention (KDA).
+struct KimiDelta {
+    Count heads = 1;
+    Count headSize = 1;
+    Count convKernel = 2;
+    bool convolvesApart = false; ///< Q, K and V each have a convolution state, rather than one between them.
 };
 
 struct ShortConv {
@@ -60,7 +90,8 @@ struct LinearAttention {
     Count headSize = 1;
 };
 
-using CacheKind = std::variant<Attention, LatentAttention, Mamba1, Mamba2, GatedDeltaNet, ShortConv, LinearAttention>;
+using CacheKind = std::variant<Attention, LatentAttention, SideCache, Mamba1, Mamba2, GatedDeltaNet, KimiDelta,
+                               ShortConv, LinearAttention>;
 
 /// Makes one visitor of several lambdas.
 template <typename... Cases>
@@ -85,10 +116,12 @@ struct ShardedSize {
 /// One request's state on one rank. A shape is empty if the kind has no such state.
 struct StateShapes {
     std::vector<Count> conv;          ///< Past tokens, channels.
+    Count convCount = 1;              ///< How many states have that shape.
     std::vector<Count> recurrent;     ///< Heads or channels first.
     std::vector<ShardedSize> sharded; ///< The shapes hold only if `ranks` divides each of these.
 };
 
+/// The convolution state has room for `draftTokens` more.
 [[nodiscard]] StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens);
 
 } // namespace kvatlas

@@ -22,6 +22,9 @@ public:
         const auto lists = [&](std::string_view type) { return types.contains(Value(type)); };
         m_interleaved = lists("full_attention") && lists("sliding_attention");
         m_model.state = readState();
+        m_model.stateRules.takesSsmDtype = m_facts.holds("$state == 'mamba1' || $state == 'mamba2'");
+        m_model.stateRules.pageGrowsWithDraft = m_model.stateRules.growsWithDraft =
+            m_facts.holds("$state == 'gated_delta_net'");
         m_model.traits.hybrid = m_model.state && m_model.queryHeads > 0;
 
         std::vector<Count> stateDepths;

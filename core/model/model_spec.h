@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/derivation.h"
+#include "base/dtype.h"
+#include "base/release.h"
 #include "model/cache_kind.h"
 #include "model/config_file.h"
 #include "model/weights.h"
@@ -10,12 +12,13 @@ namespace kvatlas {
 /// The longest context, window or batch that is accepted.
 inline constexpr Count maxTokens = Count{1} << 32U;
 
-/// One cache. A decoder layer has none, one or two.
+/// One cache. A decoder layer can have none or several, and these can share a number.
 struct CacheLayer {
     int number = 0;  ///< As in the engine's name for it; usually the same as `depth`.
     Count depth = 0; ///< Its decoder layer, which decides the pipeline stage.
     CacheKind kind;
     std::optional<int> borrowsFrom; ///< It reads that layer's cache and has none of its own.
+    bool isDraft = false;
 };
 
 /// What a config says of the longest context.
@@ -25,6 +28,7 @@ struct ContextLimit {
     std::optional<Count> modelMaxLength;
     std::optional<double> ropeFactor;   ///< Set for the kinds of RoPE scaling that lengthen the context.
     std::optional<Count> ropePositions; ///< YaRN's factor applies to this, in place of `positions`.
+    std::optional<Count> usual;         ///< The length without --max-model-len, if that is not the longest.
 };
 
 /// What the model's classes accept and need.
@@ -40,21 +44,40 @@ struct ModelTraits {
     bool hasDraftLayers = false; ///< Its checkpoint can draft tokens for itself.
     bool draftNeedsName = false; ///< But only if the speculative config names it as the draft model.
     bool draftTakesPipeline = true;
+    bool multimodal = false;
+    bool prefixLm = false;            ///< The tokens of an image attend to each other in both directions.
+    bool transformersBackend = false; ///< The engine runs the class of the transformers library.
+    bool sparse = false;              ///< An indexer picks the tokens to attend to.
+    bool compressed = false;          ///< Its attention keeps only side caches, as in DeepSeek-V4.
+    bool cachesStatePrefixes = false; ///< Its class can keep a state for every block.
+};
+
+/// How the release's class for the model keeps its state.
+struct StateRules {
+    bool growsWithDraft = false;     ///< The convolution state has room for the draft tokens.
+    bool pageGrowsWithDraft = false; ///< And the block size of a hybrid allows for that.
+    bool takesSsmDtype = false;      ///< It heeds --mamba-ssm-cache-dtype.
+    std::optional<DType> ssmDtype;   ///< Without that flag. None for the convolution state's.
+    Count chunk = 0;                 ///< The tokens that its kernel scans at once.
 };
 
 struct ModelSpec {
     std::string type; ///< The outer model_type.
-    Count depth = 0;  ///< Decoder layers.
-    /// In the engine's order: attention first, then state.
+    std::string architecture;
+    std::optional<std::string> notLoaded; ///< Why the release cannot load it. If set, nothing below is.
+    Count depth = 0;                      ///< Decoder layers.
+    /// In the engine's order.
     std::vector<CacheLayer> layers;
     /// The kinds that the config describes, even if no layer uses them.
     std::optional<CacheKind> attention;
     std::optional<CacheKind> state;
+    StateRules stateRules;
     Count queryHeads = 0;
     std::optional<Count> slidingWindow;
     std::optional<Count> attentionChunk;
     ContextLimit context;
-    std::string dtype; ///< As the config names it; empty if it does not.
+    std::string dtype;      ///< As the config names it; empty if it does not.
+    std::string cacheDtype; ///< What the checkpoint makes of --kv-cache-dtype auto; empty for nothing.
     ModelTraits traits;
 
     std::vector<ShardedSize> shardedFirst; ///< Towers and embeddings, which are built before any layer.
@@ -71,6 +94,7 @@ struct ModelSpec {
 
 /// The flags and variables that change which layers the engine builds.
 struct ReadOptions {
+    Release release{0, 10, 2};
     std::shared_ptr<const nlohmann::json> overrides; ///< Replace top-level keys whole. May be null.
     bool slidingWindow = true;
     bool latentAttention = true;

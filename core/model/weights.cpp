@@ -26,6 +26,10 @@ void addMixer(ModelFacts& facts, const CacheKind& kind, double width, LayerWeigh
             layer.kvHeads = attention.kvHeads;
         },
         [](const LatentAttention&) {},
+        [](const SideCache&) {},
+        [&](const KimiDelta& delta) {
+            layer.split += width * real(delta.heads * delta.headSize) * amount(facts, "$state_matrices");
+        },
         [&](const Mamba1& mamba) { layer.split += real(mamba.width) * (3.125 * width + 3 * real(mamba.stateSize)); },
         [&](const Mamba2& mamba) {
             layer.split += width * real(3 * mamba.width + 2 * mamba.groups * mamba.stateSize + mamba.heads);
