@@ -1,6 +1,7 @@
 #include "base/files.h"
 #include "document/document.h"
 #include "document/json_reader.h"
+#include "model/user_families.h"
 #include "source/arguments.h"
 #include "source/samples.h"
 
@@ -52,7 +53,7 @@ OpenedSource openSource(const std::string& source) {
     ModelConfig config = parseConfig(readFile(file), origin);
     const bool isComparison = hasFormat(*config.values, json::comparisonFormatName);
     if (!isComparison && !hasFormat(*config.values, json::formatName))
-        return {{.modelName = modelNameOf(file), .source = source, .config = std::move(config)}};
+        return {{.modelName = modelNameOf(file), .source = source, .config = withUserFamilies(std::move(config))}};
     try {
         const json::Reader document(*config.values, "");
         const auto read = [&](const json::Reader& side) {

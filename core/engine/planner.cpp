@@ -92,12 +92,17 @@ std::vector<Stage> layOutStages(const Deployment& deployment, const std::vector<
 
 CachePlan planCache(const Scenario& scenario) {
     Deployment deployment = readDeployment(scenario);
-    const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     CachePlan plan;
     Worksheet sheet(plan);
     reportInputs(deployment, sheet);
     plan.recipe.torchAllocatorConfig = allocatorConfig(deployment.engine, scenario.environment);
+    if (const std::optional<std::string>& reason = deployment.model.notLoaded) {
+        sheet.refuse("model_unsupported", *reason,
+                     "Name a release that loads it with --engine; `kvatlas engines` lists them.");
+        return plan;
+    }
 
+    const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
     plan.recipe.pool.requestLength = requestLength(scenario, deployment, sheet);
     const std::vector<Budget> budgets = stageBudgets(deployment, ranges, scenario.availableGib);

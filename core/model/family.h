@@ -8,10 +8,21 @@
 
 namespace kvatlas {
 
-/// The entry of resources/models for one model type, merged over the entries that it is `like`. Null if there is none.
-[[nodiscard]] std::shared_ptr<const nlohmann::json> findFamily(std::string_view modelType);
+/// Entries that only others build on start with this, so that no config can name one.
+inline constexpr char abstractMark = '@';
 
-/// Every model type that has an entry, whether or not a release serves it.
+/// The entry for one model type, merged over the entries that it is `like`. Null if there is none. The entries of
+/// `userFamilies`, which may be null, come before those of resources/models. Throws InputError for a broken chain.
+[[nodiscard]] std::shared_ptr<const nlohmann::json> findFamily(std::string_view modelType,
+                                                               const nlohmann::json* userFamilies = nullptr);
+
+/// The built-in model type whose usual architecture this is, or else one that lists it. Empty if there is none.
+[[nodiscard]] std::string typeOfArchitecture(std::string_view architecture);
+
+/// Every model type that has a built-in entry, whether or not a release serves it.
 [[nodiscard]] std::vector<std::string> knownModelTypes();
+
+/// One top-level member of a built-in file, without parsing the others; only they are indented by exactly two spaces.
+[[nodiscard]] nlohmann::json parseEntry(std::string_view file, std::string_view name);
 
 } // namespace kvatlas

@@ -1,5 +1,6 @@
 #include "model/formula.h"
 
+#include "base/errors.h"
 #include "base/text.h"
 
 #include <cmath>
@@ -42,7 +43,8 @@ public:
 private:
     void require(bool holds) const {
         if (!holds)
-            throw std::logic_error(fmt::format("the formula `{}` is malformed at `{}`", m_formula, m_rest));
+            throw InputError(fmt::format("the formula `{}` is malformed at {}", m_formula,
+                                         m_rest.empty() ? "its end" : fmt::format("`{:.20}`", m_rest)));
     }
 
     bool take(std::string_view token) {
@@ -109,6 +111,10 @@ private:
             return Value(left != sum(live));
         if (take(">="))
             return Value(left.number() >= sum(live).number());
+        if (take(">"))
+            return Value(left.number() > sum(live).number());
+        if (take("<="))
+            return Value(left.number() <= sum(live).number());
         if (take("<"))
             return Value(left.number() < sum(live).number());
         if (take("in "))
@@ -133,9 +139,12 @@ private:
     Value indexed(bool live) {
         if (take("!"))
             return Value(!indexed(live).isTrue());
+        if (take("#"))
+            return indexed(live).length();
         Value value = atom(live);
-        if (take("[")) {
-            value = value.element(choice(live).number());
+        while (take("[")) {
+            const Value index = choice(live);
+            value = std::isnan(index.number()) ? value.member(index.text()) : value.element(index.number());
             require(take("]"));
             if (take("."))
                 value = value.member(word());
@@ -244,7 +253,19 @@ Value Value::element(double index) const {
         return Value(characters->substr(static_cast<std::size_t>(index), 1));
     if (const nlohmann::json* list = container(); list && list->is_array() && within(list->size()))
         return of((*list)[static_cast<std::size_t>(index)]);
+    if (const nlohmann::json* object = container(); object && object->is_object()) {
+        for (const auto& [name, value] : object->get_ref<const nlohmann::json::object_t&>()) {
+            if (parseFinite(name) == index)
+                return of(value);
+        }
+    }
     return {};
+}
+
+Value Value::length() const {
+    if (const auto* characters = std::get_if<std::string_view>(&m_held))
+        return Value(static_cast<double>(characters->size()));
+    return container() ? Value(static_cast<double>(container()->size())) : Value();
 }
 
 bool Value::contains(const Value& part) const {
@@ -256,6 +277,13 @@ bool Value::contains(const Value& part) const {
 
 Value evaluate(std::string_view formula, const Lookup& lookup) {
     return Evaluator(formula, lookup).whole();
+}
+
+void checkFormula(std::string_view formula) {
+    constexpr std::size_t longest = 400; // This also bounds how deep the evaluator recurses.
+    if (formula.size() > longest)
+        throw InputError(fmt::format("a formula may have at most {} characters", longest));
+    std::ignore = evaluate(formula, [](std::string_view) { return Value(); });
 }
 
 } // namespace kvatlas

@@ -31,7 +31,10 @@ public:
 
     /// Null if there is no such member or element. The elements of text are its characters.
     [[nodiscard]] Value member(std::string_view name) const;
+    /// In an object, it is the member whose name is that number.
     [[nodiscard]] Value element(double index) const;
+    /// Of a list, an object or text; null for anything else.
+    [[nodiscard]] Value length() const;
     [[nodiscard]] bool contains(const Value& part) const;
 
     friend bool operator==(const Value&, const Value&) = default;
@@ -43,7 +46,10 @@ private:
 /// Gives the value of a name, such as `head_dim`, `attn_config.kv_n_heads` or `$heads`.
 using Lookup = std::function<Value(std::string_view name)>;
 
-/// Names on a branch that is not taken are never looked up. Throws std::logic_error for a malformed formula.
+/// Names on a branch that is not taken are never looked up. Throws InputError for a malformed formula.
 [[nodiscard]] Value evaluate(std::string_view formula, const Lookup& lookup);
+
+/// Throws InputError for a formula that is malformed or too long.
+void checkFormula(std::string_view formula);
 
 } // namespace kvatlas

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <fmt/core.h>
+#include <set>
 
 namespace kvatlas {
 namespace {
+
+constexpr Count maxCachesInLayer = 16;
 
 class LayerReader {
 public:
@@ -16,43 +19,35 @@ public:
     void read() {
         m_model.depth = dimension("Layers", "$layers", 1, ModelFacts::maxLayers);
         m_model.queryHeads = m_facts.optionalCount("$heads").value_or(0);
-        m_model.slidingWindow = m_facts.optionalCount("sliding_window", 1, maxTokens);
+        m_model.slidingWindow = m_facts.optionalCount("sliding_window || null", 1, maxTokens);
         m_model.attentionChunk = m_facts.optionalCount("attention_chunk_size", 1, maxTokens);
-        const Value types = m_facts.fact("layer_types").value;
-        const auto lists = [&](std::string_view type) { return types.contains(Value(type)); };
-        m_interleaved = lists("full_attention") && lists("sliding_attention");
+        m_windowIsForAll = windowIsForAll();
         m_model.state = readState();
-        m_model.stateRules.takesSsmDtype = m_facts.holds("$state == 'mamba1' || $state == 'mamba2'");
-        m_model.stateRules.pageGrowsWithDraft = m_model.stateRules.growsWithDraft =
-            m_facts.holds("$state == 'gated_delta_net'");
         m_model.traits.hybrid = m_model.state && m_model.queryHeads > 0;
 
-        std::vector<Count> stateDepths;
-        for (Count depth = 0; depth < m_model.depth; ++depth) {
-            m_facts.selectLayer(depth);
-            const std::string parts = partsOfLayer(depth);
-            if (parts.starts_with("attention"))
-                addAttention(depth);
-            if (parts.ends_with("cross"))
-                addCrossAttention(depth);
-            if (parts.ends_with("state"))
-                stateDepths.push_back(depth);
-        }
+        for (Count depth = 0; depth < m_model.depth; ++depth)
+            addLayer(depth);
         if (!m_model.attention && m_model.queryHeads > 0)
             m_model.attention = readAttention();
+        if (m_facts.holds("$numbers_attention_apart"))
+            numberAttentionApart();
         addDraftLayers();
-        addStates(stateDepths);
+        if (m_facts.holds("$lists_attention_first"))
+            std::ranges::stable_partition(m_model.layers,
+                                          [](const CacheLayer& layer) { return !keepsState(layer.kind); });
         if (!m_model.traits.causal)
             m_model.layers.clear();
+        if (!m_options.latentAttention && (m_model.traits.sparse || m_model.traits.compressed))
+            m_model.doubts.emplace_back("Sparse attention needs its latent cache, so VLLM_MLA_DISABLE is not applied.");
         explainPattern();
     }
 
 private:
-    /// Reads a number, and records where it came from the first time that its label comes up.
+    /// Reads a number, and records where it came from the first time that it comes up under its label.
     Count dimension(std::string_view label, std::string_view formula, Count least = 1,
                     Count most = ModelFacts::maxDimension) {
         const Count value = m_facts.count(formula, least, most);
-        if (std::ranges::find(m_model.derivations, label, &Derivation::label) == m_model.derivations.end())
+        if (m_recorded.emplace(label, value).second)
             m_model.derivations.push_back({Topic::Model, std::string(label), grouped(value), m_facts.explain(formula)});
         return value;
     }
@@ -70,61 +65,198 @@ private:
         return parts.text();
     }
 
+    /// The engine gives the config's window to every layer, unless layer_types shows that the layers differ.
+    bool windowIsForAll() {
+        const Value types = m_facts.fact("layer_types").value;
+        std::set<std::string> kinds;
+        for (double index = 0; !types.element(index).isNull(); ++index)
+            kinds.insert(types.element(index).text());
+        if (m_facts.holds("$ignores_model_window"))
+            return false;
+        if (m_facts.holds("$model_window_needs_sliding_types"))
+            return kinds.size() == kinds.count("sliding_attention");
+        if (m_facts.holds("$model_window_needs_one_type"))
+            return kinds.size() <= 1;
+        return !kinds.contains("full_attention") || !kinds.contains("sliding_attention");
+    }
+
+    void addLayer(Count depth) {
+        m_facts.selectLayer(depth);
+        const std::string parts = partsOfLayer(depth);
+        const CacheLayer place{.number = static_cast<int>(depth), .depth = depth};
+        const bool isStateFirst = parts.ends_with("state") && m_facts.holds("$builds_state_first");
+        if (isStateFirst)
+            addState(place);
+        const Count caches = parts.starts_with("attention") ? m_facts.count("$caches ?? 1", 1, maxCachesInLayer) : 0;
+        for (Count cache = 0; cache < caches; ++cache) {
+            m_facts.selectLayer(depth, cache);
+            addAttention({.number = static_cast<int>(m_facts.count("$number ?? i", 0)), .depth = depth});
+        }
+        if (parts.ends_with("cross"))
+            addCrossAttention(depth);
+        if (parts.ends_with("state") && !isStateFirst)
+            addState(place);
+    }
+
+    void add(CacheLayer place, const CacheKind& kind) {
+        place.kind = kind;
+        m_model.layers.push_back(place);
+    }
+
+    void addState(const CacheLayer& place) {
+        if (!m_model.state)
+            m_facts.reject("$state",
+                           fmt::format("layer {} keeps a state, but no rule says of which kind", place.depth));
+        add(place, *m_model.state);
+    }
+
     CacheKind readAttention() {
         const Count queryHeads = dimension("Attention heads", "$heads");
-        if (m_options.latentAttention && m_facts.holds("$latent_size"))
-            return LatentAttention{dimension("Latent size", "$latent_size"), dimension("RoPE size", "$rope_size")};
-        const Attention layer{queryHeads, dimension("KV heads", "$kv_heads"), dimension("Head size", "$head_size")};
+        if (m_facts.holds("$latent_size") && (m_options.latentAttention || m_facts.holds("$sparse || $compress_ratio")))
+            return LatentAttention{dimension("Latent size", "$latent_size"), dimension("RoPE size", "$rope_size", 0)};
+        const bool isGeneric = m_model.traits.transformersBackend;
+        const std::string_view kvHeads = isGeneric ? "$transformers_kv_heads" : "$kv_heads";
+        Attention layer{queryHeads, dimension("KV heads", kvHeads),
+                        dimension("Head size", isGeneric ? "$transformers_head_size" : "$head_size")};
         if (queryHeads % layer.kvHeads != 0)
             m_facts.reject("$heads + $kv_heads", "the KV heads do not divide the attention heads");
+        if (m_facts.optionalCount("$value_head_size").value_or(layer.headSize) != layer.headSize)
+            layer.valueSize = dimension("V head size", "$value_head_size");
+        layer.hasSinks = m_facts.holds("$sinks");
+        m_model.traits.hasSinks |= layer.hasSinks;
         return layer;
     }
 
-    void addAttention(Count depth) {
-        CacheLayer layer{.number = static_cast<int>(depth), .depth = depth, .kind = readAttention()};
+    void readReach(Attention& attention) {
+        const bool isGeneric = m_model.traits.transformersBackend;
+        // --disable-sliding-window only clears sliding_window, so a window under another key stays.
+        const bool hasOwn = m_facts.holds("$own_window");
+        const bool slides = m_options.slidingWindow && m_model.slidingWindow &&
+                            m_facts.holds(isGeneric ? "$listed_as_sliding" : "$slides");
+        if (hasOwn || slides || (m_options.slidingWindow && m_model.slidingWindow && m_windowIsForAll)) {
+            const std::string_view window = slides && !isGeneric ? "$window" : "sliding_window";
+            attention.reach = Reach::SlidingWindow;
+            attention.reachTokens = dimension("Sliding window", hasOwn ? "$own_window" : window, 1, maxTokens);
+        } else if (m_model.attentionChunk && m_facts.holds("$chunked")) {
+            attention.reach = Reach::Chunk;
+            attention.reachTokens = dimension("Attention chunk", "attention_chunk_size", 1, maxTokens);
+        }
+    }
+
+    /// The layer whose cache this one reads, if any: the one that a rule names, or the last of its layer type.
+    std::optional<int> readOwner(const CacheLayer& place) {
+        const Value types = m_facts.fact("layer_types").value;
+        const auto typeOf = [&](const CacheLayer& layer) { return types.element(static_cast<double>(layer.depth)); };
+        const std::optional<Count> named = m_facts.optionalCount("$borrows_from", 0);
+        if (!named && !m_facts.holds("$borrows_latest"))
+            return std::nullopt;
+        for (auto other = m_model.layers.rbegin(); other != m_model.layers.rend(); ++other) {
+            if (!other->borrowsFrom && std::holds_alternative<Attention>(other->kind) &&
+                (named ? other->depth == named : typeOf(*other) == typeOf(place)))
+                return other->number;
+        }
+        m_facts.reject("$borrows_from ?? $borrows_latest",
+                       fmt::format("layer {} has no earlier cache to borrow", place.depth));
+    }
+
+    void addAttention(CacheLayer place) {
+        CacheKind kind = readAttention();
         if (!m_model.attention)
-            m_model.attention = layer.kind;
-        if (m_facts.holds("$numbers_attention_apart"))
-            layer.number = static_cast<int>(m_model.layers.size());
-        if (auto* attention = std::get_if<Attention>(&layer.kind)) {
-            // A window that the config does not give to some layers alone applies to all of them.
-            if (m_options.slidingWindow && m_model.slidingWindow && (!m_interleaved || m_facts.holds("$slides"))) {
-                attention->reach = Reach::SlidingWindow;
-                attention->reachTokens = dimension("Sliding window", "sliding_window", 1, maxTokens);
-            } else if (m_model.attentionChunk && m_facts.holds("$chunked")) {
-                attention->reach = Reach::Chunk;
-                attention->reachTokens = dimension("Attention chunk", "attention_chunk_size", 1, maxTokens);
-            }
+            m_model.attention = kind;
+        if (m_facts.holds("$compress_ratio")) {
+            addCompressed(place, kind);
+            return;
         }
-        if (const std::optional<Count> owner = m_facts.optionalCount("$borrows_from", 0, depth)) {
-            if (*owner == depth)
-                m_facts.reject("$borrows_from", fmt::format("layer {} would borrow its own cache", depth));
-            layer.borrowsFrom = static_cast<int>(*owner);
+        m_model.traits.sparse |= m_facts.holds("$sparse");
+        if (m_facts.holds("$indexer_size"))
+            add(place, SideCache{.size = dimension("Indexer key size", "$indexer_size")});
+        if (auto* attention = std::get_if<Attention>(&kind)) {
+            readReach(*attention);
+            place.borrowsFrom = readOwner(place);
         }
-        m_model.layers.push_back(layer);
+        add(place, kind);
+    }
+
+    /// DeepSeek-V4: every layer has a window, and most also keep one latent for each run of older tokens.
+    void addCompressed(const CacheLayer& place, const CacheKind& kind) {
+        using enum SideCache::Part;
+        const auto* latent = std::get_if<LatentAttention>(&kind);
+        const Count ratio = dimension("Compression ratio", "$compress_ratio");
+        if (!latent || (ratio != 1 && ratio != 4 && ratio != 128))
+            m_facts.reject("$compress_ratio",
+                           "expected latent attention with a compression ratio of 4 or 128, or none");
+        m_model.traits.compressed = m_model.traits.sparse = true;
+        // Runs of 4 overlap their neighbours. A waiting token has its values and a score for each.
+        const Count runs = ratio == 4 ? 2 : 1;
+        const auto waiting = [&](SideCache::Part part, Count size) {
+            return SideCache{
+                .part = part, .size = 2 * runs * size, .window = runs * ratio, .blockSize = ratio == 4 ? 4U : 8U};
+        };
+        const Count size = latent->latentSize + latent->ropeSize;
+        if (m_facts.holds("$indexer_size")) {
+            const Count keySize = dimension("Indexer key size", "$indexer_size");
+            add(place, SideCache{.part = Indexer, .size = keySize, .tokensPerEntry = ratio});
+            add(place, waiting(IndexerCompressor, keySize));
+        }
+        const Count window = dimension("Sliding window", "sliding_window", 1, maxTokens);
+        add(place,
+            SideCache{.part = Window, .size = size, .ropeSize = latent->ropeSize, .window = window, .blockSize = 64});
+        if (ratio > 1) {
+            add(place,
+                SideCache{.part = Compressed, .size = size, .ropeSize = latent->ropeSize, .tokensPerEntry = ratio});
+            add(place, waiting(Compressor, size));
+        }
     }
 
     void addCrossAttention(Count depth) {
-        auto layer = std::get<Attention>(readAttention());
+        const CacheKind kind = readAttention();
+        if (!std::holds_alternative<Attention>(kind))
+            m_facts.reject("$latent_size", "cross-attention cannot be latent");
+        auto layer = std::get<Attention>(kind);
         layer.reach = Reach::Encoder;
         layer.reachTokens = dimension("Encoder tokens", "$encoder_tokens", 1, maxTokens);
         m_model.layers.push_back({.number = static_cast<int>(depth), .depth = depth, .kind = layer});
     }
 
-    /// They are numbered after the decoder's layers, and live on its last pipeline stage.
+    /// They live on the last pipeline stage. For the rules, their `i` runs on from the decoder's.
     void addDraftLayers() {
         m_model.traits.hasDraftLayers = m_facts.holds("$draft_layers");
-        if (!m_options.draftLayers || !m_model.traits.hasDraftLayers)
+        if (!m_options.draftLayers)
             return;
-        const Count count = dimension("Draft layers", "$draft_layers", 1, ModelFacts::maxLayers);
-        for (Count index = 0; index < count; ++index)
-            m_model.layers.push_back({static_cast<int>(m_model.depth + index), m_model.depth - 1, *m_model.attention});
+        if (m_facts.holds("$draft_unmodelled"))
+            m_model.doubts.emplace_back(
+                "The cache of this model's own draft layers is not modelled, so it is left out.");
+        const Count count =
+            m_model.traits.hasDraftLayers ? dimension("Draft layers", "$draft_layers", 1, ModelFacts::maxLayers) : 0;
+        for (Count index = 0; index < count; ++index) {
+            m_facts.selectLayer(m_model.depth + index);
+            const auto number = static_cast<int>(m_facts.count("$draft_number ?? i", 0));
+            addAttention({.number = number, .depth = m_model.depth - 1, .isDraft = true});
+        }
     }
 
-    void addStates(const std::vector<Count>& depths) {
-        const Count firstNumber = m_facts.holds("$numbers_attention_apart") ? m_model.layers.size() : 0;
-        for (const Count depth : depths)
-            m_model.layers.push_back({static_cast<int>(firstNumber + depth), depth, m_model.state.value()});
+    /// Attention is numbered from 0, and the states after it.
+    void numberAttentionApart() {
+        int attending = 0;
+        for (CacheLayer& layer : m_model.layers) {
+            if (!keepsState(layer.kind))
+                layer.number = attending++;
+        }
+        for (CacheLayer& layer : m_model.layers) {
+            if (keepsState(layer.kind))
+                layer.number += attending;
+        }
+    }
+
+    void readStateRules() {
+        const std::string dtype = m_facts.text("$ssm_dtype");
+        m_model.stateRules = {.growsWithDraft = m_facts.holds("$state_grows"),
+                              .pageGrowsWithDraft = m_facts.holds("$page_grows ?? $state_grows"),
+                              .takesSsmDtype = m_facts.holds("$takes_ssm_dtype"),
+                              .ssmDtype = fromName<DType>(dtype),
+                              .chunk = m_facts.optionalCount("$state_chunk").value_or(0)};
+        if (!dtype.empty() && dtype != "auto" && sizeOf(m_model.stateRules.ssmDtype.value_or(DType::Int8)) < Bytes(2))
+            m_facts.reject("$ssm_dtype", "expected float32, float16 or bfloat16 for the state");
     }
 
     std::optional<CacheKind> readState() {
@@ -136,34 +268,46 @@ private:
         const auto kernel = [&] { return dimension("Convolution kernel", "$conv_kernel", 2); };
         if (kind.empty())
             return std::nullopt;
+        readStateRules();
         if (kind == "mamba1")
             return Mamba1{width(), size(), kernel()};
         if (kind == "mamba2")
             return Mamba2{width(), dimension("State groups", "$state_groups", 0), heads(), headSize(), size(),
                           kernel()};
         if (kind == "gated_delta_net")
-            return GatedDeltaNet{dimension("State key heads", "$state_groups"), heads(), size(), headSize(), kernel()};
+            return GatedDeltaNet{dimension("State key heads", "$state_groups"),
+                                 heads(),
+                                 size(),
+                                 headSize(),
+                                 kernel(),
+                                 m_facts.holds("$state_value_first")};
+        if (kind == "kimi_delta")
+            return KimiDelta{heads(), headSize(), kernel(), m_facts.holds("$convolves_apart")};
         if (kind == "short_conv")
             return ShortConv{width(), kernel()};
         if (kind == "linear_attention")
             return LinearAttention{heads(), headSize()};
-        throw std::logic_error(fmt::format("{} is no kind of state", kind));
+        m_facts.reject("$state", fmt::format("{:.40} is no kind of state", kind));
     }
 
     void explainPattern() {
         std::map<std::string, std::vector<int>> numbers;
         for (const CacheLayer& layer : m_model.layers) {
             const std::string_view title = layer.borrowsFrom ? "a borrowed cache" : titleOf(layer.kind);
-            numbers[fmt::format("Layers with {}", title)].push_back(layer.number);
+            numbers[fmt::format("{} with {}", layer.isDraft ? "Draft layers" : "Layers", title)].push_back(
+                layer.number);
         }
-        for (const auto& [label, layers] : numbers)
+        for (auto& [label, layers] : numbers) {
+            std::ranges::sort(layers);
             m_model.derivations.push_back({Topic::Model, label, grouped(layers.size()), rangesText(layers)});
+        }
     }
 
     ModelFacts& m_facts;
     const ReadOptions& m_options;
     ModelSpec& m_model;
-    bool m_interleaved = false;
+    std::set<std::pair<std::string_view, Count>> m_recorded;
+    bool m_windowIsForAll = false;
 };
 
 } // namespace

@@ -6,9 +6,17 @@
 #include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 namespace kvatlas {
 namespace {
+
+// Limits for the families that users write, whose rules could go round in circles or multiply without end.
+constexpr int deepestNesting = 16;
+constexpr Count mostSteps = 4'000'000;
+constexpr double longestWord = 100;
+
+constexpr std::string_view releasePrefix = "since.";
 
 /// Unlike a null member, this tells a key that is absent from one that is null.
 bool hasKey(const Value& object, std::string_view key) {
@@ -25,40 +33,40 @@ std::string assignment(const Fact::Source& source) {
 
 } // namespace
 
-ModelFacts::ModelFacts(std::string origin, std::string modelType, Value values, Value overrides)
-    : m_origin(std::move(origin)),
+ModelFacts::ModelFacts(ReadContext context, std::string modelType, std::string_view family, Value values,
+                       Value overrides)
+    : m_context(std::move(context)),
       m_modelType(std::move(modelType)),
-      m_family(findFamily(m_modelType)),
+      m_family(findFamily(family, m_context.userFamilies)),
       m_values(values),
-      m_derived(std::make_unique<nlohmann::json>(nlohmann::json::object())) {
-    if (!m_family) {
-        throw InputError(fmt::format("{}: unknown model_type \"{:.80}\"; kvatlas has no rule for its cache and will "
-                                     "not guess one",
-                                     m_origin, m_modelType));
-    }
-    if (holds("$unserved"))
-        throw InputError(fmt::format("{}: model_type \"{}\" {}", m_origin, m_modelType, text("$unserved")));
-    applyClass();
-    m_overrides = overrides;
-    m_constantRules.clear();
-}
+      m_overrides(overrides),
+      m_derived(std::make_unique<nlohmann::json>(nlohmann::json::object())) {}
 
 ModelFacts::~ModelFacts() = default;
 
 void ModelFacts::applyClass() {
+    const Value overrides = std::exchange(m_overrides, Value());
+    derive();
+    m_overrides = overrides;
+    m_constantRules.clear();
+}
+
+void ModelFacts::derive() {
     for (const auto& [key, formula] : section("derived")) {
+        m_constantRules.clear();
         const Value value = fact(formula).value;
         if (value != sourceOf(key).value)
             (*m_derived)[std::string(key)] = value.toJson();
     }
     for (const auto& [key, formula] : section("patterns")) {
-        if (holds(key))
+        m_constantRules.clear();
+        if (sourceOf(key).value.isTrue())
             continue;
         nlohmann::json list = nlohmann::json::array();
         const Count layers = count("$layers", 1, maxLayers);
         for (m_layer = 0; m_layer < layers; ++m_layer) {
             const Value value = fact(formula).value;
-            if (value.isNull())
+            if (value.isNull() || value.container() || value.length().number() > longestWord)
                 reject(formula, fmt::format("cannot work out {}", key));
             list.push_back(value.toJson());
         }
@@ -99,14 +107,23 @@ Fact::Source ModelFacts::sourceOf(std::string_view path) const {
 }
 
 Value ModelFacts::lookUp(std::string_view name, Fact& user) {
-    if (name == "i") {
+    if (++m_steps > mostSteps || m_nesting > deepestNesting) {
+        throw InputError(fmt::format("{}: the rules of {:.80} go round in a circle, or are too involved, at {:.80}",
+                                     m_context.origin, m_modelType, name));
+    }
+    if (name == "i" || name == "j") {
         user.variesByLayer = true;
-        return Value(static_cast<double>(m_layer));
+        return Value(static_cast<double>(name == "i" ? m_layer : m_cache));
+    }
+    if (name.starts_with(releasePrefix)) {
+        if (const std::optional<Release> first = parseRelease(name.substr(releasePrefix.size())))
+            return Value(m_context.release >= *first);
     }
     if (!name.starts_with('$'))
         return user.sources.emplace_back(sourceOf(name)).value;
 
-    const auto adopt = [&user](const Fact& rule) {
+    const auto adopt = [&](const Fact& rule) {
+        m_steps += rule.sources.size();
         user.sources.insert(user.sources.end(), rule.sources.begin(), rule.sources.end());
         user.variesByLayer |= rule.variesByLayer;
         return rule.value;
@@ -123,7 +140,9 @@ Value ModelFacts::lookUp(std::string_view name, Fact& user) {
 
 Fact ModelFacts::fact(std::string_view formula) {
     Fact result;
+    ++m_nesting;
     result.value = evaluate(formula, [&](std::string_view name) { return lookUp(name, result); });
+    --m_nesting;
     return result;
 }
 
@@ -173,7 +192,7 @@ void ModelFacts::reject(std::string_view formula, std::string_view fault) {
         if (std::ranges::find(keys, key) == keys.end())
             keys.push_back(std::move(key));
     }
-    throw InputError(fmt::format("{}: {} ({})", m_origin, fault, joined(keys, ", ")));
+    throw InputError(fmt::format("{}: {} ({})", m_context.origin, fault, joined(keys, ", ")));
 }
 
 } // namespace kvatlas

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "base/release.h"
 #include "model/formula.h"
 
 #include <map>
@@ -23,6 +24,13 @@ struct Fact {
     bool variesByLayer = false;
 };
 
+/// What holds for every object of one config.
+struct ReadContext {
+    std::string origin; ///< The file's name, for messages.
+    Release release;
+    const nlohmann::json* userFamilies = nullptr;
+};
+
 /// One object of a config as the engine sees it: its class fills in defaults and derived keys, --hf-overrides come on
 /// top of those, and the family's rules (`$name`) read the result.
 class ModelFacts {
@@ -31,21 +39,27 @@ public:
     static constexpr Count maxDimension = Count{1} << 24U;
     static constexpr Count maxLayers = 1024;
 
-    /// `values` and `overrides` (which may be null) must outlive this. Throws InputError unless the type is served.
-    ModelFacts(std::string origin, std::string modelType, Value values, Value overrides);
+    /// `values` and `overrides` (which may be null) must outlive this. `family` must name an entry.
+    ModelFacts(ReadContext context, std::string modelType, std::string_view family, Value values, Value overrides);
     ModelFacts(const ModelFacts&) = delete;
     ModelFacts& operator=(const ModelFacts&) = delete;
     ~ModelFacts();
 
-    [[nodiscard]] const std::string& origin() const { return m_origin; }
+    [[nodiscard]] const ReadContext& context() const { return m_context; }
     [[nodiscard]] const std::string& modelType() const { return m_modelType; }
     /// A part of the family's entry, by dotted path.
     [[nodiscard]] Value family(std::string_view path) const;
     /// The names and formulas in one section of the family's entry.
     [[nodiscard]] std::vector<std::pair<std::string_view, std::string_view>> section(std::string_view name) const;
 
-    /// Sets `i`, for the rules that differ by layer.
-    void selectLayer(Count index) { m_layer = index; }
+    /// Sets `i`, for the rules that differ by layer, and `j`, for those that differ among one layer's caches.
+    void selectLayer(Count index, Count cache = 0) {
+        m_layer = index;
+        m_cache = cache;
+    }
+    /// Fills in the keys that the config's class derives, and applies the overrides. Rules before this see only the
+    /// file.
+    void applyClass();
 
     /// The formula must outlive the result.
     [[nodiscard]] Fact fact(std::string_view formula);
@@ -63,11 +77,11 @@ public:
     [[noreturn]] void reject(std::string_view formula, std::string_view fault);
 
 private:
-    void applyClass();
+    void derive();
     Value lookUp(std::string_view name, Fact& user);
     [[nodiscard]] Fact::Source sourceOf(std::string_view path) const;
 
-    std::string m_origin;
+    ReadContext m_context;
     std::string m_modelType;
     std::shared_ptr<const nlohmann::json> m_family;
     Value m_values;
@@ -75,6 +89,9 @@ private:
     std::unique_ptr<nlohmann::json> m_derived;
     std::map<std::string_view, Fact> m_constantRules;
     Count m_layer = 0;
+    Count m_cache = 0;
+    int m_nesting = 0;
+    Count m_steps = 0;
 };
 
 } // namespace kvatlas

@@ -1,12 +1,15 @@
 #include "model/model_spec.h"
 
 #include "base/text.h"
+#include "model/context_reader.h"
+#include "model/family_choice.h"
 #include "model/layer_reader.h"
+#include "model/support.h"
+#include "model/user_families.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace kvatlas {
 namespace {
@@ -15,96 +18,41 @@ std::string modelTypeOf(const ModelConfig& config) {
     const Value values = Value::of(*config.values);
     const Value type = values.member("model_type");
     if (type.isTrue())
-        return type.text();
+        return fmt::format("{:.80}", type.text());
+    // The engine knows these by their architecture alone.
+    if (values.member("architectures").element(0).text().starts_with("LongcatFlash"))
+        return "longcat_flash";
     const std::string_view hint = values.member("tokenizer_class").isTrue()
                                       ? "this is a tokenizer's config; the model's is config.json"
                                       : "expected a model's config.json";
     throw InputError(fmt::format("{} has no model_type: {}", config.origin, hint));
 }
 
-/// The engine picks its model class by `architectures`, and kvatlas its rules by model_type, so they must agree.
-void checkArchitecture(ModelFacts& outer, ModelSpec& model) {
-    constexpr std::array poolingEndings = {"ForSequenceClassification", "RewardModel", "ForRanking"};
-    const Value name = outer.fact("architectures[0]").value;
-    if (name.isNull()) {
-        model.doubts.push_back(fmt::format("The config names no architecture, which vLLM needs to pick a model class. "
-                                           "The usual one for {} is assumed.",
-                                           model.type));
-        return;
-    }
-    if (outer.family("architectures").contains(name))
-        return;
-    const std::string text = name.text();
-    bool pools = std::ranges::any_of(poolingEndings, [&](const char* ending) { return text.ends_with(ending); });
-    // A bare backbone, such as Qwen3Model, is served as an embedding model.
-    if (const std::string stem = text.substr(0, text.rfind("Model")); text.ends_with("Model"))
-        pools |= outer.family("architectures").contains(Value(std::string_view(stem + "ForCausalLM")));
-    model.traits.pools |= pools;
-    if (!pools) {
-        model.doubts.push_back(fmt::format("The architecture {:.80} is not one that vLLM has for {}. The layout "
-                                           "follows the model type; the engine may build other layers, or none.",
-                                           text, model.type));
-    }
-}
-
 void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     const auto has = [&](std::string_view trait) { return outer.family("traits").contains(Value(trait)); };
-    model.traits = {.pools = text.holds("$pools"),
-                    .causal = text.holds("$causal"),
-                    .takesFloat16 = !has("no_float16"),
-                    .takesPipeline = !has("no_pipeline") && !text.holds("$breaks_pipeline"),
-                    .hasSinks = text.holds("$sinks"),
-                    .hasAlibi = text.holds("$alibi"),
-                    .capsLogits = text.holds("$caps_logits"),
-                    .draftNeedsName = has("draft_needs_name"),
-                    .draftTakesPipeline = !has("draft_no_pipeline")};
-    checkArchitecture(outer, model);
+    ModelTraits& traits = model.traits;
+    traits.pools |= text.holds("$pools");
+    traits.causal = text.holds("$causal");
+    traits.takesFloat16 = !has("no_float16");
+    traits.takesPipeline &= !outer.holds("$breaks_pipeline") && !text.holds("$breaks_pipeline");
+    traits.hasAlibi = text.holds("$alibi");
+    traits.capsLogits = text.holds("$caps_logits");
+    traits.draftNeedsName = text.holds("$draft_needs_name");
+    traits.draftTakesPipeline = !text.holds("$draft_no_pipeline");
+    traits.multimodal |= &outer != &text;
+    traits.prefixLm = traits.multimodal && (outer.holds("$prefix_lm") || text.holds("$prefix_lm"));
     if (text.holds("$doubt"))
         model.doubts.push_back(text.text("$doubt"));
+    if (&outer != &text && outer.holds("$doubt"))
+        model.doubts.push_back(outer.text("$doubt"));
     if (outer.holds("$lacks_quantization_method"))
-        model.doubts.emplace_back("vLLM 0.10.2 cannot load a quantization_config that has no quant_method.");
+        model.doubts.emplace_back("vLLM cannot load a quantization_config that has no quant_method.");
     for (ModelFacts* facts : {&outer, &text}) {
         if (model.dtype.empty())
             model.dtype = facts->text("dtype ?? torch_dtype");
+        if (model.cacheDtype.empty())
+            model.cacheDtype = facts->text("$cache_dtype");
     }
-}
-
-void readRopeScaling(ModelFacts& text, ModelSpec& model) {
-    if (text.fact("rope_scaling").value.isNull()) {
-        if (text.holds("rope_parameters.factor"))
-            model.remarks.emplace_back("vLLM 0.10.2 does not read rope_parameters, so its factor does not count.");
-        return;
-    }
-    constexpr std::string_view typeKeys = "rope_scaling.rope_type ?? rope_scaling.type";
-    const std::string type = text.text(typeKeys);
-    if (type.empty())
-        text.reject(typeKeys, "rope_scaling needs a type");
-    if (type == "su" || type == "longrope" || type == "llama3" || !text.holds("$rope_lengthens"))
-        return;
-    const double factor = text.fact("rope_scaling.factor ?? 1").value.number();
-    if (std::isnan(factor) || factor <= 0 || factor > static_cast<double>(ModelFacts::maxDimension))
-        text.reject("rope_scaling.factor", "expected a factor above 0 and at most 16,777,216");
-    model.context.ropeFactor = factor;
-    if (type == "yarn")
-        model.context.ropePositions = text.count("rope_scaling.original_max_position_embeddings", 1, maxTokens);
-}
-
-void readContext(ModelFacts& text, ModelSpec& model) {
-    ContextLimit& context = model.context;
-    for (const std::string_view key : {"max_position_embeddings", "n_positions", "max_seq_len", "seq_length",
-                                       "max_target_positions", "max_sequence_length", "max_seq_length", "seq_len"}) {
-        const std::optional<Count> length = text.optionalCount(key, 1, maxTokens);
-        if (length && (!context.positions || length < context.positions)) {
-            context.positions = length;
-            context.origin = text.explain(key);
-        }
-    }
-    context.modelMaxLength = text.optionalCount("model_max_length", 1, maxTokens);
-    if (context.modelMaxLength) {
-        context.positions = context.modelMaxLength;
-        context.origin = text.explain("model_max_length");
-    }
-    readRopeScaling(text, model);
 }
 
 void addSharded(ModelFacts& facts, std::string_view section, std::vector<ShardedSize>& sizes) {
@@ -114,8 +62,43 @@ void addSharded(ModelFacts& facts, std::string_view section, std::vector<Sharded
     }
 }
 
-ModelSpec readLanguageModel(ModelFacts& outer, ModelFacts& text, const ReadOptions& options) {
-    ModelSpec model{.type = outer.modelType()};
+/// Readies the facts for the layers to be read. False if the release cannot load the model.
+bool admit(ModelFacts& facts, const FamilyChoice& choice, ModelSpec& model) {
+    const ReadContext& context = facts.context();
+    if (!choice.doubt.empty()) {
+        model.isGuess = true;
+        model.doubts.insert(model.doubts.begin(), choice.doubt);
+    } else if (context.userFamilies && context.userFamilies->contains(choice.name)) {
+        model.remarks.push_back(fmt::format(
+            "The rules for {:.80} come from a user's family file, which was not checked against the engine.",
+            choice.name));
+    }
+    if (!model.notLoaded && facts.holds("$refused"))
+        model.notLoaded = fmt::format("vLLM {} {}.", toText(context.release), facts.text("$refused"));
+    if (model.notLoaded)
+        return false;
+    if (facts.holds("$unserved")) {
+        throw InputError(
+            fmt::format("{}: model_type \"{:.80}\" {}", context.origin, facts.modelType(), facts.text("$unserved")));
+    }
+    facts.applyClass();
+    return true;
+}
+
+/// The engine merges an override of a nested config into it, at every depth.
+nlohmann::json nestedOverrides(const Value& overrides, const Value& nested) {
+    nlohmann::json merged = overrides.toJson();
+    for (auto member = merged.begin(); merged.is_object() && member != merged.end(); ++member) {
+        nlohmann::json whole = nested.member(member.key()).toJson();
+        if (whole.is_object() && member->is_object()) {
+            whole.update(*member, /*merge_objects=*/true);
+            *member = std::move(whole);
+        }
+    }
+    return merged;
+}
+
+void readLanguageModel(ModelFacts& outer, ModelFacts& text, const ReadOptions& options, ModelSpec& model) {
     readTraits(outer, text, model);
     readLayers(text, options, model);
     readContext(text, model);
@@ -123,12 +106,46 @@ ModelSpec readLanguageModel(ModelFacts& outer, ModelFacts& text, const ReadOptio
     addSharded(outer, "towers", model.shardedFirst);
     model.shardedFirst.push_back({"vocabulary, padded to a multiple of 64,", roundUp(model.weights.vocabulary, 64)});
     addSharded(text, "sharded", model.sharded);
-    return model;
+}
+
+void readNestedModel(ModelFacts& outer, const Value& values, const Value& overrides, const ReadOptions& options,
+                     ModelSpec& model) {
+    const ReadContext& context = outer.context();
+    const std::string key = outer.text("$text_key");
+    const Value nested = values.member(key);
+    const bool isNested = nested.container() && nested.container()->is_object();
+    const Value textOverrides = overrides.member(key);
+    if (!textOverrides.isNull() && !outer.holds("$merges_overrides")) {
+        throw InputError(fmt::format(
+            "--hf-overrides: vLLM {} would replace the whole of {} and then fail to read it; edit the config instead",
+            toText(context.release), key));
+    }
+    if (!isNested && !outer.holds("$text_may_be_flat"))
+        throw InputError(fmt::format("{}: {:.80} models need a {} object", context.origin, model.type, key));
+
+    const std::string type = outer.text("$text_type");
+    const Value textValues = isNested ? nested : values;
+    const FamilyChoice choice = chooseFamily(context, type, textValues);
+    const nlohmann::json merged = nestedOverrides(textOverrides, textValues);
+    ModelFacts text(context, type, choice.name, textValues, Value::of(merged));
+    if (text.holds("$text_type"))
+        outer.reject("$text_type", fmt::format("{} holds no language model", key));
+    if (!admit(text, choice, model))
+        return;
+    readLanguageModel(outer, text, options, model);
+    if (overrides.length().number() > (textOverrides.isNull() ? 0 : 1)) {
+        model.remarks.push_back(fmt::format(
+            "Overrides at the top level of the config do not reach the language model, which vLLM reads from {}.",
+            key));
+    }
 }
 
 } // namespace
 
 std::string ModelSpec::summary() const {
+    if (notLoaded)
+        return type;
+    const std::string name = isGuess ? type + " (a guess)" : type;
     std::vector<std::pair<std::string_view, Count>> tally;
     Count borrowers = 0;
     for (const CacheLayer& layer : layers) {
@@ -140,12 +157,12 @@ std::string ModelSpec::summary() const {
         borrowers += layer.borrowsFrom ? 1 : 0;
     }
     if (tally.empty())
-        return fmt::format("{}: {}, none with a cache", type, counted(depth, "layer"));
+        return fmt::format("{}: {}, none with a cache", name, counted(depth, "layer"));
     std::vector<std::string> parts;
     parts.reserve(tally.size());
     for (const auto& [title, count] : tally)
         parts.push_back(fmt::format("{} {}", count, title));
-    return fmt::format("{}: {} layer{}{}", type, joined(parts, " and "), layers.size() == 1 ? "" : "s",
+    return fmt::format("{}: {} layer{}{}", name, joined(parts, " and "), layers.size() == 1 ? "" : "s",
                        borrowers > 0 ? fmt::format(", {} of them on another's cache", borrowers) : "");
 }
 
@@ -154,28 +171,17 @@ ModelSpec readModel(const ModelConfig& config, const ReadOptions& options) {
         throw InputError("no model is given");
     const Value values = Value::of(*config.values);
     const Value overrides = options.overrides ? Value::of(*options.overrides) : Value();
-    ModelFacts outer(config.origin, modelTypeOf(config), values, overrides);
-    if (!outer.holds("$text_type"))
-        return readLanguageModel(outer, outer, options);
-
-    const std::string key = outer.text("$text_key");
-    if (!overrides.member(key).isNull()) {
-        throw InputError(fmt::format("--hf-overrides: vLLM 0.10.2 would replace the whole of {} and then fail to "
-                                     "read it; edit the config instead",
-                                     key));
-    }
-    const Value nested = values.member(key);
-    if (!nested.container() && !outer.holds("$text_may_be_flat"))
-        throw InputError(fmt::format("{}: {} models need a {} object", config.origin, outer.modelType(), key));
-    ModelFacts text(config.origin, outer.text("$text_type"), nested.container() ? nested : values, Value());
-    if (text.holds("$text_type"))
-        outer.reject("$text_type", fmt::format("{} holds no language model", key));
-    ModelSpec model = readLanguageModel(outer, text, options);
-    if (overrides.isTrue()) {
-        model.remarks.push_back(fmt::format("Overrides apply to the top level of the config, so they do not reach the "
-                                            "language model, which vLLM reads from {}.",
-                                            key));
-    }
+    const ReadContext context{config.origin, options.release, userFamiliesOf(config)};
+    ModelSpec model{.type = modelTypeOf(config)};
+    const FamilyChoice choice = chooseFamily(context, model.type, values);
+    ModelFacts outer(context, model.type, choice.name, values, overrides);
+    readSupport(outer, model);
+    if (!admit(outer, choice, model))
+        return model;
+    if (outer.holds("$text_type"))
+        readNestedModel(outer, values, overrides, options, model);
+    else
+        readLanguageModel(outer, outer, options, model);
     return model;
 }
 

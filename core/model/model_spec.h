@@ -64,6 +64,7 @@ struct StateRules {
 struct ModelSpec {
     std::string type; ///< The outer model_type.
     std::string architecture;
+    bool isGuess = false;                 ///< No rule is known for its type. A doubt says what was assumed.
     std::optional<std::string> notLoaded; ///< Why the release cannot load it. If set, nothing below is.
     Count depth = 0;                      ///< Decoder layers.
     /// In the engine's order.
@@ -95,13 +96,13 @@ struct ModelSpec {
 /// The flags and variables that change which layers the engine builds.
 struct ReadOptions {
     Release release{0, 10, 2};
-    std::shared_ptr<const nlohmann::json> overrides; ///< Replace top-level keys whole. May be null.
+    std::shared_ptr<const nlohmann::json> overrides; ///< From --hf-overrides. May be null.
     bool slidingWindow = true;
     bool latentAttention = true;
     bool draftLayers = false; ///< Add the checkpoint's multi-token prediction layers.
 };
 
-/// Throws InputError, naming the file and key, for a config that is wrong or whose type is unknown or not served.
+/// Throws InputError, naming the file and key, for a config that is wrong or whose cache kvatlas cannot work out.
 [[nodiscard]] ModelSpec readModel(const ModelConfig& config, const ReadOptions& options = {});
 
 } // namespace kvatlas

@@ -4,6 +4,7 @@
 #include "model/model_spec.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -22,7 +23,9 @@ void addMixer(ModelFacts& facts, const CacheKind& kind, double width, LayerWeigh
     const Overloaded add{
         [&](const Attention& attention) {
             layer.split += width * real(attention.queryHeads * attention.headSize) * amount(facts, "$query_matrices");
-            layer.keyValue += 2 * width * real(attention.kvHeads * attention.headSize);
+            const Count valueSize = attention.valueSize > 0 ? attention.valueSize : attention.headSize;
+            layer.split += width * real(attention.queryHeads) * (real(valueSize) - real(attention.headSize));
+            layer.keyValue += width * real(attention.kvHeads * (attention.headSize + valueSize));
             layer.kvHeads = attention.kvHeads;
         },
         [](const LatentAttention&) {},
@@ -54,20 +57,46 @@ void addMlp(ModelFacts& facts, double width, LayerWeights& layer) {
     const double experts = amount(facts, "$has_experts ? $experts : 0");
     layer.mlpWidth = facts.optionalCount(experts > 0 ? "$shared_width" : "$mlp_width", 0).value_or(0);
     layer.expertWidth = experts > 0 ? facts.count("$expert_width") : 0;
-    layer.split += perColumn * real(layer.mlpWidth);
-    layer.experts += perColumn * real(layer.expertWidth) * experts;
+    layer.mlp += perColumn * real(layer.mlpWidth);
+    // Some experts work in a narrower space, which each layer projects into and out of.
+    const double inner = experts > 0 ? amount(facts, "$expert_input") : 0;
+    layer.experts += (inner > 0 ? inner : width) * amount(facts, "$mlp_matrices") * real(layer.expertWidth) * experts;
+    layer.replicated += 2 * inner * width;
 }
 
-Quantization readQuantization(ModelFacts& facts) {
+/// Whether the checkpoint's list of unquantised modules names a part of the decoder, in all layers or in most.
+bool leavesOut(const Value& list, std::initializer_list<std::string_view> endings, Count layers) {
+    Count single = 0;
+    for (double index = 0; !list.element(index).isNull(); ++index) {
+        std::string name = list.element(index).text();
+        name.erase(name.find_last_not_of(".*$") + 1);
+        if (name.find("vis") != std::string::npos || name.find("audio") != std::string::npos ||
+            name.find("mtp") != std::string::npos ||
+            std::ranges::none_of(endings, [&](std::string_view ending) { return name.ends_with(ending); }))
+            continue;
+        if (name.find_first_of("0123456789") == std::string::npos)
+            return true;
+        ++single;
+    }
+    return 2 * single > layers;
+}
+
+Quantization readQuantization(ModelFacts& facts, Count layers) {
     Quantization result{.method = facts.text("$quantization")};
     const double bits = facts.fact("$quantized_bits").value.number();
-    result.isKnown = result.method.empty() || (bits > 0 && bits <= 32);
-    if (!result.method.empty() && result.isKnown) {
-        result.expertBits = bits;
-        if (!facts.holds("$quantizes_experts_only"))
-            result.denseBits = bits;
-        result.blockWidth = facts.optionalCount("quantization_config.weight_block_size[0]").value_or(1);
-    }
+    const double expertBits = facts.fact("$expert_bits ?? $quantized_bits").value.number();
+    result.isKnown = result.method.empty() || (bits > 0 && bits <= 32 && expertBits > 0 && expertBits <= 32);
+    if (result.method.empty() || !result.isKnown)
+        return result;
+    result.expertBits = expertBits;
+    result.blockWidth = facts.optionalCount("quantization_config.weight_block_size[0]").value_or(1);
+    if (facts.holds("$quantizes_experts_only"))
+        return result;
+    const Value plain = facts.fact("$unquantized").value;
+    if (!leavesOut(plain, {"attn", "o_proj", "out_proj"}, layers))
+        result.mixerBits = bits;
+    if (!leavesOut(plain, {"shared_experts", "shared_expert", "down_proj"}, layers))
+        result.mlpBits = bits;
     return result;
 }
 
@@ -76,7 +105,7 @@ Quantization readQuantization(ModelFacts& facts) {
 double WeightSpec::parameters() const {
     double total = otherParameters + real(vocabulary * width) * (tiedEmbeddings ? 1 : 2);
     for (const LayerWeights& layer : layers)
-        total += layer.split + layer.replicated + layer.keyValue + layer.experts;
+        total += layer.split + layer.replicated + layer.keyValue + layer.mlp + layer.experts;
     return total;
 }
 
@@ -92,7 +121,8 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
                        .tiedEmbeddings = text.holds("$tied") || model.traits.pools, // It has no output table.
                        .hasTowers = &outer != &text,
                        .otherParameters = amount(outer, "$tower_parameters") + amount(text, "$other_parameters"),
-                       .quantization = readQuantization(outer.holds("quantization_config") ? outer : text)};
+                       .quantization =
+                           readQuantization(outer.holds("quantization_config") ? outer : text, model.depth)};
     const double width = real(weights.width);
     for (Count depth = 0; depth < model.depth; ++depth) {
         text.selectLayer(depth);
@@ -100,42 +130,56 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
         if (!model.traits.causal && model.attention)
             addMixer(text, *model.attention, width, weights.layers[depth]);
     }
+    std::optional<Count> lastAttending;
     for (const CacheLayer& layer : model.layers) {
-        text.selectLayer(layer.depth);
+        const auto* side = std::get_if<SideCache>(&layer.kind);
+        if (side && side->part != SideCache::Part::Window)
+            continue;
+        text.selectLayer(layer.isDraft ? model.depth : layer.depth);
         LayerWeights& host = weights.layers.at(layer.depth);
-        if (keepsState(layer.kind) || !text.holds("$shares_attention_weights"))
+        const bool attends = !keepsState(layer.kind);
+        const bool repeats =
+            attends && std::exchange(lastAttending, layer.depth) == layer.depth && text.holds("$loops");
+        if (!repeats && !(attends && text.holds("$shares_attention_weights")))
             addMixer(text, layer.kind, width, host);
-        if (!keepsState(layer.kind) && static_cast<Count>(layer.number) >= model.depth) // A draft layer.
-            addMlp(text, width, host);
+        if (layer.isDraft) {
+            LayerWeights draft;
+            addMlp(text, width, draft);
+            host.mlp += draft.mlp;
+            host.experts += draft.experts;
+        }
     }
     return weights;
 }
 
 Quantization quantizationOnLoad(const std::string& method) {
     if (method == "fp8" || method == "ptpc_fp8" || method == "tpu_int8")
-        return {.method = method, .denseBits = 8, .expertBits = 8};
+        return {.method = method, .mixerBits = 8, .mlpBits = 8, .expertBits = 8};
     if (method == "experts_int8")
         return {.method = method, .expertBits = 8};
     if (method == "bitsandbytes")
-        return {.method = method, .denseBits = 4.5, .expertBits = 4.5};
+        return {.method = method, .mixerBits = 4.5, .mlpBits = 4.5, .expertBits = 4.5};
     return {.method = method, .isKnown = false};
 }
 
 Bytes estimateWeights(const WeightSpec& weights, const WeightShard& shard) {
     const double plainBits = 8 * shard.elementSize.toDouble();
     const double ranks = real(shard.tensorRanks);
-    double dense = 0;
+    double mixers = 0;
+    double mlps = 0;
     double experts = 0;
     for (Count depth = shard.firstLayer; depth < shard.endLayer; ++depth) {
         const LayerWeights& layer = weights.layers.at(depth);
-        dense += layer.split / ranks + layer.replicated + layer.keyValue / std::min(ranks, real(layer.kvHeads));
+        mlps += layer.mlp / ranks;
+        mixers += layer.split / ranks + layer.replicated + layer.keyValue / std::min(ranks, real(layer.kvHeads));
         experts += layer.experts / real(shard.expertRanks);
     }
     const bool isFirst = shard.firstLayer == 0;
     const bool isLast = shard.endLayer == weights.layers.size();
     const double tables = (isFirst ? 1 : 0) + (isLast && !(isFirst && weights.tiedEmbeddings) ? 1 : 0);
     const double plain = (tables * real(weights.vocabulary * weights.width) + weights.otherParameters) / ranks;
-    const double bits = plain * plainBits + dense * weights.quantization.denseBits.value_or(plainBits) +
+    const double bits = plain * plainBits + mixers * weights.quantization.mixerBits.value_or(plainBits) +
+                        mlps * weights.quantization.mlpBits.value_or(plainBits) +
                         experts * weights.quantization.expertBits.value_or(plainBits);
     if (bits >= 0x1p63)
         throw SizeOverflow();

@@ -18,6 +18,7 @@ struct LayerWeights {
     double replicated = 0;
     double keyValue = 0; ///< Split no further than one of `kvHeads` for each rank.
     Count kvHeads = 1;
+    double mlp = 0; ///< Split, as the experts are.
     double experts = 0;
     Count mlpWidth = 0;    ///< Of the dense MLP or the shared experts.
     Count expertWidth = 0; ///< 0 without experts.
@@ -26,7 +27,8 @@ struct LayerWeights {
 struct Quantization {
     std::string method; ///< Empty for none.
     /// For each parameter, scales included. Nothing where the model's dtype is kept, as it is in embeddings.
-    std::optional<double> denseBits;
+    std::optional<double> mixerBits;
+    std::optional<double> mlpBits;
     std::optional<double> expertBits;
     Count blockWidth = 1; ///< Scales cover blocks this wide, so a rank's share of an MLP must be whole blocks.
     bool isKnown = true;

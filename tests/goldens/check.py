@@ -77,7 +77,7 @@ def differences(record: Json, command: list[str], variables: dict[str, str], err
         return
     summary, plan = result["summary"], result["plan"]
     ours = (result["pool"]["refusal"] or {}).get("name")  # The summary adds out_of_memory, which takes a real card.
-    if refusal in UNMODELLED:
+    if refusal in UNMODELLED and ours != refusal:
         if not any(note["kind"] == "unmodelled" for note in plan["notes"]):
             yield f"no note warns of {refusal}"
     elif ours != refusal or "failure" in record:

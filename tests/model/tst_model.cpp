@@ -1,10 +1,13 @@
 #include "base/files.h"
+#include "model/architecture.h"
 #include "model/family.h"
 #include "model/formula.h"
 #include "model/model_spec.h"
+#include "model/user_families.h"
 #include "support/errors.h"
 #include "support/printing.h"
 
+#include <QTemporaryDir>
 #include <nlohmann/json.hpp>
 
 using namespace kvatlas;
@@ -18,8 +21,17 @@ const json& realConfigs() {
     return configs;
 }
 
-ModelSpec read(const std::string& text) {
-    return readModel(parseConfig(text, "my/config.json"));
+constexpr Release newest{0, 35, 0};
+
+ModelSpec read(const std::string& text, Release release = {0, 10, 2}) {
+    return readModel(parseConfig(text, "my/config.json"), {.release = release});
+}
+
+/// A config of a type that has no entry.
+QByteArray alpaca(const QByteArray& moreKeys) {
+    return R"({"model_type": "alpaca", "num_hidden_layers": 4, "hidden_size": 512, "num_attention_heads": 8, )"
+           R"("num_key_value_heads": 2, "vocab_size": 1000, )" +
+           moreKeys + "}";
 }
 
 } // namespace
@@ -60,7 +72,8 @@ private slots:
         row(R"({"tokenizer_class": "LlamaTokenizer"})", "tokenizer's config");
         row(R"({"model_type": "alpaca"})", R"(unknown model_type "alpaca")");
         row(R"({"model_type": "@decoder"})", R"(unknown model_type "@decoder")");
-        row(R"({"model_type": "qwen3_5"})", "newer than vLLM 0.10.2");
+        row(R"({"model_type": "mllama"})", "old V0 engine");
+        row(alpaca(R"("architectures": ["AlpacaForMaskedLM"])"), "not those of a text generator");
         row(R"({"model_type": "llava"})", "text_config");
         row(R"({"model_type": "llama", "num_hidden_layers": 0})", "num_hidden_layers = 0");
         row(R"({"model_type": "llama", "num_key_value_heads": 5})", "num_key_value_heads = 5");
@@ -102,10 +115,12 @@ private slots:
         row("list[1 + 1].size >= 4", "true");
         row("list[9] == null", "true");
         row("'M*-'[1]", "*");
+        row("#list > 2 && #'ab' <= 2", "true");
+        row("list[2]['size'] + by_layer[5].size", "11");
     }
     void formulas() {
         QFETCH(QString, expected);
-        const json values = json::parse(R"({"zero": 0, "list": [1, 2, {"size": 4}]})");
+        const json values = json::parse(R"({"zero": 0, "list": [1, 2, {"size": 4}], "by_layer": {"05": {"size": 7}}})");
         const Lookup lookup = [&](std::string_view name) { return Value::of(values).member(name); };
         QCOMPARE(evaluate(QTest::currentDataTag(), lookup).text(), expected.toStdString());
     }
@@ -117,12 +132,134 @@ private slots:
             const auto family = findFamily(type);
             QVERIFY2(family, type.c_str());
             for (const char* section : {"derived", "patterns", "rules", "sharded", "towers"}) {
-                for (const json& formula : family->value(section, json::object())) {
-                    const Lookup nothing = [](std::string_view) { return Value(); };
-                    QVERIFY_THROWS_NO_EXCEPTION((void)evaluate(formula.get<std::string>(), nothing));
-                }
+                for (const json& formula : family->value(section, json::object()))
+                    QVERIFY_THROWS_NO_EXCEPTION(checkFormula(formula.get<std::string>()));
             }
+            for (const json& name : family->value("architectures", json::array()))
+                QVERIFY2(findRegistration(name.get<std::string>(), newest), name.dump().c_str());
         }
+    }
+
+    void aReleaseWithoutTheClassSaysWhichHasIt_data() {
+        QTest::addColumn<QString>("model");
+        QTest::addColumn<QString>("release");
+        QTest::addColumn<QString>("reason");
+        const auto row = [](const char* model, const char* release, const char* reason) {
+            QTest::addRow("%s on %s", model, release) << model << release << reason;
+        };
+        row("Qwen3.5-27B", "0.16.0", "the first release that has one is 0.17.0");
+        row("Qwen3.5-27B", "0.17.0", "");
+        row("MiniMax-M1", "0.23.0", "");
+        row("MiniMax-M1", "0.24.0", "it was removed in 0.24.0");
+        row("Nemotron-3-Nano-30B-A3B", "0.10.2", "no mixture-of-experts layers");
+    }
+    void aReleaseWithoutTheClassSaysWhichHasIt() {
+        QFETCH(QString, model);
+        QFETCH(QString, release);
+        QFETCH(QString, reason);
+        const ModelSpec spec =
+            read(realConfigs().at(model.toStdString()).dump(), parseRelease(release.toStdString()).value());
+        QCOMPARE(spec.notLoaded.has_value(), !reason.isEmpty());
+        QVERIFY2(QString::fromStdString(spec.notLoaded.value_or("")).contains(reason),
+                 spec.notLoaded.value_or("").c_str());
+    }
+
+    void anUnknownTypeWithStandardKeysIsAGuess_data() {
+        QTest::addColumn<QByteArray>("text");
+        const QByteArray flat = alpaca(R"("use_sliding_window": false, "sliding_window": 9, "mamba_layers": [])");
+        QTest::newRow("flat") << flat;
+        QTest::newRow("nested") << R"({"model_type": "alpaca_vl", "image_token_index": 1, "text_config": )" + flat +
+                                       "}";
+        QTest::newRow("known architecture") << alpaca(R"("architectures": ["LlamaForCausalLM"])");
+    }
+    void anUnknownTypeWithStandardKeysIsAGuess() {
+        QFETCH(QByteArray, text);
+        const ModelSpec model = read(text.toStdString(), newest);
+        QVERIFY(model.doubts.at(0).starts_with("This is a guess"));
+        QVERIFY2(model.summary().ends_with("(a guess): 4 full attention layers"), model.summary().c_str());
+        QCOMPARE(std::get<Attention>(model.layers.at(0).kind).kvHeads, 2U);
+        QCOMPARE(std::get<Attention>(model.layers.at(0).kind).headSize, 512U / 8);
+    }
+
+    /// The real configs of every other kind of cache, under a name that kvatlas does not know.
+    void anUnknownTypeWithAnotherCacheIsRefused_data() {
+        QTest::addColumn<QString>("key");
+        QTest::newRow("DeepSeek-V3.2") << "index_topk";
+        QTest::newRow("DeepSeek-V4-Flash") << "compress_ratios";
+        QTest::newRow("Kimi-Linear-48B-A3B") << "linear_attn_config";
+        QTest::newRow("gemma-4-E2B") << "num_kv_shared_layers";
+        QTest::newRow("gemma-4-31B") << "num_global_key_value_heads";
+        QTest::newRow("Qwen3.5-27B") << "linear_num_value_heads";
+        QTest::newRow("Nemotron-3-Nano-30B-A3B") << "hybrid_override_pattern";
+        QTest::newRow("MiMo-V2-Flash") << "swa_num_key_value_heads";
+        QTest::newRow("LFM2.5-350M") << "layer_types with conv";
+    }
+    void anUnknownTypeWithAnotherCacheIsRefused() {
+        QFETCH(QString, key);
+        json config = realConfigs().at(QTest::currentDataTag());
+        config["architectures"] = {"AlpacaForCausalLM"};
+        config["model_type"] = "alpaca";
+        if (config.contains("text_config"))
+            config["text_config"]["model_type"] = "alpaca_text";
+        const QString message = inputErrorOf([&] { return read(config.dump(), newest); });
+        QVERIFY2(message.contains("will not guess") && message.contains(key), qPrintable(message));
+    }
+
+    void aUsersFamilyTravelsInTheConfig() {
+        const QTemporaryDir folder;
+        writeFile(
+            folder.filePath("mine.json").toStdString(),
+            R"({ )"
+            R"("@herd": {"like": "@llama", "rules": {"slides": "i % local_every != 0", "ignores_model_window": "true"}}, )"
+            R"("alpaca": {"like": "@herd", "rules": {"kv_heads": "i == 0 ? 1 : num_key_value_heads"}}, )"
+            R"("vicuna": {"like": "llama"}} )");
+        const QByteArray text = alpaca(R"("local_every": 4, "sliding_window": 64)");
+        const ModelConfig config =
+            withUserFamilies(parseConfig(text.toStdString(), "config.json"), folder.path().toStdString());
+        QCOMPARE(config.values->at(userFamiliesKey).size(), 2U);
+        const ModelSpec model = read(config.values->dump(), newest);
+        QCOMPARE(model.summary(), std::string("alpaca: 1 full attention and 3 sliding-window attention layers"));
+        QCOMPARE(std::get<Attention>(model.layers.at(0).kind).kvHeads, 1U);
+        QCOMPARE(std::get<Attention>(model.layers.at(1).kind).kvHeads, 2U);
+    }
+
+    void aUsersFamilyCanAmendABuiltInOne() {
+        const ModelSpec model = read(
+            R"({"model_type": "llama", "kvatlas_families": {"llama": {"like": "llama", "rules": {"layers": "3"}}}})");
+        QCOMPARE(model.layers.size(), 3U);
+        QCOMPARE(model.queryHeads, 32U);
+    }
+
+    void aBadFamilyIsNamedWithItsCause_data() {
+        QTest::addColumn<QByteArray>("entry");
+        const auto row = [](const char* cause, const QByteArray& entry) { QTest::newRow(cause) << entry; };
+        const auto rules = [](const QByteArray& text) { return R"({"like": "@llama", "rules": {)" + text + "}}"; };
+        row("an object with \"like\"", "{}");
+        row("does not exist", R"({"like": "lama"})");
+        row("alpaca.rule: expected like,", R"({"like": "@llama", "rule": {}})");
+        row("all text in quotes", rules(R"("layers": 3)"));
+        row("malformed at its end", rules(R"("layers": "3 +")"));
+        row("at most 400 characters", rules("\"layers\": \"" + QByteArray(100000, '!') + "1\""));
+        row("nothing reads the rule \"kv_head\"", rules(R"("kv_head": "1")"));
+        row("in a circle", rules(R"("heads": "$kv_heads", "kv_heads": "$heads")"));
+        row("is no kind of state", rules(R"("state": "'mamba9'")"));
+        row("no rule says of which kind", R"({"like": "@llama", "kinds": {"attention": "state"}})");
+        row("no earlier cache to borrow", rules(R"("borrows_from": "2")"));
+    }
+    void aBadFamilyIsNamedWithItsCause() {
+        QFETCH(QByteArray, entry);
+        const QString message = inputErrorOf(
+            [&] { return read(alpaca(R"("kvatlas_families": {"alpaca": )" + entry + "}").toStdString()); });
+        QVERIFY2(message.startsWith("my/config.json") && message.contains(QTest::currentDataTag()),
+                 qPrintable(message));
+    }
+
+    void overridesReachANestedModel() {
+        const ModelConfig config = parseConfig(realConfigs().at("Qwen3.5-27B").dump(), "config.json");
+        const auto overrides =
+            std::make_shared<const json>(json::parse(R"({"text_config": {"num_key_value_heads": 2}})"));
+        const ModelSpec model = readModel(config, {.release = newest, .overrides = overrides});
+        QCOMPARE(std::get<Attention>(model.layers.at(3).kind).kvHeads, 2U);
     }
 
     void parametersAreNearThePublishedCount_data() {
@@ -136,10 +273,18 @@ private slots:
         QTest::newRow("gpt-oss-20b") << 20.9;
         QTest::newRow("Jamba-v0.1") << 51.6;
         QTest::newRow("mamba-2.8b-hf") << 2.77;
+        QTest::newRow("DeepSeek-V4-Flash") << 284.0;
+        QTest::newRow("GLM-5") << 744.0;
+        QTest::newRow("Kimi-Linear-48B-A3B") << 49.1;
+        QTest::newRow("MiMo-V2-Flash") << 309.0;
+        QTest::newRow("MiniMax-M2") << 229.0;
+        QTest::newRow("Nemotron-3-Nano-30B-A3B") << 31.6;
+        QTest::newRow("Nemotron-3-Ultra-550B-A55B") << 550.0;
     }
     void parametersAreNearThePublishedCount() {
         QFETCH(double, billions);
-        const double ours = read(realConfigs().at(QTest::currentDataTag()).dump()).weights.parameters() / 1e9;
+        const std::string text = realConfigs().at(QTest::currentDataTag()).dump();
+        const double ours = read(text, {0, 27, 1}).weights.parameters() / 1e9;
         QVERIFY2(std::abs(ours / billions - 1) < 0.01, qPrintable(QString::number(ours)));
     }
 };

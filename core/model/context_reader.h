@@ -1,0 +1,11 @@
+#pragma once
+
+#include "model/model_facts.h"
+#include "model/model_spec.h"
+
+namespace kvatlas {
+
+/// Fills in the model's context limit, as the release derives it from lengths and RoPE scaling.
+void readContext(ModelFacts& facts, ModelSpec& model);
+
+} // namespace kvatlas
