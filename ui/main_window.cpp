@@ -167,7 +167,6 @@ QWidget* MainWindow::makeResultPage() {
     m_goTo->setPlaceholderText("Go to block id or address (Ctrl+G)");
     m_goTo->setToolTip("A block id: 2143\nAn address: 0x7f3a40200000\n"
                        "An offset in the selected buffer: +4096, or POINTER - BASE");
-    m_goTo->setFixedWidth(272);
     connect(m_goTo, &QLineEdit::returnPressed, this, &MainWindow::goTo);
     auto* corner = new QWidget;
     auto* cornerLayout = new QHBoxLayout(corner);
@@ -217,6 +216,7 @@ bool MainWindow::event(QEvent* event) {
 
 void MainWindow::resizeEvent(QResizeEvent* /*event*/) {
     m_notice->hide();
+    m_goTo->setFixedWidth(std::clamp(width() - 760, 120, 272));
     // Until someone says otherwise, the tables show when they take nothing from the pictures.
     if (!m_preferences["tablesOpen"].isValid() && m_tables->isOpen() != (height() >= heightForTables)) {
         m_tables->setOpen(!m_tables->isOpen());

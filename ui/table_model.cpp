@@ -30,7 +30,7 @@ Table bytesTable(const Result& result) {
     Table table{{{"Where"}, {"What"}, {"Size", true}, {"Share", true}, {"Meaning"}}};
     const auto add = [&](const StackedBar& bar) {
         for (const Segment& segment : bar.segments) {
-            const std::optional<Category> category = bar.label == "Cache" ? segment.subject.category : std::nullopt;
+            const bool isLedger = bar.label == "Cache";
             const std::string share = percentText(segment.size, bar.total());
             table.rows.push_back({segment.subject,
                                   {{bar.label, {}, Ink::Muted},
@@ -38,7 +38,7 @@ Table bytesTable(const Result& result) {
                                    {segment.value, segment.size.count(), {}, segment.ink},
                                    {segment.value.starts_with('~') && !share.starts_with('<') ? "~" + share : share,
                                     scale(segment.size.count(), 1'000'000, bar.total().count())},
-                                   {category ? std::string(meaningOf(*category)) : "", {}, Ink::Muted}}});
+                                   {isLedger ? std::string(meaningOf(segment.subject.category.value())) : "", {}, Ink::Muted}}});
         }
     };
     add(ledgerBar(result));

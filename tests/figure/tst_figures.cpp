@@ -243,7 +243,7 @@ private slots:
         Sketch sketch({attentionGroup({0}, MiB.count())}, 1024);
         sketch.buffers[0].size += MiB * 2;
         sketch.buffers[0].slack = {{Bytes(), KiB * 512}, {GiB + KiB * 512, GiB + MiB * 2}};
-        sketch.views = {runView(0, Role::Key, 0, 512 * 1024, 1024, MiB.count(), MiB.count())};
+        sketch.views = {runView(0, Role::Key, 0, (KiB * 512).count(), 1024, MiB.count(), MiB.count())};
         const Result result = resultOf(sketch);
         const MapFigure map(result);
         const Scene scene = map.body({.rowsOnly = true}).scene;
