@@ -52,8 +52,11 @@ OpenedSource openSource(const std::string& source) {
     const std::string origin = file == "-" ? "standard input" : file.string();
     ModelConfig config = parseConfig(readFile(file), origin);
     const bool isComparison = hasFormat(*config.values, json::comparisonFormatName);
-    if (!isComparison && !hasFormat(*config.values, json::formatName))
+    if (!isComparison && !hasFormat(*config.values, json::formatName)) {
+        if (file.filename() == "config.json")
+            config = withQuantizationFile(std::move(config), file.parent_path());
         return {{.modelName = modelNameOf(file), .source = source, .config = withUserFamilies(std::move(config))}};
+    }
     try {
         const json::Reader document(*config.values, "");
         const auto read = [&](const json::Reader& side) {

@@ -1,6 +1,7 @@
 #include "model/config_file.h"
 
 #include "base/errors.h"
+#include "base/files.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -103,6 +104,17 @@ ModelConfig parseConfig(std::string_view text, std::string origin) {
     if (!values->is_object())
         throw InputError(fmt::format("{} holds a JSON {}, not an object", origin, values->type_name()));
     return {.origin = std::move(origin), .values = std::move(values)};
+}
+
+ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path& folder) {
+    const std::filesystem::path file = folder / "hf_quant_config.json";
+    const auto own = config.values->find("quantization_config");
+    std::error_code ignored;
+    if ((own != config.values->end() && !own->is_null()) || !std::filesystem::exists(file, ignored))
+        return config;
+    auto values = std::make_shared<nlohmann::json>(*config.values);
+    (*values)["quantization_config"] = *parseConfig(readFile(file), file.string()).values;
+    return {.origin = std::move(config.origin), .values = std::move(values)};
 }
 
 } // namespace kvatlas

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -16,5 +17,8 @@ struct ModelConfig {
 /// Reads a JSON object as Python writes it and people edit it. The result is strict JSON of bounded depth, so it can
 /// be saved and read again. Throws InputError, naming `origin` and the line.
 [[nodiscard]] ModelConfig parseConfig(std::string_view text, std::string origin);
+
+/// As the engine does, takes a config's missing quantization_config from hf_quant_config.json in the model's folder.
+[[nodiscard]] ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path& folder);
 
 } // namespace kvatlas

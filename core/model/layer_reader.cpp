@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fmt/core.h>
+#include <ranges>
 #include <set>
 
 namespace kvatlas {
@@ -150,10 +151,10 @@ private:
         const std::optional<Count> named = m_facts.optionalCount("$borrows_from", 0);
         if (!named && !m_facts.holds("$borrows_latest"))
             return std::nullopt;
-        for (auto other = m_model.layers.rbegin(); other != m_model.layers.rend(); ++other) {
-            if (!other->borrowsFrom && std::holds_alternative<Attention>(other->kind) &&
-                (named ? other->depth == named : typeOf(*other) == typeOf(place)))
-                return other->number;
+        for (const CacheLayer& other : std::views::reverse(m_model.layers)) {
+            if (!other.borrowsFrom && std::holds_alternative<Attention>(other.kind) &&
+                (named ? other.depth == named : typeOf(other) == typeOf(place)))
+                return other.number;
         }
         m_facts.reject("$borrows_from ?? $borrows_latest",
                        fmt::format("layer {} has no earlier cache to borrow", place.depth));

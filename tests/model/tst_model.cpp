@@ -254,6 +254,18 @@ private slots:
                  qPrintable(message));
     }
 
+    void aQuantizationFileSetsWeightsAndCache() {
+        const QTemporaryDir folder;
+        const json file = {{"producer", {{"name", "modelopt"}}},
+                           {"quantization", {{"quant_algo", "FP8"}, {"kv_cache_quant_algo", "FP8"}}}};
+        writeFile(folder.filePath("hf_quant_config.json").toStdString(), file.dump());
+        const ModelConfig config =
+            withQuantizationFile(parseConfig(R"({"model_type": "llama"})", "config.json"), folder.path().toStdString());
+        QCOMPARE(readModel(config, {.release = newest}).cacheDtype, std::string("fp8_e4m3"));
+        QCOMPARE(readModel(config).cacheDtype, std::string());
+        QCOMPARE(readModel(config).weights.quantization.mlpBits, 8.0);
+    }
+
     void overridesReachANestedModel() {
         const ModelConfig config = parseConfig(realConfigs().at("Qwen3.5-27B").dump(), "config.json");
         const auto overrides =
