@@ -13,8 +13,7 @@
 namespace kvatlas {
 
 CompareView::CompareView(Workspace& workspace) : SceneView(workspace, "Compare"), m_bar(new QWidget(this)) {
-    QLabel* pinned = plainLabel("", "hint");
-    pinned->setMinimumWidth(1);
+    QLabel* pinned = elidedLabel("hint");
     QPushButton* pin = pushButton("", "pinAgain");
     QPushButton* unpin = pushButton("Unpin", "unpin");
     auto* layout = new QHBoxLayout(m_bar);

@@ -126,9 +126,13 @@ std::optional<Finding> rules::offsetPast32Bits(const Evidence& evidence) {
     }
     finding.message = fmt::format("With a stride of {}, {} starts past 2^31 bytes from id {} on. {}",
                                   toExactText(worst->blockStride()), viewText(*worst), grouped(first), elements);
-    finding.advice = fmt::format("This harms only a kernel or connector that indexes in 32 bits. If faults begin as "
-                                 "the cache fills, try --num-gpu-blocks-override {}, which keeps every byte below.",
-                                 safeBlocks);
+    finding.advice = "This harms only a kernel or connector that indexes in 32 bits.";
+    // With the null block alone below the limit, no block count helps.
+    if (safeBlocks > 1) {
+        finding.advice += fmt::format(
+            " If faults begin as the cache fills, try --num-gpu-blocks-override {}, which keeps every byte below.",
+            safeBlocks);
+    }
     return finding;
 }
 

@@ -30,13 +30,16 @@ std::optional<Refusal> refusalOf(const MemoryMap& map) {
     const Bytes shortfall = map.peakBytes().beyond(*pool.budget + *pool.headroom);
     if (shortfall.isZero())
         return std::nullopt;
-    return Refusal{.name = "out_of_memory",
-                   .message = fmt::format("The plan passes, but allocating it takes {0}{1}, and the device has only "
-                                          "the budget of {0}{2} and {3} that utilisation leaves free.",
-                                          estimateMark(pool), toText(map.peakBytes()), toText(*pool.budget),
-                                          toText(*pool.headroom)),
-                   .advice = adviceOnExcess(map, makeLedger(map)),
-                   .shortfall = shortfall};
+    const Ledger ledger = makeLedger(map);
+    const bool isByDuplicates = ledger[Category::Duplicate] >= shortfall;
+    return Refusal{
+        .name = "out_of_memory",
+        .message = fmt::format(
+            "{4} {0}{1}, and the device has only the budget of {0}{2} and the {3} that utilisation leaves free.",
+            estimateMark(pool), toText(map.peakBytes()), toText(*pool.budget), toText(*pool.headroom),
+            isByDuplicates ? "Duplicates take the cache to" : "The plan passes, but allocating it takes"),
+        .advice = adviceOnExcess(map, ledger),
+        .shortfall = shortfall};
 }
 
 std::optional<Finding> rules::doesNotStart(const Evidence& evidence) {

@@ -16,7 +16,9 @@ constexpr double funnelHeight = 20;
 std::string productText(const Strip& strip) {
     std::vector<std::string> factors;
     for (const Axis& axis : strip.axes) {
-        if (axis.kind == AxisKind::Element)
+        // Heads that span two axes are named once.
+        const bool isNamedNext = &axis != &strip.axes.back() && (&axis)[1].kind == axis.kind;
+        if (axis.kind == AxisKind::Element || isNamedNext)
             factors.push_back(grouped(axis.count));
         else
             factors.push_back(counted(axis.count, axis.kind == AxisKind::Block ? "kernel block" : nameOf(axis.kind)));

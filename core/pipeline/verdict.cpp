@@ -111,6 +111,8 @@ std::string assumptionsOf(const Result& result) {
     } else if (pool.budget) {
         parts.push_back(fmt::format("a budget of {} from {}", toText(*pool.budget), plan.device.origin));
     }
+    if (result.refusal && !pool.refusal && !pool.budgetIsEstimate)
+        parts.emplace_back("and that weights and activations fill the rest of what utilisation allows");
     return fmt::format("Assumes {}.", joined(parts, ", "));
 }
 
