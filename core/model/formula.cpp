@@ -50,7 +50,7 @@ private:
     bool take(std::string_view token) {
         while (m_rest.starts_with(' '))
             m_rest.remove_prefix(1);
-        if (!m_rest.starts_with(token))
+        if (m_rest.empty() || m_rest.front() != token.front() || !m_rest.starts_with(token))
             return false;
         m_rest.remove_prefix(token.size());
         return true;

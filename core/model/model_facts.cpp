@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/family.h"
 
+#include <algorithm>
 #include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -48,23 +49,24 @@ void ModelFacts::applyClass() {
     const Value overrides = std::exchange(m_overrides, Value());
     derive();
     m_overrides = overrides;
-    m_constantRules.clear();
+    forgetRules();
 }
 
 void ModelFacts::derive() {
     for (const auto& [key, formula] : section("derived")) {
-        m_constantRules.clear();
+        forgetRules();
         const Value value = fact(formula).value;
         if (value != sourceOf(key).value)
             (*m_derived)[std::string(key)] = value.toJson();
     }
     for (const auto& [key, formula] : section("patterns")) {
-        m_constantRules.clear();
+        forgetRules();
         if (sourceOf(key).value.isTrue())
             continue;
         nlohmann::json list = nlohmann::json::array();
         const Count layers = count("$layers", 1, maxLayers);
-        for (m_layer = 0; m_layer < layers; ++m_layer) {
+        for (Count layer = 0; layer < layers; ++layer) {
+            selectLayer(layer);
             const Value value = fact(formula).value;
             if (value.isNull() || value.container() || value.length().number() > longestWord)
                 reject(formula, fmt::format("cannot work out {}", key));
@@ -72,7 +74,25 @@ void ModelFacts::derive() {
         }
         (*m_derived)[std::string(key)] = std::move(list);
     }
-    m_layer = 0;
+    selectLayer(0);
+}
+
+void ModelFacts::selectLayer(Count index, Count cache) {
+    if (index != m_layer || cache != m_cache)
+        m_layerRules.clear();
+    m_layer = index;
+    m_cache = cache;
+}
+
+void ModelFacts::forgetRules() {
+    m_constantRules.clear();
+    m_layerRules.clear();
+}
+
+std::vector<Fact::Source> ModelFacts::sourcesOf(std::string_view formula) {
+    m_sources.emplace();
+    std::ignore = fact(formula);
+    return std::exchange(m_sources, std::nullopt).value();
 }
 
 Value ModelFacts::family(std::string_view path) const {
@@ -120,28 +140,32 @@ Value ModelFacts::lookUp(std::string_view name, Fact& user) {
             return Value(m_context.release >= *first);
     }
     if (!name.starts_with('$'))
-        return user.sources.emplace_back(sourceOf(name)).value;
+        return m_sources ? m_sources->emplace_back(sourceOf(name)).value : sourceOf(name).value;
 
-    const auto adopt = [&](const Fact& rule) {
-        m_steps += rule.sources.size();
-        user.sources.insert(user.sources.end(), rule.sources.begin(), rule.sources.end());
+    const auto adopt = [&user](const Fact& rule) {
         user.variesByLayer |= rule.variesByLayer;
         return rule.value;
     };
-    if (const auto known = m_constantRules.find(name); known != m_constantRules.end())
-        return adopt(known->second);
+    for (const auto* remembered : {&m_constantRules, &m_layerRules}) {
+        if (const auto known = remembered->find(name); known != remembered->end() && !m_sources)
+            return adopt(known->second);
+    }
     const nlohmann::json& rules = m_family->at("rules");
     const auto formula = rules.find(name.substr(1));
     const Fact rule = formula == rules.end() ? Fact() : fact(formula->get_ref<const std::string&>());
-    if (!rule.variesByLayer)
-        m_constantRules.emplace(name, rule);
+    (rule.variesByLayer ? m_layerRules : m_constantRules).emplace(name, rule);
     return adopt(rule);
 }
 
 Fact ModelFacts::fact(std::string_view formula) {
     Fact result;
     ++m_nesting;
-    result.value = evaluate(formula, [&](std::string_view name) { return lookUp(name, result); });
+    // Most of what the reader asks for, in every layer, is one rule, which needs no parsing.
+    if (formula.starts_with('$') &&
+        std::ranges::all_of(formula.substr(1), [](char next) { return next == '_' || (next >= 'a' && next <= 'z'); }))
+        result.value = lookUp(formula, result);
+    else
+        result.value = evaluate(formula, [&](std::string_view name) { return lookUp(name, result); });
     --m_nesting;
     return result;
 }
@@ -170,7 +194,7 @@ Count ModelFacts::count(std::string_view formula, Count least, Count most) {
 std::string ModelFacts::explain(std::string_view formula) {
     const std::array<std::string, 3> titles = {"config.json", m_modelType + " default", "--hf-overrides"};
     std::array<std::vector<std::string>, 3> byOrigin;
-    for (const Fact::Source& source : fact(formula).sources) {
+    for (const Fact::Source& source : sourcesOf(formula)) {
         std::vector<std::string>& parts = byOrigin.at(static_cast<std::size_t>(source.origin));
         if (!source.value.isNull() && std::ranges::find(parts, assignment(source)) == parts.end())
             parts.push_back(assignment(source));
@@ -185,7 +209,7 @@ std::string ModelFacts::explain(std::string_view formula) {
 
 void ModelFacts::reject(std::string_view formula, std::string_view fault) {
     std::vector<std::string> keys;
-    for (const Fact::Source& source : fact(formula).sources) {
+    for (const Fact::Source& source : sourcesOf(formula)) {
         std::string key = source.value.isNull() ? fmt::format("no {}", source.key) : assignment(source);
         if (source.origin == Fact::Origin::Override)
             key += " from --hf-overrides";

@@ -4,13 +4,13 @@
 #include "base/release.h"
 #include "model/formula.h"
 
-#include <map>
 #include <memory>
+#include <unordered_map>
 #include <vector>
 
 namespace kvatlas {
 
-/// A value, and the keys of the config that it came from.
+/// The value of a formula.
 struct Fact {
     enum class Origin { File, Default, Override };
     struct Source {
@@ -20,7 +20,6 @@ struct Fact {
     };
 
     Value value;
-    std::vector<Source> sources;
     bool variesByLayer = false;
 };
 
@@ -53,10 +52,7 @@ public:
     [[nodiscard]] std::vector<std::pair<std::string_view, std::string_view>> section(std::string_view name) const;
 
     /// Sets `i`, for the rules that differ by layer, and `j`, for those that differ among one layer's caches.
-    void selectLayer(Count index, Count cache = 0) {
-        m_layer = index;
-        m_cache = cache;
-    }
+    void selectLayer(Count index, Count cache = 0);
     /// Fills in the keys that the config's class derives, and applies the overrides. Rules before this see only the
     /// file.
     void applyClass();
@@ -78,6 +74,9 @@ public:
 
 private:
     void derive();
+    void forgetRules();
+    /// The keys of the config that a formula reads.
+    std::vector<Fact::Source> sourcesOf(std::string_view formula);
     Value lookUp(std::string_view name, Fact& user);
     [[nodiscard]] Fact::Source sourceOf(std::string_view path) const;
 
@@ -87,7 +86,9 @@ private:
     Value m_values;
     Value m_overrides;
     std::unique_ptr<nlohmann::json> m_derived;
-    std::map<std::string_view, Fact> m_constantRules;
+    std::unordered_map<std::string_view, Fact> m_constantRules;
+    std::unordered_map<std::string_view, Fact> m_layerRules; ///< Of the selected layer.
+    std::optional<std::vector<Fact::Source>> m_sources;      ///< Collected only while a formula is being explained.
     Count m_layer = 0;
     Count m_cache = 0;
     int m_nesting = 0;

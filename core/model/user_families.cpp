@@ -69,7 +69,10 @@ void checkSection(std::string_view name, const json& section) {
 
 /// A misspelt rule would do nothing, and the answer would be wrong without a word.
 void checkRulesAreRead(const std::string& type, const json& families) {
-    const std::string formulas = findFamily(type, &families)->dump() + families.dump();
+    const std::shared_ptr<const json> family = findFamily(type, &families);
+    const std::string formulas = family->dump() + families.dump();
+    if (!family->contains("rules"))
+        throw InputError("it is like no family that has rules");
     const json known = findFamily("@rules")->at("read");
     const json rules = families.at(type).value("rules", json::object());
     for (const auto& rule : rules.items()) {
