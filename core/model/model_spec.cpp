@@ -112,7 +112,14 @@ void readNestedModel(ModelFacts& outer, const Value& values, const Value& overri
                      ModelSpec& model) {
     const ReadContext& context = outer.context();
     const std::string key = outer.text("$text_key");
-    const Value nested = values.member(key);
+    const nlohmann::json nothing = nlohmann::json::object();
+    const bool takesDefaults = values.member(key).isNull() && outer.holds("$text_may_be_absent");
+    const Value nested = takesDefaults ? Value::of(nothing) : values.member(key);
+    if (takesDefaults) {
+        model.doubts.push_back(fmt::format("The config has no {}, so the engine ignores its dimensions and builds its "
+                                           "class's default model, as here. Move them into {} to plan for them.",
+                                           key, key));
+    }
     const bool isNested = nested.container() && nested.container()->is_object();
     const Value textOverrides = overrides.member(key);
     if (!textOverrides.isNull() && !outer.holds("$merges_overrides")) {
