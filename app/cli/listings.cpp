@@ -38,7 +38,11 @@ ExitStatus printListing(Words& words, const std::vector<Item>& items, const Desc
 } // namespace
 
 ExitStatus runEngines(Words words) {
-    return printListing(words, engineChoices(), std::identity());
+    return printListing(words, engineChoices(), [](const Choice& engine) {
+        const Count cases = engine.verifiedCases.value_or(0);
+        return Choice{engine.name,
+                      fmt::format("{:>10}  {}", cases > 0 ? counted(cases, "case") : "no goldens", engine.description)};
+    });
 }
 
 ExitStatus runAccelerators(Words words) {

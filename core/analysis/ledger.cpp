@@ -88,7 +88,7 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         Bytes left = perId;
         use.payload = take(left, use.payload);
         use.headPadding = take(left, use.headPadding);
-        use.pagePadding = take(left, (group.pageSize * group.layers.size()).beyond(use.payload + use.headPadding));
+        use.pagePadding = take(left, group.blockBytes().beyond(use.payload + use.headPadding));
         use.idle = left;
     }
     return uses;

@@ -106,6 +106,15 @@ std::optional<Finding> rules::pagePadding(const Evidence& evidence) {
     const Bytes padding = evidence.uses[view.group.index].pagePadding / std::max<Count>(group.layers.size(), 1);
     const Bytes total = evidence.ledger[Category::PagePadding];
     const bool isStatePage = group.kind == GroupKind::Mamba;
+    if (std::ranges::any_of(evidence.pool.groups, [](const Group& each) { return each.unequalPages.has_value(); })) {
+        return Finding{.bytes = total,
+                       .title = "Pages are padded",
+                       .message = fmt::format("Pages are rounded up to the sizes that their kernels need. {}",
+                                              shareOfCache(evidence, total)),
+                       .advice = "Another block size or cache dtype changes how much is left over.",
+                       .views = views,
+                       .focus = firstPage(view)};
+    }
     return Finding{.bytes = total,
                    .title = isStatePage ? "State pages are padded" : "Pages are padded",
                    .message = fmt::format("All groups need pages of one size, {}, so each {} page ends with {} ({}) "
@@ -127,16 +136,33 @@ std::optional<Finding> rules::paddingLayers(const Evidence& evidence) {
     const Group& group = evidence.map.group(shortId);
     const Bytes idle = evidence.uses[shortId.index].idle;
     const Count missing = ceilDiv(idle.count(), std::max<Count>(group.pageSize.count(), 1));
+    // Dealt layers leave several groups short.
+    Count allMissing = 0;
+    bool isInWholePages = true;
+    for (std::size_t index = 0; index < evidence.uses.size(); ++index) {
+        const Group& each = evidence.pool.groups[index];
+        const Count page = std::max<Count>(each.pageSize.count(), 1);
+        allMissing += ceilDiv(evidence.uses[index].idle.count(), page);
+        isInWholePages = isInWholePages && !each.unequalPages && evidence.uses[index].idle.count() % page == 0;
+    }
     const Bytes total = evidence.ledger[Category::PaddingLayers];
     Finding finding{.bytes = total,
-                    .title = fmt::format("A group has {}", counted(missing, "padding layer")),
-                    .message = fmt::format("Groups hold {} layers each, but the last {} group has only {} ({}). Each "
+                    .title = fmt::format("{} {}", allMissing > missing ? "Groups have" : "A group has",
+                                         counted(allMissing, "padding layer")),
+                    .message = fmt::format("Groups hold {} layers each, but a {} group has only {} ({}). Each "
                                            "block that it holds leaves {} idle. {}",
                                            group.layers.size() + missing, kindText(group.kind), group.layers.size(),
                                            rangesText(group.layers), toText(idle), shareOfCache(evidence, total)),
                     .advice = "The numbers of layers of each kind fix this. A smaller --max-num-batched-tokens lets "
                               "a windowed group hold fewer blocks; a pipeline split changes the numbers.",
-                    .figures = {{"padding_layers", missing}}};
+                    .figures = {{"padding_layers", allMissing}}};
+    if (!isInWholePages) {
+        finding.title = "Groups fill their blocks unevenly";
+        finding.message = fmt::format(
+            "A block is as large as the widest group's pages, so each that a {} group holds leaves {} idle. {}",
+            kindText(group.kind), toText(idle), shareOfCache(evidence, total));
+        finding.figures.clear();
+    }
     // The idle pages lie where the short group has no layer.
     for (BufferId id; id.index < evidence.map.buffers().size(); ++id.index) {
         const auto isOfGroup = [&](ViewId view) { return evidence.map.view(view).group == shortId; };

@@ -77,8 +77,9 @@ struct Demand {
         for (const auto& [key, page] : layers) {
             tight += page.tightBytes(length);
             inWholeBlocks += page.payload * page.blocksFor(length);
-            inPages += page.group->pageSize * page.blocksFor(length);
         }
+        for (const Group& group : map.pool().groups)
+            inPages += group.blockBytes() * group.demand.blocksFor(length);
     }
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "engine/rule_effects.h"
 #include "pipeline/result.h"
 
 #include <concepts>
@@ -47,6 +48,7 @@ void fields(auto& io, Is<Group> auto& group) {
     io("page_size_bytes", group.pageSize);
     io("demand", group.demand);
     io("copies_across_ranks", group.copies);
+    io("unequal_pages_bytes", group.unequalPages);
 }
 
 void fields(auto& io, Is<PlannedTensor> auto& tensor) {
@@ -127,6 +129,14 @@ void fields(auto& io, Is<Derivation> auto& derivation) {
 void fields(auto& io, Is<Note> auto& note) {
     io("kind", note.kind);
     io("text", note.text);
+}
+
+void fields(auto& io, Is<RuleEffect> auto& effect) {
+    io("rule", effect.rule);
+    io("release", effect.release);
+    io("description", effect.description);
+    io("changes", effect.changes);
+    io("only_log_changed", effect.touchesOnlyLog);
 }
 
 /// The plan's figures that stand in the summary.

@@ -66,6 +66,7 @@ Output changesOf(const Comparison& comparison) {
                            {"after", viewOf(change.after)}});
     }
     return {{"inputs", std::move(inputs)},
+            {"rules", Writer::from(comparison.rules)},
             {"allocated_bytes", causesOf(comparison.allocated)},
             {"needed_bytes", comparison.needed ? causesOf(*comparison.needed) : Output()},
             {"findings", std::move(findings)},
@@ -128,8 +129,11 @@ std::string listingJson(const std::vector<Sample>& samples) {
 
 std::string listingJson(const std::vector<Choice>& choices) {
     Output list = Output::array();
-    for (const Choice& choice : choices)
+    for (const Choice& choice : choices) {
         list.push_back({{"name", choice.name}, {"description", choice.description}});
+        if (choice.verifiedCases)
+            list.back()["verified_cases"] = *choice.verifiedCases;
+    }
     return json::toLines(list, 1);
 }
 

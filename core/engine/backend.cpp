@@ -18,7 +18,7 @@ enum Feature : unsigned {
 };
 constexpr unsigned usual = Windows | ScoreTerms | Fp8 | Borrowing;
 
-struct Kernels {
+struct KernelTraits {
     Backend backend;
     unsigned features = 0;
     bool (*takesHeadSize)(Count) = [](Count) { return true; };
@@ -34,16 +34,16 @@ constexpr bool isUsualHeadSize(Count size) {
     return size == 64 || size == 128 || size == 256;
 }
 
-constexpr Kernels flashAttention{{.title = "FlashAttention", .followsLayout = true, .blockMultiple = 16},
-                                 usual | CrossAttention | Sinks | Encoders,
-                                 inStepsOf32};
-constexpr Kernels flashInfer{
+constexpr KernelTraits flashAttention{{.title = "FlashAttention", .followsLayout = true, .blockMultiple = 16},
+                                      usual | CrossAttention | Sinks | Encoders,
+                                      inStepsOf32};
+constexpr KernelTraits flashInfer{
     {.title = "FlashInfer", .blocksFirst = true, .followsLayout = true}, usual, isUsualHeadSize};
-constexpr Kernels triton{{.title = "Triton", .blockMultiple = 16}, usual | Sinks, inStepsOf32};
-constexpr Kernels flex{{.title = "FlexAttention"}, Encoders};
-constexpr Kernels tree{{.title = "Tree attention", .blockMultiple = 16}, usual, inStepsOf32};
-constexpr Kernels xformers{{.title = "xFormers", .blockMultiple = 16}, Windows | Fp8, inStepsOf8};
-constexpr Kernels aiter{{.title = "AITER FlashAttention", .blockMultiple = 16}, usual, isUsualHeadSize};
+constexpr KernelTraits triton{{.title = "Triton", .blockMultiple = 16}, usual | Sinks, inStepsOf32};
+constexpr KernelTraits flex{{.title = "FlexAttention"}, Encoders};
+constexpr KernelTraits tree{{.title = "Tree attention", .blockMultiple = 16}, usual, inStepsOf32};
+constexpr KernelTraits xformers{{.title = "xFormers", .blockMultiple = 16}, Windows | Fp8, inStepsOf8};
+constexpr KernelTraits aiter{{.title = "AITER FlashAttention", .blockMultiple = 16}, usual, isUsualHeadSize};
 
 constexpr Backend flashMla{.title = "FlashMLA", .splitsContext = true};
 constexpr Backend cutlassMla{.title = "CUTLASS MLA", .splitsContext = true};
@@ -94,7 +94,7 @@ bool v1TakesFp8(const Deployment& deployment) {
     if (isBlackwell(deployment) || name == "FLASHINFER")
         return true;
     if (name.empty() || name == "FLASH_ATTN_VLLM_V1")
-        return isHopper(deployment) && !deployment.options.flashAttention2;
+        return isHopper(deployment) && deployment.options.flashAttentionVersion != 2U;
     return name == "TRITON_ATTN_VLLM_V1" && deployment.accelerator.capability >= 89;
 }
 
@@ -135,10 +135,10 @@ Backend chooseLatentBackend(const Deployment& deployment, Worksheet& sheet) {
     return backend.value_or(tritonMla);
 }
 
-const Kernels& findKernels(const Deployment& deployment, Count headSize) {
+const KernelTraits& findKernels(const Deployment& deployment, Count headSize) {
     if (isRocm(deployment))
         return deployment.options.aiterAttention ? aiter : triton;
-    static constexpr std::array<std::pair<std::string_view, const Kernels*>, 6> byName = {
+    static constexpr std::array<std::pair<std::string_view, const KernelTraits*>, 6> byName = {
         {{"FLASHINFER", &flashInfer},
          {"FLEX_ATTENTION", &flex},
          {"TRITON_ATTN_VLLM_V1", &triton},
@@ -149,7 +149,7 @@ const Kernels& findKernels(const Deployment& deployment, Count headSize) {
         if (name == deployment.options.backend)
             return *kernels;
     }
-    const auto suits = [&](const Kernels& kernels) {
+    const auto suits = [&](const KernelTraits& kernels) {
         return kernels.takesHeadSize(headSize) && deployment.dtype != DType::Float32;
     };
     if (isBlackwell(deployment) && suits(flashInfer))
@@ -162,7 +162,7 @@ const Kernels& findKernels(const Deployment& deployment, Count headSize) {
 }
 
 /// The first thing that the model needs and the kernels lack; empty if there is none.
-std::string missingFeature(const Deployment& deployment, const Kernels& kernels, Count headSize) {
+std::string missingFeature(const Deployment& deployment, const KernelTraits& kernels, Count headSize) {
     const ModelSpec& model = deployment.model;
     const auto reaches = [&](Reach reach) {
         return std::ranges::any_of(model.layers, [reach](const CacheLayer& layer) {
@@ -181,7 +181,7 @@ std::string missingFeature(const Deployment& deployment, const Kernels& kernels,
         {Encoders, !model.traits.causal, "an encoder"},
     }};
     const bool isBeforeVersion3 =
-        &kernels == &flashAttention && (!isHopper(deployment) || deployment.options.flashAttention2);
+        &kernels == &flashAttention && (!isHopper(deployment) || deployment.options.flashAttentionVersion == 2U);
     const unsigned features = kernels.features & ~(isBeforeVersion3 ? Fp8 | Sinks : 0U);
     for (const auto& [feature, isNeeded, title] : needs) {
         if (isNeeded && (features & feature) == 0)
@@ -224,7 +224,7 @@ Backend chooseGpuBackend(const Deployment& deployment, Worksheet& sheet) {
     if (deployment.isLatent())
         return chooseLatentBackend(deployment, sheet);
     const Count headSize = std::get<Attention>(deployment.model.attention.value()).headSize;
-    const Kernels& kernels = findKernels(deployment, headSize);
+    const KernelTraits& kernels = findKernels(deployment, headSize);
     if (const std::string missing = missingFeature(deployment, kernels, headSize); !missing.empty()) {
         const bool wasAskedFor = !deployment.options.backend.empty();
         sheet.refuse("backend_unsupported",

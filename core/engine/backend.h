@@ -1,13 +1,32 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "base/names.h"
 
+#include <bit>
+#include <span>
 #include <string>
 
 namespace kvatlas {
 
 struct Deployment;
 class Worksheet;
+
+/// The order in memory, outermost first, of layer, block, head, token (N) and the bytes of one entry (C).
+enum class Layout { LBHNC, LBNHC, LHBNC, BLHNC, BLNHC, BHLNC };
+
+constexpr Names<6> namesOf(Layout /*tag*/) {
+    return {"LBHNC", "LBNHC", "LHBNC", "BLHNC", "BLNHC", "BHLNC"};
+}
+
+[[nodiscard]] constexpr bool interleavesLayers(Layout layout) {
+    return layout >= Layout::BLHNC;
+}
+
+/// Whether one block of one layer is a single run of bytes.
+[[nodiscard]] constexpr bool keepsPagesWhole(Layout layout) {
+    return layout != Layout::LHBNC && layout != Layout::BHLNC;
+}
 
 /// The attention kernels, as far as they shape the cache or limit what it can hold.
 struct Backend {
@@ -17,6 +36,19 @@ struct Backend {
     Count blockMultiple = 1;
     bool splitsContext = false; ///< Works with decode context parallelism.
     bool needsHeadsFirst = false;
+
+    Count largestBlock = 0;     ///< If set, the kernels take only the powers of two from `blockMultiple` up to it.
+    Count preferredBlock = 0;   ///< In place of the engine's default.
+    bool packsKeyValue = false; ///< (blocks, heads, tokens, K and V), with no axis for the two.
+    bool tokensOutsideHalves = false; ///< Each token's K heads, then its V heads.
+    bool joinsHeads = false;          ///< In one buffer its two "heads" are all of K and all of V.
+    Count alignedRows = 0;            ///< Blocks must lie a multiple of this many tokens' rows apart.
+    std::span<const Layout> layouts;  ///< Those that it takes, the best first. Empty for any.
+
+    /// Whether the kernels run on blocks of just this size.
+    [[nodiscard]] bool runsBlocksOf(Count size) const {
+        return size % blockMultiple == 0 && (largestBlock == 0 || (size <= largestBlock && std::has_single_bit(size)));
+    }
 };
 
 /// The block size that vLLM's GPU platforms settle on, after any raise for a hybrid model.

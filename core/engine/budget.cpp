@@ -1,6 +1,7 @@
 #include "engine/budget.h"
 
 #include "base/text.h"
+#include "engine/profile.h"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -14,6 +15,9 @@ constexpr double logitCopies = 9.5;
 /// Library workspaces, and the communicator's buffers once there are several ranks.
 constexpr Bytes outsideTorch = MiB * 100;
 constexpr Bytes communicator = MiB * 512;
+constexpr Bytes cudaGraphs = MiB * 512;
+/// An extensible cache keeps the activations' peak free, and this much more or three quarters of that peak.
+constexpr Bytes leastMargin = GiB;
 
 Bytes bytesFrom(double count) {
     if (count >= 0x1p62)
@@ -44,8 +48,10 @@ Bytes activationsOf(const Deployment& deployment, LayerRange range) {
     const bool samples = range.end == deployment.model.depth && !deployment.pools();
     const Bytes logits = sizeOf(DType::Float32) * weights.vocabulary * (samples ? deployment.maxSequences : 0);
     const bool communicates = options.tensorParallel * options.pipelineParallel * options.dataParallel > 1;
-    return std::max(forward, bytesFrom(logits.toDouble() * logitCopies)) + outsideTorch +
-           (communicates ? communicator : Bytes());
+    const Bytes peak = std::max(forward, bytesFrom(logits.toDouble() * logitCopies));
+    const bool countsGraphs = deployment.engine.has(Rule::GraphsInBudget) && options.capturesGraphs;
+    return peak + outsideTorch + (communicates ? communicator : Bytes()) + (countsGraphs ? cudaGraphs : Bytes()) +
+           (deployment.isExtensible ? std::max(leastMargin, peak / 4 * 3) : Bytes());
 }
 
 void checkAvailable(const std::vector<double>& availableGib, std::size_t stages) {
@@ -90,7 +96,7 @@ std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector
     std::vector<Budget> budgets;
     for (const LayerRange& range : ranges) {
         Budget budget{.device = {.total = deployment.accelerator.memory,
-                                 .utilization = options.utilization,
+                                 .utilization = deployment.utilization,
                                  .weights = weightsOf(deployment, range),
                                  .activations = activationsOf(deployment, range)}};
         DeviceBudget& device = budget.device;
@@ -101,7 +107,7 @@ std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector
             budget.bytes = bytesFrom(availableGib[availableGib.size() > 1 ? budgets.size() : 0] * GiB.toDouble());
             device.origin = "--available-gib";
         } else {
-            const Bytes allowed = bytesFrom(device.total.toDouble() * options.utilization);
+            const Bytes allowed = bytesFrom(device.total.toDouble() * deployment.utilization);
             budget.bytes = allowed.beyond(*device.weights + *device.activations);
             budget.isEstimate = true;
             device.origin = "estimate";
@@ -117,6 +123,11 @@ void reportBudget(const Deployment& deployment, const Budget& budget, Worksheet&
     pool.budget = budget.bytes;
     pool.budgetIsEstimate = budget.isEstimate;
     pool.headroom = bytesFrom(device.total.toDouble() * (1 - device.utilization));
+    if (deployment.isExtensible && !budget.isEstimate) {
+        sheet.unmodelled("This release measures the memory again after warm-up, and may keep fewer blocks than the "
+                         "logged budget holds; it also spaces the layers in whole pages of the driver. "
+                         "--kv-cache-memory-bytes or --no-enable-extensible-kv-cache gives just this layout.");
+    }
     if (!budget.isEstimate) {
         sheet.derive(Topic::Budget, "Cache budget", toExactText(budget.bytes), device.origin);
         return;

@@ -136,26 +136,36 @@ Count copiesOf(const CacheKind& kind, const Deployment& deployment) {
     return std::max<Count>(1, deployment.options.tensorParallel / distinct);
 }
 
+bool countsDraftStates(const Deployment& deployment) {
+    return deployment.engine.has(deployment.stateMode == StateMode::All ? Rule::DraftStatesInAllMode
+                                                                        : Rule::StateModes);
+}
+
 BlockDemand demandOf(const CacheSpec& spec, const Deployment& deployment) {
     BlockDemand demand{.tokensPerBlock = spec.blockSize};
+    const Count inFlight = checkedProduct(deployment.batchedTokens, deployment.batchesInFlight);
     switch (spec.kind) {
     case GroupKind::Full:
         demand.tokensPerBlock *= deployment.options.contextParallel;
         break;
     case GroupKind::SlidingWindow:
         // A window seldom starts on a block boundary, hence the extra block.
-        demand.tokenCap = spec.reachTokens - 1 + deployment.batchedTokens;
+        demand.tokenCap = spec.reachTokens - 1 + inFlight;
         demand.extraBlocks = 1;
         break;
     case GroupKind::ChunkedLocal:
-        demand.tokenCap = spec.reachTokens + deployment.batchedTokens;
+        demand.tokenCap = spec.reachTokens + inFlight;
         break;
     case GroupKind::Cross:
         demand.fixedTokens = spec.reachTokens;
         break;
     case GroupKind::Mamba:
-        demand.fixedTokens = 0;
-        demand.extraBlocks = 1;
+        if (deployment.stateMode != StateMode::All) {
+            demand.fixedTokens = 0;
+            demand.extraBlocks = deployment.stateMode == StateMode::Align ? 2 : 1;
+        }
+        demand.extraBlocks +=
+            (deployment.savesCheckpoints ? 1 : 0) + (countsDraftStates(deployment) ? deployment.draftTokens() : 0);
         break;
     }
     return demand;

@@ -54,6 +54,9 @@ struct CacheSpec {
 /// How many tensor-parallel ranks hold the same values.
 [[nodiscard]] Count copiesOf(const CacheKind& kind, const Deployment& deployment);
 
+/// Whether the start-up check allows a state for each draft token, as the scheduler does.
+[[nodiscard]] bool countsDraftStates(const Deployment& deployment);
+
 /// As the engine counts it at start-up.
 [[nodiscard]] BlockDemand demandOf(const CacheSpec& spec, const Deployment& deployment);
 

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "engine/cache_spec.h"
+#include "engine/connectors.h"
+#include "engine/layer_setup.h"
 #include "engine/parallelism.h"
 #include "engine/profile.h"
 
@@ -40,12 +42,18 @@ void settleDtypes(Deployment& deployment, Worksheet& sheet) {
         deployment.dtype = *only;
         origin = "the only one that this engine runs in";
     }
-    deployment.cacheDtype =
-        deployment.hasFp8Cache() ? deployment.engine.fp8Storage(options.cacheDtype) : deployment.dtype;
+    std::string cacheOrigin =
+        options.cacheDtype == "auto" ? "the model's dtype" : "--kv-cache-dtype " + options.cacheDtype;
+    if (options.cacheDtype == "auto" && !deployment.model.cacheDtype.empty()) {
+        deployment.options.cacheDtype = deployment.model.cacheDtype;
+        cacheOrigin = fmt::format("the checkpoint asks for {}", options.cacheDtype);
+    }
+    const CacheFormat& format = deployment.cacheFormat();
+    deployment.cacheDtype = format.family == CacheFormat::Family::Fp8 ? deployment.engine.fp8Storage(format.name)
+                                                                      : format.storage.value_or(deployment.dtype);
     sheet.derive(Topic::Settings, "Model dtype", std::string(nameOf(deployment.dtype)), origin);
     if (deployment.model.attention) {
-        sheet.derive(Topic::Settings, "Cache dtype", std::string(nameOf(deployment.cacheDtype)),
-                     deployment.hasFp8Cache() ? "--kv-cache-dtype " + options.cacheDtype : "the model's dtype");
+        sheet.derive(Topic::Settings, "Cache dtype", std::string(nameOf(deployment.cacheDtype)), cacheOrigin);
     }
 }
 
@@ -59,6 +67,10 @@ std::optional<double> derivedLength(const Deployment& deployment, Worksheet& she
         positions = model.slidingWindow;
         origin = "the sliding window, as --disable-sliding-window is set";
     }
+    if (!positions && options.fitsLength) {
+        sheet.refuse("flags_conflict", "The config gives no length for --max-model-len auto to start from.",
+                     "Give --max-model-len a number.");
+    }
     if (!positions && options.maxModelLen)
         return std::nullopt;
     if (!positions) {
@@ -67,7 +79,7 @@ std::optional<double> derivedLength(const Deployment& deployment, Worksheet& she
     }
     if (!model.context.ropeFactor)
         return static_cast<double>(*positions);
-    if (!options.slidingWindow) {
+    if (!options.slidingWindow && deployment.engine.vllm < Release{0, 12, 0}) {
         sheet.refuse("flags_conflict", "The sliding window cannot be disabled for a model with RoPE scaling.",
                      "Remove --disable-sliding-window.");
     }
@@ -81,16 +93,20 @@ std::optional<double> derivedLength(const Deployment& deployment, Worksheet& she
 void settleLength(Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     std::string origin;
+    if (!options.slidingWindow && deployment.model.type.starts_with("gemma4")) {
+        sheet.refuse("flags_conflict", "This model's config class does not let its window be unset.",
+                     "Remove --disable-sliding-window.");
+    }
     const std::optional<double> derived = derivedLength(deployment, sheet, origin);
     if (derived && (*derived < 1 || *derived > static_cast<double>(maxTokens))) {
         throw InputError(
             fmt::format("the model's context ({}) is not between 1 and {} tokens", origin, grouped(maxTokens)));
     }
     const Count limit = derived ? static_cast<Count>(*derived) : maxTokens;
-    deployment.maxModelLen = options.maxModelLen.value_or(limit);
+    deployment.maxModelLen = options.maxModelLen.value_or(deployment.model.context.usual.value_or(limit));
     if (deployment.maxModelLen > limit) {
         if (deployment.maxModelLen <= deployment.model.context.modelMaxLength) {
-            if (!options.slidingWindow) {
+            if (!options.slidingWindow && deployment.engine.vllm < Release{0, 12, 0}) {
                 sheet.refuse("flags_conflict", "With its sliding window disabled, the model cannot look past it.",
                              fmt::format("Remove --disable-sliding-window, or use --max-model-len {}.", limit));
             }
@@ -98,7 +114,7 @@ void settleLength(Deployment& deployment, Worksheet& sheet) {
             sheet.refuse("max_model_len_too_large",
                          fmt::format("--max-model-len {} is more than the model's {} tokens ({}).",
                                      deployment.maxModelLen, grouped(limit), origin),
-                         fmt::format("Use --max-model-len {} or less, or extend the context with --rope-scaling. "
+                         fmt::format("Use --max-model-len {} or less, or extend the context with RoPE scaling. "
                                      "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 skips the check.",
                                      limit));
         }
@@ -130,7 +146,9 @@ void checkEngineGeneration(const Deployment& deployment, Worksheet& sheet) {
 void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
     using enum Speculation::Method;
     const ServeOptions& options = deployment.options;
-    if (options.asyncScheduling && (options.pipelineParallel > 1 || options.speculation)) {
+    const Release release = deployment.engine.vllm;
+    if (options.asyncScheduling == true && release < Release{0, 12, 0} &&
+        (options.pipelineParallel > 1 || options.speculation)) {
         sheet.refuse("flags_conflict",
                      "Asynchronous scheduling works with neither pipeline parallelism nor speculative decoding.",
                      "Remove --async-scheduling.");
@@ -144,7 +162,10 @@ void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
     };
     switch (options.speculation->method) {
     case DraftModel:
-        refuse("This release cannot speculate with a separate draft model.");
+        if (release < Release{0, 15, 0})
+            refuse("This release cannot speculate with a separate draft model.");
+        else
+            sheet.unmodelled("The draft model adds weights and cached layers that are not counted.");
         break;
     case OwnDraftLayers:
         if (!traits.hasDraftLayers)
@@ -161,23 +182,58 @@ void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
                          "weights and cached layers that it adds are not counted.");
         break;
     case Ngram:
+        if (release >= Release{0, 11, 0}) // The model is checked as its own draft, ahead of its state.
+            std::ignore = checkRanksSuitModel(deployment, sheet);
+        break;
     case Medusa:
         break;
     }
 }
 
+/// Each pipeline stage works on a batch, and asynchronous scheduling prepares the next meanwhile.
+Count batchesInFlight(const Deployment& deployment) {
+    const EngineProfile& engine = deployment.engine;
+    const ServeOptions& options = deployment.options;
+    if (!engine.has(Rule::BatchesInFlight))
+        return 1;
+    const bool draftsOnHost = options.speculation && options.speculation->method == Speculation::Method::Ngram;
+    const bool isUsual = engine.has(Rule::AsyncByDefault) && !deployment.pools() && !options.usesRay &&
+                         (!draftsOnHost || engine.has(Rule::AsyncWithNgram));
+    // The first model runner, which mixtures of experts kept until 0.29, does not run ahead of a pipeline.
+    const bool runsAhead = options.pipelineParallel == 1 || engine.vllm >= Release{0, 29, 0} ||
+                           !(deployment.model.weights.hasExperts() || deployment.model.traits.hybrid);
+    return options.pipelineParallel +
+           (options.asyncScheduling.value_or(isUsual) && runsAhead ? options.asyncDepth - 1 : 0);
+}
+
 void settleScheduler(Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
-    const bool chunksPrefill = !deployment.pools() || options.chunkedPrefill.value_or(deployment.model.traits.causal);
+    const Accelerator& card = deployment.accelerator;
+    const bool followsLength = deployment.engine.has(Rule::BatchFollowsLength);
+    const bool chunksPrefill =
+        (!deployment.pools() && !followsLength) || options.chunkedPrefill.value_or(deployment.model.traits.causal);
     if (chunksPrefill && options.chunkedPrefill == false)
         sheet.remark("--no-enable-chunked-prefill has no effect: the V1 engine always chunks a generative model's.");
-    const Count usual = chunksPrefill ? deployment.accelerator.batchedTokens : deployment.maxModelLen;
+    const Count boost = options.favoursThroughput ? 2 : 1;
+    const bool isLarge =
+        deployment.engine.has(Rule::LargeCardBatch) && card.platform <= Platform::Rocm && card.memory >= GiB * 160;
+    const Count onCard = (isLarge ? 16384 : card.batchedTokens) * boost;
+    Count usual = chunksPrefill ? onCard : std::max(deployment.maxModelLen, followsLength ? onCard : 0);
+    if (followsLength)
+        usual = std::min(usual,
+                         checkedProduct(options.maxSequences.value_or(card.sequences * boost), deployment.maxModelLen));
     const Count batched = deployment.batchedTokens = options.batchedTokens.value_or(usual);
-    deployment.maxSequences = options.maxSequences.value_or(std::min(deployment.accelerator.sequences, batched));
+    deployment.maxSequences = options.maxSequences.value_or(std::min(card.sequences * boost, batched));
     const std::string origin =
         chunksPrefill ? "the default on the " + deployment.accelerator.title : "one request, as prefill is not chunked";
     sheet.derive(Topic::Settings, "Batched tokens", grouped(batched),
                  options.batchedTokens ? "--max-num-batched-tokens" : origin);
+
+    deployment.batchesInFlight = batchesInFlight(deployment);
+    if (deployment.batchesInFlight > 1) {
+        sheet.derive(Topic::Settings, "Batches in flight", grouped(deployment.batchesInFlight),
+                     "one for each pipeline stage, and those that asynchronous scheduling prepares");
+    }
 
     const Count least = std::max(deployment.maxSequences, chunksPrefill ? 0 : deployment.maxModelLen);
     if (batched < least) {
@@ -190,7 +246,7 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
 }
 
 /// Every group's page must be equal, so attention takes as many tokens in a block as it needs to cover one state.
-void raiseBlockSizeForState(Deployment& deployment, Worksheet& sheet) {
+void raiseBlockSizeForState(Deployment& deployment) {
     const Bytes state = plannedStateSize(deployment);
     const Bytes perToken = specOf(*deployment.model.attention, deployment).bytesPerToken();
     const Count step = deployment.engine.hybridBlockStep;
@@ -200,14 +256,21 @@ void raiseBlockSizeForState(Deployment& deployment, Worksheet& sheet) {
                                                     "multiple of {}",
                                                     toExactText(state), toExactText(perToken), step));
     }
-    const Bytes page = *(deployment.statePage = perToken * deployment.blockSize);
+    deployment.statePage = perToken * deployment.blockSize;
+}
+
+void explainStatePadding(const Deployment& deployment, Worksheet& sheet) {
+    if (!deployment.statePage || !deployment.model.state)
+        return;
+    const Bytes page = *deployment.statePage;
+    const Bytes state = plannedStateSize(deployment);
     sheet.derive(Topic::Page, "State padding", percentText(page - state, state),
                  fmt::format("{} of state is padded to the attention page of {}; as logged, a share of the state",
                              toExactText(state), toExactText(page)));
 }
 
 bool settleHybrid(Deployment& deployment, Worksheet& sheet) {
-    if (!deployment.model.traits.hybrid)
+    if (!deployment.model.traits.hybrid || deployment.engine.has(Rule::BackendStateStep))
         return true;
     if (!checkStateSplits(deployment, sheet))
         return false;
@@ -215,8 +278,9 @@ bool settleHybrid(Deployment& deployment, Worksheet& sheet) {
         sheet.refuse("state_dtype_unsupported", "Linear attention cannot keep its state in float32.",
                      "Remove --mamba-cache-dtype.");
     }
-    if (deployment.model.queryHeads % deployment.options.tensorParallel == 0)
-        raiseBlockSizeForState(deployment, sheet);
+    if (deployment.model.queryHeads % deployment.options.tensorParallel == 0 &&
+        !deployment.engine.has(Rule::WholeModelGroups))
+        raiseBlockSizeForState(deployment);
     return true;
 }
 
@@ -224,15 +288,21 @@ void settleHybridManager(Deployment& deployment) {
     const ServeOptions& options = deployment.options;
     const bool drafts = options.speculation && (options.speculation->method == Speculation::Method::Eagle ||
                                                 options.speculation->method == Speculation::Method::OwnDraftLayers);
-    if (!options.hybridManager)
+    const EngineProfile& engine = deployment.engine;
+    const bool connectorNeedsOneGroup =
+        options.hasTransferConfig && engine.connectorEndsHybridManager &&
+        !(options.hybridManager == true && engine.vllm >= Release{0, 13, 0}) &&
+        !(engine.has(Rule::ConnectorsKeepManager) && connectorsHandleGroups(deployment));
+    if (options.hybridManager == false)
         deployment.hybridManagerOffBy = "--disable-hybrid-kv-cache-manager";
     else if (!deployment.engine.hasHybridManager)
         deployment.hybridManagerOffBy = "this platform";
-    else if (options.hasTransferConfig && deployment.engine.connectorEndsHybridManager)
+    else if (connectorNeedsOneGroup)
         deployment.hybridManagerOffBy = "--kv-transfer-config";
-    else if (options.kvEvents)
+    else if (options.kvEvents && !engine.has(Rule::EventsKeepManager))
         deployment.hybridManagerOffBy = "--kv-events-config";
-    else if (deployment.model.attentionChunk && (drafts || !options.allowChunkedHybrid))
+    else if (deployment.model.attentionChunk && ((drafts && !engine.has(Rule::ChunkedDraftsKeepManager)) ||
+                                                 !options.allowChunkedHybrid.value_or(engine.has(Rule::ChunkedHybrid))))
         deployment.hybridManagerOffBy = "chunked attention";
 }
 
@@ -260,23 +330,56 @@ void settleBackend(Deployment& deployment, Worksheet& sheet) {
                  options.backend.empty() ? "chosen for this card, dtype and head size"
                                          : "chosen with VLLM_ATTENTION_BACKEND=" + options.backend);
     if (!backend.followsLayout) {
-        if (options.layout == "HND")
+        if (options.layout == Layout::LBHNC)
             sheet.remark(fmt::format("VLLM_KV_CACHE_LAYOUT has no effect: {} has one layout.", backend.title));
         return;
     }
     const bool hasNixl = std::ranges::find(options.connectors, "NixlConnector") != options.connectors.end();
-    deployment.headsFirst = backend.needsHeadsFirst || (options.layout.empty() ? hasNixl : options.layout == "HND");
+    const bool headsFirst = backend.needsHeadsFirst || (options.layout ? options.layout == Layout::LBHNC : hasNixl);
+    deployment.layout = headsFirst ? Layout::LBHNC : Layout::LBNHC;
     std::string origin = hasNixl ? "asked for by NixlConnector" : "the default";
-    if (backend.needsHeadsFirst || !options.layout.empty())
+    if (backend.needsHeadsFirst || options.layout)
         origin = backend.needsHeadsFirst ? "forced by the backend on this card" : "VLLM_KV_CACHE_LAYOUT";
-    sheet.derive(Topic::Settings, "Layout", deployment.headsFirst ? "HND" : "NHD", origin);
+    sheet.derive(Topic::Settings, "Layout", headsFirst ? "HND" : "NHD", origin);
+}
+
+void settleUtilization(Deployment& deployment, Worksheet& sheet) {
+    const EngineProfile& engine = deployment.engine;
+    const ServeOptions& options = deployment.options;
+    const bool canExtend = engine.has(Rule::ExtensibleCache) && deployment.accelerator.platform <= Platform::Rocm &&
+                           !options.cacheBytes && !options.blockCount;
+    if (options.extensible == true && !canExtend) {
+        sheet.refuse("flags_conflict", "An extensible cache measures its own size, so no flag may fix it.",
+                     "Remove --enable-extensible-kv-cache.");
+    }
+    deployment.isExtensible = canExtend && options.extensible.value_or(true);
+    const double usual = engine.has(Rule::HigherUtilization) ? 0.92 : 0.9;
+    deployment.utilization = options.utilization.value_or(deployment.isExtensible ? 1 : usual);
+}
+
+void settleBlockSize(Deployment& deployment, Worksheet& sheet) {
+    deployment.engine.blockSize(deployment);
+    sheet.report().blockSize = deployment.blockSize;
+    sheet.derive(Topic::Page, "Block size", counted(deployment.blockSize, "token"), deployment.blockSizeOrigin);
+    explainStatePadding(deployment, sheet);
+    if (const std::optional<Count> asked = deployment.options.blockSize; asked && asked != deployment.blockSize)
+        sheet.remark(fmt::format("--block-size {} is replaced by {}.", *asked, deployment.blockSize));
 }
 
 } // namespace
 
+const CacheFormat& Deployment::cacheFormat() const {
+    return findCacheFormat(options.cacheDtype, engine.vllm);
+}
+
+bool Deployment::isOneBuffer() const {
+    return engine.has(Rule::OneBuffer) || interleavesLayers(layout);
+}
+
 bool settle(Deployment& deployment, Worksheet& sheet) {
     settleDtypes(deployment, sheet);
     settleLength(deployment, sheet);
+    settleUtilization(deployment, sheet);
     checkEngineGeneration(deployment, sheet);
     checkContextRanks(deployment, sheet);
     checkSpeculation(deployment, sheet);
@@ -285,20 +388,28 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     deployment.setBlockSize(deployment.options.blockSize.value_or(0), "--block-size");
     if (!settleHybrid(deployment, sheet) || !checkRanksSuitModel(deployment, sheet))
         return false;
-    deployment.engine.blockSize(deployment);
-    sheet.report().blockSize = deployment.blockSize;
-    sheet.derive(Topic::Page, "Block size", counted(deployment.blockSize, "token"), deployment.blockSizeOrigin);
-    if (const std::optional<Count> asked = deployment.options.blockSize; asked && asked != deployment.blockSize)
-        sheet.remark(fmt::format("--block-size {} is replaced by {}.", *asked, deployment.blockSize));
+    const bool byLayer = deployment.engine.has(Rule::WholeModelGroups);
+    if (!byLayer)
+        settleBlockSize(deployment, sheet);
     settleHybridManager(deployment);
-    checkQuantization(deployment, sheet);
+    if (!byLayer)
+        checkQuantization(deployment, sheet);
 
     if (!checkLayersSplit(deployment, sheet))
         return false;
-    settleBackend(deployment, sheet);
+    if (byLayer) {
+        noteConnectors(deployment, sheet);
+        settleLayers(deployment, sheet);
+        checkQuantization(deployment, sheet);
+        settleBlockSize(deployment, sheet);
+        settleLayout(deployment, sheet);
+    } else {
+        settleBackend(deployment, sheet);
+    }
     const auto& state = deployment.model.state;
-    if (deployment.options.speculation && !deployment.model.layers.empty() &&
-        keepsState(deployment.model.layers.back().kind) && !std::holds_alternative<GatedDeltaNet>(*state)) {
+    if (deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&
+        !deployment.model.layers.empty() && keepsState(deployment.model.layers.back().kind) &&
+        !std::holds_alternative<GatedDeltaNet>(*state)) {
         sheet.refuse("flags_conflict", fmt::format("{} layers cannot decode speculatively.", titleOf(*state)),
                      "Remove --speculative-config.");
     }

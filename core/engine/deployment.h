@@ -2,6 +2,7 @@
 
 #include "engine/accelerator.h"
 #include "engine/backend.h"
+#include "engine/cache_format.h"
 #include "engine/serve_options.h"
 #include "engine/worksheet.h"
 #include "model/model_spec.h"
@@ -9,6 +10,11 @@
 namespace kvatlas {
 
 struct EngineProfile;
+
+struct LayerSetup {
+    const CacheFormat* format = nullptr;
+    Backend backend; ///< Without a title for state.
+};
 
 /// A model, its flags and its card, with all that the engine settles before it looks at memory.
 struct Deployment {
@@ -27,12 +33,24 @@ struct Deployment {
     std::optional<Bytes> statePage; ///< In a hybrid model, state is padded to the attention page.
     std::string hybridManagerOffBy; ///< What turned it off; empty while it is on.
     Backend backend;
-    bool headsFirst = false; ///< HND
+    Layout layout = Layout::LBNHC;
+
+    std::vector<LayerSetup> layerSetups; ///< One for each of the model's layers, if each has a backend of its own.
+    StateMode stateMode = StateMode::None;
+    Count stateBlockSize = 0;        ///< With prefix caching: the tokens from one kept state to the next.
+    bool savesCheckpoints = false;   ///< Prefill keeps one more state.
+    std::optional<Bytes> windowPage; ///< What sliding layers are padded to, beside quantised ones.
+    Count batchesInFlight = 1;
+    bool isExtensible = false; ///< The engine sizes the cache again after warm-up.
+    double utilization = 0.9;
 
     [[nodiscard]] bool isLatent() const {
         return model.attention && std::holds_alternative<LatentAttention>(*model.attention);
     }
-    [[nodiscard]] bool hasFp8Cache() const { return options.cacheDtype != "auto"; }
+    [[nodiscard]] const CacheFormat& cacheFormat() const;
+    /// Or one that is quantised in any other way.
+    [[nodiscard]] bool hasFp8Cache() const { return cacheFormat().isQuantized(); }
+    [[nodiscard]] bool isOneBuffer() const;
     [[nodiscard]] bool pools() const { return options.pools.value_or(model.traits.pools); }
     [[nodiscard]] Count draftTokens() const { return options.speculation ? options.speculation->tokens : 0; }
 

@@ -90,7 +90,17 @@ std::optional<std::string> FlagValues::text(std::string_view name) {
     const ServeFlag* flag = find(name);
     if (flag && !flag->path.empty())
         throw InputError(fmt::format("{} has no keys, so .{:.80} means nothing", name, flag->path));
-    return flag ? std::optional(flag->values.front()) : std::nullopt;
+    return flag && !flag->values.empty() ? std::optional(flag->values.front()) : std::nullopt;
+}
+
+bool FlagValues::hasKeys(std::string_view name) {
+    const ServeFlag* flag = find(name);
+    return flag && (!flag->path.empty() || flag->values.front().starts_with('{'));
+}
+
+std::vector<std::string> FlagValues::list(std::string_view name) {
+    const ServeFlag* flag = find(name);
+    return flag ? flag->values : std::vector<std::string>();
 }
 
 std::optional<std::string> FlagValues::choice(std::string_view name, std::initializer_list<std::string_view> choices) {

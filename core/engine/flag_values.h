@@ -21,6 +21,9 @@ public:
     [[nodiscard]] std::optional<std::string> text(std::string_view name);
     [[nodiscard]] std::optional<std::string> choice(std::string_view name,
                                                     std::initializer_list<std::string_view> choices);
+    /// Whether it is given as an object, whole or key by key.
+    [[nodiscard]] bool hasKeys(std::string_view name);
+    [[nodiscard]] std::vector<std::string> list(std::string_view name);
     /// From 1 to `most`.
     [[nodiscard]] std::optional<Count> count(std::string_view name, Count most);
     /// Also takes k, m and g for powers of 1000, and K, M and G for powers of 1024.

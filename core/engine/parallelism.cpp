@@ -1,6 +1,7 @@
 #include "engine/parallelism.h"
 
 #include "base/text.h"
+#include "engine/profile.h"
 
 #include <fmt/core.h>
 #include <numeric>
@@ -70,8 +71,8 @@ std::optional<Fault> mlpFault(const Deployment& deployment, Count ranks) {
     const ServeOptions& options = deployment.options;
     const WeightSpec& weights = deployment.model.weights;
     const Count expertRanks = options.expertParallel ? 1 : ranks * options.dataParallel;
-    const auto fault = [&](std::string_view what, Count width, Count parts) -> std::optional<Fault> {
-        const Count block = parts > 1 ? weights.quantization.blockWidth : 1;
+    const auto fault = [&](std::string_view what, Count width, Count parts, Count blockWidth) -> std::optional<Fault> {
+        const Count block = parts > 1 ? blockWidth : 1;
         if (width % (parts * block) == 0)
             return std::nullopt;
         return Fault{"not_divisible_by_tp",
@@ -79,10 +80,14 @@ std::optional<Fault> mlpFault(const Deployment& deployment, Count ranks) {
                                  block > 1 ? fmt::format(" in whole quantisation blocks of {}", block) : ""),
                      false};
     };
+    const Count mlpBlock = weights.quantization.blockWidth;
+    // From 0.29 the experts' scales are cut into finer blocks where the ranks need it.
+    const Count expertBlock =
+        deployment.engine.vllm >= Release{0, 29, 0} ? std::gcd<Count, Count>(mlpBlock, 32) : mlpBlock;
     for (const LayerWeights& layer : weights.layers) {
-        if (auto found = fault("MLP width", layer.mlpWidth, ranks))
+        if (auto found = fault("MLP width", layer.mlpWidth, ranks, mlpBlock))
             return found;
-        if (auto found = fault("expert width", layer.expertWidth, expertRanks))
+        if (auto found = fault("expert width", layer.expertWidth, expertRanks, expertBlock))
             return found;
     }
     return std::nullopt;
@@ -146,6 +151,17 @@ bool checkRanksSuitModel(const Deployment& deployment, Worksheet& sheet) {
         sheet.refuse("flags_conflict", "This model has no experts to spread.", "Remove --enable-expert-parallel.");
     if (!deployment.model.traits.takesPipeline)
         refusePipeline(deployment, sheet, "models");
+    const ServeOptions& options = deployment.options;
+    const auto* attention = deployment.model.attention ? std::get_if<Attention>(&*deployment.model.attention) : nullptr;
+    if (options.contextParallel > 1 && attention && deployment.engine.has(Rule::KernelBlocks) &&
+        (options.contextParallel > options.tensorParallel / attention->kvHeads ||
+         attention->queryHeads / attention->kvHeads % options.contextParallel != 0)) {
+        sheet.refuse("dcp_unsupported",
+                     fmt::format("Only ranks that hold the same one of the {} can split its context, and they must "
+                                 "divide its query heads.",
+                                 counted(attention->kvHeads, "KV head")),
+                     "Lower --decode-context-parallel-size, or raise --tensor-parallel-size.");
+    }
     return true;
 }
 

@@ -11,11 +11,10 @@
 namespace kvatlas {
 namespace {
 
-Deployment readDeployment(const Scenario& scenario) {
-    const EngineProfile& engine = findEngine(scenario.engine);
+Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine) {
     const Accelerator& accelerator =
         findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
-    ServeOptions options = readServeOptions(scenario.flags, scenario.environment);
+    ServeOptions options = readServeOptions(scenario.flags, scenario.environment, engine.vllm);
     const bool drafts = options.speculation && options.speculation->method == Speculation::Method::OwnDraftLayers;
     ModelSpec model = readModel(scenario.config, {.release = engine.vllm,
                                                   .overrides = options.overrides,
@@ -36,7 +35,7 @@ Deployment readDeployment(const Scenario& scenario) {
 void reportInputs(const Deployment& deployment, Worksheet& sheet) {
     const Accelerator& accelerator = deployment.accelerator;
     const EngineProfile& engine = deployment.engine;
-    sheet.report() = {.engine = std::string(engine.name),
+    sheet.report() = {.engine = engine.name,
                       .accelerator = accelerator.name,
                       .acceleratorTitle = accelerator.title,
                       .model = deployment.model.summary(),
@@ -45,6 +44,8 @@ void reportInputs(const Deployment& deployment, Worksheet& sheet) {
                       .derivations = deployment.model.derivations,
                       .notes = deployment.options.notes,
                       .skippedFlags = deployment.options.skippedFlags};
+    if (!engine.doubt.empty())
+        sheet.unmodelled(engine.doubt);
     for (const std::string& doubt : deployment.model.doubts)
         sheet.unmodelled(doubt);
     for (const std::string& remark : deployment.model.remarks)
@@ -76,14 +77,18 @@ Count requestLength(const Scenario& scenario, const Deployment& deployment, Work
     return std::min(asked, deployment.maxModelLen);
 }
 
-std::vector<Stage> layOutStages(const Deployment& deployment, const std::vector<LayerRange>& ranges,
+std::vector<Stage> layOutStages(Deployment& deployment, const std::vector<LayerRange>& ranges,
                                 const std::vector<Budget>& budgets, Worksheet& sheet) {
     std::vector<Stage> stages = makeStages(deployment, ranges);
     for (std::size_t index = 0; index < stages.size(); ++index) {
         stages[index].budget = budgets[index].bytes;
         stages[index].plannerBudget = deployment.engine.plannerBudget(deployment, budgets[index].bytes);
+        stages[index].checkedBudget = stages[index].plannerBudget;
     }
-    planStages(deployment, stages, sheet);
+    if (deployment.engine.has(Rule::WholeModelGroups))
+        planStagesTogether(deployment, stages, sheet);
+    else
+        planStages(deployment, stages, sheet);
     deployment.engine.checkPlan(deployment, stages, sheet);
     return stages;
 }
@@ -91,7 +96,11 @@ std::vector<Stage> layOutStages(const Deployment& deployment, const std::vector<
 } // namespace
 
 CachePlan planCache(const Scenario& scenario) {
-    Deployment deployment = readDeployment(scenario);
+    return planCache(scenario, findEngine(scenario.engine));
+}
+
+CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
+    Deployment deployment = readDeployment(scenario, engine);
     CachePlan plan;
     Worksheet sheet(plan);
     reportInputs(deployment, sheet);
@@ -104,12 +113,13 @@ CachePlan planCache(const Scenario& scenario) {
 
     const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
-    plan.recipe.pool.requestLength = requestLength(scenario, deployment, sheet);
     const std::vector<Budget> budgets = stageBudgets(deployment, ranges, scenario.availableGib);
     if (deployment.options.cacheBytes && !scenario.availableGib.empty())
         sheet.remark("--available-gib is not used, as --kv-cache-memory-bytes sets the budget.");
     const std::vector<Stage> stages =
         hasLayout ? layOutStages(deployment, ranges, budgets, sheet) : std::vector<Stage>();
+
+    plan.recipe.pool.requestLength = requestLength(scenario, deployment, sheet);
 
     const Count ranksInStage = deployment.options.tensorParallel;
     plan.report.rank = scenario.rank.value_or(limitingStage(stages) * ranksInStage);

@@ -12,6 +12,7 @@ namespace kvatlas {
 struct Choice {
     std::string name;
     std::string description;
+    std::optional<Count> verifiedCases; ///< For an engine: the answers of its own that the tests compare with.
 };
 
 /// Exact releases, the default first.

@@ -1,16 +1,35 @@
 #include "engine/profile.h"
 
+#include "base/embedded.h"
 #include "base/text.h"
 #include "engine/planner.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace kvatlas {
 namespace {
 
+constexpr std::string_view vllmPrefix = "vllm-";
+
+/// Those with answers in tests/goldens, the newest first.
+constexpr std::array<std::pair<Release, std::string_view>, 6> verifiedReleases = {{
+    {{0, 35, 0}, "one buffer for the whole cache, and blocks of 64 tokens"},
+    {{0, 27, 1}, "K and V side by side, and windows sized for two batches"},
+    {{0, 24, 0}, "blocks outermost, and tokens logged from concurrency"},
+    {{0, 19, 1}, "unequal pages made equal, and Mamba cache modes"},
+    {{0, 11, 2}, "one grouping for all stages, and kernel blocks"},
+    {{0, 10, 2}, "a buffer for each planned tensor, with K and V in planes"},
+}};
+
 const std::vector<EngineProfile>& engines() {
     static const std::vector<EngineProfile> all = [] {
-        std::vector<EngineProfile> profiles = {vllmProfile()};
+        std::vector<EngineProfile> profiles;
+        for (const auto& [release, trait] : verifiedReleases) {
+            EngineProfile& profile = profiles.emplace_back(vllmProfile(release));
+            profile.description = fmt::format("vLLM {}: {}", toText(release), trait);
+        }
+        profiles.front().bareName = "vllm";
         for (const std::vector<EngineProfile>& line : {ascendProfiles(), tpuProfiles()})
             profiles.insert(profiles.end(), line.begin(), line.end());
         return profiles;
@@ -18,12 +37,43 @@ const std::vector<EngineProfile>& engines() {
     return all;
 }
 
+/// X.Y.Z, perhaps with a tail such as rc1, .post1 or +cu129.
+std::optional<Release> parseVersion(std::string_view text) {
+    const std::size_t tail = std::min({text.find("rc"), text.find(".post"), text.find('+'), text.size()});
+    const bool isPlain = text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.+") == std::string_view::npos;
+    return isPlain && text.size() <= 60 ? parseRelease(text.substr(0, tail)) : std::nullopt;
+}
+
+std::optional<EngineProfile> unlistedVllm(std::string_view name) {
+    if (!name.starts_with(vllmPrefix))
+        return std::nullopt;
+    const std::string_view version = name.substr(vllmPrefix.size());
+    if (version.find("dev") != std::string_view::npos) {
+        throw InputError(fmt::format("--engine: \"{:.80}\" is a development build, so its rules are unknown, however "
+                                     "low its number. Name the release nearest to its commit, as in {}",
+                                     name, engines().front().name));
+    }
+    const std::optional<Release> release = parseVersion(version);
+    if (!release)
+        return std::nullopt;
+    const Release newest = verifiedReleases.front().first;
+    const Release oldest = verifiedReleases.back().first;
+    EngineProfile profile = vllmProfile(std::clamp(*release, oldest, newest));
+    profile.name = name;
+    profile.doubt = fmt::format("vLLM {} is unverified: these are the rules in force at it, by its source.", version);
+    if (*release < oldest || *release > newest) {
+        profile.doubt = fmt::format("vLLM {} is unverified: these are the rules of {}, the {} release that is known.",
+                                    version, toText(profile.vllm), *release < oldest ? "oldest" : "newest");
+    }
+    return profile;
+}
+
 } // namespace
 
-const EngineProfile& findEngine(std::string_view name) {
+EngineProfile findEngine(std::string_view name) {
     std::vector<std::string> names;
     for (const EngineProfile& engine : engines()) {
-        for (const std::string_view known : {engine.bareName, engine.name}) {
+        for (const std::string_view known : {engine.bareName, std::string_view(engine.name)}) {
             if (known.empty())
                 continue;
             if (known == name)
@@ -31,13 +81,17 @@ const EngineProfile& findEngine(std::string_view name) {
             names.emplace_back(known);
         }
     }
-    throw InputError(fmt::format("--engine: expected one of {}, not \"{:.80}\"", joined(names, ", "), name));
+    if (std::optional<EngineProfile> profile = unlistedVllm(name))
+        return std::move(*profile);
+    throw InputError(
+        fmt::format("--engine: expected vllm-X.Y.Z or one of {}, not \"{:.80}\"", joined(names, ", "), name));
 }
 
 std::vector<Choice> engineChoices() {
+    const nlohmann::json counts = nlohmann::json::parse(embeddedFile("resources/verified_cases.json"));
     std::vector<Choice> choices;
     for (const EngineProfile& engine : engines())
-        choices.push_back({std::string(engine.name), std::string(engine.description)});
+        choices.push_back({engine.name, engine.description, counts.value(engine.name, Count{0})});
     return choices;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/rules.h"
 #include "engine/stage.h"
 
 namespace kvatlas {
@@ -8,14 +9,18 @@ class StepWriter;
 
 /// One engine version, as its policies. A relative copies another's profile and replaces what differs.
 struct EngineProfile {
-    std::string_view name;
+    std::string name;
     std::string_view bareName; ///< Set on the newest verified release of its line.
-    std::string_view description;
-    Release vllm{0, 10, 2}; ///< The release of vLLM that it is, or that it plugs into.
+    std::string description;
     std::vector<Platform> platforms;
     std::string_view usualAccelerator;
     /// The variables that configure its caching allocator, the strongest first. Empty if that is not PyTorch's.
     std::vector<std::string> allocatorVariables;
+
+    Release vllm{0, 10, 2};    ///< The vLLM whose flags and model classes it has.
+    Release kernels{0, 10, 2}; ///< The vLLM whose attention backends and connectors it has.
+    RuleSet rules;             ///< Its changes to the planning of 0.10.2.
+    std::string doubt;         ///< Set if no run of this release has been compared.
 
     // Settings
     std::optional<DType> onlyDtype;
@@ -23,8 +28,13 @@ struct EngineProfile {
     std::string (*reasonForV0)(const Deployment&) = nullptr;
     Backend (*backend)(const Deployment&, Worksheet&) = nullptr;
 
+    /// With Rule::WholeModelGroups, in place of `backend`.
+    Backend (*layerBackend)(const Deployment&, const CacheLayer&, const CacheFormat&, Worksheet&) = nullptr;
+
     // Pages
+    CacheSpec (*spec)(const Deployment&, std::size_t layerIndex) = nullptr;
     Count hybridBlockStep = 16;
+    /// With Rule::WholeModelGroups it also raises the block for a hybrid's state.
     void (*blockSize)(Deployment&) = nullptr;
     bool plansWindows = true; ///< If not, sliding and chunked layers keep every token.
 
@@ -38,13 +48,21 @@ struct EngineProfile {
     /// Sets the engine's limits, and refuses what fails once the plan is made.
     void (*checkPlan)(const Deployment&, const std::vector<Stage>&, Worksheet&) = nullptr;
     void (*allocate)(const Deployment&, const Stage&, StepWriter&) = nullptr;
+
+    [[nodiscard]] bool has(Rule rule) const { return rules.test(static_cast<std::size_t>(rule)); }
 };
 
+/// vLLM 0.10.2.
 [[nodiscard]] EngineProfile vllmProfile();
+/// Any release, by the rules in force at it, and `rules` if they are given.
+[[nodiscard]] EngineProfile vllmProfile(Release release, std::optional<RuleSet> rules = std::nullopt);
 [[nodiscard]] std::vector<EngineProfile> ascendProfiles();
 [[nodiscard]] std::vector<EngineProfile> tpuProfiles();
 
 /// By exact or bare name. Throws InputError.
-[[nodiscard]] const EngineProfile& findEngine(std::string_view name);
+[[nodiscard]] EngineProfile findEngine(std::string_view name);
+
+/// Plans by `engine`, whichever the scenario names.
+[[nodiscard]] CachePlan planCache(const Scenario& scenario, const EngineProfile& engine);
 
 } // namespace kvatlas

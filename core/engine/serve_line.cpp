@@ -23,7 +23,12 @@ struct Option {
     std::string name;
     Arity arity = Arity::Value;
     bool negated = false;
-    bool isLater = false;
+};
+
+/// The releases that have a flag.
+struct Lifetime {
+    Release since;
+    std::optional<Release> until; ///< The first without it.
 };
 
 template <typename Mapped>
@@ -34,33 +39,53 @@ struct FlagTable {
     ByName<Option> laterOptions;
     ByName<std::string> shortNames;
     ByName<std::string> lenientNames;
-    ByName<std::string> refusedLater; ///< What to do instead.
+    ByName<Lifetime> lifetimes;
+    ByName<std::string> cacheFlags; ///< What to do where a release lacks one.
     std::set<std::string> secrets;
 };
 
-ByName<Option> readOptions(const nlohmann::json& byArity, bool isLater) {
+ByName<Option> readOptions(const nlohmann::json& byArity) {
     ByName<Option> options;
     for (const auto& entry : byArity.items()) {
         const std::optional<Arity> arity = fromName<Arity>(entry.key());
         if (!arity)
             continue;
         for (const std::string name : entry.value()) {
-            options[name] = {name, *arity, false, isLater};
+            options[name] = {name, *arity, false};
             if (arity == Arity::Switch)
-                options["--no-" + name.substr(2)] = {name, *arity, true, isLater};
+                options["--no-" + name.substr(2)] = {name, *arity, true};
+            if (arity == Arity::Switch && name.starts_with("--enable-"))
+                options.try_emplace("--dis" + name.substr(4), Option{name, *arity, true});
+            if (arity == Arity::Switch && name.starts_with("--disable-"))
+                options.try_emplace("--en" + name.substr(5), Option{name, *arity, true});
         }
     }
     return options;
 }
 
+ByName<Lifetime> readLifetimes(const nlohmann::json& data) {
+    const auto releaseOf = [](const nlohmann::json& entry) { return Release{entry[0][0], entry[0][1], entry[0][2]}; };
+    ByName<Lifetime> lifetimes;
+    for (const nlohmann::json& entry : data["added"]) {
+        for (const std::string name : entry[1])
+            lifetimes[name].since = releaseOf(entry);
+    }
+    for (const nlohmann::json& entry : data["removed"]) {
+        for (const std::string name : entry[1])
+            lifetimes[name].until = releaseOf(entry);
+    }
+    return lifetimes;
+}
+
 const FlagTable& flagTable() {
     static const FlagTable table = [] {
         const nlohmann::json data = nlohmann::json::parse(embeddedFile("resources/serve_flags.json"));
-        return FlagTable{.options = readOptions(data["arity"], false),
-                         .laterOptions = readOptions(data["later_releases"], true),
+        return FlagTable{.options = readOptions(data["arity"]),
+                         .laterOptions = readOptions(data["later_releases"]),
                          .shortNames = data["spellings"]["short"],
                          .lenientNames = data["spellings"]["lenient"],
-                         .refusedLater = data["later_releases"]["refused"],
+                         .lifetimes = readLifetimes(data),
+                         .cacheFlags = data["cache_flags"],
                          .secrets = data["values"]["secret"]};
     }();
     return table;
@@ -87,7 +112,7 @@ bool looksLikeFlag(std::string_view word) {
             nearest = known;
         }
     }
-    throw InputError(fmt::format("unknown flag {:.80}: neither kvatlas nor vLLM 0.10.2 has it{}", name,
+    throw InputError(fmt::format("unknown flag {:.80}: neither kvatlas nor vLLM has it{}", name,
                                  nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest)));
 }
 
@@ -95,14 +120,12 @@ const Option& findOption(const std::string& name) {
     const FlagTable& table = flagTable();
     for (const ByName<std::string>* names : {&table.shortNames, &table.lenientNames}) {
         if (const auto found = names->find(name); found != names->end())
-            return table.options.at(found->second);
+            return (table.options.contains(found->second) ? table.options : table.laterOptions).at(found->second);
     }
     for (const ByName<Option>* options : {&table.options, &table.laterOptions}) {
         if (const auto found = options->find(name); found != options->end())
             return found->second;
     }
-    if (const auto found = table.refusedLater.find(name); found != table.refusedLater.end())
-        throw InputError(fmt::format("{} belongs to a later release of vLLM: {}", name, found->second));
 
     std::vector<std::string> matches;
     for (auto next = table.options.lower_bound(name); next != table.options.end() && next->first.starts_with(name);)
@@ -135,7 +158,6 @@ Arity readFlagWord(std::string_view word, ServeFlag& flag) {
     const Option& option = findOption(name);
     flag.name = option.name;
     flag.negated = option.negated;
-    flag.isLater = option.isLater;
     if (isLenient)
         flag.remark = fmt::format("{} is read as {}; vLLM itself rejects that spelling.", word, option.name);
     return option.arity;
@@ -173,6 +195,21 @@ ParsedServeLine parseServeLine(const std::vector<std::string>& words) {
         flag.wordCount = next - flag.firstWord;
     }
     return line;
+}
+
+std::string checkReleaseHas(const std::string& name, Release release) {
+    const FlagTable& table = flagTable();
+    const auto found = table.lifetimes.find(name);
+    if (found == table.lifetimes.end())
+        return "";
+    const auto& [since, until] = found->second;
+    if (release >= since && (!until || release < *until))
+        return "";
+    const std::string fact = fmt::format("{} belongs to {} release than vLLM {}", name,
+                                         release < since ? "a later" : "an earlier", toText(release));
+    if (const auto instead = table.cacheFlags.find(name); instead != table.cacheFlags.end())
+        throw InputError(fmt::format("{}: {}, or name that release with --engine", fact, instead->second));
+    return fact + ", which would reject it. It is skipped.";
 }
 
 ServeLine splitServeLine(const std::vector<std::string>& words) {

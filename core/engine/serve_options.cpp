@@ -1,6 +1,7 @@
 #include "engine/serve_options.h"
 
 #include "base/text.h"
+#include "engine/cache_format.h"
 #include "engine/flag_values.h"
 #include "engine/planner.h"
 #include "model/formula.h"
@@ -14,10 +15,11 @@ namespace kvatlas {
 namespace {
 
 constexpr Count maxRanks = 4096;
+constexpr Count maxBlockSize = Count{1} << 20U;
 constexpr Count maxDraftTokens = 1024;
 constexpr Bytes maxBudget = GiB * (Count{1} << 20U);
 
-constexpr std::array<std::string_view, 15> planVariables = {"PYTORCH_ALLOC_CONF",
+constexpr std::array<std::string_view, 16> planVariables = {"PYTORCH_ALLOC_CONF",
                                                             "PYTORCH_CUDA_ALLOC_CONF",
                                                             "PYTORCH_NPU_ALLOC_CONF",
                                                             "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
@@ -30,49 +32,68 @@ constexpr std::array<std::string_view, 15> planVariables = {"PYTORCH_ALLOC_CONF"
                                                             "VLLM_ROCM_USE_AITER",
                                                             "VLLM_ROCM_USE_AITER_MHA",
                                                             "VLLM_ROCM_USE_AITER_MLA",
+                                                            "VLLM_SSM_CONV_STATE_LAYOUT",
                                                             "VLLM_USE_V1",
                                                             "VLLM_XLA_USE_SPMD"};
 
-void readSizes(FlagValues& flags, ServeOptions& options) {
+void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
     options.tensorParallel = flags.count("--tensor-parallel-size", maxRanks).value_or(1);
     options.pipelineParallel = flags.count("--pipeline-parallel-size", maxRanks).value_or(1);
     options.contextParallel = flags.count("--decode-context-parallel-size", maxRanks).value_or(1);
     options.dataParallel = flags.count("--data-parallel-size", maxRanks).value_or(1);
-    if (const auto length = flags.text("--max-model-len"); length == "auto" || length == "-1") {
+    const auto length = flags.text("--max-model-len");
+    options.fitsLength = length == "auto" || length == "-1";
+    if (options.fitsLength && release < Release{0, 14, 0}) {
         throw InputError(
             fmt::format("--max-model-len {} belongs to a later release of vLLM. Leave the flag out: if the "
                         "model's own length does not fit, the result gives the longest that does",
                         *length));
     }
-    options.maxModelLen = flags.scaledCount("--max-model-len", maxTokens);
+    if (!options.fitsLength)
+        options.maxModelLen = flags.scaledCount("--max-model-len", maxTokens);
     options.batchedTokens = flags.scaledCount("--max-num-batched-tokens", maxTokens);
     options.maxSequences = flags.count("--max-num-seqs", maxTokens);
-    if (const auto size = flags.choice("--block-size", {"1", "8", "16", "32", "64", "128"}))
-        options.blockSize = parseCount(*size);
+    if (release < Release{0, 18, 0} && (release < Release{0, 11, 1} || flags.text("--block-size") != "256"))
+        std::ignore = flags.choice("--block-size", {"1", "8", "16", "32", "64", "128"});
+    options.blockSize = flags.count("--block-size", maxBlockSize);
+    options.stateBlockSize = flags.count("--mamba-block-size", maxTokens);
     options.blockCount = flags.count("--num-gpu-blocks-override", maxTokens);
     if (const auto bytes = flags.scaledCount("--kv-cache-memory-bytes", maxBudget.count()))
         options.cacheBytes = Bytes(*bytes);
-    options.utilization = flags.number("--gpu-memory-utilization", 0.01, 1).value_or(options.utilization);
+    options.utilization = flags.number("--gpu-memory-utilization", 0.01, 1);
     options.cpuOffloadGib = flags.number("--cpu-offload-gb", 0, 1e6).value_or(0);
 }
 
-void readDtypes(FlagValues& flags, ServeOptions& options) {
+std::optional<DType> readStateDtype(FlagValues& flags, std::string_view name, Release release) {
+    const std::optional<std::string> value = flags.text(name);
+    if ((value == "float16" && release >= Release{0, 13, 0}) || (value == "bfloat16" && release >= Release{0, 22, 0}))
+        return fromName<DType>(*value);
+    return fromName<DType>(flags.choice(name, {"auto", "float32"}).value_or("auto"));
+}
+
+void readDtypes(FlagValues& flags, ServeOptions& options, Release release) {
     const std::string dtype =
         flags.choice("--dtype", {"auto", "bfloat16", "float16", "half", "float32", "float"}).value_or("auto");
     options.dtype = dtype == "half" ? DType::Float16 : dtype == "float" ? DType::Float32 : fromName<DType>(dtype);
-    options.cacheDtype =
-        flags.choice("--kv-cache-dtype", {"auto", "fp8", "fp8_e4m3", "fp8_e5m2", "fp8_inc"}).value_or("auto");
-    options.convDtype = fromName<DType>(flags.choice("--mamba-cache-dtype", {"auto", "float32"}).value_or("auto"));
-    options.ssmDtype = fromName<DType>(flags.choice("--mamba-ssm-cache-dtype", {"auto", "float32"}).value_or("auto"));
+    options.cacheDtype = findCacheFormat(flags.text("--kv-cache-dtype").value_or("auto"), release).name;
+    options.unquantizedLayers = flags.list("--kv-cache-dtype-skip-layers");
+    const auto mode = release < Release{0, 32, 0} ? flags.choice("--mamba-cache-mode", {"none", "align", "all"})
+                                                  : flags.choice("--mamba-cache-mode", {"none", "align"});
+    options.stateMode = fromName<StateMode>(mode.value_or(""));
+    options.convDtype = readStateDtype(flags, "--mamba-cache-dtype", release);
+    options.ssmDtype = readStateDtype(flags, "--mamba-ssm-cache-dtype", release);
+    // Later releases take any name, since plugins add their own.
     const auto method =
-        flags.choice("--quantization", {"None",           "ascend",       "auto-round",   "awq",
-                                        "awq_marlin",     "bitblas",      "bitsandbytes", "compressed-tensors",
-                                        "deepspeedfp",    "experts_int8", "fbgemm_fp8",   "fp8",
-                                        "gguf",           "gptq",         "gptq_bitblas", "gptq_marlin",
-                                        "gptq_marlin_24", "hqq",          "inc",          "ipex",
-                                        "modelopt",       "modelopt_fp4", "moe_wna16",    "mxfp4",
-                                        "petit_nvfp4",    "ptpc_fp8",     "quark",        "rtn",
-                                        "torchao",        "tpu_int8"});
+        release >= Release{0, 11, 0}
+            ? flags.text("--quantization")
+            : flags.choice("--quantization", {"None",           "ascend",       "auto-round",   "awq",
+                                              "awq_marlin",     "bitblas",      "bitsandbytes", "compressed-tensors",
+                                              "deepspeedfp",    "experts_int8", "fbgemm_fp8",   "fp8",
+                                              "gguf",           "gptq",         "gptq_bitblas", "gptq_marlin",
+                                              "gptq_marlin_24", "hqq",          "inc",          "ipex",
+                                              "modelopt",       "modelopt_fp4", "moe_wna16",    "mxfp4",
+                                              "petit_nvfp4",    "ptpc_fp8",     "quark",        "rtn",
+                                              "torchao",        "tpu_int8"});
     options.quantization = method == "None" ? "" : method.value_or("");
 }
 
@@ -81,8 +102,11 @@ void readSwitches(FlagValues& flags, ServeOptions& options) {
     options.prefixCaching = flags.isOn("--enable-prefix-caching");
     options.chunkedPrefill = flags.isOn("--enable-chunked-prefill");
     options.slidingWindow = !flags.isOn("--disable-sliding-window").value_or(false);
-    options.hybridManager = !flags.isOn("--disable-hybrid-kv-cache-manager").value_or(false);
-    options.asyncScheduling = flags.isOn("--async-scheduling").value_or(false);
+    if (const std::optional<bool> isOff = flags.isOn("--disable-hybrid-kv-cache-manager"))
+        options.hybridManager = !*isOff;
+    options.asyncScheduling = flags.isOn("--async-scheduling");
+    options.asyncDepth = flags.count("--async-scheduling-depth", maxRanks).value_or(options.asyncDepth);
+    options.extensible = flags.isOn("--enable-extensible-kv-cache");
     options.lora = flags.isOn("--enable-lora").value_or(false);
     options.additionalConfig = flags.has("--additional-config");
     options.kvEvents = flags.object("--kv-events-config") != nullptr;
@@ -91,6 +115,46 @@ void readSwitches(FlagValues& flags, ServeOptions& options) {
         "--task", {"auto", "generate", "embed", "embedding", "classify", "score", "reward", "transcription", "draft"});
     if (const std::string use = task.value_or(runner.value_or("auto")); use != "auto")
         options.pools = use != "generate" && use != "transcription" && use != "draft";
+}
+
+/// What later releases let touch the cache.
+void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
+    if (release < Release{0, 11, 0})
+        return;
+    options.usesRay = flags.text("--distributed-executor-backend") == "ray" && release < Release{0, 20, 0};
+    options.favoursThroughput = flags.text("--performance-mode") == "throughput";
+    options.textOnly = flags.isOn("--language-model-only").value_or(false);
+    std::string graphs = flags.text("--optimization-level").value_or("2");
+    if (!flags.hasKeys("--compilation-config"))
+        graphs = flags.text("--compilation-config").value_or(graphs);
+    else if (const auto config = flags.object("--compilation-config"); config && config->contains("cudagraph_mode"))
+        graphs = Value::of(*config).member("cudagraph_mode").text();
+    options.capturesGraphs = !flags.isOn("--enforce-eager").value_or(false) && graphs != "0" && graphs != "1" &&
+                             graphs != "NONE" && graphs != "PIECEWISE" && graphs != "none" && graphs != "piecewise";
+
+    if (const auto config = flags.object("--attention-config")) {
+        for (const auto& [key, value] : config->items()) {
+            if (key == "backend" && value.is_string())
+                options.backend = value;
+            else if (key == "flash_attn_version" && value.is_number_unsigned())
+                options.flashAttentionVersion = value;
+            else
+                options.notes.push_back(
+                    {NoteKind::Unmodelled,
+                     fmt::format("--attention-config: {:.60} is not read, and may change the backend or its cache.",
+                                 key)});
+        }
+    }
+    options.backend = flags.text("--attention-backend").value_or(options.backend);
+    std::ranges::transform(options.backend, options.backend.begin(),
+                           [](unsigned char each) { return std::toupper(each); });
+    if (options.backend == "AUTO")
+        options.backend.clear();
+    if (flags.has("--kv-offloading-size")) {
+        options.hasTransferConfig = true;
+        const bool isNative = flags.choice("--kv-offloading-backend", {"native", "lmcache"}) != "lmcache";
+        options.connectors = {isNative ? "OffloadingConnector" : "LMCacheConnectorV1"};
+    }
 }
 
 void readOverrides(FlagValues& flags, ServeOptions& options) {
@@ -116,18 +180,26 @@ void readTransfer(FlagValues& flags, ServeOptions& options) {
                 "--kv-transfer-config: a kv_connector needs a kv_role: kv_producer, kv_consumer or kv_both");
         options.connectors.push_back(connector.text());
     }
+    options.crossLayerBlocks = transfer.member("kv_connector_extra_config.enable_cross_layers_blocks").isTrue();
     if (const nlohmann::json* inner = transfer.member("kv_connector_extra_config.connectors").container()) {
         for (const nlohmann::json& entry : *inner)
             options.connectors.push_back(Value::of(entry).member("kv_connector").text());
     }
 }
 
-void readSpeculation(FlagValues& flags, ServeOptions& options) {
+void readSpeculation(FlagValues& flags, ServeOptions& options, Release release) {
     using enum Speculation::Method;
-    const auto config = flags.object("--speculative-config");
-    if (!config)
+    const auto given = flags.object("--speculative-config");
+    nlohmann::json config = given ? *given : nlohmann::json();
+    for (const std::string key : {"method", "model"}) {
+        if (const auto value = flags.text("--spec-" + key))
+            config[key] = *value;
+    }
+    if (const auto count = flags.count("--spec-tokens", maxDraftTokens))
+        config["num_speculative_tokens"] = *count;
+    if (config.is_null())
         return;
-    const Value speculation = Value::of(*config);
+    const Value speculation = Value::of(config);
     const double tokens = speculation.member("num_speculative_tokens").number();
     if (tokens < 1 || tokens > maxDraftTokens || tokens != std::floor(tokens)) {
         throw InputError(fmt::format("--speculative-config: num_speculative_tokens must be a whole number from 1 to {}",
@@ -139,10 +211,12 @@ void readSpeculation(FlagValues& flags, ServeOptions& options) {
         return method.contains(Value(word)) || (method.isNull() && model.contains(Value(word)));
     };
     Speculation result{.method = Unstated, .tokens = static_cast<Count>(tokens), .namesModel = !model.isNull()};
-    if (names("ngram"))
+    if (names("ngram") || names("suffix"))
         result.method = Ngram;
     else if (names("draft_model"))
         result.method = DraftModel;
+    else if (names("extract_hidden_states") || names("dflash") || names("dspark"))
+        result.method = Unstated;
     else if (names("mtp") || model.isNull())
         result.method = OwnDraftLayers;
     else if (names("eagle") || names("EAGLE"))
@@ -150,7 +224,7 @@ void readSpeculation(FlagValues& flags, ServeOptions& options) {
     else if (names("medusa"))
         result.method = Medusa;
     options.speculation = result;
-    if (method == Value(std::string_view("mtp"))) {
+    if (method == Value(std::string_view("mtp")) && release < Release{0, 11, 0}) {
         options.notes.push_back({NoteKind::Remark, "The speculative method mtp is read as the model's own, such as "
                                                    "deepseek_mtp; vLLM 0.10.2 itself rejects that name."});
     }
@@ -177,7 +251,14 @@ void noteUnmodelledFlags(FlagValues& flags, ServeOptions& options) {
         std::string_view harmlessValue;
         std::string_view effect;
     };
-    static constexpr std::array<Flag, 5> unmodelled = {{
+    static constexpr std::array<Flag, 12> unmodelled = {{
+        {"--prefill-context-parallel-size", "1", "adds ranks that may split each request's cache"},
+        {"--use-replayssm", "", "adds a ring of recent inputs to every state"},
+        {"--prefix-match-unit", "", "must divide every group's block size, which is not checked"},
+        {"--model-class-overrides", "", "makes the engine build the model from other code"},
+        {"--diffusion-config", "", "changes what a request keeps"},
+        {"--mm-encoder-only", "", "leaves out the layers that keep a cache"},
+        {"--quantization-config", "", "may change the weights' size, and the cache's dtype"},
         {"--hf-config-path", "", "makes the engine read another config; open that one instead"},
         {"--config-format", "hf", "makes the engine read params.json, whose window and length may differ"},
         {"--model-impl", "vllm", "makes the engine build the model from other code, perhaps with other layers"},
@@ -185,7 +266,9 @@ void noteUnmodelledFlags(FlagValues& flags, ServeOptions& options) {
         {"--override-pooler-config", "", "can change the batch size of a pooling model"},
     }};
     for (const Flag& flag : unmodelled) {
-        if (const auto value = flags.text(flag.name); value && value != "auto" && value != flag.harmlessValue)
+        if (const auto value = flag.harmlessValue.empty() ? std::nullopt : flags.text(flag.name);
+            flags.has(flag.name) && flags.isOn(flag.name) != false && value != "auto" &&
+            (flag.harmlessValue.empty() || value != flag.harmlessValue))
             options.notes.push_back({NoteKind::Unmodelled, fmt::format("{} {}.", flag.name, flag.effect)});
     }
 }
@@ -206,7 +289,19 @@ std::vector<Count> parsePartition(const std::string& text) {
     return counts;
 }
 
-void readVariables(const Environment& environment, ServeOptions& options) {
+std::optional<Layout> parseLayout(const std::string& text, Release release) {
+    const bool hasSix = release >= Release{0, 29, 0};
+    if (text == "NHD" || text == "HND")
+        return text == "NHD" ? Layout::LBNHC : Layout::LBHNC;
+    const std::optional<Layout> layout = hasSix ? fromName<Layout>(text) : std::nullopt;
+    if (!layout && !text.empty()) {
+        throw InputError(fmt::format("VLLM_KV_CACHE_LAYOUT: expected {}NHD or HND, not \"{:.80}\"",
+                                     hasSix ? "LBNHC, LBHNC, LHBNC, BLHNC, BLNHC, BHLNC, " : "", text));
+    }
+    return layout;
+}
+
+void readVariables(const Environment& environment, ServeOptions& options, Release release) {
     const auto text = [&](const std::string& name) {
         const auto found = environment.find(name);
         return found == environment.end() ? std::string() : found->second;
@@ -223,16 +318,22 @@ void readVariables(const Environment& environment, ServeOptions& options) {
             return *value != 0;
         throw InputError(fmt::format("{}: expected 0 or 1, not \"{:.80}\"", name, text(name)));
     };
-    options.backend = text("VLLM_ATTENTION_BACKEND");
-    options.layout = text("VLLM_KV_CACHE_LAYOUT");
-    if (!options.layout.empty() && options.layout != "NHD" && options.layout != "HND")
-        throw InputError(fmt::format("VLLM_KV_CACHE_LAYOUT: expected NHD or HND, not \"{:.80}\"", options.layout));
+    if (release < Release{0, 15, 0}) {
+        options.backend = text("VLLM_ATTENTION_BACKEND");
+        if (text("VLLM_FLASH_ATTN_VERSION") == "2")
+            options.flashAttentionVersion = 2;
+    } else if (!text("VLLM_ATTENTION_BACKEND").empty()) {
+        options.notes.push_back(
+            {NoteKind::Remark, "This release ignores VLLM_ATTENTION_BACKEND; it takes --attention-backend."});
+    }
+    options.layout = parseLayout(text("VLLM_KV_CACHE_LAYOUT"), release);
+    options.convChannelsFirst = release >= Release{0, 20, 0} && text("VLLM_SSM_CONV_STATE_LAYOUT") == "DS";
     options.layerPartition = parsePartition(text("VLLM_PP_LAYER_PARTITION"));
-    options.useV1 = isNumberOn("VLLM_USE_V1");
+    if (release < Release{0, 11, 1})
+        options.useV1 = isNumberOn("VLLM_USE_V1");
     options.allowLongContext = isWordOn("VLLM_ALLOW_LONG_MAX_MODEL_LEN");
-    options.allowChunkedHybrid = isNumberOn("VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE").value_or(false);
+    options.allowChunkedHybrid = isNumberOn("VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE");
     options.latentAttention = !isNumberOn("VLLM_MLA_DISABLE").value_or(false);
-    options.flashAttention2 = text("VLLM_FLASH_ATTN_VERSION") == "2";
     options.aiterAttention = isWordOn("VLLM_ROCM_USE_AITER") && isWordOn("VLLM_ROCM_USE_AITER_MHA", true);
     options.aiterLatent = isWordOn("VLLM_ROCM_USE_AITER") && isWordOn("VLLM_ROCM_USE_AITER_MLA", true);
     if (isNumberOn("VLLM_XLA_USE_SPMD").value_or(false))
@@ -245,7 +346,7 @@ bool affectsPlan(std::string_view variable) {
     return std::ranges::find(planVariables, variable) != planVariables.end();
 }
 
-ServeOptions readServeOptions(const std::vector<std::string>& words, const Environment& environment) {
+ServeOptions readServeOptions(const std::vector<std::string>& words, const Environment& environment, Release release) {
     ParsedServeLine line = parseServeLine(words);
     if (!line.positionals.empty())
         throw InputError(fmt::format("\"{:.80}\" belongs to no flag", line.positionals.front()));
@@ -253,20 +354,28 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     for (const ServeFlag& flag : line.flags) {
         if (!flag.remark.empty())
             options.notes.push_back({NoteKind::Remark, flag.remark});
-        if (flag.isLater) {
-            options.notes.push_back({NoteKind::Remark, fmt::format("{} belongs to a later release; vLLM 0.10.2 would "
-                                                                   "reject it. It is skipped.",
-                                                                   flag.name)});
-        }
     }
+    std::vector<std::string> absent;
+    std::erase_if(line.flags, [&](const ServeFlag& flag) {
+        std::string remark = checkReleaseHas(flag.name, release);
+        if (remark.empty())
+            return false;
+        absent.push_back(flag.name);
+        options.notes.push_back({NoteKind::Remark, std::move(remark)});
+        return true;
+    });
     FlagValues flags(std::move(line.flags));
     if (flags.has("--config"))
         throw InputError("--config: kvatlas does not read flags from a file; give them on the command line");
-    for (const auto read : {readSizes, readDtypes, readSwitches, readOverrides, readTransfer, readSpeculation,
-                            readV0Flags, noteUnmodelledFlags})
+    readVariables(environment, options, release);
+    for (const auto read : {readSwitches, readOverrides, readTransfer, noteUnmodelledFlags})
         read(flags, options);
-    readVariables(environment, options);
+    for (const auto read : {readSizes, readDtypes, readSpeculation, readLaterFlags})
+        read(flags, options, release);
+    if (release < Release{0, 11, 0})
+        readV0Flags(flags, options);
     options.skippedFlags = flags.unreadNames();
+    options.skippedFlags.insert(options.skippedFlags.end(), absent.begin(), absent.end());
     return options;
 }
 

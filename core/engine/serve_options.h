@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/dtype.h"
+#include "base/release.h"
+#include "engine/backend.h"
 #include "engine/plan.h"
 #include "engine/scenario.h"
 
@@ -14,6 +16,13 @@ struct Speculation {
     bool namesModel = false;
 };
 
+/// Which of a request's Mamba states are kept.
+enum class StateMode { None, Align, All };
+
+constexpr Names<3> namesOf(StateMode /*tag*/) {
+    return {"none", "align", "all"};
+}
+
 /// The flags and variables that a plan depends on, as they were given. Defaults come later, from the engine.
 struct ServeOptions {
     Count tensorParallel = 1;
@@ -24,16 +33,22 @@ struct ServeOptions {
     std::vector<Count> layerPartition;
 
     std::optional<Count> maxModelLen;
+    bool fitsLength = false; ///< --max-model-len auto
     std::optional<Count> batchedTokens;
     std::optional<Count> maxSequences;
     std::optional<Count> blockSize;
     std::optional<Count> blockCount;
     std::optional<Bytes> cacheBytes;
-    double utilization = 0.9;
+    std::optional<double> utilization;
+    std::optional<bool> extensible;
     double cpuOffloadGib = 0;
 
     std::optional<DType> dtype;
     std::string cacheDtype = "auto";
+    std::vector<std::string> unquantizedLayers; ///< Numbers, or "sliding_window".
+    std::optional<StateMode> stateMode;
+    std::optional<Count> stateBlockSize;
+    bool convChannelsFirst = false;
     std::optional<DType> convDtype;
     std::optional<DType> ssmDtype;
     std::string quantization;
@@ -43,23 +58,29 @@ struct ServeOptions {
     std::optional<bool> prefixCaching;
     std::optional<bool> chunkedPrefill;
     bool slidingWindow = true;
-    bool hybridManager = true;
+    std::optional<bool> hybridManager;
     bool kvEvents = false;
-    bool asyncScheduling = false;
+    std::optional<bool> asyncScheduling;
+    Count asyncDepth = 2;
+    bool usesRay = false;
+    bool capturesGraphs = true; ///< Of whole decode steps.
+    bool favoursThroughput = false;
+    bool textOnly = false;
     bool lora = false;
     bool additionalConfig = false;
     std::vector<std::string> connectors; ///< With those inside a MultiConnector.
     bool hasTransferConfig = false;
+    bool crossLayerBlocks = false;
     std::optional<Speculation> speculation;
     std::vector<std::string> needsV0; ///< Flags that only the V0 engine has.
 
     std::string backend;
-    std::string layout;
+    std::optional<Layout> layout;
     std::optional<bool> useV1;
     bool allowLongContext = false;
-    bool allowChunkedHybrid = false;
+    std::optional<bool> allowChunkedHybrid;
     bool latentAttention = true;
-    bool flashAttention2 = false;
+    std::optional<Count> flashAttentionVersion;
     bool aiterAttention = false;
     bool aiterLatent = false;
 
@@ -68,6 +89,7 @@ struct ServeOptions {
 };
 
 /// Throws InputError, naming the flag or variable.
-[[nodiscard]] ServeOptions readServeOptions(const std::vector<std::string>& words, const Environment& environment);
+[[nodiscard]] ServeOptions readServeOptions(const std::vector<std::string>& words, const Environment& environment,
+                                            Release release);
 
 } // namespace kvatlas

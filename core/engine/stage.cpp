@@ -45,44 +45,14 @@ std::string adviceOnMemory(const Deployment& deployment, const std::vector<Stage
         ways.push_back(fmt::format("use --max-model-len {} or less", longest));
     if (!deployment.hasFp8Cache() && deployment.model.attention && longest > 0)
         ways.emplace_back("halve the attention cache with --kv-cache-dtype fp8");
-    if (longest > 0)
+    if (deployment.options.blockCount && deployment.engine.has(Rule::OverrideIsBudget))
+        ways.emplace_back("raise --num-gpu-blocks-override");
+    else if (longest > 0)
         ways.push_back(fmt::format("give the cache {} more", toText(shortfall)));
     ways.emplace_back("spread the model over more cards or larger ones");
     std::string advice = joined(ways, ", or ") + ".";
     advice.front() = static_cast<char>(advice.front() - 'a' + 'A');
     return advice;
-}
-
-void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, std::size_t index, Worksheet& sheet) {
-    const Stage& stage = stages[index];
-    if (deployment.options.contextParallel > 1 && hasKind(stage.caches, GroupKind::SlidingWindow)) {
-        sheet.refuse("dcp_unsupported", "Decode context parallelism does not work with a sliding window.",
-                     "Remove --decode-context-parallel-size.");
-    }
-    const Bytes needed = neededBytes(deployment, stage, deployment.maxModelLen);
-    if (needed <= stage.plannerBudget || sheet.pool().refusal)
-        return;
-    // These are the figures in the engine's message, whichever rank is shown.
-    sheet.report().neededBytes = needed;
-    sheet.report().maxModelLenThatFits = longestThatFits(deployment, stage);
-    const std::string where = stages.size() > 1 ? fmt::format(" on pipeline stage {}", index) : "";
-    const std::string supply = stage.plannerBudget.isZero()
-                                   ? "the weights and activations leave nothing for it"
-                                   : fmt::format("only {} is available", toText(stage.plannerBudget));
-    const Bytes shortfall = needed - stage.plannerBudget;
-    sheet.refuse("not_enough_memory",
-                 fmt::format("One request of {} needs {} of cache{}, but {}.", counted(deployment.maxModelLen, "token"),
-                             toText(needed), where, supply),
-                 adviceOnMemory(deployment, stages, shortfall), shortfall);
-}
-
-void refuseWithoutManager(const Deployment& deployment, Worksheet& sheet) {
-    const std::string& cause = deployment.hybridManagerOffBy;
-    sheet.refuse("hybrid_manager_required",
-                 fmt::format("This model's layers keep different kinds of cache, which takes the hybrid cache "
-                             "manager, and {} turns that off.",
-                             cause),
-                 cause.starts_with("--") ? fmt::format("Remove {}.", cause) : "Serve it with --engine vllm.");
 }
 
 void group(const Deployment& deployment, Stage& stage, Worksheet& sheet) {
@@ -99,8 +69,11 @@ void group(const Deployment& deployment, Stage& stage, Worksheet& sheet) {
         return;
     }
     stage.grouping = deployment.engine.grouping(unified ? *unified : stage.caches);
-    stage.blocks =
-        deployment.options.blockCount.value_or(stage.plannerBudget / stage.pageSize() / stage.grouping.tensors.size());
+    stage.blockBytes = stage.pageSize() * stage.grouping.tensors.size();
+    stage.blocks = deployment.options.blockCount.value_or(stage.plannerBudget / stage.blockBytes);
+    const CacheSpec& first = stage.grouping.groups.front().spec;
+    if (stage.grouping.groups.size() == 1 && first.kind == GroupKind::Full && first.reachTokens > 0)
+        stage.grouping.working = fmt::format("{} turns the hybrid manager off", deployment.hybridManagerOffBy);
 }
 
 /// The engine compares the stages' groups pair by pair, as far as the shorter list goes.
@@ -122,6 +95,68 @@ void checkAgreement(const std::vector<Stage>& stages, Worksheet& sheet) {
 
 } // namespace
 
+Bytes CacheGroup::blockBytes() const {
+    Bytes total;
+    for (const LayerCache& member : members)
+        total += member.spec.pageSize;
+    return total;
+}
+
+CacheGroup groupOf(std::vector<LayerCache> members) {
+    CacheGroup group{.spec = members.front().spec, .copies = members.front().copies};
+    for (const LayerCache& member : members) {
+        group.layers.push_back(member.layer);
+        group.copies = std::min(group.copies, member.copies);
+    }
+    group.members = std::move(members);
+    return group;
+}
+
+void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, std::size_t index, Worksheet& sheet) {
+    const Stage& stage = stages[index];
+    if (deployment.options.contextParallel > 1 && hasKind(stage.caches, GroupKind::SlidingWindow)) {
+        sheet.refuse("dcp_unsupported", "Decode context parallelism does not work with a sliding window.",
+                     "Remove --decode-context-parallel-size.");
+    }
+    const Bytes needed = neededBytes(deployment, stage, deployment.maxModelLen);
+    if (needed <= stage.checkedBudget || sheet.pool().refusal)
+        return;
+    // These are the figures in the engine's message, whichever rank is shown.
+    sheet.report().neededBytes = needed;
+    sheet.report().maxModelLenThatFits = longestThatFits(deployment, stage);
+    std::string where = stages.size() > 1 ? fmt::format(" on pipeline stage {}", index) : "";
+    if (stage.chargedBlockBytes > stage.blockBytes)
+        where += ", which this release wrongly charges for the layers of all stages";
+    const std::string supply = stage.plannerBudget.isZero()
+                                   ? "the weights and activations leave nothing for it"
+                                   : fmt::format("only {} is available", toText(stage.checkedBudget));
+    const Bytes shortfall = needed - stage.checkedBudget;
+    sheet.refuse("not_enough_memory",
+                 fmt::format("One request of {} needs {} of cache{}, but {}.", counted(deployment.maxModelLen, "token"),
+                             toText(needed), where, supply),
+                 adviceOnMemory(deployment, stages, shortfall), shortfall);
+}
+
+void refuseWithoutManager(const Deployment& deployment, Worksheet& sheet) {
+    const std::string& cause = deployment.hybridManagerOffBy;
+    sheet.refuse("hybrid_manager_required",
+                 fmt::format("This model's layers keep different kinds of cache, which takes the hybrid cache "
+                             "manager, and {} turns that off.",
+                             cause),
+                 cause.starts_with("--") ? fmt::format("Remove {}.", cause) : "Serve it with --engine vllm.");
+}
+
+void refuseTwoBlocks(Worksheet& sheet) {
+    sheet.refuse("flags_conflict",
+                 "With exactly two blocks, the engine cannot tell a hybrid model's block axis from its K and V.",
+                 "Give the cache more memory, or raise --num-gpu-blocks-override.");
+}
+
+void remarkOnPromotion(const Deployment& deployment, Worksheet& sheet) {
+    sheet.remark(fmt::format("Local layers keep every token, because {} turns the hybrid cache manager off.",
+                             deployment.hybridManagerOffBy));
+}
+
 Grouping groupInRuns(const std::vector<LayerCache>& caches) {
     std::vector<CacheGroup> buckets;
     for (const LayerCache& cache : caches) {
@@ -140,6 +175,7 @@ Grouping groupInRuns(const std::vector<LayerCache>& caches) {
             if (index % run == 0)
                 groups.push_back({.spec = bucket.spec, .copies = bucket.copies});
             groups.back().layers.push_back(bucket.layers[index]);
+            groups.back().members.push_back({bucket.layers[index], bucket.spec, bucket.copies});
         }
     }
 
@@ -153,9 +189,12 @@ Grouping groupInRuns(const std::vector<LayerCache>& caches) {
     for (std::size_t index = 0; index < groups.size(); ++index) {
         const GroupId id{static_cast<std::size_t>(std::ranges::find(order, index) - order.begin())};
         for (std::size_t place = 0; place < groups[index].layers.size(); ++place)
-            result.tensors[place].push_back({groups[index].layers[place], id});
+            result.tensors[place].push_back({groups[index].layers[place], id, place});
         result.groups[id.index] = groups[index];
     }
+    result.working = groups.size() == 1
+                         ? "every layer has the same cache"
+                         : fmt::format("layers with the same cache, in runs of {}, the count of the rarest kind", run);
     return result;
 }
 
@@ -163,20 +202,35 @@ std::vector<Stage> makeStages(const Deployment& deployment, const std::vector<La
     std::vector<Stage> stages;
     for (const LayerRange& range : ranges) {
         Stage& stage = stages.emplace_back(Stage{.range = range});
-        for (const CacheLayer& layer : deployment.model.layers) {
+        for (std::size_t index = 0; index < deployment.model.layers.size(); ++index) {
+            const CacheLayer& layer = deployment.model.layers[index];
             if (layer.depth < range.first || layer.depth >= range.end)
                 continue;
-            if (layer.borrowsFrom)
+            if (layer.borrowsFrom) {
                 stage.borrowers.push_back({layer.number, *layer.borrowsFrom});
-            else
-                stage.caches.push_back(
-                    {layer.number, specOf(layer.kind, deployment), copiesOf(layer.kind, deployment)});
+                continue;
+            }
+            LayerCache cache{layer.number, deployment.engine.spec(deployment, index), copiesOf(layer.kind, deployment),
+                             stages.size() - 1};
+            if (!deployment.layerSetups.empty()) {
+                cache.backend = deployment.layerSetups[index].backend;
+                cache.hasSplitHalves = deployment.layerSetups[index].format->family == CacheFormat::Family::Nvfp4;
+            }
+            stage.caches.push_back(std::move(cache));
         }
     }
     return stages;
 }
 
 Bytes neededBytes(const Deployment& deployment, const Stage& stage, Count length) {
+    if (deployment.engine.has(Rule::FitByGroups)) {
+        Count blocks = 0;
+        for (const CacheGroup& group : stage.grouping.groups) {
+            if (blocks == 0 || deployment.engine.has(Rule::FitSumsGroups))
+                blocks = checkedAdd(blocks, demandOf(group.spec, deployment).blocksFor(length));
+        }
+        return stage.chargedBlockBytes * blocks;
+    }
     Bytes total;
     for (const LayerCache& cache : stage.caches)
         total += cache.spec.pageSize * demandOf(cache.spec, deployment).blocksFor(length);
@@ -185,7 +239,7 @@ Bytes neededBytes(const Deployment& deployment, const Stage& stage, Count length
 
 Count longestThatFits(const Deployment& deployment, const Stage& stage) {
     return largestThatFits(deployment.maxModelLen,
-                           [&](Count length) { return neededBytes(deployment, stage, length) <= stage.plannerBudget; });
+                           [&](Count length) { return neededBytes(deployment, stage, length) <= stage.checkedBudget; });
 }
 
 void planStages(const Deployment& deployment, std::vector<Stage>& stages, Worksheet& sheet) {
@@ -194,6 +248,7 @@ void planStages(const Deployment& deployment, std::vector<Stage>& stages, Worksh
             continue;
         checkFit(deployment, stages, index, sheet);
         group(deployment, stages[index], sheet);
+        stages[index].affordableBlocks = stages[index].blocks;
     }
     checkAgreement(stages, sheet);
 }

@@ -9,23 +9,35 @@ struct LayerCache {
     int layer = 0;
     CacheSpec spec;
     Count copies = 1;
+    std::size_t stage = 0;
+    Backend backend;
+    bool hasSplitHalves = false; ///< Its format stores a head's K and V as two heads.
 };
 
 struct CacheGroup {
-    CacheSpec spec;
+    CacheSpec spec; ///< Its first layer's. The others keep the same tokens, but their pages may differ.
     std::vector<int> layers;
     Count copies = 1;
+    std::vector<LayerCache> members; ///< With their specs as planned.
+
+    /// The pages of all its layers.
+    [[nodiscard]] Bytes blockBytes() const;
 };
+
+/// There must be at least one.
+[[nodiscard]] CacheGroup groupOf(std::vector<LayerCache> members);
 
 /// One layer's place in a planned tensor.
 struct Tenant {
     int layer = 0;
     GroupId group;
+    std::size_t member = 0;
 };
 
 struct Grouping {
     std::vector<CacheGroup> groups;           ///< In the engine's final order.
-    std::vector<std::vector<Tenant>> tensors; ///< The layers that share each tensor.
+    std::vector<std::vector<Tenant>> tensors; ///< The layers that share each tensor: the i-th of every group.
+    std::string working;                      ///< How the groups came about.
 };
 
 struct Borrower {
@@ -42,12 +54,18 @@ struct Stage {
     Bytes plannerBudget; ///< Less than the budget where the worker allows for padding that the planner cannot see.
     Grouping grouping;   ///< Empty without caches, or if they cannot be grouped.
     Count blocks = 1;    ///< With no cache, the engine still has its null block.
+    Count affordableBlocks = 1; ///< Before it is cut to what the other stages hold.
+    Bytes blockBytes;           ///< What one block id takes in all its tensors.
+    Bytes chargedBlockBytes;    ///< The same, as the start-up check counts it.
+    Bytes checkedBudget;        ///< What that check allows.
 
     [[nodiscard]] const CacheSpec& specOf(const Tenant& tenant) const {
-        return grouping.groups.at(tenant.group.index).spec;
+        return grouping.groups.at(tenant.group.index).members.at(tenant.member).spec;
     }
     [[nodiscard]] Bytes pageSize() const { return grouping.groups.at(0).spec.pageSize; }
-    [[nodiscard]] Bytes tensorSize() const { return pageSize() * blocks; }
+    [[nodiscard]] Bytes tensorSize(std::size_t index = 0) const {
+        return specOf(grouping.tensors.at(index).at(0)).pageSize * blocks;
+    }
 };
 
 /// vLLM 0.10.2: layers with equal specs, cut into consecutive runs as long as the rarest spec has layers.
@@ -56,10 +74,19 @@ struct Stage {
 /// Checks that each stage holds one request, groups its layers and counts its blocks. Budgets must be set.
 void planStages(const Deployment& deployment, std::vector<Stage>& stages, Worksheet& sheet);
 
+/// The same after 0.10.2, where all stages share one grouping. It may shorten the deployment's longest request.
+void planStagesTogether(Deployment& deployment, std::vector<Stage>& stages, Worksheet& sheet);
+
+/// Refuses unless the stage holds one request.
+void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, std::size_t index, Worksheet& sheet);
+void refuseWithoutManager(const Deployment& deployment, Worksheet& sheet);
+void refuseTwoBlocks(Worksheet& sheet);
+void remarkOnPromotion(const Deployment& deployment, Worksheet& sheet);
+
 /// The stages' layers and their specs.
 [[nodiscard]] std::vector<Stage> makeStages(const Deployment& deployment, const std::vector<LayerRange>& ranges);
 
-/// What one request of `length` tokens takes, by the engine's start-up check, which leaves padding layers out.
+/// What one request of `length` tokens takes, by the engine's start-up check.
 [[nodiscard]] Bytes neededBytes(const Deployment& deployment, const Stage& stage, Count length);
 
 /// At most max_model_len; 0 if not even one token fits.

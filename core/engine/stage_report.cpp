@@ -1,6 +1,7 @@
 #include "engine/stage_report.h"
 
 #include "base/text.h"
+#include "engine/profile.h"
 
 #include <fmt/core.h>
 
@@ -17,6 +18,16 @@ std::string shapeText(const StateTensor& state) {
 
 std::string pageWorking(const CacheSpec& spec) {
     const std::string element = toExactText(sizeOf(spec.dtype));
+    const std::string padded = spec.pageSize > spec.unpaddedPage()
+                                   ? fmt::format(", + {} of padding", toExactText(spec.pageSize - spec.unpaddedPage()))
+                                   : "";
+    const bool isPlain = spec.isLatent() ? spec.role == Role::Latent : spec.valueSize == spec.headSize;
+    if (spec.states.empty() && (spec.entrySize || !isPlain || spec.tokensPerEntry > 1 || !padded.empty())) {
+        return fmt::format("{}{} x {} x {}{}{}", counted(spec.blockSize, "token"),
+                           spec.tokensPerEntry > 1 ? fmt::format(" / {} in each entry", spec.tokensPerEntry) : "",
+                           counted(spec.heads, "head"), toExactText(spec.entryBytes()),
+                           spec.entrySize ? " of values and scales" : "", padded);
+    }
     if (spec.isLatent()) {
         return fmt::format("{} x ({} latent + {} RoPE) x {}", counted(spec.blockSize, "token"),
                            spec.headSize - spec.ropeSize, spec.ropeSize, element);
@@ -37,14 +48,21 @@ std::string pageWorking(const CacheSpec& spec) {
 }
 
 std::string demandWorking(const CacheSpec& spec, const BlockDemand& demand, const Deployment& deployment) {
-    if (spec.kind == GroupKind::Mamba)
-        return demand.extraBlocks > 1 ? "one state, and one for each draft token" : "one state, whatever the length";
+    if (spec.kind == GroupKind::Mamba) {
+        const std::array<std::string, 3> byMode = {
+            "one state, whatever the length", "the last two states",
+            fmt::format("a state for every {}", counted(spec.blockSize, "token"))};
+        return fmt::format("{}{}{}", byMode.at(static_cast<std::size_t>(deployment.stateMode)),
+                           deployment.savesCheckpoints ? ", + 1 saved during prefill" : "",
+                           deployment.draftTokens() > 0 ? ", + 1 for each draft token" : "");
+    }
     const Count tokens = demand.tokensFor(deployment.maxModelLen);
     std::string source;
     if (spec.kind == GroupKind::Cross)
         source = " of encoder output";
     else if (tokens < deployment.maxModelLen)
-        source = fmt::format(" (a reach of {} and one batch)", grouped(spec.reachTokens));
+        source = fmt::format(" (a reach of {} and {} in flight)", grouped(spec.reachTokens),
+                             counted(deployment.batchesInFlight * deployment.batchedTokens, "token"));
     return fmt::format("{}{} / {} a block{}, rounded up{}", counted(tokens, "token"), source,
                        grouped(demand.tokensPerBlock),
                        demand.tokensPerBlock > spec.blockSize ? " over all context-parallel ranks" : "",
@@ -56,9 +74,17 @@ void reportGroups(const Deployment& deployment, const Stage& stage, Worksheet& s
         const CacheSpec& spec = group.spec;
         const GroupId id{sheet.pool().groups.size()};
         BlockDemand demand = demandOf(spec, deployment);
-        if (spec.kind == GroupKind::Mamba)
+        if (spec.kind == GroupKind::Mamba && !countsDraftStates(deployment))
             demand.extraBlocks += deployment.draftTokens();
         sheet.pool().groups.push_back({spec.kind, group.layers, spec.pageSize, demand, group.copies});
+        if (group.blockBytes() != spec.pageSize * group.layers.size()) {
+            sheet.pool().groups.back().unequalPages = group.blockBytes();
+            sheet.derive(Topic::Page, "All pages of a block", toExactText(group.blockBytes()),
+                         fmt::format("the sum for {}, whose pages differ", counted(group.layers.size(), "cache")), id);
+        }
+        if (spec.kind != GroupKind::Mamba && spec.blockSize != deployment.blockSize)
+            sheet.derive(Topic::Page, "Block size", counted(spec.blockSize, "token"),
+                         "this group's own, fitted to its kernels and to the other groups' pages", id);
         sheet.derive(Topic::Page, "Page size", toExactText(spec.pageSize), pageWorking(spec), id);
         sheet.derive(Topic::Capacity, "Blocks for one request", grouped(demand.blocksFor(deployment.maxModelLen)),
                      demandWorking(spec, demand, deployment), id);
@@ -70,10 +96,13 @@ void reportGroups(const Deployment& deployment, const Stage& stage, Worksheet& s
                          id);
         }
     }
-    for (const std::vector<Tenant>& tenants : stage.grouping.tensors) {
-        PlannedTensor& tensor = sheet.pool().tensors.emplace_back(PlannedTensor{.size = stage.tensorSize()});
-        for (const Tenant& tenant : tenants)
-            tensor.sharedBy.push_back(tenant.layer);
+    std::vector<PlannedTensor>& tensors = sheet.pool().tensors;
+    for (std::size_t index = 0; index < stage.grouping.tensors.size(); ++index) {
+        if (index == 0 || !deployment.isOneBuffer())
+            tensors.push_back(
+                {.size = deployment.isOneBuffer() ? stage.blockBytes * stage.blocks : stage.tensorSize(index)});
+        for (const Tenant& tenant : stage.grouping.tensors[index])
+            tensors.back().sharedBy.push_back(tenant.layer);
     }
 }
 
@@ -81,19 +110,17 @@ void explainGrouping(const Deployment& deployment, const Stage& stage, Worksheet
     const Count groups = stage.grouping.groups.size();
     const Count tensors = stage.grouping.tensors.size();
     const CacheSpec& first = stage.grouping.groups.front().spec;
-    std::string working = "every layer has the same cache";
-    if (groups > 1) {
-        working = fmt::format("layers with the same cache, in runs of {}, the count of the rarest kind", tensors);
-    } else if (first.kind == GroupKind::Full && first.reachTokens > 0) {
-        working = fmt::format("{} turns the hybrid manager off, so local layers keep every token",
-                              deployment.hybridManagerOffBy);
-        sheet.remark(fmt::format("Local layers keep every token, because {} turns the hybrid cache manager off.",
-                                 deployment.hybridManagerOffBy));
+    if (groups == 1 && first.kind == GroupKind::Full && first.reachTokens > 0)
+        remarkOnPromotion(deployment, sheet);
+    sheet.derive(Topic::Groups, "Groups", grouped(groups), stage.grouping.working);
+    if (deployment.isOneBuffer()) {
+        sheet.derive(Topic::Groups, "Tensors", "1", "one for the whole cache; every group starts at its first byte");
+    } else {
+        sheet.derive(Topic::Groups, "Tensors", grouped(tensors),
+                     groups > 1 ? "each is shared by one layer of every group" : "one for each layer");
     }
-    sheet.derive(Topic::Groups, "Groups", grouped(groups), working);
-    sheet.derive(Topic::Groups, "Tensors", grouped(tensors),
-                 groups > 1 ? "each is shared by one layer of every group" : "one for each layer");
-    if (const Count padding = groups * tensors - stage.caches.size(); padding > 0) {
+    const bool hasEqualPages = stage.blockBytes == stage.pageSize() * tensors;
+    if (const Count padding = groups * tensors - stage.caches.size(); padding > 0 && hasEqualPages) {
         sheet.derive(Topic::Groups, "Padding layers", grouped(padding),
                      fmt::format("{} x {} places - {}", counted(groups, "group"), tensors,
                                  counted(stage.caches.size(), "layer")));
@@ -105,17 +132,23 @@ void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& 
         sheet.derive(Topic::Budget, "Budget given to the planner", toExactText(stage.plannerBudget),
                      "the budget, less the share that head padding will take");
     }
-    sheet.derive(Topic::Blocks, "Blocks", grouped(stage.blocks),
+    const Count slots = stage.grouping.tensors.size();
+    const bool hasEqualPages = stage.blockBytes == stage.pageSize() * slots;
+    const std::string block = hasEqualPages ? fmt::format("{} a page / {}", toExactText(stage.pageSize()),
+                                                          counted(slots, deployment.isOneBuffer() ? "layer" : "tensor"))
+                                            : toExactText(stage.blockBytes) + " for the pages of the widest group";
+    sheet.derive(Topic::Blocks, "Blocks", grouped(stage.affordableBlocks),
                  deployment.options.blockCount
                      ? "--num-gpu-blocks-override"
-                     : fmt::format("{} / {} a page / {}, rounded down", toExactText(stage.plannerBudget),
-                                   toExactText(stage.pageSize()), counted(stage.grouping.tensors.size(), "tensor")));
-    if (sheet.pool().numBlocks < stage.blocks) {
+                     : fmt::format("{} / {}, rounded down", toExactText(stage.plannerBudget), block));
+    if (sheet.pool().numBlocks < stage.affordableBlocks) {
         sheet.derive(Topic::Blocks, "Usable blocks", grouped(sheet.pool().numBlocks),
                      fmt::format("the fewest of any pipeline stage, on rank {}", sheet.report().limitingRank));
     }
-    sheet.derive(Topic::Blocks, "Tensor size", toExactText(stage.tensorSize()),
-                 fmt::format("{} x {}", counted(stage.blocks, "block"), toExactText(stage.pageSize())));
+    const Bytes each = hasEqualPages && !deployment.isOneBuffer() ? stage.pageSize() : stage.blockBytes;
+    sheet.derive(Topic::Blocks, hasEqualPages || deployment.isOneBuffer() ? "Tensor size" : "All tensors",
+                 toExactText(each * stage.blocks),
+                 fmt::format("{} x {}", counted(stage.blocks, "block"), toExactText(each)));
 }
 
 void reportLoggedFigures(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
@@ -128,18 +161,26 @@ void reportLoggedFigures(const Deployment& deployment, const Stage& stage, Works
     }
     const Count ranks = deployment.options.contextParallel;
     PlanReport& report = sheet.report();
+    report.maxConcurrency = static_cast<double>(stage.blocks) / static_cast<double>(perRequest);
+    const bool isTogether = deployment.engine.has(Rule::WholeModelGroups);
     std::string working;
-    if (groups.size() == 1) {
-        report.kvCacheTokens = checkedProduct(stage.blocks, deployment.blockSize, ranks);
-        working = fmt::format("{} x {}{}", counted(stage.blocks, "block"), counted(deployment.blockSize, "token"),
+    if (deployment.engine.has(Rule::TokensFromConcurrency)) {
+        const double tokens = *report.maxConcurrency * static_cast<double>(deployment.maxModelLen);
+        if (tokens >= 0x1p63)
+            throw SizeOverflow();
+        report.kvCacheTokens = static_cast<Count>(tokens);
+        working = fmt::format("the logged concurrency x {}, rounded down", counted(deployment.maxModelLen, "token"));
+    } else if (groups.size() == 1) {
+        const Count size = isTogether ? smallestBlock : deployment.blockSize;
+        report.kvCacheTokens = checkedProduct(stage.blocks, size, ranks);
+        working = fmt::format("{} x {}{}", counted(stage.blocks, "block"), counted(size, "token"),
                               ranks > 1 ? fmt::format(" x {} context-parallel ranks", ranks) : "");
     } else {
-        report.kvCacheTokens = checkedProduct(stage.blocks / groups.size(), smallestBlock);
+        report.kvCacheTokens = checkedProduct(stage.blocks / groups.size(), smallestBlock, isTogether ? ranks : 1);
         working = fmt::format("{} / {}, rounded down, x {}; with several groups this is no real capacity",
                               counted(stage.blocks, "block"), counted(groups.size(), "group"),
                               counted(smallestBlock, "token"));
     }
-    report.maxConcurrency = static_cast<double>(stage.blocks) / static_cast<double>(perRequest);
     sheet.derive(Topic::Capacity, "Logged tokens", grouped(*report.kvCacheTokens), working);
     sheet.derive(Topic::Capacity, "Logged concurrency", fmt::format("{:.2f}x", *report.maxConcurrency),
                  fmt::format("{} / {} for one request of {}", counted(stage.blocks, "block"), grouped(perRequest),
@@ -156,7 +197,9 @@ void reportFit(const Deployment& deployment, const std::vector<Stage>& stages, c
         report.maxModelLenThatFits = longest;
     }
     sheet.derive(Topic::Capacity, "Needed for one request", toExactText(*report.neededBytes),
-                 "each layer's blocks x its page, as the start-up check counts them, without padding layers");
+                 deployment.engine.has(Rule::FitByGroups)
+                     ? "the blocks that the start-up check counts x the bytes of one block id"
+                     : "each layer's blocks x its page, as the start-up check counts them, without padding layers");
     sheet.derive(Topic::Capacity, "Longest that fits", counted(*report.maxModelLenThatFits, "token"),
                  "the longest request, up to the model's, that passes that check");
 }
@@ -164,7 +207,7 @@ void reportFit(const Deployment& deployment, const std::vector<Stage>& stages, c
 } // namespace
 
 std::size_t limitingStage(const std::vector<Stage>& stages) {
-    return static_cast<std::size_t>(std::ranges::min_element(stages, {}, &Stage::blocks) - stages.begin());
+    return static_cast<std::size_t>(std::ranges::min_element(stages, {}, &Stage::affordableBlocks) - stages.begin());
 }
 
 void reportStage(const Deployment& deployment, const std::vector<Stage>& stages, std::size_t shown, Worksheet& sheet) {
@@ -175,13 +218,11 @@ void reportStage(const Deployment& deployment, const std::vector<Stage>& stages,
     sheet.pool().plannedBlocks = stage.blocks;
     sheet.report().limitingRank = limiting * ranks;
     for (const Stage& each : stages) {
-        const Count tensors = each.grouping.tensors.size();
-        sheet.report().stages.push_back(
-            {.firstRank = sheet.report().stages.size() * ranks,
-             .layers = each.range.end - each.range.first,
-             .budget = each.budget,
-             .plannedBlocks = each.blocks,
-             .stranded = tensors > 0 ? each.pageSize() * tensors * (each.blocks - usable) : Bytes()});
+        sheet.report().stages.push_back({.firstRank = sheet.report().stages.size() * ranks,
+                                         .layers = each.range.end - each.range.first,
+                                         .budget = each.budget,
+                                         .plannedBlocks = each.blocks,
+                                         .stranded = each.blockBytes * (each.blocks - usable)});
     }
     if (stages[limiting].caches.empty() && !deployment.model.layers.empty())
         sheet.remark(

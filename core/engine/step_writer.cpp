@@ -34,19 +34,19 @@ void StepWriter::bind(TensorId source, const Tenant& tenant, View view, bool fro
     }
 }
 
-void StepWriter::bindStates(TensorId source, const Tenant& tenant) {
+void StepWriter::bindStates(TensorId source, const Tenant& tenant, Bytes start, std::optional<Bytes> blockStride) {
     const CacheSpec& spec = m_stage->specOf(tenant);
-    Bytes offset;
+    Bytes offset = start;
     for (const StateTensor& state : spec.states) {
         std::vector<Axis> axes = {{AxisKind::Block, m_stage->blocks}};
         for (const Count count : state.shape)
             axes.push_back({AxisKind::Element, count});
         if (state.role == Role::Conv)
-            axes[1].kind = AxisKind::Token;
+            axes[state.shape.front() > state.shape.back() ? 2 : 1].kind = AxisKind::Token;
         else if (state.shape.size() == 3)
             axes[1].kind = AxisKind::Head;
         axes = packAxes(std::move(axes), state.dtype);
-        axes.front().stride = spec.pageSize;
+        axes.front().stride = blockStride.value_or(spec.pageSize);
         bind(source, tenant, {.role = state.role, .dtype = state.dtype, .axes = std::move(axes), .offset = offset},
              true);
         offset += state.size();

@@ -18,7 +18,8 @@ public:
     void bind(TensorId source, const Tenant& tenant, View view, bool fromBufferStart = false);
     /// A tenant's states follow one another from the start of each page. Their offsets are explicit in the engine, so
     /// they count from the buffer's start.
-    void bindStates(TensorId source, const Tenant& tenant);
+    void bindStates(TensorId source, const Tenant& tenant, Bytes start = Bytes(),
+                    std::optional<Bytes> blockStride = std::nullopt);
 
     [[nodiscard]] std::vector<Step> steps() && { return std::move(m_steps); }
 

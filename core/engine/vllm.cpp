@@ -1,5 +1,8 @@
+#include "engine/kernels.h"
+#include "engine/layer_setup.h"
 #include "engine/profile.h"
 #include "engine/step_writer.h"
+#include "engine/strided_views.h"
 #include "map/strides.h"
 
 #include <fmt/core.h>
@@ -31,7 +34,7 @@ View attentionView(const Deployment& deployment, const Stage& stage, const Cache
         std::swap(axes[0], axes[1]);
     else if (besideState)
         std::swap(order[0], order[1]);
-    if (deployment.headsFirst)
+    if (deployment.layout == Layout::LBHNC)
         std::swap(order[2], order[3]);
     return {.role = Role::KeyValue, .dtype = spec.dtype, .axes = packAxes(std::move(axes), spec.dtype, order)};
 }
@@ -65,12 +68,8 @@ void checkGpuPlan(const Deployment& deployment, const std::vector<Stage>& stages
                                      backend.blockMultiple, deployment.blockSize),
                          fmt::format("Use --block-size {}.", backend.blockMultiple));
         }
-        if (holdsAttention(stage) && holdsState(stage) && stage.blocks == 2) {
-            sheet.refuse(
-                "flags_conflict",
-                "With exactly two blocks, the engine cannot tell a hybrid model's block axis from its K and V.",
-                "Give the cache more memory, or raise --num-gpu-blocks-override.");
-        }
+        if (holdsAttention(stage) && holdsState(stage) && stage.blocks == 2)
+            refuseTwoBlocks(sheet);
     }
     if (deployment.options.contextParallel > 1 && !backend.splitsContext) {
         sheet.refuse("dcp_unsupported",
@@ -85,7 +84,6 @@ void checkGpuPlan(const Deployment& deployment, const std::vector<Stage>& stages
 EngineProfile vllmProfile() {
     return {
         .name = "vllm-0.10.2",
-        .bareName = "vllm",
         .description = "vLLM 0.10.2 on NVIDIA and AMD GPUs",
         .platforms = {Platform::Cuda, Platform::Rocm},
         .usualAccelerator = "h100",
@@ -93,12 +91,30 @@ EngineProfile vllmProfile() {
         .fp8Storage = [](std::string_view flag) { return flag == "fp8_inc" ? DType::Float8E4M3 : DType::UInt8; },
         .reasonForV0 = gpuReasonForV0,
         .backend = chooseGpuBackend,
+        .spec = [](const Deployment& deployment,
+                   std::size_t index) { return specOf(deployment.model.layers[index].kind, deployment); },
         .blockSize = settleGpuBlockSize,
         .plannerBudget = [](const Deployment&, Bytes budget) { return budget; },
         .grouping = groupInRuns,
         .checkPlan = checkGpuPlan,
         .allocate = allocateAsPlanned,
     };
+}
+
+EngineProfile vllmProfile(Release release, std::optional<RuleSet> rules) {
+    EngineProfile profile = vllmProfile();
+    profile.name = "vllm-" + toText(release);
+    profile.vllm = profile.kernels = release;
+    profile.rules = rules.value_or(rulesInForce(release));
+    if (profile.has(Rule::WholeModelGroups)) {
+        profile.reasonForV0 = [](const Deployment&) { return std::string(); };
+        profile.layerBackend = chooseLayerBackend;
+        profile.spec = layerSpec;
+        profile.blockSize = settleBackendBlockSize;
+        profile.checkPlan = checkKernels;
+        profile.allocate = allocateStrided;
+    }
+    return profile;
 }
 
 } // namespace kvatlas

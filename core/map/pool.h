@@ -39,6 +39,10 @@ struct Group {
     Bytes pageSize;          ///< One block of one layer, as the plan counts it.
     BlockDemand demand;
     Count copies = 1; ///< How many tensor-parallel ranks hold these same values.
+    /// The sum of its layers' pages, if they differ; `pageSize` is then the first layer's.
+    std::optional<Bytes> unequalPages;
+
+    [[nodiscard]] Bytes blockBytes() const { return unequalPages.value_or(pageSize * layers.size()); }
 };
 
 /// One allocation as the plan intends it. Buffers beyond one copy of it are duplicates.

@@ -146,6 +146,13 @@ std::string headlineOf(const Comparison& comparison) {
                                       faultsText(comparison, Trend::Worse, "worsens {}"),
                                       faultsText(comparison, Trend::Gone, "removes {}")};
     std::erase(parts, "");
+    const std::optional<Count> old = comparison.before->plan.kvCacheTokens;
+    const std::optional<Count> now = comparison.after->plan.kvCacheTokens;
+    if (parts.empty() && old && now && old != now && !comparison.rules.empty() &&
+        std::ranges::all_of(comparison.rules, &RuleEffect::touchesOnlyLog) && comparison.tensors.empty()) {
+        return fmt::format("Only the log line changed: B logs {} in place of {}, and holds as many requests.",
+                           counted(*now, "token"), grouped(*old));
+    }
     if (parts.empty()) {
         return comparison.tensors.empty() ? "B has the same tensors as A, and holds as many requests."
                                           : "B holds as many requests in as many bytes as A, in different tensors.";
@@ -177,6 +184,7 @@ const Finding& Comparison::findingOf(const FindingChange& change) const {
 
 Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after) {
     Comparison comparison{.inputs = inputChanges(before->scenario, after->scenario),
+                          .rules = ruleEffects(before->scenario, after->scenario.engine),
                           .allocated = allocatedWaterfall(before->map, after->map),
                           .needed = neededWaterfall(before->map, after->map),
                           .findings = findingChanges(*before, *after)};
@@ -195,6 +203,11 @@ Verdict verdictOf(const Comparison& comparison) {
                     .assumptions = before.assumptions == after.assumptions
                                        ? after.assumptions
                                        : fmt::format("A: {} B: {}", before.assumptions, after.assumptions)};
+    for (const RuleEffect& effect : comparison.rules) {
+        verdict.details.push_back(fmt::format("Rule {} (from {}): {}{}. {}", effect.rule, effect.release,
+                                              effect.touchesOnlyLog ? "only the log line changed, " : "",
+                                              joined(effect.changes, "; "), effect.description));
+    }
     for (const std::string& caveat : before.caveats)
         verdict.caveats.push_back("A: " + caveat);
     for (const std::string& caveat : after.caveats)

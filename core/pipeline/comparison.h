@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/waterfall.h"
+#include "engine/rule_effects.h"
 #include "pipeline/input_changes.h"
 #include "pipeline/verdict.h"
 
@@ -49,6 +50,7 @@ struct Comparison {
     std::shared_ptr<const Result> before;
     std::shared_ptr<const Result> after;
     std::vector<InputChange> inputs;
+    std::vector<RuleEffect> rules; ///< Between two releases: those that make a difference with A's other inputs.
     Waterfall allocated;
     std::optional<Waterfall> needed;
     std::vector<FindingChange> findings; ///< Faults before remarks, each in the order of Trend.

@@ -16,3 +16,4 @@ foreach(cases vllm-0.10.2.jsonl ascend-allocation.json)
 endforeach()
 
 kvatlas_add_program_test(goldens ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py $<TARGET_FILE:kvatlas>)
+kvatlas_add_program_test(releases ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_releases.py)

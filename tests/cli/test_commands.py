@@ -31,8 +31,8 @@ class Commands(unittest.TestCase):
     def test_a_folder_a_file_and_standard_input_agree(self):
         shutil.copy(LLAMA, self.folder / "config.json")
         results = [inspect(self.folder, *SMALL), inspect(*SMALL, LLAMA), inspect("-", *SMALL, input=LLAMA.read_text())]
-        # A block is 16 tokens of 32 layers, K and V, 8 heads of 128 in two bytes: 2 MiB.
-        self.assertEqual([result["summary"]["num_blocks"] for result in results], [128] * 3)
+        # A block is 64 tokens of 32 layers, K and V, 8 heads of 128 in two bytes: 8 MiB.
+        self.assertEqual([result["summary"]["num_blocks"] for result in results], [32] * 3)
         self.assertEqual(results[0]["scenario"]["model"], self.folder.name)
 
     def test_the_recorded_command_reproduces_the_result(self):
@@ -110,7 +110,7 @@ class Commands(unittest.TestCase):
         run("inspect", LLAMA, *SMALL, *fp8, "-o", second)
         expected = self.compare(first, second)
         self.assertEqual(expected["before"], json.loads(first.read_text()))
-        self.assertEqual([expected[side]["summary"]["num_blocks"] for side in ("before", "after")], [128, 256])
+        self.assertEqual([expected[side]["summary"]["num_blocks"] for side in ("before", "after")], [32, 64])
         self.assertEqual(self.compare(LLAMA, *SMALL, "--after", " ".join(fp8)), expected)
         self.assertEqual(self.compare("--after=" + " ".join(fp8), "--before", "", *SMALL, LLAMA), expected)
         piped = self.compare("-", "--after", " ".join(fp8), input=first.read_text())

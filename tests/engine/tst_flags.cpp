@@ -93,7 +93,8 @@ private slots:
 
     void dottedKeysReplaceAWholeObjectBesideThem() {
         const ServeOptions options = readServeOptions(
-            wordsOf(R"(--hf_overrides.rope_scaling.factor 2 --hf-overrides {"a":1} --hf-overrides.b=text)"), {});
+            wordsOf(R"(--hf_overrides.rope_scaling.factor 2 --hf-overrides {"a":1} --hf-overrides.b=text)"), {},
+            {0, 10, 2});
         QCOMPARE(options.overrides->dump(), std::string(R"({"b":"text","rope_scaling":{"factor":2}})"));
     }
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import math
 import re
 import shlex
 from dataclasses import dataclass
@@ -42,3 +43,28 @@ def write_models(models: Path, root: Path) -> None:
     for name, config in json.loads(models.read_text()).items():
         (root / name).mkdir()
         (root / name / "config.json").write_text(json.dumps(config))
+
+
+def fold_views(views: list[Json]) -> list[Json]:
+    """Views that differ only in their offsets become one entry, with each layer's offset as a multiple of a unit."""
+    alike: dict[str, list[tuple[int, int]]] = {}
+    for view in views:
+        form = json.dumps({key: view[key] for key in ("dtype", "shape", "strides")})
+        alike.setdefault(form, []).extend((layer, view["offset_bytes"]) for layer in view["layers"])
+    folded = []
+    for form, places in alike.items():
+        layers, offsets = zip(*sorted(places))
+        entry = {**json.loads(form), "offset_bytes": min(offsets), "layers": layers}
+        if unit := math.gcd(*(offset - min(offsets) for offset in offsets)):
+            entry |= {"unit_bytes": unit, "units": [(offset - min(offsets)) // unit for offset in offsets]}
+        folded.append(entry)
+    return folded
+
+
+def unfold_views(views: list[Json]) -> list[Json]:
+    """One for each layer."""
+    return [
+        {**view, "layer": layer, "offset_bytes": view["offset_bytes"] + units * view.get("unit_bytes", 0)}
+        for view in views
+        for layer, units in zip(view["layers"], view.get("units", [0] * len(view["layers"])))
+    ]

@@ -9,12 +9,12 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from cases import HERE, Case, Json, add_models_option, read_lines, write_models
+from cases import HERE, Case, Json, add_models_option, read_lines, unfold_views, write_models
 
 # For these kvatlas may reject the input or give a layout, but the layout must carry a warning.
 UNMODELLED = ("falls_back_to_v0", "model_unsupported")
@@ -36,6 +36,8 @@ def inspect(command: list[str], variables: dict[str, str], rank: int) -> Any:
 def compare(what: str, ours: Any, theirs: Any, tolerance: float = 0) -> Iterator[str]:
     is_near = tolerance > 0 and None not in (ours, theirs) and math.isclose(ours, theirs, abs_tol=tolerance)
     if ours != theirs and not is_near:
+        if isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs):
+            ours, theirs = next(pair for pair in zip(ours, theirs) if pair[0] != pair[1])
         yield f"{what} is {ours!s:.200}; the engine has {theirs!s:.200}"
 
 
@@ -51,7 +53,7 @@ def compare_stage(result: Json, stage: Json, weight_errors: list[float]) -> Iter
     if {"--quantization", "--cpu-offload-gb"}.isdisjoint(result["scenario"]["flags"]):
         weight_errors.append(abs(result["plan"]["device"]["estimated_weight_bytes"] / stage["weights_bytes"] - 1))
     groups = [{key: group[key] for key in ("kind", "layers", "page_size_bytes")} for group in result["groups"]]
-    yield from compare("groups", groups, stage["groups"])
+    yield from compare("groups", [group for group in groups if group["layers"]], stage["groups"])
     users = defaultdict(set)
     for view in result["views"]:
         users[view["buffer"]].add(view["layer"])
@@ -63,7 +65,7 @@ def compare_stage(result: Json, stage: Json, weight_errors: list[float]) -> Iter
     yield from compare(
         "views",
         sorted((view["layer"], geometry(view)) for view in result["views"]),
-        sorted((layer, geometry(view)) for view in stage["views"] for layer in view["layers"]),
+        sorted((view["layer"], geometry(view)) for view in unfold_views(stage["views"])),
     )
 
 
@@ -77,6 +79,8 @@ def differences(record: Json, command: list[str], variables: dict[str, str], err
         return
     summary, plan = result["summary"], result["plan"]
     ours = (result["pool"]["refusal"] or {}).get("name")  # The summary adds out_of_memory, which takes a real card.
+    if refusal and ours == "model_unsupported":
+        return  # The engine may trip over a flag before it comes to build the model.
     if refusal in UNMODELLED and ours != refusal:
         if not any(note["kind"] == "unmodelled" for note in plan["notes"]):
             yield f"no note warns of {refusal}"
@@ -91,13 +95,25 @@ def differences(record: Json, command: list[str], variables: dict[str, str], err
             yield from compare_stage(shown, stage, errors)
 
 
+def miscounts(kvatlas: str, records: list[Json]) -> Iterator[str]:
+    """`kvatlas engines` may claim just the cases that are here."""
+    listing = subprocess.run([kvatlas, "engines", "--format=json"], capture_output=True, check=True, timeout=60)
+    claimed = {engine["name"]: engine["verified_cases"] for engine in json.loads(listing.stdout)}
+    answered = Counter(record["engine"] for record in records)
+    for name in sorted(claimed.keys() | answered.keys()):
+        if claimed.get(name) != answered[name]:
+            yield f"resources/verified_cases.json has {claimed.get(name)} for {name}, and there are {answered[name]}"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kvatlas")
-    parser.add_argument("answers", nargs="*", type=Path, default=sorted(HERE.glob("*.jsonl")))
+    parser.add_argument("answers", nargs="*", type=Path, help="by default the goldens")
     add_models_option(parser)
     options = parser.parse_intermixed_args()
-    records = [json.loads(line) for path in options.answers for line in read_lines(path)]
+    records = [
+        json.loads(line) for path in options.answers or sorted(HERE.glob("*.jsonl")) for line in read_lines(path)
+    ]
     matches = 0
     errors: list[float] = []
     with tempfile.TemporaryDirectory() as models:
@@ -113,7 +129,10 @@ def main() -> int:
     if errors:
         median, ninetieth = (sorted(errors)[len(errors) * percent // 100] for percent in (50, 90))
         print(f"Error of the weight estimate: median {median:.2%}, 90% within {ninetieth:.1%}, worst {max(errors):.1%}")
-    return 0 if records and matches == len(records) else 1
+    claims = [] if options.answers else list(miscounts(options.kvatlas, records))
+    for claim in claims:
+        print(claim)
+    return 0 if records and matches == len(records) and not claims else 1
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import random
+import re
 import shlex
 import tempfile
 from collections.abc import Sequence
@@ -32,7 +33,8 @@ SCALINGS = [
 SPECULATIONS = [{"method": "ngram", "num_speculative_tokens": 3}, {"num_speculative_tokens": 2}]
 
 # The chance of each, its name, and its values. A switch has none.
-SETTINGS: list[tuple[float, str, Sequence[object]]] = [
+Setting = tuple[float, str, Sequence[object]]
+SETTINGS: list[Setting] = [
     (0.15, "VLLM_ATTENTION_BACKEND", BACKENDS.split()),
     (0.20, "VLLM_KV_CACHE_LAYOUT", ["HND", "HND", "NHD"]),
     (0.10, "VLLM_ALLOW_LONG_MAX_MODEL_LEN", [1]),
@@ -66,7 +68,7 @@ SETTINGS: list[tuple[float, str, Sequence[object]]] = [
     (0.05, "--speculative-config", SPECULATIONS),
 ]
 # Mixed in for a config that has the key, as they mean little to other models.
-SETTINGS_BY_KEY: dict[str, list[tuple[float, str, Sequence[object]]]] = {
+SETTINGS_BY_KEY: dict[str, list[Setting]] = {
     "kv_lora_rank": [
         (0.6, "--tensor-parallel-size", [4, 8, 16]),
         (0.4, "VLLM_ATTENTION_BACKEND", LATENT_BACKENDS.split()),
@@ -76,9 +78,61 @@ SETTINGS_BY_KEY: dict[str, list[tuple[float, str, Sequence[object]]]] = {
 }
 
 
-def draw_case(chance: random.Random, kvatlas: str, model: Path) -> str:
+def later_settings(minor: int, config: str) -> list[Setting]:
+    """For the releases after 0.10.2, which take each setting from the minor release that stands before it."""
+    is_latent = "kv_lora_rank" in config
+    has_state = re.search("mamba|linear_|conv_L_cache", config) is not None
+    backends = LATENT_BACKENDS if is_latent else "FLASHINFER FLASHINFER TRITON_ATTN FLASH_ATTN FLEX_ATTENTION"
+    layouts = ["HND", "NHD"] + ["LBHNC", "LHBNC", "BLHNC", "BLNHC", "BHLNC"] * (minor >= 29)
+    formats = ["fp8", "fp8", "fp8", "fp8_e4m3", "fp8_e5m2"] + ["fp8_ds_mla"] * 3 * ("index_topk" in config)
+    if minor >= 24 and not is_latent:
+        formats += ["int8_per_token_head", "fp8_per_token_head", "nvfp4"]
+    if minor >= 29 and not is_latent:
+        formats += ["int4_per_token_head", "turboquant_k8v4", "turboquant_3bit_nc"]
+    connectors = ["NixlConnector", "NixlConnector", "LMCacheConnectorV1"] + ["OffloadingConnector"] * (minor >= 29)
+    drafts = [{"method": "mtp", "num_speculative_tokens": count} for count in (1, 3)]
+    lengths = [300, "2K", 4097, "8K", "25.6k", "32K"] + ["auto"] * 3 * (minor >= 14)
+    settings: list[Setting] = [
+        (0.18, "--attention-backend" if minor >= 13 else "VLLM_ATTENTION_BACKEND", backends.split()),
+        (0.25, "VLLM_KV_CACHE_LAYOUT", layouts),
+        (0.15, "VLLM_ALLOW_LONG_MAX_MODEL_LEN", [1]),
+        (0.10, "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", [0, 1]),
+        (0.30, "--accelerator", ["a100", "b200", "b200", "l40s"]),
+        (0.55, "--tensor-parallel-size", [2, 2, 2, 2, 3, 4, 4, 4, 8, 8, 16]),
+        (0.18, "--pipeline-parallel-size", [2, 2, 3]),
+        (0.25 if is_latent else 0.04, "--decode-context-parallel-size", [2, 2, 4]),
+        (0.08, "--dtype", ["float16", "bfloat16", "float32"]),
+        (0.30, "--kv-cache-dtype", formats),
+        (0.25, "--block-size", [8, 16, 16, 32, 32, 64, 128, 256]),
+        (0.45, "--max-model-len", lengths),
+        (0.20, "--max-num-batched-tokens", [512, "2k", "4K", 20000]),
+        (0.05, "--max-num-seqs", [1, 64]),
+        (0.06, "--num-gpu-blocks-override", [2, 100, 5000, 50000]),
+        (0.08, "--disable-hybrid-kv-cache-manager", []),
+        (0.04, "--disable-sliding-window", []),
+        (0.30 if has_state else 0.03, "--enable-prefix-caching", []),
+        (0.25 if has_state else 0.03, "--no-enable-prefix-caching", []),
+        (0.03, "--no-enable-chunked-prefill", []),
+        (0.08 * (minor >= 14), "--no-async-scheduling", []),
+        (0.10, "--kv-transfer-config", [{"kv_connector": name, "kv_role": "kv_both"} for name in connectors]),
+        (0.15 if has_state else 0.04, "--speculative-config", SPECULATIONS[:1]),
+        (0.25 * bool(re.search("num_nextn_predict_layers|mtp_num_hidden", config)), "--speculative-config", drafts),
+    ]
+    if has_state:
+        settings += [
+            (0.10, "--mamba-cache-dtype", ["float32"]),
+            (0.20, "--mamba-ssm-cache-dtype", ["float32"] + ["float16"] * (minor >= 19)),
+            (0.25 * (15 <= minor < 32), "--mamba-cache-mode", ["all", "align"]),
+            (0.10 * (minor >= 24), "VLLM_SSM_CONV_STATE_LAYOUT", ["DS"]),
+        ]
+    return settings
+
+
+def draw_case(chance: random.Random, kvatlas: str, release: str, model: Path) -> str:
     config = json.loads((model / "config.json").read_text())
     settings = SETTINGS + [setting for key, more in SETTINGS_BY_KEY.items() if key in config for setting in more]
+    if (minor := int(release.split(".")[1])) > 10:
+        settings = later_settings(minor, json.dumps(config))
     chosen: dict[str, list[str]] = {}
     for share, name, values in settings:
         if chance.random() < share:
@@ -90,7 +144,8 @@ def draw_case(chance: random.Random, kvatlas: str, model: Path) -> str:
 
     # kvatlas only aims these at the edges; the answers are still the engine's.
     try:
-        result = inspect([kvatlas, "inspect", str(model), *flags, *budget, "--format=json"], variables, 0)
+        command = [kvatlas, "inspect", str(model), *flags, *budget, f"--engine=vllm-{release}", "--format=json"]
+        result = inspect(command, variables, 0)
         layers = [stage["layers"] for stage in result["plan"]["stages"]]
         if len(layers) > 1 and chance.random() < 0.3:
             cuts = [0, *sorted(chance.sample(range(1, sum(layers)), len(layers) - 1)), sum(layers)]
@@ -107,6 +162,7 @@ def draw_case(chance: random.Random, kvatlas: str, model: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kvatlas")
+    parser.add_argument("release", help="such as 0.35.0")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--count", type=int, default=300)
     add_models_option(parser)
@@ -116,7 +172,7 @@ def main() -> None:
         write_models(options.models, Path(root))
         models = sorted(Path(root).iterdir())
         for _ in range(options.count):
-            print(draw_case(chance, options.kvatlas, chance.choice(models)))
+            print(draw_case(chance, options.kvatlas, options.release, chance.choice(models)))
 
 
 if __name__ == "__main__":

@@ -56,7 +56,9 @@ class OnMetaDevice(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if function in (torch.Tensor.tolist, torch.Tensor.item, torch.Tensor.cpu) and args[0].is_meta:
             return function(torch.zeros_like(args[0], device="cpu"))
-        named = kwargs or {}
+        named = {name: value for name, value in (kwargs or {}).items() if name != "pin_memory"}
+        if function is torch.Tensor.to and "cuda" in str(args[1:2]):
+            args = (args[0], META, *args[2:])
         if "cuda" in str(named.get("device")):
             named = {**named, "device": META}
         return function(*args, **named)

@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, cast
 
-from cases import HERE, Case, Json, add_models_option, read_lines, write_models
+from cases import HERE, Case, Json, add_models_option, fold_views, read_lines, write_models
 from machine import CARDS, install_card
 from release import Release, Stage
 
@@ -47,7 +47,7 @@ def describe(stage: Stage) -> Json:
         "weights_bytes": sum(parameter.nbytes for parameter in stage.parameters),
         "groups": stage.groups,
         "buffers": [{"size": size, "layers_of_each": sorted(layers)} for size, layers in by_size.items()],
-        "views": [{**json.loads(view), "layers": sorted(layers)} for view, layers in viewers.items()],
+        "views": fold_views([{**json.loads(view), "layers": layers} for view, layers in viewers.items()]),
     }
 
 
@@ -86,16 +86,24 @@ def ask(release: Release, case: Case, models: Path) -> Any:
     return result
 
 
+def usual_cases(engine: str) -> list[str]:
+    if engine == "vllm-0.10.2":
+        return read_lines(HERE / "cases.txt")
+    own = HERE / f"{engine}.jsonl"
+    newest = max(HERE.glob("vllm-*.jsonl"), key=lambda path: [int(part) for part in re.findall(r"\d+", path.name)])
+    return [json.loads(line)["case"] for line in read_lines(own if own.exists() else newest)]
+
+
 def main() -> int:
     engine = "vllm-" + importlib.metadata.version("vllm").partition("+")[0]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=Path, default=HERE / "cases.txt")
+    parser.add_argument("--cases", type=Path, help="by default those of the release's answers, or of the newest")
     parser.add_argument("--output", type=Path, default=HERE / f"{engine}.jsonl")
     parser.add_argument("--keep", action="store_true", help="ask only what the output does not answer yet")
     add_models_option(parser)
     options = parser.parse_args()
 
-    lines = read_lines(options.cases)
+    lines = read_lines(options.cases) if options.cases else usual_cases(engine)
     kept = {record["case"]: record for record in map(json.loads, read_lines(options.output) if options.keep else [])}
     kept = {line: record for line, record in kept.items() if "failure" not in record}
     configs = json.loads(options.models.read_text())
@@ -106,7 +114,8 @@ def main() -> int:
     os.environ.update(OFFLINE)
     gc.disable()  # A collection would make each child copy the whole heap.
     install_card(CARDS["h100"])
-    release = cast(Release, importlib.import_module(re.sub(r"\W", "_", engine)))
+    glue = re.sub(r"\W", "_", engine)
+    release = cast(Release, importlib.import_module(glue if (HERE / f"{glue}.py").exists() else "workers"))
     release.load({name for config in asked for name in config.get("architectures") or []})
 
     failures = 0

@@ -1,4 +1,4 @@
-"""What the oracle needs from the glue of one release, a module named after it such as vllm_0_10_2."""
+"""What the oracle needs from the glue of one release, a module named after it, or else workers.py."""
 
 from __future__ import annotations
 

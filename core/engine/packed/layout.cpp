@@ -35,10 +35,19 @@ std::string wrapped(const std::vector<std::string>& items) {
 
 Layout::Layout(const MemoryMap& engineMap)
     : m_planes(cutIntoPlanes(engineMap)),
-      m_slotCount(engineMap.pool().tensors.size()),
+      m_slotCount(0),
       m_alignment(std::max(leastAlignment, engineMap.pool().limits.transferAlignment.value_or(Bytes()))) {
+    // The i-th layers of all groups share a slot, however many buffers the engine spreads them over.
+    std::vector<std::vector<int>> owners;
+    for (const Group& group : engineMap.pool().groups) {
+        std::vector<int>& layers = owners.emplace_back(group.layers);
+        layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
+        m_slotCount = std::max(m_slotCount, layers.size());
+    }
     for (const View& view : engineMap.views()) {
-        const Layer layer{view.group, view.layer, engineMap.buffer(view.buffer).tensor.index, view.borrowedFrom};
+        const std::vector<int>& layers = owners[view.group.index];
+        const auto slot = std::ranges::find(layers, view.borrowedFrom.value_or(view.layer)) - layers.begin();
+        const Layer layer{view.group, view.layer, static_cast<std::size_t>(slot), view.borrowedFrom};
         if (std::ranges::find(m_layers, layer) == m_layers.end())
             m_layers.push_back(layer);
     }

@@ -7,6 +7,7 @@
 #include "memory/allocate.h"
 
 #include <fmt/core.h>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -143,13 +144,15 @@ CachePlan planPacked(const Scenario& scenario) {
     if (engineMap.views().empty())
         return plan;
 
-    const Layout layout(engineMap);
+    const packed::Layout layout(engineMap);
     const Count blocks = settleStages(scenario, layout, plan);
     Pool& pool = plan.recipe.pool;
     const Bytes page = layout.planes().pageSize();
     PlannedTensor whole{.size = page * blocks * layout.slotCount()};
     for (Group& group : pool.groups) {
+        const auto distinct = std::set<int>(group.layers.begin(), group.layers.end()).size();
         group.pageSize = page;
+        group.unequalPages = distinct < group.layers.size() ? std::optional(page * distinct) : std::nullopt;
         whole.sharedBy.insert(whole.sharedBy.end(), group.layers.begin(), group.layers.end());
     }
     std::ranges::sort(whole.sharedBy);

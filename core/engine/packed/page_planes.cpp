@@ -3,20 +3,43 @@
 #include "map/strides.h"
 
 #include <algorithm>
+#include <map>
 
 namespace kvatlas::packed {
 namespace {
 
+/// Closes the gaps that other layers' pages leave in a view, and puts blocks outside heads.
+View alone(View view) {
+    view.offset = Bytes();
+    std::vector<std::size_t> order = strideOrder(view);
+    const bool isPlanar = !order.empty() && view.axes[order.front()].kind == AxisKind::KeyValue;
+    if (isState(view.role) || isPlanar || view.blockStride() == view.bytesPerBlock())
+        return view;
+    std::erase(order, view.blockAxis());
+    order.insert(order.begin(), view.blockAxis());
+    for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
+        if (std::ranges::find(order, axis) == order.end())
+            order.push_back(axis);
+    }
+    view.axes = packAxes(std::move(view.axes), view.dtype, order);
+    return view;
+}
+
 /// The views of the group's first layer, which stand for all of its layers.
 std::vector<View> viewsOfOneLayer(const MemoryMap& map, GroupId group) {
-    std::vector<View> views;
-    for (View view : map.views()) {
-        if (view.group == group && !view.borrowedFrom && (views.empty() || view.layer == views.front().layer)) {
-            view.offset = Bytes();
-            views.push_back(std::move(view));
-        }
+    std::map<int, std::vector<View>> byLayer;
+    for (const View& view : map.views()) {
+        if (view.group == group && !view.borrowedFrom)
+            byLayer[view.layer].push_back(alone(view));
     }
-    return views;
+    const auto isSame = [](const View& one, const View& other) {
+        return one.role == other.role && one.dtype == other.dtype && one.axes == other.axes;
+    };
+    for (const auto& [layer, views] : byLayer) {
+        if (!std::ranges::equal(views, byLayer.begin()->second, isSame))
+            throw InputError("--strategy packed needs the layers of a group to keep equal caches, and these differ");
+    }
+    return byLayer.empty() ? std::vector<View>() : byLayer.begin()->second;
 }
 
 std::vector<PlacedView> placeAttention(std::vector<View> views, std::vector<Bytes>& entrySizes) {
@@ -129,7 +152,7 @@ PagePlanes cutIntoPlanes(const MemoryMap& engineMap) {
             planes.groups[id.index] = placeAttention(viewsOfOneLayer(engineMap, id), planes.entrySizes);
     }
     for (GroupId id; id.index < groups.size(); ++id.index) {
-        if (groups[id.index].kind == GroupKind::Mamba)
+        if (groups[id.index].kind == GroupKind::Mamba && !groups[id.index].layers.empty())
             planes.groups[id.index] = StatePlacer(planes.entrySizes).place(viewsOfOneLayer(engineMap, id));
     }
     for (std::vector<PlacedView>& group : planes.groups) {

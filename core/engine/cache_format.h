@@ -1,0 +1,38 @@
+#pragma once
+
+#include "base/dtype.h"
+#include "base/release.h"
+
+#include <optional>
+
+namespace kvatlas {
+
+/// A value of --kv-cache-dtype.
+struct CacheFormat {
+    enum class Family {
+        Plain,
+        Fp8,          ///< Its scales are for a whole tensor, and lie outside the cache.
+        TokenScaled,  ///< A float32 scale for each token's K and V in each head.
+        Nvfp4,        ///< Four bits, and an fp8 scale for every 16 values.
+        TurboQuant,   ///< K with a 16-bit norm, V with a 16-bit scale and zero.
+        PackedLatent, ///< DeepSeek's rows of quantised latent, scales and RoPE.
+        AmdOnly,
+    };
+
+    std::string_view name;
+    Release since;
+    Family family = Family::Plain;
+    std::optional<DType> storage; ///< None for the model's own.
+    Count keyBits = 8;
+    Count valueBits = 8;
+
+    [[nodiscard]] bool isQuantized() const { return family != Family::Plain; }
+    [[nodiscard]] bool isE4M3() const { return name == "fp8" || name == "fp8_e4m3"; }
+    /// What one head keeps for one token, if that is not just its K and V in `storage`.
+    [[nodiscard]] std::optional<Bytes> entrySize(Count keySize, Count valueSize) const;
+};
+
+/// Throws InputError, listing those that the release has.
+[[nodiscard]] const CacheFormat& findCacheFormat(std::string_view name, Release release);
+
+} // namespace kvatlas

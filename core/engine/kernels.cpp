@@ -1,0 +1,313 @@
+#include "engine/kernels.h"
+
+#include "engine/profile.h"
+
+namespace kvatlas {
+namespace {
+
+using enum Kernels;
+using Family = CacheFormat::Family;
+
+constexpr std::array tokensFirstOnly = {Layout::LBNHC};
+constexpr std::array blackwellLayouts = {Layout::LBHNC, Layout::BLHNC};
+constexpr std::array flashInferLayouts = {Layout::LBNHC, Layout::LBHNC, Layout::BLNHC, Layout::BLHNC, Layout::BHLNC};
+constexpr std::array rocmLayouts = {Layout::LHBNC, Layout::LBHNC};
+constexpr std::array aiterLayouts = {Layout::LBHNC, Layout::LHBNC};
+constexpr std::array aiterSparseLayouts = {Layout::LBNHC, Layout::LBHNC, Layout::BLHNC};
+
+bool isAmong(Count size, std::initializer_list<Count> sizes) {
+    return std::ranges::find(sizes, size) != sizes.end();
+}
+
+Count largestFlashAttentionBlock(const KernelNeed& need) {
+    const Deployment& deployment = need.deployment;
+    const ServeOptions& options = deployment.options;
+    // Large blocks once read the NaNs that float32 state had left in a page.
+    const bool hasWideState =
+        options.convDtype == DType::Float32 ||
+        (options.ssmDtype ? options.ssmDtype : deployment.model.stateRules.ssmDtype) == DType::Float32;
+    return !need.since(12) || (!need.since(25) && deployment.model.traits.hybrid && hasWideState) ? 64 : 0;
+}
+
+Count largestFlashInferBlock(const KernelNeed& need) {
+    const Count ranks = need.deployment.options.tensorParallel;
+    const Attention& layer = need.attention;
+    const bool groupsQueries = layer.queryHeads / ranks / std::max<Count>(1, layer.kvHeads / ranks) > 1;
+    const bool suitsHead = layer.headSize <= 256 || !need.since(35);
+    return need.since(24) && need.generation() == 10 && groupsQueries && suitsHead && !need.hasImagePrefix() ? 1024
+                                                                                                             : 64;
+}
+
+Backend describeAttention(Kernels kernels, const KernelNeed& need) {
+    Backend backend{.blocksFirst = need.since(23), .blockMultiple = 16, .packsKeyValue = need.since(26)};
+    switch (kernels) {
+    case FlashAttention:
+    case TritonWithFlashAttention:
+        backend.title = kernels == FlashAttention ? "FlashAttention" : "Triton with FlashAttention";
+        backend.followsLayout = backend.splitsContext = true;
+        backend.largestBlock = largestFlashAttentionBlock(need);
+        if (need.since(31) && need.generation() == 9 && need.format.isE4M3() && need.attention.headSize == 512)
+            backend.blockMultiple = backend.largestBlock = 64;
+        break;
+    case FlashInfer:
+    case TritonWithFlashInfer:
+        backend.title = kernels == FlashInfer ? "FlashInfer" : "Triton with FlashInfer";
+        backend.blocksFirst = backend.followsLayout = backend.splitsContext = true;
+        backend.needsHeadsFirst = need.generation() == 10;
+        backend.blockMultiple = kernels == FlashInfer ? 16 : 64;
+        backend.largestBlock = largestFlashInferBlock(need);
+        backend.layouts = need.generation() == 10 ? std::span<const Layout>(blackwellLayouts) : flashInferLayouts;
+        break;
+    case Triton:
+        backend.title = "Triton";
+        backend.blocksFirst = true;
+        backend.followsLayout = need.since(20);
+        break;
+    case Flex:
+        backend.title = "FlexAttention";
+        backend.blockMultiple = need.since(21) ? 16 : 1;
+        backend.tokensOutsideHalves = backend.blocksFirst;
+        backend.layouts = tokensFirstOnly;
+        break;
+    case TurboQuant:
+        backend.title = "TurboQuant";
+        backend.largestBlock = 128;
+        backend.packsKeyValue = true;
+        backend.layouts = tokensFirstOnly;
+        break;
+    case Rocm:
+        backend = {.title = "ROCm attention",
+                   .blockMultiple = 16,
+                   .preferredBlock = 16,
+                   .joinsHeads = true,
+                   .layouts = rocmLayouts};
+        break;
+    default:
+        backend.title = kernels == Aiter ? "AITER FlashAttention" : "AITER unified attention";
+        backend.largestBlock = kernels == Aiter && need.since(19) ? 32 : 0;
+        backend.preferredBlock = kernels == AiterUnified && need.since(20) ? 64 : 0;
+        backend.layouts = aiterLayouts;
+    }
+    return backend;
+}
+
+Backend describeLatent(Kernels kernels, const KernelNeed& need) {
+    const auto of = [](std::string_view title, Count smallest, Count largest, bool splitsContext, Count rows = 0) {
+        return Backend{.title = title,
+                       .blockMultiple = smallest,
+                       .splitsContext = splitsContext,
+                       .largestBlock = largest,
+                       .alignedRows = rows};
+    };
+    const Count sparseLimit = need.since(32) ? 0 : 64;
+    const bool isQuantized = need.format.isQuantized();
+    switch (kernels) {
+    case FlashAttentionMla:
+        return of("FlashAttention MLA", 16, 0, true);
+    case FlashMla:
+        return of("FlashMLA", 64, 64, true);
+    case FlashInferMla:
+        return of("FlashInfer MLA", 32, 64, need.since(27));
+    case TokenspeedMla:
+        return of("TokenSpeed MLA", 32, 64, need.since(27));
+    case CutlassMla:
+        return of("CUTLASS MLA", 128, 128, true);
+    case TritonMla:
+        return of("Triton MLA", need.since(18) ? 16 : 1, 0, true);
+    case AiterMla:
+        return of("AITER MLA", 1, need.since(20) ? 0 : 1, false);
+    case FlashAttentionSparse:
+        return of("FlashAttention sparse MLA", 64, sparseLimit, false, 1);
+    case FlashMlaSparse:
+        return of("FlashMLA sparse", 64, isQuantized && need.generation() == 10 ? 64 : sparseLimit, need.since(29),
+                  isQuantized && need.generation() != 10 ? 64 : 1);
+    case FlashInferSparse:
+        return of("FlashInfer sparse MLA", 32, sparseLimit, need.since(27), 32);
+    case FlashInferSparseSm90:
+    case FlashInferSparseSm120:
+        return of("FlashInfer sparse MLA", 64, sparseLimit, false, 1);
+    default: {
+        Backend backend = of("AITER sparse MLA", 1, 0, false, 1);
+        backend.layouts = aiterSparseLayouts;
+        return backend;
+    }
+    }
+}
+
+bool takesFormat(Kernels kernels, const KernelNeed& need) {
+    const CacheFormat& format = need.format;
+    if (!format.isQuantized())
+        return kernels != TurboQuant && kernels != TokenspeedMla && (format.name == "auto" || need.since(12));
+    const bool isFp8 = format.isE4M3() || format.name == "fp8_e5m2";
+    const int version = need.flashAttentionVersion();
+    switch (kernels) {
+    case FlashAttention:
+    case TritonWithFlashAttention:
+        if (need.since(27) && version == 4 && format.isE4M3())
+            return need.generation() == 10 || (need.since(31) && need.attention.headSize == 512);
+        return version == 3 && (format.isE4M3() || (isFp8 && !need.since(22)));
+    case FlashInfer:
+        if (format.family == Family::Nvfp4 && need.generation() != 10)
+            return need.since(32) && format.name == "nvfp4" && need.attention.headSize != 64 &&
+                   !need.attention.hasSinks;
+        return isFp8 || format.family == Family::Nvfp4;
+    case Triton:
+        return isFp8 || format.family == Family::TokenScaled;
+    case TurboQuant:
+        return format.family == Family::TurboQuant;
+    case Flex:
+    case FlashAttentionMla:
+    case FlashAttentionSparse:
+        return false;
+    case TritonMla:
+        return format.isE4M3() && need.since(18);
+    case FlashMlaSparse:
+        return format.name == "fp8" || format.name == "fp8_ds_mla" || (format.keyBits == 4 && need.generation() == 10);
+    case FlashInferSparseSm120:
+    case AiterSparse:
+        return format.isE4M3() || format.name == "fp8_ds_mla";
+    default:
+        return need.isLatent && kernels != AiterMla ? format.isE4M3() : isFp8;
+    }
+}
+
+bool takesHeadSize(Kernels kernels, const KernelNeed& need) {
+    const Count size = need.attention.headSize;
+    const bool hasVersion4 = need.generation() >= 9 && need.generation() <= 11;
+    switch (kernels) {
+    case FlashAttention:
+        return size % (need.since(12) ? 8 : 32) == 0 && size <= (need.since(20) && hasVersion4 ? 512U : 256U);
+    case FlashInfer:
+    case Aiter:
+        return isAmong(size, {64, 128, 256}) || (size == 512 && kernels == FlashInfer && need.since(22));
+    case TritonWithFlashAttention:
+    case TritonWithFlashInfer:
+        return isAmong(size, {256, 512});
+    case Triton:
+    case AiterUnified:
+        return size >= 32;
+    case Rocm:
+        return (size % 32 == 0 || size == 80) && size <= 256;
+    case Flex:
+    case TurboQuant:
+    case AiterMla:
+        return true;
+    default:
+        return size == 576 || (size == 320 && need.since(18)) || (kernels == TritonMla && need.since(19));
+    }
+}
+
+bool runsOnCard(Kernels kernels, const KernelNeed& need) {
+    const int generation = need.generation();
+    switch (kernels) {
+    case Triton:
+    case TritonMla:
+    case Flex:
+    case TurboQuant:
+        return true;
+    case FlashAttention:
+        return generation >= 8;
+    case FlashInfer:
+        return need.deployment.accelerator.capability >= (need.since(24) ? 80 : 75);
+    case TritonWithFlashAttention:
+    case FlashAttentionMla:
+    case FlashMla:
+    case FlashAttentionSparse:
+    case FlashInferSparseSm90:
+        return generation == 9;
+    case TritonWithFlashInfer:
+    case FlashInferMla:
+    case TokenspeedMla:
+    case CutlassMla:
+    case FlashInferSparse:
+        return generation == 10;
+    case FlashMlaSparse:
+        return generation == 9 || generation == 10;
+    case FlashInferSparseSm120:
+        return generation == 12;
+    default:
+        return need.deployment.accelerator.platform == Platform::Rocm;
+    }
+}
+
+bool takesDtype(Kernels kernels, DType dtype) {
+    if (kernels == FlashMlaSparse || kernels == FlashInferSparseSm90 || kernels == FlashInferSparseSm120)
+        return dtype == DType::BFloat16;
+    return dtype != DType::Float32 || kernels == Triton || kernels == Flex || kernels == Rocm;
+}
+
+bool takesSinks(Kernels kernels, const KernelNeed& need) {
+    if (kernels == FlashAttention || kernels == TritonWithFlashAttention)
+        return need.flashAttentionVersion() > 2;
+    if (kernels == FlashInfer)
+        return need.generation() == 10 || (need.since(30) && (need.generation() == 9 || need.generation() == 12));
+    return kernels == Triton || kernels == AiterUnified || kernels == TritonWithFlashInfer;
+}
+
+bool takesImagePrefix(Kernels kernels, const KernelNeed& need) {
+    if (kernels == FlashAttention) {
+        return need.since(24) && need.flashAttentionVersion() == 4 &&
+               !(need.generation() == 9 && need.format.isQuantized());
+    }
+    if (kernels == FlashInfer) {
+        const bool isDefaultOnBlackwell = need.generation() == 10 && need.deployment.options.backend.empty();
+        return need.since(35) && !isDefaultOnBlackwell && !need.deployment.model.traits.capsLogits &&
+               need.deployment.options.contextParallel == 1;
+    }
+    return kernels == Triton || kernels == Flex || kernels == TritonWithFlashAttention ||
+           kernels == TritonWithFlashInfer || (kernels == Rocm && !need.since(29));
+}
+
+bool takesEncoders(Kernels kernels, const KernelNeed& need) {
+    if (kernels == Flex || kernels == Rocm)
+        return need.attention.reach != Reach::Encoder;
+    return kernels == FlashAttention || ((kernels == Triton || kernels == AiterUnified) && need.since(14));
+}
+
+} // namespace
+
+bool KernelNeed::since(int minor) const {
+    return deployment.engine.kernels >= Release{0, minor, 0};
+}
+
+bool KernelNeed::hasImagePrefix() const {
+    return deployment.model.traits.prefixLm && since(13) && !(since(35) && deployment.options.textOnly);
+}
+
+int KernelNeed::flashAttentionVersion() const {
+    const std::optional<Count> asked = deployment.options.flashAttentionVersion;
+    if (asked == 2U || (generation() != 9 && generation() != 10))
+        return 2;
+    if (generation() == 10)
+        return since(17) && attention.headSize <= (since(27) ? 256U : 128U) ? 4 : 2;
+    return since(20) && (asked == 4U || attention.headSize > 256) ? 4 : 3;
+}
+
+Backend describeKernels(Kernels kernels, const KernelNeed& need) {
+    return kernels >= FlashAttentionMla ? describeLatent(kernels, need) : describeAttention(kernels, need);
+}
+
+std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
+    const Deployment& deployment = need.deployment;
+    const Backend backend = describeKernels(kernels, need);
+    const bool encodes = need.attention.reach == Reach::Encoder || !deployment.model.traits.causal;
+    const Count blockSize = deployment.options.blockSize.value_or(0);
+    const std::array<std::pair<bool, std::string_view>, 12> checks = {{
+        {(kernels >= FlashAttentionMla) == need.isLatent, "this kind of attention"},
+        {(kernels >= FlashAttentionSparse) == need.isSparse(), "this kind of attention"},
+        {runsOnCard(kernels, need), "on this card"},
+        {takesDtype(kernels, deployment.dtype), "in this dtype"},
+        {takesFormat(kernels, need), "a cache of this dtype here"},
+        {takesHeadSize(kernels, need), "heads of this size"},
+        {!need.attention.hasSinks || takesSinks(kernels, need), "attention sinks"},
+        {!need.hasImagePrefix() || takesImagePrefix(kernels, need), "attention within images"},
+        {kernels != TurboQuant || need.attention.reach != Reach::SlidingWindow || !need.since(27), "a sliding window"},
+        {!encodes || takesEncoders(kernels, need), "an encoder"},
+        {!need.since(18) || blockSize % backend.blockMultiple == 0, "blocks of this size"},
+        {!need.since(29) || deployment.options.contextParallel == 1 || backend.splitsContext, "context parallelism"},
+    }};
+    const auto* failed = std::ranges::find(checks, false, &std::pair<bool, std::string_view>::first);
+    return failed == checks.end() ? std::string_view() : failed->second;
+}
+
+} // namespace kvatlas

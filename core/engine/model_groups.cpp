@@ -1,0 +1,222 @@
+#include "engine/model_groups.h"
+
+#include "base/text.h"
+#include "engine/profile.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+using Caches = std::vector<LayerCache>;
+
+/// Whether two layers can use one list of block ids.
+bool shareIds(const LayerCache& one, const LayerCache& other) {
+    const CacheSpec& left = one.spec;
+    const CacheSpec& right = other.spec;
+    return left.kind == right.kind && left.reachTokens == right.reachTokens && left.blockSize == right.blockSize &&
+           (left.kind != GroupKind::Mamba || left.pageSize == right.pageSize);
+}
+
+bool haveEqualSpecs(const LayerCache& one, const LayerCache& other) {
+    return one.spec == other.spec;
+}
+
+bool haveEqualPages(const LayerCache& one, const LayerCache& other) {
+    return one.spec.pageSize == other.spec.pageSize;
+}
+
+using Likeness = bool (*)(const LayerCache&, const LayerCache&);
+
+/// In the order in which they are met.
+std::vector<Caches> bucketsOf(const Caches& caches, Likeness areAlike) {
+    std::vector<Caches> buckets;
+    for (const LayerCache& cache : caches) {
+        auto bucket = std::ranges::find_if(buckets, [&](const Caches& each) { return areAlike(each.front(), cache); });
+        (bucket == buckets.end() ? buckets.emplace_back() : *bucket).push_back(cache);
+    }
+    return buckets;
+}
+
+bool areAll(const Caches& caches, Likeness areAlike) {
+    return std::ranges::all_of(caches, [&](const LayerCache& cache) { return areAlike(caches.front(), cache); });
+}
+
+/// Makes local layers keep every token, like their full neighbours. False if a mix remains.
+bool promoteLocalLayers(Caches& caches) {
+    const auto full = std::ranges::find(caches, GroupKind::Full, [](const auto& cache) { return cache.spec.kind; });
+    if (full == caches.end())
+        return areAll(caches, shareIds);
+    for (LayerCache& cache : caches) {
+        CacheSpec& spec = cache.spec;
+        if (spec.kind == GroupKind::SlidingWindow || spec.kind == GroupKind::ChunkedLocal) {
+            const Bytes padded = spec.pageSize > spec.unpaddedPage() ? spec.pageSize : Bytes();
+            spec.kind = GroupKind::Full;
+            spec.reachTokens = 0;
+            spec.setBlockSize(full->spec.blockSize);
+            spec.pageSize = std::max(spec.pageSize, padded);
+        }
+    }
+    return areAll(caches, shareIds);
+}
+
+/// Brings every page to the size of the largest. False if one can be neither grown nor padded.
+bool unifyPages(const EngineProfile& engine, Caches& caches) {
+    Bytes largest;
+    for (const LayerCache& cache : caches)
+        largest = std::max(largest, cache.spec.pageSize);
+    for (LayerCache& cache : caches) {
+        CacheSpec& spec = cache.spec;
+        if (spec.pageSize == largest)
+            continue;
+        const bool isState = spec.kind == GroupKind::Mamba;
+        const bool takesStride = engine.has(Rule::OneBuffer) || cache.backend.blocksFirst;
+        if (!isState && (largest % spec.pageSize).isZero() && engine.has(Rule::PageUnification))
+            spec.setBlockSize(spec.blockSize * (largest / spec.pageSize));
+        else if (isState ? engine.has(Rule::PaddedStatePages)
+                         : engine.has(Rule::PaddedAttentionPages) && !spec.isLatent() && takesStride)
+            spec.pageSize = largest;
+        if (spec.pageSize != largest)
+            return false;
+    }
+    return true;
+}
+
+Grouping groupEqualPages(const EngineProfile& engine, const Caches& caches) {
+    const std::vector<Caches> buckets = bucketsOf(caches, engine.has(Rule::OneBuffer) ? shareIds : haveEqualSpecs);
+    const auto [rarest, commonest] = std::ranges::minmax_element(buckets, {}, &Caches::size);
+    const std::size_t quarters = engine.has(Rule::WiderEqualKinds) ? 6 : 5;
+    const bool padsUp = engine.has(Rule::NearlyEqualKinds) && 4 * commonest->size() < quarters * rarest->size();
+    const std::size_t length = (padsUp ? commonest : rarest)->size();
+    const bool deals = engine.has(Rule::DealtLayers);
+
+    Grouping grouping{.working = fmt::format("layers with the same cache, {} at most {}, the count of the {} kind",
+                                             deals ? "dealt in turn into groups of" : "in runs of", length,
+                                             padsUp ? "commonest" : "rarest")};
+    for (const Caches& bucket : buckets) {
+        std::vector<Caches> hands(ceilDiv(bucket.size(), length));
+        for (std::size_t index = 0; index < bucket.size(); ++index)
+            hands[deals ? index % hands.size() : index / length].push_back(bucket[index]);
+        for (Caches& hand : hands)
+            grouping.groups.push_back(groupOf(std::move(hand)));
+    }
+    return grouping;
+}
+
+/// Layers that share block ids, sorted by their page sizes.
+struct Bucket {
+    Caches caches;
+    std::vector<Caches> byPage;
+
+    /// Whether it is a pattern of one layer of each size, repeated.
+    [[nodiscard]] bool isBalanced() const {
+        return std::ranges::all_of(byPage, [&](const Caches& alike) { return alike.size() == repeats(); });
+    }
+    [[nodiscard]] Count repeats() const { return byPage.front().size(); }
+    [[nodiscard]] Bytes widestOf(Count groups) const {
+        Bytes width;
+        for (const Caches& alike : byPage)
+            width += alike.front().spec.pageSize * ceilDiv(alike.size(), groups);
+        return width;
+    }
+};
+
+/// The repeats for each group that leave the least padding, no fewer than any pattern of several sizes has.
+std::optional<Count> repeatsPerGroup(const std::vector<Bucket>& buckets) {
+    std::vector<Count> repeats;
+    Count least = 0;
+    for (const Bucket& bucket : buckets) {
+        if (bucket.isBalanced()) {
+            repeats.push_back(bucket.repeats());
+            least = std::max(least, bucket.byPage.size() > 1 ? bucket.repeats() : 0);
+        }
+    }
+    if (least == 0)
+        return std::nullopt;
+    const auto paddingWith = [&](Count length) {
+        Count padding = 0;
+        for (const Count count : repeats)
+            padding += roundUp(count, length) - count;
+        return padding;
+    };
+    Count best = least;
+    for (Count length = least; length <= std::ranges::max(repeats); ++length)
+        best = paddingWith(length) <= paddingWith(best) ? length : best;
+    return best;
+}
+
+/// When blocks are outermost, pages need not be equal: a group's pages lie side by side in one block.
+Grouping groupSideBySide(const Caches& caches) {
+    std::vector<Bucket> buckets;
+    for (const Caches& bucket : bucketsOf(caches, shareIds))
+        buckets.push_back({bucket, bucketsOf(bucket, haveEqualPages)});
+    const std::optional<Count> repeats = repeatsPerGroup(buckets);
+    const auto groupsOf = [&](const Bucket& bucket) {
+        return repeats && bucket.isBalanced() ? ceilDiv(bucket.repeats(), *repeats) : 1;
+    };
+    // These are cut to fit the block that the others need.
+    const auto yields = [&](const Bucket& bucket) {
+        const GroupKind kind = bucket.caches.front().spec.kind;
+        return kind == GroupKind::Mamba || (!repeats && kind == GroupKind::SlidingWindow);
+    };
+    Bytes block;
+    for (const Bucket& bucket : buckets)
+        block = std::max(block, bucket.widestOf(yields(bucket) ? bucket.caches.size() : groupsOf(bucket)));
+
+    Grouping grouping{.working = "layers that keep the same tokens, cut so that each group's pages fill one block"};
+    for (const Bucket& bucket : buckets) {
+        Count count = groupsOf(bucket);
+        if (yields(bucket)) {
+            const Count inBlock = std::max<Count>(block / bucket.caches.front().spec.pageSize, 1);
+            count = std::max(count, ceilDiv(bucket.caches.size(), inBlock));
+        }
+        std::vector<Caches> hands(count);
+        if (count == 1 || !bucket.isBalanced()) {
+            for (std::size_t index = 0; index < bucket.caches.size(); ++index)
+                hands[index % count].push_back(bucket.caches[index]);
+        } else {
+            for (std::size_t index = 0; index < bucket.caches.size(); ++index) {
+                const std::size_t repeat = index / bucket.byPage.size();
+                hands[repeat % count].push_back(bucket.byPage[index % bucket.byPage.size()][repeat]);
+            }
+        }
+        std::erase_if(hands, [](const Caches& hand) { return hand.empty(); });
+        for (Caches& hand : hands)
+            grouping.groups.push_back(groupOf(std::move(hand)));
+    }
+    return grouping;
+}
+
+} // namespace
+
+Grouping groupWholeModel(const Deployment& deployment, std::vector<LayerCache> caches, Worksheet& sheet) {
+    const EngineProfile& engine = deployment.engine;
+    const std::string& cause = deployment.hybridManagerOffBy;
+    if (!cause.empty() && !areAll(caches, shareIds)) {
+        if (Caches promoted = caches; promoteLocalLayers(promoted)) {
+            caches = std::move(promoted);
+            remarkOnPromotion(deployment, sheet);
+        } else {
+            refuseWithoutManager(deployment, sheet);
+        }
+    }
+    if (std::ranges::any_of(caches,
+                            [](const auto& cache) { return cache.spec.pageSize < cache.spec.unpaddedPage(); })) {
+        sheet.refuse(
+            "page_sizes_differ",
+            "This release sizes the page without the draft tokens' share of the state, which then does not fit.",
+            "Remove --speculative-config, or use a later release.");
+        return {};
+    }
+    if (areAll(caches, engine.has(Rule::UnequalPagesInGroup) ? shareIds : haveEqualSpecs))
+        return {.groups = {groupOf(std::move(caches))}, .working = "every layer keeps the same tokens"};
+    if (interleavesLayers(deployment.layout) && !areAll(caches, haveEqualPages))
+        return groupSideBySide(caches);
+    if (unifyPages(engine, caches))
+        return groupEqualPages(engine, caches);
+    sheet.refuse("page_sizes_differ", "The layers' pages differ in size, and this release cannot make them equal.",
+                 "Try a later release, another --kv-cache-dtype or another --tensor-parallel-size.");
+    return {};
+}
+
+} // namespace kvatlas

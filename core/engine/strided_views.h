@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/step_writer.h"
+
+// How the releases after 0.10.2 allocate a GPU cache and hand it to the layers.
+namespace kvatlas {
+
+/// The largest size that divides the group's blocks and that all its kernels run on; nothing if there is none.
+[[nodiscard]] std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGroup& group);
+
+/// Refuses what fails once the plan is made.
+void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet);
+
+/// One buffer for the whole cache, or one for each planned tensor.
+void allocateStrided(const Deployment& deployment, const Stage& stage, StepWriter& steps);
+
+} // namespace kvatlas
