@@ -114,11 +114,11 @@ Count checkpointStep(const Deployment& deployment) {
     const auto from = [&](int minor, Count step) {
         return deployment.engine.kernels >= Release{0, minor, 0} ? step : 0;
     };
-    return std::visit(Overloaded{[&](const KimiDelta&) { return from(29, 64); },
-                                 [&](const Mamba2&) { return from(32, 1); },
-                                 [&](const GatedDeltaNet&) { return from(33, 64); },
-                                 [&](const ShortConv&) { return from(35, 1); }, [](const auto&) { return Count{0}; }},
-                      *deployment.model.state);
+    return std::visit(
+        Overloaded{[&](const KimiDelta&) { return from(29, 64); }, [&](const Mamba2&) { return from(32, 1); },
+                   [&](const GatedDeltaNet&) { return from(33, 64); }, [&](const ShortConv&) { return from(35, 1); },
+                   [&](const LinearAttention&) { return from(35, 1); }, [](const auto&) { return Count{0}; }},
+        *deployment.model.state);
 }
 
 CacheSpec attentionSpec(const CacheKind& kind, const CacheFormat& format, const Deployment& deployment) {

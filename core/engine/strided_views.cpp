@@ -4,6 +4,7 @@
 #include "map/strides.h"
 
 #include <fmt/core.h>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -105,13 +106,20 @@ void allocateTensors(const Deployment& deployment, const Stage& stage, StepWrite
 }
 
 /// A group's layers that have one spec, and so are slices of one tensor with a layer axis.
-std::vector<std::vector<Tenant>> runsOf(const CacheGroup& group, GroupId id) {
+std::vector<std::vector<Tenant>> runsOf(const Deployment& deployment, const CacheGroup& group, GroupId id) {
+    // From 0.30 a latent's spec says whether its layer has an indexer of its own.
+    std::set<int> indexing;
+    for (const LayerCache& cache : group.members) {
+        if (cache.spec.role == Role::Indexer && deployment.engine.vllm >= Release{0, 30, 0})
+            indexing.insert(cache.layer);
+    }
     std::vector<std::vector<Tenant>> runs;
     for (std::size_t index = 0; index < group.members.size(); ++index) {
         const LayerCache& cache = group.members[index];
         auto run = std::ranges::find_if(runs, [&](const std::vector<Tenant>& tenants) {
             const LayerCache& first = group.members[tenants.front().member];
-            return first.spec == cache.spec && first.backend.largestBlock == cache.backend.largestBlock;
+            return first.spec == cache.spec && first.backend.largestBlock == cache.backend.largestBlock &&
+                   indexing.contains(first.layer) == indexing.contains(cache.layer);
         });
         (run == runs.end() ? runs.emplace_back() : *run).push_back({cache.layer, id, index});
     }
@@ -158,7 +166,7 @@ void allocateOneBuffer(const Deployment& deployment, const Stage& stage, StepWri
         buffer = steps.slice(buffer, Bytes(), size);
     for (GroupId id; id.index < stage.grouping.groups.size(); ++id.index) {
         Bytes start;
-        for (const std::vector<Tenant>& run : runsOf(stage.grouping.groups[id.index], id))
+        for (const std::vector<Tenant>& run : runsOf(deployment, stage.grouping.groups[id.index], id))
             start = bindRun(deployment, stage, run, buffer, start, steps);
     }
 }

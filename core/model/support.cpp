@@ -54,9 +54,13 @@ void readSupport(ModelFacts& outer, ModelSpec& model) {
 
     // The engine picks its class by `architectures`, and kvatlas its rules by model_type, so they must agree.
     if (named.isNull()) {
-        model.doubts.push_back(fmt::format("The config names no architecture, which vLLM needs to pick a model class. "
-                                           "The usual one for {:.80} is assumed.",
-                                           model.type));
+        model.traits.pools = outer.holds("$pools_if_unnamed");
+        const std::string_view outcome = model.traits.pools
+                                             ? "this release loads the bare backbone, as an embedding model"
+                                             : "the usual one is assumed";
+        model.doubts.push_back(fmt::format(
+            "The config names no architecture, by which vLLM picks a model class, so {}. Add \"architectures\" to it.",
+            outcome));
     } else if (!isListed && !model.traits.pools && known.isTrue()) {
         model.doubts.push_back(fmt::format("The architecture {:.80} is not one that vLLM has for {:.80}. The layout "
                                            "follows the model type; the engine may build other layers, or none.",
