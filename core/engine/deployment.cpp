@@ -51,6 +51,8 @@ void settleDtypes(Deployment& deployment, Worksheet& sheet) {
     const CacheFormat& format = deployment.cacheFormat();
     deployment.cacheDtype = format.family == CacheFormat::Family::Fp8 ? deployment.engine.fp8Storage(format.name)
                                                                       : format.storage.value_or(deployment.dtype);
+    if (format.family == CacheFormat::Family::Nvfp4 && deployment.isLatent())
+        sheet.refuse("dtype_unsupported", "A latent cache cannot be kept in nvfp4.", "Use --kv-cache-dtype fp8.");
     sheet.derive(Topic::Settings, "Model dtype", std::string(nameOf(deployment.dtype)), origin);
     if (deployment.model.attention) {
         sheet.derive(Topic::Settings, "Cache dtype", std::string(nameOf(deployment.cacheDtype)), cacheOrigin);
@@ -93,7 +95,9 @@ std::optional<double> derivedLength(const Deployment& deployment, Worksheet& she
 void settleLength(Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     std::string origin;
-    if (!options.slidingWindow && deployment.model.type.starts_with("gemma4")) {
+    if (!options.slidingWindow &&
+        (deployment.model.type.starts_with("gemma4") ||
+         (deployment.model.type == "mimo_v2_flash" && deployment.engine.vllm >= Release{0, 35, 0}))) {
         sheet.refuse("flags_conflict", "This model's config class does not let its window be unset.",
                      "Remove --disable-sliding-window.");
     }
@@ -408,7 +412,7 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     }
     const auto& state = deployment.model.state;
     if (deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&
-        !deployment.model.layers.empty() && keepsState(deployment.model.layers.back().kind) &&
+        std::ranges::any_of(deployment.model.layers, keepsState, &CacheLayer::kind) &&
         !std::holds_alternative<GatedDeltaNet>(*state)) {
         sheet.refuse("flags_conflict", fmt::format("{} layers cannot decode speculatively.", titleOf(*state)),
                      "Remove --speculative-config.");

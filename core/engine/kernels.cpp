@@ -271,7 +271,7 @@ bool KernelNeed::since(int minor) const {
 }
 
 bool KernelNeed::hasImagePrefix() const {
-    return deployment.model.traits.prefixLm && since(13) && !(since(35) && deployment.options.textOnly);
+    return deployment.model.traits.prefixLm && since(13) && (!since(35) || !deployment.options.textOnly);
 }
 
 int KernelNeed::flashAttentionVersion() const {
@@ -291,7 +291,9 @@ std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
     const Deployment& deployment = need.deployment;
     const Backend backend = describeKernels(kernels, need);
     const bool encodes = need.attention.reach == Reach::Encoder || !deployment.model.traits.causal;
-    const Count blockSize = deployment.options.blockSize.value_or(0);
+    // Until 0.20 a hybrid's block had been raised by now.
+    const Count blockSize =
+        deployment.model.traits.hybrid && !need.since(20) ? 0 : deployment.options.blockSize.value_or(0);
     const std::array<std::pair<bool, std::string_view>, 12> checks = {{
         {(kernels >= FlashAttentionMla) == need.isLatent, "this kind of attention"},
         {(kernels >= FlashAttentionSparse) == need.isSparse(), "this kind of attention"},

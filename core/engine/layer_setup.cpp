@@ -43,7 +43,11 @@ void skipOuterLayers(Deployment& deployment) {
     deployment.options.flashAttentionVersion = 2;
 }
 
-bool staysUnquantized(const CacheLayer& layer, const ServeOptions& options) {
+bool staysUnquantized(const CacheLayer& layer, const Deployment& deployment) {
+    // Falcon's class does not pass the cache's settings on to its attention.
+    if (deployment.model.type == "falcon" || deployment.model.type.starts_with("RefinedWeb"))
+        return deployment.engine.has(Rule::KernelBlocks);
+    const ServeOptions& options = deployment.options;
     const auto* attention = std::get_if<Attention>(&layer.kind);
     return attention && std::ranges::any_of(options.unquantizedLayers, [&](const std::string& entry) {
                return entry == std::to_string(layer.number) ||
@@ -260,7 +264,7 @@ void settleLayers(Deployment& deployment, Worksheet& sheet) {
     const CacheFormat& plain = findCacheFormat("auto", deployment.engine.vllm);
     std::vector<std::string> titles;
     for (const CacheLayer& layer : deployment.model.layers) {
-        LayerSetup setup{.format = staysUnquantized(layer, deployment.options) ? &plain : &deployment.cacheFormat()};
+        LayerSetup setup{.format = staysUnquantized(layer, deployment) ? &plain : &deployment.cacheFormat()};
         if (!keepsState(layer.kind))
             setup.backend = deployment.engine.layerBackend(deployment, layer, *setup.format, sheet);
         deployment.layerSetups.push_back(setup);

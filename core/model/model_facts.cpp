@@ -24,7 +24,7 @@ bool hasKey(const Value& object, std::string_view key) {
     return object.container() && object.container()->contains(key);
 }
 
-std::string assignment(const Fact::Source& source) {
+std::string assignment(const ModelFact::Source& source) {
     constexpr std::size_t longest = 40;
     const std::string text = source.value.text();
     if (source.value.container() || text.size() > longest)
@@ -89,7 +89,7 @@ void ModelFacts::forgetRules() {
     m_layerRules.clear();
 }
 
-std::vector<Fact::Source> ModelFacts::sourcesOf(std::string_view formula) {
+std::vector<ModelFact::Source> ModelFacts::sourcesOf(std::string_view formula) {
     m_sources.emplace();
     std::ignore = fact(formula);
     return std::exchange(m_sources, std::nullopt).value();
@@ -108,13 +108,14 @@ std::vector<std::pair<std::string_view, std::string_view>> ModelFacts::section(s
     return entries;
 }
 
-Fact::Source ModelFacts::sourceOf(std::string_view path) const {
+ModelFact::Source ModelFacts::sourceOf(std::string_view path) const {
     const std::string_view key = path.substr(0, path.find('.'));
     const Value alias = family("aliases").member(key);
-    const std::array<std::pair<Value, Fact::Origin>, 4> levels = {{{m_overrides, Fact::Origin::Override},
-                                                                   {Value::of(*m_derived), Fact::Origin::Default},
-                                                                   {m_values, Fact::Origin::File},
-                                                                   {family("defaults"), Fact::Origin::Default}}};
+    const std::array<std::pair<Value, ModelFact::Origin>, 4> levels = {
+        {{m_overrides, ModelFact::Origin::Override},
+         {Value::of(*m_derived), ModelFact::Origin::Default},
+         {m_values, ModelFact::Origin::File},
+         {family("defaults"), ModelFact::Origin::Default}}};
     for (const auto& [object, origin] : levels) {
         if (hasKey(object, key))
             return {path, object.member(path), origin};
@@ -123,10 +124,10 @@ Fact::Source ModelFacts::sourceOf(std::string_view path) const {
             return {spelling, object.member(spelling), origin};
         }
     }
-    return {path, Value(), Fact::Origin::File};
+    return {path, Value(), ModelFact::Origin::File};
 }
 
-Value ModelFacts::lookUp(std::string_view name, Fact& user) {
+Value ModelFacts::lookUp(std::string_view name, ModelFact& user) {
     if (++m_steps > mostSteps || m_nesting > deepestNesting) {
         throw InputError(fmt::format("{}: the rules of {:.80} go round in a circle, or are too involved, at {:.80}",
                                      m_context.origin, m_modelType, name));
@@ -142,7 +143,7 @@ Value ModelFacts::lookUp(std::string_view name, Fact& user) {
     if (!name.starts_with('$'))
         return m_sources ? m_sources->emplace_back(sourceOf(name)).value : sourceOf(name).value;
 
-    const auto adopt = [&user](const Fact& rule) {
+    const auto adopt = [&user](const ModelFact& rule) {
         user.variesByLayer |= rule.variesByLayer;
         return rule.value;
     };
@@ -152,13 +153,13 @@ Value ModelFacts::lookUp(std::string_view name, Fact& user) {
     }
     const nlohmann::json& rules = m_family->at("rules");
     const auto formula = rules.find(name.substr(1));
-    const Fact rule = formula == rules.end() ? Fact() : fact(formula->get_ref<const std::string&>());
+    const ModelFact rule = formula == rules.end() ? ModelFact() : fact(formula->get_ref<const std::string&>());
     (rule.variesByLayer ? m_layerRules : m_constantRules).emplace(name, rule);
     return adopt(rule);
 }
 
-Fact ModelFacts::fact(std::string_view formula) {
-    Fact result;
+ModelFact ModelFacts::fact(std::string_view formula) {
+    ModelFact result;
     ++m_nesting;
     // Most of what the reader asks for, in every layer, is one rule, which needs no parsing.
     if (formula.starts_with('$') &&
@@ -194,7 +195,7 @@ Count ModelFacts::count(std::string_view formula, Count least, Count most) {
 std::string ModelFacts::explain(std::string_view formula) {
     const std::array<std::string, 3> titles = {"config.json", m_modelType + " default", "--hf-overrides"};
     std::array<std::vector<std::string>, 3> byOrigin;
-    for (const Fact::Source& source : sourcesOf(formula)) {
+    for (const ModelFact::Source& source : sourcesOf(formula)) {
         std::vector<std::string>& parts = byOrigin.at(static_cast<std::size_t>(source.origin));
         if (!source.value.isNull() && std::ranges::find(parts, assignment(source)) == parts.end())
             parts.push_back(assignment(source));
@@ -209,9 +210,9 @@ std::string ModelFacts::explain(std::string_view formula) {
 
 void ModelFacts::reject(std::string_view formula, std::string_view fault) {
     std::vector<std::string> keys;
-    for (const Fact::Source& source : sourcesOf(formula)) {
+    for (const ModelFact::Source& source : sourcesOf(formula)) {
         std::string key = source.value.isNull() ? fmt::format("no {}", source.key) : assignment(source);
-        if (source.origin == Fact::Origin::Override)
+        if (source.origin == ModelFact::Origin::Override)
             key += " from --hf-overrides";
         if (std::ranges::find(keys, key) == keys.end())
             keys.push_back(std::move(key));

@@ -11,7 +11,7 @@
 namespace kvatlas {
 
 /// The value of a formula.
-struct Fact {
+struct ModelFact {
     enum class Origin { File, Default, Override };
     struct Source {
         std::string_view key;
@@ -58,7 +58,7 @@ public:
     void applyClass();
 
     /// The formula must outlive the result.
-    [[nodiscard]] Fact fact(std::string_view formula);
+    [[nodiscard]] ModelFact fact(std::string_view formula);
     [[nodiscard]] bool holds(std::string_view formula) { return fact(formula).value.isTrue(); }
     /// Empty for null.
     [[nodiscard]] std::string text(std::string_view formula);
@@ -76,9 +76,9 @@ private:
     void derive();
     void forgetRules();
     /// The keys of the config that a formula reads.
-    std::vector<Fact::Source> sourcesOf(std::string_view formula);
-    Value lookUp(std::string_view name, Fact& user);
-    [[nodiscard]] Fact::Source sourceOf(std::string_view path) const;
+    std::vector<ModelFact::Source> sourcesOf(std::string_view formula);
+    Value lookUp(std::string_view name, ModelFact& user);
+    [[nodiscard]] ModelFact::Source sourceOf(std::string_view path) const;
 
     ReadContext m_context;
     std::string m_modelType;
@@ -86,9 +86,9 @@ private:
     Value m_values;
     Value m_overrides;
     std::unique_ptr<nlohmann::json> m_derived;
-    std::unordered_map<std::string_view, Fact> m_constantRules;
-    std::unordered_map<std::string_view, Fact> m_layerRules; ///< Of the selected layer.
-    std::optional<std::vector<Fact::Source>> m_sources;      ///< Collected only while a formula is being explained.
+    std::unordered_map<std::string_view, ModelFact> m_constantRules;
+    std::unordered_map<std::string_view, ModelFact> m_layerRules; ///< Of the selected layer.
+    std::optional<std::vector<ModelFact::Source>> m_sources; ///< Collected only while a formula is being explained.
     Count m_layer = 0;
     Count m_cache = 0;
     int m_nesting = 0;

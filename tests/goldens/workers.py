@@ -11,7 +11,6 @@ import json
 import logging
 import os
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -46,6 +45,7 @@ REFUSALS = {
     "pipeline_unsupported": r"Pipeline parallelism is not supported",
     "dtype_unsupported": (
         r"not support float16|not supported for quantization method|fp8_e5m2 kv-cache is not|only supports fp8 kv"
+        r"|nvfp4 KV cache is not supported"
     ),
     "state_dtype_unsupported": r"fp32 state for|KDA recurrent state supports only",
     "flags_conflict": (
@@ -156,9 +156,10 @@ def load(architectures: set[str]) -> None:
     torch.library.register_fake = lambda *_, **__: lambda function: function
     torch.ops._C = CompiledOperators()
     torch.ops._flashkda_C = SimpleNamespace(get_workspace_size=lambda *_: 0)
-    replace("utils.import_utils:has_humming", lambda: False)  # These kernels for weights load the driver.
-    for module in [module for name, module in sys.modules.items() if re.match(r"vllm\..*humming", name)]:
-        module.has_humming = lambda: False
+    # These load the driver, or map their peers' memory.
+    replace("utils.import_utils:has_humming", lambda: False)
+    replace("v1.attention.ops.cp_common:direct_cp_enabled", lambda *_, **__: False)
+    replace("model_executor.kernels.linear.cute_dsl.gemm_rs_ar:init_gemm_rs_ar", lambda *_, **__: None)
     replace("model_executor.models.registry:_run_in_subprocess", lambda inspect: inspect())
     loader = SimpleNamespace(load_model=build_model)
     replace("model_executor.model_loader:get_model_loader", lambda _: loader)
