@@ -295,7 +295,7 @@ void settleHybridManager(Deployment& deployment) {
     const EngineProfile& engine = deployment.engine;
     const bool connectorNeedsOneGroup =
         options.hasTransferConfig && engine.connectorEndsHybridManager &&
-        !(options.hybridManager == true && engine.vllm >= Release{0, 13, 0}) &&
+        (options.hybridManager != true || engine.vllm < Release{0, 13, 0}) &&
         !(engine.has(Rule::ConnectorsKeepManager) && connectorsHandleGroups(deployment));
     if (options.hybridManager == false)
         deployment.hybridManagerOffBy = "--disable-hybrid-kv-cache-manager";

@@ -247,7 +247,7 @@ bool takesSinks(Kernels kernels, const KernelNeed& need) {
 bool takesImagePrefix(Kernels kernels, const KernelNeed& need) {
     if (kernels == FlashAttention) {
         return need.since(24) && need.flashAttentionVersion() == 4 &&
-               !(need.generation() == 9 && need.format.isQuantized());
+               (need.generation() != 9 || !need.format.isQuantized());
     }
     if (kernels == FlashInfer) {
         const bool isDefaultOnBlackwell = need.generation() == 10 && need.deployment.options.backend.empty();

@@ -258,6 +258,10 @@ void settleLayers(Deployment& deployment, Worksheet& sheet) {
     if (deployment.cacheFormat().family == Family::AmdOnly && deployment.accelerator.platform == Platform::Rocm)
         throw InputError(fmt::format("--kv-cache-dtype: {} is not modelled", deployment.options.cacheDtype));
     skipOuterLayers(deployment);
+    if (!deployment.options.unquantizedLayers.empty() && deployment.options.pipelineParallel > 1) {
+        sheet.unmodelled("With some layers left unquantised, each pipeline stage may settle on a block size of its "
+                         "own, which pads the pages and leaves far fewer blocks than these.");
+    }
     settleMixedHeadSizes(deployment);
     if (deployment.model.state)
         settleStateMode(deployment, sheet);

@@ -114,7 +114,10 @@ CacheGroup groupOf(std::vector<LayerCache> members) {
 
 void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, std::size_t index, Worksheet& sheet) {
     const Stage& stage = stages[index];
-    if (deployment.options.contextParallel > 1 && hasKind(stage.caches, GroupKind::SlidingWindow)) {
+    const auto slides = [](const CacheGroup& group) { return group.spec.kind == GroupKind::SlidingWindow; };
+    const bool hasWindow = deployment.engine.has(Rule::FitByGroups) ? std::ranges::any_of(stage.grouping.groups, slides)
+                                                                    : hasKind(stage.caches, GroupKind::SlidingWindow);
+    if (deployment.options.contextParallel > 1 && hasWindow) {
         sheet.refuse("dcp_unsupported", "Decode context parallelism does not work with a sliding window.",
                      "Remove --decode-context-parallel-size.");
     }

@@ -221,7 +221,7 @@ void reportStage(const Deployment& deployment, const std::vector<Stage>& stages,
         sheet.report().stages.push_back({.firstRank = sheet.report().stages.size() * ranks,
                                          .layers = each.range.end - each.range.first,
                                          .budget = each.budget,
-                                         .plannedBlocks = each.blocks,
+                                         .plannedBlocks = each.affordableBlocks,
                                          .stranded = each.blockBytes * (each.blocks - usable)});
     }
     if (stages[limiting].caches.empty() && !deployment.model.layers.empty())

@@ -183,7 +183,7 @@ void checkKernelBlocks(const Deployment& deployment, const Stage& stage, const C
     const bool isOneRun = interleavesLayers(deployment.layout) ? stage.blockBytes == group.spec.pageSize
                                                                : keepsPagesWhole(deployment.layout);
     const bool hasOneSlot = group.spec.heads == 1 && !group.members.front().backend.joinsHeads;
-    if (*kernel != size && !isOneRun && !(deployment.layout == Layout::LHBNC && hasOneSlot)) {
+    if (*kernel != size && !isOneRun && (deployment.layout != Layout::LHBNC || !hasOneSlot)) {
         sheet.refuse("block_size_unsupported",
                      fmt::format("{} needs blocks of {} tokens, and in the layout {} those of {} cannot be cut up.",
                                  title, *kernel, nameOf(deployment.layout), size),

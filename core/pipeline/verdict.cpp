@@ -56,7 +56,10 @@ std::optional<std::string> limitingRankText(const Result& result) {
     }
     if (plan.stages.size() < 2 || result.map.buffers().empty())
         return std::nullopt;
-    if (stranded.empty() && !result.refusal)
+    const auto isLikeFirst = [&](const auto& stage) {
+        return stage.plannedBlocks == plan.stages.front().plannedBlocks;
+    };
+    if (std::ranges::all_of(plan.stages, isLikeFirst) && !result.refusal)
         return fmt::format("All {} pipeline stages hold the same number of blocks, so no rank limits another.",
                            plan.stages.size());
     return fmt::format("Rank {} limits every stage to {}{}{}{}.", plan.limitingRank, estimateMark(result.map.pool()),
