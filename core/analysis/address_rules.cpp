@@ -68,19 +68,20 @@ std::optional<Finding> rules::blockCollision(const Evidence& evidence) {
 std::optional<Finding> rules::blockOutOfRange(const Evidence& evidence) {
     const MemoryMap& map = evidence.map;
     Finding finding{.severity = Severity::Error, .title = "Block ids point outside the cache"};
-    Count firstBad = evidence.pool.numBlocks;
+    Count firstBad = UINT64_MAX;
     for (ViewId id; id.index < map.views().size(); ++id.index) {
         const View& view = map.view(id);
         const Count inBuffer = idsWithin(view, map.buffer(view.buffer).size.beyond(view.offset));
         const Count valid = std::min(view.blockCount(), inBuffer);
-        if (valid >= evidence.pool.numBlocks)
+        const Count ids = evidence.pool.blocksOf(view.group);
+        if (valid >= ids)
             continue;
         finding.views.push_back(id);
         if (valid < firstBad) {
             firstBad = valid;
             finding.focus = placeOf(map, view, valid);
             finding.message = fmt::format("The scheduler hands out ids up to {}, but {} lies outside {}.",
-                                          evidence.countText(evidence.pool.numBlocks - 1), blockText(map, {id, valid}),
+                                          evidence.countText(ids - 1), blockText(map, {id, valid}),
                                           inBuffer < view.blockCount() ? "its buffer" : "that view");
         }
     }
@@ -106,7 +107,7 @@ std::optional<Finding> rules::offsetPast32Bits(const Evidence& evidence) {
     for (ViewId id; id.index < evidence.map.views().size(); ++id.index) {
         // Kernels get K and V as two pointers, so each counts from its own start.
         const View plane = splitKeyValue(evidence.map.view(id)).front();
-        if (firstIdPast(plane, limit) >= blocks)
+        if (firstIdPast(plane, limit) >= evidence.pool.blocksOf(plane.group))
             continue;
         finding.views.push_back(id);
         firstByElement = std::min(firstByElement, firstIdPast(plane, limit * sizeOf(plane.dtype).count()));
@@ -183,9 +184,11 @@ std::optional<Finding> rules::tooManyRegions(const Evidence& evidence) {
         return std::nullopt;
     Finding finding{.severity = Severity::Error,
                     .title = "Too many regions to register",
-                    .message = fmt::format("The connector must register {} regions, one for each plane of K, V or "
-                                           "state, and a process may have {}.",
-                                           grouped(regions.size()), grouped(*limit)),
+                    .message = fmt::format("The connector must register {} regions, one for each {}, and a process "
+                                           "may have {}.",
+                                           grouped(regions.size()),
+                                           evidence.pool.limits.registersBuffers ? "buffer" : "plane of K, V or state",
+                                           grouped(*limit)),
                     .advice = "Put fewer layers on a rank with --pipeline-parallel-size, or allocate once and "
                               "register that buffer whole.",
                     .focus = Place{regions[*limit].buffer, regions[*limit].bytes},

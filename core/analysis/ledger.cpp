@@ -53,6 +53,17 @@ Count withoutNullBlock(Count blocks) {
     return blocks > 0 ? blocks - 1 : 0;
 }
 
+/// How many requests the groups with pools of their own can hold.
+Count requestsInOwnPools(const Pool& pool) {
+    Count requests = UINT64_MAX;
+    for (const Group& group : pool.groups) {
+        const Count each = group.demand.blocksFor(pool.requestLength);
+        if (group.ownBlocks && each > 0)
+            requests = std::min(requests, withoutNullBlock(*group.ownBlocks) / each);
+    }
+    return requests;
+}
+
 } // namespace
 
 Bytes Ledger::total() const {
@@ -75,11 +86,26 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         uses[view.group.index].headPadding += view.paddingPerBlock();
     }
 
-    const Bytes perId = (map.allocatedBytes() - fixedWaste(map).total()) / pool.plannedBlocks;
-    const Count usable = withoutNullBlock(std::min(pool.numBlocks, pool.plannedBlocks));
+    Count usable = withoutNullBlock(std::min(pool.numBlocks, pool.plannedBlocks));
+    if (const Count requests = requestsInOwnPools(pool); requests <= usable / perRequest)
+        usable = requests * perRequest;
+    Bytes common = map.allocatedBytes() - fixedWaste(map).total();
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+        const Group& group = pool.groups[index];
+        if (!group.ownBlocks || group.ownBlocks == 0U)
+            continue;
+        GroupUse& use = uses[index];
+        use.payload = take(common, use.payload * *group.ownBlocks) / *group.ownBlocks;
+        use.headPadding = Bytes();
+        use.heldBlocks = scale(usable, group.demand.blocksFor(pool.requestLength), perRequest);
+    }
+
+    const Bytes perId = common / pool.plannedBlocks;
     Count demandSoFar = 0;
     for (std::size_t index = 0; index < uses.size(); ++index) {
         const Group& group = pool.groups[index];
+        if (group.ownBlocks)
+            continue;
         GroupUse& use = uses[index];
         const Count heldBefore = scale(usable, demandSoFar, perRequest);
         demandSoFar += group.demand.blocksFor(pool.requestLength);
@@ -122,7 +148,7 @@ std::optional<Count> requestsThatFit(const Pool& pool) {
     const Count perRequest = pool.blocksPerRequest(pool.requestLength);
     if (perRequest == 0)
         return std::nullopt;
-    return withoutNullBlock(pool.numBlocks) / perRequest;
+    return std::min(withoutNullBlock(pool.numBlocks) / perRequest, requestsInOwnPools(pool));
 }
 
 std::vector<bool> duplicateBuffers(const MemoryMap& map) {

@@ -49,6 +49,7 @@ void fields(auto& io, Is<Group> auto& group) {
     io("demand", group.demand);
     io("copies_across_ranks", group.copies);
     io("unequal_pages_bytes", group.unequalPages);
+    io("own_blocks", group.ownBlocks);
 }
 
 void fields(auto& io, Is<PlannedTensor> auto& tensor) {
@@ -66,6 +67,7 @@ void fields(auto& io, Is<Refusal> auto& refusal) {
 void fields(auto& io, Is<EngineLimits> auto& limits) {
     io("transfer_alignment", limits.transferAlignment);
     io("max_regions", limits.maxRegions);
+    io("registers_buffers", limits.registersBuffers);
     io("scratch_bytes", limits.scratchNeeded);
     io("scratch_limit_bytes", limits.scratchLimit);
 }

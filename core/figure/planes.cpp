@@ -161,7 +161,7 @@ std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicat
             continue;
         Lane& lane = byGroup[whole.group];
         lane.layers.push_back(whole.layer);
-        const Count blocks = std::min(whole.blockCount(), pool.numBlocks);
+        const Count blocks = std::min(whole.blockCount(), pool.blocksOf(whole.group));
         if (blocks == 0 || whole.blockStride().isZero())
             continue;
         for (const View& view : splitKeyValue(whole)) {

@@ -115,7 +115,7 @@ private:
         return !m_report.buffers.empty() && m_report.buffers.back() == buffer;
     }
     [[nodiscard]] Interval idsOf(ViewId view) const {
-        return {0, Wide{std::min(m_map.view(view).blockCount(), m_map.pool().numBlocks)} - 1};
+        return {0, Wide{std::min(m_map.view(view).blockCount(), m_map.pool().blocksOf(m_map.view(view).group))} - 1};
     }
 
     void mark(BufferId buffer) {

@@ -41,6 +41,7 @@ struct Group {
     Count copies = 1; ///< How many tensor-parallel ranks hold these same values.
     /// The sum of its layers' pages, if they differ; `pageSize` is then the first layer's.
     std::optional<Bytes> unequalPages;
+    std::optional<Count> ownBlocks; ///< Set if it has a pool of its own, of this many ids, in buffers of its own.
 
     [[nodiscard]] Bytes blockBytes() const { return unequalPages.value_or(pageSize * layers.size()); }
 };
@@ -62,6 +63,7 @@ struct Refusal {
 struct EngineLimits {
     std::optional<Bytes> transferAlignment; ///< Set when a connector registers regions and needs them aligned.
     std::optional<Count> maxRegions;        ///< Set when a connector registers regions and can hold only so many.
+    bool registersBuffers = false;          ///< The connector joins the views of a buffer into one region.
     std::optional<Bytes> scratchNeeded;     ///< On-chip memory that the cache-update kernel takes.
     std::optional<Bytes> scratchLimit;
 };
@@ -79,10 +81,14 @@ struct Pool {
     EngineLimits limits;
     std::optional<Refusal> refusal;
 
+    /// The ids that a group can be handed.
+    [[nodiscard]] Count blocksOf(GroupId group) const { return groups.at(group.index).ownBlocks.value_or(numBlocks); }
+
+    /// From the common pool.
     [[nodiscard]] Count blocksPerRequest(Count length) const {
         Count blocks = 0;
         for (const Group& group : groups)
-            blocks = checkedAdd(blocks, group.demand.blocksFor(length));
+            blocks = checkedAdd(blocks, group.ownBlocks ? 0 : group.demand.blocksFor(length));
         return blocks;
     }
 

@@ -17,6 +17,7 @@ std::vector<Region> transferRegions(const MemoryMap& map) {
         std::ranges::stable_sort(planes, {}, [](const auto& entry) { return entry.first.offset; });
 
         const std::optional<Address> base = map.buffer(buffer).address;
+        const bool isWhole = map.pool().limits.registersBuffers;
         Bytes firstPageEnd;
         for (const auto& [plane, id] : planes) {
             if (plane.offset >= firstPageEnd) {
@@ -24,7 +25,7 @@ std::vector<Region> transferRegions(const MemoryMap& map) {
                                    .bytes = plane.span(),
                                    .address = base ? std::optional(*base + plane.offset) : std::nullopt,
                                    .guaranteedAlignment = plane.guaranteedAlignment});
-                firstPageEnd = plane.offset + std::max(plane.blockStride(), Bytes(1));
+                firstPageEnd = isWhole ? Bytes(UINT64_MAX) : plane.offset + std::max(plane.blockStride(), Bytes(1));
             }
             Region& region = regions.back();
             region.bytes.end = std::max(region.bytes.end, plane.span().end);

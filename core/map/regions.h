@@ -4,7 +4,8 @@
 
 namespace kvatlas {
 
-/// What a connector registers: one plane of K, V or state. Views that interleave within a page share one.
+/// What a connector registers: one plane of K, V or state. Views that interleave within a page share one, and so do
+/// all views of a buffer if the engine's limits say so.
 struct Region {
     BufferId buffer;
     ByteRange bytes;
