@@ -147,6 +147,7 @@ void summaryFields(auto& io, Is<PlanReport> auto& plan) {
     io("max_model_len", plan.maxModelLen);
     io("kv_cache_tokens", plan.kvCacheTokens);
     io("max_concurrency", plan.maxConcurrency);
+    io("logged_padding_percent", plan.loggedPaddingPercent);
     io("needed_bytes", plan.neededBytes);
     io("max_model_len_that_fits", plan.maxModelLenThatFits);
     io("kernel_page_bytes", plan.kernelPageBytes);

@@ -1,3 +1,4 @@
+#include "engine/ascend_layouts.h"
 #include "engine/profile.h"
 #include "engine/step_writer.h"
 #include "map/strides.h"
@@ -8,8 +9,9 @@
 namespace kvatlas {
 namespace {
 
-constexpr Bytes transferAlignment = MiB * 2;
-constexpr Count maxRegisteredRegions = 256;
+using ascend::maxRegisteredRegions;
+using ascend::transferAlignment;
+
 constexpr Count usualBlockSize = 128;
 constexpr Count kernelBlockSize = 64;
 
@@ -213,7 +215,6 @@ std::vector<EngineProfile> ascendProfiles() {
 
     EngineProfile pr3760 = pr3007;
     pr3760.name = "ascend-pr3760";
-    pr3760.bareName = "ascend";
     pr3760.description = "vllm-ascend at PR 3760: attention and state each get their own buffers";
     pr3760.allocate = allocateForEachKind;
     return {pr3007, pr3404, pr3760};

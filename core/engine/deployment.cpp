@@ -221,7 +221,7 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
     const Count boost = options.favoursThroughput ? 2 : 1;
     const bool isLarge =
         deployment.engine.has(Rule::LargeCardBatch) && card.platform <= Platform::Rocm && card.memory >= GiB * 160;
-    const Count onCard = (isLarge ? 16384 : card.batchedTokens) * boost;
+    const Count onCard = (isLarge ? 16384 : deployment.engine.usualBatch.value_or(card.batchedTokens)) * boost;
     Count usual = chunksPrefill ? onCard : std::max(deployment.maxModelLen, followsLength ? onCard : 0);
     if (followsLength)
         usual = std::min(usual,
@@ -268,6 +268,8 @@ void explainStatePadding(const Deployment& deployment, Worksheet& sheet) {
         return;
     const Bytes page = *deployment.statePage;
     const Bytes state = plannedStateSize(deployment);
+    if (page > state)
+        sheet.report().loggedPaddingPercent = 100 * (page - state).toDouble() / state.toDouble();
     sheet.derive(Topic::Page, "State padding", percentText(page - state, state),
                  fmt::format("{} of state is padded to the attention page of {}; as logged, a share of the state",
                              toExactText(state), toExactText(page)));
@@ -395,6 +397,8 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     const bool byLayer = deployment.engine.has(Rule::WholeModelGroups);
     if (!byLayer)
         settleBlockSize(deployment, sheet);
+    if (deployment.engine.checkSettings)
+        deployment.engine.checkSettings(deployment, sheet);
     settleHybridManager(deployment);
     if (!byLayer)
         checkQuantization(deployment, sheet);

@@ -51,9 +51,10 @@ struct PlanReport {
 
     std::optional<Count> blockSize;
     std::optional<Count> maxModelLen;
-    std::optional<Count> kvCacheTokens;   ///< As logged; for several groups it is no real capacity.
-    std::optional<double> maxConcurrency; ///< As logged.
-    std::optional<Bytes> neededBytes;     ///< For one request of maxModelLen.
+    std::optional<Count> kvCacheTokens;         ///< As logged; for several groups it is no real capacity.
+    std::optional<double> maxConcurrency;       ///< As logged.
+    std::optional<double> loggedPaddingPercent; ///< Of a state page. Engines differ in what they count.
+    std::optional<Bytes> neededBytes;           ///< For one request of maxModelLen.
     std::optional<Count> maxModelLenThatFits;
     std::optional<Bytes> kernelPageBytes; ///< TPU engines.
     std::optional<Count> slicesPerBlock;  ///< TPU engines.

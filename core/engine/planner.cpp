@@ -82,11 +82,12 @@ std::vector<Stage> layOutStages(Deployment& deployment, const std::vector<LayerR
     std::vector<Stage> stages = makeStages(deployment, ranges);
     for (std::size_t index = 0; index < stages.size(); ++index) {
         stages[index].budget = budgets[index].bytes;
+        stages[index].budgetIsLogged = !budgets[index].isEstimate && !deployment.options.cacheBytes;
         stages[index].plannerBudget = deployment.engine.plannerBudget(deployment, budgets[index].bytes);
         stages[index].checkedBudget = stages[index].plannerBudget;
     }
     if (deployment.engine.has(Rule::WholeModelGroups))
-        planStagesTogether(deployment, stages, sheet);
+        deployment.engine.planStages(deployment, stages, sheet);
     else
         planStages(deployment, stages, sheet);
     deployment.engine.checkPlan(deployment, stages, sheet);
@@ -113,7 +114,7 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
 
     const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
-    const std::vector<Budget> budgets = stageBudgets(deployment, ranges, scenario.availableGib);
+    std::vector<Budget> budgets = stageBudgets(deployment, ranges, scenario.availableGib);
     if (deployment.options.cacheBytes && !scenario.availableGib.empty())
         sheet.remark("--available-gib is not used, as --kv-cache-memory-bytes sets the budget.");
     const std::vector<Stage> stages =
@@ -124,9 +125,13 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
     const Count ranksInStage = deployment.options.tensorParallel;
     plan.report.rank = scenario.rank.value_or(limitingStage(stages) * ranksInStage);
     const std::size_t shown = plan.report.rank / ranksInStage;
+    if (hasLayout)
+        budgets[shown].bytes = stages[shown].budget;
     reportBudget(deployment, budgets[shown], sheet);
     if (hasLayout) {
         reportStage(deployment, stages, shown, sheet);
+        if (engine.amendReport)
+            engine.amendReport(deployment, stages[shown], sheet);
         StepWriter steps(stages[shown]);
         if (stages[shown].blocks > 0)
             deployment.engine.allocate(deployment, stages[shown], steps);

@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "engine/planner.h"
+#include "engine/plugins.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -30,7 +31,8 @@ const std::vector<EngineProfile>& engines() {
             profile.description = fmt::format("vLLM {}: {}", toText(release), trait);
         }
         profiles.front().bareName = "vllm";
-        for (const std::vector<EngineProfile>& line : {ascendProfiles(), tpuProfiles()})
+        for (const std::vector<EngineProfile>& line :
+             {ascendReleases(), ascendProfiles(), std::vector{tpuInference()}, tpuProfiles()})
             profiles.insert(profiles.end(), line.begin(), line.end());
         return profiles;
     }();
@@ -68,6 +70,17 @@ std::optional<EngineProfile> unlistedVllm(std::string_view name) {
     return profile;
 }
 
+std::optional<EngineProfile> unlistedPlugin(std::string_view name) {
+    const std::string_view line = name.substr(0, name.find('-'));
+    const std::string_view version = name.substr(std::min(line.size() + 1, name.size()));
+    const std::optional<Release> release = parseVersion(version);
+    if (!release || (line != "ascend" && line != "tpu"))
+        return std::nullopt;
+    EngineProfile profile = line == "tpu" ? unlistedTpu(*release, version) : unlistedAscend(*release, version);
+    profile.name = name;
+    return profile;
+}
+
 } // namespace
 
 EngineProfile findEngine(std::string_view name) {
@@ -81,10 +94,12 @@ EngineProfile findEngine(std::string_view name) {
             names.emplace_back(known);
         }
     }
+    if (std::optional<EngineProfile> profile = unlistedPlugin(name))
+        return std::move(*profile);
     if (std::optional<EngineProfile> profile = unlistedVllm(name))
         return std::move(*profile);
-    throw InputError(
-        fmt::format("--engine: expected vllm-X.Y.Z or one of {}, not \"{:.80}\"", joined(names, ", "), name));
+    throw InputError(fmt::format("--engine: expected vllm-X.Y.Z, ascend-X.Y.Z or one of {}, not \"{:.80}\"",
+                                 joined(names, ", "), name));
 }
 
 std::vector<Choice> engineChoices() {

@@ -24,6 +24,9 @@ struct EngineProfile {
 
     // Settings
     std::optional<DType> onlyDtype;
+    std::optional<Count> usualBatch; ///< In place of the card's.
+    /// A plugin's own refusals, and the settings that it overrules.
+    void (*checkSettings)(Deployment&, Worksheet&) = nullptr;
     DType (*fp8Storage)(std::string_view flagValue) = nullptr;
     std::string (*reasonForV0)(const Deployment&) = nullptr;
     Backend (*backend)(const Deployment&, Worksheet&) = nullptr;
@@ -43,10 +46,14 @@ struct EngineProfile {
     bool connectorEndsHybridManager = true;
     Bytes (*plannerBudget)(const Deployment&, Bytes budget) = nullptr;
     Grouping (*grouping)(const std::vector<LayerCache>&) = nullptr;
+    /// With Rule::WholeModelGroups.
+    void (*planStages)(Deployment&, std::vector<Stage>&, Worksheet&) = planStagesTogether;
 
     // Memory
     /// Sets the engine's limits, and refuses what fails once the plan is made.
     void (*checkPlan)(const Deployment&, const std::vector<Stage>&, Worksheet&) = nullptr;
+    /// Corrects the pool and its explanation, where the worker departs from the plan.
+    void (*amendReport)(const Deployment&, const Stage&, Worksheet&) = nullptr;
     void (*allocate)(const Deployment&, const Stage&, StepWriter&) = nullptr;
 
     [[nodiscard]] bool has(Rule rule) const { return rules.test(static_cast<std::size_t>(rule)); }

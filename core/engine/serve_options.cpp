@@ -19,7 +19,14 @@ constexpr Count maxBlockSize = Count{1} << 20U;
 constexpr Count maxDraftTokens = 1024;
 constexpr Bytes maxBudget = GiB * (Count{1} << 20U);
 
-constexpr std::array<std::string_view, 16> planVariables = {"PYTORCH_ALLOC_CONF",
+constexpr std::array<std::string_view, 23> planVariables = {"MLA_KV_PACKING_SIZE",
+                                                            "MLA_TRANSPOSE_KV_CACHE",
+                                                            "MODEL_IMPL_TYPE",
+                                                            "NEW_MODEL_DESIGN",
+                                                            "SKIP_MAMBA_SCHEDULER_BLOCKS",
+                                                            "USE_2D_TP",
+                                                            "USE_BATCHED_RPA_KERNEL",
+                                                            "PYTORCH_ALLOC_CONF",
                                                             "PYTORCH_CUDA_ALLOC_CONF",
                                                             "PYTORCH_NPU_ALLOC_CONF",
                                                             "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
@@ -108,7 +115,7 @@ void readSwitches(FlagValues& flags, ServeOptions& options) {
     options.asyncDepth = flags.count("--async-scheduling-depth", maxRanks).value_or(options.asyncDepth);
     options.extensible = flags.isOn("--enable-extensible-kv-cache");
     options.lora = flags.isOn("--enable-lora").value_or(false);
-    options.additionalConfig = flags.has("--additional-config");
+    options.additionalConfig = flags.object("--additional-config");
     options.kvEvents = flags.object("--kv-events-config") != nullptr;
     const auto runner = flags.choice("--runner", {"auto", "generate", "pooling", "draft"});
     const auto task = flags.choice(
@@ -180,6 +187,8 @@ void readTransfer(FlagValues& flags, ServeOptions& options) {
                 "--kv-transfer-config: a kv_connector needs a kv_role: kv_producer, kv_consumer or kv_both");
         options.connectors.push_back(connector.text());
     }
+    options.receivesCache = transfer.member("kv_role").isTrue() && transfer.member("kv_role").text() != "kv_producer";
+    options.transfersByLayer = transfer.member("kv_connector_extra_config.use_layerwise").isTrue();
     options.crossLayerBlocks = transfer.member("kv_connector_extra_config.enable_cross_layers_blocks").isTrue();
     if (const nlohmann::json* inner = transfer.member("kv_connector_extra_config.connectors").container()) {
         for (const nlohmann::json& entry : *inner)
@@ -351,6 +360,7 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     if (!line.positionals.empty())
         throw InputError(fmt::format("\"{:.80}\" belongs to no flag", line.positionals.front()));
     ServeOptions options;
+    options.variables = environment;
     for (const ServeFlag& flag : line.flags) {
         if (!flag.remark.empty())
             options.notes.push_back({NoteKind::Remark, flag.remark});

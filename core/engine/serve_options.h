@@ -67,9 +67,12 @@ struct ServeOptions {
     bool favoursThroughput = false;
     bool textOnly = false;
     bool lora = false;
-    bool additionalConfig = false;
+    std::shared_ptr<const nlohmann::json> additionalConfig;
+    Environment variables;               ///< For a plugin, which has its own.
     std::vector<std::string> connectors; ///< With those inside a MultiConnector.
     bool hasTransferConfig = false;
+    bool receivesCache = false;
+    bool transfersByLayer = false;
     bool crossLayerBlocks = false;
     std::optional<Speculation> speculation;
     std::vector<std::string> needsV0; ///< Flags that only the V0 engine has.

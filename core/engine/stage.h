@@ -54,10 +54,14 @@ struct Stage {
     Bytes plannerBudget; ///< Less than the budget where the worker allows for padding that the planner cannot see.
     Grouping grouping;   ///< Empty without caches, or if they cannot be grouped.
     Count blocks = 1;    ///< With no cache, the engine still has its null block.
-    Count affordableBlocks = 1; ///< Before it is cut to what the other stages hold.
-    Bytes blockBytes;           ///< What one block id takes in all its tensors.
-    Bytes chargedBlockBytes;    ///< The same, as the start-up check counts it.
-    Bytes checkedBudget;        ///< What that check allows.
+    Count affordableBlocks = 1;  ///< Before it is cut to what the other stages hold.
+    Bytes blockBytes;            ///< What one block id takes in all its tensors.
+    Bytes chargedBlockBytes;     ///< The same, as the start-up check counts it.
+    Bytes checkedBudget;         ///< What that check allows.
+    bool budgetIsLogged = false; ///< It is the figure in the log, which a plugin may have converted already.
+    std::string budgetCut;       ///< How a plugin gets from the budget to the planner's.
+    std::string blocksOrigin;    ///< Set if a plugin's worker chooses the block count.
+    Count stateBlocks = 0;       ///< If state has a pool of its own.
 
     [[nodiscard]] const CacheSpec& specOf(const Tenant& tenant) const {
         return grouping.groups.at(tenant.group.index).members.at(tenant.member).spec;

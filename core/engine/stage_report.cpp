@@ -130,7 +130,8 @@ void explainGrouping(const Deployment& deployment, const Stage& stage, Worksheet
 void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
     if (stage.plannerBudget != stage.budget) {
         sheet.derive(Topic::Budget, "Budget given to the planner", toExactText(stage.plannerBudget),
-                     "the budget, less the share that head padding will take");
+                     stage.budgetCut.empty() ? "the budget, less the share that head padding will take"
+                                             : "the budget " + stage.budgetCut);
     }
     const Count slots = stage.grouping.tensors.size();
     const bool hasEqualPages = stage.blockBytes == stage.pageSize() * slots;
@@ -139,7 +140,7 @@ void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& 
                                             : toExactText(stage.blockBytes) + " for the pages of the widest group";
     sheet.derive(Topic::Blocks, "Blocks", grouped(stage.affordableBlocks),
                  deployment.options.blockCount
-                     ? "--num-gpu-blocks-override"
+                     ? (stage.blocksOrigin.empty() ? "--num-gpu-blocks-override" : stage.blocksOrigin)
                      : fmt::format("{} / {}, rounded down", toExactText(stage.plannerBudget), block));
     if (sheet.pool().numBlocks < stage.affordableBlocks) {
         sheet.derive(Topic::Blocks, "Usable blocks", grouped(sheet.pool().numBlocks),

@@ -38,19 +38,23 @@ void StepWriter::bindStates(TensorId source, const Tenant& tenant, Bytes start, 
     const CacheSpec& spec = m_stage->specOf(tenant);
     Bytes offset = start;
     for (const StateTensor& state : spec.states) {
-        std::vector<Axis> axes = {{AxisKind::Block, m_stage->blocks}};
-        for (const Count count : state.shape)
-            axes.push_back({AxisKind::Element, count});
-        if (state.role == Role::Conv)
-            axes[state.shape.front() > state.shape.back() ? 2 : 1].kind = AxisKind::Token;
-        else if (state.shape.size() == 3)
-            axes[1].kind = AxisKind::Head;
-        axes = packAxes(std::move(axes), state.dtype);
+        std::vector<Axis> axes = stateAxes(state, m_stage->blocks);
         axes.front().stride = blockStride.value_or(spec.pageSize);
         bind(source, tenant, {.role = state.role, .dtype = state.dtype, .axes = std::move(axes), .offset = offset},
              true);
         offset += state.size();
     }
+}
+
+std::vector<Axis> stateAxes(const StateTensor& state, Count blocks) {
+    std::vector<Axis> axes = {{AxisKind::Block, blocks}};
+    for (const Count count : state.shape)
+        axes.push_back({AxisKind::Element, count});
+    if (state.role == Role::Conv)
+        axes[state.shape.front() > state.shape.back() ? 2 : 1].kind = AxisKind::Token;
+    else if (state.shape.size() == 3)
+        axes[1].kind = AxisKind::Head;
+    return packAxes(std::move(axes), state.dtype);
 }
 
 std::string layersText(const std::vector<Tenant>& tenants) {

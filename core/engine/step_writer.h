@@ -29,6 +29,9 @@ private:
     std::size_t m_names = 0;
 };
 
+/// With no gap between blocks.
+[[nodiscard]] std::vector<Axis> stateAxes(const StateTensor& state, Count blocks);
+
 /// "layer 3", "layers 0, 3, 16, 32"
 [[nodiscard]] std::string layersText(const std::vector<Tenant>& tenants);
 

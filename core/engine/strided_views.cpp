@@ -191,6 +191,8 @@ void checkKernelBlocks(const Deployment& deployment, const Stage& stage, const C
     }
 }
 
+} // namespace
+
 void checkStateBlocks(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
     const auto isPlanar = [](const LayerCache& cache) {
         return cache.spec.kind != GroupKind::Mamba && !cache.spec.isLatent() && !cache.backend.blocksFirst;
@@ -201,15 +203,14 @@ void checkStateBlocks(const Deployment& deployment, const Stage& stage, Workshee
             refuseTwoBlocks(sheet);
     } else if (deployment.options.capturesGraphs && deployment.backend.title != "FlexAttention" &&
                deployment.maxSequences > stage.blocks) {
-        sheet.refuse("too_few_state_blocks",
-                     fmt::format("Each of the {} requests of a CUDA graph needs a block for its state, and there are "
-                                 "only {}.",
-                                 deployment.maxSequences, stage.blocks),
-                     fmt::format("Use --max-num-seqs {} or less, or give the cache more memory.", stage.blocks));
+        sheet.refuse(
+            "too_few_state_blocks",
+            fmt::format("Each of the {} requests of a captured graph needs a block for its state, and there are "
+                        "only {}.",
+                        deployment.maxSequences, stage.blocks),
+            fmt::format("Use --max-num-seqs {} or less, or give the cache more memory.", stage.blocks));
     }
 }
-
-} // namespace
 
 std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGroup& group) {
     const Count size = group.spec.blockSize;

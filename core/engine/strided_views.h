@@ -14,4 +14,7 @@ void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages
 /// One buffer for the whole cache, or one for each planned tensor.
 void allocateStrided(const Deployment& deployment, const Stage& stage, StepWriter& steps);
 
+/// Refuses a pool that is too small for the state layers.
+void checkStateBlocks(const Deployment& deployment, const Stage& stage, Worksheet& sheet);
+
 } // namespace kvatlas

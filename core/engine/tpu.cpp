@@ -14,17 +14,6 @@ namespace {
 constexpr Count laneWidth = 128;
 constexpr Count maxSlices = 64;
 
-void settleTpuBlockSize(Deployment& deployment) {
-    constexpr Count longContext = 8192;
-    const Count length = deployment.maxModelLen;
-    if (length > longContext) {
-        deployment.setBlockSize(16, "fixed on a TPU for more than 8,192 tokens");
-    } else {
-        deployment.setBlockSize(std::clamp<Count>(std::bit_ceil(length) / 16, 16, 256),
-                                "on a TPU, a sixteenth of the longest request's power of two, from 16 to 256");
-    }
-}
-
 CacheSpec attentionSpec(const Deployment& deployment) {
     return deployment.model.attention ? specOf(*deployment.model.attention, deployment) : CacheSpec();
 }
@@ -117,6 +106,21 @@ void checkWithKeysAlone(const Deployment& deployment, const std::vector<Stage>& 
 
 } // namespace
 
+void settleTpuBlockSize(Deployment& deployment) {
+    constexpr Count longContext = 8192;
+    const Count length = deployment.maxModelLen;
+    if (length > longContext) {
+        deployment.setBlockSize(16, "fixed on a TPU for more than 8,192 tokens");
+    } else {
+        deployment.setBlockSize(std::clamp<Count>(std::bit_ceil(length) / 16, 16, 256),
+                                "on a TPU, a sixteenth of the longest request's power of two, from 16 to 256");
+    }
+}
+
+DType tpuFp8Storage(std::string_view flag) {
+    return flag == "fp8_e5m2" ? DType::Float8E5M2 : DType::Float8E4M3;
+}
+
 Bytes tpuKernelPage(Count blockSize, Count kvHeads, Count headSize, DType dtype) {
     const Count perWord = Bytes(4) / sizeOf(dtype);
     return sizeOf(dtype) * checkedProduct(blockSize, roundUp(2 * kvHeads, perWord), roundUp(headSize, laneWidth));
@@ -129,15 +133,12 @@ Count tpuSlicesPerBlock(Bytes page, Bytes scratch) {
 std::vector<EngineProfile> tpuProfiles() {
     EngineProfile release = vllmProfile();
     release.name = "tpu-vllm-0.10.2";
-    release.bareName = "tpu";
     release.description = "vLLM 0.10.2 on Google TPUs";
     release.platforms = {Platform::Tpu};
     release.usualAccelerator = "tpu-v6e";
     release.allocatorVariables.clear();
     release.onlyDtype = DType::BFloat16;
-    release.fp8Storage = [](std::string_view flag) {
-        return flag == "fp8_e5m2" ? DType::Float8E5M2 : DType::Float8E4M3;
-    };
+    release.fp8Storage = tpuFp8Storage;
     release.reasonForV0 = [](const Deployment&) { return std::string(); };
     release.backend = [](const Deployment&, Worksheet&) { return Backend{.title = "Pallas"}; };
     release.blockSize = settleTpuBlockSize;

@@ -5,6 +5,12 @@
 // The TPU kernel that writes new tokens into the cache. It copies slices through a scratch of whole pages.
 namespace kvatlas {
 
+struct Deployment;
+
+/// From the longest request alone.
+void settleTpuBlockSize(Deployment& deployment);
+[[nodiscard]] DType tpuFp8Storage(std::string_view flag);
+
 /// With the head size padded to 128, and K and V heads packed into whole 32-bit words.
 [[nodiscard]] Bytes tpuKernelPage(Count blockSize, Count kvHeads, Count headSize, DType dtype);
 

@@ -27,7 +27,8 @@ struct Attention {
 struct LatentAttention {
     Count latentSize = 1;
     Count ropeSize = 0;
-    Count window = 0; ///< 0 if it looks at every token.
+    Count window = 0;             ///< 0 if it looks at every token.
+    bool compressesQuery = false; ///< Its queries pass through a low rank too.
 };
 
 /// A cache of sparse or compressed attention: one vector for each entry, whole on every rank.

@@ -115,7 +115,8 @@ private:
     CacheKind readAttention() {
         const Count queryHeads = dimension("Attention heads", "$heads");
         if (m_facts.holds("$latent_size") && (m_options.latentAttention || m_facts.holds("$sparse || $compress_ratio")))
-            return LatentAttention{dimension("Latent size", "$latent_size"), dimension("RoPE size", "$rope_size", 0)};
+            return LatentAttention{dimension("Latent size", "$latent_size"), dimension("RoPE size", "$rope_size", 0), 0,
+                                   m_facts.holds("q_lora_rank")};
         const bool isGeneric = m_model.traits.transformersBackend;
         const std::string_view kvHeads = isGeneric ? "$transformers_kv_heads" : "$kv_heads";
         Attention layer{queryHeads, dimension("KV heads", kvHeads),

@@ -6,6 +6,7 @@ function(kvatlas_add_program_test name)
 endfunction()
 
 kvatlas_add_program_test(commands ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
+kvatlas_add_program_test(plugins ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_plugins.py)
 kvatlas_add_program_test(viewers ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_viewers.py)
 kvatlas_add_program_test(torch_code ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_torch_code.py)
 

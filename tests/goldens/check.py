@@ -48,9 +48,10 @@ def geometry(view: Json) -> tuple[Any, ...]:
 
 def compare_stage(result: Json, stage: Json, weight_errors: list[float]) -> Iterator[str]:
     for key, figure in stage["summary"].items():
-        yield from compare(key, result["summary"][key], figure, 1e-6 if isinstance(figure, float) else 0)
+        tolerance = 0.00501 if key.endswith("percent") else 1e-6  # The log rounds it.
+        yield from compare(key, result["summary"][key], figure, tolerance if isinstance(figure, float) else 0)
     # These act as the weights are loaded, which the oracle never does.
-    if {"--quantization", "--cpu-offload-gb"}.isdisjoint(result["scenario"]["flags"]):
+    if {"--quantization", "--cpu-offload-gb"}.isdisjoint(result["scenario"]["flags"]) and stage["weights_bytes"]:
         weight_errors.append(abs(result["plan"]["device"]["estimated_weight_bytes"] / stage["weights_bytes"] - 1))
     groups = [{key: group[key] for key in ("kind", "layers", "page_size_bytes")} for group in result["groups"]]
     yield from compare("groups", [group for group in groups if group["layers"]], stage["groups"])
@@ -87,7 +88,8 @@ def differences(record: Json, command: list[str], variables: dict[str, str], err
     elif ours != refusal or "failure" in record:
         yield f"refusal is {ours}; the engine has {record.get('failure', refusal)}"
     elif "needed_gib" in record:
-        yield from compare("needed GiB", f"{summary['needed_bytes'] / 2**30:.2f}", f"{record['needed_gib']:.2f}")
+        needed = summary["needed_bytes"] * record.get("chips", 1)
+        yield from compare("needed GiB", f"{needed / 2**30:.2f}", f"{record['needed_gib']:.2f}")
         yield from compare("longest that fits", summary["max_model_len_that_fits"], record.get("longest", 0))
     else:
         for index, stage in enumerate(record.get("stages", [])):

@@ -63,12 +63,15 @@ def name_refusal(release: Release, error: BaseException) -> Json:
 
 def answer(release: Release, case: Case, models: Path, reply: Connection) -> None:
     own = argparse.ArgumentParser(allow_abbrev=False)
-    own.add_argument("--accelerator", default="h100", choices=CARDS)
+    own.add_argument("--accelerator", default="")
     own.add_argument("--available-gib", default="")
     options, flags = own.parse_known_args(case.flags)
     budgets = [int(float(gib) * 2**30) for gib in options.available_gib.split(",") if gib]
     os.environ.update(case.variables)
-    install_card(CARDS[options.accelerator])
+    if options.accelerator.startswith(("ascend", "tpu")):
+        os.environ["ORACLE_ACCELERATOR"] = options.accelerator
+    elif release.__name__.startswith(("vllm", "workers")):
+        install_card(CARDS[options.accelerator or "h100"])
     try:
         reply.send({"stages": [describe(stage) for stage in release.start(models / case.model, flags, budgets)]})
     except (Exception, SystemExit) as error:
@@ -86,6 +89,13 @@ def ask(release: Release, case: Case, models: Path) -> Any:
     return result
 
 
+def installed_engine() -> str:
+    """A hardware plugin, or else vLLM itself."""
+    lines = {"vllm-ascend": "ascend", "tpu-inference": "tpu", "vllm": "vllm"}
+    package = next(name for name in lines if any(importlib.metadata.distributions(name=name)))
+    return f"{lines[package]}-{importlib.metadata.version(package).partition('+')[0]}"
+
+
 def usual_cases(engine: str) -> list[str]:
     if engine == "vllm-0.10.2":
         return read_lines(HERE / "cases.txt")
@@ -95,7 +105,7 @@ def usual_cases(engine: str) -> list[str]:
 
 
 def main() -> int:
-    engine = "vllm-" + importlib.metadata.version("vllm").partition("+")[0]
+    engine = installed_engine()
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path, help="by default those of the release's answers, or of the newest")
     parser.add_argument("--output", type=Path, default=HERE / f"{engine}.jsonl")
@@ -113,7 +123,8 @@ def main() -> int:
         del os.environ[name]
     os.environ.update(OFFLINE)
     gc.disable()  # A collection would make each child copy the whole heap.
-    install_card(CARDS["h100"])
+    if engine.startswith("vllm"):
+        install_card(CARDS["h100"])
     glue = re.sub(r"\W", "_", engine)
     release = cast(Release, importlib.import_module(glue if (HERE / f"{glue}.py").exists() else "workers"))
     release.load({name for config in asked for name in config.get("architectures") or []})

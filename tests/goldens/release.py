@@ -20,6 +20,7 @@ class Stage:
 
 
 class Release(Protocol):
+    __name__: str
     # A refusal's name, and a pattern for "function: exception: message". Named groups are figures to compare.
     REFUSALS: dict[str, str]
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/packed/layout.h"
 #include "engine/planner.h"
+#include "engine/profile.h"
 #include "map/wording.h"
 #include "memory/allocate.h"
 
@@ -19,10 +20,19 @@ MemoryMap engineMapOf(Recipe recipe) {
     return predict(recipe).map;
 }
 
+/// The plan's, or more if the worker told the planner of less memory than it has.
+Count mostBlocks(const Scenario& scenario, const Pool& pool) {
+    const Release release = findEngine(scenario.engine).vllm;
+    if (readServeOptions(scenario.flags, scenario.environment, release).blockCount ||
+        pool.numBlocks < pool.plannedBlocks || pool.plannedBytes().isZero())
+        return pool.numBlocks;
+    return scale(pool.budget.value_or(Bytes()).count(), pool.plannedBlocks, pool.plannedBytes().count());
+}
+
 /// Every stage must offer the same ids, so the one that holds the fewest decides.
 Count settleStages(Scenario scenario, const Layout& shown, CachePlan& plan) {
     PlanReport& report = plan.report;
-    Count blocks = plan.recipe.pool.numBlocks;
+    Count blocks = mostBlocks(scenario, plan.recipe.pool);
     for (const PipelineStage& stage : report.stages) {
         scenario.rank = stage.firstRank;
         const bool isShown = stage.firstRank / report.tensorParallel == report.rank / report.tensorParallel;
@@ -143,6 +153,8 @@ CachePlan planPacked(const Scenario& scenario) {
     const MemoryMap engineMap = engineMapOf(plan.recipe);
     if (engineMap.views().empty())
         return plan;
+    if (std::ranges::any_of(engineMap.pool().groups, [](const Group& group) { return group.ownBlocks.has_value(); }))
+        throw InputError("--strategy packed needs one pool of blocks, and this engine keeps state in a second");
 
     const packed::Layout layout(engineMap);
     const Count blocks = settleStages(scenario, layout, plan);
