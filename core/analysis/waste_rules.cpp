@@ -101,7 +101,8 @@ std::optional<Finding> rules::pagePadding(const Evidence& evidence) {
         ownViews(evidence.map, [&](const View& view) { return !evidence.uses[view.group.index].pagePadding.isZero(); });
     if (views.empty())
         return std::nullopt;
-    const View& view = evidence.map.view(views.front());
+    const auto paddingOf = [&](ViewId id) { return evidence.uses[evidence.map.view(id).group.index].pagePadding; };
+    const View& view = evidence.map.view(std::ranges::max(views, {}, paddingOf));
     const Group& group = evidence.map.group(view.group);
     const Bytes padding = evidence.uses[view.group.index].pagePadding / std::max<Count>(group.layers.size(), 1);
     const Bytes total = evidence.ledger[Category::PagePadding];

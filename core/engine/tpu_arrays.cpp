@@ -144,8 +144,8 @@ void reportStatePool(const Deployment& deployment, const Stage& stage, Worksheet
             const CacheSpec& spec = stage.specOf(tenant);
             Group& group = pool.groups[tenant.group.index];
             const bool isState = spec.kind == GroupKind::Mamba;
-            const Bytes page = isState ? spec.unpaddedPage() : attentionArray(spec, 1).bytesPerBlock();
-            pool.tensors.push_back({page * (isState ? stage.stateBlocks : stage.blocks), {tenant.layer}});
+            group.pageSize = isState ? spec.unpaddedPage() : attentionArray(spec, 1).bytesPerBlock();
+            pool.tensors.push_back({group.pageSize * (isState ? stage.stateBlocks : stage.blocks), {tenant.layer}});
             if (isState && slot == 0) {
                 group.ownBlocks = stage.stateBlocks;
                 idleBlocks += deployment.stateMode == StateMode::Align ? 0 : group.demand.extraBlocks;

@@ -172,8 +172,11 @@ std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicat
         }
     }
     const std::vector<int>& planned = pool.tensors.at(map.buffer(buffer).tensor.index).sharedBy;
-    for (std::size_t index = 0; index < pool.groups.size() && !isDuplicate; ++index) {
-        if (std::ranges::find_first_of(planned, pool.groups[index].layers) == planned.end())
+    const bool isCommon =
+        std::ranges::none_of(byGroup, [&](const auto& lane) { return map.group(lane.first).ownBlocks.has_value(); });
+    for (std::size_t index = 0; index < pool.groups.size() && isCommon && !isDuplicate; ++index) {
+        if (!pool.groups[index].ownBlocks &&
+            std::ranges::find_first_of(planned, pool.groups[index].layers) == planned.end())
             byGroup.try_emplace(GroupId{index});
     }
     std::vector<Lane> lanes;

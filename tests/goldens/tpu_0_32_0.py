@@ -146,4 +146,9 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     stage.figures["num_blocks"] //= sharding.total_dp_size
     for group in stage.groups:
         group["page_size_bytes"] //= sharding.tp_size
+    if any(group["kind"] == "mamba" for group in stage.groups):
+        # vLLM is told of a page that no array has, so these are the arrays' own.
+        for group, planned in zip(stage.groups, plan.kv_cache_groups):
+            arrays = jax.tree.leaves(dict(caches)[planned.layer_names[0]])
+            group["page_size_bytes"] = sum(array[0].nbytes for array in arrays)
     return [stage]
