@@ -95,7 +95,7 @@ std::vector<Waypoint> waypoints(Release older, Release newer) {
         RuleSet rules = path.back().engine.rules;
         EngineProfile engine = vllmProfile(previous, rules);
         engine.kernels = release;
-        add(engine, "attention-backends", "The attention backends changed: their order, shapes or block sizes.");
+        add(engine, "kernels", "The attention or state kernels changed: their order, shapes, blocks or checkpoints.");
         for (const RuleChange& change : ruleChanges()) {
             if (change.since != release)
                 continue;
