@@ -29,6 +29,11 @@ Place firstPage(const View& view) {
     return {view.buffer, {begin, begin + view.blockStride()}};
 }
 
+std::string timesText(double factor) {
+    const std::string number = fmt::format("{:.3g}", factor);
+    return number == "2" ? "twice" : number + " times";
+}
+
 std::string shareOfCache(const Evidence& evidence, Bytes bytes) {
     return fmt::format("With requests of {} that is {}, {} of the cache.",
                        counted(evidence.pool.requestLength, "token"), evidence.sizeText(bytes),
@@ -51,14 +56,16 @@ std::optional<Finding> rules::duplicateAllocation(const Evidence& evidence) {
     const MappedBuffer& first = map.buffer(finding.buffers.front());
     const PlannedTensor& tensor = evidence.pool.tensors[first.tensor.index];
     const auto copies = static_cast<Count>(std::ranges::count(map.buffers(), first.tensor, &MappedBuffer::tensor));
+    std::vector<int> layers = tensor.sharedBy;
+    std::ranges::sort(layers);
     const Bytes body = map.allocatedBytes() - evidence.ledger[Category::AlignmentPadding];
     finding.focus = Place{finding.buffers.front(), {Bytes(), first.size}};
     finding.message = fmt::format(
-        "The plan has {} {} in one tensor of {}, but it becomes {}{}. In all the cache takes {:.3g} times its plan, "
+        "The plan has {} {} in one tensor of {}, but it becomes {}{}. In all the cache takes {} its plan, "
         "and holds no more tokens.",
-        tensor.sharedBy.size() == 1 ? "layer" : "layers", rangesText(tensor.sharedBy), evidence.sizeText(tensor.size),
+        tensor.sharedBy.size() == 1 ? "layer" : "layers", rangesText(layers), evidence.sizeText(tensor.size),
         counted(copies, "buffer"), first.isConcatenation ? ", one of them a concatenated copy" : "",
-        body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble());
+        timesText(body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble()));
     finding.advice = first.isConcatenation
                          ? "Concatenating copies its parts. Allocate once and slice the parts out, as --strategy "
                            "packed does."
@@ -84,7 +91,7 @@ std::optional<Finding> rules::alignmentPadding(const Evidence& evidence) {
     }
     if (finding.buffers.size() == 1) {
         finding.message =
-            fmt::format("{} of one buffer are skipped so that its regions start on a boundary.", toText(slack));
+            fmt::format("One buffer has {} to spare, so that its regions can start on a boundary.", toText(slack));
         finding.advice = "This is the price of alignment that holds at any address.";
     } else {
         finding.message = fmt::format("{} are each allocated up to {} too large, so that a slice of them can start "
@@ -215,7 +222,7 @@ std::optional<Finding> rules::replicatedAcrossRanks(const Evidence& evidence) {
     const bool canSplitTokens = evidence.pool.groups.size() == 1 && evidence.pool.groups[0].kind == GroupKind::Full;
     return Finding{
         .bytes = redundant,
-        .title = fmt::format("The cache is stored {} times across ranks", copies),
+        .title = fmt::format("The cache is stored {} across ranks", timesText(static_cast<double>(copies))),
         .message = fmt::format("{}, so {} ranks hold the same {}. Split between them, it would take {} less on each.",
                                isLatent ? "A latent cache has no heads to split"
                                         : "There are more tensor-parallel ranks than KV heads",
