@@ -231,7 +231,8 @@ bool sharesOneBuffer(const Deployment& deployment, const Stage& stage) {
     const ServeOptions& options = deployment.options;
     const bool overlaysWindows = deployment.model.type.starts_with("gemma4") && deployment.hybridManagerOffBy.empty() &&
                                  holdsKind(stage, GroupKind::Full) && holdsKind(stage, GroupKind::SlidingWindow) &&
-                                 !options.hasTransferConfig && deployment.layout <= Layout::LBNHC;
+                                 deployment.dtype != DType::Float32 && !options.hasTransferConfig &&
+                                 deployment.layout <= Layout::LBNHC;
     return !isTiled(deployment) &&
            (isHybrid(stage) || isStep(deployment) || overlaysWindows || joinsSparseLayers(deployment));
 }

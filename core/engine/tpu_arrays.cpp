@@ -6,6 +6,7 @@
 #include "map/wording.h"
 #include "model/formula.h"
 
+#include <cmath>
 #include <fmt/core.h>
 #include <utility>
 
@@ -22,7 +23,7 @@ Count countSetting(const Deployment& deployment, std::string_view key, Count usu
     const Value value = config ? Value::of(*config).member(key) : Value();
     if (value.isNull())
         return usual;
-    if (!(value.number() >= 1 && value.number() <= most))
+    if (std::isnan(value.number()) || value.number() < 1 || value.number() > most)
         throw InputError(fmt::format("--additional-config: expected {} from 1 to {}", key, most));
     return static_cast<Count>(value.number());
 }
@@ -92,7 +93,7 @@ PoolCosts inflatePages(const Deployment& deployment, Stage& stage, Worksheet& sh
 
 /// State is served first. It gives up room for cached prefixes if attention could not serve as many requests.
 void splitBudget(Deployment& deployment, Stage& stage, const PoolCosts& costs, Worksheet& sheet) {
-    const Count requests = deployment.maxSequences;
+    const Count requests = std::max<Count>(deployment.maxSequences, 8); // The runner pads its batch to that.
     const Count fewest = checkedProduct(requests, costs.leastStates) + 1;
     Count states = checkedProduct(requests, costs.wantedStates) + 1;
     const auto attentionBeside = [&] { return stage.budget.beyond(costs.state * states) / costs.attention; };

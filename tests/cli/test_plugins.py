@@ -151,15 +151,15 @@ class Plugins(unittest.TestCase):
         self.assertIn("head-padding", rules(small))
 
     def test_tpu_state_has_a_pool_of_its_own(self):
-        flags = (HYBRID, "-tp", 8, "--no-enable-prefix-caching", "--max-num-seqs", 4, "--request-len", 100)
+        flags = (HYBRID, "-tp", 8, "--no-enable-prefix-caching", "--max-num-seqs", 8, "--request-len", 100)
         result = self.plan(
             "tpu", *flags, "--kv-cache-memory-bytes", "256M", "--max-model-len", 2048, "--allocate=host", "--verify"
         )
         self.assertEqual(rules(result, "error"), set())
         self.assertEqual(result["verification"]["corrupted_blocks"], 0)
-        self.assertEqual(result["summary"]["requests_that_fit"], 4)
+        self.assertEqual(result["summary"]["requests_that_fit"], 8)
         # 36 layers of conv (3 x 1024) and ssm (4 x 128 x 128), in bfloat16.
-        self.assertEqual(result["ledger"]["state"], 4 * 36 * 2 * (3 * 1024 + 4 * 128 * 128))
+        self.assertEqual(result["ledger"]["state"], 8 * 36 * 2 * (3 * 1024 + 4 * 128 * 128))
         self.assertEqual(result["ledger"]["page_padding"] + result["ledger"]["padding_layers"], 0)
 
 
