@@ -32,13 +32,14 @@ Table bytesTable(const Result& result) {
         for (const Segment& segment : bar.segments) {
             const bool isLedger = bar.label == "Cache";
             const std::string share = percentText(segment.size, bar.total());
-            table.rows.push_back({segment.subject,
-                                  {{bar.label, {}, Ink::Muted},
-                                   {segment.label},
-                                   {segment.value, segment.size.count(), {}, segment.ink},
-                                   {segment.value.starts_with('~') && !share.starts_with('<') ? "~" + share : share,
-                                    scale(segment.size.count(), 1'000'000, bar.total().count())},
-                                   {isLedger ? std::string(meaningOf(segment.subject.category.value())) : "", {}, Ink::Muted}}});
+            table.rows.push_back(
+                {segment.subject,
+                 {{bar.label, {}, Ink::Muted},
+                  {segment.label},
+                  {segment.value, segment.size.count(), {}, segment.ink},
+                  {segment.value.starts_with('~') && !share.starts_with('<') ? "~" + share : share,
+                   scale(segment.size.count(), 1'000'000, bar.total().count())},
+                  {isLedger ? std::string(meaningOf(segment.subject.category.value())) : "", {}, Ink::Muted}}});
         }
     };
     add(ledgerBar(result));

@@ -227,7 +227,8 @@ void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const Sho
     scene.fill(box, Ink::Panel, owner);
     const Pool& pool = map.pool();
     for (const Plane& plane : lane.planes) {
-        if (pool.plannedBlocks <= plane.blocks || map.group(lane.group).ownBlocks || plane.range.end > map.buffer(row.buffer).size)
+        if (pool.plannedBlocks <= plane.blocks || map.group(lane.group).ownBlocks ||
+            plane.range.end > map.buffer(row.buffer).size)
             continue;
         const Bytes end = std::min(plane.page(pool.plannedBlocks).begin, map.buffer(row.buffer).size);
         const Rect tail = bar.boxOf({plane.range.end, end});

@@ -16,7 +16,9 @@ class Budgeted {
 public:
     explicit Budgeted(const Pool& pool) : m_mark(estimateMark(pool)) {}
 
-    [[nodiscard]] std::string operator()(std::string_view figure) const { return (figure.starts_with('<') ? "" : m_mark) + std::string(figure); }
+    [[nodiscard]] std::string operator()(std::string_view figure) const {
+        return (figure.starts_with('<') ? "" : m_mark) + std::string(figure);
+    }
     [[nodiscard]] std::string operator()(std::optional<Bytes> size) const;
     [[nodiscard]] std::string operator()(std::optional<Count> number) const;
 

@@ -13,7 +13,7 @@ namespace {
 Result hybridWith(const benchmark::State& state) {
     const std::string layers = "'" + test::deepModel(true) + "'";
     return test::sampleResult("hybrid", "-tp 4 --max-model-len 4096 --available-gib 12000 --hf-overrides " + layers +
-                                        " --num-gpu-blocks-override " + std::to_string(state.range(0)));
+                                            " --num-gpu-blocks-override " + std::to_string(state.range(0)));
 }
 
 void report(benchmark::State& state, Format format) {

@@ -275,7 +275,8 @@ private slots:
             QCOMPARE(QApplication::clipboard()->image().width(), 2 * view->viewport()->width());
         }
         desk.press(Qt::Key_C, Qt::ControlModifier | Qt::ShiftModifier);
-        QVERIFY(QApplication::clipboard()->text().startsWith("kvatlas inspect sample:Llama-3.1-8B --max-model-len 8192"));
+        QVERIFY(
+            QApplication::clipboard()->text().startsWith("kvatlas inspect sample:Llama-3.1-8B --max-model-len 8192"));
     }
 };
 
