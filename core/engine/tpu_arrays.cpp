@@ -70,6 +70,8 @@ PoolCosts inflatePages(const Deployment& deployment, Stage& stage, Worksheet& sh
         }
     }
     const Count attentionLayers = stage.caches.size() - stateLayers;
+    if (stateLayers == 0 || attentionLayers == 0)
+        throw InputError("this config leaves a hybrid model with one kind of layer, which is not modelled on a TPU");
     const auto [fewer, more] = std::minmax(stateLayers, attentionLayers);
     const Count groupSize = 2 * more < 3 * fewer ? more : fewer;
     const Count attentionGroups = ceilDiv(attentionLayers, groupSize);
@@ -85,7 +87,7 @@ PoolCosts inflatePages(const Deployment& deployment, Stage& stage, Worksheet& sh
     const Count least = deployment.draftTokens() + (cachesPrefixes ? 2 : 1);
     return {.attention = attentionPage * attentionLayers,
             .state = statePage * stateLayers,
-            .attentionPerRequest = ceilDiv(deployment.maxModelLen, deployment.blockSize),
+            .attentionPerRequest = std::max<Count>(ceilDiv(deployment.maxModelLen, deployment.blockSize), 1),
             .leastStates = least,
             .wantedStates =
                 cachesPrefixes ? std::max(least, countSetting(deployment, "custom_mamba_cache_multiplier", 8)) : least};

@@ -3,7 +3,6 @@
 #include "map/strides.h"
 
 #include <tuple>
-#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -18,9 +17,12 @@ const View& chosenView(const MemoryMap& map, const Subject& selection) {
     return *std::ranges::max_element(map.views(), {}, score);
 }
 
+/// Tokens may be spread over several axes.
 Count tokensPerRow(const View& view) {
-    const auto axis = std::ranges::find(view.axes, AxisKind::Token, &Axis::kind);
-    return axis == view.axes.end() ? 1 : std::max<Count>(axis->count, 1);
+    Count tokens = 1;
+    for (const Axis& axis : view.axes)
+        tokens = checkedProduct(tokens, axis.kind == AxisKind::Token ? std::max<Count>(axis.count, 1) : 1);
+    return tokens;
 }
 
 BlockCells::Tensor tensorOf(ViewId id, const View& view) {
@@ -58,15 +60,15 @@ BlockCells::BlockCells(const MemoryMap& map, const Subject& selection) {
 std::vector<Count> BlockCells::indicesOf(BlockCell cell) const {
     const View& view = m_tensors.at(cell.tensor).view;
     std::vector<Count> indices(view.axes.size());
-    // Heads may be spread over several axes, the last moving fastest.
+    indices[view.blockAxis()] = cell.token / tokensPerRow(view);
+    // Of several axes of one kind, the last moves fastest.
     for (std::size_t index = indices.size(); index-- > 0;) {
         const Axis& axis = view.axes[index];
-        if (axis.kind == AxisKind::Block)
-            indices[index] = cell.token / tokensPerRow(view);
-        else if (axis.kind == AxisKind::Token)
-            indices[index] = cell.token % tokensPerRow(view);
-        else if (axis.kind == AxisKind::Head && axis.count > 0)
-            indices[index] = std::exchange(cell.head, cell.head / axis.count) % axis.count;
+        if ((axis.kind == AxisKind::Token || axis.kind == AxisKind::Head) && axis.count > 0) {
+            Count& rest = axis.kind == AxisKind::Token ? cell.token : cell.head;
+            indices[index] = rest % axis.count;
+            rest /= axis.count;
+        }
     }
     return indices;
 }
@@ -98,10 +100,10 @@ std::optional<BlockCell> BlockCells::cellAt(BufferId buffer, Bytes offset) const
         const auto element = view.buffer == buffer ? elementAt(view, offset) : std::nullopt;
         if (!element || (*element)[view.blockAxis()] / view.rowsPerBlock != m_block)
             continue;
-        BlockCell cell{index, (*element)[view.blockAxis()] % view.rowsPerBlock * tokensPerRow(view)};
+        BlockCell cell{index, (*element)[view.blockAxis()] % view.rowsPerBlock};
         for (std::size_t axis = 0; axis < view.axes.size(); ++axis) {
             if (view.axes[axis].kind == AxisKind::Token)
-                cell.token += (*element)[axis];
+                cell.token = cell.token * view.axes[axis].count + (*element)[axis];
             else if (view.axes[axis].kind == AxisKind::Head)
                 cell.head = cell.head * view.axes[axis].count + (*element)[axis];
         }

@@ -56,6 +56,18 @@ private slots:
         QCOMPARE(offsets.size(), 8U);
     }
 
+    void tokensSplitOverTwoAxesAreAllCounted() {
+        using enum AxisKind;
+        Sketch sketch({attentionGroup({0}, 24)}, 2);
+        sketch.views = {{.dtype = DType::UInt8,
+                         .axes = packAxes({{Block, 2}, {Token, 2}, {Token, 3}, {Element, 4}}, DType::UInt8)}};
+        const MemoryMap map = sketch.build();
+        const BlockCells cells(map, {});
+        QCOMPARE(cells.tensors().front().tokens, 6U);
+        QCOMPARE(cells.offsetOf({0, 4, 0}), Bytes(24 + 4 * 4));
+        QVERIFY(cells.cellAt({0}, Bytes(24 + 5 * 4)) == (BlockCell{0, 5, 0}));
+    }
+
     void runsAreThoseOfTheLayout() {
         // 16 tokens of 8 heads at 256 B, in a K half and a V half.
         QVERIFY(says(stridesFigure(sampleResult("dense"), {}), "2 runs of 32 KiB; one head of it is 32 runs of 256 B"));
