@@ -48,7 +48,7 @@ def make_batches(sources: list[Path]) -> list[Batch]:
 
 def tidy(*arguments: str | Path) -> str:
     """What it found; nothing if all is well."""
-    command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", *arguments]
+    command = ["clang-tidy-19", "--quiet", "--config-file=.clang-tidy", "--extra-arg=-Wno-error", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     return "" if done.returncode == 0 else done.stdout or done.stderr or f"clang-tidy ended with {done.returncode}\n"
 

@@ -28,7 +28,7 @@ ExitStatus printListing(Words& words, const std::vector<Item>& items, const Desc
         width = std::max(width, describe(item).name.size());
     std::string text;
     for (const Item& item : items) {
-        const Choice row = describe(item);
+        const Choice& row = describe(item);
         text += fmt::format("{:{}}  {}\n", row.name, width, row.description);
     }
     writeStandardOutput(text);

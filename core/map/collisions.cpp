@@ -76,15 +76,16 @@ std::optional<ByteRange> lowestSharedRun(const std::vector<ByteRange>& first, co
 std::optional<ByteRange> overlapWithinBlock(const Footprint& footprint, WorkBudget& budget) {
     std::optional<ByteRange> lowest;
     Footprint inner{.offset = footprint.offset, .run = footprint.run};
-    for (auto axis = footprint.repeats.rbegin(); axis != footprint.repeats.rend(); ++axis) {
+    for (std::size_t place = footprint.repeats.size(); place-- > 0;) {
+        const Footprint::Repeat& axis = footprint.repeats[place];
         Footprint later = inner;
-        later.offset += axis->stride;
-        later.repeats.push_back({axis->count - 1, axis->stride});
+        later.offset += axis.stride;
+        later.repeats.push_back({axis.count - 1, axis.stride});
         if (idsCollide({inner, later, true}, {}, {}, budget)) {
             const auto shared = lowestSharedRun(runsOf(inner, 0, budget), runsOf(later, 0, budget));
             lowest = std::min(lowest.value_or(*shared), *shared);
         }
-        inner.repeats.push_back(*axis);
+        inner.repeats.push_back(axis);
     }
     return lowest;
 }

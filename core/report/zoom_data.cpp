@@ -11,7 +11,7 @@
 namespace kvatlas {
 namespace {
 
-using json::Output;
+using kvatlas::json::Output;
 
 std::string colourOf(Ink ink) {
     return cssColour(Theme()[ink]);

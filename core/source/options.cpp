@@ -16,8 +16,8 @@ std::vector<std::string> takeOptions(std::vector<std::string>& words, std::strin
             rest.push_back(words[index]);
         else if (equals != std::string::npos)
             values.push_back(words[index].substr(equals + 1));
-        else if (++index < words.size() && (kind == OptionValue::Anything || !words[index].starts_with("--")))
-            values.push_back(words[index]);
+        else if (index + 1 < words.size() && (kind == OptionValue::Anything || !words[index + 1].starts_with("--")))
+            values.push_back(words[++index]);
         else
             throw InputError(fmt::format("{} needs a value", name));
     }

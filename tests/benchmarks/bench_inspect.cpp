@@ -90,7 +90,7 @@ void millionBlocksStaticCheck(benchmark::State& state, const char* sample, const
 } // namespace
 
 int main(int argc, char** argv) {
-    const auto add = [](const std::string& name, auto... arguments) {
+    const auto add = [](const std::string& name, const auto&... arguments) {
         benchmark::RegisterBenchmark(name.c_str(), arguments...)->UseManualTime()->Unit(benchmark::kMillisecond);
     };
     for (const std::string model : {"Llama-3.1-8B", "DeepSeek-V3", "gemma-3-27b-it", "Qwen3-Next-80B-A3B"}) {
