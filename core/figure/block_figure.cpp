@@ -6,6 +6,7 @@
 #include "figure/wording.h"
 
 #include <fmt/core.h>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -25,6 +26,16 @@ std::string productText(const Strip& strip) {
     }
     factors.push_back(toText(strip.element));
     return joined(factors, " × ");
+}
+
+/// A layer with several caches is listed once for each.
+Count layerCount(const Group& group) {
+    return std::set(group.layers.begin(), group.layers.end()).size();
+}
+
+/// What one id holds in all the group's layers, given the first layer's page.
+Bytes heldBytes(const Group& group, const Plane& page) {
+    return group.unequalPages.value_or(page.pitch * layerCount(group));
 }
 
 void labelBar(Scene& scene, Rect bar, std::string_view name, Bytes size) {
@@ -83,9 +94,8 @@ BlockFigure::BlockFigure(const MemoryMap& map) : m_map(map) {
             continue;
         }
         Kind kind{{static_cast<int>(index)}, gatherPage(map, GroupId{index}, group.layers.front(), false)};
-        m_mostLayers = std::max(m_mostLayers, group.layers.size());
         m_widestPage = std::max(m_widestPage, kind.page.pitch);
-        m_widestId = std::max(m_widestId, kind.page.pitch * group.layers.size());
+        m_widestId = std::max(m_widestId, heldBytes(group, kind.page));
         if (group.kind != GroupKind::Mamba && !kind.page.strips.empty())
             kind.token = gatherPage(map, GroupId{index}, group.layers.front(), true);
         m_kinds.push_back(std::move(kind));
@@ -108,16 +118,22 @@ double BlockFigure::drawLayers(Scene& scene, Rect bar, const Kind& kind) const {
     const GroupId id{static_cast<std::size_t>(kind.groups.front())};
     const Group& group = m_map.group(id);
     const ByteAxis axis{{Bytes(), m_widestId}, bar};
-    const Bytes held = kind.page.pitch * group.layers.size();
+    const Bytes held = heldBytes(group, kind.page);
     const double width = axis.pixels(kind.page.pitch);
-    labelBar(scene, bar, counted(group.layers.size(), "layer"), held);
+    labelBar(scene, bar, counted(layerCount(group), "layer"), held);
     drawBand(scene, axis.boxOf({Bytes(), held}), kind.page, {.group = id}, "");
-    for (std::size_t index = 1; index <= group.layers.size() && width >= minMarkWidth; ++index)
+    for (std::size_t index = 1; index <= layerCount(group) && !group.unequalPages && width >= minMarkWidth; ++index)
         scene.fill({axis.xOf(kind.page.pitch * index) - 1, bar.y, 1, bar.height}, Ink::Background);
-    if (const std::size_t missing = m_mostLayers - group.layers.size(); missing > 0) {
-        const Rect box = axis.boxOf({held, kind.page.pitch * m_mostLayers});
+    // A group with a pool of its own leaves nothing idle for the others' sake.
+    const bool sharesIds =
+        std::ranges::none_of(m_map.pool().groups, [](const Group& each) { return each.ownBlocks.has_value(); });
+    if (const Bytes idle = m_widestId - held; sharesIds && !idle.isZero() && !kind.page.pitch.isZero()) {
+        const Rect box = axis.boxOf({held, m_widestId});
+        const bool isWholeLayers = !group.unequalPages && (idle % kind.page.pitch).isZero();
         scene.fill(box, Ink::LayerPad, {.category = Category::PaddingLayers, .group = id});
-        scene.labelFill(box, Ink::LayerPad, {counted(missing, "padding layer"), "padding"});
+        scene.labelFill(
+            box, Ink::LayerPad,
+            {isWholeLayers ? counted(idle / kind.page.pitch, "padding layer") : toText(idle) + " idle", "padding"});
     }
     return width;
 }

@@ -28,7 +28,6 @@ private:
     std::vector<Kind> m_kinds;
     Bytes m_widestId;
     Bytes m_widestPage;
-    std::size_t m_mostLayers = 0;
 };
 
 } // namespace kvatlas

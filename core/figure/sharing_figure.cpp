@@ -126,7 +126,7 @@ private:
         }
         if (rows < tensor.layers.size()) {
             m_scene.label({text.x, top + toPixels(rows, rowHeight), text.width, 16},
-                          "and " + counted(tensor.layers.size() - rows, "more layer"), {smallFont, Ink::Muted});
+                          fmt::format("and {} more", tensor.layers.size() - rows), {smallFont, Ink::Muted});
         }
         return bottom;
     }
@@ -179,7 +179,7 @@ private:
             Count part = 0;
             for (Count rank = 0; rank < ranks; ++rank) {
                 const Rect box{margin + nameWidth + toPixels(rank, width), y, width - 2, barHeight};
-                const Count original = originalRank(map, {index}, rank);
+                const Count original = originalRank(m_result, {index}, rank);
                 const Ink ink = original != rank                 ? Ink::AlignmentPad
                                 : group.kind == GroupKind::Mamba ? Ink::State
                                                                  : Ink::Key;
@@ -231,7 +231,7 @@ private:
             }
         }
         y = drawHeading(m_scene, y, "Every layer against every buffer",
-                        fmt::format("{} down, {} across; a filled column is sharing", counted(rows, "layer"),
+                        fmt::format("{} down, {} across; a filled column is sharing", counted(rows, "layer cache"),
                                     counted(columns, "buffer")));
         y = drawLegend(m_scene, {margin + nameWidth, y - 4, m_room - nameWidth}, legend) + 4;
         const double height = std::clamp(400 / toPixels(rows, 1), 2.0, 16.0);

@@ -83,12 +83,16 @@ std::vector<TensorLinks> sharingLinks(const Result& result) {
     return tensors;
 }
 
-Count originalRank(const MemoryMap& map, GroupId group, Count rank) {
+Count originalRank(const Result& result, GroupId group, Count rank) {
+    const MemoryMap& map = result.map;
     const Group& held = map.group(group);
     // Under decode context parallelism, neighbouring ranks take turns with the tokens of the same heads.
     const Count tokens = BlockCells(map, {.group = group}).tensors().front().tokens;
-    const Count turns = held.kind == GroupKind::Mamba ? 1 : std::max<Count>(held.demand.tokensPerBlock / tokens, 1);
-    const Count alike = checkedProduct(turns, std::max<Count>(held.copies, 1));
+    const Count copies = std::max<Count>(held.copies, 1);
+    // A compressed cache also has fewer entries than tokens, but then the copies leave no ranks to take turns.
+    const Count mostTurns = held.kind == GroupKind::Mamba ? 1 : std::max<Count>(result.plan.tensorParallel / copies, 1);
+    const Count turns = std::clamp<Count>(held.demand.tokensPerBlock / tokens, 1, mostTurns);
+    const Count alike = checkedProduct(turns, copies);
     return rank / alike * alike + rank % turns;
 }
 

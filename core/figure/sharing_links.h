@@ -34,6 +34,6 @@ struct TensorLinks {
 [[nodiscard]] std::vector<TensorLinks> sharingLinks(const Result& result);
 
 /// The lowest tensor-parallel rank of a stage that holds the same values of the group as `rank`.
-[[nodiscard]] Count originalRank(const MemoryMap& map, GroupId group, Count rank);
+[[nodiscard]] Count originalRank(const Result& result, GroupId group, Count rank);
 
 } // namespace kvatlas

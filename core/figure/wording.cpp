@@ -244,7 +244,9 @@ std::vector<Fact> groupFacts(const Pool& pool) {
     facts.reserve(pool.groups.size());
     for (const Group& group : pool.groups) {
         facts.push_back({fmt::format("{}: {}", facts.size(), kindText(group.kind)),
-                         fmt::format("{} x {}", group.layers.size(), toText(group.pageSize)),
+                         group.unequalPages ? fmt::format("{} in {}", toText(*group.unequalPages),
+                                                          counted(group.layers.size(), "page"))
+                                            : fmt::format("{} x {}", group.layers.size(), toText(group.pageSize)),
                          fmt::format("{}; {} for a request", layersText(group.layers),
                                      counted(group.demand.blocksFor(pool.requestLength), "block"))});
     }

@@ -1,4 +1,5 @@
 #include "figure/block_cells.h"
+#include "figure/block_figure.h"
 #include "figure/sharing_figure.h"
 #include "figure/sharing_links.h"
 #include "figure/strides_figure.h"
@@ -100,13 +101,28 @@ private slots:
         const auto originals = [](const Result& result) {
             QString text;
             for (Count rank = 0; rank < result.plan.tensorParallel; ++rank)
-                text += QString::number(originalRank(result.map, {0}, rank));
+                text += QString::number(originalRank(result, {0}, rank));
             return text;
         };
         QCOMPARE(originals(sampleResult("dense", "-tp 4")), "0123");
         QCOMPARE(originals(sampleResult("hybrid")), "0022");
         QCOMPARE(originals(sampleResult("mla")), "00000000");
         QCOMPARE(originals(sampleResult("mla", "-tp 8 -dcp 2 --max-model-len 1024 --available-gib 4")), "01010101");
+    }
+
+    void groupsOfUnequalPagesKeepTheirTrueSizes() {
+        Group compressed = attentionGroup({0, 0}, 16);
+        compressed.unequalPages = Bytes(16 + 48);
+        compressed.copies = 4;
+        Sketch sketch({compressed, attentionGroup({1}, 40)}, 4);
+        sketch.pool.tensors[0].size = sketch.buffers[0].size = Bytes(256);
+        sketch.views = {runView(0, Role::Indexer, 0, 0, 4, 64, 16), runView(0, Role::Latent, 0, 16, 4, 64, 48),
+                        runView(1, Role::Key, 1, 0, 4, 64, 40)};
+        const Result result{.plan = {.tensorParallel = 4}, .map = sketch.build()};
+        Scene scene(900);
+        BlockFigure(result.map).draw(scene, {200, 0, 680, 24});
+        QVERIFY(says(scene, "24 B idle") && !says(scene, "128 B") && !says(scene, "padding layer"));
+        QCOMPARE(originalRank(result, {0}, 3), 0U);
     }
 
     void everyMarkKeepsToItsPlace() {
