@@ -11,16 +11,16 @@
 namespace kvatlas {
 namespace {
 
-constexpr Theme theme;
+constexpr Theme pageTheme;
 
 std::string pngReport(const Outline& outline) {
     constexpr double density = 1.5;
     const Scene scene = posterOf(outline);
     QImage image((QSizeF(scene.width(), scene.height()) * density).toSize(), QImage::Format_RGB32);
     image.setDevicePixelRatio(density);
-    image.fill(toQt(theme[Ink::Background]));
+    image.fill(toQt(pageTheme[Ink::Background]));
     QPainter painter(&image);
-    paintScene(painter, scene, theme);
+    paintScene(painter, scene, pageTheme);
     painter.end();
     QBuffer buffer;
     if (!image.save(&buffer, "PNG"))
@@ -42,7 +42,7 @@ std::string pdfReport(const Outline& outline) {
     for (const Scene& page : pages) {
         if (&page != &pages.front())
             writer.newPage();
-        paintScene(painter, page, theme);
+        paintScene(painter, page, pageTheme);
     }
     if (!painter.end())
         throw OutputError("cannot draw the PDF");

@@ -39,8 +39,8 @@ template <typename... Rest>
 
 /// value * numerator / denominator, rounded down, without overflow in between.
 [[nodiscard]] constexpr Count scale(Count value, Count numerator, Count denominator) {
-    __extension__ using Wide = unsigned __int128;
-    const Wide result = Wide{value} * numerator / denominator;
+    __extension__ using Product = unsigned __int128;
+    const Product result = Product{value} * numerator / denominator;
     if (result > UINT64_MAX)
         throw SizeOverflow();
     return static_cast<Count>(result);

@@ -13,7 +13,7 @@ using ascend::maxRegisteredRegions;
 using ascend::transferAlignment;
 
 constexpr Count usualBlockSize = 128;
-constexpr Count kernelBlockSize = 64;
+constexpr Count earlyKernelTokens = 64;
 
 struct KeyAndValue {
     TensorId key;
@@ -93,8 +93,8 @@ private:
     /// With several groups, each block is cut into the kernel's smaller ones.
     [[nodiscard]] View plane(const CacheSpec& spec, Role role, Count width) const {
         using enum AxisKind;
-        const bool isCut = m_stage.grouping.groups.size() > 1 && spec.blockSize % kernelBlockSize == 0;
-        const Count rows = isCut ? spec.blockSize / kernelBlockSize : 1;
+        const bool isCut = m_stage.grouping.groups.size() > 1 && spec.blockSize % earlyKernelTokens == 0;
+        const Count rows = isCut ? spec.blockSize / earlyKernelTokens : 1;
         return {.role = role,
                 .dtype = spec.dtype,
                 .axes = packAxes({{Block, checkedProduct(m_stage.blocks, rows)},
@@ -201,7 +201,7 @@ std::vector<EngineProfile> ascendProfiles() {
     pr3007.backend = [](const Deployment& deployment, Worksheet&) {
         return Backend{.title = deployment.isLatent() ? "Ascend MLA" : "Ascend attention"};
     };
-    pr3007.hybridBlockStep = kernelBlockSize;
+    pr3007.hybridBlockStep = earlyKernelTokens;
     pr3007.blockSize = settleAscendBlockSize;
     pr3007.plansWindows = false;
     pr3007.connectorEndsHybridManager = false;

@@ -61,7 +61,7 @@ void checkPlanes(const Deployment& deployment, Worksheet& sheet) {
     }
 }
 
-void checkModel(const Deployment& deployment, Worksheet& sheet) {
+void checkAscendModel(const Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
     const auto refuse = [&](std::string_view what) {
         sheet.refuse("model_unsupported",
@@ -149,7 +149,7 @@ void settleConnectors(Deployment& deployment, Worksheet& sheet) {
         .transferAlignment = transferAlignment, .maxRegions = maxRegisteredRegions, .registersBuffers = true};
 }
 
-void checkSettings(Deployment& deployment, Worksheet& sheet) {
+void checkAscendSettings(Deployment& deployment, Worksheet& sheet) {
     // The chips that are listed cannot multiply in fp8.
     constexpr std::array<std::string_view, 2> methods = {"ascend", "compressed-tensors"};
     if (deployment.options.contextParallel > 1 && !deployment.isLatent() && !hasPlanes(deployment)) {
@@ -161,7 +161,7 @@ void checkSettings(Deployment& deployment, Worksheet& sheet) {
     checkCacheFormat(deployment, sheet);
     checkAdditionalConfig(deployment, sheet);
     requireQuantization(deployment, methods, sheet);
-    checkModel(deployment, sheet);
+    checkAscendModel(deployment, sheet);
     settleConnectors(deployment, sheet);
     if (hasPlanes(deployment) && deployment.options.pipelineParallel > 1) // Its runner prepares no batch beyond those.
         deployment.batchesInFlight = std::min(deployment.batchesInFlight, deployment.options.pipelineParallel);
@@ -202,7 +202,7 @@ void raiseForPages(Deployment& deployment) {
     deployment.statePage = perToken * deployment.blockSize;
 }
 
-void settleBlockSize(Deployment& deployment) {
+void settleReleaseBlockSize(Deployment& deployment) {
     const ServeOptions& options = deployment.options;
     const ModelSpec& model = deployment.model;
     if (deployment.blockSize == 0)
@@ -222,7 +222,7 @@ void settleBlockSize(Deployment& deployment) {
     settleCheckpoints(deployment);
 }
 
-CacheSpec specFor(const Deployment& deployment, std::size_t index) {
+CacheSpec ascendSpecFor(const Deployment& deployment, std::size_t index) {
     CacheSpec spec = layerSpec(deployment, index);
     if (const auto* indexer = std::get_if<SideCache>(&deployment.model.layers[index].kind)) {
         // It is not quantised here, and every context-parallel rank keeps the keys of all.
@@ -296,7 +296,7 @@ void planWithReducedBudget(Deployment& deployment, std::vector<Stage>& stages, W
     planStagesTogether(deployment, stages, sheet);
 }
 
-void checkPlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
+void checkReleasePlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
     for (const Stage& stage : stages) {
         for (const CacheGroup& group : stage.grouping.groups) {
             const Count kernel = kernelBlockOf(deployment, group.spec);
@@ -361,12 +361,12 @@ EngineProfile profileFor(Release release) {
     profile.allocatorVariables = {"PYTORCH_NPU_ALLOC_CONF"};
     if (release >= planesRelease) // Backported from vLLM 0.26.
         profile.rules.set(static_cast<std::size_t>(Rule::BatchesInFlight));
-    profile.checkSettings = checkSettings;
+    profile.checkSettings = checkAscendSettings;
     profile.layerBackend = chooseBackend;
-    profile.blockSize = settleBlockSize;
-    profile.spec = specFor;
+    profile.blockSize = settleReleaseBlockSize;
+    profile.spec = ascendSpecFor;
     profile.planStages = isPlanar ? planWithIndexerInLatent : planWithReducedBudget;
-    profile.checkPlan = checkPlan;
+    profile.checkPlan = checkReleasePlan;
     profile.amendReport = amendReport;
     profile.allocate = isPlanar ? allocateInPlanes : allocateInPages;
     return profile;

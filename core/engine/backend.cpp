@@ -16,7 +16,7 @@ enum Feature : unsigned {
     Borrowing = 1U << 5U,
     Encoders = 1U << 6U,
 };
-constexpr unsigned usual = Windows | ScoreTerms | Fp8 | Borrowing;
+constexpr unsigned usualFeatures = Windows | ScoreTerms | Fp8 | Borrowing;
 
 struct KernelTraits {
     Backend backend;
@@ -35,15 +35,15 @@ constexpr bool isUsualHeadSize(Count size) {
 }
 
 constexpr KernelTraits flashAttention{{.title = "FlashAttention", .followsLayout = true, .blockMultiple = 16},
-                                      usual | CrossAttention | Sinks | Encoders,
+                                      usualFeatures | CrossAttention | Sinks | Encoders,
                                       inStepsOf32};
 constexpr KernelTraits flashInfer{
-    {.title = "FlashInfer", .blocksFirst = true, .followsLayout = true}, usual, isUsualHeadSize};
-constexpr KernelTraits triton{{.title = "Triton", .blockMultiple = 16}, usual | Sinks, inStepsOf32};
+    {.title = "FlashInfer", .blocksFirst = true, .followsLayout = true}, usualFeatures, isUsualHeadSize};
+constexpr KernelTraits triton{{.title = "Triton", .blockMultiple = 16}, usualFeatures | Sinks, inStepsOf32};
 constexpr KernelTraits flex{{.title = "FlexAttention"}, Encoders};
-constexpr KernelTraits tree{{.title = "Tree attention", .blockMultiple = 16}, usual, inStepsOf32};
+constexpr KernelTraits tree{{.title = "Tree attention", .blockMultiple = 16}, usualFeatures, inStepsOf32};
 constexpr KernelTraits xformers{{.title = "xFormers", .blockMultiple = 16}, Windows | Fp8, inStepsOf8};
-constexpr KernelTraits aiter{{.title = "AITER FlashAttention", .blockMultiple = 16}, usual, isUsualHeadSize};
+constexpr KernelTraits aiter{{.title = "AITER FlashAttention", .blockMultiple = 16}, usualFeatures, isUsualHeadSize};
 
 constexpr Backend flashMla{.title = "FlashMLA", .splitsContext = true};
 constexpr Backend cutlassMla{.title = "CUTLASS MLA", .splitsContext = true};

@@ -8,34 +8,34 @@
 namespace kvatlas {
 namespace {
 
-using enum CacheFormat::Family;
+using Family = CacheFormat::Family;
 
 constexpr Release always{};
 
 constexpr std::array<CacheFormat, 23> formats = {{
     {"auto", always},
-    {"bfloat16", {0, 11, 0}, Plain, DType::BFloat16},
-    {"float16", {0, 18, 0}, Plain, DType::Float16},
-    {"fp8", always, Fp8, DType::UInt8},
-    {"fp8_e4m3", always, Fp8, DType::UInt8},
-    {"fp8_e5m2", always, Fp8, DType::UInt8},
-    {"fp8_inc", always, Fp8, DType::Float8E4M3},
-    {"fp8_ds_mla", {0, 11, 1}, PackedLatent, DType::UInt8},
-    {"nvfp4_ds_mla", {0, 30, 0}, PackedLatent, DType::UInt8, 4},
-    {"int8_per_token_head", {0, 20, 0}, TokenScaled, DType::Int8},
-    {"fp8_per_token_head", {0, 20, 0}, TokenScaled, DType::UInt8},
-    {"int4_per_token_head", {0, 25, 0}, TokenScaled, DType::UInt8, 4, 4},
-    {"nvfp4", {0, 20, 0}, Nvfp4, DType::UInt8, 4, 4},
-    {"nvfp4_4over6", {0, 28, 0}, Nvfp4, DType::UInt8, 4, 4},
-    {"turboquant_k8v4", {0, 20, 0}, TurboQuant, DType::UInt8, 8, 4},
-    {"turboquant_4bit_nc", {0, 20, 0}, TurboQuant, DType::UInt8, 4, 4},
-    {"turboquant_k3v4_nc", {0, 20, 0}, TurboQuant, DType::UInt8, 3, 4},
-    {"turboquant_3bit_nc", {0, 20, 0}, TurboQuant, DType::UInt8, 3, 3},
-    {"ultraquant_4bit", {0, 32, 0}, AmdOnly, DType::UInt8},
-    {"octave_k3v4", {0, 33, 0}, AmdOnly, DType::UInt8},
-    {"octave_k3v3", {0, 33, 0}, AmdOnly, DType::UInt8},
-    {"octave_k3v3_compact", {0, 33, 0}, AmdOnly, DType::UInt8},
-    {"mxfp4_mla", {0, 35, 0}, AmdOnly, DType::UInt8},
+    {"bfloat16", {0, 11, 0}, Family::Plain, DType::BFloat16},
+    {"float16", {0, 18, 0}, Family::Plain, DType::Float16},
+    {"fp8", always, Family::Fp8, DType::UInt8},
+    {"fp8_e4m3", always, Family::Fp8, DType::UInt8},
+    {"fp8_e5m2", always, Family::Fp8, DType::UInt8},
+    {"fp8_inc", always, Family::Fp8, DType::Float8E4M3},
+    {"fp8_ds_mla", {0, 11, 1}, Family::PackedLatent, DType::UInt8},
+    {"nvfp4_ds_mla", {0, 30, 0}, Family::PackedLatent, DType::UInt8, 4},
+    {"int8_per_token_head", {0, 20, 0}, Family::TokenScaled, DType::Int8},
+    {"fp8_per_token_head", {0, 20, 0}, Family::TokenScaled, DType::UInt8},
+    {"int4_per_token_head", {0, 25, 0}, Family::TokenScaled, DType::UInt8, 4, 4},
+    {"nvfp4", {0, 20, 0}, Family::Nvfp4, DType::UInt8, 4, 4},
+    {"nvfp4_4over6", {0, 28, 0}, Family::Nvfp4, DType::UInt8, 4, 4},
+    {"turboquant_k8v4", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 8, 4},
+    {"turboquant_4bit_nc", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 4, 4},
+    {"turboquant_k3v4_nc", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 3, 4},
+    {"turboquant_3bit_nc", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 3, 3},
+    {"ultraquant_4bit", {0, 32, 0}, Family::AmdOnly, DType::UInt8},
+    {"octave_k3v4", {0, 33, 0}, Family::AmdOnly, DType::UInt8},
+    {"octave_k3v3", {0, 33, 0}, Family::AmdOnly, DType::UInt8},
+    {"octave_k3v3_compact", {0, 33, 0}, Family::AmdOnly, DType::UInt8},
+    {"mxfp4_mla", {0, 35, 0}, Family::AmdOnly, DType::UInt8},
 }};
 
 } // namespace
@@ -43,11 +43,11 @@ constexpr std::array<CacheFormat, 23> formats = {{
 std::optional<Bytes> CacheFormat::entrySize(Count keySize, Count valueSize) const {
     const Count data = ceilDiv(keySize * keyBits, 8) + ceilDiv(valueSize * valueBits, 8);
     switch (family) {
-    case TokenScaled:
+    case Family::TokenScaled:
         return Bytes(data) + sizeOf(DType::Float32) * 2;
-    case Nvfp4:
+    case Family::Nvfp4:
         return Bytes(data + keySize / 16 + valueSize / 16);
-    case TurboQuant:
+    case Family::TurboQuant:
         return Bytes(roundUp(data + (keyBits == 8 ? 0 : 2) + 4, 2));
     default:
         return std::nullopt;

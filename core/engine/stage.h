@@ -66,6 +66,9 @@ struct Stage {
     [[nodiscard]] const CacheSpec& specOf(const Tenant& tenant) const {
         return grouping.groups.at(tenant.group.index).members.at(tenant.member).spec;
     }
+    [[nodiscard]] bool holdsState() const {
+        return std::ranges::any_of(caches, [](const LayerCache& cache) { return cache.spec.kind == GroupKind::Mamba; });
+    }
     [[nodiscard]] Bytes pageSize() const { return grouping.groups.at(0).spec.pageSize; }
     [[nodiscard]] Bytes tensorSize(std::size_t index = 0) const {
         return specOf(grouping.tensors.at(index).at(0)).pageSize * blocks;

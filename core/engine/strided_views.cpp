@@ -87,12 +87,8 @@ View viewOfTensor(const Deployment& deployment, const Pages& pages, bool besideS
     return view;
 }
 
-bool holdsState(const Stage& stage) {
-    return std::ranges::any_of(stage.caches, [](const auto& cache) { return cache.spec.kind == GroupKind::Mamba; });
-}
-
 void allocateTensors(const Deployment& deployment, const Stage& stage, StepWriter& steps) {
-    const bool besideState = holdsState(stage);
+    const bool besideState = stage.holdsState();
     for (std::size_t index = 0; index < stage.grouping.tensors.size(); ++index) {
         const std::vector<Tenant>& tenants = stage.grouping.tensors[index];
         const TensorId tensor = steps.zeros(stage.tensorSize(index), {index}, "cache of " + layersText(tenants));
@@ -234,7 +230,7 @@ void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages
             if (group.spec.kind != GroupKind::Mamba && !group.members.empty())
                 checkKernelBlocks(deployment, stage, group, sheet);
         }
-        if (holdsState(stage))
+        if (stage.holdsState())
             checkStateBlocks(deployment, stage, sheet);
     }
     for (const LayerSetup& setup : deployment.layerSetups) {

@@ -11,7 +11,6 @@
 namespace kvatlas {
 namespace {
 
-constexpr Count laneWidth = 128;
 constexpr Count maxSlices = 64;
 
 CacheSpec attentionSpec(const Deployment& deployment) {
@@ -21,7 +20,7 @@ CacheSpec attentionSpec(const Deployment& deployment) {
 /// The planner does not see head padding, so the worker reports less memory than it has.
 Bytes budgetNetOfPadding(const Deployment& deployment, Bytes budget) {
     const Count headSize = attentionSpec(deployment).headSize;
-    return headSize == 0 ? budget : Bytes(scale(budget.count(), headSize, roundUp(headSize, laneWidth)));
+    return headSize == 0 ? budget : Bytes(scale(budget.count(), headSize, roundUp(headSize, tpuLaneWidth)));
 }
 
 /// One array for each layer, whose heads run K0, V0, K1, V1.
@@ -32,7 +31,7 @@ void allocatePadded(const Deployment& /*deployment*/, const Stage& stage, StepWr
         const CacheSpec& spec = stage.specOf(tenants.front());
         if (tenants.size() > 1 || spec.kind == GroupKind::Mamba || spec.isLatent())
             return; // Refused, and the engine has no layout for it.
-        const Count padded = roundUp(spec.headSize, laneWidth);
+        const Count padded = roundUp(spec.headSize, tpuLaneWidth);
         const View view{.dtype = spec.dtype,
                         .axes = packAxes({{Block, stage.blocks},
                                           {Token, spec.blockSize},
@@ -70,7 +69,7 @@ void checkKernel(const Deployment& deployment, Worksheet& sheet, Bytes (*assumed
                      : fmt::format("{} x {} K and V heads, packed into 32-bit words, x head size {} padded to "
                                    "{} x {}",
                                    counted(spec.blockSize, "token"), 2 * spec.heads, spec.headSize,
-                                   roundUp(spec.headSize, laneWidth), toExactText(sizeOf(spec.dtype))));
+                                   roundUp(spec.headSize, tpuLaneWidth), toExactText(sizeOf(spec.dtype))));
     if (slices == 0) {
         sheet.refuse(
             "page_too_large",
@@ -123,7 +122,7 @@ DType tpuFp8Storage(std::string_view flag) {
 
 Bytes tpuKernelPage(Count blockSize, Count kvHeads, Count headSize, DType dtype) {
     const Count perWord = Bytes(4) / sizeOf(dtype);
-    return sizeOf(dtype) * checkedProduct(blockSize, roundUp(2 * kvHeads, perWord), roundUp(headSize, laneWidth));
+    return sizeOf(dtype) * checkedProduct(blockSize, roundUp(2 * kvHeads, perWord), roundUp(headSize, tpuLaneWidth));
 }
 
 Count tpuSlicesPerBlock(Bytes page, Bytes scratch) {

@@ -17,6 +17,7 @@ void settleTpuBlockSize(Deployment& deployment);
 /// The largest power of two, up to 64, of such pages that fits in `scratch`. 0 if none does; 64 for an empty page.
 [[nodiscard]] Count tpuSlicesPerBlock(Bytes page, Bytes scratch);
 
+inline constexpr Count tpuLaneWidth = 128;
 inline constexpr Bytes tpuScratchLimit = MiB * 32;
 /// What vLLM 0.10.2 lets the slices take, to leave room for the rest of the kernel.
 inline constexpr Bytes tpuScratchShare = MiB * 16;

@@ -13,7 +13,6 @@
 namespace kvatlas::tpu {
 namespace {
 
-constexpr Count laneWidth = 128;
 constexpr Count latentRows = 32;
 constexpr Bytes wordSize{4};
 
@@ -182,7 +181,7 @@ Count attentionReplicas(const Deployment& deployment) {
 View attentionArray(const CacheSpec& spec, Count blocks) {
     using enum AxisKind;
     if (spec.isLatent()) {
-        const Count width = roundUp(spec.headSize - spec.ropeSize, laneWidth) + roundUp(spec.ropeSize, laneWidth);
+        const Count width = roundUp(spec.headSize - spec.ropeSize, tpuLaneWidth) + roundUp(spec.ropeSize, tpuLaneWidth);
         return {.role = Role::Latent,
                 .dtype = spec.dtype,
                 .axes = packAxes(
@@ -193,10 +192,10 @@ View attentionArray(const CacheSpec& spec, Count blocks) {
                     spec.dtype)};
     }
     // K and V of a head of 64 share one row of lanes. Otherwise rows run K0, V0, K1, V1, and fill 32-bit words.
-    const bool sharesRow = spec.headSize == laneWidth / 2;
+    const bool sharesRow = spec.headSize == tpuLaneWidth / 2;
     const Count rows = sharesRow ? spec.heads : 2 * spec.heads;
-    const Count used = sharesRow ? laneWidth : spec.headSize;
-    const Count width = roundUp(used, laneWidth);
+    const Count used = sharesRow ? tpuLaneWidth : spec.headSize;
+    const Count width = roundUp(used, tpuLaneWidth);
     const Count perWord = wordSize / sizeOf(spec.dtype);
     return {.dtype = spec.dtype,
             .axes = packAxes({{Block, blocks},

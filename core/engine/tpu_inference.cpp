@@ -59,7 +59,7 @@ void checkSharding(const Deployment& deployment, Worksheet& sheet) {
         sheet.unmodelled("These settings shard the cache in another way. This is the cache under tensor parallelism.");
 }
 
-void checkModel(const Deployment& deployment, Worksheet& sheet) {
+void checkTpuModel(const Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
     if (model.traits.sparse || model.traits.compressed ||
         (model.state && (!model.attention || deployment.isLatent()))) {
@@ -91,7 +91,7 @@ void checkModel(const Deployment& deployment, Worksheet& sheet) {
         sheet.unmodelled("The draft layers of a JAX model may be planned in another way than these.");
 }
 
-void checkSettings(Deployment& deployment, Worksheet& sheet) {
+void checkTpuSettings(Deployment& deployment, Worksheet& sheet) {
     std::vector<std::string_view> methods = {"compressed-tensors", "awq", "fp8", "mxfp4", "modelopt_fp4"};
     if (deployment.model.weights.quantization.expertBits.value_or(8) < 8)
         methods.emplace_back("modelopt"); // Its four-bit format alone.
@@ -99,7 +99,7 @@ void checkSettings(Deployment& deployment, Worksheet& sheet) {
     ServeOptions& options = deployment.options;
     requireQuantization(deployment, methods, sheet);
     checkSharding(deployment, sheet);
-    checkModel(deployment, sheet);
+    checkTpuModel(deployment, sheet);
     if (deployment.model.state && options.speculation && options.prefixCaching.value_or(true)) {
         options.prefixCaching = false;
         sheet.remark("On a TPU, speculation turns off prefix caching for a model with state.");
@@ -121,7 +121,7 @@ void checkSettings(Deployment& deployment, Worksheet& sheet) {
     }
 }
 
-void settleBlockSize(Deployment& deployment) {
+void settleInferenceBlockSize(Deployment& deployment) {
     // The block tables of all requests must fit in half of the chip's 1 MiB of scalar memory, at 4 bytes an entry.
     constexpr Count tableEntries = 131072;
     if (deployment.blockSize == 0 && deployment.isLatent()) {
@@ -151,7 +151,7 @@ bool keepsWindows(const Deployment& deployment) {
     });
 }
 
-CacheSpec specFor(const Deployment& deployment, std::size_t index) {
+CacheSpec tpuSpecFor(const Deployment& deployment, std::size_t index) {
     const CacheKind& kind = deployment.model.layers[index].kind;
     if (keepsState(kind))
         return layerSpec(deployment, index);
@@ -166,7 +166,7 @@ CacheSpec specFor(const Deployment& deployment, std::size_t index) {
     return spec;
 }
 
-void checkPlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
+void checkTpuPlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
     const Stage& stage = stages.front();
     const auto isLocal = [](const CacheLayer& layer) {
         const auto* attention = std::get_if<Attention>(&layer.kind);
@@ -202,14 +202,14 @@ EngineProfile tpuInference() {
     profile.usualAccelerator = "tpu-v6e";
     profile.allocatorVariables.clear();
     profile.fp8Storage = tpuFp8Storage;
-    profile.checkSettings = checkSettings;
+    profile.checkSettings = checkTpuSettings;
     profile.layerBackend = [](const Deployment& deployment, const CacheLayer&, const CacheFormat&, Worksheet&) {
         return Backend{.title = deployment.isLatent() ? "Pallas MLA" : "Ragged paged attention"};
     };
-    profile.blockSize = settleBlockSize;
-    profile.spec = specFor;
+    profile.blockSize = settleInferenceBlockSize;
+    profile.spec = tpuSpecFor;
     profile.planStages = tpu::planWithStatePool;
-    profile.checkPlan = checkPlan;
+    profile.checkPlan = checkTpuPlan;
     profile.amendReport = tpu::reportArrays;
     profile.allocate = tpu::allocateArrays;
     return profile;

@@ -10,10 +10,6 @@
 namespace kvatlas {
 namespace {
 
-bool holdsState(const Stage& stage) {
-    return std::ranges::any_of(stage.caches, [](const auto& cache) { return cache.spec.kind == GroupKind::Mamba; });
-}
-
 bool holdsAttention(const Stage& stage) {
     return std::ranges::any_of(stage.caches, [](const auto& cache) { return cache.spec.kind != GroupKind::Mamba; });
 }
@@ -41,7 +37,7 @@ View attentionView(const Deployment& deployment, const Stage& stage, const Cache
 
 /// One buffer for each planned tensor, which all its tenants view whole.
 void allocateAsPlanned(const Deployment& deployment, const Stage& stage, StepWriter& steps) {
-    const bool besideState = holdsState(stage);
+    const bool besideState = stage.holdsState();
     for (std::size_t index = 0; index < stage.grouping.tensors.size(); ++index) {
         const std::vector<Tenant>& tenants = stage.grouping.tensors[index];
         const TensorId tensor = steps.zeros(stage.tensorSize(), {index}, "cache of " + layersText(tenants));
@@ -57,7 +53,7 @@ void allocateAsPlanned(const Deployment& deployment, const Stage& stage, StepWri
 void checkGpuPlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
     const Backend& backend = deployment.backend;
     for (const Stage& stage : stages) {
-        if (deployment.options.cpuOffloadGib > 0 && (stage.grouping.groups.size() != 1 || holdsState(stage))) {
+        if (deployment.options.cpuOffloadGib > 0 && (stage.grouping.groups.size() != 1 || stage.holdsState())) {
             sheet.refuse("flags_conflict",
                          "Weights can be offloaded only if all layers keep one kind of attention cache.",
                          "Remove --cpu-offload-gb.");
@@ -68,7 +64,7 @@ void checkGpuPlan(const Deployment& deployment, const std::vector<Stage>& stages
                                      backend.blockMultiple, deployment.blockSize),
                          fmt::format("Use --block-size {}.", backend.blockMultiple));
         }
-        if (holdsAttention(stage) && holdsState(stage) && stage.blocks == 2)
+        if (holdsAttention(stage) && stage.holdsState() && stage.blocks == 2)
             refuseTwoBlocks(sheet);
     }
     if (deployment.options.contextParallel > 1 && !backend.splitsContext) {

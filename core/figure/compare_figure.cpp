@@ -10,13 +10,9 @@
 namespace kvatlas {
 namespace {
 
-constexpr double rowHeight = 20;
+constexpr double compareRowHeight = 20;
 constexpr double sideGutter = 28;
 constexpr double sectionGap = 14;
-
-double innerWidth(const Scene& scene) {
-    return scene.width() - 2 * margin;
-}
 
 /// "A" or "B", as a small plate.
 void drawSide(Scene& scene, double x, double middle, bool isAfter) {
@@ -54,11 +50,12 @@ double drawInputs(Scene& scene, double y, const Comparison& comparison) {
     }
     const double arrow = margin + nameWidth + 24 + beforeWidth;
     for (const ChangedFigure& row : rows) {
-        scene.label({margin, y, nameWidth, rowHeight}, row.label, {bodyFont, Ink::Muted});
-        scene.label({arrow - beforeWidth, y, beforeWidth, rowHeight}, row.before, {bodyFont});
-        scene.label({arrow, y, 32, rowHeight}, row.after.empty() ? "" : "→", {bodyFont, Ink::Muted, Align::Centre});
-        scene.label({arrow + 32, y, scene.width() - margin - arrow - 32, rowHeight}, row.after, {boldFont});
-        y += rowHeight;
+        scene.label({margin, y, nameWidth, compareRowHeight}, row.label, {bodyFont, Ink::Muted});
+        scene.label({arrow - beforeWidth, y, beforeWidth, compareRowHeight}, row.before, {bodyFont});
+        scene.label({arrow, y, 32, compareRowHeight}, row.after.empty() ? "" : "→",
+                    {bodyFont, Ink::Muted, Align::Centre});
+        scene.label({arrow + 32, y, scene.width() - margin - arrow - 32, compareRowHeight}, row.after, {boldFont});
+        y += compareRowHeight;
     }
     return y;
 }
@@ -127,8 +124,8 @@ double drawWaterfall(Scene& scene, Rect box, const std::string& title, const Wat
                      std::string_view mark) {
     constexpr double valueWidth = 112;
     const double nameWidth = std::min(box.width * 0.42, 200.0);
-    scene.label({box.x, box.y, box.width, rowHeight}, title, {boldFont});
-    box.y += rowHeight + 4;
+    scene.label({box.x, box.y, box.width, compareRowHeight}, title, {boldFont});
+    box.y += compareRowHeight + 4;
     double level = waterfall.before.toDouble();
     double lowest = 0;
     double highest = std::max(level, 1.0);
@@ -142,22 +139,23 @@ double drawWaterfall(Scene& scene, Rect box, const std::string& title, const Wat
     };
     const auto drawRow = [&](double from, double to, Ink ink, const std::string& value, Font font) {
         const double left = xOf(std::min(from, to));
-        scene.fill({left, box.y + 3, std::max(xOf(std::max(from, to)) - left, 1.0), rowHeight - 6}, ink);
-        scene.label({box.right() - valueWidth, box.y, valueWidth, rowHeight}, value, {font, Ink::Text, Align::Right});
-        box.y += rowHeight;
+        scene.fill({left, box.y + 3, std::max(xOf(std::max(from, to)) - left, 1.0), compareRowHeight - 6}, ink);
+        scene.label({box.right() - valueWidth, box.y, valueWidth, compareRowHeight}, value,
+                    {font, Ink::Text, Align::Right});
+        box.y += compareRowHeight;
     };
     const auto link = [&] { scene.fill({xOf(level) - 0.5, box.y - 3, 1, 6}, Ink::Muted); };
     level = waterfall.before.toDouble();
-    drawSide(scene, box.x, box.y + rowHeight / 2, false);
+    drawSide(scene, box.x, box.y + compareRowHeight / 2, false);
     drawRow(0, level, Ink::Activations, std::string(mark) + toText(waterfall.before), smallBoldFont);
     for (const Cause& cause : waterfall.causes) {
         link();
-        scene.label({box.x, box.y, nameWidth - 8, rowHeight}, cause.title, {smallFont});
+        scene.label({box.x, box.y, nameWidth - 8, compareRowHeight}, cause.title, {smallFont});
         const double from = std::exchange(level, level + static_cast<double>(cause.change));
         drawRow(from, level, cause.change > 0 ? Ink::Warning : Ink::Accent, changeText(cause.change, mark), smallFont);
     }
     link();
-    drawSide(scene, box.x, box.y + rowHeight / 2, true);
+    drawSide(scene, box.x, box.y + compareRowHeight / 2, true);
     drawRow(0, waterfall.after.toDouble(), Ink::Activations, std::string(mark) + toText(waterfall.after),
             smallBoldFont);
     return box.y;
@@ -180,19 +178,20 @@ double drawFindings(Scene& scene, double y, const Comparison& comparison) {
     y = drawHeading(scene, y, "Findings", comparison.findings.empty() ? "none on either side" : "");
     for (const FindingChange& change : comparison.findings) {
         const Finding& finding = comparison.findingOf(change);
-        const Rect row{margin, y, innerWidth(scene), rowHeight};
+        const Rect row{margin, y, innerWidth(scene), compareRowHeight};
         const Ink ink = change.trend <= Trend::Worse  ? inkOf(finding.severity)
                         : change.trend == Trend::Same ? Ink::Unused
                                                       : Ink::Good;
         if (change.after)
             scene.area(row, {.finding = change.after->first});
         drawChip(scene, {row.x, y + 2, 60, 16}, titleOf(change.trend), ink);
-        scene.label({row.x + 64, y, 60, rowHeight}, titleOf(finding.severity), {smallFont, inkOf(finding.severity)});
-        scene.label({row.x + 124, y, row.width - 124 - sizeWidth, rowHeight}, finding.title,
+        scene.label({row.x + 64, y, 60, compareRowHeight}, titleOf(finding.severity),
+                    {smallFont, inkOf(finding.severity)});
+        scene.label({row.x + 124, y, row.width - 124 - sizeWidth, compareRowHeight}, finding.title,
                     {bodyFont, change.after ? Ink::Text : Ink::Muted});
-        scene.label({row.right() - sizeWidth, y, sizeWidth, rowHeight}, sizeText(comparison, change),
+        scene.label({row.right() - sizeWidth, y, sizeWidth, compareRowHeight}, sizeText(comparison, change),
                     {smallFont, Ink::Text, Align::Right});
-        y += rowHeight + 2;
+        y += compareRowHeight + 2;
     }
     return y;
 }
@@ -227,18 +226,18 @@ double drawTensors(Scene& scene, double y, const Comparison& comparison) {
             const Result& result = isAfter ? *comparison.after : *comparison.before;
             const auto& side = isAfter ? change.after : change.before;
             const double x = margin + sideGutter;
-            drawSide(scene, margin, y + rowHeight / 2, isAfter);
+            drawSide(scene, margin, y + compareRowHeight / 2, isAfter);
             if (side) {
                 const Subject subject{.group = side->view.group, .buffer = side->view.buffer, .view = side->id};
-                scene.area({margin, y, innerWidth(scene), rowHeight}, isAfter ? subject : Subject());
+                scene.area({margin, y, innerWidth(scene), compareRowHeight}, isAfter ? subject : Subject());
                 scene.fill({x, y + 3, std::max(1.0, barWidth * side->size().toDouble() / extent.toDouble()), 14},
                            inkOf(change.role));
-                scene.label({x + barWidth, y, 88, rowHeight}, Budgeted(result.map.pool())(side->size()),
+                scene.label({x + barWidth, y, 88, compareRowHeight}, Budgeted(result.map.pool())(side->size()),
                             {smallFont, Ink::Text, Align::Right});
             }
             const double left = x + barWidth + 104;
-            y = std::max(y + rowHeight, scene.paragraph({left, y + 2, scene.width() - margin - left},
-                                                        formText(result, side), {smallFont, Ink::Muted}));
+            y = std::max(y + compareRowHeight, scene.paragraph({left, y + 2, scene.width() - margin - left},
+                                                               formText(result, side), {smallFont, Ink::Muted}));
         }
         y += 6;
     }

@@ -11,7 +11,6 @@
 namespace kvatlas {
 namespace {
 
-constexpr double gutter = mapGutter;
 constexpr double shortestLane = 30;
 constexpr double tallestLane = 64;
 constexpr double tallestBlockBar = 36;
@@ -46,7 +45,7 @@ MapFigure::MapFigure(const Result& result) : m_result(result), m_folds(foldBuffe
 }
 
 ByteAxis MapFigure::ruler(const MapOptions& options) const {
-    const double left = gutter + (m_hasHeadSlack ? loupeWidth : 0);
+    const double left = mapGutter + (m_hasHeadSlack ? loupeWidth : 0);
     const double right = options.width - margin - (m_hasTailSlack ? loupeWidth : 0);
     return {options.zoom.value_or(ByteRange{Bytes(), m_extent}), {left, 0, std::max(right - left, 16.0), 0}};
 }
@@ -70,7 +69,7 @@ MapHead MapFigure::head(const MapOptions& options) const {
         y = drawWholeCache(scene, y, m_result, m_folds, options.selection.buffer);
     const ByteAxis axis = ruler(options);
     head.minimap.box = {axis.box.x, y, axis.box.width, 8};
-    const Rect name{margin, y - 4, gutter - margin - 8, 16};
+    const Rect name{margin, y - 4, mapGutter - margin - 8, 16};
     scene.label({name.x, y + 14, name.width, 16}, "Offset in each buffer", {smallFont, Ink::Muted});
     if (!options.zoom && options.withLinks) {
         scene.label({axis.box.x, y - 5, axis.box.width, 14},
@@ -180,7 +179,7 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double
         if (isFolded ? hidesSome : shown.row == &shown.fold->front()) {
             scene.add(isFolded ? Shape::Chevron : Shape::Pin,
                       isFolded ? Rect{margin + 2, box.y + 5, 7, 10} : Rect{margin, box.y + 7, 10, 7}, Ink::Muted);
-            scene.area({margin - 8, box.y, gutter - margin + 8, 20}, {.fold = shown.fold->front().buffer});
+            scene.area({margin - 8, box.y, mapGutter - margin + 8, 20}, {.fold = shown.fold->front().buffer});
         }
         if (dims && !isConcerned(shown))
             scene.fill(box, Ink::Veil);
@@ -190,7 +189,7 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double
         y = drawLegend(scene, {axis.box.x, y - 4, options.width - margin - axis.box.x}, legendOf(m_result)) + 4;
         if (!options.zoom)
             y = drawFirstCollision(body, options, axis.at(y + 4, laneHeight));
-        y = m_blocks.draw(scene, {gutter, y + 4, options.width - margin - gutter, blockBarHeight});
+        y = m_blocks.draw(scene, {mapGutter, y + 4, options.width - margin - mapGutter, blockBarHeight});
     }
     scene.setHeight(y);
     return body;

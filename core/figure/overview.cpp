@@ -9,10 +9,6 @@
 namespace kvatlas {
 namespace {
 
-double innerWidth(const Scene& scene) {
-    return scene.width() - 2 * margin;
-}
-
 /// A card's text, in lines short enough to read on a wide screen.
 Rect textColumn(const Scene& scene, double y) {
     return {margin + 16, y, std::min(innerWidth(scene) - 32, 1200.0), 20};

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double captionHeight = 20;
 constexpr double headerHeight = 20;
-constexpr double gap = 2;
+constexpr double pieceGap = 2;
 constexpr double gutterLeft = margin + 16;
 constexpr double gutterWidth = mapGutter - gutterLeft - 4;
 
@@ -35,8 +35,8 @@ void labelGutter(Scene& scene, Rect bar, std::string_view first, std::string_vie
 } // namespace
 
 double RowDrawing::heightOf(const ShownRow& shown) const {
-    return captionHeight + (shown.row->hasHeader() ? headerHeight + gap : 0) +
-           static_cast<double>(shown.lanes.size()) * (axis.box.height + gap) + 6;
+    return captionHeight + (shown.row->hasHeader() ? headerHeight + pieceGap : 0) +
+           static_cast<double>(shown.lanes.size()) * (axis.box.height + pieceGap) + 6;
 }
 
 void RowDrawing::draw(double y, const ShownRow& shown) const {
@@ -98,13 +98,13 @@ double RowDrawing::drawBars(double y, const BufferRow& row, const std::vector<Sh
     const double top = y;
     if (row.hasHeader()) {
         drawHeader(axis.at(y, headerHeight), row);
-        y += headerHeight + gap;
+        y += headerHeight + pieceGap;
     }
     for (const ShownLane& shown : lanes) {
         drawLaneOf(axis.at(y, axis.box.height), row, shown);
-        y += axis.box.height + gap;
+        y += axis.box.height + pieceGap;
     }
-    const ByteAxis all = axis.at(top, y - gap - top);
+    const ByteAxis all = axis.at(top, y - pieceGap - top);
     if (selection.buffer == row.buffer && selection.offset && axis.visible.contains(*selection.offset)) {
         const Rect byte = all.boxOf({*selection.offset, *selection.offset + Bytes(1)});
         scene.outline(atLeast(byte, 1, all.box), Ink::Text);

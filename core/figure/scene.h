@@ -101,4 +101,8 @@ private:
 inline constexpr double margin = 16;
 inline constexpr double barHeight = 24;
 
+[[nodiscard]] inline double innerWidth(const Scene& scene) {
+    return scene.width() - 2 * margin;
+}
+
 } // namespace kvatlas

@@ -10,7 +10,7 @@
 namespace kvatlas {
 namespace {
 
-constexpr Theme theme;
+constexpr Theme pageTheme;
 
 std::string tagged(std::string_view tag, std::string_view text) {
     return fmt::format("<{0}>{1}</{0}>", tag, escapedXml(text));
@@ -19,7 +19,7 @@ std::string tagged(std::string_view tag, std::string_view text) {
 std::string head(const Outline& outline) {
     std::string colours;
     for (const auto& [name, ink] : namedInks)
-        colours += fmt::format("--{}:{};", name, cssColour(theme[ink]));
+        colours += fmt::format("--{}:{};", name, cssColour(pageTheme[ink]));
     return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
@@ -103,7 +103,7 @@ public:
 
 private:
     std::string figure(const Scene& scene) {
-        return svgElement(scene, m_result, theme, fmt::format("figure-{}", m_figures++));
+        return svgElement(scene, m_result, pageTheme, fmt::format("figure-{}", m_figures++));
     }
 
     /// A finding's link makes its own close-up the target, and the style sheet shows that in place of the whole. So
