@@ -70,27 +70,34 @@ Rehearsal rehearse(const Recipe& recipe, const DeviceInfo& device) {
 
 } // namespace
 
-Outcome allocate(const Recipe& recipe, Device& device, bool verify, const ProgressSink& progress) {
+LiveCache::LiveCache(Recipe recipe, Device& device, const ProgressSink& progress) : m_recipe(std::move(recipe)) {
     const DeviceInfo info = device.describe();
-    const Rehearsal rehearsal = rehearse(recipe, info);
+    const Rehearsal rehearsal = rehearse(m_recipe, info);
     DeviceContents contents(device, progress, rehearsal.written);
 
     const Bytes usedBefore = device.measureUse();
     const auto started = std::chrono::steady_clock::now();
     try {
-        const Interpreter run(recipe, device.memory(), &contents);
-        const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
-        const Bytes measuredDrop = device.measureUse().beyond(usedBefore);
-
-        Outcome outcome = run.outcome();
-        outcome.allocation = {
-            .device = info, .predictedDrop = rehearsal.drop, .measuredDrop = measuredDrop, .seconds = taken.count()};
-        if (verify)
-            outcome.verification = verifyMap(outcome.map, device, progress);
-        return outcome;
+        m_run = std::make_unique<const Interpreter>(m_recipe, device.memory(), &contents);
     } catch (const StepOutOfMemory& error) {
         throw DeviceError(fmt::format("out of memory on {}: {}", info.id, error.what()));
     }
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - started;
+    const Bytes measuredDrop = device.measureUse().beyond(usedBefore);
+
+    m_outcome = m_run->outcome();
+    m_outcome.allocation = {
+        .device = info, .predictedDrop = rehearsal.drop, .measuredDrop = measuredDrop, .seconds = taken.count()};
+}
+
+LiveCache::~LiveCache() = default;
+
+Outcome allocate(const Recipe& recipe, Device& device, bool verify, const ProgressSink& progress) {
+    const LiveCache cache(recipe, device, progress);
+    Outcome outcome = cache.outcome();
+    if (verify)
+        outcome.verification = verifyMap(outcome.map, device, progress);
+    return outcome;
 }
 
 } // namespace kvatlas

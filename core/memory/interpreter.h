@@ -69,7 +69,7 @@ private:
 
     const Recipe& m_recipe;
     DeviceMemory& m_memory;
-    Contents* m_contents;
+    Contents* m_contents; ///< Called only while the steps run.
     std::size_t m_step = 0;
     Bytes m_alive;
     Bytes m_peak;
