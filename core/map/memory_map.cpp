@@ -76,4 +76,38 @@ MemoryMap MemoryMapBuilder::build(Bytes peak) && {
     return std::move(m_map);
 }
 
+MemoryMap withConsumers(MemoryMap map, Consumers added) {
+    constexpr Bytes farthest{Count{1} << 62U};
+    constexpr std::size_t limit = 4 * MemoryMapBuilder::maxViews;
+    Consumers& all = map.m_consumers;
+    if (all.registered.size() + added.registered.size() > limit ||
+        all.accessors.size() + added.accessors.size() > limit)
+        throw InputError(fmt::format("the cache has more registered ranges or accessors than the limit of {}", limit));
+    for (RegisteredRange& range : added.registered) {
+        const auto check = [&](bool holds, std::string_view fault) {
+            require(holds, "registered range", all.registered.size(), fault);
+        };
+        check(range.buffer.index < map.m_buffers.size(), "lies in no buffer");
+        check(range.bytes.begin < range.bytes.end, "is empty");
+        check(range.bytes.end < farthest, "is too large");
+        all.registered.push_back(std::move(range));
+    }
+    for (Accessor& accessor : added.accessors) {
+        const auto check = [&](bool holds, std::string_view fault) {
+            require(holds, "accessor", all.accessors.size(), fault);
+        };
+        check(accessor.view.index < map.m_views.size(), "addresses no view");
+        const View& view = map.view(accessor.view);
+        const bool hasHalves = std::ranges::any_of(
+            view.axes, [](const Axis& axis) { return axis.kind == AxisKind::KeyValue && axis.count == 2; });
+        check(!accessor.part || (hasHalves && (accessor.part == Role::Key || accessor.part == Role::Value)),
+              "names a part that its view lacks: only a view with a K/V axis has the parts k and v");
+        check(!accessor.payload.isZero(), "has an empty payload");
+        const Count ids = std::max(view.blockCount(), map.m_pool.blocksOf(view.group));
+        check(accessor.base + accessor.blockStride * ids + accessor.payload < farthest, "is too large");
+        all.accessors.push_back(std::move(accessor));
+    }
+    return map;
+}
+
 } // namespace kvatlas

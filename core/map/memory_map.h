@@ -1,5 +1,6 @@
 #pragma once
 
+#include "map/consumers.h"
 #include "map/pool.h"
 #include "map/view.h"
 
@@ -31,6 +32,8 @@ public:
     [[nodiscard]] const Pool& pool() const { return m_pool; }
     [[nodiscard]] const std::vector<MappedBuffer>& buffers() const { return m_buffers; }
     [[nodiscard]] const std::vector<View>& views() const { return m_views; }
+    /// Empty unless the source or the scenario says what was registered, or how blocks are addressed.
+    [[nodiscard]] const Consumers& consumers() const { return m_consumers; }
 
     [[nodiscard]] const MappedBuffer& buffer(BufferId id) const { return m_buffers.at(id.index); }
     [[nodiscard]] const View& view(ViewId id) const { return m_views.at(id.index); }
@@ -43,12 +46,14 @@ public:
 
 private:
     friend class MemoryMapBuilder;
+    friend MemoryMap withConsumers(MemoryMap map, Consumers added);
 
     Provenance m_provenance = Provenance::Predicted;
     Pool m_pool;
     std::vector<MappedBuffer> m_buffers;
     std::vector<View> m_views;
     std::vector<std::vector<ViewId>> m_viewsByBuffer;
+    Consumers m_consumers;
     Bytes m_allocated;
     Bytes m_peak;
 };
@@ -69,5 +74,8 @@ public:
 private:
     MemoryMap m_map;
 };
+
+/// The map with more ranges and accessors. Throws InputError for one that names no buffer or view of it, or is empty.
+[[nodiscard]] MemoryMap withConsumers(MemoryMap map, Consumers added);
 
 } // namespace kvatlas

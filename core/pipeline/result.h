@@ -6,7 +6,11 @@
 #include "engine/scenario.h"
 #include "memory/outcome.h"
 
+#include <memory>
+
 namespace kvatlas {
+
+struct TransferReport;
 
 /// All that the window and the reports show of one layout, and all that a saved file holds.
 struct Result {
@@ -16,6 +20,7 @@ struct Result {
     std::optional<TorchTotals> torch;
     std::optional<AllocationRecord> allocation;
     std::optional<Verification> verification;
+    std::shared_ptr<const TransferReport> transfer; ///< Null unless a transfer was asked for.
     Ledger ledger;
     Review review;
 
