@@ -16,6 +16,13 @@ inline constexpr Count formatVersion = 1;
 template <typename T, typename Type>
 concept Is = std::same_as<std::remove_const_t<T>, Type>;
 
+void fields(auto& io, Is<MeasuredSetup> auto& setup) {
+    io("flags", setup.flags);
+    io("env", setup.environment);
+    io("engine", setup.engine);
+    io("accelerator", setup.accelerator);
+}
+
 void fields(auto& io, Is<Scenario> auto& scenario) {
     io("model", scenario.modelName);
     io("source", scenario.source);
@@ -24,6 +31,8 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("engine", scenario.engine);
     io("accelerator", scenario.accelerator);
     io("available_gib", scenario.availableGib);
+    io("measured_with", scenario.measuredWith);
+    io("checkpoint_bytes", scenario.checkpointBytes);
     io("strategy", scenario.strategy);
     io("rank", scenario.rank);
     io("request_len", scenario.requestLength);
@@ -112,6 +121,20 @@ void fields(auto& io, Is<DeviceBudget> auto& device) {
     io("budget_origin", device.origin);
 }
 
+void fields(auto& io, Is<EstimateEnd> auto& end) {
+    io("budget_bytes", end.budget);
+    io("starts", end.starts);
+    io("num_blocks", end.blocks);
+    io("own_blocks", end.ownBlocks);
+    io("kv_cache_tokens", end.kvCacheTokens);
+    io("max_model_len_that_fits", end.maxModelLenThatFits);
+}
+
+void fields(auto& io, Is<EstimateRange> auto& range) {
+    io("low", range.low);
+    io("high", range.high);
+}
+
 void fields(auto& io, Is<PipelineStage> auto& stage) {
     io("first_rank", stage.firstRank);
     io("layers", stage.layers);
@@ -152,6 +175,7 @@ void summaryFields(auto& io, Is<PlanReport> auto& plan) {
     io("max_model_len_that_fits", plan.maxModelLenThatFits);
     io("kernel_page_bytes", plan.kernelPageBytes);
     io("slices_per_block", plan.slicesPerBlock);
+    io("estimate_range", plan.range);
 }
 
 void fields(auto& io, Is<PlanReport> auto& plan) {

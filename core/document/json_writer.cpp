@@ -2,6 +2,7 @@
 
 #include "document/document.h"
 #include "document/listings.h"
+#include "pipeline/outlook.h"
 #include "pipeline/verdict.h"
 #include "source/arguments.h"
 
@@ -16,6 +17,7 @@ Output summaryOf(const Result& result) {
     const bool hasLayout = !pool.refusal || !pool.groups.empty();
     Writer out;
     out("starts", !result.refusal);
+    out("outlook", outlookOf(result));
     out("refusal", result.refusal ? std::optional(result.refusal->name) : std::nullopt);
     out("num_blocks", hasLayout ? std::optional(pool.numBlocks) : std::nullopt);
     out("requests_that_fit", requestsThatFit(pool));

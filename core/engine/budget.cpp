@@ -5,53 +5,17 @@
 
 #include <cmath>
 #include <fmt/core.h>
+#include <tuple>
 
 namespace kvatlas {
 namespace {
 
 constexpr double maxAvailableGib = 1 << 20U;
-/// The sampler sorts and masks float32 logits, and holds about this many copies of them at its peak.
-constexpr double logitCopies = 9.5;
-/// Library workspaces, and the communicator's buffers once there are several ranks.
-constexpr Bytes outsideTorch = MiB * 100;
-constexpr Bytes communicator = MiB * 512;
-constexpr Bytes cudaGraphs = MiB * 512;
-/// An extensible cache keeps the activations' peak free, and this much more or three quarters of that peak.
-constexpr Bytes leastMargin = GiB;
 
 Bytes bytesFrom(double count) {
     if (count >= 0x1p62)
         throw SizeOverflow();
     return Bytes(static_cast<Count>(std::max(count, 0.0)));
-}
-
-Bytes weightsOf(const Deployment& deployment, LayerRange range) {
-    const ServeOptions& options = deployment.options;
-    const Bytes all =
-        estimateWeights(deployment.model.weights, {.firstLayer = range.first,
-                                                   .endLayer = range.end,
-                                                   .tensorRanks = options.tensorParallel,
-                                                   .expertRanks = options.tensorParallel * options.dataParallel,
-                                                   .elementSize = sizeOf(deployment.dtype)});
-    return all.beyond(bytesFrom(options.cpuOffloadGib * GiB.toDouble()));
-}
-
-/// The profile run pushes one full batch through the layers and then samples, so its peak is the larger of the two.
-Bytes activationsOf(const Deployment& deployment, LayerRange range) {
-    const ServeOptions& options = deployment.options;
-    const WeightSpec& weights = deployment.model.weights;
-    Count widest = 0;
-    for (const LayerWeights& layer : weights.layers)
-        widest = std::max(widest, layer.mlpWidth + weights.expertsPerToken * layer.expertWidth);
-    const Count perToken = 4 * weights.width + 3 * widest / options.tensorParallel;
-    const Bytes forward = sizeOf(deployment.dtype) * perToken * deployment.batchedTokens;
-    const bool samples = range.end == deployment.model.depth && !deployment.pools();
-    const Bytes logits = sizeOf(DType::Float32) * weights.vocabulary * (samples ? deployment.maxSequences : 0);
-    const bool communicates = options.tensorParallel * options.pipelineParallel * options.dataParallel > 1;
-    const Bytes peak = std::max(forward, bytesFrom(logits.toDouble() * logitCopies));
-    const bool countsGraphs = deployment.engine.has(Rule::GraphsInBudget) && options.capturesGraphs;
-    return peak + outsideTorch + (communicates ? communicator : Bytes()) + (countsGraphs ? cudaGraphs : Bytes()) +
-           (deployment.isExtensible ? std::max(leastMargin, peak / 4 * 3) : Bytes());
 }
 
 void checkAvailable(const std::vector<double>& availableGib, std::size_t stages) {
@@ -64,18 +28,79 @@ void checkAvailable(const std::vector<double>& availableGib, std::size_t stages)
         throw InputError(fmt::format("--available-gib: expected at most {} GiB", maxAvailableGib));
 }
 
-void explainEstimate(const Deployment& deployment, const DeviceBudget& device, Worksheet& sheet) {
+double loggedBytes(const std::vector<double>& availableGib, std::size_t stage) {
+    return availableGib[availableGib.size() > 1 ? stage : 0] * GiB.toDouble();
+}
+
+Guess leftForCache(const Deployment& deployment, const MemoryUse& use) {
+    const double allowed = deployment.accelerator.memory.toDouble() * deployment.utilization;
+    const Guess used = use.weights + use.besideWeights();
+    return {allowed - used.most, allowed - used.likely, allowed - used.least};
+}
+
+/// Kernels and communicators differ with these, in ways that no estimate follows.
+auto machineryOf(const Deployment& deployment) {
+    const ServeOptions& options = deployment.options;
+    return std::tie(deployment.engine.name, deployment.accelerator.name, options.tensorParallel,
+                    options.pipelineParallel, options.dataParallel, options.contextParallel, options.expertParallel);
+}
+
+auto profileRunOf(const Deployment& deployment) {
+    const ServeOptions& options = deployment.options;
+    return std::tuple_cat(machineryOf(deployment),
+                          std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences,
+                                     deployment.utilization, deployment.dtype, deployment.draftTokens(),
+                                     options.layerPartition, options.quantization, options.cpuOffloadGib,
+                                     options.capturesGraphs, options.textOnly, options.lora));
+}
+
+/// The logged budget, moved by as much as the estimate moves. What the two runs have in common cancels out.
+Guess moveLogged(double logged, Guess then, Guess now, const Deployment& measured, const Deployment& deployment) {
+    const double likely = now.likely - then.likely;
+    const auto [least, most] = std::minmax({now.least - then.least, likely, now.most - then.most});
+    const double noise = GiB.toDouble() * (machineryOf(measured) == machineryOf(deployment) ? 0.25 : 1.5);
+    // Some kernels and encoders size their buffers for the longest request, whatever the batch.
+    const double longer = static_cast<double>(deployment.maxModelLen) - static_cast<double>(measured.maxModelLen);
+    const double byLength = -longer * activationsPerToken(deployment);
+    return {logged + least - noise + std::min(byLength, 0.0), logged + likely,
+            logged + most + noise + std::max(byLength, 0.0)};
+}
+
+/// The stage of the measured run to set against `stage`: the same one, or the poorest if the stages have changed.
+std::pair<double, Guess> measuredStage(const Deployment& measured, const std::vector<double>& availableGib,
+                                       std::size_t stage, std::size_t stages) {
+    std::vector<std::pair<double, Guess>> all;
+    for (const LayerRange& range : partitionLayers(measured.model.depth, measured.options)) {
+        all.emplace_back(loggedBytes(availableGib, all.size()),
+                         leftForCache(measured, estimateMemoryUse(measured, range)));
+    }
+    const auto poverty = [](const auto& each) { return std::pair(each.first, each.second.likely); };
+    return all.size() == stages ? all[stage] : std::ranges::min(all, {}, poverty);
+}
+
+std::string guessText(Guess guess) {
+    return fmt::format("from {} to {}", toText(bytesFrom(guess.least)), toText(bytesFrom(guess.most)));
+}
+
+void explainEstimate(const Deployment& deployment, const Budget& budget, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     const WeightSpec& weights = deployment.model.weights;
     const Quantization& quantization = weights.quantization;
     const std::string storage = quantization.expertBits ? quantization.method : std::string(nameOf(deployment.dtype));
-    sheet.derive(Topic::Budget, "Device memory", "~" + toText(device.total), deployment.accelerator.title);
-    sheet.derive(Topic::Budget, "Weights", "~" + toText(*device.weights),
-                 fmt::format("this rank's share of about {:.2f} billion parameters in {}{}", weights.parameters() / 1e9,
-                             storage, options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
-    sheet.derive(Topic::Budget, "Activations", "~" + toText(*device.activations),
-                 fmt::format("the peak of running {} or of sampling for {}, and memory outside PyTorch",
-                             counted(deployment.batchedTokens, "token"), counted(deployment.maxSequences, "request")));
+    const auto explain = [&](std::string label, Guess guess, std::string_view what) {
+        sheet.derive(Topic::Budget, std::move(label), "~" + toText(bytesFrom(guess.likely)),
+                     fmt::format("{}: {}", guessText(guess), what));
+    };
+    sheet.derive(Topic::Budget, "Device memory", "~" + toText(budget.device.total), deployment.accelerator.title);
+    explain("Weights", budget.use.weights,
+            fmt::format("this rank's share of about {:.2f} billion parameters in {}{}", weights.parameters() / 1e9,
+                        storage, options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
+    explain("Activations", budget.use.activations,
+            fmt::format("the peak of running {} or of sampling for {}", counted(deployment.batchedTokens, "token"),
+                        counted(deployment.maxSequences, "request")));
+    explain("Outside PyTorch", budget.use.outsideTorch, "the libraries' workspaces and the communicator's buffers");
+    if (budget.use.graphs.likely > 0)
+        explain("Graphs", budget.use.graphs, "this release sets their memory aside before it sizes the cache");
     if (!quantization.isKnown) {
         sheet.unmodelled(fmt::format("The size of {:.40} weights is not known, so they are counted unquantised and the "
                                      "budget is too low. Give --available-gib from a log.",
@@ -83,34 +108,41 @@ void explainEstimate(const Deployment& deployment, const DeviceBudget& device, W
     }
     if (options.lora)
         sheet.unmodelled("The budget leaves out the memory that --enable-lora reserves for adapters.");
-    if (weights.hasTowers)
-        sheet.remark("The engine also profiles the largest image or audio input, which can lower the budget by GiBs.");
 }
 
 } // namespace
 
 std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector<LayerRange>& ranges,
-                                 const std::vector<double>& availableGib) {
-    checkAvailable(availableGib, ranges.size());
-    const ServeOptions& options = deployment.options;
+                                 const std::vector<double>& availableGib, const Deployment* measured) {
+    checkAvailable(availableGib, measured ? measured->options.pipelineParallel : ranges.size());
+    const bool profilesAgain = measured && profileRunOf(*measured) != profileRunOf(deployment);
     std::vector<Budget> budgets;
     for (const LayerRange& range : ranges) {
-        Budget budget{.device = {.total = deployment.accelerator.memory,
+        const MemoryUse use = estimateMemoryUse(deployment, range);
+        Budget budget{.use = use,
+                      .device = {.total = deployment.accelerator.memory,
                                  .utilization = deployment.utilization,
-                                 .weights = weightsOf(deployment, range),
-                                 .activations = activationsOf(deployment, range)}};
-        DeviceBudget& device = budget.device;
-        if (options.cacheBytes) {
-            budget.bytes = *options.cacheBytes;
-            device.origin = "--kv-cache-memory-bytes";
-        } else if (!availableGib.empty()) {
-            budget.bytes = bytesFrom(availableGib[availableGib.size() > 1 ? budgets.size() : 0] * GiB.toDouble());
-            device.origin = "--available-gib";
+                                 .weights = bytesFrom(use.weights.likely),
+                                 .activations = bytesFrom(use.besideWeights().likely)}};
+        if (deployment.options.cacheBytes) {
+            budget.least = budget.bytes = budget.most = *deployment.options.cacheBytes;
+            budget.device.origin = "--kv-cache-memory-bytes";
+        } else if (!availableGib.empty() && !profilesAgain) {
+            budget.least = budget.bytes = budget.most = bytesFrom(loggedBytes(availableGib, budgets.size()));
+            budget.device.origin = "--available-gib";
         } else {
-            const Bytes allowed = bytesFrom(device.total.toDouble() * deployment.utilization);
-            budget.bytes = allowed.beyond(*device.weights + *device.activations);
+            Guess left = leftForCache(deployment, use);
+            budget.device.origin = "estimate";
+            if (!availableGib.empty()) {
+                const auto [logged, then] = measuredStage(*measured, availableGib, budgets.size(), ranges.size());
+                left = moveLogged(logged, then, left, *measured, deployment);
+                budget.measured = bytesFrom(logged);
+                budget.device.origin = "estimate from a logged budget";
+            }
+            budget.least = bytesFrom(left.least);
+            budget.bytes = bytesFrom(left.likely);
+            budget.most = bytesFrom(left.most);
             budget.isEstimate = true;
-            device.origin = "estimate";
         }
         budgets.push_back(std::move(budget));
     }
@@ -132,10 +164,14 @@ void reportBudget(const Deployment& deployment, const Budget& budget, Worksheet&
         sheet.derive(Topic::Budget, "Cache budget", toExactText(budget.bytes), device.origin);
         return;
     }
-    explainEstimate(deployment, device, sheet);
+    explainEstimate(deployment, budget, sheet);
+    const std::string working =
+        budget.measured ? fmt::format("the {} that was logged, moved by what the changed settings should add or free",
+                                      toText(*budget.measured))
+                        : fmt::format("{} x {} utilisation - {} of weights - {} for the rest", toText(device.total),
+                                      device.utilization, toText(*device.weights), toText(*device.activations));
     sheet.derive(Topic::Budget, "Cache budget", "~" + toText(budget.bytes),
-                 fmt::format("{} x {} utilisation - {} of weights - {} of activations", toText(device.total),
-                             device.utilization, toText(*device.weights), toText(*device.activations)));
+                 fmt::format("from {} to {}: {}", toText(budget.least), toText(budget.most), working));
 }
 
 } // namespace kvatlas

@@ -14,6 +14,29 @@ struct DeviceBudget {
     std::string origin;               ///< Where the cache's budget came from: "--kv-cache-memory-bytes", "estimate"
 };
 
+/// The plan at one end of an estimated budget's range.
+struct EstimateEnd {
+    Bytes budget;
+    bool starts = false;
+    Count blocks = 0;
+    std::optional<Count> ownBlocks; ///< Of a group that has a pool of its own.
+    std::optional<Count> kvCacheTokens;
+    std::optional<Count> maxModelLenThatFits;
+
+    /// The likely plan's pool with this end's blocks, to count requests in.
+    [[nodiscard]] Pool resized(Pool pool) const {
+        pool.numBlocks = blocks;
+        for (Group& group : pool.groups)
+            group.ownBlocks = group.ownBlocks ? ownBlocks : std::nullopt;
+        return pool;
+    }
+};
+
+struct EstimateRange {
+    EstimateEnd low;
+    EstimateEnd high;
+};
+
 struct PipelineStage {
     Count firstRank = 0;
     Count layers = 0;
@@ -48,6 +71,7 @@ struct PlanReport {
     Count limitingRank = 0;
     std::vector<PipelineStage> stages;
     DeviceBudget device;
+    std::optional<EstimateRange> range; ///< If the budget is an estimate, and there is a layout.
 
     std::optional<Count> blockSize;
     std::optional<Count> maxModelLen;

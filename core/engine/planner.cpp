@@ -7,6 +7,7 @@
 #include "engine/step_writer.h"
 
 #include <fmt/core.h>
+#include <tuple>
 
 namespace kvatlas {
 namespace {
@@ -21,6 +22,7 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
                                                   .slidingWindow = options.slidingWindow,
                                                   .latentAttention = options.latentAttention,
                                                   .draftLayers = drafts});
+    model.weights.checkpoint = scenario.checkpointBytes;
     if (model.weights.quantization.method.empty() && !options.quantization.empty())
         model.weights.quantization = quantizationOnLoad(options.quantization);
 
@@ -94,6 +96,46 @@ std::vector<Stage> layOutStages(Deployment& deployment, const std::vector<LayerR
     return stages;
 }
 
+/// The deployment that the scenario's logged budget belongs to.
+Deployment measuredDeployment(Scenario scenario) try {
+    const MeasuredSetup setup = *scenario.measuredWith;
+    scenario.flags = setup.flags;
+    scenario.environment = setup.environment;
+    scenario.accelerator = setup.accelerator.empty() ? scenario.accelerator : setup.accelerator;
+    scenario.rank.reset();
+    Deployment deployment = readDeployment(scenario, findEngine(setup.engine.empty() ? scenario.engine : setup.engine));
+    if (deployment.model.notLoaded)
+        throw InputError(*deployment.model.notLoaded);
+    CachePlan unused;
+    Worksheet sheet(unused);
+    std::ignore = settle(deployment, sheet);
+    return deployment;
+} catch (const InputError& error) {
+    throw InputError(fmt::format("--measured-with: {}", error.what()));
+}
+
+/// Plans again with every stage's budget at one end of its range.
+EstimateEnd planEnd(Deployment deployment, const std::vector<LayerRange>& ranges, std::vector<Budget> budgets,
+                    Bytes Budget::* end) {
+    for (Budget& budget : budgets)
+        budget.bytes = budget.*end;
+    CachePlan plan;
+    Worksheet sheet(plan);
+    const std::vector<Stage> stages = layOutStages(deployment, ranges, budgets, sheet);
+    const std::size_t limiting = limitingStage(stages);
+    reportStage(deployment, stages, limiting, sheet);
+    if (deployment.engine.amendReport)
+        deployment.engine.amendReport(deployment, stages[limiting], sheet);
+    EstimateEnd result{.budget = budgets[limiting].bytes,
+                       .starts = !sheet.pool().refusal,
+                       .blocks = sheet.pool().numBlocks,
+                       .kvCacheTokens = plan.report.kvCacheTokens,
+                       .maxModelLenThatFits = plan.report.maxModelLenThatFits};
+    for (const Group& group : sheet.pool().groups)
+        result.ownBlocks = std::max(result.ownBlocks, group.ownBlocks);
+    return result;
+}
+
 } // namespace
 
 CachePlan planCache(const Scenario& scenario) {
@@ -114,7 +156,18 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
 
     const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
-    std::vector<Budget> budgets = stageBudgets(deployment, ranges, scenario.availableGib);
+    const std::optional<Deployment> measured = scenario.measuredWith && !scenario.availableGib.empty()
+                                                   ? std::optional(measuredDeployment(scenario))
+                                                   : std::nullopt;
+    std::vector<Budget> budgets =
+        stageBudgets(deployment, ranges, scenario.availableGib, measured ? &*measured : nullptr);
+    if (hasLayout && budgets.front().isEstimate) {
+        EstimateRange& range = plan.report.range.emplace(EstimateRange{
+            planEnd(deployment, ranges, budgets, &Budget::least), planEnd(deployment, ranges, budgets, &Budget::most)});
+        // No budget mends what was refused before memory came into it.
+        if (plan.recipe.pool.refusal)
+            range.low.starts = range.high.starts = false;
+    }
     if (deployment.options.cacheBytes && !scenario.availableGib.empty())
         sheet.remark("--available-gib is not used, as --kv-cache-memory-bytes sets the budget.");
     const std::vector<Stage> stages =

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/arithmetic.h"
+#include "base/bytes.h"
 #include "base/names.h"
 #include "model/config_file.h"
 
@@ -19,6 +19,16 @@ constexpr Names<2> namesOf(Strategy /*tag*/) {
 
 using Environment = std::map<std::string, std::string>;
 
+/// How the engine was started when it measured a budget.
+struct MeasuredSetup {
+    std::vector<std::string> flags;
+    Environment environment;
+    std::string engine;      ///< Empty for the scenario's own.
+    std::string accelerator; ///< The same.
+
+    friend bool operator==(const MeasuredSetup&, const MeasuredSetup&) = default;
+};
+
 /// Every input of a plan.
 struct Scenario {
     std::string modelName; ///< For titles.
@@ -29,9 +39,18 @@ struct Scenario {
     std::string engine = "vllm";
     std::string accelerator;          ///< Empty for the engine's usual one.
     std::vector<double> availableGib; ///< As a log prints it: none, one, or one for each pipeline stage.
+    /// With this, `availableGib` turns into an estimate once a change would make the engine profile again.
+    std::optional<MeasuredSetup> measuredWith;
+    std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
     Strategy strategy = Strategy::Engine;
     std::optional<Count> rank;          ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
     std::optional<Count> requestLength; ///< None for max_model_len.
 };
+
+/// Ties a logged budget to the present settings, unless it is tied already.
+inline void anchorBudget(Scenario& scenario) {
+    if (!scenario.availableGib.empty() && !scenario.measuredWith)
+        scenario.measuredWith = {scenario.flags, scenario.environment, scenario.engine, scenario.accelerator};
+}
 
 } // namespace kvatlas

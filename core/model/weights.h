@@ -43,6 +43,7 @@ struct WeightSpec {
     bool hasTowers = false;
     double otherParameters = 0; ///< Vision and audio towers, and whatever else lies outside the layers.
     Quantization quantization;
+    std::optional<Bytes> checkpoint; ///< All the tensors of the model's files, if their sizes are known.
 
     [[nodiscard]] double parameters() const;
     [[nodiscard]] bool hasExperts() const;

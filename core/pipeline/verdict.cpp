@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "map/wording.h"
+#include "pipeline/outlook.h"
 
 #include <algorithm>
 #include <cctype>
@@ -21,12 +22,16 @@ std::string continuing(std::string sentence) {
 std::string headlineOf(const Result& result) {
     const Pool& pool = result.map.pool();
     const std::string_view mark = estimateMark(pool);
-    if (result.refusal) {
-        const bool restsOnEstimate = pool.budgetIsEstimate && !result.refusal->shortfall.isZero();
-        return fmt::format("{} start: {}", restsOnEstimate ? "Unlikely to" : "Does not",
-                           continuing(result.refusal->message));
+    if (outlookOf(result) == Outlook::TooCloseToCall) {
+        const EstimateRange& range = *result.plan.range;
+        return fmt::format(
+            "Too close to call: it starts with {}, and not with {}; the likely budget is ~{}, which is {}.",
+            toText(range.high.budget), toText(range.low.budget), toText(pool.budget.value_or(Bytes())),
+            result.refusal ? "too little" : "enough");
     }
-    const std::string_view starts = pool.budgetIsEstimate ? "Should start" : "Starts";
+    if (result.refusal)
+        return fmt::format("Does not start: {}", continuing(result.refusal->message));
+    const std::string_view starts = "Starts";
     const std::optional<Count> requests = requestsThatFit(pool);
     if (!requests)
         return "Starts, and keeps no KV cache: no layer of this model reuses anything between steps.";
@@ -40,6 +45,20 @@ std::string headlineOf(const Result& result) {
     if (!findings.empty() && findings.front().severity == Severity::Error)
         return fmt::format("{}, but {}; {}.", starts, continuing(findings.front().title), capacity);
     return fmt::format("{}{} {}.", starts, *requests == 0 ? ", but" : ":", capacity);
+}
+
+std::optional<std::string> estimateRangeText(const Result& result) {
+    const Pool& pool = result.map.pool();
+    if (!result.plan.range || !requestsThatFit(pool))
+        return std::nullopt;
+    const auto& [low, high] = *result.plan.range;
+    const auto span = [](Count least, Count most, std::string_view noun) {
+        return least == most ? counted(most, noun) : fmt::format("{} to {}", grouped(least), counted(most, noun));
+    };
+    const auto requests = [&](const EstimateEnd& end) { return requestsThatFit(end.resized(pool)).value_or(0); };
+    return fmt::format("The budget is an estimate: {} to {}, which holds {} and would be logged as {}.",
+                       toText(low.budget), toText(high.budget), span(requests(low), requests(high), "request"),
+                       span(low.kvCacheTokens.value_or(0), high.kvCacheTokens.value_or(0), "token"));
 }
 
 std::optional<std::string> limitingRankText(const Result& result) {
@@ -107,7 +126,10 @@ std::string assumptionsOf(const Result& result) {
     if (!plan.backend.empty())
         parts.push_back(plan.backend + " backend");
     parts.push_back(fmt::format("rank {} of {}", plan.rank, plan.tensorParallel * plan.pipelineParallel));
-    if (pool.budget && pool.budgetIsEstimate) {
+    if (pool.budget && pool.budgetIsEstimate && !result.scenario.availableGib.empty()) {
+        parts.push_back(fmt::format("a budget of ~{} estimated from the logged one, as the engine would profile again",
+                                    toText(*pool.budget)));
+    } else if (pool.budget && pool.budgetIsEstimate) {
         parts.push_back(fmt::format("a budget of ~{} estimated from the card and the weights (give --available-gib or "
                                     "--kv-cache-memory-bytes for exact figures)",
                                     toText(*pool.budget)));
@@ -128,6 +150,10 @@ bool isStandIn(const Result& result) {
 Verdict verdictOf(const Result& result) {
     Verdict verdict{
         .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};
+    if (outlookOf(result) == Outlook::TooCloseToCall && !result.refusal)
+        verdict.severity = std::max(verdict.severity, Severity::Warning);
+    if (std::optional<std::string> text = estimateRangeText(result))
+        verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = limitingRankText(result))
         verdict.details.push_back(std::move(*text));
     if (result.allocation)

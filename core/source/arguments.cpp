@@ -84,11 +84,19 @@ void appendFlagWords(Words& words, const Scenario& scenario) {
 
 /// Takes all that `vllm serve` would not know.
 void takeOwnWords(Words& rest, Scenario& scenario) {
+    const Words setups = takeOptions(rest, "--measured-with", OptionValue::Anything);
     takeVariables(rest, scenario.environment);
     scenario.engine = takeOption(rest, "--engine").value_or(scenario.engine);
     scenario.accelerator = takeOption(rest, "--accelerator").value_or(scenario.accelerator);
-    if (const auto text = takeOption(rest, "--available-gib"))
+    if (const auto text = takeOption(rest, "--available-gib")) {
         scenario.availableGib = parseBudgets(*text);
+        scenario.measuredWith.reset();
+    }
+    if (!setups.empty()) {
+        Scenario then{.engine = ""};
+        applyArguments(then, splitWords(setups.back()));
+        scenario.measuredWith = {then.flags, then.environment, then.engine, then.accelerator};
+    }
     if (const auto text = takeOption(rest, "--strategy")) {
         const std::optional<Strategy> strategy = fromName<Strategy>(*text);
         if (!strategy)
@@ -137,7 +145,9 @@ std::string flagsText(const Scenario& scenario) {
 }
 
 Scenario withFlagsText(Scenario scenario, std::string_view text) {
+    const Scenario before = scenario;
     scenario.flags.clear();
+    scenario.measuredWith.reset();
     scenario.environment.clear();
     scenario.availableGib.clear();
     scenario.strategy = Strategy::Engine;
@@ -145,13 +155,28 @@ Scenario withFlagsText(Scenario scenario, std::string_view text) {
     const std::optional<std::string> model = applyArguments(scenario, splitWords(text));
     if (model && *model != scenario.source && std::filesystem::path(*model).filename() != scenario.modelName)
         throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
+    if (!scenario.measuredWith && scenario.availableGib == before.availableGib)
+        scenario.measuredWith = before.measuredWith;
     return scenario;
+}
+
+std::string measuredWithText(const MeasuredSetup& setup) {
+    Words words = variableWords({.environment = setup.environment});
+    std::ranges::transform(setup.flags, std::back_inserter(words), quoteWord);
+    if (!setup.engine.empty())
+        words.push_back("--engine " + quoteWord(setup.engine));
+    if (!setup.accelerator.empty())
+        words.push_back("--accelerator " + quoteWord(setup.accelerator));
+    return joined(words, " ");
 }
 
 std::string commandLine(const Scenario& scenario) {
     Words words = variableWords(scenario);
     words.push_back("kvatlas inspect " + quoteWord(scenario.source));
     appendFlagWords(words, scenario);
+    if (const std::optional<MeasuredSetup>& setup = scenario.measuredWith;
+        setup && *setup != MeasuredSetup{scenario.flags, scenario.environment, scenario.engine, scenario.accelerator})
+        words.push_back("--measured-with " + quoteWord(measuredWithText(*setup)));
     words.push_back("--engine " + quoteWord(scenario.engine));
     if (!scenario.accelerator.empty())
         words.push_back("--accelerator " + quoteWord(scenario.accelerator));

@@ -6,7 +6,8 @@
 namespace kvatlas {
 
 /// Adds words to a scenario: `NAME=value`, serve flags, and kvatlas's own --engine, --accelerator, --available-gib,
-/// --strategy, --rank and --request-len. Flags go after those it has, and of a repeated flag the last counts. Returns
+/// --measured-with, --strategy, --rank and --request-len.
+/// Flags go after those it has, and of a repeated flag the last counts. Returns
 /// the model, if the words name one. Throws InputError.
 std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words);
 
@@ -21,6 +22,9 @@ std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<
 
 /// The scenario with all that flagsText covers replaced by `text`. Throws InputError.
 [[nodiscard]] Scenario withFlagsText(Scenario scenario, std::string_view text);
+
+/// The value of --measured-with.
+[[nodiscard]] std::string measuredWithText(const MeasuredSetup& setup);
 
 /// A shell command that gives this scenario's result again.
 [[nodiscard]] std::string commandLine(const Scenario& scenario);

@@ -140,7 +140,7 @@ private slots:
 
     void anEstimateIsMarked() {
         const Verdict verdict = verdictOf(inspect(scenarioOf("Llama-3.1-8B", "")));
-        QVERIFY(verdict.headline.starts_with("Should start: ~"));
+        QVERIFY(verdict.headline.starts_with("Starts: ~"));
         QVERIFY(verdict.assumptions.find("estimated") != std::string::npos);
     }
 
