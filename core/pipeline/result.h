@@ -5,6 +5,7 @@
 #include "engine/plan.h"
 #include "engine/scenario.h"
 #include "memory/outcome.h"
+#include "pipeline/agreement.h"
 
 #include <memory>
 
@@ -23,6 +24,7 @@ struct Result {
     std::shared_ptr<const TransferReport> transfer; ///< Null unless a transfer was asked for.
     Ledger ledger;
     Review review;
+    std::optional<Agreement> agreement; ///< With the log, capture or snapshot that it came from.
 
     /// The plan's refusal, or out_of_memory when only its allocation fails.
     std::optional<Refusal> refusal;
