@@ -77,7 +77,7 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
     const Pool& pool = map.pool();
     std::vector<GroupUse> uses(pool.groups.size());
     const Count perRequest = pool.blocksPerRequest(pool.requestLength);
-    if (pool.plannedBlocks == 0 || perRequest == 0)
+    if (!pool.known.use() || pool.plannedBlocks == 0 || perRequest == 0)
         return uses;
     for (const View& view : map.views()) {
         if (view.borrowedFrom)
@@ -140,13 +140,24 @@ Ledger makeLedger(const MemoryMap& map) {
         ledger[Category::PagePadding] += use.pagePadding * use.heldBlocks;
         ledger[Category::PaddingLayers] += use.idle * use.heldBlocks;
     }
-    ledger[Category::Unused] = map.allocatedBytes() - ledger.total();
+    ledger[pool.known.use() ? Category::Unused : Category::Unknown] = map.allocatedBytes() - ledger.total();
     return ledger;
+}
+
+std::optional<Bytes> knownBytes(const Ledger& ledger, const Knowledge& known, Category category) {
+    bool isKnown = known.use();
+    if (category == Category::Unknown)
+        isKnown = known.tensors && !known.use();
+    else if (category == Category::AlignmentPadding)
+        isKnown = known.strides;
+    else if (category == Category::Duplicate)
+        isKnown = known.strides && known.sharing;
+    return isKnown ? std::optional(ledger[category]) : std::nullopt;
 }
 
 std::optional<Count> requestsThatFit(const Pool& pool) {
     const Count perRequest = pool.blocksPerRequest(pool.requestLength);
-    if (perRequest == 0)
+    if (perRequest == 0 || !pool.known.plan)
         return std::nullopt;
     return std::min(withoutNullBlock(pool.numBlocks) / perRequest, requestsInOwnPools(pool));
 }

@@ -4,17 +4,29 @@
 
 namespace kvatlas {
 
-enum class Category { Kv, State, PagePadding, PaddingLayers, HeadPadding, AlignmentPadding, Duplicate, Unused };
+/// Unknown holds the bytes whose use a source cannot tell; a prediction has none.
+enum class Category {
+    Kv,
+    State,
+    PagePadding,
+    PaddingLayers,
+    HeadPadding,
+    AlignmentPadding,
+    Duplicate,
+    Unused,
+    Unknown
+};
 
-constexpr Names<8> namesOf(Category /*tag*/) {
-    return {"kv",        "state", "page_padding", "padding_layers", "head_padding", "alignment_padding",
-            "duplicate", "unused"};
+constexpr Names<9> namesOf(Category /*tag*/) {
+    return {"kv",        "state",  "page_padding", "padding_layers", "head_padding", "alignment_padding",
+            "duplicate", "unused", "unknown"};
 }
 
 inline constexpr std::array allCategories = {Category::Kv,          Category::State,
                                              Category::PagePadding, Category::PaddingLayers,
                                              Category::HeadPadding, Category::AlignmentPadding,
-                                             Category::Duplicate,   Category::Unused};
+                                             Category::Duplicate,   Category::Unused,
+                                             Category::Unknown};
 
 /// Each allocated byte in exactly one category.
 class Ledger {
@@ -25,7 +37,7 @@ public:
     [[nodiscard]] Bytes total() const;
     /// Keys, values and state.
     [[nodiscard]] Bytes usable() const { return (*this)[Category::Kv] + (*this)[Category::State]; }
-    [[nodiscard]] Bytes wasted() const { return total() - usable(); }
+    [[nodiscard]] Bytes wasted() const { return total() - usable() - (*this)[Category::Unknown]; }
 
 private:
     std::array<Bytes, allCategories.size()> m_bytes{};
@@ -46,7 +58,11 @@ struct GroupUse {
 /// Describes the pool filled with requests of its request length, each group holding its share of the blocks.
 [[nodiscard]] Ledger makeLedger(const MemoryMap& map);
 
-/// How many requests of the pool's request length run at once; nothing without a cache. The null block is left out.
+/// Nothing if the source cannot tell, and for Unknown if it can.
+[[nodiscard]] std::optional<Bytes> knownBytes(const Ledger& ledger, const Knowledge& known, Category category);
+
+/// How many requests of the pool's request length run at once; nothing without a cache or a plan. The null block is
+/// left out.
 [[nodiscard]] std::optional<Count> requestsThatFit(const Pool& pool);
 
 /// For each buffer, whether it is a further copy of a planned tensor that earlier buffers already provide.

@@ -1,4 +1,5 @@
 #include "analysis/rules.h"
+#include "analysis/unknowns.h"
 #include "base/text.h"
 #include "map/wording.h"
 
@@ -67,7 +68,10 @@ Review reviewMap(const MemoryMap& map) {
     const rules::Evidence evidence{map, map.pool(), makeLedger(map), groupUses(map)};
     Review review;
     for (const Rule& rule : allRules) {
-        if (std::optional<std::string> reason = missingFact(map, rule.needs)) {
+        std::optional<std::string> reason = unknownFact(map, rule.name);
+        if (!reason)
+            reason = missingFact(map, rule.needs);
+        if (reason) {
             review.skipped.push_back({std::string(rule.name), std::move(*reason)});
         } else if (std::optional<Finding> finding = rule.run(evidence)) {
             finding->rule = rule.name;

@@ -37,6 +37,7 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("rank", scenario.rank);
     io("request_len", scenario.requestLength);
     io("config", scenario.config);
+    io("recording", scenario.recording);
 }
 
 void fields(auto& io, Is<ByteRange> auto& range) {
@@ -81,6 +82,15 @@ void fields(auto& io, Is<EngineLimits> auto& limits) {
     io("scratch_limit_bytes", limits.scratchLimit);
 }
 
+void fields(auto& io, Is<Knowledge> auto& known) {
+    io("plan", known.plan);
+    io("sharing", known.sharing);
+    io("tensors", known.tensors);
+    io("strides", known.strides);
+    io("model", known.model);
+    io("start", known.start);
+}
+
 /// Its groups stand at the top level, and its budget and block count in the summary.
 void fields(auto& io, Is<Pool> auto& pool) {
     io("planned_blocks", pool.plannedBlocks);
@@ -97,6 +107,7 @@ void fields(auto& io, Is<MappedBuffer> auto& buffer) {
     io("tensor", buffer.tensor);
     io("slack", buffer.slack);
     io("is_concatenation", buffer.isConcatenation);
+    io("requested_size", buffer.requested);
 }
 
 /// Its axes are saved as parallel lists, as PyTorch prints them.

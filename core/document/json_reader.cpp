@@ -10,6 +10,7 @@ MemoryMap toMap(const Reader& document) {
     auto pool = document.member("pool").as<Pool>();
     document("groups", pool.groups);
     pool.numBlocks = summary.member("num_blocks").as<std::optional<Count>>().value_or(0);
+    pool.known = document.member("known").as<std::optional<Knowledge>>().value_or(Knowledge());
     summary("budget_bytes", pool.budget);
     summary("budget_is_estimate", pool.budgetIsEstimate);
 
@@ -18,7 +19,7 @@ MemoryMap toMap(const Reader& document) {
         builder.addBuffer(std::move(buffer));
     for (View& view : document.member("views").as<std::vector<View>>())
         builder.addView(std::move(view));
-    return std::move(builder).build(summary.member("peak_bytes").as<Bytes>());
+    return std::move(builder).build(summary.member("peak_bytes").as<std::optional<Bytes>>().value_or(Bytes()));
 }
 
 /// The figures index the map with these ids unchecked.
@@ -112,8 +113,10 @@ Result toResult(const Reader& document) {
     const Reader summary = document.member("summary");
     summaryFields(summary, result.plan);
     document("refusal", result.refusal);
-    for (const Category category : allCategories)
-        document.member("ledger")(std::string(nameOf(category)).c_str(), result.ledger[category]);
+    for (const Category category : allCategories) {
+        if (knownBytes(result.ledger, result.map.pool().known, category))
+            document.member("ledger")(std::string(nameOf(category)).c_str(), result.ledger[category]);
+    }
     document.member("ledger").expect(result.ledger.total() == result.map.allocatedBytes(), "as large as the buffers");
     document.expect(refersOnlyToItsMap(result), "naming only buffers, views and groups that it has");
     const PlanReport& plan = result.plan;

@@ -14,18 +14,19 @@ using json::Writer;
 
 Output summaryOf(const Result& result) {
     const Pool& pool = result.map.pool();
-    const bool hasLayout = !pool.refusal || !pool.groups.empty();
+    const bool hasLayout = pool.known.plan ? !pool.refusal || !pool.groups.empty() : pool.numBlocks > 0;
+    const auto ifKnown = [](bool isKnown, auto value) { return isKnown ? std::optional(value) : std::nullopt; };
     Writer out;
-    out("starts", !result.refusal);
-    out("outlook", outlookOf(result));
+    out("starts", ifKnown(pool.known.start, !result.refusal));
+    out("outlook", ifKnown(pool.known.start, outlookOf(result)));
     out("refusal", result.refusal ? std::optional(result.refusal->name) : std::nullopt);
     out("num_blocks", hasLayout ? std::optional(pool.numBlocks) : std::nullopt);
     out("requests_that_fit", requestsThatFit(pool));
     out("budget_bytes", pool.budget);
     out("budget_is_estimate", pool.budgetIsEstimate);
-    out("planned_bytes", pool.plannedBytes());
-    out("allocated_bytes", result.map.allocatedBytes());
-    out("peak_bytes", result.map.peakBytes());
+    out("planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes()));
+    out("allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes()));
+    out("peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes()));
     json::summaryFields(out, result.plan);
     return std::move(out.members);
 }
@@ -88,8 +89,12 @@ Output json::fromResult(const Result& result) {
     out.members["verdict"] = wordsOf(verdictOf(result));
     out.members["summary"] = summaryOf(result);
     out("refusal", result.refusal);
-    for (const Category category : allCategories)
-        out.members["ledger"][std::string(nameOf(category))] = result.ledger[category].count();
+    out("known", result.map.pool().known);
+    out.members["ledger"] = Output::object();
+    for (const Category category : allCategories) {
+        if (const std::optional<Bytes> size = knownBytes(result.ledger, result.map.pool().known, category))
+            out.members["ledger"][std::string(nameOf(category))] = size->count();
+    }
     out("groups", result.map.pool().groups);
     out("buffers", result.map.buffers());
     for (std::size_t index = 0; index < result.map.buffers().size(); ++index)

@@ -42,10 +42,18 @@ struct Scenario {
     /// With this, `availableGib` turns into an estimate once a change would make the engine profile again.
     std::optional<MeasuredSetup> measuredWith;
     std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
+    /// A capture, a proposed layout or the digest of a snapshot; see source/recording.h. `config` may then be empty.
+    std::optional<ModelConfig> recording;
     Strategy strategy = Strategy::Engine;
     std::optional<Count> rank;          ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
     std::optional<Count> requestLength; ///< None for max_model_len.
 };
+
+/// The inputs of the prediction that a capture or a snapshot is set against.
+[[nodiscard]] inline Scenario withoutRecording(Scenario scenario) {
+    scenario.recording.reset();
+    return scenario;
+}
 
 /// Ties a logged budget to the present settings, unless it is tied already.
 inline void anchorBudget(Scenario& scenario) {

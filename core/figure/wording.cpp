@@ -31,8 +31,8 @@ std::string Budgeted::operator()(std::optional<Count> number) const {
 }
 
 std::string_view titleOf(Category category) {
-    return pick(Names<8>{"Keys and values", "State", "Page padding", "Padding layers", "Head padding",
-                         "Alignment padding", "Duplicate", "Unused"},
+    return pick(Names<9>{"Keys and values", "State", "Page padding", "Padding layers", "Head padding",
+                         "Alignment padding", "Duplicate", "Unused", "Use unknown"},
                 category);
 }
 
@@ -42,7 +42,7 @@ std::string_view titleOf(Role role) {
 }
 
 std::string_view titleOf(Provenance provenance) {
-    return pick(Names<3>{"Predicted", "Allocated", "Captured"}, provenance);
+    return pick(Names<4>{"Predicted", "Allocated", "Captured", "Proposed"}, provenance);
 }
 
 std::string_view titleOf(Topic topic) {
@@ -54,20 +54,21 @@ std::string_view titleOf(Severity severity) {
 }
 
 std::string_view meaningOf(Category category) {
-    return pick(Names<8>{"The keys and values of tokens that requests hold.",
+    return pick(Names<9>{"The keys and values of tokens that requests hold.",
                          "The recurrent and convolution state of running requests.",
                          "The tail of a page that is larger than what it holds, so that all pages are one size.",
                          "Pages that lie idle because the group that holds the id has fewer layers than the others.",
                          "Elements added to heads to reach a size that the kernel accepts.",
                          "Bytes allocated only so that a tensor can start on a boundary.",
                          "Further copies of tensors that the plan counts once.",
-                         "The null block, the empty part of part-filled blocks, and blocks that no id reaches."},
+                         "The null block, the empty part of part-filled blocks, and blocks that no id reaches.",
+                         "Bytes of the cache that the source cannot part into data and waste."},
                 category);
 }
 
 Ink inkOf(Category category) {
     return pick(std::array{Ink::Key, Ink::State, Ink::PagePad, Ink::LayerPad, Ink::HeadPad, Ink::AlignmentPad,
-                           Ink::Duplicate, Ink::Unused},
+                           Ink::Duplicate, Ink::Unused, Ink::Activations},
                 category);
 }
 

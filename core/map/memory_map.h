@@ -6,10 +6,10 @@
 
 namespace kvatlas {
 
-enum class Provenance { Predicted, Allocated, Captured };
+enum class Provenance { Predicted, Allocated, Captured, Proposed };
 
-constexpr Names<3> namesOf(Provenance /*tag*/) {
-    return {"predicted", "allocated", "captured"};
+constexpr Names<4> namesOf(Provenance /*tag*/) {
+    return {"predicted", "allocated", "captured", "proposed"};
 }
 
 /// An allocation that stays alive.
@@ -17,8 +17,9 @@ struct MappedBuffer {
     Bytes size;                     ///< As requested, before any allocator rounds it.
     std::optional<Address> address; ///< None in a prediction, where every buffer starts on a 2 MiB boundary.
     PlannedTensorId tensor;
-    std::vector<ByteRange> slack; ///< Bytes given up to align something; in order, and apart.
-    bool isConcatenation = false; ///< A copy made by joining other tensors.
+    std::vector<ByteRange> slack;   ///< Bytes given up to align something; in order, and apart.
+    bool isConcatenation = false;   ///< A copy made by joining other tensors.
+    std::optional<Bytes> requested; ///< Set by a snapshot, where `size` is that of the allocator's block.
 
     [[nodiscard]] Bytes slackBytes() const;
 };

@@ -68,6 +68,19 @@ struct EngineLimits {
     std::optional<Bytes> scratchLimit;
 };
 
+/// What a source could tell. A prediction knows it all.
+struct Knowledge {
+    bool plan = true;    ///< The groups, what a request takes from each, and the request length.
+    bool sharing = true; ///< The planned tensors. Without it, each buffer stands for one.
+    bool tensors = true; ///< The buffers.
+    bool strides = true; ///< The views.
+    bool model = true;   ///< Head padding, copies across ranks, and the engine's limits.
+    bool start = true;   ///< Whether the engine starts.
+
+    /// Whether every byte can be put in a category of the ledger.
+    [[nodiscard]] bool use() const { return plan && strides; }
+};
+
 /// What the engine believes about one rank's cache, before any of it is allocated.
 struct Pool {
     std::vector<Group> groups;
@@ -80,6 +93,7 @@ struct Pool {
     std::optional<Bytes> headroom; ///< Device memory that utilisation leaves free, beyond the budget.
     EngineLimits limits;
     std::optional<Refusal> refusal;
+    Knowledge known;
 
     /// The ids that a group can be handed.
     [[nodiscard]] Count blocksOf(GroupId group) const { return groups.at(group.index).ownBlocks.value_or(numBlocks); }

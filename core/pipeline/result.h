@@ -30,6 +30,14 @@ struct Result {
     std::optional<Refusal> refusal;
 };
 
+/// Whether there is a model that kvatlas can plan. If so, plan withoutRecording(result.scenario).
+[[nodiscard]] inline bool canReplan(const Result& result) {
+    return result.map.pool().known.model;
+}
+
+inline constexpr std::string_view whyNoReplan =
+    "This source has no model that kvatlas can plan, so no change can be tried. Name one with --model.";
+
 /// Of its findings; corruption on real memory counts as an error too.
 [[nodiscard]] inline Severity worstSeverity(const Result& result) {
     if (result.verification && result.verification->corruptedBlocks > 0)

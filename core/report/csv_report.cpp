@@ -54,17 +54,18 @@ struct Total {
 
 std::vector<Total> totalsOf(const Result& result) {
     const Pool& pool = result.map.pool();
-    const bool isDrawn = !result.map.buffers().empty();
+    const bool isDrawn = pool.known.tensors ? !result.map.buffers().empty() : pool.known.plan;
+    const auto ifKnown = [](bool isKnown, Count value) { return isKnown ? std::optional(value) : std::nullopt; };
     const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
     return {{"requests_that_fit", result.refusal ? std::nullopt : requestsThatFit(pool)},
-            {"request_len", isDrawn ? std::optional(pool.requestLength) : std::nullopt, false},
+            {"request_len", ifKnown(isDrawn && pool.known.plan, pool.requestLength), false},
             {"block_size", result.plan.blockSize, false},
-            {"num_blocks", isDrawn ? std::optional(pool.numBlocks) : std::nullopt},
+            {"num_blocks", ifKnown(isDrawn && (pool.known.plan || pool.numBlocks > 0), pool.numBlocks)},
             {"kv_cache_tokens", result.plan.kvCacheTokens},
             {"budget_bytes", bytes(pool.budget)},
-            {"planned_bytes", pool.plannedBytes().count()},
-            {"allocated_bytes", result.map.allocatedBytes().count()},
-            {"peak_bytes", result.map.peakBytes().count()},
+            {"planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes().count())},
+            {"allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes().count())},
+            {"peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes().count())},
             {"needed_bytes", bytes(result.plan.neededBytes), false}};
 }
 
@@ -100,8 +101,13 @@ std::string csvReport(const Result& result) {
     writeText("command", commandLine(result.scenario));
     for (const Total& total : totalsOf(result))
         sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
-    for (const Category category : allCategories)
-        sheet.row("ledger", nameOf(category), result.ledger[category], estimate, "", "", "", "", "");
+    for (const Category category : allCategories) {
+        const std::optional<Bytes> size = knownBytes(result.ledger, map.pool().known, category);
+        if (size || category != Category::Unknown)
+            sheet.row("ledger", nameOf(category), size, estimate, "", "", "", "", "");
+    }
+    for (const SkippedRule& rule : result.review.skipped)
+        sheet.row("skipped_rule", rule.rule, "", "", "", "", "", "", rule.reason);
     for (const Finding& finding : result.review.findings) {
         sheet.row("finding", finding.rule, finding.bytes, estimate, "", "", "", "",
                   fmt::format("{}: {} {}", nameOf(finding.severity), finding.message, finding.advice));
@@ -149,8 +155,14 @@ std::string csvReport(const Comparison& comparison) {
                   old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
                   marked(isEstimate && totals[index].followsBudget), "");
     }
-    for (const Category category : allCategories)
-        writeSizes("ledger", nameOf(category), before.ledger[category], after.ledger[category], true);
+    for (const Category category : allCategories) {
+        const std::optional<Bytes> old = knownBytes(before.ledger, before.map.pool().known, category);
+        const std::optional<Bytes> now = knownBytes(after.ledger, after.map.pool().known, category);
+        if (old && now)
+            writeSizes("ledger", nameOf(category), *old, *now, true);
+        else if (old || now || category != Category::Unknown)
+            sheet.row("ledger", nameOf(category), old, now, "", marked(isEstimate), "");
+    }
     writeWaterfall("allocated", comparison.allocated, true);
     if (comparison.needed)
         writeWaterfall("needed", *comparison.needed, false);
