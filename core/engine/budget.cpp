@@ -93,15 +93,15 @@ void explainEstimate(const Deployment& deployment, const Budget& budget, Workshe
     };
     sheet.derive(Topic::Budget, "Device memory", "~" + toText(budget.device.total), deployment.accelerator.title);
     explain("Weights", budget.use.weights,
-            fmt::format("this rank's share of about {:.2f} billion parameters in {}{}", weights.parameters() / 1e9,
-                        storage, options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
+            fmt::format("this rank's share of about {:.2f} billion parameters in {}{}{}", weights.parameters() / 1e9,
+                        storage, budget.use.followsCheckpoint ? ", scaled to the size of its files" : "", options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
     explain("Activations", budget.use.activations,
             fmt::format("the peak of running {} or of sampling for {}", counted(deployment.batchedTokens, "token"),
                         counted(deployment.maxSequences, "request")));
-    explain("Outside PyTorch", budget.use.outsideTorch, "the libraries' workspaces and the communicator's buffers");
+    explain("Workspaces", budget.use.workspaces, "those of libraries and communicators, and the position tables");
     if (budget.use.graphs.likely > 0)
         explain("Graphs", budget.use.graphs, "this release sets their memory aside before it sizes the cache");
-    if (!quantization.isKnown) {
+    if (!quantization.isKnown && (quantization.isOnLoad || !budget.use.followsCheckpoint)) {
         sheet.unmodelled(fmt::format("The size of {:.40} weights is not known, so they are counted unquantised and the "
                                      "budget is too low. Give --available-gib from a log.",
                                      quantization.method));

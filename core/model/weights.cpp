@@ -61,7 +61,7 @@ void addMlp(ModelFacts& facts, double width, LayerWeights& layer) {
     // Some experts work in a narrower space, which each layer projects into and out of.
     const double inner = experts > 0 ? amount(facts, "$expert_input") : 0;
     layer.experts += (inner > 0 ? inner : width) * amount(facts, "$mlp_matrices") * real(layer.expertWidth) * experts;
-    layer.replicated += 2 * inner * width;
+    layer.replicated += (2 * inner + experts) * width; // The router too.
 }
 
 /// Whether the checkpoint's list of unquantised modules names a part of the decoder, in all layers or in most.
@@ -103,7 +103,7 @@ Quantization readQuantization(ModelFacts& facts, Count layers) {
 } // namespace
 
 double WeightSpec::parameters() const {
-    double total = otherParameters + real(vocabulary * width) * (tiedEmbeddings ? 1 : 2);
+    double total = towerParameters + otherParameters + real(vocabulary * width) * (tiedEmbeddings ? 1 : 2);
     for (const LayerWeights& layer : layers)
         total += layer.split + layer.replicated + layer.keyValue + layer.mlp + layer.experts;
     return total;
@@ -120,7 +120,11 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
                        .expertsPerToken = text.optionalCount("$experts_per_token", 0).value_or(0),
                        .tiedEmbeddings = text.holds("$tied") || model.traits.pools, // It has no output table.
                        .hasTowers = &outer != &text,
-                       .otherParameters = amount(outer, "$tower_parameters") + amount(text, "$other_parameters"),
+                       .splitsTowers = !outer.section("towers").empty(),
+                       .towerParameters = amount(outer, "$tower_parameters"),
+                       .otherParameters = amount(text, "$other_parameters"),
+                       .leastExpertWidth = text.optionalCount("$least_expert_width").value_or(1),
+                       .storedDraftLayers = text.optionalCount("$draft_layers", 0).value_or(0),
                        .quantization =
                            readQuantization(outer.holds("quantization_config") ? outer : text, model.depth)};
     const double width = real(weights.width);
@@ -145,6 +149,7 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
         if (layer.isDraft) {
             LayerWeights draft;
             addMlp(text, width, draft);
+            host.replicated += 2 * width * width; // It joins the last state and the next token's embedding.
             host.mlp += draft.mlp;
             host.experts += draft.experts;
         }
@@ -154,36 +159,12 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
 
 Quantization quantizationOnLoad(const std::string& method) {
     if (method == "fp8" || method == "ptpc_fp8" || method == "tpu_int8")
-        return {.method = method, .mixerBits = 8, .mlpBits = 8, .expertBits = 8};
+        return {.method = method, .mixerBits = 8, .mlpBits = 8, .expertBits = 8, .isOnLoad = true};
     if (method == "experts_int8")
-        return {.method = method, .expertBits = 8};
+        return {.method = method, .expertBits = 8, .isOnLoad = true};
     if (method == "bitsandbytes")
-        return {.method = method, .mixerBits = 4.5, .mlpBits = 4.5, .expertBits = 4.5};
-    return {.method = method, .isKnown = false};
-}
-
-Bytes estimateWeights(const WeightSpec& weights, const WeightShard& shard) {
-    const double plainBits = 8 * shard.elementSize.toDouble();
-    const double ranks = real(shard.tensorRanks);
-    double mixers = 0;
-    double mlps = 0;
-    double experts = 0;
-    for (Count depth = shard.firstLayer; depth < shard.endLayer; ++depth) {
-        const LayerWeights& layer = weights.layers.at(depth);
-        mlps += layer.mlp / ranks;
-        mixers += layer.split / ranks + layer.replicated + layer.keyValue / std::min(ranks, real(layer.kvHeads));
-        experts += layer.experts / real(shard.expertRanks);
-    }
-    const bool isFirst = shard.firstLayer == 0;
-    const bool isLast = shard.endLayer == weights.layers.size();
-    const double tables = (isFirst ? 1 : 0) + (isLast && !(isFirst && weights.tiedEmbeddings) ? 1 : 0);
-    const double plain = (tables * real(weights.vocabulary * weights.width) + weights.otherParameters) / ranks;
-    const double bits = plain * plainBits + mixers * weights.quantization.mixerBits.value_or(plainBits) +
-                        mlps * weights.quantization.mlpBits.value_or(plainBits) +
-                        experts * weights.quantization.expertBits.value_or(plainBits);
-    if (bits >= 0x1p63)
-        throw SizeOverflow();
-    return Bytes(static_cast<Count>(bits / 8));
+        return {.method = method, .mixerBits = 4.5, .mlpBits = 4.5, .expertBits = 4.5, .isOnLoad = true};
+    return {.method = method, .isKnown = false, .isOnLoad = true};
 }
 
 } // namespace kvatlas

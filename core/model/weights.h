@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-// The size of a model's matrices, from its config alone. Norms, biases and routers are left out.
+// The size of a model's matrices, from its config alone. Norms and biases are left out.
 namespace kvatlas {
 
 class ModelFacts;
@@ -32,6 +32,7 @@ struct Quantization {
     std::optional<double> expertBits;
     Count blockWidth = 1; ///< Scales cover blocks this wide, so a rank's share of an MLP must be whole blocks.
     bool isKnown = true;
+    bool isOnLoad = false; ///< The files hold unquantised weights.
 };
 
 struct WeightSpec {
@@ -41,7 +42,11 @@ struct WeightSpec {
     Count expertsPerToken = 0;
     bool tiedEmbeddings = false;
     bool hasTowers = false;
-    double otherParameters = 0; ///< Vision and audio towers, and whatever else lies outside the layers.
+    bool splitsTowers = false;
+    double towerParameters = 0; ///< Vision and audio; 0 if the config does not give their sizes.
+    double otherParameters = 0; ///< Whatever else lies outside the layers.
+    Count leastExpertWidth = 1; ///< A rank's narrower share of an expert is padded to this.
+    Count storedDraftLayers = 0; ///< The files may hold them, whether or not they are loaded.
     Quantization quantization;
     std::optional<Bytes> checkpoint; ///< All the tensors of the model's files, if their sizes are known.
 
@@ -49,20 +54,9 @@ struct WeightSpec {
     [[nodiscard]] bool hasExperts() const;
 };
 
-/// The part of a model that one rank loads.
-struct WeightShard {
-    Count firstLayer = 0;
-    Count endLayer = 0;
-    Count tensorRanks = 1;
-    Count expertRanks = 1; ///< Experts are spread over the data-parallel ranks too.
-    Bytes elementSize{2};
-};
-
 [[nodiscard]] WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& model);
 
 /// For a method that the engine applies while it loads an unquantised checkpoint.
 [[nodiscard]] Quantization quantizationOnLoad(const std::string& method);
-
-[[nodiscard]] Bytes estimateWeights(const WeightSpec& weights, const WeightShard& shard);
 
 } // namespace kvatlas

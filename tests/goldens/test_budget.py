@@ -1,0 +1,122 @@
+"""The estimated budget, against the engine's own parameters and against published start-up logs."""
+
+import json
+import os
+import shlex
+import subprocess
+import unittest
+
+from cases import HERE, Case, read_lines
+
+GIB = 2**30
+MODELS = json.loads((HERE / "models.json").read_text())
+KINDS = {
+    "dense": "Llama-3.1-8B Qwen2.5-7B-Instruct Mistral-7B-v0.1 falcon-40b phi-2 pythia-6.9b chatglm3-6b EXAONE-4.0-32B",
+    "tied embeddings": "Llama-3.2-1B Qwen3-0.6B gemma-2-9b gpt2-large SmolLM3-3B bloom-7b1 starcoder2-3b",
+    "experts": "Mixtral-8x7B-v0.1 Qwen3-30B-A3B ERNIE-4.5-21B-A3B GLM-4.5-Air",
+    "latent": "MiniCPM3-4B GLM-4.7-Flash GLM-5 DeepSeek-V2-Lite",
+    "state": "Qwen3-Next-80B-A3B granite-4.0-h-tiny Nemotron-3-Nano-30B-A3B LFM2.5-350M Kimi-Linear-48B-A3B",
+    "towers": "llava-1.5-7b-hf Mistral-Small-3.1-24B Qwen2.5-VL-7B Qwen3-VL-30B-A3B Qwen3.5-27B gemma-3-27b-it",
+    "quantised": "DeepSeek-V3 DeepSeek-V3.2 DeepSeek-V4-Flash MiniMax-M2 MiMo-V2-Flash gpt-oss-20b",
+}
+
+
+def inspect(line, edits=None):
+    case = Case.parse(line)
+    words = [os.environ["KVATLAS"], "inspect", "-", *case.flags, "--format=json"]
+    config = json.dumps(MODELS[case.model] | (edits or {}))
+    done = subprocess.run(words, input=config, env=case.variables, capture_output=True, text=True, timeout=60)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def gibibytes(summary):
+    ends = summary["estimate_range"]
+    return ends["low"]["budget_bytes"] / GIB, summary["budget_bytes"] / GIB, ends["high"]["budget_bytes"] / GIB
+
+
+class Weights(unittest.TestCase):
+    def test_every_rank_is_within_three_percent_of_the_engine(self):
+        models = set(" ".join(KINDS.values()).split())
+        seen = set()
+        for record in map(json.loads, read_lines(HERE / "vllm-0.35.0.jsonl")):
+            case = Case.parse(record["case"])
+            sizes = tuple(stage["weights_bytes"] for stage in record.get("stages", []))
+            # The first two act as the weights are loaded, which the oracle never does.
+            is_apart = any(word in record["case"] for word in ("--quantization", "--cpu-offload-gb", '"model"'))
+            if case.model not in models or not sizes or is_apart or (case.model, sizes) in seen:
+                continue
+            seen.add((case.model, sizes))
+            ranks = 0
+            for stage, size in enumerate(sizes):
+                plan = inspect(f"{record['case']} --engine vllm-0.35.0 --rank {stage * ranks}")["plan"]
+                ranks = plan["tensor_parallel"]
+                with self.subTest(record["case"], stage=stage):
+                    self.assertAlmostEqual(plan["device"]["estimated_weight_bytes"] / size, 1, delta=0.03)
+        self.assertEqual({model for model, _ in seen}, models)
+
+
+class PublishedLogs(unittest.TestCase):
+    def test_each_logged_budget_is_in_the_range(self):
+        for group in json.loads((HERE / "published_budgets.json").read_text())["sets"]:
+            for run in group["runs"]:
+                model, *flags = shlex.split(run["case"])
+                result = inspect(f"{model} {group['flags']} {shlex.join(flags)}", run.get("edits"))
+                low, likely, high = gibibytes(result["summary"])
+                # The range is the poorest stage's, and the log is the first stage's.
+                if "-pp" in flags:
+                    low, high = likely - 1, likely + 1
+                weights = result["plan"]["device"]["estimated_weight_bytes"] / GIB
+                print(
+                    f"{likely - run['budget']:+.2f} GiB ({low - likely:+.1f} to {high - likely:+.1f})",
+                    f"weights {weights / run['weights'] - 1:+.1%}" if "weights" in run else "",
+                    "fitted" if group.get("is_fitted") else group["source"],
+                    run["case"],
+                )
+                with self.subTest(run["case"]):
+                    self.assertTrue(low <= run["budget"] <= high, (low, high))
+
+    def test_a_longer_context_can_halve_a_logged_budget(self):
+        """https://github.com/vllm-project/vllm/issues/25350: 10.55 GiB at 100,000 tokens, and 5.59 GiB at 221,000."""
+        line = "Qwen3-30B-A3B --engine vllm-0.10.2 --kv-cache-dtype fp8 --max-model-len 221000 --available-gib 10.55"
+        result = inspect(f"{line} --measured-with '--max-model-len 100000'", {"max_position_embeddings": 262144})
+        low, _, high = gibibytes(result["summary"])
+        self.assertTrue(low <= 5.59 < 10.55 <= high)
+        self.assertEqual(result["summary"]["outlook"], "too_close_to_call")
+
+
+class Outlook(unittest.TestCase):
+    def test_the_verdict_holds_over_the_whole_range(self):
+        for model, outlook, words in (
+            ("Llama-3.1-8B", "starts", "Starts"),
+            ("Llama-3.1-8B --gpu-memory-utilization 0.47", "too_close_to_call", "Too close to call"),
+            ("Llama-3.1-8B --accelerator l4", "does_not_start", "Does not start"),
+            ("Llama-3.1-8B -tp 3", "does_not_start", "Does not start"),
+        ):
+            with self.subTest(model):
+                result = inspect(model)
+                self.assertEqual(result["summary"]["outlook"], outlook)
+                self.assertTrue(result["verdict"]["headline"].startswith(words))
+
+    def test_each_end_is_the_plan_for_that_budget(self):
+        for line in ("Llama-3.1-8B --engine vllm-0.27.1", "Qwen3-Next-80B-A3B -tp 4", "gemma-3-27b-it --engine vllm-0.10.2"):
+            for end in inspect(line)["summary"]["estimate_range"].values():
+                exact = inspect(f"{line} --kv-cache-memory-bytes {end['budget_bytes']}")["summary"]
+                self.assertIsNone(exact["estimate_range"])
+                for key in ("starts", "num_blocks", "kv_cache_tokens", "max_model_len_that_fits"):
+                    self.assertEqual(end[key], exact[key], (line, key))
+
+    def test_a_logged_budget_is_exact_until_the_engine_would_profile_again(self):
+        then = "--engine vllm-0.19.1 --max-model-len 8192"
+        line = f"Llama-3.1-8B {then} --available-gib 50 --measured-with '{then}'"
+        for change in ("", "--kv-cache-dtype fp8", "--block-size 32", "--max-num-batched-tokens 8192"):
+            self.assertEqual(inspect(f"{line} {change}")["summary"]["budget_bytes"], 50 * GIB, change)
+        for change in ("--max-model-len 4096", "--max-num-seqs 8", "-tp 2", "-pp 2", "--engine vllm"):
+            self.assertTrue(inspect(f"{line} {change}")["summary"]["budget_is_estimate"], change)
+        # A twentieth more of the card's 79.18 GiB.
+        raised = inspect(f"{line} --gpu-memory-utilization 0.95")["summary"]
+        self.assertAlmostEqual(gibibytes(raised)[1], 50 + 79.18 / 20, places=3)
+
+
+if __name__ == "__main__":
+    unittest.main()
