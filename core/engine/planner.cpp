@@ -97,13 +97,13 @@ std::vector<Stage> layOutStages(Deployment& deployment, const std::vector<LayerR
 }
 
 /// The deployment that the scenario's logged budget belongs to.
-Deployment measuredDeployment(Scenario scenario) try {
+Deployment measuredDeployment(Scenario scenario, const EngineProfile& engine) try {
     const MeasuredSetup setup = *scenario.measuredWith;
     scenario.flags = setup.flags;
     scenario.environment = setup.environment;
     scenario.accelerator = setup.accelerator.empty() ? scenario.accelerator : setup.accelerator;
     scenario.rank.reset();
-    Deployment deployment = readDeployment(scenario, findEngine(setup.engine.empty() ? scenario.engine : setup.engine));
+    Deployment deployment = readDeployment(scenario, engine);
     if (deployment.model.notLoaded)
         throw InputError(*deployment.model.notLoaded);
     CachePlan unused;
@@ -112,6 +112,16 @@ Deployment measuredDeployment(Scenario scenario) try {
     return deployment;
 } catch (const InputError& error) {
     throw InputError(fmt::format("--measured-with: {}", error.what()));
+}
+
+std::vector<Budget> budgetsOf(const Scenario& scenario, const Deployment& deployment,
+                              const std::vector<LayerRange>& ranges) {
+    if (!scenario.measuredWith || scenario.availableGib.empty())
+        return stageBudgets(deployment, ranges, scenario.availableGib, nullptr);
+    const std::string& name = scenario.measuredWith->engine;
+    const EngineProfile engine = name.empty() ? deployment.engine : findEngine(name);
+    const Deployment measured = measuredDeployment(scenario, engine);
+    return stageBudgets(deployment, ranges, scenario.availableGib, &measured);
 }
 
 /// Plans again with every stage's budget at one end of its range.
@@ -156,11 +166,7 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
 
     const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
-    const std::optional<Deployment> measured = scenario.measuredWith && !scenario.availableGib.empty()
-                                                   ? std::optional(measuredDeployment(scenario))
-                                                   : std::nullopt;
-    std::vector<Budget> budgets =
-        stageBudgets(deployment, ranges, scenario.availableGib, measured ? &*measured : nullptr);
+    std::vector<Budget> budgets = budgetsOf(scenario, deployment, ranges);
     if (hasLayout && budgets.front().isEstimate) {
         EstimateRange& range = plan.report.range.emplace(EstimateRange{
             planEnd(deployment, ranges, budgets, &Budget::least), planEnd(deployment, ranges, budgets, &Budget::most)});

@@ -18,6 +18,7 @@ endforeach()
 
 kvatlas_add_program_test(goldens ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py $<TARGET_FILE:kvatlas>)
 kvatlas_add_program_test(releases ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_releases.py)
+kvatlas_add_program_test(budget ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_budget.py)
 set(families ${PROJECT_SOURCE_DIR}/tests/goldens/families)
 kvatlas_add_program_test(families ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py $<TARGET_FILE:kvatlas>
                          --models ${families}/models.json ${families}/vllm-0.35.0.jsonl)

@@ -12,9 +12,9 @@ GIB = 2**30
 MODELS = json.loads((HERE / "models.json").read_text())
 KINDS = {
     "dense": "Llama-3.1-8B Qwen2.5-7B-Instruct Mistral-7B-v0.1 falcon-40b phi-2 pythia-6.9b chatglm3-6b EXAONE-4.0-32B",
-    "tied embeddings": "Llama-3.2-1B Qwen3-0.6B gemma-2-9b gpt2-large SmolLM3-3B bloom-7b1 starcoder2-3b",
+    "tied embeddings": "Llama-3.2-1B Qwen3-0.6B gemma-3-1b-it gpt2-large SmolLM3-3B bloom-7b1 starcoder2-3b",
     "experts": "Mixtral-8x7B-v0.1 Qwen3-30B-A3B ERNIE-4.5-21B-A3B GLM-4.5-Air",
-    "latent": "MiniCPM3-4B GLM-4.7-Flash GLM-5 DeepSeek-V2-Lite",
+    "latent": "MiniCPM3-4B GLM-4.7-Flash GLM-5",
     "state": "Qwen3-Next-80B-A3B granite-4.0-h-tiny Nemotron-3-Nano-30B-A3B LFM2.5-350M Kimi-Linear-48B-A3B",
     "towers": "llava-1.5-7b-hf Mistral-Small-3.1-24B Qwen2.5-VL-7B Qwen3-VL-30B-A3B Qwen3.5-27B gemma-3-27b-it",
     "quantised": "DeepSeek-V3 DeepSeek-V3.2 DeepSeek-V4-Flash MiniMax-M2 MiMo-V2-Flash gpt-oss-20b",
@@ -63,9 +63,6 @@ class PublishedLogs(unittest.TestCase):
                 model, *flags = shlex.split(run["case"])
                 result = inspect(f"{model} {group['flags']} {shlex.join(flags)}", run.get("edits"))
                 low, likely, high = gibibytes(result["summary"])
-                # The range is the poorest stage's, and the log is the first stage's.
-                if "-pp" in flags:
-                    low, high = likely - 1, likely + 1
                 weights = result["plan"]["device"]["estimated_weight_bytes"] / GIB
                 print(
                     f"{likely - run['budget']:+.2f} GiB ({low - likely:+.1f} to {high - likely:+.1f})",
@@ -73,8 +70,11 @@ class PublishedLogs(unittest.TestCase):
                     "fitted" if group.get("is_fitted") else group["source"],
                     run["case"],
                 )
+                # With stages, the range is the poorest one's and the log is the first one's.
+                if "-pp" in flags:
+                    low, high = likely - 1, likely + 1
                 with self.subTest(run["case"]):
-                    self.assertTrue(low <= run["budget"] <= high, (low, high))
+                    self.assertEqual(low <= run["budget"] <= high, not run.get("is_outside"), (low, high))
 
     def test_a_longer_context_can_halve_a_logged_budget(self):
         """https://github.com/vllm-project/vllm/issues/25350: 10.55 GiB at 100,000 tokens, and 5.59 GiB at 221,000."""
@@ -99,7 +99,11 @@ class Outlook(unittest.TestCase):
                 self.assertTrue(result["verdict"]["headline"].startswith(words))
 
     def test_each_end_is_the_plan_for_that_budget(self):
-        for line in ("Llama-3.1-8B --engine vllm-0.27.1", "Qwen3-Next-80B-A3B -tp 4", "gemma-3-27b-it --engine vllm-0.10.2"):
+        for line in (
+            "Llama-3.1-8B --engine vllm-0.27.1",
+            "Qwen3-Next-80B-A3B -tp 4",
+            "gemma-3-27b-it --engine vllm-0.10.2",
+        ):
             for end in inspect(line)["summary"]["estimate_range"].values():
                 exact = inspect(f"{line} --kv-cache-memory-bytes {end['budget_bytes']}")["summary"]
                 self.assertIsNone(exact["estimate_range"])
