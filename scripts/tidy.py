@@ -1,7 +1,7 @@
 """Runs clang-tidy on the sources named, several to a translation unit.
 
-Most of its time goes to the standard and Qt headers, which a batch reads once. A batch that does not compile as one is
-checked file by file, so batching never hides a finding.
+Most of its time goes to the standard and Qt headers, which a batch reads once. Files that the build compiles as one
+unit are one batch. A batch that does not compile as one is checked file by file, so batching never hides a finding.
 """
 
 from __future__ import annotations
@@ -30,9 +30,23 @@ class Batch:
     private_names: set[str] = field(default_factory=set)
 
 
-def make_batches(sources: list[Path]) -> list[Batch]:
+def read_commands() -> dict[Path, str]:
+    """Each source's command; for one in a unity build, that of its unit."""
+    commands = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        file = Path(entry["file"])
+        members = re.findall(r'#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [file]
+        commands |= {Path(member).resolve(): entry["command"] for member in members}
+    return commands
+
+
+def make_batches(sources: list[Path], commands: dict[Path, str]) -> list[Batch]:
+    units: dict[str, Batch] = {}
     batches: list[Batch] = []
     for source in sources:
+        if "/Unity/" in (command := commands[source.resolve()]):
+            units.setdefault(command, Batch(command)).sources.append(source)
+            continue
         area = source.parts[0]
         names = set(DECLARED_NAME.findall("".join(UNNAMED_NAMESPACE.findall(source.read_text()))))
         for batch in batches:
@@ -43,7 +57,8 @@ def make_batches(sources: list[Path]) -> list[Batch]:
             batches.append(batch)
         batch.sources.append(source)
         batch.private_names |= names
-    return batches
+    # The longest first, so that no core idles at the end.
+    return sorted([*units.values(), *batches], key=lambda batch: -sum(file.stat().st_size for file in batch.sources))
 
 
 def tidy(*arguments: str | Path) -> str:
@@ -70,12 +85,11 @@ def check(number: int, batch: Batch, commands: dict[Path, str]) -> str:
 
 
 def main() -> int:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
+    commands = read_commands()
     # Without the CUDA Toolkit its sources are not built, and cannot be checked.
     sources = [source for source in map(Path, sys.argv[1:]) if source.resolve() in commands]
     print(f"clang-tidy on {len(sources)} of {len(sys.argv) - 1} files", flush=True)
-    batches = make_batches(sources)
+    batches = make_batches(sources, commands)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         found = "".join(pool.map(check, range(len(batches)), batches, [commands] * len(batches)))
     print(found, end="")
