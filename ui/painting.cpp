@@ -154,6 +154,13 @@ QString toQt(std::string_view text) {
     return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
 }
 
+QPen linePen(const QColor& colour, double weight, bool isDashed) {
+    QPen pen(colour, weight, Qt::SolidLine, Qt::FlatCap);
+    if (isDashed)
+        pen.setDashPattern({6 / weight, 3 / weight});
+    return pen;
+}
+
 void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
     const double ratio = painter.device()->devicePixelRatio();
     painter.save();
@@ -196,6 +203,14 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
                      box.bottomRight(),
                      box.bottomLeft()});
             break;
+        case Shape::Line: {
+            QPolygonF points;
+            for (const Point point : mark.points)
+                points.emplace_back(mark.box.x + point.x, mark.box.y + point.y);
+            painter.setPen(linePen(colour, mark.weight, mark.isDashed));
+            painter.drawPolyline(points);
+            break;
+        }
         case Shape::Label:
             paintLabel(painter, typesetter, mark, theme);
             break;

@@ -4,6 +4,7 @@
 
 #include <QColor>
 #include <QFont>
+#include <QPen>
 #include <QRectF>
 
 class QPainter;
@@ -15,6 +16,7 @@ namespace kvatlas {
 [[nodiscard]] QRectF toQt(Rect box);
 [[nodiscard]] QFont toQt(Font font);
 [[nodiscard]] QString toQt(std::string_view text);
+[[nodiscard]] QPen linePen(const QColor& colour, double weight, bool isDashed);
 
 void paintScene(QPainter& painter, const Scene& scene, Theme theme);
 

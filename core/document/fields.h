@@ -50,6 +50,8 @@ void fields(auto& io, Is<BlockDemand> auto& demand) {
     io("token_cap", demand.tokenCap);
     io("fixed_tokens", demand.fixedTokens);
     io("extra_blocks", demand.extraBlocks);
+    io("passing_blocks", demand.passingBlocks);
+    io("decoding_blocks", demand.decodingBlocks);
 }
 
 void fields(auto& io, Is<Group> auto& group) {
@@ -146,6 +148,16 @@ void fields(auto& io, Is<EstimateRange> auto& range) {
     io("high", range.high);
 }
 
+void fields(auto& io, Is<HostCache> auto& host) {
+    io("bytes", host.total);
+    io("bytes_on_rank", host.onRank);
+    io("bytes_on_node", host.onNode);
+    io("ranks_on_node", host.ranksOnNode);
+    io("shared_by_ranks", host.isShared);
+    io("distinct_tokens", host.tokens);
+    io("copies", host.copies);
+}
+
 void fields(auto& io, Is<PipelineStage> auto& stage) {
     io("first_rank", stage.firstRank);
     io("layers", stage.layers);
@@ -197,6 +209,10 @@ void fields(auto& io, Is<PlanReport> auto& plan) {
     io("model", plan.model);
     io("tensor_parallel", plan.tensorParallel);
     io("pipeline_parallel", plan.pipelineParallel);
+    io("data_parallel", plan.dataParallel);
+    io("max_num_seqs", plan.maxSequences);
+    io("max_num_batched_tokens", plan.batchedTokens);
+    io("host_cache", plan.host);
     io("rank", plan.rank);
     io("limiting_rank", plan.limitingRank);
     io("stages", plan.stages);

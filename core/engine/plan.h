@@ -37,6 +37,17 @@ struct EstimateRange {
     EstimateEnd high;
 };
 
+/// What an offloading connector keeps in host memory.
+struct HostCache {
+    Bytes total; ///< Of all data-parallel engines.
+    Bytes onRank;
+    Bytes onNode;
+    Count ranksOnNode = 1;
+    bool isShared = false;       ///< The ranks of a node use one region.
+    std::optional<Count> tokens; ///< Distinct ones, in requests of the pool's length; none if the format is unknown.
+    Count copies = 1;
+};
+
 struct PipelineStage {
     Count firstRank = 0;
     Count layers = 0;
@@ -67,6 +78,10 @@ struct PlanReport {
 
     Count tensorParallel = 1;
     Count pipelineParallel = 1;
+    std::optional<Count> dataParallel;
+    std::optional<Count> maxSequences;
+    std::optional<Count> batchedTokens;
+    std::optional<HostCache> host;
     Count rank = 0;
     Count limitingRank = 0;
     std::vector<PipelineStage> stages;

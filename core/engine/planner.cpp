@@ -5,6 +5,7 @@
 #include "engine/profile.h"
 #include "engine/stage_report.h"
 #include "engine/step_writer.h"
+#include "model/model_memo.h"
 
 #include <fmt/core.h>
 #include <tuple>
@@ -17,11 +18,13 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
         findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
     ServeOptions options = readServeOptions(scenario.flags, scenario.environment, engine.vllm);
     const bool drafts = options.speculation && options.speculation->method == Speculation::Method::OwnDraftLayers;
-    ModelSpec model = readModel(scenario.config, {.release = engine.vllm,
-                                                  .overrides = options.overrides,
-                                                  .slidingWindow = options.slidingWindow,
-                                                  .latentAttention = options.latentAttention,
-                                                  .draftLayers = drafts});
+    const ReadOptions reading{.release = engine.vllm,
+                              .overrides = options.overrides,
+                              .slidingWindow = options.slidingWindow,
+                              .latentAttention = options.latentAttention,
+                              .draftLayers = drafts};
+    ModelSpec model =
+        scenario.memo ? scenario.memo->read(scenario.config, reading) : readModel(scenario.config, reading);
     model.weights.checkpoint = scenario.checkpointBytes;
     if (model.weights.quantization.method.empty() && !options.quantization.empty())
         model.weights.quantization = quantizationOnLoad(options.quantization);
@@ -43,6 +46,7 @@ void reportInputs(const Deployment& deployment, Worksheet& sheet) {
                       .model = deployment.model.summary(),
                       .tensorParallel = deployment.options.tensorParallel,
                       .pipelineParallel = deployment.options.pipelineParallel,
+                      .dataParallel = deployment.options.dataParallel,
                       .derivations = deployment.model.derivations,
                       .notes = deployment.options.notes,
                       .skippedFlags = deployment.options.skippedFlags};
@@ -180,6 +184,8 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
         hasLayout ? layOutStages(deployment, ranges, budgets, sheet) : std::vector<Stage>();
 
     plan.recipe.pool.requestLength = requestLength(scenario, deployment, sheet);
+    plan.report.maxSequences = deployment.maxSequences;
+    plan.report.batchedTokens = deployment.batchedTokens;
 
     const Count ranksInStage = deployment.options.tensorParallel;
     plan.report.rank = scenario.rank.value_or(limitingStage(stages) * ranksInStage);
@@ -191,6 +197,7 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
         reportStage(deployment, stages, shown, sheet);
         if (engine.amendReport)
             engine.amendReport(deployment, stages[shown], sheet);
+        reportHostCache(deployment, stages[shown], sheet);
         StepWriter steps(stages[shown]);
         if (stages[shown].blocks > 0)
             deployment.engine.allocate(deployment, stages[shown], steps);

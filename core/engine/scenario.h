@@ -10,6 +10,8 @@
 
 namespace kvatlas {
 
+class ModelMemo;
+
 /// Whose allocation steps run: the engine's, or our own.
 enum class Strategy { Engine, Packed };
 
@@ -47,6 +49,7 @@ struct Scenario {
     Strategy strategy = Strategy::Engine;
     std::optional<Count> rank;          ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
     std::optional<Count> requestLength; ///< None for max_model_len.
+    std::shared_ptr<ModelMemo> memo;    ///< No input: a search sets it, so that the config is read only once.
 };
 
 /// The inputs of the prediction that a capture or a snapshot is set against.

@@ -384,6 +384,8 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
         read(flags, options, release);
     if (release < Release{0, 11, 0})
         readV0Flags(flags, options);
+    else
+        options.offload = readHostOffload(flags);
     options.skippedFlags = flags.unreadNames();
     options.skippedFlags.insert(options.skippedFlags.end(), absent.begin(), absent.end());
     return options;

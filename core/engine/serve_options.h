@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/release.h"
 #include "engine/backend.h"
+#include "engine/host_cache.h"
 #include "engine/plan.h"
 #include "engine/scenario.h"
 
@@ -70,6 +71,7 @@ struct ServeOptions {
     std::shared_ptr<const nlohmann::json> additionalConfig;
     Environment variables;               ///< For a plugin, which has its own.
     std::vector<std::string> connectors; ///< With those inside a MultiConnector.
+    HostOffload offload;
     bool hasTransferConfig = false;
     bool receivesCache = false;
     bool transfersByLayer = false;

@@ -1,6 +1,7 @@
 #include "engine/stage_report.h"
 
 #include "base/text.h"
+#include "engine/held_blocks.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>
@@ -76,7 +77,8 @@ void reportGroups(const Deployment& deployment, const Stage& stage, Worksheet& s
         BlockDemand demand = demandOf(spec, deployment);
         if (spec.kind == GroupKind::Mamba && !countsDraftStates(deployment))
             demand.extraBlocks += deployment.draftTokens();
-        sheet.pool().groups.push_back({spec.kind, group.layers, spec.pageSize, demand, group.copies});
+        sheet.pool().groups.push_back(
+            {spec.kind, group.layers, spec.pageSize, heldDemandOf(spec, deployment), group.copies});
         if (group.blockBytes() != spec.pageSize * group.layers.size()) {
             sheet.pool().groups.back().unequalPages = group.blockBytes();
             sheet.derive(Topic::Page, "All pages of a block", toExactText(group.blockBytes()),

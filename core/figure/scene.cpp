@@ -1,5 +1,7 @@
 #include "figure/scene.h"
 
+#include <algorithm>
+
 namespace kvatlas {
 
 Subject Scene::subjectAt(double x, double y) const {
@@ -16,10 +18,11 @@ Scene Scene::strip(double top, double bottom) const {
         const double from = std::max(mark.box.y, top);
         const double to = std::min(mark.box.bottom(), bottom);
         const double middle = mark.box.y + mark.box.height / 2;
-        // Text cannot be cut, so it goes whole to the strip that has its middle.
-        if (mark.shape == Shape::Label ? middle < top || middle >= bottom : to - from < 0.02)
+        // Text and lines cannot be cut, so they go whole to the strip that has their middle.
+        const bool isWhole = mark.shape == Shape::Label || mark.shape == Shape::Line;
+        if (isWhole ? middle < top || middle >= bottom : to - from < 0.02)
             continue;
-        if (mark.shape != Shape::Label)
+        if (!isWhole)
             mark.box = {mark.box.x, from, mark.box.width, to - from};
         mark.box.y -= top;
         part.m_marks.push_back(std::move(mark));
@@ -50,6 +53,22 @@ void Scene::outline(Rect box, Ink ink, double weight) {
 
 void Scene::funnel(Rect box, double topWidth, double indent) {
     m_marks.push_back({.shape = Shape::Funnel, .box = box, .ink = Ink::Funnel, .weight = topWidth, .indent = indent});
+}
+
+void Scene::line(std::vector<Point> points, Ink ink, double weight, bool isDashed) {
+    if (points.size() < 2)
+        return;
+    const auto [left, right] = std::ranges::minmax(points, {}, &Point::x);
+    const auto [top, bottom] = std::ranges::minmax(points, {}, &Point::y);
+    const Rect box = Rect{left.x, top.y, right.x - left.x, bottom.y - top.y}.inset(-weight / 2, -weight / 2);
+    for (Point& point : points)
+        point = {point.x - box.x, point.y - box.y};
+    m_marks.push_back({.shape = Shape::Line,
+                       .box = box,
+                       .ink = ink,
+                       .weight = weight,
+                       .points = std::move(points),
+                       .isDashed = isDashed});
 }
 
 void Scene::label(Rect box, std::string_view text, TextStyle style) {

@@ -8,6 +8,11 @@
 
 namespace kvatlas {
 
+struct Point {
+    double x = 0;
+    double y = 0;
+};
+
 struct Rect {
     double x = 0;
     double y = 0;
@@ -34,6 +39,7 @@ enum class Shape {
     Pin,     ///< A triangle that points down.
     Chevron, ///< A triangle that points right.
     Funnel,  ///< Widens from `weight` pixels of its top edge, `indent` from the left, to its whole bottom edge.
+    Line,    ///< Through its points, `weight` pixels thick.
     Label,   ///< One line, centred in its box's height, and known to fit its width.
     Area,    ///< Unseen; it only carries a subject.
 };
@@ -57,6 +63,8 @@ struct Mark {
     Subject subject;
     double opacity = 1;
     double indent = 0;
+    std::vector<Point> points; ///< From the box's top left corner.
+    bool isDashed = false;
 };
 
 /// A display list, in pixels. The window and PNG replay it; SVG serialises it.
@@ -83,6 +91,7 @@ public:
     void tint(Rect box, Ink ink, double opacity);
     void outline(Rect box, Ink ink, double weight = 1);
     void funnel(Rect box, double topWidth, double indent = 0);
+    void line(std::vector<Point> points, Ink ink, double weight, bool isDashed = false);
     /// Cut short if it is too wide.
     void label(Rect box, std::string_view text, TextStyle style);
     /// Centres on a fill the first of the texts that fits, if any does.

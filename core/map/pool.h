@@ -23,12 +23,22 @@ struct BlockDemand {
     std::optional<Count> tokenCap;    ///< A window or chunk, plus the tokens in flight.
     std::optional<Count> fixedTokens; ///< In place of the request's length: an encoder's output, or 0 for state.
     Count extraBlocks = 0;
+    /// Those of `extraBlocks` that only hold on to earlier tokens, so that a short request never takes them.
+    std::optional<Count> passingBlocks;
+    std::optional<Count> decodingBlocks; ///< The most that is kept once prefill is over, if blocks are let go.
 
     [[nodiscard]] Count tokensFor(Count length) const {
         return fixedTokens.value_or(std::min(length, tokenCap.value_or(length)));
     }
     [[nodiscard]] Count blocksFor(Count length) const {
-        return checkedAdd(ceilDiv(tokensFor(length), tokensPerBlock), extraBlocks);
+        const Count most = checkedAdd(ceilDiv(tokensFor(length), tokensPerBlock), extraBlocks);
+        if (!passingBlocks)
+            return most;
+        return std::min(most,
+                        checkedAdd(ceilDiv(length, tokensPerBlock), checkedSubtract(extraBlocks, *passingBlocks)));
+    }
+    [[nodiscard]] Count blocksWhileDecoding(Count length) const {
+        return std::min(blocksFor(length), decodingBlocks.value_or(UINT64_MAX));
     }
 };
 

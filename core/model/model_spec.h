@@ -100,6 +100,8 @@ struct ReadOptions {
     bool slidingWindow = true;
     bool latentAttention = true;
     bool draftLayers = false; ///< Add the checkpoint's multi-token prediction layers.
+
+    friend bool operator==(const ReadOptions&, const ReadOptions&) = default;
 };
 
 /// Throws InputError, naming the file and key, for a config that is wrong or whose cache kvatlas cannot work out.

@@ -11,28 +11,7 @@ constexpr double textRoom = reportWidth - 2 * margin;
 
 /// Sets one part's content from y = 0.
 struct Setter {
-    Scene operator()(const TextTable& table) const {
-        Scene scene(reportWidth);
-        const auto setRow = [&](const auto& cellAt, bool isHeader) {
-            Rect cell{margin, scene.height() + 2};
-            double bottom = cell.y;
-            for (std::size_t index = 0; index < table.columns.size(); ++index) {
-                const TextTable::Column& column = table.columns[index];
-                cell.width = textRoom * static_cast<double>(column.width) / 100;
-                const TextStyle style{bodyFont, isHeader || column.isQuiet ? Ink::Muted : Ink::Text, column.align};
-                bottom = std::max(bottom, scene.paragraph(cell.inset(8, 0), cellAt(index), style));
-                cell.x += cell.width;
-            }
-            scene.add(Shape::Area, {margin, cell.y, textRoom, bottom + 3 - cell.y}, Ink::Background);
-            scene.fill({margin, bottom + 2, textRoom, 1}, Ink::Panel);
-            scene.setHeight(bottom + 3);
-        };
-        if (table.hasHeader())
-            setRow([&](std::size_t index) { return table.columns[index].title; }, true);
-        for (const std::vector<std::string>& row : table.rows)
-            setRow([&](std::size_t index) { return row[index]; }, false);
-        return scene;
-    }
+    Scene operator()(const TextTable& table) const { return tableScene(table, reportWidth); }
 
     Scene operator()(const Bullets& bullets) const {
         Scene scene(reportWidth);
@@ -130,6 +109,29 @@ double pageBreak(const Scene& scene, double top, double limit) {
 }
 
 } // namespace
+
+Scene tableScene(const TextTable& table, double width) {
+    Scene scene(width);
+    const auto setRow = [&](const auto& cellAt, bool isHeader) {
+        Rect cell{margin, scene.height() + 2};
+        double bottom = cell.y;
+        for (std::size_t index = 0; index < table.columns.size(); ++index) {
+            const TextTable::Column& column = table.columns[index];
+            cell.width = innerWidth(scene) * static_cast<double>(column.width) / 100;
+            const TextStyle style{bodyFont, isHeader || column.isQuiet ? Ink::Muted : Ink::Text, column.align};
+            bottom = std::max(bottom, scene.paragraph(cell.inset(8, 0), cellAt(index), style));
+            cell.x += cell.width;
+        }
+        scene.add(Shape::Area, {margin, cell.y, innerWidth(scene), bottom + 3 - cell.y}, Ink::Background);
+        scene.fill({margin, bottom + 2, innerWidth(scene), 1}, Ink::Panel);
+        scene.setHeight(bottom + 3);
+    };
+    if (table.hasHeader())
+        setRow([&](std::size_t index) { return table.columns[index].title; }, true);
+    for (const std::vector<std::string>& row : table.rows)
+        setRow([&](std::size_t index) { return row[index]; }, false);
+    return scene;
+}
 
 Scene posterOf(const Outline& outline) {
     // A picture has no scroll bar, and an image's height is bounded.

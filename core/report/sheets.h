@@ -7,6 +7,8 @@ namespace kvatlas {
 
 inline constexpr double reportWidth = 1040;
 
+[[nodiscard]] Scene tableScene(const TextTable& table, double width);
+
 /// The main parts as one picture.
 [[nodiscard]] Scene posterOf(const Outline& outline);
 

@@ -98,6 +98,15 @@ private:
             escapedXml(mark.text));
     }
 
+    [[nodiscard]] std::string line(const Mark& mark) const {
+        std::string points;
+        for (const Point point : mark.points)
+            points += fmt::format("{:.1f},{:.1f} ", mark.box.x + point.x, mark.box.y + point.y);
+        return fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="{}"{}/>)", points,
+                           cssColour(m_theme[mark.ink]), mark.weight,
+                           mark.isDashed ? R"( stroke-dasharray="6 3")" : "");
+    }
+
     std::string element(const Mark& mark) {
         const Rect& box = mark.box;
         const std::string_view passive = mark.subject.isEmpty() ? R"( pointer-events="none")" : "";
@@ -121,6 +130,8 @@ private:
             return fmt::format(R"(<path d="M{:.1f} {:.1f}h{:.1f}L{:.1f} {:.1f}H{:.1f}z" fill="{}"/>)",
                                box.x + mark.indent, box.y, mark.weight, box.right(), box.bottom(), box.x,
                                cssColour(m_theme[mark.ink]));
+        case Shape::Line:
+            return line(mark);
         case Shape::Label:
             return text(mark);
         case Shape::Area:
