@@ -26,10 +26,10 @@ endif()
 enable_language(CUDA)
 
 # Apart from the kernels, so that the tests can run it against an imitation of the runtime.
-add_library(kvatlas_cuda_calls OBJECT cuda_device.cpp cuda_memory.cpp)
+add_library(kvatlas_cuda_calls OBJECT cuda_device.cpp cuda_memory.cpp cuda_queue.cpp)
 target_include_directories(kvatlas_cuda_calls SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(kvatlas_cuda_calls PUBLIC kvatlas_memory)
 
-add_library(kvatlas_cuda STATIC sweep_kernels.cu $<TARGET_OBJECTS:kvatlas_cuda_calls>)
+add_library(kvatlas_cuda STATIC move_kernels.cu sweep_kernels.cu $<TARGET_OBJECTS:kvatlas_cuda_calls>)
 target_compile_options(kvatlas_cuda PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr>)
 target_link_libraries(kvatlas_cuda PUBLIC kvatlas_memory PRIVATE CUDA::cudart_static)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cuda/cuda_errors.h"
 #include "cuda/cuda_memory.h"
+#include "cuda/cuda_queue.h"
 #include "cuda/sweep_kernels.h"
 
 namespace kvatlas {
@@ -56,8 +57,13 @@ public:
     }
 
     [[nodiscard]] DeviceMemory& memory() override { return m_memory; }
+    [[nodiscard]] MemoryResource& pinnedMemory() override { return m_pinned; }
     [[nodiscard]] Bytes measureUse() override { return m_memory.totalBytes() - m_memory.freeBytes(); }
     [[nodiscard]] Bytes batchSize() const override { return GiB * 8; }
+
+    [[nodiscard]] std::unique_ptr<Queue> openQueue(Timeout timeout) override {
+        return openCudaQueue(m_memory, m_pinned, timeout);
+    }
 
     void zero(Address address, Bytes size) override {
         m_memory.select();
@@ -72,6 +78,11 @@ public:
     void read(Address from, std::span<std::byte> to) override {
         m_memory.select();
         requireSuccess(cudaMemcpy(to.data(), pointerTo(from), to.size(), cudaMemcpyDeviceToHost), "read a buffer");
+    }
+
+    void upload(Address to, std::span<const std::byte> from) override {
+        m_memory.select();
+        finish(cudaMemcpy(pointerTo(to), from.data(), from.size(), cudaMemcpyHostToDevice), "fill a buffer");
     }
 
     void write(std::span<const Sweep> sweeps) override {
@@ -112,6 +123,7 @@ private:
 
     DeviceInfo m_identity;
     CudaMemory m_memory;
+    PinnedMemory m_pinned{m_memory};
     Buffer m_marks;
 };
 

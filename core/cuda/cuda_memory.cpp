@@ -1,7 +1,9 @@
 #include "cuda/cuda_memory.h"
 
 #include "cuda/cuda_errors.h"
+#include "cuda/cuda_polling.h"
 #include "memory/device.h"
+#include "memory/host_memory.h"
 
 #include <cudaTypedefs.h>
 
@@ -62,6 +64,20 @@ void CudaMemory::select() const {
         requireSuccess(status, fmt::format("open cuda:{}", m_index));
 }
 
+void CudaMemory::unwatch(CUstream_st* stream) noexcept {
+    (void)readyToFree();
+    m_streams.erase(stream);
+}
+
+bool CudaMemory::readyToFree() noexcept {
+    cudaSetDevice(m_index);
+    for (const auto& watched : m_streams) {
+        const auto query = [&] { return cudaStreamQuery(watched.first); };
+        m_isStuck = m_isStuck || pollUntilReady(watched.second, query) == cudaErrorNotReady;
+    }
+    return !m_isStuck;
+}
+
 Bytes CudaMemory::totalBytes() const {
     return Bytes(usageOf(*this).total);
 }
@@ -80,8 +96,8 @@ Address CudaMemory::reserve(Bytes size) {
 }
 
 void CudaMemory::unreserve(Address address, Bytes size) noexcept {
-    cudaSetDevice(m_index);
-    m_driver->unreserve(address.value(), size.count());
+    if (readyToFree())
+        m_driver->unreserve(address.value(), size.count());
 }
 
 void CudaMemory::map(Address address, Bytes size, Bytes piece) {
@@ -126,7 +142,8 @@ bool CudaMemory::mapPiece(Address address, Bytes size) {
 }
 
 void CudaMemory::unmap(Address address, Bytes size) noexcept {
-    cudaSetDevice(m_index);
+    if (!readyToFree())
+        return;
     cudaDeviceSynchronize(); // Unlike cudaFree, unmapping does not wait for kernels that use the memory.
     auto piece = m_pieces.lower_bound(address);
     for (; piece != m_pieces.end() && piece->first < address + size; piece = m_pieces.erase(piece))
@@ -147,8 +164,24 @@ Address CudaMemory::acquire(Bytes size) {
 }
 
 void CudaMemory::release(Address address, Bytes /*size*/) noexcept {
-    cudaSetDevice(m_index);
-    cudaFree(pointerTo(address));
+    if (readyToFree())
+        cudaFree(pointerTo(address));
+}
+
+Address PinnedMemory::acquire(Bytes size) {
+    // Pinning touches every page, and Linux kills whoever touches too much.
+    const Bytes free = HostMemory().freeBytes();
+    if (size > free)
+        throw OutOfMemory(size, free);
+    m_card.select();
+    void* pointer = nullptr;
+    requireSuccess(cudaHostAlloc(&pointer, size.count(), cudaHostAllocMapped), "pin host memory");
+    return addressOf(pointer);
+}
+
+void PinnedMemory::release(Address address, Bytes /*size*/) noexcept {
+    if (m_card.readyToFree())
+        cudaFreeHost(pointerTo(address));
 }
 
 } // namespace kvatlas

@@ -46,10 +46,10 @@ constexpr bool differ(Unit left, Unit right) {
         return left != right;
 }
 
-/// Calls use(Unit{}) with the type of the sweep's unit.
+/// Calls use(Unit{}) with the type of a unit of this many bytes.
 template <typename Use>
-void withUnitType(const Sweep& sweep, const Use& use) {
-    switch (sweep.unit) {
+void withUnitType(std::uint32_t unit, const Use& use) {
+    switch (unit) {
     case 1:
         return use(std::uint8_t{});
     case 2:

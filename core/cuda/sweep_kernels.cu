@@ -20,14 +20,14 @@ __global__ __launch_bounds__(grid::threadsPerTile) void checkKernel(const __grid
 
 void launchWrite(const Sweep& sweep) {
     auto* const start = reinterpret_cast<std::byte*>(sweep.start);
-    grid::withUnitType(sweep, [&](auto unit) {
+    grid::withUnitType(sweep.unit, [&](auto unit) {
         writeKernel<decltype(unit)><<<grid::tilesOf(sweep), grid::threadsPerTile>>>(sweep, start);
     });
 }
 
 void launchCheck(const Sweep& sweep, grid::Marks marks) {
     const auto* const start = reinterpret_cast<const std::byte*>(sweep.start);
-    grid::withUnitType(sweep, [&](auto unit) {
+    grid::withUnitType(sweep.unit, [&](auto unit) {
         checkKernel<decltype(unit)><<<grid::tilesOf(sweep), grid::threadsPerTile>>>(sweep, start, marks);
     });
 }

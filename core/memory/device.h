@@ -1,6 +1,7 @@
 #pragma once
 
 #include "memory/outcome.h"
+#include "memory/queue.h"
 #include "memory/resource.h"
 #include "memory/sweep.h"
 
@@ -18,6 +19,10 @@ public:
 
     [[nodiscard]] virtual DeviceInfo describe() const = 0;
     [[nodiscard]] virtual DeviceMemory& memory() = 0;
+    /// Host memory that a queue can copy to and from at full speed.
+    [[nodiscard]] virtual MemoryResource& pinnedMemory() = 0;
+    /// None of its waits lasts longer than `timeout`. It and its events must not outlive the device.
+    [[nodiscard]] virtual std::unique_ptr<Queue> openQueue(Timeout timeout) = 0;
     /// Memory in use as the system reports it, not as we count it. Only differences mean anything.
     [[nodiscard]] virtual Bytes measureUse() = 0;
     /// Enough work to hide the cost of a call, and little enough to report progress and stop in between.
@@ -27,6 +32,7 @@ public:
     /// The two ranges lie apart.
     virtual void copy(Address to, Address from, Bytes size) = 0;
     virtual void read(Address from, std::span<std::byte> to) = 0;
+    virtual void upload(Address to, std::span<const std::byte> from) = 0;
 
     /// Finishes each sweep before it starts the next.
     virtual void write(std::span<const Sweep> sweeps) = 0;

@@ -2,6 +2,7 @@
 
 #include "memory/host_limits.h"
 #include "memory/host_memory.h"
+#include "memory/host_queue.h"
 #include "memory/host_sweep.h"
 #include "memory/worker_pool.h"
 
@@ -21,6 +22,10 @@ class HostDevice : public Device {
 public:
     [[nodiscard]] DeviceInfo describe() const override { return kvatlas::describe(m_memory); }
     [[nodiscard]] DeviceMemory& memory() override { return m_memory; }
+    [[nodiscard]] MemoryResource& pinnedMemory() override { return m_memory; }
+    [[nodiscard]] std::unique_ptr<Queue> openQueue(Timeout timeout) override {
+        return openHostQueue(m_threads, timeout);
+    }
     [[nodiscard]] Bytes batchSize() const override { return MiB * 128 * m_threads; }
 
     [[nodiscard]] Bytes measureUse() override {
@@ -40,6 +45,7 @@ public:
     }
 
     void read(Address from, std::span<std::byte> to) override { std::copy_n(pointerTo(from), to.size(), to.begin()); }
+    void upload(Address to, std::span<const std::byte> from) override { std::ranges::copy(from, pointerTo(to)); }
 
     void write(std::span<const Sweep> sweeps) override {
         for (const Sweep& sweep : sweeps)

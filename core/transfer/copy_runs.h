@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/names.h"
 #include "base/progress.h"
+#include "memory/copy_method.h"
 
 #include <optional>
 #include <span>
@@ -24,12 +24,6 @@ struct RunSet {
     Bytes length;
     std::vector<Repeat> repeats; ///< Outermost first.
 };
-
-enum class CopyMethod { PerRun, Batched, Gather };
-
-constexpr Names<3> namesOf(CopyMethod /*tag*/) {
-    return {"per-run", "batched", "gather"};
-}
 
 struct MoveTiming {
     CopyMethod method = CopyMethod::PerRun;
@@ -60,7 +54,9 @@ struct BandwidthCurve {
     double contiguousBytesPerSecond = 0; ///< One plain copy.
 };
 
-/// Copies runs of 64 B to 4 MiB, in random order, between two buffers of its own. Throws DeviceError.
-[[nodiscard]] BandwidthCurve measureCurve(Device& device, const ProgressSink& progress);
+/// Copies runs of 64 B to 4 MiB, in random order, between two buffers of its own. Their size suits the device unless
+/// it is given. Throws DeviceError.
+[[nodiscard]] BandwidthCurve measureCurve(Device& device, const ProgressSink& progress,
+                                          std::optional<Bytes> size = std::nullopt);
 
 } // namespace kvatlas

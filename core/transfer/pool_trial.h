@@ -43,6 +43,7 @@ struct PoolOptions {
     Count tokens = 0;             ///< The request's length; 0 for the one that the map's ledger assumes.
     Bytes limit = MiB * 256;      ///< The request is cut to about this, and to the blocks that exist.
     std::chrono::milliseconds timeout{30'000};
+    bool holdsProducer = true; ///< Otherwise it runs freely, and what an unsound fence saves is left to chance.
 };
 
 /// The producer writes and fires events. The sender waits and saves.
@@ -81,8 +82,8 @@ struct PoolRecord {
 };
 
 /// Saves one request from an allocated map while a producer writes it, then loads it back and compares. The producer
-/// runs as late as the fence allows, so every run finds the same stale blocks. Nothing if the map has too few blocks
-/// for any request. Throws DeviceError, also when an event does not fire in time.
+/// is held back until a save waits for it, so every run finds the same stale blocks. Nothing if the map has too few
+/// blocks for any request. Throws DeviceError, also when an event does not fire in time.
 [[nodiscard]] std::optional<PoolRecord> runPool(Device& device, const MemoryMap& map, const PoolOptions& options,
                                                 const ProgressSink& progress);
 

@@ -7,7 +7,7 @@ namespace {
 
 template <typename Thread>
 void runGrid(const Sweep& sweep, const Thread& run) {
-    grid::withUnitType(sweep, [&](auto unit) {
+    grid::withUnitType(sweep.unit, [&](auto unit) {
         for (std::uint32_t tile = grid::tilesOf(sweep); tile-- > 0;) {
             for (std::uint32_t thread = grid::threadsPerTile; thread-- > 0;)
                 run(unit, tile, thread);

@@ -16,6 +16,8 @@ ImitatedRuntime& kvatlas::imitatedRuntime() {
 
 namespace {
 
+thread_local cudaError_t lastError = cudaSuccess;
+
 bool take(std::size_t size) {
     ImitatedRuntime& runtime = imitatedRuntime();
     const bool fits = runtime.used + Bytes(size) <= ImitatedRuntime::total;
@@ -118,12 +120,8 @@ cudaError_t cudaSetDevice(int) {
     return imitatedRuntime().selectStatus;
 }
 
-cudaError_t cudaDeviceSynchronize() {
-    return cudaSuccess;
-}
-
 cudaError_t cudaGetLastError() {
-    return std::exchange(imitatedRuntime().lastError, cudaSuccess);
+    return std::exchange(lastError, cudaSuccess);
 }
 
 const char* cudaGetErrorString(cudaError_t) {
@@ -138,7 +136,7 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 
 cudaError_t cudaMalloc(void** devPtr, std::size_t size) {
     if (!take(size))
-        return imitatedRuntime().lastError = cudaErrorMemoryAllocation;
+        return lastError = cudaErrorMemoryAllocation;
     const Address address = HostMemory().reserve(Bytes(size));
     *devPtr = pointerTo(address);
     mprotect(*devPtr, size, PROT_READ | PROT_WRITE);
@@ -148,10 +146,24 @@ cudaError_t cudaMalloc(void** devPtr, std::size_t size) {
 }
 
 cudaError_t cudaFree(void* devPtr) {
+    cudaDeviceSynchronize();
     const Bytes size = imitatedRuntime().allocations.at(addressOf(devPtr));
     imitatedRuntime().allocations.erase(addressOf(devPtr));
     imitatedRuntime().used -= size;
     munmap(devPtr, size.count());
+    return cudaSuccess;
+}
+
+cudaError_t cudaHostAlloc(void** pHost, std::size_t size, unsigned) {
+    *pHost = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    imitatedRuntime().pinned.emplace(addressOf(*pHost), size);
+    return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* ptr) {
+    cudaDeviceSynchronize();
+    munmap(ptr, imitatedRuntime().pinned.at(addressOf(ptr)).count());
+    imitatedRuntime().pinned.erase(addressOf(ptr));
     return cudaSuccess;
 }
 

@@ -16,15 +16,27 @@ struct ImitatedRuntime {
     int cards = 1;
     cudaError_t countStatus = cudaSuccess;
     cudaError_t selectStatus = cudaSuccess;
-    cudaError_t lastError = cudaSuccess;
 
     Bytes used;
     std::map<Address, Bytes> allocations;
+    std::map<Address, Bytes> pinned;
     std::map<Address, Bytes> reservations;
     std::map<Address, Bytes> mappings;
     std::map<Count, Bytes> handles; ///< Not yet released.
 };
 
 ImitatedRuntime& imitatedRuntime();
+
+/// Streams do their work as late as CUDA allows: only when it is asked about twice, or the whole device is waited for.
+namespace imitatedStreams {
+
+/// The streams and events that are not yet destroyed.
+[[nodiscard]] std::size_t objects();
+/// While set, a kernel that writes new tokens never ends.
+void setStuck(bool isStuck);
+/// How often a call was made that would have waited for ever.
+[[nodiscard]] int hangs();
+
+} // namespace imitatedStreams
 
 } // namespace kvatlas

@@ -1,18 +1,12 @@
 #pragma once
 
-#include "memory/device.h"
-
-#include <QObject>
-#include <memory>
+#include "memory/move_suite.h"
 
 namespace kvatlas {
 
 /// The contract of every device and its memory. A subclass opens one in initTestCase.
-class DeviceSuite : public QObject {
+class DeviceSuite : public MoveSuite {
     Q_OBJECT
-
-protected:
-    std::unique_ptr<Device> m_device;
 
 private slots:
     void resourceContract_data();

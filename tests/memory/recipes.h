@@ -45,6 +45,30 @@ inline Recipe dense(Count layers, Count blocks) {
     return recipe;
 }
 
+struct PageShape {
+    Count tokens = 16;
+    Count heads = 2;
+    Count headSize = 32;
+    bool headsFirst = false; ///< HND
+};
+
+/// Numbered layers of K and V planes in bf16, each in a buffer. A request takes all but two of the blocks.
+inline Recipe layered(int layers, Count blocks, const PageShape& page = {}) {
+    Recipe recipe = withoutSteps(blocks);
+    recipe.pool.groups[0].demand.tokensPerBlock = page.tokens;
+    recipe.pool.requestLength = (blocks - 2) * page.tokens;
+    const std::array<std::size_t, 5> order{0, 1, page.headsFirst ? 3U : 2U, page.headsFirst ? 2U : 3U, 4};
+    View view{.axes = packAxes({{AxisKind::KeyValue, 2},
+                                {AxisKind::Block, blocks},
+                                {AxisKind::Token, page.tokens},
+                                {AxisKind::Head, page.heads},
+                                {AxisKind::Element, page.headSize}},
+                               DType::BFloat16, order)};
+    for (; view.layer < layers; ++view.layer)
+        addBuffer(recipe, view.bytesPerBlock() * blocks, {view});
+    return recipe;
+}
+
 enum class KeyValueOrder { Halves, Interleaved };
 
 /// Qwen3-Next at tp 4 in blocks of 320: each buffer serves one attention layer (group 0) and three state layers.
