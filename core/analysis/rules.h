@@ -38,4 +38,9 @@ std::optional<Finding> offsetPast32Bits(const Evidence& evidence);
 std::optional<Finding> transferMisaligned(const Evidence& evidence);
 std::optional<Finding> tooManyRegions(const Evidence& evidence);
 
+// Whether a consumer sees the right bytes
+std::optional<Finding> regionShort(const Evidence& evidence);
+std::optional<Finding> regionOverlap(const Evidence& evidence);
+std::optional<Finding> accessorMismatch(const Evidence& evidence);
+
 } // namespace kvatlas::rules

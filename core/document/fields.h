@@ -36,6 +36,9 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("strategy", scenario.strategy);
     io("rank", scenario.rank);
     io("request_len", scenario.requestLength);
+    io("decode_tp", scenario.decodeTp);
+    io("accessor", scenario.accessor);
+    io("registered", scenario.registered);
     io("config", scenario.config);
     io("recording", scenario.recording);
 }
@@ -124,6 +127,26 @@ void fields(auto& io, Is<View> auto& view) {
     io("borrowed_from", view.borrowedFrom);
     io("guaranteed_alignment", view.guaranteedAlignment);
     io.axes(view);
+}
+
+void fields(auto& io, Is<RegisteredRange> auto& range) {
+    io("name", range.name);
+    io("buffer", range.buffer);
+    io("bytes", range.bytes);
+}
+
+void fields(auto& io, Is<Accessor> auto& accessor) {
+    io("name", accessor.name);
+    io("view", accessor.view);
+    io("part", accessor.part);
+    io("base_bytes", accessor.base);
+    io("block_stride_bytes", accessor.blockStride);
+    io("payload_bytes", accessor.payload);
+}
+
+void fields(auto& io, Is<Consumers> auto& consumers) {
+    io("registered", consumers.registered);
+    io("accessors", consumers.accessors);
 }
 
 void fields(auto& io, Is<DeviceBudget> auto& device) {

@@ -19,7 +19,9 @@ MemoryMap toMap(const Reader& document) {
         builder.addBuffer(std::move(buffer));
     for (View& view : document.member("views").as<std::vector<View>>())
         builder.addView(std::move(view));
-    return std::move(builder).build(summary.member("peak_bytes").as<std::optional<Bytes>>().value_or(Bytes()));
+    const Bytes peak = summary.member("peak_bytes").as<std::optional<Bytes>>().value_or(Bytes());
+    return withConsumers(std::move(builder).build(peak),
+                         document.member("consumers").as<std::optional<Consumers>>().value_or(Consumers()));
 }
 
 /// The figures index the map with these ids unchecked.

@@ -100,6 +100,7 @@ Output json::fromResult(const Result& result) {
     for (std::size_t index = 0; index < result.map.buffers().size(); ++index)
         out.members["buffers"][index]["id"] = index;
     out("views", result.map.views());
+    out("consumers", result.map.consumers());
     out("pool", result.map.pool());
     resultFields(out, result);
     return std::move(out.members);

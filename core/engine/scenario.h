@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/names.h"
+#include "map/address_preset.h"
 #include "model/config_file.h"
 
 #include <map>
@@ -47,9 +48,12 @@ struct Scenario {
     /// A capture, a proposed layout or the digest of a snapshot; see source/recording.h. `config` may then be empty.
     std::optional<ModelConfig> recording;
     Strategy strategy = Strategy::Engine;
-    std::optional<Count> rank;          ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
-    std::optional<Count> requestLength; ///< None for max_model_len.
-    std::shared_ptr<ModelMemo> memo;    ///< No input: a search sets it, so that the config is read only once.
+    std::optional<Count> rank;             ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
+    std::optional<Count> requestLength;    ///< None for max_model_len.
+    std::optional<Count> decodeTp;         ///< The tensor parallelism of a second server that reads this one's blocks.
+    std::optional<AddressPreset> accessor; ///< How a consumer is assumed to address blocks.
+    std::optional<AddressPreset> registered; ///< How a connector is assumed to size the ranges that it registers.
+    std::shared_ptr<ModelMemo> memo;         ///< No input: a search sets it, so that the config is read only once.
 };
 
 /// The inputs of the prediction that a capture or a snapshot is set against.

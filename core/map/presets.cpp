@@ -8,19 +8,12 @@
 namespace kvatlas {
 namespace {
 
-/// From the first byte of id 0 to its last.
-Bytes extentOf(const View& part) {
-    const Footprint footprint = footprintOf(part);
-    return footprint.runAt(0, footprint.runCount() - 1).end - part.offset;
-}
-
 Accessor assume(const MemoryMap& map, const View& part, Count parts, AddressPreset preset) {
     const Count ids = std::max<Count>(part.blockCount(), 1);
     Accessor accessor{.name = std::string(nameOf(preset)), .base = part.offset, .payload = part.bytesPerBlock()};
     switch (preset) {
     case AddressPreset::Strided:
         accessor.blockStride = part.blockStride();
-        accessor.payload = extentOf(part);
         break;
     case AddressPreset::Dense:
         accessor.blockStride = part.bytesPerBlock();
@@ -30,7 +23,6 @@ Accessor assume(const MemoryMap& map, const View& part, Count parts, AddressPres
         break;
     case AddressPreset::KernelBlock:
         accessor.blockStride = part.blockStride() / part.rowsPerBlock;
-        accessor.payload = part.bytesPerBlock() / part.rowsPerBlock;
         break;
     }
     return accessor;
@@ -66,14 +58,39 @@ std::vector<View> addressedParts(const View& view) {
     return isPlanar ? splitKeyValue(view) : std::vector{view};
 }
 
+std::vector<ByteRange> planesOf(const View& view) {
+    constexpr Count mostPlanes = 1024;
+    const Footprint footprint = footprintOf(view);
+    Count planes = 1;
+    for (const Footprint::Repeat& repeat : footprint.repeats) {
+        if (repeat.stride <= footprint.blockStride || repeat.count > mostPlanes / planes)
+            break;
+        planes *= repeat.count;
+    }
+    const Count runs = footprint.runCount() / planes;
+    std::vector<ByteRange> ranges;
+    for (Count plane = 0; plane < planes; ++plane)
+        ranges.push_back({footprint.runAt(0, plane * runs).begin, footprint.runAt(0, (plane + 1) * runs - 1).end});
+    return ranges;
+}
+
 std::vector<Accessor> presetAccessors(const MemoryMap& map, ViewId view, AddressPreset preset) {
     const std::vector<View> parts = addressedParts(map.view(view));
     std::vector<Accessor> accessors;
     for (const View& part : parts) {
-        accessors.push_back(assume(map, part, parts.size(), preset));
-        accessors.back().view = view;
+        Accessor accessor = assume(map, part, parts.size(), preset);
+        accessor.view = view;
         if (parts.size() > 1)
-            accessors.back().part = part.role;
+            accessor.part = part.role;
+        if (preset != AddressPreset::Strided) {
+            accessors.push_back(accessor);
+            continue;
+        }
+        for (const ByteRange& plane : planesOf(part)) {
+            accessor.base = plane.begin;
+            accessor.payload = plane.size();
+            accessors.push_back(accessor);
+        }
     }
     return accessors;
 }

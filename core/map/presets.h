@@ -8,7 +8,11 @@ namespace kvatlas {
 /// The view as connectors take it: K and V apart if each is a plane of its own, else whole.
 [[nodiscard]] std::vector<View> addressedParts(const View& view);
 
-/// One for each addressed part of the view.
+/// Where id 0 lies, from first byte to last, in each plane of the view. It has several planes if an axis other than
+/// the block's is outermost, as K and V or the heads can be.
+[[nodiscard]] std::vector<ByteRange> planesOf(const View& view);
+
+/// One for each addressed part of the view; by its strides, one for each plane.
 [[nodiscard]] std::vector<Accessor> presetAccessors(const MemoryMap& map, ViewId view, AddressPreset preset);
 
 /// Adds an accessor for every view, and the ranges that a connector would register if it sized them by a preset:

@@ -2,6 +2,7 @@
 
 #include "engine/packed/packed_plan.h"
 #include "engine/planner.h"
+#include "map/presets.h"
 #include "memory/allocate.h"
 
 namespace kvatlas {
@@ -14,7 +15,7 @@ CachePlan planOf(const Scenario& scenario) {
 Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
     Result result{.scenario = scenario,
                   .plan = std::move(report),
-                  .map = std::move(outcome.map),
+                  .map = withPresets(std::move(outcome.map), scenario.accessor, scenario.registered),
                   .torch = outcome.torch,
                   .allocation = std::move(outcome.allocation),
                   .verification = std::move(outcome.verification)};

@@ -63,6 +63,13 @@ std::vector<double> parseBudgets(std::string_view text) {
     return budgets;
 }
 
+std::optional<AddressPreset> takePreset(Words& words, std::string_view name, std::optional<AddressPreset> current) {
+    const std::optional<std::string> text = takeOption(words, name);
+    if (text && !fromName<AddressPreset>(*text))
+        throw badOptionValue(name, *text, "dense, storage, kernel-block or strided");
+    return text ? fromName<AddressPreset>(*text) : current;
+}
+
 Words variableWords(const Scenario& scenario) {
     Words words;
     for (const auto& [name, value] : scenario.environment) {
@@ -80,6 +87,12 @@ void appendFlagWords(Words& words, const Scenario& scenario) {
         words.push_back(fmt::format("--strategy {}", nameOf(scenario.strategy)));
     if (scenario.requestLength)
         words.push_back(fmt::format("--request-len {}", *scenario.requestLength));
+    if (scenario.decodeTp)
+        words.push_back(fmt::format("--decode-tp {}", *scenario.decodeTp));
+    if (scenario.accessor)
+        words.push_back(fmt::format("--accessor {}", nameOf(*scenario.accessor)));
+    if (scenario.registered)
+        words.push_back(fmt::format("--registered {}", nameOf(*scenario.registered)));
 }
 
 /// Takes all that `vllm serve` would not know.
@@ -107,6 +120,10 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
         scenario.rank = rank;
     if (const auto length = takeCount(rest, "--request-len", 1))
         scenario.requestLength = length;
+    if (const auto ranks = takeCount(rest, "--decode-tp", 1))
+        scenario.decodeTp = ranks;
+    scenario.accessor = takePreset(rest, "--accessor", scenario.accessor);
+    scenario.registered = takePreset(rest, "--registered", scenario.registered);
 }
 
 } // namespace
@@ -152,6 +169,9 @@ Scenario withFlagsText(Scenario scenario, std::string_view text) {
     scenario.availableGib.clear();
     scenario.strategy = Strategy::Engine;
     scenario.requestLength.reset();
+    scenario.decodeTp.reset();
+    scenario.accessor.reset();
+    scenario.registered.reset();
     const std::optional<std::string> model = applyArguments(scenario, splitWords(text));
     if (model && *model != scenario.source && std::filesystem::path(*model).filename() != scenario.modelName)
         throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
