@@ -6,6 +6,10 @@
 namespace kvatlas {
 namespace {
 
+bool isReplicatedState(const CacheKind& kind) {
+    return std::holds_alternative<ShortConv>(kind) && std::get<ShortConv>(kind).isReplicated;
+}
+
 CacheSpec stateSpec(const CacheKind& kind, const Deployment& deployment, bool growsWithDraft) {
     const ServeOptions& options = deployment.options;
     const StateRules& rules = deployment.model.stateRules;
@@ -13,6 +17,7 @@ CacheSpec stateSpec(const CacheKind& kind, const Deployment& deployment, bool gr
     StateShapes shapes = stateShapes(kind, options.tensorParallel, growsWithDraft ? deployment.draftTokens() : 0);
 
     CacheSpec spec{.kind = GroupKind::Mamba, .role = Role::Conv};
+    spec.isReplicated = isReplicatedState(kind);
     if (!shapes.conv.empty())
         spec.states.assign(shapes.convCount, {Role::Conv, shapes.conv, convDtype});
     if (!shapes.recurrent.empty()) {
@@ -51,14 +56,15 @@ void describe(CacheSpec& spec, const LatentAttention& latent, const Deployment& 
     setWindow(spec, latent.window);
     // The kernels fix these: 512 values with their scales, and 64 of RoPE.
     if (deployment.options.cacheDtype == "fp8_ds_mla")
-        spec.entrySize = Bytes(656);
+        spec.entrySize = Bytes(latent.ropeSize > 0 ? 656 : 528);
     else if (deployment.options.cacheDtype == "nvfp4_ds_mla")
         spec.entrySize = Bytes(352);
 }
 
 void describe(CacheSpec& spec, const SideCache& cache, const Deployment& deployment) {
     using enum SideCache::Part;
-    constexpr std::array roles = {Role::Indexer, Role::IndexerCompressor, Role::Window, Role::Latent, Role::Compressor};
+    constexpr std::array roles = {Role::Indexer, Role::IndexerCompressor, Role::Window,
+                                  Role::Latent,  Role::Compressor,        Role::Window};
     const bool isPacked = deployment.options.cacheDtype == "fp8_ds_mla";
     spec.role = roles.at(static_cast<std::size_t>(cache.part));
     spec.headSize = cache.size;
@@ -125,11 +131,16 @@ CacheSpec specOf(const CacheKind& kind, const Deployment& deployment) {
 
 Bytes plannedStateSize(const Deployment& deployment) {
     const ModelSpec& model = deployment.model;
-    return stateSpec(model.state.value(), deployment, model.stateRules.pageGrowsWithDraft).pageSize;
+    const bool grows = model.stateRules.pageGrowsWithDraft;
+    const Bytes usual = stateSpec(model.state.value(), deployment, grows).pageSize;
+    const auto extra = std::ranges::find_if(model.layers, isReplicatedState, &CacheLayer::kind);
+    return extra == model.layers.end() ? usual : std::max(usual, stateSpec(extra->kind, deployment, grows).pageSize);
 }
 
 Count copiesOf(const CacheKind& kind, const Deployment& deployment) {
     if (keepsState(kind))
+        return isReplicatedState(kind) ? deployment.options.tensorParallel : 1;
+    if (const auto* side = std::get_if<SideCache>(&kind); side && side->part == SideCache::Part::Convolution)
         return 1;
     const auto* attention = std::get_if<Attention>(&kind);
     const Count distinct = (attention ? attention->kvHeads : 1) * deployment.options.contextParallel;
@@ -144,6 +155,10 @@ bool countsDraftStates(const Deployment& deployment) {
 BlockDemand demandOf(const CacheSpec& spec, const Deployment& deployment) {
     BlockDemand demand{.tokensPerBlock = spec.blockSize};
     const Count inFlight = checkedProduct(deployment.batchedTokens, deployment.batchesInFlight);
+    if (spec.isRing) {
+        demand.fixedTokens = spec.blockSize;
+        return demand;
+    }
     switch (spec.kind) {
     case GroupKind::Full:
         demand.tokensPerBlock *= deployment.options.contextParallel;

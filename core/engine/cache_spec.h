@@ -34,6 +34,11 @@ struct CacheSpec {
     Count reachTokens = 0;
     std::vector<StateTensor> states;
     Bytes pageSize;
+    Bytes strideAlignment{1};  ///< Where blocks are outermost, they must lie a multiple of this apart.
+    bool isRing = false;       ///< A window that is one block, written round and round.
+    bool isReplicated = false; ///< A state that every rank holds whole.
+    enum class HeadAxis { Dropped, Kept, AfterTokens };
+    HeadAxis headAxis = HeadAxis::Dropped; ///< In the view of a cache without V.
 
     [[nodiscard]] bool isLatent() const { return heads > 0 && valueSize == 0; }
     /// What one head keeps in one entry.

@@ -13,7 +13,7 @@ BlockDemand heldDemandOf(const CacheSpec& spec, const Deployment& deployment) {
         deployment.batchesInFlight - std::min(deployment.batchesInFlight, deployment.options.pipelineParallel);
     const Count unsettledTokens = (1 + stepsAhead) * (1 + drafts) + drafts - 1;
 
-    if (spec.kind == GroupKind::SlidingWindow) {
+    if (spec.kind == GroupKind::SlidingWindow && !spec.isRing) {
         demand.passingBlocks = 1;
         demand.decodingBlocks = ceilDiv(spec.reachTokens - 1 + unsettledTokens, spec.blockSize) + 1;
     } else if (spec.kind == GroupKind::ChunkedLocal) {

@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "engine/kernels.h"
+#include "engine/own_kernels.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>
@@ -122,6 +123,8 @@ Backend checkedOnCard(Kernels kernels, const KernelNeed& need, Worksheet& sheet)
 
 Backend chooseLayerBackend(const Deployment& deployment, const CacheLayer& layer, const CacheFormat& format,
                            Worksheet& sheet) {
+    if (const std::optional<Backend> own = ownBackend(deployment, layer, format))
+        return *own;
     if (const auto* side = std::get_if<SideCache>(&layer.kind))
         return sideCacheBackend(deployment, *side);
     const auto* latent = std::get_if<LatentAttention>(&layer.kind);

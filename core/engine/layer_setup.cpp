@@ -1,6 +1,7 @@
 #include "engine/layer_setup.h"
 
 #include "base/text.h"
+#include "engine/own_kernels.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>
@@ -63,7 +64,7 @@ void settleMixedHeadSizes(Deployment& deployment) {
     };
     const auto& layers = deployment.model.layers;
     if (std::ranges::none_of(layers, hasWideHeads) || std::ranges::all_of(layers, hasWideHeads) ||
-        !deployment.model.type.starts_with("gemma4"))
+        (!deployment.model.type.starts_with("gemma4") && deployment.model.type != "diffusion_gemma"))
         return;
     ServeOptions& options = deployment.options;
     const Release release = deployment.engine.kernels;
@@ -113,7 +114,8 @@ void settleStateMode(Deployment& deployment, Worksheet& sheet) {
 
 /// The step in which its prefill kernels can save a state on the way; 0 if they cannot.
 Count checkpointStep(const Deployment& deployment) {
-    if (deployment.stateMode != StateMode::Align || !deployment.engine.has(Rule::StateCheckpoints))
+    if (deployment.stateMode != StateMode::Align || !deployment.engine.has(Rule::StateCheckpoints) ||
+        !deployment.model.stateRules.checkpoints)
         return 0;
     const auto from = [&](int minor, Count step) {
         return deployment.engine.kernels >= Release{0, minor, 0} ? step : 0;
@@ -200,6 +202,8 @@ void raiseForState(Deployment& deployment) {
     const Bytes state = plannedStateSize(deployment);
     const Bytes perToken =
         attentionSpec(*deployment.model.attention, deployment.cacheFormat(), deployment).bytesPerToken();
+    if (raiseForPackedState(deployment, state, perToken))
+        return;
     Count step = stateStep(deployment);
     if (deployment.stateMode == StateMode::All) {
         // Mamba 2's config classes default to 256; Mamba 1's have no such key, and the engine takes 2,048.
@@ -257,6 +261,7 @@ Count windowBlockSize(const Deployment& deployment, const Backend& backend, Byte
 void settleLayers(Deployment& deployment, Worksheet& sheet) {
     if (deployment.cacheFormat().family == Family::AmdOnly && deployment.accelerator.platform == Platform::Rocm)
         throw InputError(fmt::format("--kv-cache-dtype: {} is not modelled", deployment.options.cacheDtype));
+    settleOwnKernels(deployment, sheet);
     skipOuterLayers(deployment);
     if (!deployment.options.unquantizedLayers.empty() && deployment.options.pipelineParallel > 1) {
         sheet.unmodelled("With some layers left unquantised, each pipeline stage may settle on a block size of its "
@@ -310,7 +315,8 @@ CacheSpec layerSpec(const Deployment& deployment, std::size_t index) {
     if (keepsState(kind)) {
         CacheSpec spec = specOf(kind, deployment);
         for (StateTensor& state : spec.states) {
-            if (state.role == Role::Conv && deployment.options.convChannelsFirst)
+            const bool hasOwnOrder = std::holds_alternative<ShortConv>(kind) && spec.states.size() > 1;
+            if (state.role == Role::Conv && deployment.options.convChannelsFirst && !hasOwnOrder)
                 std::ranges::reverse(state.shape);
         }
         if (deployment.stateMode != StateMode::None)
@@ -318,6 +324,7 @@ CacheSpec layerSpec(const Deployment& deployment, std::size_t index) {
         return spec;
     }
     CacheSpec spec = attentionSpec(kind, *setup.format, deployment);
+    amendOwnSpec(spec, deployment, index);
     if (spec.kind == GroupKind::Cross && deployment.engine.has(Rule::EncoderBatch))
         spec.reachTokens = deployment.batchedTokens;
     if (spec.kind == GroupKind::SlidingWindow && !spec.isLatent() && deployment.engine.has(Rule::SmallWindowBlocks)) {

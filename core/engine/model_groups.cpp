@@ -15,6 +15,7 @@ bool shareIds(const LayerCache& one, const LayerCache& other) {
     const CacheSpec& left = one.spec;
     const CacheSpec& right = other.spec;
     return left.kind == right.kind && left.reachTokens == right.reachTokens && left.blockSize == right.blockSize &&
+           left.isRing == right.isRing && left.isReplicated == right.isReplicated &&
            (left.kind != GroupKind::Mamba || left.pageSize == right.pageSize);
 }
 
@@ -49,7 +50,7 @@ bool promoteLocalLayers(Caches& caches) {
         return areAll(caches, shareIds);
     for (LayerCache& cache : caches) {
         CacheSpec& spec = cache.spec;
-        if (spec.kind == GroupKind::SlidingWindow || spec.kind == GroupKind::ChunkedLocal) {
+        if ((spec.kind == GroupKind::SlidingWindow && !spec.isRing) || spec.kind == GroupKind::ChunkedLocal) {
             const Bytes padded = spec.pageSize > spec.unpaddedPage() ? spec.pageSize : Bytes();
             spec.kind = GroupKind::Full;
             spec.reachTokens = 0;
@@ -156,8 +157,8 @@ Grouping groupSideBySide(const Caches& caches) {
     };
     // These are cut to fit the block that the others need.
     const auto yields = [&](const Bucket& bucket) {
-        const GroupKind kind = bucket.caches.front().spec.kind;
-        return kind == GroupKind::Mamba || (!repeats && kind == GroupKind::SlidingWindow);
+        const CacheSpec& spec = bucket.caches.front().spec;
+        return spec.kind == GroupKind::Mamba || spec.isRing || (!repeats && spec.kind == GroupKind::SlidingWindow);
     };
     Bytes block;
     for (const Bucket& bucket : buckets)
@@ -187,10 +188,31 @@ Grouping groupSideBySide(const Caches& caches) {
     return grouping;
 }
 
+/// Nemotron 4 groups its other caches as usual, and each indexer then joins its layer's attention.
+Grouping groupIndexersLast(const Deployment& deployment, Caches caches, Worksheet& sheet) {
+    const auto rest =
+        std::ranges::stable_partition(caches, [](const auto& cache) { return cache.spec.role != Role::Indexer; });
+    const Caches indexers(rest.begin(), rest.end());
+    caches.erase(rest.begin(), rest.end());
+    Grouping grouping = groupWholeModel(deployment, std::move(caches), sheet);
+    for (CacheGroup& group : grouping.groups) {
+        Caches members = group.members;
+        for (const LayerCache& indexer : indexers) {
+            if (std::ranges::find(group.layers, indexer.layer) != group.layers.end())
+                members.push_back(indexer);
+        }
+        group = groupOf(std::move(members));
+    }
+    return grouping;
+}
+
 } // namespace
 
 Grouping groupWholeModel(const Deployment& deployment, std::vector<LayerCache> caches, Worksheet& sheet) {
     const EngineProfile& engine = deployment.engine;
+    if (deployment.model.traits.kernels == OwnKernels::NemotronSparse &&
+        std::ranges::any_of(caches, [](const auto& cache) { return cache.spec.role == Role::Indexer; }))
+        return groupIndexersLast(deployment, std::move(caches), sheet);
     const std::string& cause = deployment.hybridManagerOffBy;
     if (!cause.empty() && !areAll(caches, shareIds)) {
         if (Caches promoted = caches; promoteLocalLayers(promoted)) {

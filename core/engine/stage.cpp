@@ -114,7 +114,9 @@ CacheGroup groupOf(std::vector<LayerCache> members) {
 
 void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, std::size_t index, Worksheet& sheet) {
     const Stage& stage = stages[index];
-    const auto slides = [](const CacheGroup& group) { return group.spec.kind == GroupKind::SlidingWindow; };
+    const auto slides = [](const CacheGroup& group) {
+        return group.spec.kind == GroupKind::SlidingWindow && !group.spec.isRing;
+    };
     const bool hasWindow = deployment.engine.has(Rule::FitByGroups) ? std::ranges::any_of(stage.grouping.groups, slides)
                                                                     : hasKind(stage.caches, GroupKind::SlidingWindow);
     if (deployment.options.contextParallel > 1 && hasWindow) {

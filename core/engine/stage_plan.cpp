@@ -44,6 +44,7 @@ Bytes blockBytesOf(const Deployment& deployment, const Grouping& grouping) {
     for (const CacheGroup& group : grouping.groups) {
         widest = std::max(widest, group.blockBytes());
         for (const LayerCache& cache : group.members) {
+            alignment = std::lcm(alignment, cache.spec.strideAlignment.count());
             const Count rows = cache.backend.alignedRows;
             if (rows > 0 && rows != cache.spec.blockSize && deployment.engine.kernels >= Release{0, 32, 0})
                 alignment = std::lcm(alignment, (cache.spec.entryBytes() * rows).count());

@@ -57,6 +57,8 @@ std::string demandWorking(const CacheSpec& spec, const BlockDemand& demand, cons
                            deployment.savesCheckpoints ? ", + 1 saved during prefill" : "",
                            deployment.draftTokens() > 0 ? ", + 1 for each draft token" : "");
     }
+    if (spec.isRing)
+        return "one ring of the latest tokens, whatever the length";
     const Count tokens = demand.tokensFor(deployment.maxModelLen);
     std::string source;
     if (spec.kind == GroupKind::Cross)

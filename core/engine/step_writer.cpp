@@ -29,7 +29,7 @@ void StepWriter::bind(TensorId source, const Tenant& tenant, View view, bool fro
     view.borrowedFrom = tenant.layer;
     for (const Borrower& borrower : m_stage->borrowers) {
         view.layer = borrower.layer;
-        if (borrower.owner == tenant.layer)
+        if (borrower.owner == tenant.layer && view.role != Role::Indexer)
             m_steps.emplace_back(ViewStep{source, view, fromBufferStart});
     }
 }

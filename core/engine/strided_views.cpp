@@ -1,5 +1,6 @@
 #include "engine/strided_views.h"
 
+#include "engine/own_kernels.h"
 #include "engine/profile.h"
 #include "map/strides.h"
 
@@ -35,7 +36,9 @@ struct Pages {
                 {Element, entryElements() * heads / slots}};
     }
     [[nodiscard]] View viewOf(std::vector<Axis> axes) const {
-        if (cache.spec.isLatent() && axes.size() == 4)
+        if (cache.spec.headAxis == CacheSpec::HeadAxis::AfterTokens)
+            std::swap(axes[1], axes[2]);
+        else if (cache.spec.isLatent() && axes.size() == 4 && cache.spec.headAxis == CacheSpec::HeadAxis::Dropped)
             axes.erase(axes.begin() + 1);
         return {
             .role = cache.spec.role, .dtype = cache.spec.dtype, .axes = std::move(axes), .rowsPerBlock = rowsPerBlock};
@@ -225,6 +228,7 @@ std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGr
 }
 
 void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
+    checkRings(deployment, sheet);
     for (const Stage& stage : stages) {
         for (const CacheGroup& group : stage.grouping.groups) {
             if (group.spec.kind != GroupKind::Mamba && !group.members.empty())

@@ -12,20 +12,21 @@ bool keepsState(const CacheKind& kind) {
 std::string_view titleOf(const CacheKind& kind) {
     static constexpr std::array byReach = {"full attention", "sliding-window attention", "chunked attention",
                                            "cross-attention"};
-    static constexpr std::array byPart = {"indexer", "indexer compressor", "sliding-window latent", "compressed latent",
-                                          "compressor"};
-    return std::visit(Overloaded{
-                          [](const Attention& layer) { return byReach.at(static_cast<std::size_t>(layer.reach)); },
-                          [](const LatentAttention&) { return "latent attention (MLA)"; },
-                          [](const SideCache& cache) { return byPart.at(static_cast<std::size_t>(cache.part)); },
-                          [](const KimiDelta&) { return "Kimi delta attention"; },
-                          [](const Mamba1&) { return "Mamba"; },
-                          [](const Mamba2&) { return "Mamba 2"; },
-                          [](const GatedDeltaNet&) { return "gated delta net"; },
-                          [](const ShortConv&) { return "short convolution"; },
-                          [](const LinearAttention&) { return "linear attention"; },
-                      },
-                      kind);
+    static constexpr std::array byPart = {"indexer",           "indexer compressor", "sliding-window latent",
+                                          "compressed latent", "compressor",         "convolution window"};
+    return std::visit(
+        Overloaded{
+            [](const Attention& layer) { return byReach.at(static_cast<std::size_t>(layer.reach)); },
+            [](const LatentAttention&) { return "latent attention (MLA)"; },
+            [](const SideCache& cache) { return byPart.at(static_cast<std::size_t>(cache.part)); },
+            [](const KimiDelta&) { return "Kimi delta attention"; },
+            [](const Mamba1&) { return "Mamba"; },
+            [](const Mamba2&) { return "Mamba 2"; },
+            [](const GatedDeltaNet& net) { return net.steps > 1 ? "gated delta product" : "gated delta net"; },
+            [](const ShortConv&) { return "short convolution"; },
+            [](const LinearAttention&) { return "linear attention"; },
+        },
+        kind);
 }
 
 StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
@@ -47,7 +48,8 @@ StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
                                .sharded = {{"convolution width", channels}, {"Mamba head count", layer.heads}}};
         },
         [&](const GatedDeltaNet& layer) {
-            const Count channels = 2 * layer.keyHeads * layer.keySize + layer.valueHeads * layer.valueSize;
+            const Count channels = checkedProduct(layer.steps + 1, layer.keyHeads, layer.keySize) +
+                                   checkedProduct(layer.steps, layer.valueHeads, layer.valueSize);
             return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, channels / ranks},
                                .recurrent = {layer.valueHeads / ranks,
                                              layer.valueFirst ? layer.valueSize : layer.keySize,
@@ -63,6 +65,10 @@ StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
                 .sharded = {{"delta attention head count", layer.heads}}};
         },
         [&](const ShortConv& layer) {
+            if (layer.delayedWidth > 0)
+                return StateShapes{.conv = {layer.width, layer.convKernel - 1}, .recurrent = {layer.delayedWidth}};
+            if (layer.isReplicated)
+                return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, layer.width}};
             return StateShapes{.conv = {layer.convKernel - 1 + draftTokens, layer.width / ranks},
                                .sharded = {{"convolution width", layer.width}}};
         },

@@ -1,7 +1,10 @@
 #pragma once
 
 #include "base/arithmetic.h"
+#include "base/dtype.h"
+#include "base/names.h"
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -12,6 +15,28 @@ namespace kvatlas {
 
 /// The tokens that an attention layer looks at.
 enum class Reach { Full, SlidingWindow, Chunk, Encoder };
+
+/// The model classes that bring attention kernels and side caches of their own, whatever backend is asked for.
+enum class OwnKernels {
+    None,
+    DeepSeekV41,
+    Glm5Next,
+    HyV4Flash,
+    KimiSparse,
+    MiniMaxM3,
+    Qwen4,
+    Step5,
+    Dots3,
+    Inkling,
+    Inkling2,
+    NemotronSparse,
+    Dash,
+};
+
+constexpr Names<13> namesOf(OwnKernels /*tag*/) {
+    return {"",      "deepseek_v41", "glm5_next", "hy_v4_flash", "kimi_sparse",     "minimax_m3", "qwen4",
+            "step5", "dots3",        "inkling",   "inkling2",    "nemotron_sparse", "dash"};
+}
 
 struct Attention {
     Count queryHeads = 1;
@@ -31,7 +56,7 @@ struct LatentAttention {
     bool compressesQuery = false; ///< Its queries pass through a low rank too.
 };
 
-/// A cache of sparse or compressed attention: one vector for each entry, whole on every rank.
+/// A cache beside attention's own, or in its place: one vector for each entry, usually whole on every rank.
 struct SideCache {
     enum class Part {
         Indexer,           ///< The keys by which the tokens to attend to are picked; fp8, with scales.
@@ -39,6 +64,7 @@ struct SideCache {
         Window,            ///< The recent tokens' latents.
         Compressed,        ///< One latent for each run of tokens.
         Compressor,        ///< The recent tokens that wait to be merged into one such latent.
+        Convolution,       ///< The recent inputs of the layer's short convolutions.
     };
 
     Part part = Part::Indexer;
@@ -47,6 +73,10 @@ struct SideCache {
     Count tokensPerEntry = 1;
     Count window = 0;    ///< 0 if it keeps every token.
     Count blockSize = 0; ///< 0 unless the model fixes it.
+    Count heads = 1;
+    std::optional<DType> dtype; ///< Set if it holds plain values of a type of its own.
+    Count ringTokens = 0;       ///< If set, a request has one block, a ring of at least so many tokens.
+    Count streamWidth = 0;      ///< Further values, which the heads hold between them.
 };
 
 struct Mamba1 {
@@ -71,6 +101,7 @@ struct GatedDeltaNet {
     Count valueSize = 1;
     Count convKernel = 2;
     bool valueFirst = false; ///< The order of the recurrent state's last two axes.
+    Count steps = 1;         ///< A gated delta product has several keys and values for each token.
 };
 
 /// Kimi's delta attention (KDA).
@@ -84,6 +115,8 @@ struct KimiDelta {
 struct ShortConv {
     Count width = 1;
     Count convKernel = 2;
+    bool isReplicated = false; ///< Every rank holds all of it.
+    Count delayedWidth = 0;    ///< Zaya also keeps half of the last token's V, and has its channels first.
 };
 
 struct LinearAttention {

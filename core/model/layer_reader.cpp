@@ -1,6 +1,7 @@
 #include "model/layer_reader.h"
 
 #include "base/text.h"
+#include "model/side_caches.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -11,7 +12,7 @@
 namespace kvatlas {
 namespace {
 
-constexpr Count maxCachesInLayer = 16;
+constexpr Count maxCachesInLayer = 64;
 
 class LayerReader {
 public:
@@ -86,6 +87,10 @@ private:
         m_facts.selectLayer(depth);
         const std::string parts = partsOfLayer(depth);
         const CacheLayer place{.number = static_cast<int>(depth), .depth = depth};
+        if (m_facts.holds("$extra_convolution_width")) {
+            add(place, ShortConv{dimension("Width of the extra convolution", "$extra_convolution_width"),
+                                 dimension("Span of the extra convolution", "$extra_convolution_span", 2), true});
+        }
         const bool isStateFirst = parts.ends_with("state") && m_facts.holds("$builds_state_first");
         if (isStateFirst)
             addState(place);
@@ -147,14 +152,14 @@ private:
     }
 
     /// The layer whose cache this one reads, if any: the one that a rule names, or the last of its layer type.
-    std::optional<int> readOwner(const CacheLayer& place) {
+    std::optional<int> readOwner(const CacheLayer& place, const CacheKind& kind) {
         const Value types = m_facts.fact("layer_types").value;
         const auto typeOf = [&](const CacheLayer& layer) { return types.element(static_cast<double>(layer.depth)); };
         const std::optional<Count> named = m_facts.optionalCount("$borrows_from", 0);
         if (!named && !m_facts.holds("$borrows_latest"))
             return std::nullopt;
         for (const CacheLayer& other : std::views::reverse(m_model.layers)) {
-            if (!other.borrowsFrom && std::holds_alternative<Attention>(other.kind) &&
+            if (!other.borrowsFrom && other.kind.index() == kind.index() &&
                 (named ? other.depth == named : typeOf(other) == typeOf(place)))
                 return other.number;
         }
@@ -162,53 +167,40 @@ private:
                        fmt::format("layer {} has no earlier cache to borrow", place.depth));
     }
 
+    OwnKernels readKernels() {
+        const std::string name = m_facts.holds("$kernels") ? m_facts.text("$kernels") : "";
+        const std::optional<OwnKernels> kernels = name.empty() ? OwnKernels::None : fromName<OwnKernels>(name);
+        if (!kernels)
+            m_facts.reject("$kernels", fmt::format("no model brings kernels named {:.40}", name));
+        if (kernels != OwnKernels::None)
+            m_model.traits.kernels = *kernels;
+        return *kernels;
+    }
+
     void addAttention(CacheLayer place) {
         CacheKind kind = readAttention();
         if (!m_model.attention)
             m_model.attention = kind;
-        if (m_facts.holds("$compress_ratio")) {
-            addCompressed(place, kind);
+        place.kernels = readKernels();
+        m_model.traits.compressed |= place.kernels == OwnKernels::None && m_facts.holds("$compress_ratio");
+        m_model.traits.sparse |= m_model.traits.compressed || m_facts.holds("$sparse");
+        const SideCaches sides =
+            readSideCaches(place.kernels, kind, m_facts, [this](std::string_view label, std::string_view formula) {
+                return dimension(label, formula);
+            });
+        for (const SideCache& cache : sides.before)
+            add(place, cache);
+        if (sides.replacesAttention)
             return;
-        }
-        m_model.traits.sparse |= m_facts.holds("$sparse");
-        if (m_facts.holds("$indexer_size"))
-            add(place, SideCache{.size = dimension("Indexer key size", "$indexer_size")});
-        if (auto* attention = std::get_if<Attention>(&kind)) {
+        if (auto* attention = std::get_if<Attention>(&kind))
             readReach(*attention);
-            place.borrowsFrom = readOwner(place);
-        }
-        add(place, kind);
-    }
-
-    /// DeepSeek-V4: every layer has a window, and most also keep one latent for each run of older tokens.
-    void addCompressed(const CacheLayer& place, const CacheKind& kind) {
-        using enum SideCache::Part;
-        const auto* latent = std::get_if<LatentAttention>(&kind);
-        const Count ratio = dimension("Compression ratio", "$compress_ratio");
-        if (!latent || (ratio != 1 && ratio != 4 && ratio != 128))
-            m_facts.reject("$compress_ratio",
-                           "expected latent attention with a compression ratio of 4 or 128, or none");
-        m_model.traits.compressed = m_model.traits.sparse = true;
-        // Runs of 4 overlap their neighbours. A waiting token has its values and a score for each.
-        const Count runs = ratio == 4 ? 2 : 1;
-        const auto waiting = [&](SideCache::Part part, Count size) {
-            return SideCache{
-                .part = part, .size = 2 * runs * size, .window = runs * ratio, .blockSize = ratio == 4 ? 4U : 8U};
-        };
-        const Count size = latent->latentSize + latent->ropeSize;
-        if (m_facts.holds("$indexer_size")) {
-            const Count keySize = dimension("Indexer key size", "$indexer_size");
-            add(place, SideCache{.part = Indexer, .size = keySize, .tokensPerEntry = ratio});
-            add(place, waiting(IndexerCompressor, keySize));
-        }
-        const Count window = dimension("Sliding window", "sliding_window", 1, maxTokens);
-        add(place,
-            SideCache{.part = Window, .size = size, .ropeSize = latent->ropeSize, .window = window, .blockSize = 64});
-        if (ratio > 1) {
-            add(place,
-                SideCache{.part = Compressed, .size = size, .ropeSize = latent->ropeSize, .tokensPerEntry = ratio});
-            add(place, waiting(Compressor, size));
-        }
+        else if (m_facts.holds("$own_window"))
+            std::get<LatentAttention>(kind).window = dimension("Sliding window", "$own_window", 1, maxTokens);
+        CacheLayer own = place;
+        own.borrowsFrom = readOwner(place, kind);
+        add(own, kind);
+        for (const SideCache& cache : sides.after)
+            add(place, cache);
     }
 
     void addCrossAttention(Count depth) {
@@ -257,7 +249,8 @@ private:
                               .pageGrowsWithDraft = m_facts.holds("$page_grows ?? $state_grows"),
                               .takesSsmDtype = m_facts.holds("$takes_ssm_dtype"),
                               .ssmDtype = fromName<DType>(dtype),
-                              .chunk = m_facts.optionalCount("$state_chunk").value_or(0)};
+                              .chunk = m_facts.optionalCount("$state_chunk").value_or(0),
+                              .checkpoints = m_facts.holds("$state_checkpoints ?? true")};
         if (!dtype.empty() && dtype != "auto" && sizeOf(m_model.stateRules.ssmDtype.value_or(DType::Int8)) < Bytes(2))
             m_facts.reject("$ssm_dtype", "expected float32, float16 or bfloat16 for the state");
     }
@@ -283,11 +276,13 @@ private:
                                  size(),
                                  headSize(),
                                  kernel(),
-                                 m_facts.holds("$state_value_first")};
+                                 m_facts.holds("$state_value_first"),
+                                 m_facts.count("$state_steps ?? 1", 1, ModelFacts::maxLayers)};
         if (kind == "kimi_delta")
             return KimiDelta{heads(), headSize(), kernel(), m_facts.holds("$convolves_apart")};
         if (kind == "short_conv")
-            return ShortConv{width(), kernel()};
+            return ShortConv{width(), kernel(), m_facts.holds("$delayed_width"),
+                             m_facts.optionalCount("$delayed_width").value_or(0)};
         if (kind == "linear_attention")
             return LinearAttention{heads(), headSize()};
         m_facts.reject("$state", fmt::format("{:.40} is no kind of state", kind));

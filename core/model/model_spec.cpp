@@ -41,6 +41,9 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     traits.draftTakesPipeline = !text.holds("$draft_no_pipeline");
     traits.multimodal |= &outer != &text;
     traits.prefixLm = traits.multimodal && (outer.holds("$prefix_lm") || text.holds("$prefix_lm"));
+    traits.usualBackend = outer.text("$backend");
+    traits.headsInOutputGroup = text.optionalCount("$heads_in_output_group", 0).value_or(0);
+    traits.picksCandidates = text.holds("$picks_candidates");
     if (text.holds("$doubt"))
         model.doubts.push_back(text.text("$doubt"));
     if (&outer != &text && outer.holds("$doubt"))
@@ -102,6 +105,9 @@ void readLanguageModel(ModelFacts& outer, ModelFacts& text, const ReadOptions& o
     readTraits(outer, text, model);
     readLayers(text, options, model);
     readContext(text, model);
+    if (const std::optional<Count> most = outer.optionalCount("$usual_length", 1, maxTokens);
+        most && most < model.context.positions)
+        model.context.usual = most;
     model.weights = readWeights(outer, text, model);
     addSharded(outer, "towers", model.shardedFirst);
     model.shardedFirst.push_back({"vocabulary, padded to a multiple of 64,", roundUp(model.weights.vocabulary, 64)});
@@ -121,7 +127,9 @@ void readNestedModel(ModelFacts& outer, const Value& values, const Value& overri
                                            key, key));
     }
     const bool isNested = nested.container() && nested.container()->is_object();
-    const Value textOverrides = overrides.member(key);
+    // Such a class lifts the nested keys to the top level, where overrides reach them.
+    const bool flattens = outer.holds("$flattens_text");
+    const Value textOverrides = flattens ? overrides : overrides.member(key);
     if (!textOverrides.isNull() && !outer.holds("$merges_overrides")) {
         throw InputError(fmt::format(
             "--hf-overrides: vLLM {} would replace the whole of {} and then fail to read it; edit the config instead",
@@ -140,7 +148,7 @@ void readNestedModel(ModelFacts& outer, const Value& values, const Value& overri
     if (!admit(text, choice, model))
         return;
     readLanguageModel(outer, text, options, model);
-    if (overrides.length().number() > (textOverrides.isNull() ? 0 : 1)) {
+    if (!flattens && overrides.length().number() > (textOverrides.isNull() ? 0 : 1)) {
         model.remarks.push_back(fmt::format(
             "Overrides at the top level of the config do not reach the language model, which vLLM reads from {}.",
             key));

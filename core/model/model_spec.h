@@ -19,6 +19,7 @@ struct CacheLayer {
     CacheKind kind;
     std::optional<int> borrowsFrom; ///< It reads that layer's cache and has none of its own.
     bool isDraft = false;
+    OwnKernels kernels = OwnKernels::None;
 };
 
 /// What a config says of the longest context.
@@ -50,6 +51,11 @@ struct ModelTraits {
     bool sparse = false;              ///< An indexer picks the tokens to attend to.
     bool compressed = false;          ///< Its attention keeps only side caches, as in DeepSeek-V4.
     bool cachesStatePrefixes = false; ///< Its class can keep a state for every block.
+
+    OwnKernels kernels = OwnKernels::None; ///< If any of its layers has them.
+    std::string usualBackend;              ///< What its class takes on CUDA unless one is asked for.
+    Count headsInOutputGroup = 0;          ///< DeepSeek-V4.1's kernels depend on this,
+    bool picksCandidates = false;          ///< and on whether one indexer narrows down the tokens for the others.
 };
 
 /// How the release's class for the model keeps its state.
@@ -59,6 +65,7 @@ struct StateRules {
     bool takesSsmDtype = false;      ///< It heeds --mamba-ssm-cache-dtype.
     std::optional<DType> ssmDtype;   ///< Without that flag. None for the convolution state's.
     Count chunk = 0;                 ///< The tokens that its kernel scans at once.
+    bool checkpoints = true;         ///< Its prefill can save a state on the way, if that of its kind can.
 };
 
 struct ModelSpec {

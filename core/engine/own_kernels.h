@@ -1,0 +1,26 @@
+#pragma once
+
+#include "engine/cache_spec.h"
+#include "engine/deployment.h"
+
+// The model classes that bring attention kernels and side caches of their own, as vLLM 0.35.0 has them on CUDA.
+namespace kvatlas {
+
+/// Settles the backend and cache format that the class asks for, and refuses what its kernels cannot run.
+/// Throws InputError on another platform, where the model has other classes.
+void settleOwnKernels(Deployment& deployment, Worksheet& sheet);
+
+/// None if the layer chooses its backend in the usual way.
+[[nodiscard]] std::optional<Backend> ownBackend(const Deployment& deployment, const CacheLayer& layer,
+                                                const CacheFormat& format);
+
+/// Turns the usual spec of a layer's kind into the one that its class builds.
+void amendOwnSpec(CacheSpec& spec, const Deployment& deployment, std::size_t index);
+
+/// Kimi-K3.1 sizes a block so that its states fit beside each other, and pads none. False for any other model.
+[[nodiscard]] bool raiseForPackedState(Deployment& deployment, Bytes state, Bytes latentPerToken);
+
+/// Refuses a block size that a ring does not suit.
+void checkRings(const Deployment& deployment, Worksheet& sheet);
+
+} // namespace kvatlas

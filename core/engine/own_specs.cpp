@@ -1,0 +1,179 @@
+// The pages of the caches that own_kernels.cpp chooses backends for.
+#include "base/text.h"
+#include "engine/own_kernels.h"
+#include "engine/profile.h"
+
+#include <fmt/core.h>
+#include <numeric>
+
+namespace kvatlas {
+namespace {
+
+constexpr Bytes step5RingRow{1024};
+
+/// A ring also holds the draft tokens, which may yet be taken back.
+Count ringSize(const Deployment& deployment, OwnKernels kernels, const SideCache& cache) {
+    const Count tokens = cache.ringTokens + deployment.draftTokens();
+    switch (kernels) {
+    case OwnKernels::DeepSeekV41:
+        return std::max<Count>(8, std::bit_ceil(tokens));
+    case OwnKernels::Qwen4:
+        return roundUp(tokens, cache.ringTokens);
+    case OwnKernels::Step5:
+        return deployment.blockSize;
+    default:
+        return cache.ringTokens * std::bit_ceil(ceilDiv(tokens, cache.ringTokens));
+    }
+}
+
+/// Kernels that address pages of `tokens` tokens need whole pages from one block to the next.
+void alignToKernelPages(CacheSpec& spec, Count tokens) {
+    CacheSpec page = spec;
+    page.setBlockSize(std::gcd(tokens, spec.blockSize));
+    if (page.blockSize != spec.blockSize)
+        spec.strideAlignment = std::max(page.pageSize, Bytes(1));
+}
+
+void packDeepSeekRows(CacheSpec& spec, const Deployment& deployment, const SideCache& cache) {
+    using enum SideCache::Part;
+    const int capability = deployment.accelerator.capability;
+    // Hopper keeps RoPE in bfloat16; Ampere and Blackwell keep all 512 values in fp8, with a scale for every 32.
+    const bool isAllFp8 = capability == 80 || capability / 10 == 10;
+    const Bytes windowRow(isAllFp8 ? 528 : 584);
+    const Bytes compressedRow = deployment.options.cacheDtype == "nvfp4_ds_mla" ? Bytes(288) : windowRow;
+    if (cache.part == Compressor)
+        return;
+    spec.pageAlignment = Bytes(isAllFp8 ? 512 : 576);
+    spec.dtype = DType::UInt8;
+    if (cache.part != Indexer)
+        spec.entrySize = cache.part == Window ? windowRow : compressedRow;
+    else if (capability == 80)
+        spec.headSize = cache.size / 2 + cache.size / 32; // MXFP4.
+    else if (capability / 10 == 10 && deployment.model.traits.picksCandidates)
+        spec.strideAlignment = Bytes(256);
+    if (cache.part == Window && isAllFp8)
+        spec.strideAlignment = Bytes(std::lcm(windowRow.count(), compressedRow.count()));
+}
+
+void amendSideCache(CacheSpec& spec, const Deployment& deployment, std::size_t index, const SideCache& cache) {
+    using HeadAxis = CacheSpec::HeadAxis;
+    const OwnKernels kernels = deployment.model.layers[index].kernels;
+    const Count ownHeads = std::max<Count>(1, cache.heads / deployment.options.tensorParallel);
+    const bool isKeys = cache.part == SideCache::Part::Indexer;
+    if (cache.dtype) {
+        spec.dtype = *cache.dtype;
+        spec.headSize = cache.size;
+        spec.entrySize.reset();
+    }
+    if (cache.ringTokens > 0) {
+        spec.kind = GroupKind::SlidingWindow;
+        spec.isRing = true;
+        spec.reachTokens = spec.blockSize = ringSize(deployment, kernels, cache);
+    }
+    switch (kernels) {
+    case OwnKernels::DeepSeekV41:
+        packDeepSeekRows(spec, deployment, cache);
+        break;
+    case OwnKernels::Glm5Next:
+        spec.heads = cache.heads;
+        spec.headAxis = isKeys ? HeadAxis::Dropped : HeadAxis::Kept;
+        break;
+    case OwnKernels::HyV4Flash:
+        if (isKeys) {
+            const Count ring = ringSize(deployment, kernels, {.ringTokens = cache.tokensPerEntry});
+            spec.blockSize = std::lcm(spec.blockSize, std::lcm(64 * cache.tokensPerEntry, ring));
+        }
+        break;
+    case OwnKernels::KimiSparse:
+        spec.headSize = cache.size + 4; // One float32 scale, whatever the size.
+        break;
+    case OwnKernels::Qwen4:
+        spec.headAxis = HeadAxis::AfterTokens;
+        break;
+    case OwnKernels::Step5:
+        spec.headAxis = HeadAxis::Kept;
+        if (!isKeys) { // The ring takes as many bytes as a page of K and V.
+            const DType stored = deployment.layerSetups[index].format->storage.value_or(deployment.dtype);
+            spec.headSize = sizeOf(stored) * ownHeads * cache.size / sizeOf(spec.dtype);
+            spec.strideAlignment = step5RingRow;
+        }
+        break;
+    case OwnKernels::Inkling:
+    case OwnKernels::Inkling2:
+        // The second model keeps its whole streams on every rank.
+        spec.heads = ownHeads;
+        spec.headSize = std::bit_ceil(cache.size + cache.streamWidth / 2 /
+                                                       (kernels == OwnKernels::Inkling ? cache.heads : ownHeads) * 2);
+        spec.headAxis = HeadAxis::Kept;
+        break;
+    default:
+        break;
+    }
+    spec.setBlockSize(spec.blockSize);
+    if (isKeys &&
+        (kernels == OwnKernels::Glm5Next || kernels == OwnKernels::HyV4Flash || kernels == OwnKernels::KimiSparse))
+        alignToKernelPages(spec, 64 * cache.tokensPerEntry);
+}
+
+} // namespace
+
+void amendOwnSpec(CacheSpec& spec, const Deployment& deployment, std::size_t index) {
+    const CacheLayer& layer = deployment.model.layers[index];
+    if (layer.kernels == OwnKernels::None)
+        return;
+    if (const auto* side = std::get_if<SideCache>(&layer.kind)) {
+        amendSideCache(spec, deployment, index, *side);
+    } else if (layer.kernels == OwnKernels::Step5 && spec.kind == GroupKind::Full) {
+        alignToKernelPages(spec, 8);
+    } else if (layer.kernels == OwnKernels::Dash) {
+        ++spec.heads; // The indexer's key travels as one more head.
+        spec.setBlockSize(spec.blockSize);
+    }
+}
+
+bool raiseForPackedState(Deployment& deployment, Bytes state, Bytes latentPerToken) {
+    if (deployment.model.traits.kernels != OwnKernels::KimiSparse)
+        return false;
+    Count states = 0;
+    Count attending = 0;
+    Bytes perToken;
+    for (const CacheLayer& layer : deployment.model.layers) {
+        states += keepsState(layer.kind) ? 1 : 0;
+        if (const auto* keys = std::get_if<SideCache>(&layer.kind); keys && !layer.isDraft) {
+            ++attending;
+            perToken += latentPerToken + Bytes(keys->size + 4);
+        }
+    }
+    if (states == 0 || attending == 0)
+        return false;
+    // The size is worked out for 16 ranks and scaled, so that prefill and decode on different ranks can trade blocks.
+    constexpr Count step = 64;
+    const Count statesInBlock = ceilDiv(states, ceilDiv(states, attending));
+    const Count ranks = deployment.options.tensorParallel;
+    const Count unit = step * (std::lcm<Count, Count>(16, ranks) / ranks);
+    const Count needed = unit * ceilDiv((state * statesInBlock).count(), (perToken * unit).count());
+    if (deployment.blockSize < needed) {
+        deployment.setBlockSize(needed, fmt::format("{} x {} of state / {} of all attention layers for each token, "
+                                                    "rounded up to a multiple of {}",
+                                                    statesInBlock, toExactText(state), toExactText(perToken), unit));
+    }
+    deployment.stateBlockSize = deployment.blockSize;
+    return true;
+}
+
+void checkRings(const Deployment& deployment, Worksheet& sheet) {
+    for (const CacheLayer& layer : deployment.model.layers) {
+        const auto* cache = std::get_if<SideCache>(&layer.kind);
+        if (!cache || (layer.kernels != OwnKernels::Glm5Next && layer.kernels != OwnKernels::Qwen4) ||
+            cache->ringTokens == 0)
+            continue;
+        if (const Count ring = ringSize(deployment, layer.kernels, *cache); deployment.blockSize % ring != 0) {
+            sheet.refuse("block_size_unsupported",
+                         fmt::format("The indexer's ring of {}, with the draft tokens, does not divide a block of {}.",
+                                     counted(ring, "token"), deployment.blockSize),
+                         "Change num_speculative_tokens, or give a --block-size that the ring divides.");
+        }
+    }
+}
+
+} // namespace kvatlas
