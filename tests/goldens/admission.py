@@ -37,7 +37,9 @@ class Refused(Exception):
 
 def call(function: Callable[..., Any], **offered: Any) -> Any:
     """With those of the arguments that this release takes."""
-    return function(**{name: value for name, value in offered.items() if name in inspect.signature(function).parameters})
+    return function(
+        **{name: value for name, value in offered.items() if name in inspect.signature(function).parameters}
+    )
 
 
 class Server:

@@ -14,8 +14,8 @@ from unittest.mock import MagicMock
 
 import plugin_start
 import torch
-from machine import META
-from plugin_start import Absent, OffDevice, replace
+from machine import META, Absent
+from plugin_start import OffDevice, replace
 from release import Stage
 
 REFUSALS = plugin_start.refusals(
@@ -28,7 +28,7 @@ REFUSALS = plugin_start.refusals(
         "dcp_unsupported": r"Decode Context Parallelism",
         "page_sizes_differ": r"Cannot align ssm_page_size",
         "model_unsupported": (
-            r"MLA\w* is not supported|is_act_and_mul=False|requires a full-rank gate|DiffKVBackend|supports_sinks"
+            r"supports at most TP|MLA\w* is not supported|is_act_and_mul=False|requires a full-rank gate|DiffKVBackend|supports_sinks"
             r"|Some layers are not correctly initialized|KeyError: 'num_experts'"
         ),
     }
@@ -74,6 +74,7 @@ def install(architectures: set[str]) -> None:
     with contextlib.suppress(RuntimeError):
         torch.utils.rename_privateuse1_backend("npu")
     torch.npu = npu
+    torch.ops._C_ascend = MagicMock()  # Its compiled operators, of which start-up only keeps references.
     torch.distributed.is_hccl_available = lambda: True
     torch_npu.npu_format_cast = lambda tensor, *_, **__: tensor
     torch_npu.empty_with_format = lambda size, dtype, **_: torch.empty(size, dtype=dtype, device=META)

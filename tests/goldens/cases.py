@@ -39,9 +39,10 @@ def read_lines(path: Path) -> list[str]:
 
 
 def write_models(models: Path, root: Path) -> None:
-    """Gives each config the folder that the engine and kvatlas expect."""
-    for name, config in json.loads(models.read_text()).items():
-        (root / name).mkdir()
+    """Gives each config the folder that the engine and kvatlas expect. A case names a draft from `root`."""
+    drafts = {f"drafts/{name}": config for name, config in json.loads((HERE / "drafts.json").read_text()).items()}
+    for name, config in (json.loads(models.read_text()) | drafts).items():
+        (root / name).mkdir(parents=True)
         (root / name / "config.json").write_text(json.dumps(config))
 
 

@@ -26,7 +26,8 @@ class Rejected(Exception):
 
 def inspect(command: list[str], variables: dict[str, str], rank: int) -> Any:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("VLLM_")} | variables
-    done = subprocess.run([*command, f"--rank={rank}"], env=environment, capture_output=True, text=True, timeout=60)
+    words, models = [*command, f"--rank={rank}"], Path(command[2]).parent
+    done = subprocess.run(words, cwd=models, env=environment, capture_output=True, text=True, timeout=60)
     if done.returncode == 2:
         raise Rejected(done.stderr.strip())
     done.check_returncode()
@@ -122,7 +123,7 @@ def main() -> int:
         write_models(options.models, Path(models))
         for record in records:
             case = Case.parse(record["case"])
-            command = [options.kvatlas, "inspect", f"{models}/{case.model}", *case.flags]
+            command = [os.path.abspath(options.kvatlas), "inspect", f"{models}/{case.model}", *case.flags]
             command += [f"--engine={record['engine']}", "--format=json"]
             if found := list(differences(record, command, case.variables, errors)):
                 print(f"{record['engine']} {record['case']}", *found, sep="\n    ")

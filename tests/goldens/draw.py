@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import random
 import re
 import shlex
@@ -11,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from cases import add_models_option, write_models
+from cases import HERE, add_models_option, write_models
 from check import Rejected, inspect
 
 BACKENDS = "FLASHINFER FLASHINFER TRITON_ATTN_VLLM_V1 FLASH_ATTN FLASH_ATTN_VLLM_V1 FLEX_ATTENTION TREE_ATTN XFORMERS"
@@ -78,6 +79,29 @@ SETTINGS_BY_KEY: dict[str, list[Setting]] = {
 }
 
 
+def draft_models() -> list[object]:
+    """The engine tells each one's method from its name."""
+    names = [f"drafts/{name}" for name in json.loads((HERE / "drafts.json").read_text())] + ["Qwen3-0.6B"]
+    extras: list[dict[str, object]] = [{}, {}, {}, {"draft_tensor_parallel_size": 1}, {"kv_cache_dtype": "auto"}]
+    return [
+        {"model": name, "num_speculative_tokens": count} | extra
+        for name in names
+        for count in (3, 7)
+        for extra in extras
+    ]
+
+
+def amd_settings(config: str) -> list[Setting]:
+    """These take the place of the settings of the same names."""
+    backends = "ROCM_AITER_MLA TRITON_MLA" if "kv_lora_rank" in config else "ROCM_ATTN ROCM_AITER_FA TRITON_ATTN"
+    return [
+        (1.00, "--accelerator", ["mi300x"]),
+        (0.50, "VLLM_ROCM_USE_AITER", [1]),
+        (0.20, "--attention-backend", [*backends.split(), "ROCM_AITER_UNIFIED_ATTN"]),
+        (0.30, "--kv-cache-dtype", ["fp8", "fp8", "fp8_e5m2", "ultraquant_4bit", "turboquant_k8v4", "octave_k3v4"]),
+    ]
+
+
 def later_settings(minor: int, config: str) -> list[Setting]:
     """For the releases after 0.10.2, which take each setting from the minor release that stands before it."""
     is_latent = "kv_lora_rank" in config
@@ -89,7 +113,8 @@ def later_settings(minor: int, config: str) -> list[Setting]:
         formats += ["int8_per_token_head", "fp8_per_token_head", "nvfp4"]
     if minor >= 29 and not is_latent:
         formats += ["int4_per_token_head", "turboquant_k8v4", "turboquant_3bit_nc"]
-    connectors = ["NixlConnector", "NixlConnector", "LMCacheConnectorV1"] + ["OffloadingConnector"] * (minor >= 29)
+    formats += ["nvfp4_ds_mla"] * (minor >= 30 and "index_topk" in config)
+    connectors = ["NixlConnector", "NixlConnector", "LMCacheConnectorV1", "OffloadingConnector"]
     drafts = [{"method": "mtp", "num_speculative_tokens": count} for count in (1, 3)]
     lengths = [300, "2K", 4097, "8K", "25.6k", "32K"] + ["auto"] * 3 * (minor >= 14)
     settings: list[Setting] = [
@@ -101,6 +126,7 @@ def later_settings(minor: int, config: str) -> list[Setting]:
         (0.55, "--tensor-parallel-size", [2, 2, 2, 2, 3, 4, 4, 4, 8, 8, 16]),
         (0.18, "--pipeline-parallel-size", [2, 2, 3]),
         (0.25 if is_latent else 0.04, "--decode-context-parallel-size", [2, 2, 4]),
+        ((0.15 if is_latent else 0.01) * (minor >= 12), "--prefill-context-parallel-size", [2, 2, 4]),
         (0.08, "--dtype", ["float16", "bfloat16", "float32"]),
         (0.30, "--kv-cache-dtype", formats),
         (0.25, "--block-size", [8, 16, 16, 32, 32, 64, 128, 256]),
@@ -115,6 +141,7 @@ def later_settings(minor: int, config: str) -> list[Setting]:
         (0.03, "--no-enable-chunked-prefill", []),
         (0.08 * (minor >= 14), "--no-async-scheduling", []),
         (0.10, "--kv-transfer-config", [{"kv_connector": name, "kv_role": "kv_both"} for name in connectors]),
+        (0.20, "--speculative-config", draft_models()),
         (0.15 if has_state else 0.04, "--speculative-config", SPECULATIONS[:1]),
         (0.25 * bool(re.search("num_nextn_predict_layers|mtp_num_hidden", config)), "--speculative-config", drafts),
     ]
@@ -128,11 +155,14 @@ def later_settings(minor: int, config: str) -> list[Setting]:
     return settings
 
 
-def draw_case(chance: random.Random, kvatlas: str, release: str, model: Path) -> str:
+def draw_case(chance: random.Random, kvatlas: str, release: str, model: Path, on_amd: bool) -> str:
     config = json.loads((model / "config.json").read_text())
     settings = SETTINGS + [setting for key, more in SETTINGS_BY_KEY.items() if key in config for setting in more]
     if (minor := int(release.split(".")[1])) > 10:
         settings = later_settings(minor, json.dumps(config))
+    if on_amd:
+        own = amd_settings(json.dumps(config))
+        settings = [setting for setting in settings if all(setting[1] != name for _, name, _ in own)] + own
     chosen: dict[str, list[str]] = {}
     for share, name, values in settings:
         if chance.random() < share:
@@ -144,7 +174,15 @@ def draw_case(chance: random.Random, kvatlas: str, release: str, model: Path) ->
 
     # kvatlas only aims these at the edges; the answers are still the engine's.
     try:
-        command = [kvatlas, "inspect", str(model), *flags, *budget, f"--engine=vllm-{release}", "--format=json"]
+        command = [
+            os.path.abspath(kvatlas),
+            "inspect",
+            str(model),
+            *flags,
+            *budget,
+            f"--engine=vllm-{release}",
+            "--format=json",
+        ]
         result = inspect(command, variables, 0)
         layers = [stage["layers"] for stage in result["plan"]["stages"]]
         if len(layers) > 1 and chance.random() < 0.3:
@@ -165,14 +203,15 @@ def main() -> None:
     parser.add_argument("release", help="such as 0.35.0")
     parser.add_argument("--seed", type=int, required=True)
     parser.add_argument("--count", type=int, default=300)
+    parser.add_argument("--amd", action="store_true", help="for an oracle that runs with ORACLE_CHIP=mi300x")
     add_models_option(parser)
     options = parser.parse_args()
     chance = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as root:
         write_models(options.models, Path(root))
-        models = sorted(Path(root).iterdir())
+        models = sorted(Path(root) / name for name in json.loads(options.models.read_text()))
         for _ in range(options.count):
-            print(draw_case(chance, options.kvatlas, options.release, chance.choice(models)))
+            print(draw_case(chance, options.kvatlas, options.release, chance.choice(models), options.amd))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib.abc
+import os
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -23,6 +25,7 @@ class Card:
     minor: int
     total_memory: int
     multi_processor_count: int = 128
+    gcnArchName: str = ""  # AMD's alone.
 
 
 # By their names in resources/accelerators.json.
@@ -31,7 +34,10 @@ CARDS = {
     "b200": Card("NVIDIA B200", 10, 0, 180 << 30),
     "a100": Card("NVIDIA A100-SXM4-80GB", 8, 0, 80 << 30),
     "l40s": Card("NVIDIA L40S", 8, 9, 45 << 30),
+    "mi300x": Card("AMD Instinct MI300X", 9, 4, 192 << 30, 304, "gfx942"),
 }
+# The engine settles on NVIDIA or AMD as it is imported, so one process runs the cards of one maker.
+FIRST_CARD = CARDS.get(os.environ.get("ORACLE_CHIP", ""), CARDS["h100"])
 
 
 def install_card(card: Card) -> None:
@@ -50,12 +56,32 @@ def stub_modules(names: Iterable[str]) -> None:
     sys.modules.update({name: MagicMock(__spec__=ModuleSpec(name, None)) for name in names})
 
 
+class Absent(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Stands in for whole packages that only drive a device."""
+
+    def __init__(self, *packages: str) -> None:
+        self.packages = packages
+        sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+        is_absent = any(f"{name}.".startswith(f"{package}.") for package in self.packages)
+        return ModuleSpec(name, self, is_package=True) if is_absent else None
+
+    def create_module(self, spec: ModuleSpec) -> Any:
+        return MagicMock(__name__=spec.name, __spec__=spec, __path__=[], __version__="0")
+
+    def exec_module(self, module: Any) -> None:
+        pass
+
+
 class OnMetaDevice(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
     """Catches a model's code where it names a device itself, or reads a tensor back."""
 
     def __torch_function__(self, function: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if function in (torch.Tensor.tolist, torch.Tensor.item, torch.Tensor.cpu) and args[0].is_meta:
             return function(torch.zeros_like(args[0], device="cpu"))
+        if function is torch.equal and args[0].is_meta:
+            return True  # A draft asks whether it can share the model's embeddings.
         named = {name: value for name, value in (kwargs or {}).items() if name != "pin_memory"}
         if function is torch.Tensor.to and "cuda" in str(args[1:2]):
             args = (args[0], META, *args[2:])

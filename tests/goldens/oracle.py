@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from cases import HERE, Case, Json, add_models_option, fold_views, read_lines, write_models
-from machine import CARDS, install_card
+from machine import CARDS, FIRST_CARD, install_card
 from release import Release, Stage
 
 OFFLINE = {"HF_HUB_OFFLINE": "1", "VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1"}
@@ -68,6 +68,7 @@ def answer(release: Release, case: Case, models: Path, reply: Connection) -> Non
     options, flags = own.parse_known_args(case.flags)
     budgets = [int(float(gib) * 2**30) for gib in options.available_gib.split(",") if gib]
     os.environ.update(case.variables)
+    os.chdir(models)
     if options.accelerator.startswith(("ascend", "tpu")):
         os.environ["ORACLE_ACCELERATOR"] = options.accelerator
     elif release.__name__.startswith(("vllm", "workers")):
@@ -100,7 +101,7 @@ def usual_cases(engine: str) -> list[str]:
     if engine == "vllm-0.10.2":
         return read_lines(HERE / "cases.txt")
     own = HERE / f"{engine}.jsonl"
-    newest = max(HERE.glob("vllm-*.jsonl"), key=lambda path: [int(part) for part in re.findall(r"\d+", path.name)])
+    newest = max(HERE.glob("vllm-*[0-9].jsonl"), key=lambda path: [*map(int, re.findall(r"\d+", path.name))])
     return [json.loads(line)["case"] for line in read_lines(own if own.exists() else newest)]
 
 
@@ -124,7 +125,7 @@ def main() -> int:
     os.environ.update(OFFLINE)
     gc.disable()  # A collection would make each child copy the whole heap.
     if engine.startswith("vllm"):
-        install_card(CARDS["h100"])
+        install_card(FIRST_CARD)
     glue = re.sub(r"\W", "_", engine)
     release = cast(Release, importlib.import_module(glue if (HERE / f"{glue}.py").exists() else "workers"))
     release.load({name for config in asked for name in config.get("architectures") or []})

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import importlib.abc
 import logging
 import os
 import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable
-from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -25,24 +23,6 @@ from release import Stage
 from workers import flag_parser, layer_number, read_group, stand_in_for_remote_code
 
 SCRATCH = tempfile.TemporaryDirectory()  # For the logs and caches that a plugin writes under its home.
-
-
-class Absent(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Stands in for whole packages that only drive a device."""
-
-    def __init__(self, *packages: str) -> None:
-        self.packages = packages
-        sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        is_absent = any(f"{name}.".startswith(f"{package}.") for package in self.packages)
-        return ModuleSpec(name, self, is_package=True) if is_absent else None
-
-    def create_module(self, spec: ModuleSpec) -> Any:
-        return MagicMock(__name__=spec.name, __spec__=spec, __path__=[], __version__="0")
-
-    def exec_module(self, module: Any) -> None:
-        pass
 
 
 class OffDevice(torch.overrides.TorchFunctionMode):  # type: ignore[misc]

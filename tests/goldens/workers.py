@@ -18,7 +18,7 @@ from typing import Any
 from unittest.mock import MagicMock, patch
 
 import torch
-from machine import META, OnMetaDevice, stub_modules
+from machine import FIRST_CARD, META, Absent, OnMetaDevice, stub_modules
 from release import Stage
 
 REFUSALS = {
@@ -30,28 +30,36 @@ REFUSALS = {
     "max_model_len_too_large": r"greater than the derived max_model_len",
     "heads_not_divisible_by_tp": r"Total number of attention heads",
     "mamba_groups_not_divisible_by_tp": r"num_groups must equal 1",
+    "pcp_unsupported": r"PCP|prefill context par|[Pp]refill.[Cc]ontext",
     "dcp_unsupported": r"dcp_size|^\w+: \w+: (DCP|Decode Context Par)|[Dd]ecode.context.parallel",
     "backend_unsupported": (
         r"^get_attn_backend_cls|not supported by the Triton attention backend|nvfp4 requires sm"
         r"|SM90 currently crashes|Diff-KV configuration"
     ),
+    "block_size_unsupported": (
+        r"must be a multiple of 16|No common block size|cannot be split into|Aligned KV cache bl"
+        r"|^cdiv: ZeroDivisionError|^_get_kv_cache_groups_uniform_groups"
+    ),
     "not_divisible_by_tp": (
         r"\d is not divisible by|AssertionError: assert.*(heads|tp_size|world_size) %|% \S*tp_size|modulo by zero"
     ),
-    "block_size_unsupported": r"must be a multiple of 16|No common block size|cannot be split into|Aligned KV cache bl",
     "layout_unsupported": r"^resolve_kv_cache_layout|^_merge_supported_layouts|^validate_kv_cache_layout",
-    "hybrid_manager_required": r"^unify_hybrid_kv_cache_specs|^_promote_local_kv_cache_specs",
+    "hybrid_manager_required": (
+        r"^unify_hybrid_kv_cache_specs|^_promote_local_kv_cache_specs|^get_attn_backends_for_group: KeyError"
+    ),
     "page_sizes_differ": r"^unify_kv_cache_spec_page_size|^get_kv_cache_groups|^page_size_bytes: AssertionError",
-    "pipeline_unsupported": r"Pipeline parallelism is not supported",
+    "pipeline_unsupported": r"Pipeline parallelism is not supported|does not support \w+ with pipeline parallelism",
     "dtype_unsupported": (
         r"not support float16|not supported for quantization method|fp8_e5m2 kv-cache is not|only supports fp8 kv"
-        r"|nvfp4 KV cache is not supported"
+        r"|nvfp4 KV cache is not supported|modelopt is not supported for the current GPU|mxfp4_mla stores only"
     ),
     "state_dtype_unsupported": r"fp32 state for|KDA recurrent state supports only",
     "flags_conflict": (
         r"Disabling sliding window is not|without speculative model|Mamba with speculative|Number of experts in the"
         r"|max_num_batched_tokens \(|Fail to determine whether the layout|Chunked prefill is required"
         r"|max_model_len must be a positive integer|Unsupported speculative method|Field 'sliding_window' expected int"
+        r"|not support EAGLE3 interface|3 is only supported for|the same vocabulary size|draft_tensor_parallel_size"
+        r"|Pass a matching method|max_num_scheduled_tokens is set to"
     ),
     "model_unsupported": (
         r"Model architectures .* are not supported|is not supported anymore"
@@ -71,7 +79,7 @@ _flashkda_C _rocm_C _qutlass_C vllm_flash_attn._vllm_fa2_C vllm_flash_attn._vllm
 # These hold no cache, and would take gigabytes of host memory, a tokenizer, a compiler or a peer.
 BYSTANDERS = {
     "model_executor.model_loader.utils": "record_metadata_for_reloading",
-    "v1.worker.gpu_worker": "ensure_kv_transfer_initialized report_usage_stats",
+    "v1.worker.gpu_worker": "report_usage_stats",
     "v1.worker.gpu_model_runner": """InputBatch MultiModalBudget NgramProposer NgramProposerGPU DeviceMemoryProfiler
         set_cpu_offload_max_bytes create_offloader set_offloader get_offloader prepare_communication_buffer_for_model
         KVBlockZeroer initialize_mamba_ssu_backend build_logitsprocs""",
@@ -92,6 +100,10 @@ class CompiledOperators:
         operator = MagicMock(side_effect=lambda *_: "fp4" not in name or torch.cuda.get_device_capability()[0] >= 10)
         setattr(self, name, operator)
         return operator
+
+
+class Running:
+    depth = 0  # The decoder layers of the model that this process runs.
 
 
 class Idle:
@@ -126,6 +138,28 @@ def stand_in(*_: Any, **__: Any) -> Any:
     return mock
 
 
+def stand_in_for_rocm() -> str:
+    """The wheel for CUDA holds all of ROCm's Python. AMD's own images also have AITER and FlashAttention."""
+    Absent("aiter", "amdsmi", "flash_attn")
+    driver: Any = importlib.import_module("amdsmi")
+    driver.amdsmi_get_processor_handles.side_effect = OSError  # The engine then asks PyTorch.
+    aiter: Any = importlib.import_module("aiter")
+    aiter.get_mla_metadata_info_v1.return_value = [(1, torch.int32)] * 6  # The sizes of its scratch tensors.
+    return "rocm.RocmPlatform"
+
+
+def stand_in_for_connector(config: Any, plan: Any = None) -> None:
+    """All that runs of a connector is its wish to have every layer in one buffer."""
+    mixin = find("v1.worker.kv_connector_model_runner_mixin")
+    transfer = config.kv_transfer_config
+    if transfer and hasattr(getattr(mixin, "KVConnectorModelRunnerMixin", None), "use_uniform_kv_cache"):
+        kind = find("distributed.kv_transfer.kv_connector.factory:KVConnectorFactory").get_connector_class(transfer)
+        connector = kind.__new__(kind)
+        vars(connector).update(_vllm_config=config, kv_cache_config=plan)
+        vars(connector).update(kv_transfer_config=transfer, _kv_transfer_config=transfer)
+        mixin.has_kv_transfer_group, mixin.get_kv_transfer_group = lambda: True, lambda: connector
+
+
 def load(architectures: set[str]) -> None:
     os.environ["VLLM_CONFIGURE_LOGGING"] = "0"
     logging.disable(logging.CRITICAL)
@@ -139,13 +173,16 @@ def load(architectures: set[str]) -> None:
     torch.accelerator.current_device_index = lambda: 0
     torch.get_default_device = lambda: META
 
-    with patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""):  # As in a Ray worker: Triton need not find a driver.
-        replace("platforms:builtin_platform_plugins", {"cuda": lambda: "vllm.platforms.cuda.NonNvmlCudaPlatform"})
+    kind = stand_in_for_rocm() if FIRST_CARD.gcnArchName else "cuda.NonNvmlCudaPlatform"
+    # As in a Ray worker: Triton need not find a driver.
+    with patch.dict(os.environ, CUDA_VISIBLE_DEVICES="", HIP_VISIBLE_DEVICES=""):
+        replace("platforms:builtin_platform_plugins", {"cuda": lambda: f"vllm.platforms.{kind}"})
         # Some releases have looked for a card by now.
-        find("platforms:current_platform").__class__ = find("platforms.cuda:NonNvmlCudaPlatform")
+        platform = find("platforms:current_platform").__class__ = find("platforms." + kind.replace(".", ":"))
         find("triton_utils")
     replace("utils.torch_utils:PIN_MEMORY", False)
-    platform = find("platforms.cuda:CudaPlatformBase")
+    if FIRST_CARD.gcnArchName:
+        platform.get_device_name = classmethod(lambda *_: FIRST_CARD.name)
     platform.device_count = classmethod(lambda _: 4096)
     platform.is_pin_memory_available = classmethod(lambda _: False)
     replace("utils.torch_utils:cuda_device_count_stateless", lambda: 4096)
@@ -154,7 +191,7 @@ def load(architectures: set[str]) -> None:
     replace("utils.flashinfer:has_nvidia_artifactory", lambda: True)  # It would ask NVIDIA's server for kernels.
     importlib.import_module("vllm._custom_ops")  # First, because it would register a fake for each operator it finds.
     torch.library.register_fake = lambda *_, **__: lambda function: function
-    torch.ops._C = CompiledOperators()
+    torch.ops._C, torch.ops._rocm_C = CompiledOperators(), CompiledOperators()
     torch.ops._flashkda_C = SimpleNamespace(get_workspace_size=lambda *_: 0)
     # These load the driver, or map their peers' memory.
     replace("utils.import_utils:has_humming", lambda: False)
@@ -163,6 +200,12 @@ def load(architectures: set[str]) -> None:
     replace("model_executor.models.registry:_run_in_subprocess", lambda inspect: inspect())
     loader = SimpleNamespace(load_model=build_model)
     replace("model_executor.model_loader:get_model_loader", lambda _: loader)
+    replace("v1.worker.gpu_worker:ensure_kv_transfer_initialized", stand_in_for_connector)
+    replace("v1.worker.gpu.mm.rope:StagedWriteTensor", stand_in)
+    replace("v1.worker.gpu.mm.rope:UvaBackedTensor", stand_in)
+    replace("v1.worker.gpu.pcp_manager:PCPManager.set_block_tables", stand_in)
+    replace("v1.attention.backends.mla.flashinfer_mla_sparse:prims_ts_sparse_mla_format_error", lambda _: None)
+    replace("model_executor.layers.sparse_attn_indexer:has_deep_gemm", lambda: True)
     torch.Event = Idle
     replace("v1.worker.gpu.model_states.mamba_hybrid:MambaHybridModelState.initialize_kv_cache", stand_in)
     for module, names in BYSTANDERS.items():
@@ -277,7 +320,11 @@ def make_executor(config: Any, workers: list[Any], budgets: list[int]) -> Any:
 
 
 def layer_number(name: str) -> int:
-    return int(numbers[0]) if (numbers := re.findall(r"(?<![^.])\d+(?![^.])", name)) else 0
+    """Where two caches have one number in the engine's names, kvatlas numbers them apart, and so does this."""
+    numbers = [int(number) for number in re.findall(r"(?<![^.])\d+(?![^.])", name)] or [0]
+    if name.startswith("draft_model."):
+        return Running.depth + numbers[0]
+    return 2 * numbers[0] + numbers[1] if re.search(r"\.self_attn\.[01]\.", name) else numbers[0]
 
 
 def read_group(group: Any, borrowers: set[str]) -> dict[str, Any]:
@@ -335,6 +382,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     stand_in_for_remote_code(model)
     arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
     config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+    Running.depth = getattr(config.model_config.hf_text_config, "num_hidden_layers", 0)
 
     # With one rank, the worker lives in the engine's process and shares its config.
     stages = range(config.parallel_config.pipeline_parallel_size)
