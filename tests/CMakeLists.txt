@@ -57,6 +57,8 @@ if(KVATLAS_QT)
 endif()
 kvatlas_add_benchmark(bench_verify kvatlas_memory)
 kvatlas_add_benchmark(bench_gpu_verify kvatlas_cuda)
+kvatlas_add_benchmark(bench_moves kvatlas_transfer)
+kvatlas_add_benchmark(bench_gpu_moves kvatlas_cuda kvatlas_transfer)
 kvatlas_add_benchmark(bench_inspect kvatlas_document)
 
 kvatlas_add_benchmark(bench_figures kvatlas_report)

@@ -73,10 +73,6 @@ template <typename Unit>
 KVATLAS_KERNEL_CODE void copyLane(const Copy& piece, std::uint32_t lane) {
     auto* const to = reinterpret_cast<Unit*>(piece.to);                 // NOLINT(performance-no-int-to-ptr)
     const auto* const from = reinterpret_cast<const Unit*>(piece.from); // NOLINT(performance-no-int-to-ptr)
-#ifdef __CUDA_ARCH__
-    __builtin_assume(__isGlobal(to));
-    __builtin_assume(__isGlobal(from));
-#endif
     const auto units = static_cast<std::uint32_t>(piece.size / sizeof(Unit));
     for (std::uint32_t first = lane; first < units; first += lanesPerPiece * unitsPerThread) {
         std::array<Unit, unitsPerThread> values{};

@@ -8,8 +8,11 @@
 namespace kvatlas {
 namespace {
 
-/// Whole lines are streamed. In a short run with ragged ends that would cost more than it saves.
-void copyRun(std::byte* to, const std::byte* from, std::size_t size) {
+constexpr std::uint64_t prefetchDistance = 2048;
+
+/// Whole lines are streamed. In a short run with ragged ends that would cost more than it saves. Each line prefetches
+/// one from `soon`, which need not be mapped.
+void copyRun(std::byte* to, const std::byte* from, std::size_t size, std::uint64_t soon) {
     const std::size_t head = -addressOf(to).value() % lines::size;
     if (size < 4 * lines::size && (head != 0 || size % lines::size != 0)) {
         std::memcpy(to, from, size);
@@ -18,27 +21,23 @@ void copyRun(std::byte* to, const std::byte* from, std::size_t size) {
     if (head != 0)
         std::memcpy(to, from, head);
     std::size_t done = head;
-    for (; size - done >= lines::size; done += lines::size)
+    for (; size - done >= lines::size; done += lines::size) {
+        __builtin_prefetch(pointerTo(Address(soon + done)));
         lines::store(to + done, [&](std::size_t offset) { return lines::load(from + done + offset); });
+    }
     if (done != size)
         std::memcpy(to + done, from + done, size - done);
-}
-
-/// The processor's own prefetcher cannot guess where the next run starts.
-void prefetchStart(const Copy& copy) {
-    for (std::size_t offset = 0; offset < std::min<std::uint64_t>(copy.size, 8 * lines::size); offset += lines::size)
-        __builtin_prefetch(pointerTo(Address(copy.from)) + offset);
 }
 
 } // namespace
 
 void gatherOnHost(std::span<const Copy> copies) {
-    constexpr std::size_t ahead = 4;
     for (std::size_t index = 0; index < copies.size(); ++index) {
-        if (index + ahead < copies.size())
-            prefetchStart(copies[index + ahead]);
+        // The processor cannot guess where a later run starts, and a short one ends before it has seen the pattern.
         const Copy& copy = copies[index];
-        copyRun(pointerTo(Address(copy.to)), pointerTo(Address(copy.from)), copy.size);
+        const std::size_t later = std::min(index + (copy.size < prefetchDistance ? 4 : 1), copies.size() - 1);
+        copyRun(pointerTo(Address(copy.to)), pointerTo(Address(copy.from)), copy.size,
+                copy.size <= 2 * prefetchDistance ? copies[later].from : copy.from + prefetchDistance);
     }
     lines::flush();
 }
@@ -57,7 +56,7 @@ void scatterOnHost(const Scatter& work, std::span<const std::uint64_t> runOffset
         for (std::uint32_t token = 0; token < slice.length; ++token) {
             std::byte* const slot = pointerTo(Address(work.cache)) + work.bySlot.offsetOf(slice.cacheStart + token);
             for (const std::uint64_t offset : runOffsets) {
-                copyRun(slot + offset, from, run);
+                copyRun(slot + offset, from, run, addressOf(from).value() + prefetchDistance);
                 from += run;
             }
         }

@@ -70,11 +70,11 @@ PoolTrial::PoolTrial(Device& device, const MemoryMap& map, const PoolLayout& lay
       m_layout(layout),
       m_options(options),
       m_request(std::make_shared<const PoolRequest>(std::move(request))),
-      m_record{.fence = options.fence,
-               .mode =
-                   options.mode.value_or(options.fence == Fence::Step ? SaveMode::WholeRequest : SaveMode::Layerwise),
-               .tokens = m_request->tokens,
-               .layers = layout.viewsByLayer().size()},
+      m_record{
+          .fence = options.fence,
+          .mode = options.mode.value_or(options.fence == Fence::PerStep ? SaveMode::WholeRequest : SaveMode::Layerwise),
+          .tokens = m_request->tokens,
+          .layers = layout.viewsByLayer().size()},
       m_staging(device),
       m_queue(device.openQueue(options.timeout)),
       m_producer(*m_queue) {
@@ -114,7 +114,7 @@ void PoolTrial::planStep() {
         });
         const Fence fence = m_options.fence;
         if (fence == Fence::PerLayer || (fence == Fence::FirstLayer && entry.first == layers.begin()->first) ||
-            (fence == Fence::Step && entry.first == layers.rbegin()->first))
+            (fence == Fence::PerStep && entry.first == layers.rbegin()->first))
             layer.event = m_producer.addFence();
     }
 }
@@ -134,7 +134,7 @@ std::optional<int> PoolTrial::fencedBy(LayerChoice save) const {
         return firstLayer();
     case Fence::PerLayer:
         return save.value_or(lastLayer());
-    case Fence::Step:
+    case Fence::PerStep:
         return lastLayer();
     default:
         return std::nullopt;

@@ -14,7 +14,7 @@ class Device;
 class MemoryMap;
 
 /// What a save waits for.
-enum class Fence { None, FirstLayer, PerLayer, Step };
+enum class Fence { None, FirstLayer, PerLayer, PerStep };
 
 constexpr Names<4> namesOf(Fence /*tag*/) {
     return {"none", "first-layer", "per-layer", "step"};
@@ -39,7 +39,7 @@ struct PoolRank {
 struct PoolOptions {
     PoolRank rank;
     Fence fence = Fence::PerLayer;
-    std::optional<SaveMode> mode; ///< By default the whole request for Fence::Step, and layerwise for the others.
+    std::optional<SaveMode> mode; ///< By default the whole request for Fence::PerStep, and layerwise for the others.
     Count tokens = 0;             ///< The request's length; 0 for the one that the map's ledger assumes.
     Bytes limit = MiB * 256;      ///< The request is cut to about this, and to the blocks that exist.
     std::chrono::milliseconds timeout{30'000};

@@ -60,7 +60,7 @@ void MoveSuite::fencesDecideWhatIsStale_data() {
         QTest::addRow("none, %s", name) << Fence::None << mode << std::vector{0, 1, 2, 3} << 0;
         QTest::addRow("first-layer, %s", name) << Fence::FirstLayer << mode << std::vector{1, 2, 3} << 1;
         QTest::addRow("per-layer, %s", name) << Fence::PerLayer << mode << std::vector<int>() << 4;
-        QTest::addRow("step, %s", name) << Fence::Step << mode << std::vector<int>() << 1;
+        QTest::addRow("step, %s", name) << Fence::PerStep << mode << std::vector<int>() << 1;
     }
 }
 
@@ -94,7 +94,7 @@ void MoveSuite::fencesDecideWhatIsStale() {
 
 void MoveSuite::soundFencesHoldAgainstAFreeProducer() {
     const LiveCache cache(recipes::layered(12, 70), *m_device, {});
-    for (const Fence fence : {Fence::PerLayer, Fence::Step}) {
+    for (const Fence fence : {Fence::PerLayer, Fence::PerStep}) {
         const PoolRecord record = *runPool(*m_device, cache.map(), {.fence = fence, .holdsProducer = false}, {});
         QCOMPARE(record.blocks, 68U);
         QCOMPARE(record.staleBlocks, 0U);
@@ -118,7 +118,7 @@ void MoveSuite::savesStatesAndTellsCollisionsFromStaleness() {
                          .offset = Bytes(collides ? 0 : 512)};
         recipes::addBuffer(recipe, KiB * 4, {attention, state});
         const LiveCache cache(recipe, *m_device, {});
-        const PoolRecord record = *runPool(*m_device, cache.map(), {.fence = Fence::Step, .tokens = 1000}, {});
+        const PoolRecord record = *runPool(*m_device, cache.map(), {.fence = Fence::PerStep, .tokens = 1000}, {});
         QCOMPARE(record.tokens, 64U);
         QCOMPARE(record.bytes, Bytes(4 * 512 + 120));
         QCOMPARE(record.staleBlocks, 0U);
