@@ -1,0 +1,20 @@
+#pragma once
+
+#include "pipeline/transfer_report.h"
+
+namespace kvatlas {
+
+/// The decode server that goes with a prefill server: the same, at its `decodeTp` if that is set.
+[[nodiscard]] Scenario decodeScenarioOf(const Scenario& prefill);
+
+/// With VLLM_KV_CACHE_LAYOUT set.
+[[nodiscard]] Scenario withStrideOrder(Scenario scenario, const std::string& order);
+
+/// The prefill result with its `transfer` set and the transfer's findings among its own. Either result can be a
+/// prediction, an allocation or a capture. The runs are those of `decode.plan.rank`. Throws InputError.
+[[nodiscard]] Result withTransfer(Result prefill, Result decode);
+
+/// Inspects both sides, then the same. Without `decode` it takes decodeScenarioOf(prefill).
+[[nodiscard]] Result planTransfer(const Scenario& prefill, const std::optional<Scenario>& decode = std::nullopt);
+
+} // namespace kvatlas
