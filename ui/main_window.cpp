@@ -1,6 +1,8 @@
 #include "ui/main_window.h"
 
 #include "source/samples.h"
+#include "ui/advice_panel.h"
+#include "ui/adviser.h"
 #include "ui/allocation_bar.h"
 #include "ui/controls_panel.h"
 #include "ui/header_bar.h"
@@ -176,7 +178,9 @@ QWidget* MainWindow::makeResultPage() {
 
     m_tables = new TablePanel(m_workspace);
     m_inspector = new Inspector(m_workspace);
-    m_side = tabsOf("side", "Side pane", {m_inspector, new ControlsPanel(m_workspace)});
+    m_side = tabsOf("side", "Side pane", {m_inspector, new ControlsPanel(m_workspace), new AdvicePanel(m_workspace)});
+    connect(&Adviser::of(m_workspace), &Adviser::applied, this,
+            [this] { m_views->setCurrentWidget(m_views->findChild<CompareView*>()); });
     m_rows = split(Qt::Vertical, m_views, m_tables);
     m_columns = split(Qt::Horizontal, m_rows, m_side);
     m_veils = {makeVeil(*m_views), makeVeil(*m_tables), makeVeil(*m_inspector)};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/capacity_view.h"
 #include "ui/compare_view.h"
 #include "ui/layout_views.h"
 #include "ui/map_view.h"
@@ -10,8 +11,8 @@ namespace kvatlas {
 /// The window's views, in the order of their tabs and of Ctrl+1 onwards. Each tab takes its view's accessible name.
 [[nodiscard]] inline std::vector<QWidget*> makeViews(Workspace& workspace) {
     return {
-        new OverviewView(workspace), new MapView(workspace),     new StridesView(workspace),
-        new SharingView(workspace),  new CompareView(workspace),
+        new OverviewView(workspace), new MapView(workspace),      new StridesView(workspace),
+        new SharingView(workspace),  new CapacityView(workspace), new CompareView(workspace),
     };
 }
 

@@ -182,6 +182,11 @@ void Workspace::setFlags(const QString& text) {
     recompute();
 }
 
+void Workspace::setScenario(Scenario scenario) {
+    m_scenario = std::move(scenario);
+    setFlags(QString::fromStdString(flagsText(*m_scenario)));
+}
+
 void Workspace::setEngine(const std::string& name) {
     m_scenario->engine = name;
     // A card that the new engine cannot run on gives way to its usual one.

@@ -58,6 +58,8 @@ public:
     /// The same for a pasted `vllm serve` line.
     void openCommand(const QString& text);
     void setFlags(const QString& text);
+    /// Another scenario for the same source, with the flags field rewritten to match.
+    void setScenario(Scenario scenario);
     void setEngine(const std::string& name);
     void setAccelerator(const std::string& name);
     void setRank(std::optional<Count> rank);

@@ -59,11 +59,12 @@ private:
 
 } // namespace
 
-std::string renderWithGui(std::string_view format, std::string_view savedResult) {
+std::string renderWithGui(std::string_view format, std::string_view savedResult, const Words& options) {
     const MemoryFile input;
     const MemoryFile output;
     input.fill(savedResult);
     Words words = {guiProgram(), "--render", std::string(format)};
+    words.insert(words.end(), options.begin(), options.end());
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, input.descriptor(), STDIN_FILENO);

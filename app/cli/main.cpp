@@ -15,6 +15,7 @@ constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM s
   kvatlas inspect SOURCE [serve flags] [options]   replace `vllm serve` and keep the rest
   kvatlas compare A B [serve flags] [options]      what differs between two sources, and why
   kvatlas compare SOURCE --before "FLAGS" --after "FLAGS"
+  kvatlas advise SOURCE [serve flags] [options]    changes that make it start or hold more, ranked
   kvatlas open [SOURCE [serve flags] [options]]    inspect in a window
   kvatlas engines | accelerators | devices | samples [--format json]
 
@@ -24,9 +25,12 @@ SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for sta
   --accelerator NAME         the card planned for (default: h100, or the engine's own kind)
   --available-gib X[,Y...]   the budget as the log prints it; one value, or one for each pipeline
                              stage. Without this or --kv-cache-memory-bytes it is estimated
+  --measured-with "FLAGS"    the flags that --available-gib was logged with; where the others would
+                             make the engine profile again, it turns into an estimate
   --strategy packed          our own allocation in place of the engine's
   --rank N                   the rank shown, pp_rank * tp + tp_rank (default: 0)
-  --request-len N            the request length that the ledger assumes (default: max_model_len)
+  --request-len N            the length of the requests that are counted (default: max_model_len)
+  --target-requests N        for advise: find the fewest cards that hold that many requests
   --allocate host|cuda[:N]   really allocate the cache
   --verify                   then write through every view and read back
   --format F                 text (default), json, md, csv, svg, html, png or pdf
@@ -44,14 +48,9 @@ struct Command {
 };
 
 constexpr std::array commands = {
-    Command{"inspect", runInspect},
-    Command{"compare", runCompare},
-    Command{"open", runOpen},
-    Command{"engines", runEngines},
-    Command{"accelerators", runAccelerators},
-    Command{"devices", runDevices},
-    Command{"samples", runSamples},
-    Command{"worker", runWorker},
+    Command{"inspect", runInspect}, Command{"compare", runCompare}, Command{"advise", runAdvise},
+    Command{"open", runOpen},       Command{"engines", runEngines}, Command{"accelerators", runAccelerators},
+    Command{"devices", runDevices}, Command{"samples", runSamples}, Command{"worker", runWorker},
 };
 
 ExitStatus dispatch(const Words& words) {

@@ -23,6 +23,16 @@ bool takesColour(int descriptor) {
            std::string_view(terminal) != "dumb";
 }
 
+/// A saved file holds the result; the advice on it is sought again where it is drawn.
+Words renderOptions(const Reported& reported) {
+    const auto* advice = std::get_if<Advice>(&reported);
+    if (advice == nullptr)
+        return {};
+    if (!advice->targetRequests)
+        return {"--advise"};
+    return {"--advise", "--target-requests", std::to_string(*advice->targetRequests)};
+}
+
 } // namespace
 
 Output::Output(Words& words) {
@@ -62,9 +72,10 @@ Output::Output(Words& words) {
 
 ExitStatus Output::deliver(const Reported& reported, Severity worst) const {
     for (const auto& [path, format] : m_destinations) {
-        const std::string content = isPainted(format)
-                                        ? renderWithGui(nameOf(format), writeReport(reported, Format::Json))
-                                        : writeReport(reported, format, !path && takesColour(STDOUT_FILENO));
+        const std::string content =
+            isPainted(format)
+                ? renderWithGui(nameOf(format), writeReport(reported, Format::Json), renderOptions(reported))
+                : writeReport(reported, format, !path && takesColour(STDOUT_FILENO));
         if (path) {
             writeFile(*path, content);
             std::fprintf(stderr, "Wrote %s\n", path->c_str());

@@ -2,6 +2,7 @@
 #include "document/document.h"
 #include "pipeline/inspect.h"
 #include "source/arguments.h"
+#include "source/options.h"
 #include "ui/exporting.h"
 #include "ui/look.h"
 #include "ui/main_window.h"
@@ -41,14 +42,14 @@ void exitWithoutDisplay(QtMsgType type, const QMessageLogContext& /*context*/, c
     }
 }
 
-void render(Format format) {
+void render(Format format, bool advises, std::optional<Count> targetRequests) {
     OpenedSource source = openSource("-");
     const auto result =
         std::make_shared<const Result>(source.saved ? std::move(*source.saved) : inspect(source.scenario));
     const Reported reported = source.savedBefore
                                   ? compare(std::make_shared<const Result>(std::move(*source.savedBefore)), result)
                                   : Reported(result);
-    writeStandardOutput(exportReport(reported, format));
+    writeStandardOutput(exportReport(advises ? advise(result, targetRequests) : reported, format));
 }
 
 int runWindow(const std::vector<std::string>& words) {
@@ -62,13 +63,15 @@ int runWindow(const std::vector<std::string>& words) {
     return QApplication::exec();
 }
 
-int run(const std::vector<std::string>& words, char** argv) {
+int run(std::vector<std::string> words, char** argv) {
     const std::string first = words.empty() ? "" : words.front();
     if (first == "--help" || first == "-h" || first == "--version") {
         writeStandardOutput(first == "--version" ? "kvatlas-gui " KVATLAS_VERSION "\n" : usage);
         return 0;
     }
     const bool renders = first == "--render";
+    const bool advises = renders && takeSwitch(words, "--advise");
+    const std::optional<Count> targetRequests = advises ? takeTargetRequests(words) : std::nullopt;
     const Format format = fromName<Format>(words.size() == 2 ? words.back() : "").value_or(Format::Text);
     if (renders && !isPainted(format))
         throw InputError("--render takes one format, png or pdf, and reads the saved result on standard input");
@@ -81,7 +84,7 @@ int run(const std::vector<std::string>& words, char** argv) {
     const QApplication application(argc, argv);
     std::setlocale(LC_NUMERIC, "C");
     if (renders) {
-        render(format);
+        render(format, advises, targetRequests);
         return 0;
     }
     qInstallMessageHandler(nullptr);

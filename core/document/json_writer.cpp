@@ -79,6 +79,10 @@ Output changesOf(const Comparison& comparison) {
 
 } // namespace
 
+Output json::fromSummary(const Result& result) {
+    return summaryOf(result);
+}
+
 Output json::fromResult(const Result& result) {
     Writer out;
     out("format", formatName);
@@ -89,6 +93,7 @@ Output json::fromResult(const Result& result) {
     out.members["verdict"] = wordsOf(verdictOf(result));
     out.members["summary"] = summaryOf(result);
     out("refusal", result.refusal);
+    out.members["capacity"] = fromCapacity(result);
     out("known", result.map.pool().known);
     out.members["ledger"] = Output::object();
     for (const Category category : allCategories) {

@@ -62,6 +62,8 @@ public:
 };
 
 [[nodiscard]] Output fromResult(const Result& result);
+[[nodiscard]] Output fromSummary(const Result& result);
+[[nodiscard]] Output fromCapacity(const Result& result);
 
 /// With its newline; an indent of -1 gives one line. Bytes that are not UTF-8, as in some file names, become U+FFFD.
 [[nodiscard]] inline std::string toLines(const Output& value, int indent) {

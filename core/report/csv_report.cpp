@@ -1,5 +1,8 @@
+#include "analysis/capacity.h"
+#include "base/text.h"
 #include "figure/compare_wording.h"
 #include "figure/view_form.h"
+#include "pipeline/outlook.h"
 #include "report/reports.h"
 #include "source/arguments.h"
 
@@ -101,6 +104,16 @@ std::string csvReport(const Result& result) {
     writeText("command", commandLine(result.scenario));
     for (const Total& total : totalsOf(result))
         sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
+    if (const std::optional<Capacity> capacity = capacityOf(map.pool(), map.pool().requestLength)) {
+        sheet.row("capacity", "at_prefill_peak", capacity->atPeak, estimate, "", "", "", "", "");
+        sheet.row("capacity", "while_decoding", capacity->decoding, estimate, "", "", "", "", "");
+        sheet.row("capacity", "tokens_held", capacity->tokens, estimate, "", "", "", "", "");
+    }
+    if (const std::optional<HostCache>& host = result.plan.host) {
+        sheet.row("host", "bytes_on_rank", host->onRank, "", "", "", "", "", "");
+        sheet.row("host", "bytes_on_node", host->onNode, "", "", "", "", "", "");
+        sheet.row("host", "distinct_tokens", host->tokens, "", "", "", "", "", "");
+    }
     for (const Category category : allCategories) {
         const std::optional<Bytes> size = knownBytes(result.ledger, map.pool().known, category);
         if (size || category != Category::Unknown)
@@ -121,6 +134,30 @@ std::string csvReport(const Result& result) {
         sheet.row("view", nameOf(view.role), view.bytesPerBlock() * view.blockCount(), estimate, view.layer,
                   view.group.index, view.buffer.index, view.offset, formText(map.pool(), view));
     }
+    return sheet.take();
+}
+
+std::string csvReport(const Advice& advice) {
+    Sheet sheet;
+    sheet.row("section", "name", "outlook", "cards", "request_len", "requests", "fewest_requests", "most_requests",
+              "distinct_tokens", "duplicated_bytes", "estimate", "remove", "add", "detail");
+    writeVerdict(verdictOf(advice), [&](std::string_view name, std::string_view text) {
+        sheet.row("verdict", name, "", "", "", "", "", "", "", "", "", "", "", text);
+    });
+    const auto write = [&](std::string_view section, std::string_view name, const Result& result,
+                           const CommandEdit& edit, std::optional<Bytes> duplicated, std::string_view detail) {
+        const std::optional<Load> load = loadOf(result);
+        const auto figure = [&](Count Load::* member) { return load ? std::optional((*load).*member) : std::nullopt; };
+        sheet.row(section, name, nameOf(outlookOf(result)), cardsOf(result.plan), figure(&Load::length),
+                  figure(&Load::requests), figure(&Load::fewest), figure(&Load::most), figure(&Load::tokens),
+                  load ? duplicated : std::nullopt, marked(result.map.pool().budgetIsEstimate),
+                  joined(edit.remove, " "), addedText(edit), detail);
+    };
+    write("present", advice.result->scenario.modelName, *advice.result, {}, std::nullopt, commandLine(advice));
+    for (const Suggestion& each : advice.suggestions)
+        write("advice", each.title, *each.result, each.edit, std::nullopt, each.price);
+    for (const ParallelLayout& each : advice.layouts)
+        write("layout", toText(each.split), *each.result, each.edit, each.duplicated, "");
     return sheet.take();
 }
 

@@ -1,16 +1,23 @@
 #include "report/formats.h"
 
+#include "document/advice_document.h"
 #include "document/document.h"
+#include "report/capacity_parts.h"
 #include "report/reports.h"
 
 namespace kvatlas {
 
 Outline outlineOf(const Reported& reported) {
+    if (const auto* advice = std::get_if<Advice>(&reported))
+        return outlineOf(*advice);
     const auto* comparison = std::get_if<Comparison>(&reported);
     return comparison != nullptr ? outlineOf(*comparison) : outlineOf(*std::get<0>(reported));
 }
 
 std::string writeReport(const Reported& reported, Format format, bool colour) {
+    if (const auto* advice = std::get_if<Advice>(&reported);
+        advice && (format == Format::Json || format == Format::Csv))
+        return format == Format::Json ? saveAdvice(*advice) : csvReport(*advice);
     const auto* comparison = std::get_if<Comparison>(&reported);
     switch (format) {
     case Format::Json:

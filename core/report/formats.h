@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/advice/advice.h"
 #include "pipeline/comparison.h"
 
 #include <variant>
@@ -13,7 +14,7 @@ constexpr Names<8> namesOf(Format /*tag*/) {
 }
 
 /// What a report can be about.
-using Reported = std::variant<std::shared_ptr<const Result>, Comparison>;
+using Reported = std::variant<std::shared_ptr<const Result>, Comparison, Advice>;
 
 /// These are painted with Qt's fonts, so only the window's program can write them.
 [[nodiscard]] constexpr bool isPainted(Format format) {

@@ -8,6 +8,7 @@
 #include "figure/overview.h"
 #include "figure/sharing_figure.h"
 #include "figure/strides_figure.h"
+#include "report/capacity_parts.h"
 #include "report/line_breaks.h"
 #include "source/arguments.h"
 #include "source/shell_words.h"
@@ -160,6 +161,7 @@ Outline outlineOf(const Result& result) {
         parts.push_back({"Strides", Picture{[&result](double width) { return stridesFigure(result, {width}); }}});
         parts.push_back({"Sharing", Picture{[&result](double width) { return sharingFigure(result, width, {}); }}});
     }
+    addCapacity(outline, result);
     addFacts(outline, "On real memory", allocationFacts(result), Rank::Main);
     addFacts(outline, "Totals", totalFacts(result));
     addFacts(outline, "Groups", groupFacts(result.map.pool()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/advice/advice.h"
 #include "report/outline.h"
 
 namespace kvatlas {
@@ -19,5 +20,6 @@ namespace kvatlas {
 /// One table, with sizes in bytes.
 [[nodiscard]] std::string csvReport(const Result& result);
 [[nodiscard]] std::string csvReport(const Comparison& comparison);
+[[nodiscard]] std::string csvReport(const Advice& advice);
 
 } // namespace kvatlas

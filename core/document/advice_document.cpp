@@ -1,0 +1,91 @@
+#include "document/advice_document.h"
+
+#include "analysis/capacity.h"
+#include "document/json_writer.h"
+#include "source/arguments.h"
+
+namespace kvatlas {
+namespace {
+
+/// What an edit does to the command, and what the edited command gives.
+void writeEdit(json::Writer& out, const CommandEdit& edit, const Result& result) {
+    out("remove", edit.remove);
+    out("env", edit.environment);
+    out("flags", edit.flags);
+    out("cards", cardsOf(result.plan));
+    const std::optional<Load> load = loadOf(result);
+    out.members["load"] = load ? json::Output{{"request_len", load->length},
+                                              {"requests", load->requests},
+                                              {"fewest_requests", load->fewest},
+                                              {"most_requests", load->most},
+                                              {"distinct_tokens", load->tokens}}
+                               : json::Output();
+    out.members["summary"] = json::fromSummary(result);
+}
+
+} // namespace
+
+json::Output json::fromCapacity(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const std::optional<Capacity> capacity = capacityOf(pool, pool.requestLength);
+    if (!capacity)
+        return {};
+    Writer out;
+    out("request_len", capacity->length);
+    out("at_prefill_peak", capacity->atPeak);
+    out("while_decoding", capacity->decoding);
+    out("tokens_held", capacity->tokens);
+    const std::optional<Count>& logged = result.plan.kvCacheTokens;
+    out("logged_tokens_are_capacity", logged ? std::optional(holdsAtAnyLength(pool, *logged)) : std::nullopt);
+    for (const Group& group : pool.groups) {
+        const GroupCost cost = costOf(pool, group, pool.requestLength);
+        Writer each;
+        each("fixed_bytes", cost.fixed);
+        each("bytes_per_token", cost.bytesPerToken);
+        each("grows_until", cost.growsUntil);
+        each("peak_blocks", cost.peakBlocks);
+        each("decoding_blocks", cost.decodingBlocks);
+        each("slots_used", cost.fill);
+        out.members["groups"].push_back(std::move(each.members));
+    }
+    return std::move(out.members);
+}
+
+std::string saveAdvice(const Advice& advice) {
+    json::Output document = json::fromResult(*advice.result);
+    json::Writer search;
+    search("goal", advice.goal);
+    search("target_requests", advice.targetRequests);
+    search("outcome", outcomeOf(advice));
+    search("copies", copiesNote(advice));
+    search("plans_tried", advice.plans);
+    document["search"] = std::move(search.members);
+    document["advice"] = json::Output::array();
+    document["layouts"] = json::Output::array();
+    for (const Suggestion& suggestion : advice.suggestions) {
+        json::Writer out;
+        out("title", suggestion.title);
+        out("gain", gainText(advice, suggestion));
+        out("price", suggestion.price);
+        out("mends", suggestion.mends);
+        out("caveats", suggestion.caveats);
+        out("command", commandLine(suggestion.result->scenario));
+        writeEdit(out, suggestion.edit, *suggestion.result);
+        document["advice"].push_back(std::move(out.members));
+    }
+    for (const ParallelLayout& layout : advice.layouts) {
+        json::Writer out;
+        out("tp", layout.split.tensor);
+        out("pp", layout.split.pipeline);
+        out("dp", layout.split.data);
+        out("dcp", layout.split.context);
+        out("is_present", layout.isPresent);
+        out("copies", layout.copies);
+        out("duplicated_bytes", layout.result->refusal ? std::nullopt : std::optional(layout.duplicated));
+        writeEdit(out, layout.edit, *layout.result);
+        document["layouts"].push_back(std::move(out.members));
+    }
+    return json::toLines(document, 1);
+}
+
+} // namespace kvatlas

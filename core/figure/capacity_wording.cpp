@@ -1,0 +1,76 @@
+#include "figure/capacity_wording.h"
+
+#include "analysis/capacity.h"
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+
+std::optional<std::string_view> whyNoCapacity(const Result& result) {
+    const Pool& pool = result.map.pool();
+    if (!pool.known.plan)
+        return "This source does not say what a request takes, so its capacity is unknown.";
+    if (pool.groups.empty() && !result.refusal)
+        return "This model keeps no cache, so the cache sets no limit on its requests.";
+    if (pool.requestLength == 0 || !capacityOf(pool, pool.requestLength) || pool.numBlocks < 2)
+        return "There is no pool of blocks to fill, as the engine does not get that far.";
+    return std::nullopt;
+}
+
+std::string capacityHeadline(const Result& result, Count length) {
+    const Pool& pool = result.map.pool();
+    const Capacity capacity = capacityOf(pool, length).value();
+    const Budgeted budgeted(pool);
+    std::string text =
+        fmt::format("{} {} of {}", result.refusal ? "It does not start, but this pool would hold" : "Room for",
+                    budgeted(counted(capacity.atPeak, "request")), counted(length, "token"));
+    if (const std::optional<EstimateRange>& range = result.plan.range) {
+        const auto requestsAt = [&](const EstimateEnd& end) { return capacityOf(end.resized(pool), length)->atPeak; };
+        if (requestsAt(range->low) != requestsAt(range->high))
+            text += fmt::format(" ({} to {})", grouped(requestsAt(range->low)), grouped(requestsAt(range->high)));
+    }
+    if (capacity.decoding > capacity.atPeak)
+        text += fmt::format(" at their prefill peak, and {} while they decode", budgeted(grouped(capacity.decoding)));
+    if (result.plan.dataParallel > 1U)
+        text += fmt::format(", on each of {} engines", *result.plan.dataParallel);
+    return text + ".";
+}
+
+std::vector<std::string> capacityNotes(const Result& result, Count length) {
+    const Pool& pool = result.map.pool();
+    const PlanReport& plan = result.plan;
+    const Budgeted budgeted(pool);
+    std::vector<std::string> notes;
+    if (plan.kvCacheTokens && !holdsAtAnyLength(pool, *plan.kvCacheTokens)) {
+        const Count longest = std::max(plan.maxModelLen.value_or(length), length);
+        const Count other = length == longest ? std::min<Count>(1024, ceilDiv(longest, 8)) : longest;
+        notes.push_back(fmt::format("The {} tokens that the engine logs are not a real capacity: the pool holds {} in "
+                                    "requests of {}, and {} in requests of {}.",
+                                    budgeted(plan.kvCacheTokens), budgeted(grouped(capacityOf(pool, length)->tokens)),
+                                    grouped(length), budgeted(grouped(capacityOf(pool, other)->tokens)),
+                                    grouped(other)));
+    }
+    if (plan.maxSequences && capacityOf(pool, length)->decoding > *plan.maxSequences) {
+        notes.push_back(fmt::format("The scheduler runs at most {} at once (--max-num-seqs), whatever the cache holds.",
+                                    counted(*plan.maxSequences, "request")));
+    }
+    return notes;
+}
+
+std::vector<Fact> hostFacts(const Result& result) {
+    if (!result.plan.host)
+        return {};
+    const HostCache& host = *result.plan.host;
+    const std::string stored = host.copies > 1 ? fmt::format(", each stored {} times", host.copies) : "";
+    return {
+        {"Host memory in all", toText(host.total), toExactText(host.total)},
+        {"For each rank", toText(host.onRank), host.isShared ? "its part of one region that a node's ranks share" : ""},
+        {"On each node", toText(host.onNode), fmt::format("with {} on it", counted(host.ranksOnNode, "rank"))},
+        {"Distinct tokens", host.tokens ? grouped(*host.tokens) : std::string(unknownText),
+         host.tokens ? fmt::format("in requests of {}{}; they save prefill, and let no more requests run",
+                                   grouped(result.map.pool().requestLength), stored)
+                     : "the connector has a format of its own"}};
+}
+
+} // namespace kvatlas

@@ -1,0 +1,93 @@
+#pragma once
+
+#include "pipeline/advice/edit.h"
+#include "pipeline/verdict.h"
+
+namespace kvatlas {
+
+/// What a server holds over all its data-parallel engines, with every request at its prefill peak.
+struct Load {
+    Count length = 0;
+    Count requests = 0;
+    Count fewest = 0; ///< At the ends of an estimated budget's range; else the same as `requests`.
+    Count most = 0;
+    Count tokens = 0; ///< Distinct ones, a part of a request included.
+    bool isEstimate = false;
+};
+
+/// Nothing if it does not start, or keeps no cache.
+[[nodiscard]] std::optional<Load> loadOf(const Result& result);
+
+struct Suggestion {
+    std::string title;
+    std::string price;
+    CommandEdit edit;
+    std::shared_ptr<const Result> result; ///< Of the edited command.
+    std::vector<std::string> mends;       ///< The titles of the faults that it ends.
+    std::vector<std::string> caveats;     ///< Those of its result that the present one does not have.
+};
+
+struct ParallelSplit {
+    Count tensor = 1;
+    Count pipeline = 1;
+    Count data = 1;
+    Count context = 1; ///< It divides the tensor-parallel ranks, and takes no cards of its own.
+
+    [[nodiscard]] Count cards() const { return tensor * pipeline * data; }
+    friend bool operator==(const ParallelSplit&, const ParallelSplit&) = default;
+};
+
+/// "tp 8 + dcp 8"
+[[nodiscard]] std::string toText(ParallelSplit split);
+
+[[nodiscard]] inline Count cardsOf(const PlanReport& plan) {
+    return plan.tensorParallel * plan.pipelineParallel * plan.dataParallel.value_or(1);
+}
+
+struct ParallelLayout {
+    ParallelSplit split;
+    bool isPresent = false;
+    CommandEdit edit;
+    std::shared_ptr<const Result> result;
+    Count copies = 1; ///< How many ranks hold the same values.
+    Bytes duplicated; ///< Over all cards, beyond one copy.
+};
+
+struct Advice {
+    /// To start at all, to hold more requests, or to hold the target on the fewest cards.
+    enum class Goal { Start, MoreRequests, FewestCards };
+
+    std::shared_ptr<const Result> result;
+    Goal goal = Goal::MoreRequests;
+    std::optional<Count> targetRequests;
+    std::vector<Suggestion> suggestions; ///< The best first.
+    std::vector<ParallelLayout> layouts; ///< Those of the same cards that the engine accepts, the roomiest first.
+    Count plans = 0;                     ///< How many were tried.
+};
+
+constexpr Names<3> namesOf(Advice::Goal /*tag*/) {
+    return {"start", "more_requests", "fewest_cards"};
+}
+
+inline constexpr Count mostCardsTried = 1024;
+
+/// Removes --target-requests from the words. Throws InputError.
+[[nodiscard]] std::optional<Count> takeTargetRequests(std::vector<std::string>& words);
+
+/// Plans each candidate anew. With a target, it looks for cards to hold that many requests of the request length.
+[[nodiscard]] Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetRequests = std::nullopt);
+
+/// The present verdict, with what the search found.
+[[nodiscard]] Verdict verdictOf(const Advice& advice);
+/// One sentence on what the search found.
+[[nodiscard]] std::string outcomeOf(const Advice& advice);
+/// Says so if ranks hold copies of the cache, and names the layouts that avoid it.
+[[nodiscard]] std::optional<std::string> copiesNote(const Advice& advice);
+/// A shell command that gives this advice again.
+[[nodiscard]] std::string commandLine(const Advice& advice);
+/// "~21 (19 to 22)"
+[[nodiscard]] std::string requestsText(const Load& load);
+/// "20 requests of 8,192 tokens (+10)", or that it is too close to call.
+[[nodiscard]] std::string gainText(const Advice& advice, const Suggestion& suggestion);
+
+} // namespace kvatlas

@@ -1,0 +1,148 @@
+// Advice in words, the same in the window and in every report.
+#include "base/text.h"
+#include "map/wording.h"
+#include "pipeline/advice/advice.h"
+#include "pipeline/outlook.h"
+#include "source/arguments.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <utility>
+
+namespace kvatlas {
+namespace {
+
+std::string sizingOutcome(const Advice& advice) {
+    const Result& result = *advice.result;
+    const Count length = result.scenario.requestLength.value_or(result.map.pool().requestLength);
+    const std::string load =
+        fmt::format("{} of {}", counted(*advice.targetRequests, "request"), counted(length, "token"));
+    if (advice.suggestions.empty()) {
+        const char* reason =
+            length > result.plan.maxModelLen ? ": the model may not take requests that long"
+            : result.refusal && result.refusal->shortfall.isZero()
+                ? " while the engine refuses these flags; advise without a target says how to mend that"
+                : "";
+        return fmt::format("No layout of up to {} of the {} holds {}{}.", grouped(mostCardsTried),
+                           result.plan.acceleratorTitle, load, reason);
+    }
+    const Result& first = *advice.suggestions.front().result;
+    const Count cards = cardsOf(first.plan);
+    return fmt::format("{} x {} {} {}; that promises memory, not speed.", cards, result.plan.acceleratorTitle,
+                       loadOf(first)->fewest < *advice.targetRequests ? "may hold"
+                       : cards == 1                                   ? "holds"
+                                                                      : "is the fewest that surely hold",
+                       load);
+}
+
+} // namespace
+
+std::string toText(ParallelSplit split) {
+    std::vector<std::string> parts;
+    for (const auto& [name, size] : {std::pair("tp", split.tensor), std::pair("pp", split.pipeline),
+                                     std::pair("dp", split.data), std::pair("dcp", split.context)}) {
+        if (size > 1)
+            parts.push_back(fmt::format("{} {}", name, size));
+    }
+    return parts.empty() ? "one card" : joined(parts, " + ");
+}
+
+std::string commandLine(const Advice& advice) {
+    constexpr std::string_view inspecting = "kvatlas inspect";
+    std::string command = commandLine(advice.result->scenario);
+    command.replace(command.find(inspecting), inspecting.size(), "kvatlas advise");
+    return advice.targetRequests ? fmt::format("{} --target-requests {}", command, *advice.targetRequests) : command;
+}
+
+std::string requestsText(const Load& load) {
+    const std::string likely = (load.isEstimate ? "~" : "") + grouped(load.requests);
+    return load.fewest == load.most ? likely
+                                    : fmt::format("{} ({} to {})", likely, grouped(load.fewest), grouped(load.most));
+}
+
+std::string gainText(const Advice& advice, const Suggestion& suggestion) {
+    const std::optional<Load> before = loadOf(*advice.result);
+    const std::optional<Load> after = loadOf(*suggestion.result);
+    if (!after)
+        return "Starts, with no cache.";
+    const bool isClose = outlookOf(*suggestion.result) != Outlook::Starts || after->fewest < advice.targetRequests;
+    const std::string_view lead = isClose                              ? "Too close to call: it may hold"
+                                  : advice.goal == Advice::Goal::Start ? "Starts, and holds"
+                                                                       : "Holds";
+    std::string change;
+    if (before && advice.goal == Advice::Goal::MoreRequests) {
+        const std::string_view mark = before->isEstimate || after->isEstimate ? "~" : "";
+        const auto [less, more] = std::minmax(before->requests, after->requests);
+        if (before->length != after->length)
+            change = fmt::format(", against {} of {}", grouped(before->requests), grouped(before->length));
+        else if (less == more)
+            change = ", as now";
+        else
+            change = fmt::format(": {}{} {}", mark, grouped(more - less), more == after->requests ? "more" : "fewer");
+    }
+    return fmt::format("{} {} request{} of {}{}.", lead, requestsText(*after), after->most == 1 ? "" : "s",
+                       counted(after->length, "token"), change);
+}
+
+std::string outcomeOf(const Advice& advice) {
+    if (!canReplan(*advice.result))
+        return std::string(whyNoReplan);
+    if (advice.goal == Advice::Goal::FewestCards)
+        return sizingOutcome(advice);
+    const std::string tried = counted(advice.plans, "plan") + " tried";
+    const std::size_t count = advice.suggestions.size();
+    if (advice.goal == Advice::Goal::MoreRequests) {
+        if (!loadOf(*advice.result))
+            return "This model keeps no cache, so there is nothing to gain.";
+        return count == 0 ? fmt::format("None of the {} holds more requests.", tried)
+                          : fmt::format("{} would help, of {}.", counted(count, "change"), tried);
+    }
+    if (count == 0)
+        return fmt::format("None of the {} is sure to start and hold a request.", tried);
+    if (outlookOf(*advice.suggestions.front().result) != Outlook::Starts)
+        return fmt::format("None of the {} is sure to start; the best is too close to call.", tried);
+    return fmt::format("{} to make {}, the smallest change first, of {}.", counted(count, "way"),
+                       outlookOf(*advice.result) == Outlook::DoesNotStart ? "it start" : "sure of a request", tried);
+}
+
+std::optional<std::string> copiesNote(const Advice& advice) {
+    const auto present = std::ranges::find_if(advice.layouts, &ParallelLayout::isPresent);
+    if (present == advice.layouts.end() || present->copies < 2)
+        return std::nullopt;
+    std::string text = fmt::format("The cache is stored {0} times, as {0} ranks hold the same values", present->copies);
+    if (!present->duplicated.isZero())
+        text += fmt::format(": {}{} of all cards' memory is copies", estimateMark(present->result->map.pool()),
+                            toText(present->duplicated));
+    std::vector<std::string> starting;
+    std::vector<std::string> lacking;
+    for (const ParallelLayout& layout : advice.layouts) {
+        if (std::vector<std::string>& names = layout.result->refusal ? lacking : starting;
+            layout.copies == 1 && names.size() < 4)
+            names.push_back(toText(layout.split));
+    }
+    if (!starting.empty())
+        text += fmt::format(". These layouts of the same cards store it once: {}", joined(starting, "; "));
+    else if (!lacking.empty())
+        text +=
+            fmt::format(". These would store it once, but lack the memory on these cards: {}", joined(lacking, "; "));
+    return text + ".";
+}
+
+Verdict verdictOf(const Advice& advice) {
+    Verdict verdict = verdictOf(*advice.result);
+    std::string outcome = outcomeOf(advice);
+    if (advice.goal == Advice::Goal::FewestCards) {
+        verdict.details = {"As given: " + std::exchange(verdict.headline, std::move(outcome))};
+        verdict.severity = advice.suggestions.empty() ? Severity::Error : Severity::Info;
+    } else {
+        verdict.details.push_back(std::move(outcome));
+    }
+    if (const Count engines = advice.result->plan.dataParallel.value_or(1); engines > 1)
+        verdict.details.push_back(
+            fmt::format("That is for each of {} engines; the advice counts all of them.", engines));
+    if (std::optional<std::string> note = copiesNote(advice))
+        verdict.details.push_back(std::move(*note));
+    return verdict;
+}
+
+} // namespace kvatlas

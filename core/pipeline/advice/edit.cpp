@@ -1,0 +1,57 @@
+#include "pipeline/advice/edit.h"
+
+#include "base/text.h"
+#include "engine/serve_line.h"
+#include "source/arguments.h"
+#include "source/options.h"
+#include "source/shell_words.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace kvatlas {
+namespace {
+
+std::string spellingOf(const std::vector<std::string>& words, const ServeFlag& flag) {
+    const std::string& word = words[flag.firstWord];
+    return word.substr(0, word.find('='));
+}
+
+} // namespace
+
+Scenario edited(Scenario scenario, const CommandEdit& edit) {
+    const std::vector<std::string> words = std::exchange(scenario.flags, {});
+    for (const ServeFlag& flag : parseServeLine(words).flags) {
+        const auto first = words.begin() + static_cast<std::ptrdiff_t>(flag.firstWord);
+        if (std::ranges::count(edit.remove, spellingOf(words, flag)) == 0)
+            scenario.flags.insert(scenario.flags.end(), first, first + static_cast<std::ptrdiff_t>(flag.wordCount));
+    }
+    for (const std::string& name : edit.remove)
+        scenario.environment.erase(name);
+    for (const auto& [name, value] : edit.environment)
+        scenario.environment.insert_or_assign(name, value);
+    applyArguments(scenario, edit.flags);
+    return scenario;
+}
+
+std::string addedText(const CommandEdit& edit) {
+    std::vector<std::string> flags = edit.flags;
+    for (const std::string_view own : {"--measured-with", "--available-gib", "--rank", "--request-len"})
+        takeOptions(flags, own, OptionValue::Anything);
+    std::vector<std::string> words;
+    for (const auto& [name, value] : edit.environment)
+        words.push_back(name + "=" + quoteWord(value));
+    std::ranges::transform(flags, std::back_inserter(words), quoteWord);
+    return joined(words, " ");
+}
+
+std::vector<std::string> spellingsOf(const std::vector<std::string>& words, std::string_view name) {
+    std::vector<std::string> spellings;
+    for (const ServeFlag& flag : parseServeLine(words).flags) {
+        if (flag.name == name && std::ranges::count(spellings, spellingOf(words, flag)) == 0)
+            spellings.push_back(spellingOf(words, flag));
+    }
+    return spellings;
+}
+
+} // namespace kvatlas

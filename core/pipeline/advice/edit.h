@@ -1,0 +1,23 @@
+#pragma once
+
+#include "engine/scenario.h"
+
+namespace kvatlas {
+
+/// A change to a command line: drop these flags and variables, set these variables, append these words.
+struct CommandEdit {
+    std::vector<std::string> remove; ///< As the command spells them, without their values.
+    Environment environment;
+    std::vector<std::string> flags; ///< Those of `vllm serve`, and kvatlas's own.
+};
+
+/// Throws InputError.
+[[nodiscard]] Scenario edited(Scenario scenario, const CommandEdit& edit);
+
+/// What to add to the command, ready to paste. It leaves out the options that only keep kvatlas's books.
+[[nodiscard]] std::string addedText(const CommandEdit& edit);
+
+/// How the words spell a flag, given its full name; once for each spelling.
+[[nodiscard]] std::vector<std::string> spellingsOf(const std::vector<std::string>& words, std::string_view name);
+
+} // namespace kvatlas

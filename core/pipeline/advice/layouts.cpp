@@ -1,0 +1,134 @@
+// The ways to split a model over cards.
+#include "base/text.h"
+#include "engine/parallelism.h"
+#include "pipeline/advice/search.h"
+
+#include <algorithm>
+#include <fmt/format.h>
+
+namespace kvatlas::advising {
+namespace {
+
+constexpr Count mostStages = 16;
+/// With more cards, the partial splits of the context would triple the plans and add nothing.
+constexpr Count mostCardsForEveryContextSplit = 16;
+
+std::string priceOf(ParallelSplit from, ParallelSplit to) {
+    std::vector<std::string> parts;
+    if (to.context > from.context)
+        parts.emplace_back("Each decoding step gathers attention from several ranks.");
+    if (to.pipeline > from.pipeline)
+        parts.emplace_back("A token passes the stages in turn, so one request is slower.");
+    if (to.data > from.data)
+        parts.emplace_back("Each engine has its own queue and prefix cache.");
+    if (to.tensor > from.tensor)
+        parts.emplace_back("Every layer waits for more ranks, which needs a fast link.");
+    if (to.tensor < from.tensor && to.pipeline <= from.pipeline)
+        parts.emplace_back("Fewer cards work on each request.");
+    if (parts.empty())
+        parts.emplace_back("Speed changes with the layout; measure it.");
+    return joined(parts, " ");
+}
+
+/// What is given for each stage must follow a change in their number.
+void followStages(const Search& search, Count stages, Move& move) {
+    const std::vector<double>& budgets = search.scenario().availableGib;
+    if (budgets.size() > 1)
+        move.settings.push_back({"--available-gib", fmt::to_string(std::ranges::min(budgets))});
+    if (search.options().layerPartition.empty() || stages > search.model().depth)
+        return;
+    std::vector<Count> counts;
+    for (const LayerRange& range : partitionLayers(search.model().depth, {.pipelineParallel = stages}))
+        counts.push_back(range.end - range.first);
+    move.settings.push_back({"VLLM_PP_LAYER_PARTITION", fmt::to_string(fmt::join(counts, ","))});
+}
+
+} // namespace
+
+Move moveTo(const Search& search, ParallelSplit split) {
+    const ParallelSplit present = search.split();
+    Move move{split.cards() == present.cards() ? fmt::format("split the cards as {}", toText(split))
+                                               : fmt::format("use {}{}", counted(split.cards(), "card"),
+                                                             split.cards() > 1 ? " as " + toText(split) : ""),
+              priceOf(present, split), split.cards() > present.cards() ? 12.0 : 5.0};
+    const auto set = [&](const char* name, Count ParallelSplit::* size) {
+        if (split.*size != present.*size)
+            move.settings.push_back({name, std::to_string(split.*size)});
+    };
+    set("--tensor-parallel-size", &ParallelSplit::tensor);
+    set("--pipeline-parallel-size", &ParallelSplit::pipeline);
+    set("--data-parallel-size", &ParallelSplit::data);
+    set("--decode-context-parallel-size", &ParallelSplit::context);
+    if (split.data != present.data) {
+        move.settings.push_back({"--data-parallel-size-local", std::nullopt});
+        if (split.data > 1 && search.model().weights.hasExperts() && !search.options().expertParallel)
+            move.settings.push_back({"--enable-expert-parallel", ""});
+    }
+    if (split.pipeline != present.pipeline)
+        followStages(search, split.pipeline, move);
+    if (search.scenario().rank >= split.tensor * split.pipeline)
+        move.settings.push_back({"--rank", "0"});
+
+    split.context = present.context;
+    if (split != present && search.unfixed()) {
+        std::ranges::copy(unfixBudget().settings, std::back_inserter(move.settings));
+        move.price += " The weights move, so the engine must size the cache.";
+    }
+    return move;
+}
+
+Count copiesIn(const Result& result) {
+    Count copies = 1;
+    for (const Group& group : result.map.pool().groups)
+        copies = std::max(copies, group.copies);
+    return copies;
+}
+
+std::vector<std::pair<ParallelSplit, Trial>> tryLayouts(Search& search, Count cards, const Trial& from) {
+    std::vector<std::pair<ParallelSplit, Trial>> layouts;
+    const auto add = [&](ParallelSplit split) {
+        std::optional<Trial> trial = split == search.split() ? from : search.attempt(from.with(moveTo(search, split)));
+        const bool isAccepted = trial && trial->hangsOnMemory();
+        if (isAccepted)
+            layouts.emplace_back(split, std::move(*trial));
+        return isAccepted;
+    };
+    for (Count tensor = cards; tensor > 0 && cards <= mostCardsTried; --tensor) {
+        if (cards % tensor != 0 || search.model().queryHeads % tensor != 0)
+            continue;
+        for (Count stages = 1; stages <= std::min(cards / tensor, mostStages); ++stages) {
+            ParallelSplit split{tensor, stages, cards / tensor / stages};
+            if (split.cards() != cards || !add(split))
+                continue;
+            const Count copies = copiesIn(*layouts.back().second.result);
+            for (split.context = copies; split.context > 1; --split.context) {
+                if (copies % split.context == 0 && add(split) && cards > mostCardsForEveryContextSplit)
+                    break;
+            }
+        }
+    }
+    const auto isPresent = [&](const auto& layout) { return layout.first == search.split(); };
+    if (cards == search.split().cards() && std::ranges::none_of(layouts, isPresent))
+        add(search.split());
+    return layouts;
+}
+
+Bytes duplicatedBytes(const Result& result) {
+    const PlanReport& plan = result.plan;
+    const std::vector<GroupUse> uses = groupUses(result.map);
+    Bytes onRank;
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+        const Bytes held = uses[index].payload * uses[index].heldBlocks;
+        onRank += held - held / result.map.pool().groups[index].copies;
+    }
+    // Every stage has the same blocks, so the others are taken to follow the one shown by their layers.
+    Count layers = 0;
+    for (const PipelineStage& stage : plan.stages)
+        layers += stage.layers;
+    if (onRank.isZero() || layers == 0)
+        return {};
+    const Bytes onStage = onRank * plan.tensorParallel * plan.dataParallel.value_or(1);
+    return Bytes(scale(onStage.count(), layers, plan.stages.at(plan.rank / plan.tensorParallel).layers));
+}
+
+} // namespace kvatlas::advising

@@ -1,0 +1,204 @@
+// The smallest changes that make a server start.
+#include "analysis/capacity.h"
+#include "pipeline/advice/search.h"
+
+#include <algorithm>
+#include <bit>
+
+namespace kvatlas::advising {
+namespace {
+
+constexpr int mostRepairs = 3;
+constexpr std::size_t mostRescues = 6;
+constexpr Count shortestContext = 256;
+
+/// What the cache has beyond one request at the budget's low end; below zero if it falls short.
+double roomOf(const Trial& trial) {
+    const PlanReport& plan = trial.result->plan;
+    const Pool& pool = trial.result->map.pool();
+    if (trial.result->refusal && !pool.refusal)
+        return -trial.result->refusal->shortfall.toDouble();
+    const Bytes budget = plan.range ? plan.range->low.budget : pool.budget.value_or(Bytes());
+    const DeviceBudget& device = plan.device;
+    // A budget stops at zero, however far the weights are from fitting.
+    const double left = device.total.toDouble() * device.utilization -
+                        (device.weights.value_or(Bytes()) + device.activations.value_or(Bytes())).toDouble();
+    return (budget.isZero() ? std::min(left, 0.0) : budget.toDouble()) - plan.neededBytes.value_or(Bytes()).toDouble();
+}
+
+/// The longest request that passes the start-up check and fits the pool, at the budget's low end.
+Count longestOf(const Result& result) {
+    const std::optional<EstimateRange>& range = result.plan.range;
+    const Pool pool = range ? range->low.resized(result.map.pool()) : result.map.pool();
+    const Count checked = (range ? range->low.maxModelLenThatFits : result.plan.maxModelLenThatFits).value_or(0);
+    return largestThatFits(checked,
+                           [&](Count length) { return capacityOf(pool, length).value_or(Capacity()).atPeak > 0; });
+}
+
+std::optional<Trial> fitContext(Search& search, const Trial& from) {
+    const Count present = from.result->plan.maxModelLen.value_or(0);
+    Count length = longestOf(*from.result);
+    // A shorter context makes the engine profile again, which moves the budget that the length came from.
+    for (int round = 0; round < 4; ++round) {
+        if (!search.options().cacheBytes)
+            length -= length % (length >= 16384 ? 1024 : shortestContext);
+        if (length < shortestContext || length >= present)
+            break;
+        std::optional<Trial> trial = search.attempt(from.with(limitContext(length, present)));
+        if (!trial || trial->isSure())
+            return trial;
+        length = std::min(length - 1, longestOf(*trial->result));
+    }
+    return std::nullopt;
+}
+
+/// Drops each move that it can do without, the costliest first.
+Trial pruned(Search& search, Trial trial) {
+    std::ranges::stable_sort(trial.moves, {}, &Move::cost);
+    for (std::size_t index = trial.moves.size(); index-- > 0 && trial.moves.size() > 1;) {
+        std::vector<Move> fewer = trial.moves;
+        fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(index));
+        if (std::optional<Trial> lighter = search.attempt(std::move(fewer)); lighter && lighter->isSure())
+            trial = std::move(*lighter);
+    }
+    return trial;
+}
+
+std::optional<Trial> addCards(Search& search, const Trial& from) {
+    const ParallelSplit present = search.split();
+    for (Count times = 2; present.cards() * times <= mostCardsTried; times *= 2) {
+        // Tensor parallelism as far as it goes, and stages for the rest.
+        for (Count wider = times; wider > 0; wider /= 2) {
+            ParallelSplit split = present;
+            split.tensor *= wider;
+            split.pipeline *= times / wider;
+            if (search.model().queryHeads % split.tensor != 0 || split.pipeline > search.model().depth)
+                continue;
+            if (std::optional<Trial> trial = search.attempt(from.with(moveTo(search, split))); trial && trial->isSure())
+                return trial;
+        }
+    }
+    return std::nullopt;
+}
+
+/// Sorts the trials of one lever after another into what is enough alone, and what only helps.
+class Sifter {
+public:
+    explicit Sifter(const Trial& from) : m_room(roomOf(from)) {}
+
+    void sift(const std::vector<Trial>& trials) {
+        if (const auto first = std::ranges::find_if(trials, &Trial::isSure); first != trials.end()) {
+            enough.push_back(*first);
+            return;
+        }
+        const auto best = std::ranges::max_element(trials, {}, roomOf);
+        if (best != trials.end() && roomOf(*best) > m_room)
+            helpful.push_back(best->moves.back());
+    }
+
+    std::vector<Trial> enough;
+    std::vector<Move> helpful;
+
+private:
+    double m_room;
+};
+
+/// Stops at the first move that is enough.
+std::vector<Trial> tryLever(Search& search, const Trial& from, const Lever& lever) {
+    std::vector<Trial> trials;
+    for (const Move& move : lever) {
+        if (std::optional<Trial> trial = search.attempt(from.with(move)))
+            trials.push_back(std::move(*trial));
+        if (!trials.empty() && trials.back().isSure())
+            break;
+    }
+    return trials;
+}
+
+std::vector<Trial> findMemory(Search& search, const Trial& from, std::vector<Trial> layouts) {
+    Sifter sifter(from);
+    std::vector<Lever> levers = memoryLevers(search, from);
+    std::ranges::move(lastResorts(search, from), std::back_inserter(levers));
+    for (const Lever& lever : levers) {
+        std::vector<Trial> trials = tryLever(search, from, lever);
+        std::erase_if(trials, [](const Trial& trial) { return !trial.hangsOnMemory(); });
+        sifter.sift(trials);
+    }
+    std::ranges::stable_sort(layouts, std::greater{}, &Trial::requests);
+    sifter.sift(layouts);
+
+    std::vector<Trial> found = std::move(sifter.enough);
+    bool keepsContext = !found.empty();
+    Trial stack = from;
+    std::ranges::stable_sort(sifter.helpful, {}, &Move::cost);
+    for (std::size_t index = 0; index < sifter.helpful.size() && !keepsContext; ++index) {
+        std::optional<Trial> trial = search.attempt(stack.with(sifter.helpful[index]));
+        if (trial && trial->hangsOnMemory() && (trial->isSure() || roomOf(*trial) > roomOf(stack)))
+            stack = std::move(*trial);
+        keepsContext = stack.isSure();
+        if (keepsContext)
+            found.push_back(pruned(search, stack));
+    }
+
+    const std::optional<Trial> shorter = fitContext(search, from);
+    if (shorter)
+        found.push_back(*shorter);
+    if (keepsContext)
+        return found;
+    const Count alone = shorter ? shorter->result->plan.maxModelLen.value_or(0) : 0;
+    if (longestOf(*stack.result) > alone + alone / 4) {
+        if (std::optional<Trial> both = fitContext(search, stack))
+            found.push_back(pruned(search, std::move(*both)));
+    }
+    if (std::optional<Trial> more = addCards(search, from))
+        found.push_back(std::move(*more));
+    if (found.empty() && !stack.result->refusal && search.present().result->refusal)
+        found.push_back(std::move(stack)); // Too close to call, and it will say so.
+    return found;
+}
+
+/// Ends a refusal that is not about memory. If no move is enough, `from` takes the one that gets the furthest.
+std::vector<Trial> repair(Search& search, Trial& from) {
+    std::vector<Trial> trials;
+    for (const Lever& lever : repairLevers(search))
+        std::ranges::move(tryLever(search, from, lever), std::back_inserter(trials));
+    const Count cards = search.split().cards();
+    for (const Count count : std::set{cards, std::bit_floor(cards)}) {
+        auto layouts = tryLayouts(search, count, from);
+        // The one that is the most like the present: the most tensor-parallel ranks, unless it lacks the memory.
+        const auto sure = std::ranges::find_if(layouts, [](const auto& layout) { return layout.second.isSure(); });
+        if (!layouts.empty())
+            trials.push_back((sure != layouts.end() ? *sure : layouts.front()).second);
+    }
+    std::erase_if(trials, [&](const Trial& trial) {
+        return trial.result->refusal && trial.result->refusal->message == from.result->refusal->message;
+    });
+    std::ranges::stable_sort(trials, {},
+                             [](const Trial& trial) { return std::pair(!trial.hangsOnMemory(), trial.cost()); });
+    if (!trials.empty())
+        from = trials.front();
+    std::erase_if(trials, [](const Trial& trial) { return !trial.isSure(); });
+    return trials;
+}
+
+} // namespace
+
+std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
+    Trial from = search.present();
+    std::vector<Trial> found;
+    for (int round = 0; round < mostRepairs && !from.hangsOnMemory() && found.empty(); ++round)
+        found = repair(search, from);
+    if (from.hangsOnMemory() && !from.isSure()) {
+        search.accept(from);
+        std::ranges::move(findMemory(search, from, from.moves.empty() ? layouts : std::vector<Trial>()),
+                          std::back_inserter(found));
+    }
+    std::ranges::stable_sort(found, {}, [&](const Trial& trial) {
+        const bool addsCards = cardsOf(trial.result->plan) > search.split().cards();
+        return std::tuple(!trial.isSure(), addsCards, trial.moves.size(), trial.cost());
+    });
+    found.resize(std::min(found.size(), mostRescues));
+    return found;
+}
+
+} // namespace kvatlas::advising

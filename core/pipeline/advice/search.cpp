@@ -1,0 +1,189 @@
+#include "pipeline/advice/search.h"
+
+#include "base/text.h"
+#include "engine/profile.h"
+#include "model/model_memo.h"
+#include "pipeline/inspect.h"
+#include "pipeline/outlook.h"
+#include "source/arguments.h"
+
+#include <algorithm>
+#include <cctype>
+
+namespace kvatlas::advising {
+namespace {
+
+bool isFault(const Finding& finding) {
+    return finding.severity > Severity::Info && finding.rule != "does-not-start" &&
+           finding.rule != "prediction-mismatch";
+}
+
+std::vector<std::string> caveatsOf(const Result& result) {
+    std::vector<std::string> texts;
+    for (const Note& note : result.plan.notes) {
+        if (note.kind == NoteKind::Unmodelled)
+            texts.push_back(note.text);
+    }
+    return texts;
+}
+
+/// Some releases refuse to align states to a block that no batch can fill.
+bool outgrowsBatch(const Result& result) {
+    const auto alignsState = [](const Group& group) {
+        return group.kind == GroupKind::Mamba && group.demand.passingBlocks;
+    };
+    return result.plan.blockSize > result.plan.batchedTokens &&
+           std::ranges::any_of(result.map.pool().groups, alignsState);
+}
+
+Trial trialOf(Result result) {
+    result.scenario.memo.reset();
+    std::optional<Load> load = loadOf(result);
+    return {.result = std::make_shared<const Result>(std::move(result)), .load = load};
+}
+
+} // namespace
+
+bool Trial::isSure() const {
+    return outlookOf(*result) == Outlook::Starts && (!load || load->fewest > 0);
+}
+
+bool Trial::hangsOnMemory() const {
+    return !result->refusal || !result->refusal->shortfall.isZero();
+}
+
+double Trial::cost() const {
+    double sum = 0;
+    for (const Move& move : moves)
+        sum += move.cost;
+    return sum;
+}
+
+std::vector<Move> Trial::with(Move move) const {
+    std::vector<Move> all = moves;
+    all.push_back(std::move(move));
+    return all;
+}
+
+Search::Search(const Result& result) : m_scenario(withoutRecording(result.scenario)) {
+    m_scenario.memo = std::make_shared<ModelMemo>();
+    m_present = trialOf(inspect(m_scenario));
+    const Release release = findEngine(m_scenario.engine).vllm;
+    m_options = readServeOptions(m_scenario.flags, m_scenario.environment, release);
+    m_model = &m_scenario.memo->read(m_scenario.config, {.release = release, .overrides = m_options.overrides});
+    accept(m_present);
+
+    if (m_options.cacheBytes || m_options.blockCount)
+        m_unfixed = plan({unfixBudget()});
+    // What an estimate leaves out is no fault of the move that makes the budget one.
+    if (m_unfixed)
+        accept(*m_unfixed);
+    if (!m_scenario.availableGib.empty()) {
+        Scenario estimated = m_scenario;
+        estimated.availableGib.clear();
+        const std::vector<std::string> texts = caveatsOf(inspect(estimated));
+        m_known.insert(texts.begin(), texts.end());
+    }
+}
+
+ParallelSplit Search::split() const {
+    return {m_options.tensorParallel, m_options.pipelineParallel, m_options.dataParallel, m_options.contextParallel};
+}
+
+CommandEdit Search::editOf(const std::vector<Move>& moves) const {
+    std::vector<Setting> settings;
+    for (const Move& move : moves) {
+        for (const Setting& setting : move.settings) {
+            std::erase_if(settings, [&](const Setting& earlier) { return earlier.name == setting.name; });
+            settings.push_back(setting);
+        }
+    }
+    CommandEdit edit;
+    for (const auto& [name, value] : settings) {
+        if (!value) {
+            std::ranges::move(spellingsOf(m_scenario.flags, name), std::back_inserter(edit.remove));
+            if (m_scenario.environment.contains(name))
+                edit.remove.push_back(name);
+        } else if (!name.starts_with('-')) {
+            edit.environment[name] = *value;
+        } else {
+            edit.flags.push_back(name);
+            if (!value->empty())
+                edit.flags.push_back(*value);
+        }
+    }
+    return edit;
+}
+
+std::optional<Trial> Search::plan(std::vector<Move> moves) try {
+    ++m_plans;
+    CommandEdit edit = editOf(moves);
+    Scenario scenario = edited(m_scenario, edit);
+    // A logged budget holds only for the settings that it was measured with, and the planner must be told those.
+    const bool needsAnchor = !scenario.availableGib.empty() && !scenario.measuredWith && !m_model->notLoaded;
+    if (needsAnchor) {
+        Scenario measured = m_scenario;
+        anchorBudget(measured);
+        scenario.measuredWith = measured.measuredWith;
+    }
+    Result result = inspect(scenario);
+    if (needsAnchor && result.map.pool().budgetIsEstimate)
+        edit.flags.insert(edit.flags.end(), {"--measured-with", measuredWithText(*scenario.measuredWith)});
+    else if (needsAnchor)
+        result.scenario.measuredWith.reset();
+    Trial trial = trialOf(std::move(result));
+    trial.moves = std::move(moves);
+    trial.edit = std::move(edit);
+    return trial;
+} catch (const InputError&) {
+    return std::nullopt;
+}
+
+bool Search::bringsNothingNew(const Result& result) const {
+    const auto isNewError = [&](const Finding& finding) {
+        return isFault(finding) && finding.severity == Severity::Error && !m_known.contains(finding.rule);
+    };
+    return std::ranges::all_of(caveatsOf(result), [&](const std::string& text) { return m_known.contains(text); }) &&
+           std::ranges::none_of(result.review.findings, isNewError);
+}
+
+std::optional<Trial> Search::attempt(std::vector<Move> moves) {
+    std::optional<Trial> trial = plan(std::move(moves));
+    if (!trial || (outgrowsBatch(*trial->result) && !outgrowsBatch(*m_present.result)))
+        return std::nullopt;
+    // A plan that stops before its layout has not met all its caveats yet.
+    return !m_knowsLayout || bringsNothingNew(*trial->result) ? trial : std::nullopt;
+}
+
+void Search::accept(const Trial& trial) {
+    m_knowsLayout |= !trial.result->map.pool().groups.empty();
+    for (std::string& text : caveatsOf(*trial.result))
+        m_known.insert(std::move(text));
+    for (const Finding& finding : trial.result->review.findings) {
+        if (finding.severity == Severity::Error)
+            m_known.insert(finding.rule);
+    }
+}
+
+Suggestion Search::suggest(const Trial& trial) const {
+    Suggestion suggestion{.edit = trial.edit, .result = trial.result, .caveats = caveatsOf(*trial.result)};
+    std::vector<std::string> prices;
+    for (const Move& move : trial.moves) {
+        const char* link = &move == &trial.moves.front() ? "" : &move == &trial.moves.back() ? ", and " : ", ";
+        suggestion.title += link + move.title;
+        if (!move.price.empty())
+            prices.push_back(move.price);
+    }
+    suggestion.title[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(suggestion.title[0])));
+    suggestion.price = joined(prices, " ");
+    for (const std::string& text : caveatsOf(*m_present.result))
+        std::erase(suggestion.caveats, text);
+    const std::vector<Finding>& left = trial.result->review.findings;
+    for (const Finding& finding : m_present.result->review.findings) {
+        if (isFault(finding) && std::ranges::count(left, finding.rule, &Finding::rule) == 0)
+            suggestion.mends.push_back(finding.title);
+    }
+    return suggestion;
+}
+
+} // namespace kvatlas::advising

@@ -1,0 +1,105 @@
+#pragma once
+
+#include "engine/serve_options.h"
+#include "model/model_spec.h"
+#include "pipeline/advice/advice.h"
+
+#include <set>
+
+// The parts of the search for advice.
+namespace kvatlas::advising {
+
+/// A flag or a variable.
+struct Setting {
+    std::string name;
+    std::optional<std::string> value; ///< Empty for a switch; none to drop it.
+};
+
+/// One thing that a user might change.
+struct Move {
+    std::string title; ///< To follow "and": "keep the cache in fp8"
+    std::string price;
+    double cost = 1; ///< How much it disturbs, to put the smallest change first.
+    std::vector<Setting> settings;
+};
+
+/// Moves that exclude each other, the mildest first.
+using Lever = std::vector<Move>;
+
+struct Trial {
+    std::vector<Move> moves;
+    CommandEdit edit;
+    std::shared_ptr<const Result> result;
+    std::optional<Load> load;
+
+    /// It starts and holds a request, wherever in its range the budget turns out to be.
+    [[nodiscard]] bool isSure() const;
+    /// Nothing but memory could keep it from starting.
+    [[nodiscard]] bool hangsOnMemory() const;
+    [[nodiscard]] Count requests() const { return load ? load->requests : 0; }
+    [[nodiscard]] double cost() const;
+    [[nodiscard]] std::vector<Move> with(Move move) const;
+};
+
+/// Plans the present scenario under moves.
+class Search {
+public:
+    explicit Search(const Result& result);
+
+    /// Nothing if the engine lacks a flag or value, or if the moves bring a new fault or leave what is modelled.
+    [[nodiscard]] std::optional<Trial> attempt(std::vector<Move> moves);
+    /// From now on, the trial's faults and caveats are not new.
+    void accept(const Trial& trial);
+    [[nodiscard]] Suggestion suggest(const Trial& trial) const;
+
+    [[nodiscard]] const Trial& present() const { return m_present; }
+    /// The same with the budget left to the engine, if a flag fixes it.
+    [[nodiscard]] const std::optional<Trial>& unfixed() const { return m_unfixed; }
+    [[nodiscard]] const Scenario& scenario() const { return m_scenario; }
+    [[nodiscard]] const ServeOptions& options() const { return m_options; }
+    [[nodiscard]] const ModelSpec& model() const { return *m_model; }
+    [[nodiscard]] ParallelSplit split() const;
+    [[nodiscard]] Count plans() const { return m_plans; }
+
+private:
+    [[nodiscard]] CommandEdit editOf(const std::vector<Move>& moves) const;
+    [[nodiscard]] std::optional<Trial> plan(std::vector<Move> moves);
+    [[nodiscard]] bool bringsNothingNew(const Result& result) const;
+
+    Scenario m_scenario;
+    ServeOptions m_options;
+    const ModelSpec* m_model = nullptr; ///< In the scenario's memo.
+    Trial m_present;
+    std::optional<Trial> m_unfixed;
+    std::set<std::string> m_known; ///< Caveats by their text, and errors by their rule.
+    bool m_knowsLayout = false;
+    Count m_plans = 0;
+};
+
+// levers.cpp
+[[nodiscard]] Move unfixBudget();
+[[nodiscard]] Move limitContext(Count length, Count present);
+[[nodiscard]] Move limitSequences(Count requests);
+/// Those that can leave more room for requests of the same length, in `from`'s layout.
+[[nodiscard]] std::vector<Lever> memoryLevers(const Search& search, const Trial& from);
+/// Those that are worth their price only if the server would not start otherwise.
+[[nodiscard]] std::vector<Lever> lastResorts(const Search& search, const Trial& from);
+/// Those that may end a refusal that is not about memory.
+[[nodiscard]] std::vector<Lever> repairLevers(const Search& search);
+
+// layouts.cpp
+[[nodiscard]] Move moveTo(const Search& search, ParallelSplit split);
+[[nodiscard]] Count copiesIn(const Result& result);
+/// Each split of that many cards that the engine accepts, though it may lack the memory.
+[[nodiscard]] std::vector<std::pair<ParallelSplit, Trial>> tryLayouts(Search& search, Count cards, const Trial& from);
+[[nodiscard]] Bytes duplicatedBytes(const Result& result);
+
+// rescue.cpp
+/// The smallest changes that make it start, given the layouts of the same cards.
+[[nodiscard]] std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts);
+
+// sizing.cpp
+/// The fewest cards that surely hold the requests; then fewer that probably do, if there are any.
+[[nodiscard]] std::vector<Trial> fewestCards(Search& search, Count requests);
+
+} // namespace kvatlas::advising
