@@ -4,6 +4,7 @@
 #include "ui/scene_view.h"
 
 #include <QScrollBar>
+#include <QTabWidget>
 
 using namespace kvatlas;
 using namespace kvatlas::test;
@@ -103,7 +104,7 @@ private slots:
         QVERIFY(!says(view.scene(), "removes 2 faults"));
 
         Desk later({path.toStdString()});
-        later.pressControl(Qt::Key_5);
+        later.find<QTabWidget>("views").setCurrentWidget(&later.find<SceneView>("compare"));
         QVERIFY(says(later.find<SceneView>("compare").scene(), "removes 2 faults"));
     }
 };
