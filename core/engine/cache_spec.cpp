@@ -40,7 +40,8 @@ void setWindow(CacheSpec& spec, Count window) {
 }
 
 void describe(CacheSpec& spec, const Attention& attention, const Deployment& deployment) {
-    spec.heads = std::max<Count>(1, attention.kvHeads / deployment.options.tensorParallel);
+    spec.heads =
+        std::max<Count>(1, attention.kvHeads / (attention.isReplicated ? 1 : deployment.options.tensorParallel));
     spec.headSize = attention.headSize;
     spec.valueSize = attention.valueSize > 0 ? attention.valueSize : attention.headSize;
     if (deployment.engine.plansWindows || attention.reach == Reach::Encoder) {
@@ -143,7 +144,8 @@ Count copiesOf(const CacheKind& kind, const Deployment& deployment) {
     if (const auto* side = std::get_if<SideCache>(&kind); side && side->part == SideCache::Part::Convolution)
         return 1;
     const auto* attention = std::get_if<Attention>(&kind);
-    const Count distinct = (attention ? attention->kvHeads : 1) * deployment.options.contextParallel;
+    const Count distinct =
+        (attention && !attention->isReplicated ? attention->kvHeads : 1) * deployment.options.contextParallel;
     return std::max<Count>(1, deployment.options.tensorParallel / distinct);
 }
 
@@ -166,6 +168,8 @@ BlockDemand demandOf(const CacheSpec& spec, const Deployment& deployment) {
     case GroupKind::SlidingWindow:
         // A window seldom starts on a block boundary, hence the extra block.
         demand.tokenCap = spec.reachTokens - 1 + inFlight;
+        if (deployment.model.traits.draftsInTurn)
+            *demand.tokenCap += std::max<Count>(deployment.draftTokens(), 1) - 1;
         demand.extraBlocks = 1;
         break;
     case GroupKind::ChunkedLocal:

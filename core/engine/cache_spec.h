@@ -36,7 +36,7 @@ struct CacheSpec {
     Bytes pageSize;
     Bytes strideAlignment{1};  ///< Where blocks are outermost, they must lie a multiple of this apart.
     bool isRing = false;       ///< A window that is one block, written round and round.
-    bool isReplicated = false; ///< A state that every rank holds whole.
+    bool isReplicated = false; ///< A state or ring that the engine keeps apart, as every rank holds it whole.
     enum class HeadAxis { Dropped, Kept, AfterTokens };
     HeadAxis headAxis = HeadAxis::Dropped; ///< In the view of a cache without V.
 

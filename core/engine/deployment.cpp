@@ -215,7 +215,8 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
     const Accelerator& card = deployment.accelerator;
     const bool followsLength = deployment.engine.has(Rule::BatchFollowsLength);
     const bool chunksPrefill =
-        (!deployment.pools() && !followsLength) || options.chunkedPrefill.value_or(deployment.model.traits.causal);
+        (!deployment.pools() && !followsLength) ||
+        options.chunkedPrefill.value_or(deployment.model.traits.causal && deployment.model.traits.chunksPrefill);
     if (chunksPrefill && options.chunkedPrefill == false)
         sheet.remark("--no-enable-chunked-prefill has no effect: the V1 engine always chunks a generative model's.");
     const Count boost = options.favoursThroughput ? 2 : 1;

@@ -58,7 +58,10 @@ bool promoteLocalLayers(Caches& caches) {
             spec.pageSize = std::max(spec.pageSize, padded);
         }
     }
-    return areAll(caches, shareIds);
+    // A ring that no rank splits may stay in a group of its own.
+    return std::ranges::all_of(caches, [&](const LayerCache& cache) {
+        return shareIds(*full, cache) || (cache.spec.isRing && cache.spec.isReplicated);
+    });
 }
 
 /// Brings every page to the size of the largest. False if one can be neither grown nor padded.

@@ -35,7 +35,7 @@ Demands demandsOf(const Deployment& deployment) {
     case OwnKernels::DeepSeekV41:
         return {true, isPacked || (format.name == "nvfp4_ds_mla" && (generation == 10 || capability == 80)), false};
     case OwnKernels::Glm5Next:
-        return {isDataCentre, isUsual || (isPacked && generation == 9), generation == 9};
+        return {isDataCentre, isUsual || (isPacked && generation == 9), generation == 9 && !isPlain};
     case OwnKernels::HyV4Flash:
         return {isDataCentre, isUsual || isPacked, false};
     case OwnKernels::Qwen4:
@@ -85,13 +85,20 @@ void noteUnchecked(const Deployment& deployment, Worksheet& sheet) {
     }
     if (!deployment.options.backend.empty() && (kernels == OwnKernels::DeepSeekV41 || kernels == OwnKernels::Glm5Next))
         sheet.unmodelled("This is the cache of the backend that the model picks by itself, not of the one asked for.");
-    if (kernels != OwnKernels::DeepSeekV41)
-        return;
-    if (capability != 80 && capability / 10 != 9 && capability / 10 != 10)
-        sheet.unmodelled("This model's cache was checked only on Ampere, Hopper and Blackwell data-centre cards.");
-    if (deployment.options.pipelineParallel > 1) {
-        sheet.unmodelled("A pipeline stage that starts after the layer whose compressed cache it reads keeps a copy of "
-                         "that cache, which is not counted.");
+    if (kernels == OwnKernels::DeepSeekV41 && capability != 80 && capability / 10 != 9 && capability / 10 != 10)
+        sheet.unmodelled("This model's cache was checked only on the A100, Hopper and data-centre Blackwell.");
+}
+
+/// The context is dealt to the ranks in turns, and a pool of tokens must not be parted.
+void checkPoolsStayWhole(const Deployment& deployment, Worksheet& sheet) {
+    for (const CacheLayer& layer : deployment.model.layers) {
+        const auto* keys = std::get_if<SideCache>(&layer.kind);
+        if (keys && deployment.options.contextParallel > 1 &&
+            deployment.options.contextTurn % keys->tokensPerEntry != 0) {
+            sheet.refuse("dcp_unsupported",
+                         fmt::format("The indexer pools {} tokens, which must lie on one rank.", keys->tokensPerEntry),
+                         fmt::format("Add --cp-kv-cache-interleave-size {}.", keys->tokensPerEntry));
+        }
     }
 }
 
@@ -153,6 +160,8 @@ void settleOwnKernels(Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
     ServeOptions& options = deployment.options;
     const bool isCuda = deployment.accelerator.platform == Platform::Cuda;
+    if (options.speculation && !model.traits.speculates)
+        sheet.refuse("flags_conflict", "This model cannot decode speculatively.", "Remove --speculative-config.");
     if (model.traits.kernels == OwnKernels::None) {
         if (options.backend.empty() && isCuda)
             options.backend = model.traits.usualBackend;
@@ -164,6 +173,13 @@ void settleOwnKernels(Deployment& deployment, Worksheet& sheet) {
                                      model.type));
     }
     noteUnchecked(deployment, sheet);
+    if (model.traits.kernels == OwnKernels::Glm5Next)
+        checkPoolsStayWhole(deployment, sheet);
+    if (model.traits.kernels == OwnKernels::Inkling) { // It builds no more draft layers than it has draft tokens.
+        std::erase_if(deployment.model.layers, [&](const CacheLayer& layer) {
+            return layer.isDraft && static_cast<Count>(layer.number) >= deployment.draftTokens();
+        });
+    }
     if (const std::string format = ownFormat(deployment); format != options.cacheDtype) {
         options.cacheDtype = format;
         deployment.cacheDtype = DType::UInt8;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/cache_spec.h"
 #include "engine/deployment.h"
+#include "engine/stage.h"
 
 // The model classes that bring attention kernels and side caches of their own, as vLLM 0.35.0 has them on CUDA.
 namespace kvatlas {
@@ -20,7 +20,7 @@ void amendOwnSpec(CacheSpec& spec, const Deployment& deployment, std::size_t ind
 /// Kimi-K3.1 sizes a block so that its states fit beside each other, and pads none. False for any other model.
 [[nodiscard]] bool raiseForPackedState(Deployment& deployment, Bytes state, Bytes latentPerToken);
 
-/// Refuses a block size that a ring does not suit.
-void checkRings(const Deployment& deployment, Worksheet& sheet);
+/// Refuses a block size that a ring does not suit, and a pipeline that parts layers from the cache that they read.
+void checkOwnCaches(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet);
 
 } // namespace kvatlas

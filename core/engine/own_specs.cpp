@@ -4,6 +4,7 @@
 #include "engine/profile.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <numeric>
 
 namespace kvatlas {
@@ -68,6 +69,7 @@ void amendSideCache(CacheSpec& spec, const Deployment& deployment, std::size_t i
     if (cache.ringTokens > 0) {
         spec.kind = GroupKind::SlidingWindow;
         spec.isRing = true;
+        spec.isReplicated = kernels == OwnKernels::Glm5Next || kernels == OwnKernels::HyV4Flash;
         spec.reachTokens = spec.blockSize = ringSize(deployment, kernels, cache);
     }
     switch (kernels) {
@@ -113,6 +115,49 @@ void amendSideCache(CacheSpec& spec, const Deployment& deployment, std::size_t i
     if (isKeys &&
         (kernels == OwnKernels::Glm5Next || kernels == OwnKernels::HyV4Flash || kernels == OwnKernels::KimiSparse))
         alignToKernelPages(spec, 64 * cache.tokensPerEntry);
+}
+
+void checkRings(const Deployment& deployment, Worksheet& sheet) {
+    for (const CacheLayer& layer : deployment.model.layers) {
+        const auto* cache = std::get_if<SideCache>(&layer.kind);
+        if (!cache || (layer.kernels != OwnKernels::Glm5Next && layer.kernels != OwnKernels::Qwen4) ||
+            cache->ringTokens == 0)
+            continue;
+        if (const Count ring = ringSize(deployment, layer.kernels, *cache); deployment.blockSize % ring != 0) {
+            sheet.refuse("block_size_unsupported",
+                         fmt::format("The indexer's ring of {}, with the draft tokens, does not divide a block of {}.",
+                                     counted(ring, "token"), deployment.blockSize),
+                         "Change num_speculative_tokens, or give a --block-size that the ring divides.");
+        }
+    }
+}
+
+/// A stage that starts between two layers with a compressed cache needs the earlier one's sent on to it.
+void checkRelays(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
+    std::vector<Count> sources;
+    for (const CacheLayer& layer : deployment.model.layers) {
+        const auto* cache = std::get_if<SideCache>(&layer.kind);
+        if (cache && cache->part == SideCache::Part::Compressed)
+            sources.push_back(layer.depth);
+    }
+    const auto needsRelay = [&](const Stage& stage) {
+        return !sources.empty() && stage.range.first > sources.front() &&
+               !std::ranges::binary_search(sources, stage.range.first);
+    };
+    if (std::ranges::none_of(stages, needsRelay))
+        return;
+    const ServeOptions& options = deployment.options;
+    if ((deployment.accelerator.capability / 10 != 10 && options.backend.empty()) || options.speculation ||
+        options.hasTransferConfig) {
+        sheet.refuse("pipeline_unsupported",
+                     "A pipeline stage would read the compressed cache of an earlier one. Only FlashMLA's kernels can "
+                     "send it on, and only without speculation or a connector.",
+                     fmt::format("With VLLM_PP_LAYER_PARTITION, start each stage at one of the layers {}.",
+                                 fmt::join(sources, ", ")));
+    } else {
+        sheet.unmodelled("A pipeline stage that starts after the layer whose compressed cache it reads keeps a copy of "
+                         "that cache, which is not counted.");
+    }
 }
 
 } // namespace
@@ -161,19 +206,10 @@ bool raiseForPackedState(Deployment& deployment, Bytes state, Bytes latentPerTok
     return true;
 }
 
-void checkRings(const Deployment& deployment, Worksheet& sheet) {
-    for (const CacheLayer& layer : deployment.model.layers) {
-        const auto* cache = std::get_if<SideCache>(&layer.kind);
-        if (!cache || (layer.kernels != OwnKernels::Glm5Next && layer.kernels != OwnKernels::Qwen4) ||
-            cache->ringTokens == 0)
-            continue;
-        if (const Count ring = ringSize(deployment, layer.kernels, *cache); deployment.blockSize % ring != 0) {
-            sheet.refuse("block_size_unsupported",
-                         fmt::format("The indexer's ring of {}, with the draft tokens, does not divide a block of {}.",
-                                     counted(ring, "token"), deployment.blockSize),
-                         "Change num_speculative_tokens, or give a --block-size that the ring divides.");
-        }
-    }
+void checkOwnCaches(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
+    checkRings(deployment, sheet);
+    if (deployment.model.traits.kernels == OwnKernels::DeepSeekV41)
+        checkRelays(deployment, stages, sheet);
 }
 
 } // namespace kvatlas

@@ -47,6 +47,7 @@ void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
     options.tensorParallel = flags.count("--tensor-parallel-size", maxRanks).value_or(1);
     options.pipelineParallel = flags.count("--pipeline-parallel-size", maxRanks).value_or(1);
     options.contextParallel = flags.count("--decode-context-parallel-size", maxRanks).value_or(1);
+    options.contextTurn = flags.count("--cp-kv-cache-interleave-size", maxTokens).value_or(1);
     options.dataParallel = flags.count("--data-parallel-size", maxRanks).value_or(1);
     const auto length = flags.text("--max-model-len");
     options.fitsLength = length == "auto" || length == "-1";

@@ -29,6 +29,7 @@ struct ServeOptions {
     Count tensorParallel = 1;
     Count pipelineParallel = 1;
     Count contextParallel = 1;
+    Count contextTurn = 1; ///< The tokens that go to one context-parallel rank before the next has its turn.
     Count dataParallel = 1;
     bool expertParallel = false;
     std::vector<Count> layerPartition;

@@ -228,7 +228,7 @@ std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGr
 }
 
 void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
-    checkRings(deployment, sheet);
+    checkOwnCaches(deployment, stages, sheet);
     for (const Stage& stage : stages) {
         for (const CacheGroup& group : stage.grouping.groups) {
             if (group.spec.kind != GroupKind::Mamba && !group.members.empty())

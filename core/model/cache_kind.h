@@ -46,6 +46,7 @@ struct Attention {
     Count reachTokens = 0; ///< The window, the chunk, or the encoder's output.
     Count valueSize = 0;   ///< Set only if V's heads differ in size from K's.
     bool hasSinks = false;
+    bool isReplicated = false; ///< Every rank holds all its heads.
 };
 
 /// MLA: one compressed vector for each token, from which every head derives its K and V.

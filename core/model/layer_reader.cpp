@@ -131,6 +131,7 @@ private:
         if (m_facts.optionalCount("$value_head_size").value_or(layer.headSize) != layer.headSize)
             layer.valueSize = dimension("V head size", "$value_head_size");
         layer.hasSinks = m_facts.holds("$sinks");
+        layer.isReplicated = m_facts.holds("$replicates_heads");
         m_model.traits.hasSinks |= layer.hasSinks;
         return layer;
     }
@@ -223,10 +224,15 @@ private:
                 "The cache of this model's own draft layers is not modelled, so it is left out.");
         const Count count =
             m_model.traits.hasDraftLayers ? dimension("Draft layers", "$draft_layers", 1, ModelFacts::maxLayers) : 0;
+        m_model.traits.draftsInTurn = count > 1 && m_facts.holds("$drafts_in_turn");
         for (Count index = 0; index < count; ++index) {
             m_facts.selectLayer(m_model.depth + index);
             const auto number = static_cast<int>(m_facts.count("$draft_number ?? i", 0));
-            addAttention({.number = number, .depth = m_model.depth - 1, .isDraft = true});
+            const Count caches = m_facts.count("$draft_caches ?? 1", 1, maxCachesInLayer);
+            for (Count cache = 0; cache < caches; ++cache) {
+                m_facts.selectLayer(m_model.depth + index, cache);
+                addAttention({.number = number, .depth = m_model.depth - 1, .isDraft = true});
+            }
         }
     }
 

@@ -18,6 +18,7 @@ constexpr Count mostSteps = 4'000'000;
 constexpr double longestWord = 100;
 
 constexpr std::string_view releasePrefix = "since.";
+constexpr std::string_view outerPrefix = "outer.";
 
 /// Unlike a null member, this tells a key that is absent from one that is null.
 bool hasKey(const Value& object, std::string_view key) {
@@ -109,6 +110,8 @@ std::vector<std::pair<std::string_view, std::string_view>> ModelFacts::section(s
 }
 
 ModelFact::Source ModelFacts::sourceOf(std::string_view path) const {
+    if (path.starts_with(outerPrefix))
+        return {path, m_outer.member(path.substr(outerPrefix.size())), ModelFact::Origin::File};
     const std::string_view key = path.substr(0, path.find('.'));
     const Value alias = family("aliases").member(key);
     const std::array<std::pair<Value, ModelFact::Origin>, 4> levels = {

@@ -51,6 +51,8 @@ public:
     /// The names and formulas in one section of the family's entry.
     [[nodiscard]] std::vector<std::pair<std::string_view, std::string_view>> section(std::string_view name) const;
 
+    /// Lets formulas read the config that this one is nested in, as `outer.KEY`.
+    void setOuter(Value values) { m_outer = values; }
     /// Sets `i`, for the rules that differ by layer, and `j`, for those that differ among one layer's caches.
     void selectLayer(Count index, Count cache = 0);
     /// Fills in the keys that the config's class derives, and applies the overrides. Rules before this see only the
@@ -85,6 +87,7 @@ private:
     std::shared_ptr<const nlohmann::json> m_family;
     Value m_values;
     Value m_overrides;
+    Value m_outer;
     std::unique_ptr<nlohmann::json> m_derived;
     std::unordered_map<std::string_view, ModelFact> m_constantRules;
     std::unordered_map<std::string_view, ModelFact> m_layerRules; ///< Of the selected layer.

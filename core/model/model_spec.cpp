@@ -41,6 +41,8 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     traits.draftTakesPipeline = !text.holds("$draft_no_pipeline");
     traits.multimodal |= &outer != &text;
     traits.prefixLm = traits.multimodal && (outer.holds("$prefix_lm") || text.holds("$prefix_lm"));
+    traits.speculates = !has("no_speculation");
+    traits.chunksPrefill = !outer.holds("$whole_prefill") && !text.holds("$whole_prefill");
     traits.usualBackend = outer.text("$backend");
     traits.headsInOutputGroup = text.optionalCount("$heads_in_output_group", 0).value_or(0);
     traits.picksCandidates = text.holds("$picks_candidates");
@@ -143,6 +145,7 @@ void readNestedModel(ModelFacts& outer, const Value& values, const Value& overri
     const FamilyChoice choice = chooseFamily(context, type, textValues);
     const nlohmann::json merged = nestedOverrides(textOverrides, textValues);
     ModelFacts text(context, type, choice.name, textValues, Value::of(merged));
+    text.setOuter(values);
     if (text.holds("$text_type"))
         outer.reject("$text_type", fmt::format("{} holds no language model", key));
     if (!admit(text, choice, model))

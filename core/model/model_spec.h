@@ -45,6 +45,9 @@ struct ModelTraits {
     bool hasDraftLayers = false; ///< Its checkpoint can draft tokens for itself.
     bool draftNeedsName = false; ///< But only if the speculative config names it as the draft model.
     bool draftTakesPipeline = true;
+    bool draftsInTurn = false; ///< Each draft token has a layer of its own, which rewrites the last tokens.
+    bool speculates = true;    ///< Its class takes draft tokens, from any source.
+    bool chunksPrefill = true; ///< Unless told otherwise.
     bool multimodal = false;
     bool prefixLm = false;            ///< The tokens of an image attend to each other in both directions.
     bool transformersBackend = false; ///< The engine runs the class of the transformers library.

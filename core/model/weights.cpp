@@ -124,7 +124,7 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
                        .towerParameters = amount(outer, "$tower_parameters"),
                        .otherParameters = amount(text, "$other_parameters"),
                        .leastExpertWidth = text.optionalCount("$least_expert_width").value_or(1),
-                       .storedDraftLayers = text.optionalCount("$draft_layers", 0).value_or(0),
+                       .storedDraftLayers = text.count("$draft_layers || 0", 0),
                        .quantization =
                            readQuantization(outer.holds("quantization_config") ? outer : text, model.depth)};
     const double width = real(weights.width);
