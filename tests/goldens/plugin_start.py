@@ -20,7 +20,8 @@ import workers
 from cases import Json
 from machine import META
 from release import Stage
-from workers import flag_parser, layer_number, read_group, stand_in_for_remote_code
+from repository import stand_in_for_remote_code
+from workers import flag_parser, layer_number, read_group
 
 SCRATCH = tempfile.TemporaryDirectory()  # For the logs and caches that a plugin writes under its home.
 

@@ -14,14 +14,14 @@ from unittest.mock import MagicMock
 TOKEN = 7
 
 
-def config_class(kind: str, is_remote: bool = False) -> Any:
+def config_class(kind: str) -> Any:
     """The installed class, or else one without defaults that builds its nested configs in the same way."""
     from transformers import CONFIG_MAPPING, PretrainedConfig
     from vllm.transformers_utils.config import _CONFIG_REGISTRY
 
     if kind in _CONFIG_REGISTRY:
         return _CONFIG_REGISTRY[kind]
-    if kind in CONFIG_MAPPING and not is_remote:
+    if kind in CONFIG_MAPPING:
         return CONFIG_MAPPING[kind]
 
     def initialize(self: Any, **values: Any) -> None:
@@ -36,9 +36,9 @@ def config_class(kind: str, is_remote: bool = False) -> Any:
 def stand_in_for_remote_code(model: Path) -> None:
     from vllm.transformers_utils.config import _CONFIG_REGISTRY
 
-    values = json.loads((model / "config.json").read_text())
-    if (found := config_class(values.get("model_type"), "auto_map" in values)).__name__ == "StandIn":
-        _CONFIG_REGISTRY[values.get("model_type")] = found
+    kind = json.loads((model / "config.json").read_text()).get("model_type")
+    if (found := config_class(kind)).__name__ == "StandIn":
+        _CONFIG_REGISTRY[kind] = found
 
 
 def stand_in_for_files(config: Any) -> None:

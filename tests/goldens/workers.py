@@ -7,7 +7,6 @@ import contextlib
 import copy
 import functools
 import importlib
-import json
 import logging
 import os
 import re
@@ -20,6 +19,7 @@ from unittest.mock import MagicMock, patch
 import torch
 from machine import FIRST_CARD, META, Absent, OnMetaDevice, stub_modules
 from release import Stage
+from repository import stand_in_for_files, stand_in_for_remote_code
 
 REFUSALS = {
     "not_enough_memory": (
@@ -238,16 +238,6 @@ def build_model(vllm_config: Any, model_config: Any, prefix: str = "", **_: Any)
         return initialize(vllm_config, model_config=model_config, prefix=prefix)
 
 
-def stand_in_for_remote_code(model: Path) -> None:
-    """A type that only its repository defines gets a config class without defaults."""
-    from transformers import CONFIG_MAPPING, PretrainedConfig
-    from vllm.transformers_utils import config
-
-    kind = json.loads((model / "config.json").read_text()).get("model_type")
-    if kind not in CONFIG_MAPPING and kind not in config._CONFIG_REGISTRY:
-        config._CONFIG_REGISTRY[kind] = type("StandIn", (PretrainedConfig,), {"model_type": kind})
-
-
 @contextlib.contextmanager
 def on_stage(config: Any, stage: int) -> Iterator[None]:
     """Puts this process at the head of a pipeline stage, in process groups that have a size and nothing else."""
@@ -382,6 +372,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     stand_in_for_remote_code(model)
     arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
     config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+    stand_in_for_files(config)
     Running.depth = getattr(config.model_config.hf_text_config, "num_hidden_layers", 0)
 
     # With one rank, the worker lives in the engine's process and shares its config.
