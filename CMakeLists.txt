@@ -19,6 +19,8 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(CURL REQUIRED)
 if(KVATLAS_QT)
     find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport Test)
     find_package(QCustomPlotQt6 REQUIRED)

@@ -22,8 +22,12 @@ kvatlas_add_core(figure pipeline)
 kvatlas_add_core(report figure document)
 add_subdirectory(cuda)
 
+# Of libcurl only the headers are used: it is loaded when a model is fetched.
+target_link_libraries(kvatlas_source PRIVATE yaml-cpp ${CMAKE_DL_LIBS})
+target_include_directories(kvatlas_source SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     ${PROJECT_SOURCE_DIR}/resources/* ${PROJECT_SOURCE_DIR}/samples/*.json)
+     ${PROJECT_SOURCE_DIR}/resources/* ${PROJECT_SOURCE_DIR}/samples/*)
 list(TRANSFORM embedded PREPEND ${PROJECT_SOURCE_DIR}/ OUTPUT_VARIABLE embedded_paths)
 add_custom_command(
     OUTPUT embedded_files.cpp

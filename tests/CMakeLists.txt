@@ -10,7 +10,7 @@ function(kvatlas_add_tests folder)
         set_target_properties(${name} PROPERTIES AUTOMOC ON RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
         target_link_libraries(${name} PRIVATE kvatlas_test_support ${ARGN})
         add_test(NAME ${name} COMMAND ${name})
-        set_tests_properties(${name} PROPERTIES ENVIRONMENT QT_QPA_PLATFORM=offscreen TIMEOUT 300)
+        set_tests_properties(${name} PROPERTIES ENVIRONMENT "QT_QPA_PLATFORM=offscreen;HF_HUB_OFFLINE=1" TIMEOUT 300)
     endforeach()
 endfunction()
 

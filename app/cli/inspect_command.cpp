@@ -36,10 +36,10 @@ private:
     std::size_t m_width = 0;
 };
 
-Result resultOf(OpenedSource opened, const std::optional<std::string>& deviceId, bool verify) {
-    opened.scenario.rank = opened.scenario.rank.value_or(0);
+Result resultOn(OpenedSource opened, const std::optional<std::string>& deviceId, bool verify) {
     if (!deviceId)
-        return opened.saved ? std::move(*opened.saved) : inspect(opened.scenario);
+        return resultOf(std::move(opened));
+    opened.scenario.rank = opened.scenario.rank.value_or(0);
     // Bad input is reported as such even where there is no device.
     const Scenario scenario = inspect(opened.scenario).scenario;
     const std::unique_ptr<Device> device = openDevice(*deviceId);
@@ -57,7 +57,7 @@ ExitStatus runInspect(Words words) {
         throw InputError("--verify needs real memory: add --allocate host or --allocate cuda");
 
     const auto result =
-        std::make_shared<const Result>(resultOf(openArguments(words, processEnvironment()), deviceId, verify));
+        std::make_shared<const Result>(resultOn(openArguments(words, processEnvironment()), deviceId, verify));
     return output.deliver(result, worstSeverity(*result));
 }
 

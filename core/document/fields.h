@@ -39,6 +39,7 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("decode_tp", scenario.decodeTp);
     io("accessor", scenario.accessor);
     io("registered", scenario.registered);
+    io("notes", scenario.notes);
     io("config", scenario.config);
     io("recording", scenario.recording);
 }

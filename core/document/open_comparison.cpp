@@ -1,6 +1,4 @@
 #include "document/document.h"
-#include "pipeline/inspect.h"
-#include "source/arguments.h"
 #include "source/options.h"
 #include "source/shell_words.h"
 
@@ -28,27 +26,26 @@ SideWords takeSideWords(Words& words) {
 }
 
 Comparison openComparison(Words words, const SideWords& sides, const Environment& environment) {
-    const Words sources = takeSources(words);
+    const std::vector<OpenedSource> sources = openSources(words, words.size());
     if (sources.empty() || sources.size() > 2)
         throw InputError("compare takes two sources, or one with --before \"FLAGS\" and --after \"FLAGS\"");
-    OpenedSource before = openSource(sources.front());
-    OpenedSource after = sources.front() == sources.back() ? before : openSource(sources.back());
+    OpenedSource before = sources.front();
+    OpenedSource after = sources.back();
     if (sources.size() == 1 && before.savedBefore)
-        before = {before.savedBefore->scenario, before.savedBefore};
+        before = {before.savedBefore->scenario, before.savedBefore, std::nullopt, SourceKind::Saved};
     else if (sources.size() == 1 && !sides.areGiven)
-        throw InputError(
-            fmt::format("compare needs a second source beside {}, or --before or --after \"FLAGS\"", sources.front()));
+        throw InputError(fmt::format("compare needs a second source beside {}, or --before or --after \"FLAGS\"",
+                                     before.name.empty() ? "--command" : before.name));
 
-    const auto resultOf = [&](OpenedSource opened, const Words& own) {
+    const auto sideOf = [&](OpenedSource opened, const Words& own) {
         Words all = words;
         all.insert(all.end(), own.begin(), own.end());
         if (const std::optional<std::string> stray = addArguments(opened, all, environment))
             throw InputError(fmt::format("--before and --after take flags, and '{}' is none", *stray));
-        opened.scenario.rank = opened.scenario.rank.value_or(0);
-        return std::make_shared<const Result>(opened.saved ? std::move(*opened.saved) : inspect(opened.scenario));
+        return std::make_shared<const Result>(resultOf(std::move(opened)));
     };
-    auto first = resultOf(std::move(before), sides.before);
-    return compare(std::move(first), resultOf(std::move(after), sides.after));
+    auto first = sideOf(std::move(before), sides.before);
+    return compare(std::move(first), sideOf(std::move(after), sides.after));
 }
 
 } // namespace kvatlas

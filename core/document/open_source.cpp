@@ -1,9 +1,11 @@
 #include "base/files.h"
+#include "base/text.h"
 #include "document/document.h"
 #include "document/json_reader.h"
-#include "model/user_families.h"
-#include "source/arguments.h"
+#include "source/launch.h"
+#include "source/model_source.h"
 #include "source/samples.h"
+#include "source/source_file.h"
 
 #include <fmt/core.h>
 
@@ -12,86 +14,78 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// The folder's name for a config.json, else the file's. Hugging Face's cache puts a revision in between.
-std::string modelNameOf(const fs::path& file) {
-    if (file == "-")
-        return "standard input";
-    if (file.filename() != "config.json")
-        return file.stem().string();
-    std::error_code ignored;
-    const fs::path folder = fs::absolute(file, ignored).lexically_normal().parent_path();
-    if (folder.parent_path().filename() != "snapshots")
-        return folder.filename().string();
-    const std::string repository = folder.parent_path().parent_path().filename().string();
-    const std::size_t separator = repository.rfind("--");
-    return separator == std::string::npos ? repository : repository.substr(separator + 2);
-}
-
-fs::path fileOf(const std::string& source) {
-    std::error_code ignored;
-    if (source != "-" && !fs::exists(source, ignored)) {
-        const bool looksLikeHubId = std::ranges::count(source, '/') == 1 && !source.starts_with('.') &&
-                                    !source.ends_with(".json") && !fs::exists(fs::path(source).parent_path(), ignored);
-        throw InputError(fmt::format("{}: no such file or folder{}", source,
-                                     looksLikeHubId ? "; for a model on the Hub, download its config.json first" : ""));
-    }
-    return fs::is_directory(source, ignored) ? fs::path(source) / "config.json" : fs::path(source);
-}
-
 bool hasFormat(const json::Input& values, std::string_view name) {
     const auto format = values.find("format");
     return format != values.end() && *format == name;
 }
 
+OpenedSource openSaved(const ModelConfig& file) try {
+    const bool isComparison = hasFormat(*file.values, json::comparisonFormatName);
+    const json::Reader document(*file.values, "");
+    const auto read = [&](const json::Reader& side) {
+        Result result = json::toResult(side);
+        result.scenario.config.origin = file.origin;
+        return result;
+    };
+    Result saved = read(isComparison ? document.member("after") : document);
+    return {saved.scenario, std::move(saved),
+            isComparison ? std::optional(read(document.member("before"))) : std::nullopt, SourceKind::Saved};
+} catch (const InputError& error) {
+    throw InputError(fmt::format("{}: cannot open this saved file: {}", file.origin, error.what()));
+}
+
+/// Nothing for a manifest in JSON.
+std::optional<OpenedSource> openJson(std::string_view text, const std::string& origin, const fs::path& file) {
+    if (Bytes(text.size()) > maxInputSize)
+        throw InputError(fmt::format("{}: larger than the limit of {}", origin, toText(maxInputSize)));
+    ModelConfig config = parseConfig(text, origin);
+    const json::Input& values = *config.values;
+    if (hasFormat(values, json::formatName) || hasFormat(values, json::comparisonFormatName))
+        return openSaved(config);
+    if (values.contains("apiVersion") || values.contains("services") || values.contains("containers"))
+        return std::nullopt;
+    OpenedSource opened{{.source = file.empty() ? "-" : file.string()}};
+    takeModel(opened.scenario, std::move(config), file);
+    return opened;
+}
+
 } // namespace
 
-OpenedSource openSource(const std::string& source) {
-    if (source.starts_with(samplePrefix))
-        return {findSample(source.substr(samplePrefix.size())).scenario};
-    const fs::path file = fileOf(source);
-    const std::string origin = file == "-" ? "standard input" : file.string();
-    ModelConfig config = parseConfig(readFile(file), origin);
-    const bool isComparison = hasFormat(*config.values, json::comparisonFormatName);
-    if (!isComparison && !hasFormat(*config.values, json::formatName)) {
-        if (file.filename() == "config.json")
-            config = withQuantizationFile(std::move(config), file.parent_path());
-        return {{.modelName = modelNameOf(file), .source = source, .config = withUserFamilies(std::move(config))}};
+std::optional<OpenedSource> openContent(std::string bytes, const std::string& origin, const fs::path& file,
+                                        const SourceHints& hints) {
+    const std::string text = decodedText(std::move(bytes), origin);
+    refuseStandIns(text, origin);
+    if (looksLikeJson(text)) {
+        if (std::optional<OpenedSource> opened = openJson(text, origin, file))
+            return opened;
     }
-    try {
-        const json::Reader document(*config.values, "");
-        const auto read = [&](const json::Reader& side) {
-            Result result = json::toResult(side);
-            result.scenario.config.origin = origin;
-            return result;
-        };
-        Result saved = read(isComparison ? document.member("after") : document);
-        return {saved.scenario, std::move(saved),
-                isComparison ? std::optional(read(document.member("before"))) : std::nullopt};
-    } catch (const InputError& error) {
-        throw InputError(fmt::format("{}: cannot open this saved file: {}", origin, error.what()));
-    }
+    if (std::optional<Scenario> scenario = openLaunch(text, origin, hints))
+        return OpenedSource{.scenario = std::move(*scenario), .kind = SourceKind::Launch};
+    if (file.extension() == ".json" || text.find_first_not_of(" \t\r\n") == std::string::npos)
+        return openJson(text, origin, file);
+    return std::nullopt;
 }
 
-std::optional<std::string> addArguments(OpenedSource& opened, const std::vector<std::string>& words,
-                                        const Environment& environment) {
-    if (!opened.saved) {
-        for (const auto& [name, value] : environment)
-            opened.scenario.environment.insert_or_assign(name, value);
+OpenedSource openSource(const std::string& source, SourceHints hints) {
+    OpenedSource opened;
+    std::error_code ignored;
+    if (source.starts_with(samplePrefix)) {
+        opened = {.scenario = findSample(source.substr(samplePrefix.size())).scenario, .kind = SourceKind::Sample};
+    } else if (source != "-" && (!fs::exists(source, ignored) || fs::is_directory(source, ignored))) {
+        loadModel(opened.scenario, source, hints.revision);
+    } else {
+        const std::string origin = source == "-" ? "standard input" : source;
+        const fs::path file = source == "-" ? "" : source;
+        hints.folder = file.parent_path();
+        std::optional<OpenedSource> found = openContent(readSourceFile(source, origin), origin, file, hints);
+        if (!found) {
+            throw InputError(fmt::format("{} is no model config, vLLM launch command (of up to {}), start-up log, "
+                                         "capture, snapshot or saved file",
+                                         origin, toText(maxLaunchSize)));
+        }
+        opened = std::move(*found);
     }
-    const std::string before = commandLine(opened.scenario);
-    std::optional<std::string> model = applyArguments(opened.scenario, words);
-    if (commandLine(opened.scenario) != before)
-        opened.saved.reset();
-    return model;
-}
-
-OpenedSource openArguments(const std::vector<std::string>& words, const Environment& environment) {
-    Scenario probe;
-    const std::optional<std::string> source = applyArguments(probe, words);
-    if (!source)
-        throw InputError("name a model folder, a config.json, a saved file or a sample ('kvatlas samples' lists them)");
-    OpenedSource opened = openSource(*source);
-    addArguments(opened, words, environment);
+    opened.name = source;
     return opened;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/derivation.h"
+#include "engine/note.h"
 #include "memory/steps.h"
 
 namespace kvatlas {
@@ -54,18 +55,6 @@ struct PipelineStage {
     Bytes budget;
     Count plannedBlocks = 0;
     Bytes stranded; ///< Allocated on each of its ranks, but beyond the blocks that the limiting stage allows.
-};
-
-/// An Unmodelled note means that the numbers may be wrong; it stands beside the verdict wherever that shows.
-enum class NoteKind { Remark, Unmodelled };
-
-constexpr Names<2> namesOf(NoteKind /*tag*/) {
-    return {"remark", "unmodelled"};
-}
-
-struct Note {
-    NoteKind kind = NoteKind::Remark;
-    std::string text;
 };
 
 /// What a plan says beyond its pool. A figure is missing when the engine refuses before it gets that far.

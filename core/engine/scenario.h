@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/names.h"
+#include "engine/note.h"
 #include "map/address_preset.h"
 #include "model/config_file.h"
 
@@ -54,6 +55,11 @@ struct Scenario {
     std::optional<AddressPreset> accessor; ///< How a consumer is assumed to address blocks.
     std::optional<AddressPreset> registered; ///< How a connector is assumed to size the ranges that it registers.
     std::shared_ptr<ModelMemo> memo;         ///< No input: a search sets it, so that the config is read only once.
+    std::optional<std::vector<Note>> notes;  ///< On how its source was read. They lead the plan's own.
+
+    void addNote(Note note) { (notes ? *notes : notes.emplace()).push_back(std::move(note)); }
+    void addRemark(std::string text) { addNote({NoteKind::Remark, std::move(text)}); }
+    void addCaveat(std::string text) { addNote({NoteKind::Unmodelled, std::move(text)}); }
 };
 
 /// The inputs of the prediction that a capture or a snapshot is set against.

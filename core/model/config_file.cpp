@@ -106,15 +106,19 @@ ModelConfig parseConfig(std::string_view text, std::string origin) {
     return {.origin = std::move(origin), .values = std::move(values)};
 }
 
+ModelConfig withQuantization(ModelConfig config, const ModelConfig& quantization) {
+    auto values = std::make_shared<nlohmann::json>(*config.values);
+    (*values)["quantization_config"] = *quantization.values;
+    return {.origin = std::move(config.origin), .values = std::move(values)};
+}
+
 ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path& folder) {
     const std::filesystem::path file = folder / "hf_quant_config.json";
     const auto own = config.values->find("quantization_config");
     std::error_code ignored;
     if ((own != config.values->end() && !own->is_null()) || !std::filesystem::exists(file, ignored))
         return config;
-    auto values = std::make_shared<nlohmann::json>(*config.values);
-    (*values)["quantization_config"] = *parseConfig(readFile(file), file.string()).values;
-    return {.origin = std::move(config.origin), .values = std::move(values)};
+    return withQuantization(std::move(config), parseConfig(readFile(file), file.string()));
 }
 
 } // namespace kvatlas

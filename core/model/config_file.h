@@ -18,6 +18,9 @@ struct ModelConfig {
 /// be saved and read again. Throws InputError, naming `origin` and the line.
 [[nodiscard]] ModelConfig parseConfig(std::string_view text, std::string origin);
 
+/// Puts in what hf_quant_config.json holds.
+[[nodiscard]] ModelConfig withQuantization(ModelConfig config, const ModelConfig& quantization);
+
 /// As the engine does, takes a config's missing quantization_config from hf_quant_config.json in the model's folder.
 [[nodiscard]] ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path& folder);
 

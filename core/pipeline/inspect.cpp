@@ -4,11 +4,13 @@
 #include "engine/planner.h"
 #include "map/presets.h"
 #include "memory/allocate.h"
+#include "source/placeholders.h"
 
 namespace kvatlas {
 namespace {
 
 CachePlan planOf(const Scenario& scenario) {
+    refusePlaceholders(scenario);
     return scenario.strategy == Strategy::Packed ? planPacked(scenario) : planCache(scenario);
 }
 
@@ -22,6 +24,8 @@ Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
     result.scenario.engine = result.plan.engine;
     result.scenario.accelerator = result.plan.accelerator;
     result.scenario.rank = result.plan.rank;
+    if (scenario.notes)
+        result.plan.notes.insert(result.plan.notes.begin(), scenario.notes->begin(), scenario.notes->end());
     result.ledger = makeLedger(result.map);
     result.review = reviewMap(result.map);
     result.refusal = refusalOf(result.map);

@@ -4,6 +4,7 @@
 #include "engine/planner.h"
 #include "engine/serve_line.h"
 #include "source/options.h"
+#include "source/secrets.h"
 #include "source/shell_words.h"
 
 #include <algorithm>
@@ -95,6 +96,22 @@ void appendFlagWords(Words& words, const Scenario& scenario) {
         words.push_back(fmt::format("--registered {}", nameOf(*scenario.registered)));
 }
 
+/// Drops the flags that `later` gives again. A dotted key that ends in + adds to a list, so it stays.
+void dropRepeated(Words& flags, const Words& later) {
+    if (flags.empty() || later.empty())
+        return;
+    const std::vector<ServeFlag> again = parseServeLine(later).flags;
+    const std::vector<ServeFlag> earlier = parseServeLine(flags).flags;
+    for (auto flag = earlier.rbegin(); flag != earlier.rend(); ++flag) {
+        const auto isSame = [&](const ServeFlag& other) {
+            return other.name == flag->name && other.path == flag->path;
+        };
+        const auto first = flags.begin() + static_cast<std::ptrdiff_t>(flag->firstWord);
+        if (!flag->path.ends_with('+') && std::ranges::any_of(again, isSame))
+            flags.erase(first, first + static_cast<std::ptrdiff_t>(flag->wordCount));
+    }
+}
+
 /// Takes all that `vllm serve` would not know.
 void takeOwnWords(Words& rest, Scenario& scenario) {
     const Words setups = takeOptions(rest, "--measured-with", OptionValue::Anything);
@@ -132,7 +149,8 @@ std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<
     Words rest = words;
     takeOwnWords(rest, scenario);
     ServeLine line = splitServeLine(rest);
-    scenario.flags.insert(scenario.flags.end(), line.flags.begin(), line.flags.end());
+    dropRepeated(scenario.flags, line.flags);
+    std::ranges::move(withoutSecrets(std::move(line.flags)), std::back_inserter(scenario.flags));
     return std::move(line.model);
 }
 
@@ -140,9 +158,23 @@ std::vector<std::string> takeSources(std::vector<std::string>& words) {
     Words rest = words;
     Scenario unused;
     takeOwnWords(rest, unused);
-    Words sources = parseServeLine(rest).positionals;
-    for (const std::string& source : sources)
-        words.erase(std::ranges::find(words, source));
+    const ParsedServeLine line = parseServeLine(rest);
+    Words sources = line.positionals;
+    // The same word may be a flag's value too, as in --served-model-name.
+    std::vector<std::size_t> values;
+    for (const ServeFlag& flag : line.flags) {
+        for (std::size_t index = 1; index < flag.wordCount; ++index)
+            values.push_back(flag.firstWord + index);
+    }
+    Words kept;
+    std::size_t next = 0;
+    for (std::string& word : words) {
+        const bool isServeWord = next < rest.size() && word == rest[next];
+        if (!isServeWord || std::ranges::binary_search(values, next) || std::ranges::count(sources, word) == 0)
+            kept.push_back(std::move(word));
+        next += isServeWord ? 1 : 0;
+    }
+    words = std::move(kept);
     return sources;
 }
 

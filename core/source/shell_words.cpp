@@ -1,6 +1,7 @@
 #include "source/shell_words.h"
 
 #include "base/errors.h"
+#include "source/scan.h"
 
 #include <algorithm>
 #include <array>
@@ -20,18 +21,9 @@ struct Replacement {
 
 constexpr std::array typesetting = {
     Replacement{"\u201C", "\""}, Replacement{"\u201D", "\""}, Replacement{"\u2018", "'"}, Replacement{"\u2019", "'"},
-    Replacement{"\u2013", "--"}, Replacement{"\u2014", "--"}, Replacement{"\u00A0", " "},
+    Replacement{"\u2013", "--"}, Replacement{"\u2014", "--"}, Replacement{"\u00A0", " "}, Replacement{"\u200B", ""},
+    Replacement{"\uFEFF", ""},   Replacement{"\u2011", "-"},  Replacement{"\u2212", "-"}, Replacement{"\u3000", " "},
 };
-
-std::string replaced(std::string text, std::string_view from, std::string_view to) {
-    std::string result;
-    std::size_t done = 0;
-    for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, done)) {
-        result.append(text, done, at - done).append(to);
-        done = at + from.size();
-    }
-    return done == 0 ? std::move(text) : result.append(text, done);
-}
 
 /// Appends the quoted text that `rest` begins with, and returns what follows it.
 std::string_view takeQuoted(std::string_view rest, std::string& word) {
@@ -43,16 +35,21 @@ std::string_view takeQuoted(std::string_view rest, std::string& word) {
                              std::string_view("\"\\$`").find(rest[at + 1]) != std::string_view::npos;
         word += rest[escapes ? ++at : at];
     }
-    throw InputError(fmt::format("the quote is not closed in {}", rest.substr(0, rest.find_first_of(spaces))));
+    // What it opens may be a secret, so the message does not repeat it.
+    throw InputError(fmt::format("a {} quote is not closed", quote == '"' ? "double" : "single"));
 }
 
 } // namespace
 
-std::vector<std::string> splitWords(std::string_view text) {
+std::string withoutTypesetting(std::string_view text) {
     std::string plain(text);
     for (const Replacement& replacement : typesetting)
-        plain = replaced(std::move(plain), replacement.typeset, replacement.plain);
+        plain = scan::replaced(plain, replacement.typeset, replacement.plain);
+    return plain;
+}
 
+std::vector<std::string> splitWords(std::string_view text) {
+    const std::string plain = withoutTypesetting(text);
     std::vector<std::string> words;
     bool inWord = false;
     const auto word = [&]() -> std::string& {
@@ -91,7 +88,7 @@ std::string quoteWord(std::string_view word) {
     };
     if (!word.empty() && std::ranges::all_of(word, isPlain))
         return std::string(word);
-    return "'" + replaced(std::string(word), "'", "'\\''") + "'";
+    return fmt::format("'{}'", scan::replaced(word, "'", "'\\''"));
 }
 
 } // namespace kvatlas

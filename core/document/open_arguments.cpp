@@ -1,0 +1,134 @@
+#include "base/files.h"
+#include "document/document.h"
+#include "pipeline/inspect.h"
+#include "source/arguments.h"
+#include "source/keyed_flags.h"
+#include "source/model_source.h"
+#include "source/options.h"
+#include "source/placeholders.h"
+#include "source/scan.h"
+#include "source/shell_words.h"
+#include "source/source_file.h"
+
+#include <fmt/core.h>
+#include <utility>
+
+namespace kvatlas {
+namespace {
+
+/// A text that is no source in itself may still be what follows `kvatlas inspect`.
+OpenedSource openPasted(const std::string& text, const std::string& origin, const SourceHints& hints) {
+    if (std::optional<OpenedSource> opened = openContent(text, origin, {}, hints))
+        return std::move(*opened);
+    const auto unknown = [&] {
+        return InputError(
+            fmt::format("{} is no config, command that starts vLLM, start-up log or name of a model", origin));
+    };
+    if (text.size() > 64 * KiB.count())
+        throw unknown();
+    std::vector<std::string> words = splitWords(text);
+    const auto program = std::ranges::find(words, "kvatlas", scan::baseName);
+    if (words.end() - program > 1 && scan::isAmong(program[1], {"inspect", "open"}))
+        words.erase(program, program + 2);
+    if (scan::holds(text, "--command"))
+        throw unknown();
+    std::vector<std::string> flags = words;
+    const std::vector<std::string> names = takeSources(flags);
+    // A lone word from the clipboard may be a password, so the Hub is not asked for it.
+    std::error_code ignored;
+    const bool isName =
+        names.size() == 1 && names[0] != "-" &&
+        (!flags.empty() || names[0].find_first_of("/:") != scan::nowhere || std::filesystem::exists(names[0], ignored));
+    if (!isName && !(names.empty() && scan::holds(text, "--model")))
+        throw unknown();
+    if (hints.model)
+        throw InputError(fmt::format("{} is no launch command, so --model has nothing to replace", origin));
+    return openArguments(words, {});
+}
+
+} // namespace
+
+std::vector<OpenedSource> openSources(std::vector<std::string>& words, std::size_t most) {
+    const std::vector<std::string> commands = takeOptions(words, "--command", OptionValue::Anything);
+    SourceHints hints{.model = takeOption(words, "--model")};
+    std::vector<std::string> copy = words;
+    hints.engine = takeOption(copy, "--engine").value_or("");
+    Scenario typed{.engine = hints.engine.empty() ? Scenario().engine : hints.engine};
+    const std::optional<std::string> configured =
+        expandConfigFile(words, typed, [](const std::string& path) { return decodedText(readFile(path), path); });
+    std::vector<std::string> names = takeSources(words);
+    applyArguments(typed, words);
+    hints.revision = revisionIn(typed.flags);
+    if (names.empty() && commands.empty() && (hints.model || configured))
+        names.push_back(std::exchange(hints.model, std::nullopt).value_or(configured.value_or("")));
+    if (names.size() + commands.size() > most) {
+        throw InputError(commands.empty()
+                             ? fmt::format("\"{}\" belongs to no flag, and \"{}\" is the model", names[most], names[0])
+                             : "--command stands in place of a source, and there is one too many");
+    }
+
+    std::vector<OpenedSource> sources;
+    for (const std::string& name : names)
+        sources.push_back(!sources.empty() && name == names.front() ? sources.front() : openSource(name, hints));
+    for (const std::string& command : commands)
+        sources.push_back(openPasted(command, "--command", hints));
+    const auto takesModel = [](const OpenedSource& opened) {
+        return opened.kind == SourceKind::Launch || opened.kind == SourceKind::Log ||
+               opened.kind == SourceKind::Recording;
+    };
+    if (hints.model && std::ranges::none_of(sources, takesModel)) {
+        throw InputError(
+            fmt::format("--model replaces the model of a command, a log, a capture or a snapshot, and {} is "
+                        "none of these",
+                        sources.front().name));
+    }
+    for (OpenedSource& opened : sources) {
+        for (const Note& note : typed.notes.value_or(std::vector<Note>()))
+            opened.scenario.addNote(note);
+    }
+    return sources;
+}
+
+std::optional<std::string> addArguments(OpenedSource& opened, const std::vector<std::string>& words,
+                                        const Environment& environment) {
+    Scenario& scenario = opened.scenario;
+    for (const auto& [name, value] : environment) {
+        const auto own = scenario.environment.find(name);
+        const bool isOpen = own == scenario.environment.end() || !findPlaceholder(own->second).empty();
+        if (opened.kind == SourceKind::Sample ||
+            (isOpen && (opened.kind == SourceKind::Model || opened.kind == SourceKind::Launch)))
+            scenario.environment[name] = value;
+    }
+    const std::string before = commandLine(scenario);
+    std::optional<std::string> model = applyArguments(scenario, words);
+    if (commandLine(scenario) != before)
+        opened.saved.reset();
+    return model;
+}
+
+OpenedSource openArguments(std::vector<std::string> words, const Environment& environment) {
+    std::vector<OpenedSource> sources = openSources(words, 1);
+    if (sources.empty()) {
+        throw InputError("name a model folder, a config.json, a Hub id, a log, a saved file or a sample ('kvatlas "
+                         "samples' lists them), or give --command");
+    }
+    addArguments(sources.front(), words, environment);
+    return std::move(sources.front());
+}
+
+OpenedSource openText(const std::string& text, const Environment& environment) {
+    OpenedSource opened = openPasted(text, "the pasted text", {});
+    addArguments(opened, {}, environment);
+    return opened;
+}
+
+Result resultOf(OpenedSource opened) {
+    opened.scenario.rank = opened.scenario.rank.value_or(0);
+    return opened.saved ? std::move(*opened.saved) : inspect(opened.scenario);
+}
+
+Result inspectSource(std::vector<std::string> words, const Environment& environment) {
+    return resultOf(openArguments(std::move(words), environment));
+}
+
+} // namespace kvatlas

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "base/errors.h"
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <string>
+
+namespace kvatlas {
+
+/// No answer came: the host is unknown, unreachable, not trusted or too slow.
+struct NetworkError : InputError {
+    using InputError::InputError;
+};
+
+struct HttpReply {
+    long status = 0;
+    std::map<std::string, std::string> headers; ///< With their names in lower case.
+    std::string body;
+};
+
+/// Fetches through libcurl, which is loaded only now, as linking it would triple the program's start-up time. Proxies
+/// come from the usual variables.
+class HttpClient {
+public:
+    /// The token goes only to the scheme, host and port of `home`. All requests share the time limit.
+    HttpClient(const std::string& home, std::string token, std::chrono::milliseconds limit);
+    ~HttpClient();
+
+    /// Follows redirects, and stops after `most` bytes even if the server sends more. Throws NetworkError.
+    [[nodiscard]] HttpReply get(std::string url, std::size_t most, bool asksForRange);
+
+private:
+    struct Session;
+
+    std::unique_ptr<Session> m_session;
+    std::string m_home;
+    std::string m_token;
+    std::chrono::milliseconds m_limit;
+    std::chrono::steady_clock::time_point m_deadline;
+};
+
+} // namespace kvatlas

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/bytes.h"
+#include "engine/scenario.h"
+#include "source/source_hints.h"
+
+namespace kvatlas {
+
+inline constexpr Bytes maxLaunchSize = MiB;
+
+/// A launch as a scenario that lacks only its model, and the places where that may be.
+struct ReadLaunch {
+    Scenario scenario;
+    std::vector<std::string> modelNames; ///< The likeliest first. Empty if the text names none.
+};
+
+/// Reads a command, a script, a manifest, or the YAML file of --config. Nothing if the text is none of these. Throws
+/// InputError.
+[[nodiscard]] std::optional<ReadLaunch> readLaunch(std::string_view text, const std::string& origin,
+                                                   const SourceHints& hints);
+
+/// The same, with the model loaded.
+[[nodiscard]] std::optional<Scenario> openLaunch(std::string_view text, const std::string& origin,
+                                                 const SourceHints& hints);
+
+/// The name for --engine of a release of "vllm", "ascend" or "tpu", as an image's tag or a log gives it. Nothing if its
+/// rules are not known.
+[[nodiscard]] std::optional<std::string> engineNamed(std::string_view line, std::string_view version);
+
+} // namespace kvatlas

@@ -1,0 +1,129 @@
+#include "source/model_source.h"
+
+#include "base/files.h"
+#include "engine/serve_line.h"
+#include "model/user_families.h"
+#include "source/checkpoint.h"
+#include "source/hub.h"
+#include "source/placeholders.h"
+#include "source/samples.h"
+#include "source/scan.h"
+#include "source/secrets.h"
+#include "source/source_file.h"
+
+#include <fmt/core.h>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+/// The folder's name for a config.json, else the file's. Hugging Face's cache puts a revision in between.
+std::string modelNameOf(const std::filesystem::path& file) {
+    if (file.filename() != "config.json")
+        return file.stem().string();
+    std::error_code ignored;
+    const std::filesystem::path folder = std::filesystem::absolute(file, ignored).lexically_normal().parent_path();
+    if (folder.parent_path().filename() != "snapshots")
+        return folder.filename().string();
+    const std::string repository = folder.parent_path().parent_path().filename().string();
+    const std::size_t separator = repository.rfind("--");
+    return separator == std::string::npos ? repository : repository.substr(separator + 2);
+}
+
+bool namesQuantization(const ModelConfig& config) {
+    const nlohmann::json& values = *config.values;
+    const auto isIn = [](const nlohmann::json& part) {
+        return part.contains("quantization_config") && !part["quantization_config"].is_null();
+    };
+    return isIn(values) || (values.contains("text_config") && isIn(values["text_config"]));
+}
+
+std::optional<std::string> startOfFile(const std::filesystem::path& file, std::size_t most) {
+    std::error_code error;
+    const std::uintmax_t size = std::filesystem::file_size(file, error);
+    if (error)
+        return std::nullopt;
+    std::string start(std::min<std::uintmax_t>(size, most), '\0');
+    std::ifstream stream(file, std::ios::binary);
+    return stream.read(start.data(), std::ssize(start)) ? std::optional(std::move(start)) : std::nullopt;
+}
+
+void fetchModel(Scenario& scenario, const HubModel& model) {
+    HubFiles files(model);
+    ModelConfig config = parseConfig(files.config(), fmt::format("the config.json of {}", model.id));
+    // It may change the cache's dtype, so a failure to ask for it is not passed over.
+    if (const auto text =
+            namesQuantization(config) ? std::nullopt : files.start("hf_quant_config.json", maxInputSize.count()))
+        config = withQuantization(std::move(config),
+                                  parseConfig(*text, fmt::format("the hf_quant_config.json of {}", model.id)));
+    takeModel(scenario, std::move(config), {});
+    scenario.modelName = scan::baseName(model.id);
+    try {
+        scenario.checkpointBytes =
+            checkpointBytes([&](const std::string& name, std::size_t most) { return files.start(name, most); },
+                            namesQuantization(scenario.config));
+    } catch (const InputError&) {
+        scenario.addRemark("The Hub did not give the checkpoint's size, so the weights are counted from the config.");
+    }
+}
+
+} // namespace
+
+std::string revisionIn(const std::vector<std::string>& flags) {
+    std::string revision;
+    if (std::ranges::none_of(flags, [](const std::string& word) { return word.starts_with("--rev"); }))
+        return revision;
+    for (const ServeFlag& flag : parseServeLine(flags).flags) {
+        if (flag.name == "--revision")
+            revision = flag.values.front();
+    }
+    return revision;
+}
+
+void takeModel(Scenario& scenario, ModelConfig config, const std::filesystem::path& file) {
+    refuseOtherJson(config);
+    scenario.checkpointBytes.reset();
+    if (file.filename() == "config.json") {
+        const std::filesystem::path folder = file.parent_path();
+        config = withQuantizationFile(std::move(config), folder);
+        scenario.checkpointBytes =
+            checkpointBytes([&](const std::string& name, std::size_t most) { return startOfFile(folder / name, most); },
+                            namesQuantization(config));
+    }
+    scenario.modelName = file.empty() ? config.origin : modelNameOf(file);
+    scenario.config = withUserFamilies(std::move(config));
+}
+
+void loadModel(Scenario& scenario, const std::string& name, const std::string& revision) {
+    const auto takeFile = [&](const std::filesystem::path& file) {
+        takeModel(scenario, parseConfig(decodedText(readSourceFile(file, file.string()), file.string()), file.string()),
+                  file);
+    };
+    scenario.source = name;
+    std::error_code ignored;
+    if (name.starts_with(samplePrefix)) {
+        const Scenario sample = findSample(name.substr(samplePrefix.size())).scenario;
+        if (!sample.config.values)
+            throw InputError(fmt::format("{} has no model", name));
+        scenario.modelName = sample.modelName;
+        scenario.config = sample.config;
+        scenario.checkpointBytes.reset();
+    } else if (std::filesystem::exists(name, ignored)) {
+        takeFile(std::filesystem::is_directory(name, ignored) ? std::filesystem::path(name) / "config.json"
+                                                              : std::filesystem::path(name));
+    } else if (const std::string_view open = findPlaceholder(name); !open.empty()) {
+        throw InputError(fmt::format("the model is {:.80}, a placeholder that the text gives no certain value; write "
+                                     "the model in its place",
+                                     open));
+    } else if (const auto model = hubModelOf(name, revision.empty() ? revisionIn(scenario.flags) : revision)) {
+        if (const std::optional<std::filesystem::path> folder = cachedFolder(*model))
+            takeFile(*folder / "config.json");
+        else
+            fetchModel(scenario, *model);
+    } else {
+        throw InputError(fmt::format("{:.300}: no such file or folder on this machine", withoutSecrets(name)));
+    }
+}
+
+} // namespace kvatlas

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/scenario.h"
+
+namespace kvatlas {
+
+/// Sets the scenario's source, model name, config and checkpoint size from a model folder, a config file, a sample's
+/// model or a Hub id. `revision` is for the Hub; if it is empty, the scenario's --revision counts. Throws InputError.
+void loadModel(Scenario& scenario, const std::string& name, const std::string& revision = "");
+
+/// The same for a config that has been read already, from `file` if that is not empty.
+void takeModel(Scenario& scenario, ModelConfig config, const std::filesystem::path& file);
+
+/// The value of --revision; empty if the flags have none.
+[[nodiscard]] std::string revisionIn(const std::vector<std::string>& flags);
+
+} // namespace kvatlas

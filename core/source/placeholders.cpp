@@ -1,0 +1,113 @@
+#include "source/placeholders.h"
+
+#include "engine/profile.h"
+#include "engine/serve_line.h"
+#include "engine/serve_options.h"
+#include "source/scan.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+std::string_view placeholderAt(std::string_view rest) {
+    const auto upTo = [&](std::string_view end) {
+        const std::size_t at = rest.substr(0, 200).find(end, 1);
+        return rest.substr(0, at == scan::nowhere ? 0 : at + end.size());
+    };
+    if (rest.starts_with("${"))
+        return upTo("}");
+    if (rest.starts_with("$("))
+        return upTo(rest.starts_with("$((") ? "))" : ")");
+    if (rest.starts_with("$@") || rest.starts_with("$*"))
+        return rest.substr(0, 2);
+    if (rest.starts_with('$')) {
+        const std::size_t length = scan::leading(rest.substr(1), scan::isNameLetter).size();
+        return rest.substr(0, length > 0 ? length + 1 : 0);
+    }
+    if (rest.starts_with("{{"))
+        return upTo("}}");
+    if (rest.starts_with('`'))
+        return upTo("`");
+    return rest.size() > 1 && rest[0] == '<' && scan::isLetter(rest[1]) ? upTo(">") : std::string_view();
+}
+
+/// Where a server listens and what it is called have no bearing on its cache.
+bool isAddressKey(std::string_view key) {
+    const std::string_view last = key.substr(key.find_last_of("_.") + 1);
+    return scan::isAmong(last, {"port", "ip", "host", "hostname", "id", "rank", "addr", "address", "path", "dir",
+                                "endpoint", "url", "topic", "token", "key", "password"});
+}
+
+std::string_view placeholderThatMatters(const ServeFlag& flag, std::string_view value) {
+    while (!value.empty()) {
+        const std::string_view found = findPlaceholder(value);
+        if (found.empty())
+            break;
+        const auto at = static_cast<std::size_t>(found.data() - value.data());
+        std::string_view key = value.substr(0, value.substr(0, at).rfind("\":"));
+        key = key.size() > at ? std::string_view(flag.path) : key.substr(key.rfind('"') + 1);
+        if (!isAddressKey(key))
+            return found;
+        value = scan::from(value, value.find(',', at));
+    }
+    return {};
+}
+
+bool isSkipped(const ServeFlag& flag, const Scenario& scenario) {
+    const auto first = scenario.flags.begin() + static_cast<std::ptrdiff_t>(flag.firstWord);
+    const Release release = findEngine(scenario.engine).vllm;
+    try {
+        return !readServeOptions({first, first + static_cast<std::ptrdiff_t>(flag.wordCount)}, {}, release)
+                    .skippedFlags.empty();
+    } catch (const InputError&) {
+        return false;
+    }
+}
+
+InputError unresolvedError(std::string_view where, std::string_view placeholder) {
+    return InputError(fmt::format("{}: {:.80} is a placeholder that the text gives no certain value, and the cache "
+                                  "depends on it; write its value in its place, or give {} again",
+                                  where, placeholder, where));
+}
+
+} // namespace
+
+std::string_view findPlaceholder(std::string_view word) {
+    for (std::size_t at = word.find_first_of("$<{`"); at != scan::nowhere; at = word.find_first_of("$<{`", at + 1)) {
+        if (const std::string_view found = placeholderAt(word.substr(at)); !found.empty())
+            return found;
+    }
+    return {};
+}
+
+std::string quotePlaceholders(std::string_view json) {
+    std::string result;
+    bool inString = false;
+    while (!json.empty()) {
+        const std::string_view bare = inString ? std::string_view() : placeholderAt(json);
+        const std::string_view piece = bare.empty() ? json.substr(0, json.front() == '\\' ? 2 : 1) : bare;
+        inString = inString != (piece == "\"");
+        result += bare.empty() ? std::string(piece) : fmt::format("\"{}\"", scan::replaced(bare, "\"", ""));
+        json.remove_prefix(piece.size());
+    }
+    return result;
+}
+
+void refusePlaceholders(const Scenario& scenario) {
+    for (const auto& [name, value] : scenario.environment) {
+        if (const std::string_view found = findPlaceholder(value); !found.empty())
+            throw unresolvedError(name, found);
+    }
+    if (std::ranges::all_of(scenario.flags, [](const std::string& word) { return findPlaceholder(word).empty(); }))
+        return;
+    for (const ServeFlag& flag : parseServeLine(scenario.flags).flags) {
+        for (const std::string& value : flag.values) {
+            if (const std::string_view found = placeholderThatMatters(flag, value);
+                !found.empty() && !isSkipped(flag, scenario))
+                throw unresolvedError(flag.name, found);
+        }
+    }
+}
+
+} // namespace kvatlas

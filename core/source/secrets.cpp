@@ -1,0 +1,88 @@
+#include "source/secrets.h"
+
+#include "source/scan.h"
+
+namespace kvatlas {
+namespace {
+
+bool isKeyLetter(char letter) {
+    return scan::isNameLetter(letter) || letter == '-' || letter == '.';
+}
+
+bool looksLikeToken(std::string_view word) {
+    return word.size() >= 20 &&
+           (word.starts_with("sk-") || (word.starts_with("hf_") && word.find_first_of("_-.", 3) == scan::nowhere));
+}
+
+/// The length of the quoted text, list or bare word that `rest` begins with.
+std::size_t secretLength(std::string_view rest) {
+    const char open = rest.front();
+    if (open != '"' && open != '\'' && open != '[')
+        return std::min(rest.find_first_of(" \t\r\n,;&})\"'"), rest.size());
+    std::size_t end = 1;
+    while (end < rest.size() && rest[end] != (open == '[' ? ']' : open))
+        end += rest[end] == '\\' ? 2 : 1;
+    return std::min(end + 1, rest.size());
+}
+
+/// `rest` follows a secret's name. Moves past its value, if it is given one.
+void hideValue(std::string_view& rest, std::string& result) {
+    const bool isQuoted = rest.starts_with('"') || rest.starts_with('\'');
+    const std::size_t sign = rest.find_first_not_of(' ', isQuoted ? 1 : 0);
+    if (sign == scan::nowhere || (rest[sign] != ':' && rest[sign] != '='))
+        return;
+    const std::size_t begin = rest.find_first_not_of(' ', sign + 1);
+    if (begin == scan::nowhere)
+        return;
+    const std::string_view value = rest.substr(begin, secretLength(rest.substr(begin)));
+    if (value.starts_with('{') || scan::isAmong(scan::lowered(value), {"", "true", "false", "null", "none", "bearer"}))
+        return;
+    const std::string_view quote = rest.substr(0, isQuoted ? 1 : 0);
+    result.append(rest.substr(0, begin)).append(quote).append(hiddenSecret).append(quote);
+    rest.remove_prefix(begin + value.size());
+}
+
+} // namespace
+
+bool namesSecret(std::string_view name) {
+    const std::string plain = scan::lowered(name);
+    const std::string_view last = std::string_view(plain).substr(plain.find_last_of("_-.") + 1);
+    return scan::holds(plain, "secret") || scan::holds(plain, "passw") || scan::holds(plain, "credential") ||
+           scan::holds(plain, "access_key") || last.ends_with("token") ||
+           scan::isAmong(last,
+                         {"key", "keys", "apikey", "accesskey", "auth", "authorization", "pass", "sig", "signature"});
+}
+
+std::string withoutSecrets(std::string_view text) {
+    std::string result;
+    while (!text.empty()) {
+        const std::string_view word = text.substr(0, std::max<std::size_t>(scan::leading(text, isKeyLetter).size(), 1));
+        text.remove_prefix(word.size());
+        result += looksLikeToken(word) ? hiddenSecret : word;
+        if (text.starts_with("://")) {
+            const std::size_t user = text.substr(0, text.find_first_of("/ \t\n\"'", 3)).rfind('@');
+            if (user != scan::nowhere) {
+                result.append("://").append(hiddenSecret);
+                text.remove_prefix(user);
+            }
+        } else if (word == "Bearer" && text.size() > 1 && text.front() == ' ') {
+            result.append(" ").append(hiddenSecret);
+            text.remove_prefix(std::min(text.find_first_of(" \n\"'", 1), text.size()));
+        } else if (namesSecret(word)) {
+            hideValue(text, result);
+        }
+    }
+    return result;
+}
+
+std::vector<std::string> withoutSecrets(std::vector<std::string> words) {
+    bool followsName = false;
+    for (std::string& word : words) {
+        const bool isFlag = word.starts_with("--");
+        word = followsName && !isFlag ? std::string(hiddenSecret) : withoutSecrets(word);
+        followsName = isFlag && !scan::holds(word, "=") && namesSecret(word);
+    }
+    return words;
+}
+
+} // namespace kvatlas

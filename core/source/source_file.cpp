@@ -1,0 +1,164 @@
+#include "source/source_file.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "source/scan.h"
+
+#include <array>
+#include <cstdio>
+#include <cstring>
+#include <fmt/core.h>
+#include <iconv.h>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::size_t headSize = std::size_t{64} << 10U;
+constexpr std::string_view openTheConfig = "open the model's folder or its config.json";
+
+struct Signature {
+    std::size_t offset;
+    std::string_view bytes;
+    std::string_view what;
+    std::string_view advice;
+};
+
+constexpr std::array signatures = {
+    Signature{0, "GGUF", "a GGUF file of weights", "open the config.json of the model that it was made from"},
+    Signature{4, "\0\0\0\0{"sv, "a safetensors file of weights", openTheConfig},
+    Signature{0, "PK\3\4", "a zip archive, or PyTorch weights", "unpack it, or open the model's config.json"},
+    Signature{0, "\x1F\x8B", "compressed with gzip", "unpack it, or pipe it through zcat"},
+    Signature{0, "\x28\xB5\x2F\xFD", "compressed with zstd", "unpack it, or pipe it through zstdcat"},
+    Signature{1, "7zXZ\0"sv, "compressed with xz", "unpack it, or pipe it through xzcat"},
+    Signature{4, "1AY&SY", "compressed with bzip2", "unpack it, or pipe it through bzcat"},
+    Signature{257, "ustar", "a tar archive", "unpack it"},
+    Signature{0, "\x89PNG", "a picture", "open the text that it shows, or the saved .json of a report"},
+    Signature{0, "\xFF\xD8\xFF", "a picture", "open the text that it shows"},
+    Signature{0, "%PDF-", "a PDF document", "of a report only the saved .json reopens"},
+    Signature{0, "\177ELF", "a program", openTheConfig},
+    Signature{0, "\x93NUMPY", "a NumPy array", openTheConfig},
+    Signature{4, "\n\x05<unk>", "a SentencePiece tokenizer", openTheConfig},
+    Signature{2, "\n\x05<unk>", "a SentencePiece tokenizer", openTheConfig},
+};
+
+/// Nothing unless it has that byte-order mark, or begins with ASCII in that order.
+const char* utf16Order(std::string_view bytes) {
+    const auto isWide = [&](std::size_t low) {
+        return bytes.size() >= 4 && bytes[low] != 0 && bytes[low + 2] != 0 && bytes[1 - low] == 0 &&
+               bytes[3 - low] == 0;
+    };
+    if (bytes.starts_with("\xFF\xFE") || isWide(0))
+        return "UTF-16LE";
+    return bytes.starts_with("\xFE\xFF") || isWide(1) ? "UTF-16BE" : nullptr;
+}
+
+void refuseBinary(std::string_view head, const std::string& origin) {
+    for (const Signature& signature : signatures) {
+        if (scan::from(head, signature.offset).starts_with(signature.bytes))
+            throw InputError(fmt::format("{} is {}; {}", origin, signature.what, signature.advice));
+    }
+    // A log that was cut while it was written has some zeros too.
+    const bool isPickle = head.starts_with('\x80');
+    if (!isPickle && utf16Order(head) == nullptr && scan::holds(head, "\0"sv) && !scan::holds(head, "INFO "))
+        throw InputError(fmt::format("{} is binary, and no PyTorch memory snapshot; {}", origin, openTheConfig));
+}
+
+} // namespace
+
+std::string readSourceFile(const std::filesystem::path& path, const std::string& origin) {
+    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"),
+                                                                 std::fclose);
+    std::FILE* file = path == "-" ? stdin : opened.get();
+    std::string content;
+    const auto readPiece = [&] {
+        const std::size_t had = content.size();
+        content.resize(had + headSize);
+        content.resize(had + (file != nullptr ? std::fread(content.data() + had, 1, headSize, file) : 0));
+        if (file == nullptr || std::ferror(file) != 0)
+            throw InputError(fmt::format("cannot read {}: {}", origin, std::strerror(errno)));
+    };
+    readPiece();
+    refuseBinary(content, origin);
+    // Docker keeps a log as one JSON object a line.
+    const Bytes limit = looksLikeJson(content) && !scan::holds(content, "}\n{") ? maxInputSize : maxSourceSize;
+    std::error_code isStream;
+    const std::uintmax_t known = path == "-" ? 0 : std::filesystem::file_size(path, isStream);
+    const Bytes size(isStream ? 0 : known);
+    if (size <= limit && content.size() == headSize)
+        content.reserve(size.count() + headSize);
+    while (std::max(size, Bytes(content.size())) <= limit && std::feof(file) == 0)
+        readPiece();
+    if (std::max(size, Bytes(content.size())) > limit)
+        throw InputError(fmt::format("{}: larger than the limit of {}", origin, toText(limit)));
+    return content;
+}
+
+std::string decodedText(std::string bytes, const std::string& origin) {
+    if (const char* order = utf16Order(bytes)) {
+        std::string text(bytes.size() / 2 * 3, '\0');
+        char* from = bytes.data();
+        char* to = text.data();
+        std::size_t unread = bytes.size() / 2 * 2;
+        std::size_t room = text.size();
+        iconv_t converter = iconv_open("UTF-8", order);
+        if (reinterpret_cast<std::intptr_t>(converter) != -1) {
+            iconv(converter, &from, &unread, &to, &room);
+            iconv_close(converter);
+        }
+        if (unread > 0)
+            throw InputError(fmt::format("{} is binary, or UTF-16 that cannot be read; save it as UTF-8", origin));
+        text.resize(text.size() - room);
+        bytes = std::move(text);
+    }
+    return std::move(bytes.erase(0, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+}
+
+bool looksLikeJson(std::string_view text) {
+    while (true) {
+        text = scan::from(text, text.find_first_not_of(scan::blanks));
+        if (!text.starts_with("//") && !text.starts_with("/*") && !text.starts_with("```"))
+            return text.starts_with('{') && !text.starts_with("{{");
+        text = scan::after(text, text.starts_with("/*") ? "*/" : "\n");
+    }
+}
+
+void refuseStandIns(std::string_view text, const std::string& origin) {
+    const std::string start = scan::lowered(scan::trimmed(text.substr(0, headSize)));
+    if (start.starts_with("version https://git-lfs"))
+        throw InputError(fmt::format("{} is a Git LFS pointer, not the file itself; run `git lfs pull`", origin));
+    if (start.starts_with("<svg") || start.starts_with("<?xml"))
+        throw InputError(fmt::format("{} is SVG or XML; of a report only the saved .json reopens", origin));
+    if (start.starts_with("<!") || start.starts_with("<html") || start.starts_with("<head"))
+        throw InputError(fmt::format("{} is a web page, not the file that it shows; download the raw file", origin));
+}
+
+void refuseOtherJson(const ModelConfig& config) {
+    const nlohmann::json& values = *config.values;
+    const auto hasAny = [&](std::initializer_list<const char*> keys) {
+        return std::ranges::any_of(keys, [&](const char* key) { return values.contains(key); });
+    };
+    if (hasAny({"model_type", "architectures", "text_config", "num_hidden_layers", "hidden_size", "n_layer"}))
+        return;
+    const auto refuseIf = [&](std::initializer_list<const char*> keys, std::string_view what,
+                              std::string_view advice = openTheConfig) {
+        if (hasAny(keys))
+            throw InputError(fmt::format("{} is {}, not a model's config; {}", config.origin, what, advice));
+    };
+    refuseIf({"peft_type"}, "a LoRA adapter's config", "open the base model that it names");
+    refuseIf({"weight_map"}, "the index of a checkpoint's files");
+    refuseIf({"tokenizer_class", "added_tokens_decoder", "model_max_length", "chat_template", "eos_token"},
+             "a tokenizer's config");
+    refuseIf({"added_tokens", "pre_tokenizer", "<|endoftext|>"}, "a tokenizer");
+    refuseIf({"image_processor_type", "processor_class", "feature_extractor_type"}, "a preprocessor's config");
+    refuseIf({"_from_model_config", "do_sample", "temperature", "eos_token_id", "top_p"}, "a generation config");
+    refuseIf({"quantization", "quant_method", "bits"}, "a quantisation config");
+    refuseIf({"_diffusers_version"}, "a diffusion pipeline's config", "it keeps no KV cache");
+    refuseIf({"dim"}, "the params.json of a native checkpoint", "open the config.json of its Hugging Face form");
+    refuseIf({"error"}, "a server's error reply", "a gated model is downloaded with a token");
+    refuseIf({"nbformat"}, "a notebook", "paste the cell that starts vLLM");
+}
+
+} // namespace kvatlas

@@ -1,0 +1,80 @@
+#include "source/yaml_file.h"
+
+#include "base/text.h"
+#include "source/scan.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <yaml-cpp/yaml.h>
+
+namespace kvatlas {
+namespace {
+
+/// Aliases let a small file stand for a vast one, or for one without end.
+constexpr Count maxYamlValues = 200'000;
+constexpr int maxYamlDepth = 64;
+
+nlohmann::json plainScalar(const YAML::Node& node) {
+    const std::string& text = node.Scalar();
+    if (bool truth = false; text.size() > 1 && YAML::convert<bool>::decode(node, truth))
+        return truth;
+    if (std::int64_t whole = 0; YAML::convert<std::int64_t>::decode(node, whole))
+        return whole;
+    const std::optional<double> number = scan::holds(text, ".") ? parseFinite(text) : std::nullopt;
+    return number ? nlohmann::json(*number) : nlohmann::json(text);
+}
+
+nlohmann::json yamlValue(const YAML::Node& node, int depth, Count& budget) {
+    const Count cost = 1 + (node.IsScalar() ? node.Scalar().size() / 64 : 0);
+    if (depth > maxYamlDepth || cost > budget)
+        throw YAML::Exception(node.Mark(), "it has too many values, or nests them too deeply");
+    budget -= cost;
+    if (node.IsScalar())
+        return node.Tag() == "?" ? plainScalar(node) : nlohmann::json(node.Scalar());
+    nlohmann::json value = node.IsMap()        ? nlohmann::json::object()
+                           : node.IsSequence() ? nlohmann::json::array()
+                                               : nlohmann::json();
+    for (const auto& item : node) {
+        if (node.IsSequence()) {
+            value.push_back(yamlValue(item, depth + 1, budget));
+            continue;
+        }
+        nlohmann::json member = yamlValue(item.second, depth + 1, budget);
+        if (item.first.Scalar() == "<<" && member.is_object())
+            value.insert(member.begin(), member.end());
+        else
+            value[item.first.Scalar()] = std::move(member);
+    }
+    return value;
+}
+
+} // namespace
+
+nlohmann::json parseYaml(std::string_view text, const std::string& origin) try {
+    nlohmann::json documents = nlohmann::json::array();
+    Count budget = maxYamlValues;
+    // The library's own loop over documents never ends on some broken files, so they are parted here.
+    std::string document;
+    const auto endDocument = [&] {
+        if (const YAML::Node node = YAML::Load(document); !node.IsNull())
+            documents.push_back(yamlValue(node, 0, budget));
+        document.assign(static_cast<std::size_t>(std::ranges::count(document, '\n')), '\n');
+    };
+    for (const std::string_view line : scan::split(text, '\n')) {
+        const bool isBreak = line.starts_with("---") && scan::trimmed(line.substr(0, 4)) == "---";
+        if (isBreak && documents.size() < 1000 && !scan::trimmed(document).empty())
+            endDocument();
+        document.append(isBreak ? "" : line).append("\n");
+    }
+    endDocument();
+    return documents;
+} catch (const YAML::Exception& error) {
+    throw InputError(fmt::format("{} is not valid YAML: line {}: {:.100}", origin, error.mark.line + 1, error.msg));
+}
+
+std::string wordOf(const nlohmann::json& value) {
+    return value.is_string() ? value.get<std::string>()
+                             : value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+}
+
+} // namespace kvatlas
