@@ -137,9 +137,11 @@ void HeaderBar::showResult() {
     setStyleFlag(*m_badge, "real", result.map.provenance() != Provenance::Predicted);
     m_badge->show();
 
-    pick(*m_engine, plan.engine);
+    pick(*m_engine, plan.engine.empty() ? "no engine" : plan.engine);
     const bool isUsual = scenario.accelerator.empty();
-    m_accelerator->setItemText(0, isUsual ? toQt(plan.accelerator + " (auto)") : "usual card");
+    m_accelerator->setItemText(0, !isUsual                   ? "usual card"
+                                  : plan.accelerator.empty() ? "card unknown"
+                                                             : toQt(plan.accelerator + " (auto)"));
     pick(*m_accelerator, isUsual ? "" : plan.accelerator);
 
     constexpr Count mostListed = 1024;

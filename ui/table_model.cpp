@@ -77,6 +77,8 @@ Table groupsTable(const Result& result) {
     const Pool& pool = result.map.pool();
     Table table{
         {{"Group", true}, {"Kind"}, {"Page", true}, {"Blocks for a request", true}, {"Layers", true}, {"Which"}}};
+    if (!pool.known.plan)
+        return table;
     for (const Group& group : pool.groups) {
         const Ink ink = group.kind == GroupKind::Mamba ? Ink::State : Ink::Key;
         const Count blocks = group.demand.blocksFor(pool.requestLength);
@@ -96,6 +98,7 @@ Table buffersTable(const Result& result) {
     const Budgeted budgeted(map.pool());
     const std::vector<bool> duplicates = duplicateBuffers(map);
     const std::string unknown(unknownText);
+    const Knowledge& known = map.pool().known;
     Table table{{{"Buffer", true},
                  {"Size", true},
                  {"Slack", true},
@@ -110,12 +113,13 @@ Table buffersTable(const Result& result) {
             {{.buffer = id},
              {{grouped(id.index), id.index},
               {budgeted(buffer.size), buffer.size.count(), {}, isDuplicate ? Ink::Duplicate : Ink::Key},
-              {toText(buffer.slackBytes()), buffer.slackBytes().count()},
+              {known.strides ? toText(buffer.slackBytes()) : unknown, buffer.slackBytes().count()},
               {buffer.address ? toText(*buffer.address) : unknown, buffer.address.value_or(Address()).value()},
-              {grouped(buffer.tensor.index) + (isDuplicate ? ", duplicate" : ""), buffer.tensor.index,
-               isDuplicate ? Ink::Error : Ink::Text},
+              {known.strides && known.sharing ? grouped(buffer.tensor.index) + (isDuplicate ? ", duplicate" : "")
+                                              : unknown,
+               buffer.tensor.index, isDuplicate ? Ink::Error : Ink::Text},
               {rolesText(map, id)},
-              {layersText(layersIn(map, id))}}});
+              {layersText(map, id)}}});
     }
     return table;
 }
@@ -138,7 +142,7 @@ Table changesTable(const std::shared_ptr<const Result>& before, const std::share
         add("Inputs", inputRows(comparison, 200));
         add("Figures", headlineChanges(comparison));
         add("Ledger", ledgerChanges(comparison));
-        addCauses("Allocated, by cause", comparison.allocated, comparison.estimateMark());
+        addCauses((sizesTitle(comparison) + ", by cause").c_str(), comparison.allocated, comparison.estimateMark());
         addCauses("Needed, by cause", comparison.needed.value_or(Waterfall()), "");
         for (const TensorChange& change : comparison.tensors)
             add("Tensors", {{titleOf(change), formText(*before, change.before), formText(*after, change.after)}});

@@ -18,6 +18,8 @@ ExitStatus runEngines(Words words);
 ExitStatus runAccelerators(Words words);
 ExitStatus runDevices(Words words);
 ExitStatus runSamples(Words words);
+ExitStatus runCaptureScript(Words words);
+ExitStatus runCaptureSchema(Words words);
 ExitStatus runWorker(Words words);
 
 } // namespace kvatlas::cli

@@ -18,6 +18,8 @@ constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM s
   kvatlas advise SOURCE [serve flags] [options]    changes that make it start or hold more, ranked
   kvatlas open [SOURCE [serve flags] [options]]    inspect in a window
   kvatlas engines | accelerators | devices | samples [--format json]
+  kvatlas capture-script [-o FILE]                 the Python file that records a running vLLM
+  kvatlas capture-schema [-o FILE]                 the JSON schema of captures and proposed layouts
 
 SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for standard input.
 
@@ -48,9 +50,17 @@ struct Command {
 };
 
 constexpr std::array commands = {
-    Command{"inspect", runInspect}, Command{"compare", runCompare}, Command{"advise", runAdvise},
-    Command{"open", runOpen},       Command{"engines", runEngines}, Command{"accelerators", runAccelerators},
-    Command{"devices", runDevices}, Command{"samples", runSamples}, Command{"worker", runWorker},
+    Command{"inspect", runInspect},
+    Command{"compare", runCompare},
+    Command{"advise", runAdvise},
+    Command{"open", runOpen},
+    Command{"engines", runEngines},
+    Command{"accelerators", runAccelerators},
+    Command{"devices", runDevices},
+    Command{"samples", runSamples},
+    Command{"capture-script", runCaptureScript},
+    Command{"capture-schema", runCaptureSchema},
+    Command{"worker", runWorker},
 };
 
 ExitStatus dispatch(const Words& words) {

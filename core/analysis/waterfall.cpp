@@ -124,10 +124,28 @@ std::string changeText(Change change, std::string_view estimateMark) {
                        toText(Bytes(static_cast<Count>(std::abs(change)))));
 }
 
+SizeBasis sizeBasisOf(const MemoryMap& before, const MemoryMap& after) {
+    const Knowledge& old = before.pool().known;
+    const Knowledge& now = after.pool().known;
+    if (old.tensors && now.tensors)
+        return SizeBasis::Allocated;
+    return old.sharing && now.sharing ? SizeBasis::Planned : SizeBasis::Unknown;
+}
+
 Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after) {
-    Waterfall waterfall{before.allocatedBytes(), after.allocatedBytes()};
-    if (before.buffers().empty() || after.buffers().empty()) {
+    const SizeBasis basis = sizeBasisOf(before, after);
+    if (basis == SizeBasis::Unknown)
+        return {};
+    const bool isOfPlans = basis == SizeBasis::Planned;
+    Waterfall waterfall = isOfPlans ? Waterfall{before.pool().plannedBytes(), after.pool().plannedBytes()}
+                                    : Waterfall{before.allocatedBytes(), after.allocatedBytes()};
+    if (waterfall.before.isZero() || waterfall.after.isZero()) {
         addCause(waterfall, "no_layout", "One side has no cache", changeFrom(waterfall.before, waterfall.after));
+        return waterfall;
+    }
+    const auto tellsCauses = [&](const Pool& pool) { return pool.known.sharing && (isOfPlans || pool.known.strides); };
+    if (!tellsCauses(before.pool()) || !tellsCauses(after.pool())) {
+        addCause(waterfall, "unknown", "Cause unknown", changeFrom(waterfall.before, waterfall.after));
         return waterfall;
     }
     const AllocationParts old(before);
@@ -135,6 +153,8 @@ Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after) {
     addCause(waterfall, "budget", "Budget", changeFrom(old.budget, now.budget));
     addCause(waterfall, "block_count", "Blocks fitted to the budget",
              difference(changeFrom(old.budget, old.planned), changeFrom(now.budget, now.planned)));
+    if (isOfPlans)
+        return waterfall;
     addCause(waterfall, "unplanned", "Padding unknown to the plan", difference(old.unplanned, now.unplanned));
     addCause(waterfall, "duplicate", "Duplicates", changeFrom(old.duplicate, now.duplicate));
     addCause(waterfall, "alignment_padding", "Alignment padding", changeFrom(old.slack, now.slack));
@@ -142,10 +162,19 @@ Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after) {
 }
 
 std::optional<Waterfall> neededWaterfall(const MemoryMap& before, const MemoryMap& after) {
-    if (before.views().empty() || after.views().empty())
+    const auto hasPages = [](const MemoryMap& map) {
+        const Pool& pool = map.pool();
+        return pool.known.plan && (pool.known.strides ? !map.views().empty() : !pool.groups.empty());
+    };
+    if (!hasPages(before) || !hasPages(after))
         return std::nullopt;
     const Demand old(before);
     const Demand now(after);
+    if (before.views().empty() || after.views().empty()) {
+        Waterfall totals{old.inPages, now.inPages};
+        addCause(totals, "unknown", "Cause unknown", changeFrom(old.inPages, now.inPages));
+        return totals;
+    }
     SharedLayers shared;
     for (const auto& [key, page] : old.layers) {
         if (const auto match = now.layers.find(key); match != now.layers.end())

@@ -25,10 +25,16 @@ struct Waterfall {
     std::vector<Cause> causes;
 };
 
+/// What two maps can be compared by: their buffers, or failing that their plans.
+enum class SizeBasis { Allocated, Planned, Unknown };
+
+[[nodiscard]] SizeBasis sizeBasisOf(const MemoryMap& before, const MemoryMap& after);
+
+/// Of the sizes that sizeBasisOf names; empty if it names none.
 [[nodiscard]] Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after);
 
 /// Of the pages that one request of each pool's request length takes. Where causes multiply, each is measured with
-/// the earlier ones already applied. Nothing unless both maps have a layout.
+/// the earlier ones already applied. Nothing unless both maps have a plan.
 [[nodiscard]] std::optional<Waterfall> neededWaterfall(const MemoryMap& before, const MemoryMap& after);
 
 } // namespace kvatlas

@@ -1,5 +1,7 @@
 #include "document/json_reader.h"
 
+#include "pipeline/recorded_snapshot.h"
+
 #include <fmt/core.h>
 
 namespace kvatlas::json {
@@ -115,6 +117,7 @@ Result toResult(const Reader& document) {
     const Reader summary = document.member("summary");
     summaryFields(summary, result.plan);
     document("refusal", result.refusal);
+    result.snapshot = shownSnapshot(result.scenario);
     for (const Category category : allCategories) {
         if (knownBytes(result.ledger, result.map.pool().known, category))
             document.member("ledger")(std::string(nameOf(category)).c_str(), result.ledger[category]);

@@ -68,13 +68,15 @@ Output changesOf(const Comparison& comparison) {
                            {"before", viewOf(change.before)},
                            {"after", viewOf(change.after)}});
     }
-    return {{"inputs", std::move(inputs)},
-            {"rules", Writer::from(comparison.rules)},
-            {"allocated_bytes", causesOf(comparison.allocated)},
-            {"needed_bytes", comparison.needed ? causesOf(*comparison.needed) : Output()},
-            {"findings", std::move(findings)},
-            {"tensors", std::move(tensors)},
-            {"equal_tensors", comparison.equalTensors}};
+    return {
+        {"inputs", std::move(inputs)},
+        {"rules", Writer::from(comparison.rules)},
+        {"allocated_bytes", comparison.sizeBasis() == SizeBasis::Allocated ? causesOf(comparison.allocated) : Output()},
+        {"planned_bytes", comparison.sizeBasis() == SizeBasis::Planned ? causesOf(comparison.allocated) : Output()},
+        {"needed_bytes", comparison.needed ? causesOf(*comparison.needed) : Output()},
+        {"findings", std::move(findings)},
+        {"tensors", std::move(tensors)},
+        {"equal_tensors", comparison.knowsTensors() ? Output(comparison.equalTensors) : Output()}};
 }
 
 } // namespace

@@ -82,7 +82,7 @@ BlockFigure::BlockFigure(const MemoryMap& map) : m_map(map) {
     const std::vector<Group>& groups = map.pool().groups;
     for (std::size_t index = 0; index < groups.size(); ++index) {
         const Group& group = groups[index];
-        if (group.layers.empty())
+        if (group.layers.empty() || !map.pool().known.use())
             continue;
         const auto same = std::ranges::find_if(m_kinds, [&](const Kind& kind) {
             const Group& other = groups[static_cast<std::size_t>(kind.groups.front())];

@@ -33,7 +33,7 @@ Bytes StackedBar::total() const {
 
 BarChart deviceChart(const Result& result) {
     const DeviceBudget& device = result.plan.device;
-    if (device.total.isZero())
+    if (device.total.isZero() || !result.map.pool().known.use())
         return {};
     const MemoryMap& map = result.map;
     const Budgeted budgeted(map.pool());
@@ -88,7 +88,8 @@ StackedBar wasteBar(const Result& result) {
     StackedBar bar = ledgerBar(result);
     bar.label = "Waste";
     std::erase_if(bar.segments, [](const Segment& segment) {
-        return segment.subject.category == Category::Kv || segment.subject.category == Category::State;
+        const std::optional<Category> category = segment.subject.category;
+        return category == Category::Kv || category == Category::State || category == Category::Unknown;
     });
     return bar;
 }

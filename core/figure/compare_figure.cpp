@@ -107,7 +107,8 @@ double drawLedgers(Scene& scene, double y, const Comparison& comparison) {
         drawSide(scene, margin, bar.y + barHeight / 2, isAfter);
         drawBar(scene, bar, ledger, extent);
         if (ledger.segments.empty())
-            scene.label(bar, "no cache is laid out", {smallFont, Ink::Muted});
+            scene.label(bar, pool.known.tensors ? "no cache is laid out" : "what was allocated is unknown",
+                        {smallFont, Ink::Muted});
         if (pool.budget && (isAfter || !sameBudget)) {
             const double above = sameBudget ? barHeight + 4 : 0;
             drawLimit(scene, {bar.x, bar.y - above, bar.width, barHeight + above},
@@ -163,10 +164,12 @@ double drawWaterfall(Scene& scene, Rect box, const std::string& title, const Wat
 
 double drawWaterfalls(Scene& scene, double y, const Comparison& comparison) {
     constexpr double gap = 32;
+    if (comparison.sizeBasis() == SizeBasis::Unknown)
+        return y - sectionGap;
     const bool sideBySide = comparison.needed && innerWidth(scene) >= 860;
     const double width = sideBySide ? (innerWidth(scene) - gap) / 2 : innerWidth(scene);
-    const double bottom =
-        drawWaterfall(scene, {margin, y, width}, "Allocated", comparison.allocated, comparison.estimateMark());
+    const double bottom = drawWaterfall(scene, {margin, y, width}, sizesTitle(comparison), comparison.allocated,
+                                        comparison.estimateMark());
     if (!comparison.needed)
         return bottom;
     const Rect next = sideBySide ? Rect{margin + width + gap, y, width} : Rect{margin, bottom + sectionGap, width};
@@ -207,6 +210,8 @@ std::string orderText(const View& view) {
 }
 
 double drawTensors(Scene& scene, double y, const Comparison& comparison) {
+    if (!comparison.knowsTensors())
+        return drawHeading(scene, y, "Tensors", "not compared, for lack of shapes and strides");
     y = drawHeading(scene, y, comparison.tensors.empty() ? "No tensor changed" : "Tensors that changed",
                     equalTensorsText(comparison));
     Bytes extent(1);

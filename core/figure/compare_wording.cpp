@@ -1,6 +1,7 @@
 #include "figure/compare_wording.h"
 
 #include "base/text.h"
+#include "figure/partial_facts.h"
 #include "figure/typeset.h"
 #include "figure/view_form.h"
 
@@ -9,10 +10,12 @@
 namespace kvatlas {
 namespace {
 
-ChangedFigure sizeChange(const Comparison& comparison, std::string_view label, Bytes before, Bytes after) {
+ChangedFigure sizeChange(const Comparison& comparison, std::string_view label, std::optional<Bytes> before,
+                         std::optional<Bytes> after) {
     return {std::string(label), Budgeted(comparison.before->map.pool())(before),
             Budgeted(comparison.after->map.pool())(after),
-            changeText(changeFrom(before, after), comparison.estimateMark())};
+            before && after ? changeText(changeFrom(*before, *after), comparison.estimateMark())
+                            : std::string(unknownText)};
 }
 
 ChangedFigure countChange(const Comparison& comparison, std::string label,
@@ -35,7 +38,19 @@ std::optional<Count> runningRequests(const Result& result) {
 }
 
 std::optional<Count> blocksOf(const Result& result) {
-    return result.map.buffers().empty() ? std::nullopt : std::optional(result.map.pool().numBlocks);
+    return result.map.buffers().empty() && result.map.pool().known.tensors ? std::nullopt
+                                                                           : knownBlocks(result.map.pool());
+}
+
+std::optional<Bytes> comparedSize(const Comparison& comparison, const Result& result) {
+    const Pool& pool = result.map.pool();
+    if (comparison.sizeBasis() == SizeBasis::Planned)
+        return pool.plannedBytes();
+    return pool.known.tensors ? std::optional(result.map.allocatedBytes()) : std::nullopt;
+}
+
+std::optional<Bytes> knownWaste(const Result& result) {
+    return result.map.pool().known.use() ? std::optional(result.ledger.wasted()) : std::nullopt;
 }
 
 } // namespace
@@ -43,8 +58,9 @@ std::optional<Count> blocksOf(const Result& result) {
 std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
     std::vector<ChangedFigure> figures = {
         countChange(comparison, "Requests that fit", runningRequests), countChange(comparison, "Blocks", blocksOf),
-        sizeChange(comparison, "Allocated", comparison.allocated.before, comparison.allocated.after),
-        sizeChange(comparison, "Wasted", comparison.before->ledger.wasted(), comparison.after->ledger.wasted())};
+        sizeChange(comparison, sizesTitle(comparison), comparedSize(comparison, *comparison.before),
+                   comparedSize(comparison, *comparison.after)),
+        sizeChange(comparison, "Wasted", knownWaste(*comparison.before), knownWaste(*comparison.after))};
     if (const auto& needed = comparison.needed) {
         figures.push_back({"One request needs", toText(needed->before), toText(needed->after),
                            changeText(changeFrom(needed->before, needed->after))});
@@ -55,9 +71,9 @@ std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
 std::vector<ChangedFigure> ledgerChanges(const Comparison& comparison) {
     std::vector<ChangedFigure> figures;
     for (const Category category : allCategories) {
-        const Bytes before = comparison.before->ledger[category];
-        const Bytes after = comparison.after->ledger[category];
-        if (!before.isZero() || !after.isZero())
+        const auto before = knownBytes(comparison.before->ledger, comparison.before->map.pool().known, category);
+        const auto after = knownBytes(comparison.after->ledger, comparison.after->map.pool().known, category);
+        if (before > Bytes() || after > Bytes())
             figures.push_back(sizeChange(comparison, titleOf(category), before, after));
     }
     return figures;
@@ -76,6 +92,10 @@ std::vector<ChangedFigure> inputRows(const Comparison& comparison, std::size_t m
         rows.push_back({input.name, shown(input.before), shown(input.after)});
     }
     return rows;
+}
+
+std::string sizesTitle(const Comparison& comparison) {
+    return comparison.sizeBasis() == SizeBasis::Planned ? "Planned" : "Allocated";
 }
 
 std::string neededTitle(const Comparison& comparison) {

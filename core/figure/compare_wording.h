@@ -31,4 +31,7 @@ struct ChangedFigure {
 /// "64 tensors are the same on both sides"; empty if none is.
 [[nodiscard]] std::string equalTensorsText(const Comparison& comparison);
 
+/// "Allocated", or "Planned" if one side has only a plan.
+[[nodiscard]] std::string sizesTitle(const Comparison& comparison);
+
 } // namespace kvatlas

@@ -1,6 +1,7 @@
 #include "figure/describe.h"
 
 #include "base/text.h"
+#include "figure/segments_figure.h"
 #include "figure/typeset.h"
 #include "map/strides.h"
 
@@ -143,14 +144,20 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
     if (buffer.isConcatenation)
         section.paragraphs.emplace_back("A copy, made by concatenating other tensors.");
     section.facts = {{"Size", budgeted(buffer.size), budgeted(toExactText(buffer.size))},
-                     {"Holds", rolesText(map, id), layersText(layersIn(map, id))},
+                     {"Holds", rolesText(map, id), map.pool().known.strides ? layersText(map, id) : ""},
                      {"Starts at", buffer.address ? toText(*buffer.address) : std::string(unknownText),
-                      buffer.address ? "" : "a prediction has no addresses"},
-                     {fmt::format("Planned tensor {}", buffer.tensor.index), budgeted(tensor.size),
-                      "for " + layersText(tensor.sharedBy)}};
+                      buffer.address                              ? ""
+                      : map.provenance() == Provenance::Predicted ? "a prediction has no addresses"
+                                                                  : ""}};
+    if (const Knowledge& known = map.pool().known; known.sharing && known.strides) {
+        section.facts.push_back({fmt::format("Planned tensor {}", buffer.tensor.index), budgeted(tensor.size),
+                                 "for " + layersText(tensor.sharedBy)});
+    }
+    if (buffer.requested)
+        section.facts.push_back({"Asked for", toText(*buffer.requested), toExactText(*buffer.requested)});
     const Count blocks = map.pool().plannedBlocks;
     const Bytes payload = buffer.size - buffer.slackBytes();
-    if (blocks > 0 && payload.count() % blocks == 0) {
+    if (blocks > 0 && payload.count() % blocks == 0 && !buffer.requested) {
         section.facts.front().note +=
             fmt::format(" = {} x {}", budgeted(counted(blocks, "block")), toExactText(payload / blocks));
         if (!buffer.slack.empty())
@@ -169,6 +176,10 @@ Section describeGroup(const Result& result, GroupId id) {
     for (const Derivation& derivation : result.plan.derivations) {
         if (derivation.group == id)
             section.facts.push_back({derivation.label, derivation.value, derivation.working});
+    }
+    if (!result.map.pool().known.plan) {
+        section.paragraphs.emplace_back("The source has no plan, so this group is a guess from the shapes.");
+        return section;
     }
     // The plan's arithmetic, where there is any, has the page and the longest request.
     const bool isDerived = section.facts.size() > 1;
@@ -214,6 +225,8 @@ std::vector<Section> describe(const Result& result, const Subject& subject) {
         sections.push_back({"On real memory", {}, std::move(facts)});
     }
     sections.push_back({"Totals", {}, totalFacts(result)});
+    if (result.snapshot)
+        sections.push_back({"PyTorch's allocator", {}, snapshotFacts(*result.snapshot)});
     for (Section& section : describeDerivations(result.plan))
         sections.push_back(std::move(section));
     if (!result.plan.adoptionTerms.empty())

@@ -29,7 +29,7 @@ Ink inkOfBuffer(const MemoryMap& map, const BufferRow& row) {
     for (const ViewId id : map.viewsOf(row.buffer))
         first = std::min(first.value_or(Role::Ssm), map.view(id).role);
     if (!first)
-        return Ink::Unused;
+        return map.pool().known.strides ? Ink::Unused : inkOf(Category::Unknown);
     return isState(*first) ? Ink::State : *first == Role::KeyValue ? Ink::Key : inkOf(*first);
 }
 
@@ -85,6 +85,8 @@ std::string totalsText(const Result& result) {
     const Ledger& ledger = result.ledger;
     std::string text = fmt::format("{} usable, {} wasted ({})", budgeted(ledger.usable()), budgeted(ledger.wasted()),
                                    budgeted(percentText(ledger.wasted(), ledger.total())));
+    if (!result.map.pool().known.use())
+        text = "How much is usable is unknown";
     if (result.torch) {
         text += fmt::format("  ·  PyTorch: {} allocated, {} reserved", budgeted(result.torch->allocated),
                             budgeted(result.torch->reserved));

@@ -1,6 +1,7 @@
 #include "figure/overview.h"
 
 #include "base/text.h"
+#include "figure/segments_figure.h"
 #include "figure/wording.h"
 #include "pipeline/verdict.h"
 
@@ -170,13 +171,16 @@ OverviewFigure overviewFigure(const Result& result, const OverviewOptions& optio
     OverviewFigure figure{.scene = Scene(options.width), .device = deviceChart(result)};
     Scene& scene = figure.scene;
     double y = drawVerdict(scene, 12, result);
-    if (result.map.buffers().empty())
+    const Knowledge& known = result.map.pool().known;
+    if (result.map.buffers().empty() && !result.snapshot && (known.tensors || !known.plan))
         y = scene.paragraph({margin, y + 12, innerWidth(scene)}, whyNoBuffers(result), {bodyFont, Ink::Muted});
     else
         y = drawTiles(scene, y + 8, result);
     if (!figure.device.bars.empty())
         y = placeDeviceChart(figure, y + 12, result);
-    if (!result.ledger.total().isZero())
+    if (result.snapshot)
+        y = drawSegments(scene, y + 12, *result.snapshot);
+    else if (!result.ledger.total().isZero())
         y = drawLedger(scene, y + 12, result);
     if (options.withFindings)
         y = drawFindings(figure, y + 12, result, options.withLinks);

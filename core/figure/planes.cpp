@@ -154,6 +154,8 @@ Subject Lane::subjectAt(Bytes offset) const {
 
 std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicate) {
     const Pool& pool = map.pool();
+    if (!pool.known.strides)
+        return {};
     std::map<GroupId, Lane> byGroup;
     for (const ViewId id : map.viewsOf(buffer)) {
         const View& whole = map.view(id);
@@ -174,7 +176,7 @@ std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicat
     const std::vector<int>& planned = pool.tensors.at(map.buffer(buffer).tensor.index).sharedBy;
     const bool isCommon =
         std::ranges::none_of(byGroup, [&](const auto& lane) { return map.group(lane.first).ownBlocks.has_value(); });
-    for (std::size_t index = 0; index < pool.groups.size() && isCommon && !isDuplicate; ++index) {
+    for (std::size_t index = 0; index < pool.groups.size() && isCommon && !isDuplicate && pool.known.plan; ++index) {
         if (!pool.groups[index].ownBlocks &&
             std::ranges::find_first_of(planned, pool.groups[index].layers) == planned.end())
             byGroup.try_emplace(GroupId{index});

@@ -76,9 +76,10 @@ void RowDrawing::drawCaption(Rect line, const BufferRow& row, std::span<const Bu
         for (const ViewId id : map.viewsOf(each.buffer))
             (map.view(id).borrowedFrom ? readers : layers).push_back(map.view(id).layer);
     }
-    std::string text = fmt::format("{}{} · {}{}", Budgeted(map.pool())(buffer.size), many ? " each" : "",
-                                   buffer.isConcatenation ? "a concatenated copy · " : "",
-                                   layersText(layers, row.faults.empty() ? room.width / 3 : 120));
+    std::string text = fmt::format(
+        "{}{} · {}{}", Budgeted(map.pool())(buffer.size), many ? " each" : "",
+        buffer.isConcatenation ? "a concatenated copy · " : "",
+        !map.pool().known.strides ? "layers unknown" : layersText(layers, row.faults.empty() ? room.width / 3 : 120));
     if (!readers.empty())
         text += " · also read by " + layersText(readers, room.width / 3);
     if (buffer.address)
@@ -125,6 +126,9 @@ void RowDrawing::drawHeader(const ByteAxis& bar, const BufferRow& row) const {
     if (row.isDuplicate) {
         scene.fill(box, Ink::Duplicate, {.category = Category::Duplicate, .buffer = row.buffer});
         scene.labelFill(box, Ink::Duplicate, {"Duplicate: the plan counts these bytes once", "Duplicate"});
+    } else if (!result.map.pool().known.strides) {
+        scene.fill(box, inkOf(Category::Unknown), {.category = Category::Unknown, .buffer = row.buffer});
+        scene.labelFill(box, inkOf(Category::Unknown), {"KV cache; its tensors and strides are unknown", "KV cache"});
     } else {
         scene.fill(box, Ink::Unused, {.buffer = row.buffer});
         if (!row.collision && row.lanes.size() > 1) {

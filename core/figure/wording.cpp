@@ -1,6 +1,8 @@
 #include "figure/wording.h"
 
 #include "base/text.h"
+#include "figure/partial_facts.h"
+#include "figure/segments_figure.h"
 #include "figure/typeset.h"
 
 #include <fmt/core.h>
@@ -104,7 +106,11 @@ std::string rolesText(const MemoryMap& map, BufferId buffer) {
         if (std::ranges::find(roles, role) == roles.end())
             roles.emplace_back(role);
     }
-    return joined(roles, ", ");
+    return map.pool().known.strides ? joined(roles, ", ") : std::string(unknownText);
+}
+
+std::string layersText(const MemoryMap& map, BufferId buffer) {
+    return map.pool().known.strides ? layersText(layersIn(map, buffer)) : std::string(unknownText);
 }
 
 std::vector<int> layersIn(const MemoryMap& map, BufferId buffer) {
@@ -119,10 +125,16 @@ std::string sizeText(const Result& result, const Finding& finding) {
 }
 
 std::string ledgerBasis(const Pool& pool) {
+    if (!pool.known.use())
+        return pool.known.strides ? "with no plan to tell their use" : "with no shapes to tell their use";
     return "filled with requests of " + counted(pool.requestLength, "token");
 }
 
 std::string_view whyNoBuffers(const Result& result) {
+    if (const Knowledge& known = result.map.pool().known; !known.tensors || !known.strides) {
+        return known.tensors ? "The source has no shapes, strides or layers, so there are no tensors to draw."
+                             : "The source does not tell which tensors were allocated, so there are none to draw.";
+    }
     return result.refusal ? "The engine stops before it lays out a cache, so there are no bytes to draw."
                           : "This model keeps no cache between steps, so there are no bytes to draw.";
 }
@@ -146,6 +158,10 @@ Subject subjectOf(const MemoryMap& map, BlockRef block, Bytes offset) {
 }
 
 std::vector<Fact> headlineFacts(const Result& result) {
+    if (result.snapshot)
+        return snapshotTiles(result);
+    if (!result.map.pool().known.use())
+        return partialTiles(result);
     const Pool& pool = result.map.pool();
     const Budgeted budgeted(pool);
     const Ledger& ledger = result.ledger;
@@ -187,10 +203,10 @@ std::vector<Fact> totalFacts(const Result& result) {
         facts.push_back({std::move(label), budgeted(size), exactly(budgeted, size)});
     };
     addSize("Budget", map.pool().budget);
-    if (!map.buffers().empty()) {
-        addSize("Planned", map.pool().plannedBytes());
-        addSize("Allocated", map.allocatedBytes());
-        facts.back().note += " in " + counted(map.buffers().size(), "buffer");
+    if (const Knowledge& known = map.pool().known; !map.buffers().empty() || !known.tensors) {
+        addSize("Planned", known.sharing ? std::optional(map.pool().plannedBytes()) : std::nullopt);
+        addSize("Allocated", known.tensors ? std::optional(map.allocatedBytes()) : std::nullopt);
+        facts.back().note += known.tensors ? " in " + counted(map.buffers().size(), "buffer") : "";
         if (map.peakBytes() > map.allocatedBytes())
             addSize("Peak, with temporaries", map.peakBytes());
         if (result.torch) {
@@ -198,7 +214,7 @@ std::vector<Fact> totalFacts(const Result& result) {
             addSize("PyTorch reserved", result.torch->reserved);
             facts.back().note += result.torch->expandableSegments ? " in expandable segments" : "";
         }
-        facts.push_back({"Blocks", budgeted(map.pool().numBlocks),
+        facts.push_back({"Blocks", budgeted(knownBlocks(map.pool())),
                          plan.blockSize ? "of " + counted(*plan.blockSize, "token") : ""});
     }
     if (plan.neededBytes && plan.maxModelLen)
@@ -242,6 +258,8 @@ std::vector<Fact> allocationFacts(const Result& result) {
 
 std::vector<Fact> groupFacts(const Pool& pool) {
     std::vector<Fact> facts;
+    if (!pool.known.plan)
+        return facts;
     facts.reserve(pool.groups.size());
     for (const Group& group : pool.groups) {
         facts.push_back({fmt::format("{}: {}", facts.size(), kindText(group.kind)),

@@ -45,11 +45,13 @@ private:
 /// "K, V": the roles of the views in a buffer.
 [[nodiscard]] std::string rolesText(const MemoryMap& map, BufferId buffer);
 [[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
+/// Those of one buffer, or a dash if the source has no views.
+[[nodiscard]] std::string layersText(const MemoryMap& map, BufferId buffer);
 /// Empty for a fault that has no size.
 [[nodiscard]] std::string sizeText(const Result& result, const Finding& finding);
 /// What the ledger assumes: "filled with requests of 32,768 tokens".
 [[nodiscard]] std::string ledgerBasis(const Pool& pool);
-/// Why a result has no buffers.
+/// Why a result has no buffers, or no views.
 [[nodiscard]] std::string_view whyNoBuffers(const Result& result);
 
 /// The planner's remarks, the flags that it skipped and the rules that could not run.

@@ -1,5 +1,6 @@
 #include "pipeline/comparison.h"
 
+#include "analysis/unknowns.h"
 #include "base/text.h"
 #include "map/strides.h"
 #include "map/wording.h"
@@ -34,6 +35,9 @@ std::vector<FindingChange> findingChanges(const Result& before, const Result& af
     };
     collect(after, &FindingChange::after);
     collect(before, &FindingChange::before);
+    // A fault that B cannot be checked for has not gone.
+    std::erase_if(changes,
+                  [&](const FindingChange& change) { return !change.after && unknownFact(after.map, change.rule); });
     const bool refusesAnew = before.refusal && after.refusal && before.refusal->name != after.refusal->name;
     for (FindingChange& change : changes)
         change.trend = refusesAnew && change.rule == "does-not-start" ? Trend::New : trendOf(change);
@@ -55,6 +59,8 @@ bool haveSameForm(const std::optional<TensorChange::Side>& left, const std::opti
 }
 
 void matchTensors(Comparison& comparison) {
+    if (!comparison.knowsTensors())
+        return;
     // Self- and cross-attention can share a layer number.
     std::map<std::tuple<int, bool, Role>, TensorChange> matched;
     const auto collect = [&](const MemoryMap& map, std::optional<TensorChange::Side> TensorChange::* member) {
@@ -93,13 +99,17 @@ std::string requestsText(const Result& result, bool withLength) {
 /// Empty where nothing changed.
 std::string capacityText(const Result& before, const Result& after) {
     if (after.refusal)
-        return before.refusal ? "still does not start" : "no longer starts";
+        return before.refusal                  ? "still does not start"
+               : before.map.pool().known.start ? "no longer starts"
+                                               : "does not start";
     const Pool& old = before.map.pool();
     const Pool& now = after.map.pool();
+    if (!now.known.plan)
+        return "";
     if (!requestsThatFit(now))
         return requestsThatFit(old) ? "keeps no cache" : "";
     if (before.refusal || !requestsThatFit(old))
-        return fmt::format("{}holds {}", before.refusal ? "starts, which A does not, and " : "",
+        return fmt::format("{}holds {}", before.refusal && now.known.start ? "starts, which A does not, and " : "",
                            requestsText(after, true));
     const bool sameLength = old.requestLength == now.requestLength;
     if (sameLength && requestsThatFit(old) == requestsThatFit(now))
@@ -113,7 +123,8 @@ std::string sizeText(const Comparison& comparison) {
     const Waterfall& allocated = comparison.allocated;
     if (allocated.before == allocated.after || allocated.before.isZero() || allocated.after.isZero())
         return "";
-    return fmt::format("allocates {}{} {}", comparison.estimateMark(),
+    return fmt::format("{} {}{} {}", comparison.sizeBasis() == SizeBasis::Planned ? "plans" : "allocates",
+                       comparison.estimateMark(),
                        toText(allocated.after.beyond(allocated.before) + allocated.before.beyond(allocated.after)),
                        allocated.after > allocated.before ? "more" : "less");
 }
@@ -152,6 +163,10 @@ std::string headlineOf(const Comparison& comparison) {
         std::ranges::all_of(comparison.rules, &RuleEffect::touchesOnlyLog) && comparison.tensors.empty()) {
         return fmt::format("Only the log line changed: B logs {} in place of {}, and holds as many requests.",
                            counted(*now, "token"), grouped(*old));
+    }
+    if (parts.empty() && !(comparison.before->map.pool().known.use() && comparison.after->map.pool().known.use())) {
+        return comparison.sizeBasis() == SizeBasis::Unknown ? "The sources tell too little to compare their sizes."
+                                                            : "B does not differ from A in size, as far as they tell.";
     }
     if (parts.empty()) {
         return comparison.tensors.empty() ? "B has the same tensors as A, and holds as many requests."
@@ -207,6 +222,12 @@ Verdict verdictOf(const Comparison& comparison) {
         verdict.details.push_back(fmt::format("Rule {} (from {}): {}{}. {}", effect.rule, effect.release,
                                               effect.touchesOnlyLog ? "only the log line changed, " : "",
                                               joined(effect.changes, "; "), effect.description));
+    }
+    for (const auto& [side, result] : {std::pair("A", comparison.before), std::pair("B", comparison.after)}) {
+        if (const Knowledge& known = result->map.pool().known; !known.use()) {
+            verdict.caveats.push_back(fmt::format("{} tells no {}, so waste and most faults are not compared.", side,
+                                                  known.strides ? "plan" : "shapes or strides"));
+        }
     }
     for (const std::string& caveat : before.caveats)
         verdict.caveats.push_back("A: " + caveat);

@@ -57,6 +57,11 @@ struct Comparison {
     std::vector<TensorChange> tensors;
     Count equalTensors = 0; ///< Those with the same type, shape and strides on both sides.
 
+    /// What `allocated` holds.
+    [[nodiscard]] SizeBasis sizeBasis() const { return sizeBasisOf(before->map, after->map); }
+    [[nodiscard]] bool knowsTensors() const {
+        return before->map.pool().known.strides && after->map.pool().known.strides;
+    }
     /// "~" if either budget is an estimate.
     [[nodiscard]] std::string_view estimateMark() const;
     /// The most severe of the findings that are new or worse.

@@ -11,6 +11,7 @@
 
 namespace kvatlas {
 
+struct DeviceSnapshot;
 struct TransferReport;
 
 /// All that the window and the reports show of one layout, and all that a saved file holds.
@@ -25,6 +26,8 @@ struct Result {
     Ledger ledger;
     Review review;
     std::optional<Agreement> agreement; ///< With the log, capture or snapshot that it came from.
+    std::shared_ptr<const DeviceSnapshot>
+        snapshot; ///< Null unless it came from one; saved as the scenario's recording.
 
     /// The plan's refusal, or out_of_memory when only its allocation fails.
     std::optional<Refusal> refusal;

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "map/wording.h"
 #include "pipeline/outlook.h"
+#include "pipeline/recorded.h"
+#include "pipeline/recorded_verdict.h"
 
 #include <algorithm>
 #include <cctype>
@@ -95,9 +97,8 @@ bool isPlannedCard(const PlanReport& plan, const DeviceInfo& device) {
 
 std::string allocationText(const Result& result) {
     const AllocationRecord& record = *result.allocation;
-    const std::string standIn = isPlannedCard(result.plan, record.device)
-                                    ? ""
-                                    : fmt::format(", standing in for the {}", result.plan.acceleratorTitle);
+    const std::string standIn =
+        !isStandIn(result) ? "" : fmt::format(", standing in for the {}", result.plan.acceleratorTitle);
     return fmt::format("Allocated on {} ({}{}): free memory fell by {}, against {} predicted.", record.device.id,
                        continuing(record.device.name), standIn, toText(record.measuredDrop),
                        toText(record.predictedDrop));
@@ -144,7 +145,8 @@ std::string assumptionsOf(const Result& result) {
 } // namespace
 
 bool isStandIn(const Result& result) {
-    return result.allocation && !isPlannedCard(result.plan, result.allocation->device);
+    return result.allocation && !result.plan.acceleratorTitle.empty() &&
+           !isPlannedCard(result.plan, result.allocation->device);
 }
 
 Verdict verdictOf(const Result& result) {
@@ -152,6 +154,11 @@ Verdict verdictOf(const Result& result) {
         .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};
     if (outlookOf(result) == Outlook::TooCloseToCall && !result.refusal)
         verdict.severity = std::max(verdict.severity, Severity::Warning);
+    if (showsRecording(result)) {
+        const std::vector<Finding>& findings = result.review.findings;
+        const bool hasError = !findings.empty() && findings.front().severity == Severity::Error;
+        wordRecording(verdict, result, hasError ? continuing(findings.front().title) : "");
+    }
     if (std::optional<std::string> text = estimateRangeText(result))
         verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = limitingRankText(result))

@@ -119,6 +119,10 @@ std::string csvReport(const Result& result) {
         if (size || category != Category::Unknown)
             sheet.row("ledger", nameOf(category), size, estimate, "", "", "", "", "");
     }
+    if (result.snapshot && result.torch) {
+        sheet.row("torch", "reserved_bytes", result.torch->reserved, "", "", "", "", "", "");
+        sheet.row("torch", "allocated_bytes", result.torch->allocated, "", "", "", "", "", "");
+    }
     for (const SkippedRule& rule : result.review.skipped)
         sheet.row("skipped_rule", rule.rule, "", "", "", "", "", "", rule.reason);
     for (const Finding& finding : result.review.findings) {
@@ -127,8 +131,8 @@ std::string csvReport(const Result& result) {
     }
     for (std::size_t index = 0; index < map.buffers().size(); ++index) {
         const MappedBuffer& buffer = map.buffers()[index];
-        sheet.row("buffer", rolesText(map, {index}), buffer.size, estimate, "", "", index, "",
-                  buffer.address ? fmt::format("at {:#x}", buffer.address->value()) : "");
+        sheet.row("buffer", map.pool().known.strides ? rolesText(map, {index}) : "", buffer.size, estimate, "", "",
+                  index, "", buffer.address ? fmt::format("at {:#x}", buffer.address->value()) : "");
     }
     for (const View& view : map.views()) {
         sheet.row("view", nameOf(view.role), view.bytesPerBlock() * view.blockCount(), estimate, view.layer,
@@ -200,7 +204,9 @@ std::string csvReport(const Comparison& comparison) {
         else if (old || now || category != Category::Unknown)
             sheet.row("ledger", nameOf(category), old, now, "", marked(isEstimate), "");
     }
-    writeWaterfall("allocated", comparison.allocated, true);
+    if (comparison.sizeBasis() != SizeBasis::Unknown)
+        writeWaterfall(comparison.sizeBasis() == SizeBasis::Planned ? "planned" : "allocated", comparison.allocated,
+                       true);
     if (comparison.needed)
         writeWaterfall("needed", *comparison.needed, false);
     for (const FindingChange& change : comparison.findings) {

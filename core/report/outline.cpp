@@ -6,6 +6,7 @@
 #include "figure/describe.h"
 #include "figure/map_figure.h"
 #include "figure/overview.h"
+#include "figure/segments_figure.h"
 #include "figure/sharing_figure.h"
 #include "figure/strides_figure.h"
 #include "report/capacity_parts.h"
@@ -148,7 +149,7 @@ Outline outlineOf(const Result& result) {
         return overviewFigure(result, {.width = width, .withFindings = false}).whole();
     };
     parts.push_back({"", Picture{overview}, Rank::Main});
-    if (isDrawn) {
+    if (isDrawn && !result.snapshot) {
         parts.push_back(
             {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(result.map.pool())(result.ledger.total()),
                          ledgerBasis(result.map.pool())),
@@ -164,6 +165,10 @@ Outline outlineOf(const Result& result) {
     addCapacity(outline, result);
     addFacts(outline, "On real memory", allocationFacts(result), Rank::Main);
     addFacts(outline, "Totals", totalFacts(result));
+    if (result.snapshot) {
+        addFacts(outline, "PyTorch's allocator", snapshotFacts(*result.snapshot));
+        addFacts(outline, "Segments", segmentFacts(*result.snapshot));
+    }
     addFacts(outline, "Groups", groupFacts(result.map.pool()));
     for (const Section& section : describeDerivations(result.plan))
         addFacts(outline, "Arithmetic: " + section.title, section.facts);
@@ -190,7 +195,9 @@ Outline outlineOf(const Comparison& comparison) {
     if (!before.map.buffers().empty() || !after.map.buffers().empty())
         parts.push_back({"Where the bytes go", LetterBars{{{"A", &before}, {"B", &after}}}, Rank::Main});
     addInWords(outline, "", changesTable("Category", ledgerChanges(comparison)));
-    addInWords(outline, "Allocated, by cause", waterfallTable(comparison.allocated, comparison.estimateMark()));
+    if (comparison.sizeBasis() != SizeBasis::Unknown)
+        addInWords(outline, sizesTitle(comparison) + ", by cause",
+                   waterfallTable(comparison.allocated, comparison.estimateMark()));
     if (comparison.needed)
         addInWords(outline, neededTitle(comparison) + ", by cause", waterfallTable(*comparison.needed, ""));
     const std::string equal = equalTensorsText(comparison);

@@ -1,0 +1,307 @@
+#include "pipeline/recorded.h"
+
+#include "base/text.h"
+#include "engine/profile.h"
+#include "map/presets.h"
+#include "memory/allocate.h"
+#include "pipeline/input_changes.h"
+#include "pipeline/inspect.h"
+#include "pipeline/recorded_checks.h"
+#include "pipeline/recorded_snapshot.h"
+#include "source/recording.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+/// The captures of a scenario, and the one that it shows.
+struct CapturedRun {
+    std::vector<Capture> captures;
+    std::size_t place = 0;
+
+    explicit CapturedRun(const Scenario& scenario) : captures(capturesIn(*scenario.recording)) {
+        std::vector<int> ranks;
+        for (const Capture& capture : captures)
+            ranks.push_back(static_cast<int>(capture.memory.rank));
+        const Count wanted = scenario.rank.value_or(captures.front().memory.rank);
+        while (place < captures.size() && captures[place].memory.rank != wanted)
+            ++place;
+        if (place == captures.size()) {
+            throw InputError(fmt::format("--rank: this source has rank{} {}, and not {}", ranks.size() > 1 ? "s" : "",
+                                         rangesText(ranks), wanted));
+        }
+    }
+
+    [[nodiscard]] const Capture& shown() const { return captures[place]; }
+    [[nodiscard]] bool isWhole() const { return captures.size() == shown().tensorParallel * shown().pipelineParallel; }
+};
+
+/// Naming an engine or a card that the capture left unknown is no edit.
+bool departsFromLaunch(const Scenario& scenario, const std::vector<Capture>& captures) {
+    if (!captures.front().launch)
+        return false;
+    const Scenario then = launchOf(captures);
+    Scenario now = then;
+    now.flags = scenario.flags;
+    now.environment = scenario.environment;
+    now.availableGib = scenario.availableGib;
+    now.strategy = scenario.strategy;
+    if (!then.engine.empty())
+        now.engine = findEngine(scenario.engine).name;
+    if (!then.accelerator.empty() && !scenario.accelerator.empty())
+        now.accelerator = scenario.accelerator;
+    return !inputChanges(then, now).empty();
+}
+
+/// Why the result is a prediction, if it is one.
+std::optional<std::string> whyPredicted(const Scenario& scenario) {
+    if (kindOfRecording(*scenario.recording) == RecordingKind::Snapshot)
+        return std::nullopt;
+    const std::vector<Capture> captures = capturesIn(*scenario.recording);
+    if (departsFromLaunch(scenario, captures)) {
+        if (!namesModel(scenario))
+            throw InputError("this capture has no model, so its settings cannot be changed; name one with --model");
+        return "The settings differ from the capture's, so this is a prediction from its model and budget.";
+    }
+    const auto isUnplanned = [](const Capture& capture) { return capture.stage == CaptureStage::Profiled; };
+    if (namesModel(scenario) && std::ranges::all_of(captures, isUnplanned))
+        return "The capture ends before the engine made a plan, so this is a prediction from its settings and budget.";
+    return std::nullopt;
+}
+
+Result asPrediction(Result result, const Scenario& scenario, std::string why) {
+    const std::vector<Capture> captures = capturesIn(*scenario.recording);
+    const Scenario launch = launchOf(captures);
+    result.scenario.recording = scenario.recording;
+    result.plan.notes.push_back({NoteKind::Unmodelled, std::move(why)});
+    if (!launch.availableGib.empty() && launch.availableGib.size() < captures.front().pipelineParallel)
+        result.plan.notes.push_back(
+            {NoteKind::Unmodelled, "The capture lacks a pipeline stage, so all get one budget."});
+    if (launch.engine.empty() || launch.accelerator.empty())
+        result.plan.notes.push_back({NoteKind::Unmodelled, "kvatlas does not know the capture's release or card."});
+    return result;
+}
+
+PlanReport reportOfCapture(const Capture& capture, const Pool& pool) {
+    const Capture::Launch launch = capture.launch.value_or(Capture::Launch());
+    PlanReport plan{.engine = launch.engine,
+                    .acceleratorTitle = launch.device,
+                    .tensorParallel = capture.tensorParallel,
+                    .pipelineParallel = capture.pipelineParallel,
+                    .rank = capture.memory.rank,
+                    .limitingRank = capture.memory.rank,
+                    .device = {.total = capture.memory.total.value_or(Bytes())},
+                    .maxModelLen = capture.maxModelLen};
+    Count layers = 0;
+    for (const Group& group : pool.groups) {
+        layers += group.layers.size();
+        if (pool.known.plan && !plan.blockSize && group.kind != GroupKind::Mamba)
+            plan.blockSize = group.demand.tokensPerBlock;
+    }
+    plan.model =
+        counted(layers, "layer cache") + (pool.known.plan ? " in " + counted(pool.groups.size(), "group") : "");
+    if (pool.known.plan && pool.known.sharing && capture.maxModelLen && pool.plannedBlocks > 0)
+        plan.neededBytes = pool.plannedBytes() / pool.plannedBlocks * pool.blocksPerRequest(*capture.maxModelLen);
+    return plan;
+}
+
+Refusal failureOf(const std::string& error) {
+    const bool isMemory = error.find("OutOfMemory") != std::string::npos || error.find("out of memory") != error.npos;
+    return {.name = isMemory ? "out_of_memory" : "start_failed",
+            .message = fmt::format("The engine stopped with \"{:.300}\".", error.substr(0, error.find('\n'))),
+            .advice = isMemory ? "Lower --gpu-memory-utilization or --kv-cache-memory-bytes, so that the plan leaves "
+                                 "room for what else is allocated."
+                               : "The engine's log has the whole trace."};
+}
+
+MemoryMap capturedMap(RecordedLayout layout) {
+    MemoryMapBuilder builder(std::move(layout.pool), Provenance::Captured);
+    for (MappedBuffer& buffer : layout.buffers)
+        builder.addBuffer(std::move(buffer));
+    for (View& view : layout.views)
+        builder.addView(std::move(view));
+    return std::move(builder).build();
+}
+
+/// Reviews the map of a result that has all else.
+void reviewCapture(Result& result, const Capture& capture, const std::vector<std::string>& assumptions) {
+    if (const Count strays = addConsumers(capture, result.map); strays > 0) {
+        result.plan.notes.push_back({NoteKind::Remark, fmt::format("Left out, as no KV buffer holds them: {}.",
+                                                                   counted(strays, "registered range"))});
+    }
+    result.map = withPresets(std::move(result.map), result.scenario.accessor, result.scenario.registered);
+    for (const std::vector<std::string>* texts : {&capture.caveats, &assumptions}) {
+        for (const std::string& text : *texts)
+            result.plan.notes.push_back({NoteKind::Unmodelled, text});
+    }
+    result.scenario.rank = capture.memory.rank;
+    result.ledger = makeLedger(result.map);
+    result.review = reviewMap(result.map);
+    result.refusal = result.map.pool().refusal;
+}
+
+Result proposedResult(const Scenario& scenario, const std::function<Outcome(const Recipe&)>& run) {
+    const CapturedRun layouts(scenario);
+    if (namesModel(scenario) || !scenario.flags.empty() || scenario.strategy != Strategy::Engine)
+        throw InputError(
+            "a proposed layout takes no model, serve flags or strategy; `kvatlas compare` sets it against one");
+    RecordedLayout layout = layoutOf(layouts.shown(), scenario.requestLength);
+    if (!scenario.availableGib.empty())
+        throw InputError("--available-gib: give a proposed layout its budget as \"memory\": {\"budget\": BYTES}");
+    Outcome outcome = run(recipeOf(layouts.shown(), layout));
+    MemoryMapBuilder builder(outcome.map.pool(), outcome.allocation ? Provenance::Allocated : Provenance::Proposed);
+    for (const MappedBuffer& buffer : outcome.map.buffers())
+        builder.addBuffer(buffer);
+    for (const View& view : outcome.map.views())
+        builder.addView(view);
+    Result result{.scenario = scenario,
+                  .plan = reportOfCapture(layouts.shown(), layout.pool),
+                  .map = std::move(builder).build(),
+                  .torch = outcome.torch,
+                  .allocation = std::move(outcome.allocation),
+                  .verification = std::move(outcome.verification)};
+    reviewCapture(result, layouts.shown(), layout.assumptions);
+    return result;
+}
+
+/// A capture of tensors alone is set against a model as a snapshot is.
+Result bareTensorsResult(const Scenario& scenario, const Capture& capture, RecordedLayout layout) {
+    Result result{.scenario = scenario, .plan = reportOfCapture(capture, layout.pool)};
+    std::vector<Bytes> sizes;
+    for (const MappedBuffer& buffer : layout.buffers)
+        sizes.push_back(buffer.size);
+    const std::optional<SizeComparison> comparison = compareSizes(scenario, sizes, "capture");
+    if (comparison) {
+        adoptNames(layout, comparison->prediction.map);
+        adoptSettings(result, comparison->prediction, false);
+    }
+    const std::vector<std::string> assumptions = layout.assumptions;
+    result.map = capturedMap(std::move(layout));
+    reviewCapture(result, capture, assumptions);
+    reportSizes(result, comparison, "capture");
+    return result;
+}
+
+Result capturedResult(const Scenario& scenario) {
+    const CapturedRun run(scenario);
+    const Capture& capture = run.shown();
+    RecordedLayout layout = layoutOf(capture, scenario.requestLength);
+    if (!capture.error.empty())
+        layout.pool.refusal = failureOf(capture.error);
+    if (!capture.launch && !layout.pool.known.plan)
+        return bareTensorsResult(scenario, capture, std::move(layout));
+
+    Result result{.scenario = scenario, .plan = reportOfCapture(capture, layout.pool)};
+    Agreement agreement{.witness = "capture", .memory = capture.memory};
+    std::string whyNot = "the capture has no model; name one with --model";
+    if (namesModel(scenario) && layout.pool.known.plan) {
+        try {
+            const Result prediction = predictionOfCapture(scenario, capture, layout.pool);
+            agreement.checks = checkCapture(layout, prediction, run.isWhole());
+            adoptNames(layout, prediction.map);
+            adoptSettings(result, prediction, std::ranges::all_of(agreement.checks, &Check::agrees));
+        } catch (const InputError& error) {
+            whyNot = fmt::format("kvatlas cannot plan this model: {}", error.what());
+        }
+    } else if (!capture.launch) {
+        requireNoSettings(scenario);
+    }
+    const std::vector<std::string> assumptions = layout.assumptions;
+    result.map = capturedMap(std::move(layout));
+    reviewCapture(result, capture, assumptions);
+    if (!run.isWhole()) {
+        result.plan.notes.push_back(
+            {NoteKind::Remark, fmt::format("The capture has {} of {}.", run.captures.size(),
+                                           counted(capture.tensorParallel * capture.pipelineParallel, "rank"))});
+    }
+    if (agreement.checks.empty()) {
+        result.agreement = std::move(agreement);
+        result.review.skipped.push_back({"prediction-mismatch", std::move(whyNot)});
+        return result;
+    }
+    std::string advice;
+    if (capture.launch && result.scenario.engine != capture.launch->engine) {
+        advice = fmt::format("The capture is of {:.80}, and was set against {}; --engine names a nearer release. What "
+                             "is drawn is the capture.",
+                             capture.launch->engine, result.scenario.engine);
+    } else if (capture.launch) {
+        advice = "What is drawn is the capture, so trust it: this engine departs from the rules that kvatlas knows, "
+                 "or has a setting that was not recorded. Predictions for other flags may be off as well.";
+    }
+    setAgreement(result, std::move(agreement), std::move(advice));
+    return result;
+}
+
+Recipe recipeOfCopy(const Result& result) {
+    const MemoryMap& map = result.map;
+    return recipeOf(CapturedRun(result.scenario).shown(), {map.pool(), map.buffers(), map.views()});
+}
+
+/// Buffers of the recorded sizes, or else of the planned ones. A buffer lives only while it has a view.
+Recipe recipeOfSizes(const MemoryMap& map) {
+    Recipe recipe{.pool = {.groups = {Group()}}, .torchAllocatorConfig = ""};
+    for (const MappedBuffer& buffer : map.buffers())
+        recipe.pool.tensors.push_back({buffer.requested.value_or(buffer.size)});
+    if (!map.pool().known.tensors && map.pool().known.sharing)
+        recipe.pool.tensors = map.pool().tensors;
+    if (recipe.pool.tensors.empty())
+        throw InputError("--allocate: this source tells of no KV buffer, so there is nothing to allocate");
+    for (std::size_t index = 0; index < recipe.pool.tensors.size(); ++index) {
+        recipe.steps.emplace_back(
+            AllocateStep{{index}, recipe.pool.tensors[index].size, {index}, fmt::format("buffer {}", index)});
+        recipe.steps.emplace_back(ViewStep{{index}, {.dtype = DType::UInt8, .axes = {{AxisKind::Block, 1, Bytes(1)}}}});
+    }
+    return recipe;
+}
+
+void requireViews(const Result& result) {
+    if (result.map.views().empty()) {
+        throw InputError("this source has no shapes or strides, so there is no view to write through; --verify and "
+                         "moving blocks need a model, a whole capture or a proposed layout");
+    }
+}
+
+} // namespace
+
+Result inspectRecording(const Scenario& scenario) {
+    if (std::optional<std::string> why = whyPredicted(scenario))
+        return asPrediction(inspect(withoutRecording(scenario)), scenario, std::move(*why));
+    const RecordingKind kind = kindOfRecording(*scenario.recording);
+    if (kind == RecordingKind::Snapshot)
+        return snapshotResult(scenario);
+    return kind == RecordingKind::Layout ? proposedResult(scenario, predict) : capturedResult(scenario);
+}
+
+Result inspectRecordingOn(const Scenario& scenario, Device& device, bool verify, const ProgressSink& progress) {
+    if (std::optional<std::string> why = whyPredicted(scenario))
+        return asPrediction(inspectOn(withoutRecording(scenario), device, verify, progress), scenario, std::move(*why));
+    const auto run = [&](const Recipe& recipe) { return allocate(recipe, device, verify, progress); };
+    if (kindOfRecording(*scenario.recording) == RecordingKind::Layout)
+        return proposedResult(scenario, run);
+    Result result = inspectRecording(scenario);
+    if (verify)
+        requireViews(result);
+    Outcome outcome = run(result.map.views().empty() ? recipeOfSizes(result.map) : recipeOfCopy(result));
+    result.allocation = std::move(outcome.allocation);
+    result.verification = std::move(outcome.verification);
+    return result;
+}
+
+std::optional<Recipe> recipeOfRecording(const Scenario& scenario) {
+    if (whyPredicted(scenario))
+        return std::nullopt;
+    if (kindOfRecording(*scenario.recording) == RecordingKind::Layout) {
+        const CapturedRun layouts(scenario);
+        return recipeOf(layouts.shown(), layoutOf(layouts.shown(), scenario.requestLength));
+    }
+    const Result result = inspectRecording(scenario);
+    requireViews(result);
+    return recipeOfCopy(result);
+}
+
+bool showsRecording(const Result& result) {
+    return result.map.provenance() == Provenance::Captured || !result.map.pool().known.start;
+}
+
+} // namespace kvatlas

@@ -1,0 +1,207 @@
+#include "pipeline/recorded_checks.h"
+
+#include "base/text.h"
+#include "map/wording.h"
+#include "pipeline/inspect.h"
+
+#include <algorithm>
+#include <array>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <map>
+#include <set>
+#include <utility>
+
+namespace kvatlas {
+namespace {
+
+std::string membersOf(const Group& group) {
+    std::vector<int> layers = group.layers;
+    std::ranges::sort(layers);
+    return fmt::format("{} in layers {}", kindText(group.kind),
+                       layers.empty() ? "of other stages" : rangesText(layers));
+}
+
+/// With `wholly`, the block count shows in it too.
+std::string formOfTensor(const View& view, bool wholly) {
+    std::vector<Count> shape;
+    std::vector<Count> strides;
+    for (const Axis& axis : view.axes) {
+        if (!wholly && axis.kind == AxisKind::Block)
+            continue;
+        shape.push_back(axis.count);
+        // The stride of an axis of length 1 means nothing.
+        if (axis.count > 1 && (wholly || axis.stride < view.blockStride()))
+            strides.push_back(axis.stride / sizeOf(view.dtype));
+    }
+    return fmt::format("layer {} as {} ({}) with strides ({})", view.layer, nameOf(view.dtype), fmt::join(shape, ", "),
+                       fmt::join(strides, ", "));
+}
+
+/// Compares two lists in any order, and words the first item that only one has.
+template <typename Item, typename Word>
+Check listCheck(std::string name, std::string label, const std::vector<Item>& observed,
+                const std::vector<Item>& predicted, std::string_view noun, const Word& word) {
+    std::multiset<std::string> seen;
+    std::multiset<std::string> expected;
+    for (const Item& item : observed)
+        seen.insert(word(item));
+    for (const Item& item : predicted)
+        expected.insert(word(item));
+    const auto textOf = [&](const auto& own, const auto& other) {
+        std::vector<std::string> only;
+        std::ranges::set_difference(own, other, std::back_inserter(only));
+        return only.empty() ? counted(own.size(), noun) : only.front();
+    };
+    return {std::move(name), std::move(label), textOf(seen, expected), textOf(expected, seen), "", seen == expected};
+}
+
+Count blockTokensOf(const Pool& pool) {
+    const auto attention = std::ranges::find_if(pool.groups, [](const Group& g) { return g.kind != GroupKind::Mamba; });
+    return attention == pool.groups.end() ? 0 : attention->demand.tokensPerBlock;
+}
+
+Bytes widestBlockOf(const Pool& pool) {
+    Bytes widest;
+    for (const Group& group : pool.groups)
+        widest = std::max(widest, group.blockBytes());
+    return widest;
+}
+
+bool demandsAlike(const BlockDemand& one, const BlockDemand& other) {
+    constexpr std::array<Count, 3> lengths = {1, 4096, Count{1} << 32U};
+    return std::ranges::all_of(lengths, [&](Count length) { return one.blocksFor(length) == other.blocksFor(length); });
+}
+
+} // namespace
+
+Result predictionOfCapture(const Scenario& scenario, const Capture& capture, const Pool& captured) {
+    Scenario launch = withoutRecording(scenario);
+    launch.rank = capture.memory.rank;
+    launch.measuredWith.reset();
+    if (launch.availableGib.empty() && capture.memory.budget && !capture.launch)
+        launch.availableGib = {capture.memory.budget->toDouble() / GiB.toDouble()};
+    Result prediction = inspect(launch);
+    const std::size_t stage = capture.memory.rank / capture.tensorParallel;
+    if (prediction.map.pool().plannedBytes() == captured.plannedBytes() || !capture.memory.budget ||
+        stage >= launch.availableGib.size())
+        return prediction;
+    // Early releases size each rank's tensors by its own budget, and not by the least.
+    launch.availableGib[stage] = capture.memory.budget->toDouble() / GiB.toDouble();
+    Result own = inspect(launch);
+    if (own.map.pool().plannedBytes() != captured.plannedBytes())
+        return prediction;
+    Pool pool = own.map.pool();
+    pool.numBlocks = prediction.map.pool().numBlocks;
+    MemoryMapBuilder builder(std::move(pool), Provenance::Predicted);
+    for (const MappedBuffer& buffer : own.map.buffers())
+        builder.addBuffer(buffer);
+    for (const View& view : own.map.views())
+        builder.addView(view);
+    own.map = std::move(builder).build();
+    return own;
+}
+
+std::vector<Check> checkCapture(const RecordedLayout& layout, const Result& prediction, bool hasAllRanks) {
+    const Pool& seen = layout.pool;
+    const Pool& expected = prediction.map.pool();
+    std::vector<Check> checks;
+    if (prediction.refusal && !expected.budgetIsEstimate && seen.known.start && !seen.refusal)
+        checks.push_back({"starts", "Start", "a start", "a refusal", prediction.refusal->message});
+    if (expected.groups.empty() && prediction.refusal)
+        return checks;
+    const bool countsBlocks = !expected.budgetIsEstimate && (hasAllRanks || seen.numBlocks >= expected.numBlocks);
+    checks.push_back(listCheck("groups", "Groups", seen.groups, expected.groups, "group", membersOf));
+    if (blockTokensOf(seen) > 0)
+        checks.push_back(countCheck("block_size", "Tokens in a block", blockTokensOf(seen), blockTokensOf(expected)));
+    checks.push_back(sizeCheck("block_bytes", "Pages of one block", widestBlockOf(seen), widestBlockOf(expected)));
+    checks.push_back(countCheck("blocks_per_request", "Blocks for a request", seen.blocksPerRequest(seen.requestLength),
+                                expected.blocksPerRequest(seen.requestLength),
+                                "of " + counted(seen.requestLength, "token")));
+    if (countsBlocks) {
+        checks.push_back(countCheck("num_blocks", "Blocks", seen.numBlocks, expected.numBlocks,
+                                    expected.budget ? "in a budget of " + toExactText(*expected.budget) : ""));
+    }
+    if (countsBlocks && seen.known.sharing)
+        checks.push_back(sizeCheck("planned_bytes", "Planned", seen.plannedBytes(), expected.plannedBytes()));
+    if (!seen.known.strides)
+        return checks;
+    if (countsBlocks) {
+        Bytes allocated;
+        for (const MappedBuffer& buffer : layout.buffers)
+            allocated += buffer.size;
+        checks.push_back(sizeCheck("allocated_bytes", "Allocated", allocated, prediction.map.allocatedBytes()));
+    }
+    const bool wholly = countsBlocks && seen.plannedBlocks == expected.plannedBlocks;
+    checks.push_back(listCheck("tensors", "Shapes and strides", layout.views, prediction.map.views(), "tensor",
+                               [&](const View& view) { return formOfTensor(view, wholly); }));
+    return checks;
+}
+
+void adoptNames(RecordedLayout& layout, const MemoryMap& predicted) {
+    Pool& pool = layout.pool;
+    const Pool& expected = predicted.pool();
+    pool.known.model = true;
+    const EngineLimits stated = std::exchange(pool.limits, expected.limits);
+    pool.limits.transferAlignment = stated.transferAlignment ? stated.transferAlignment : pool.limits.transferAlignment;
+    pool.limits.maxRegions = stated.maxRegions ? stated.maxRegions : pool.limits.maxRegions;
+    for (Group& group : pool.groups) {
+        const auto match = std::ranges::find_if(expected.groups, [&](const Group& other) {
+            return other.kind == group.kind &&
+                   std::ranges::find_first_of(other.layers, group.layers) != other.layers.end();
+        });
+        if (match == expected.groups.end())
+            continue;
+        group.copies = match->copies;
+        // A capture knows a window only to the block.
+        if (pool.known.plan && demandsAlike(group.demand, match->demand))
+            group.demand = match->demand;
+    }
+    std::multimap<std::string, const View*> byForm;
+    for (const View& view : predicted.views())
+        byForm.emplace(formOfTensor(view, true), &view);
+    for (View& view : layout.views) {
+        const std::string form = formOfTensor(view, true);
+        const auto match = byForm.lower_bound(form);
+        if (match == byForm.end() || match->first != form)
+            continue;
+        view.role = match->second->role;
+        view.rowsPerBlock = pool.known.plan ? match->second->rowsPerBlock : view.rowsPerBlock;
+        for (std::size_t index = 0; index < view.axes.size(); ++index) {
+            view.axes[index].kind = match->second->axes[index].kind;
+            view.axes[index].padding = match->second->axes[index].padding;
+        }
+        byForm.erase(match);
+    }
+}
+
+void adoptSettings(Result& result, const Result& prediction, bool explains) {
+    const PlanReport own = result.plan;
+    PlanReport& plan = result.plan;
+    if (explains) {
+        plan = prediction.plan;
+        plan.range.reset();
+        plan.notes.clear();
+        plan.adoptionTerms.clear();
+        plan.torchCode.clear();
+        std::erase_if(plan.derivations, [](const Derivation& each) { return each.topic == Topic::Budget; });
+        // The groups may be numbered otherwise here.
+        for (Derivation& derivation : plan.derivations) {
+            if (derivation.group)
+                derivation.label += fmt::format(", predicted group {}", std::exchange(derivation.group, {})->index);
+        }
+        plan.device = own.device;
+    }
+    plan.model = prediction.plan.model;
+    plan.accelerator = prediction.plan.accelerator;
+    plan.engine = own.engine.empty() ? prediction.plan.engine : own.engine;
+    plan.acceleratorTitle = own.acceleratorTitle.empty() ? prediction.plan.acceleratorTitle : own.acceleratorTitle;
+    for (const Note& note : prediction.plan.notes) {
+        if (note.kind == NoteKind::Unmodelled && !explains)
+            plan.notes.push_back({NoteKind::Remark, "Of the prediction: " + note.text});
+    }
+    result.scenario.engine = prediction.scenario.engine;
+    result.scenario.accelerator = prediction.scenario.accelerator;
+}
+
+} // namespace kvatlas

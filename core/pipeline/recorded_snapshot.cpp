@@ -1,0 +1,228 @@
+#include "pipeline/recorded_snapshot.h"
+
+#include "base/text.h"
+#include "engine/serve_line.h"
+#include "pipeline/inspect.h"
+#include "pipeline/recorded_checks.h"
+#include "source/recording.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <map>
+
+namespace kvatlas {
+namespace {
+
+/// The most that any known engine adds to a buffer to align it.
+constexpr Bytes mostAlignmentSlack = MiB * 2;
+/// A budget as a log prints it is uncertain by this much either way.
+constexpr Bytes loggedBudgetError = GiB / 200;
+constexpr std::string_view blockCountFlag = "--num-gpu-blocks-override";
+
+/// "12 x 947,552,256 B"
+std::string sizesText(const std::vector<Bytes>& sizes) {
+    constexpr std::size_t most = 3;
+    std::map<Bytes, Count, std::greater<>> counts;
+    for (const Bytes size : sizes)
+        ++counts[size];
+    std::vector<std::string> parts;
+    for (const auto& [size, count] : counts)
+        parts.push_back(fmt::format("{} x {}", grouped(count), toExactText(size)));
+    if (parts.size() > most) {
+        parts.resize(most - 1);
+        parts.push_back(counted(counts.size() - parts.size(), "smaller size"));
+    }
+    return parts.empty() ? "none" : joined(parts, " and ");
+}
+
+/// The prediction for the block count that comes nearest to `requested`.
+Result fittedPrediction(Scenario scenario, const Result& first, Bytes requested) {
+    const Bytes slack = first.ledger[Category::AlignmentPadding];
+    const Bytes body = first.map.allocatedBytes() - slack;
+    if (body.isZero() || first.map.allocatedBytes() == requested)
+        return first;
+    const Count halves = scale(2 * first.map.pool().plannedBlocks, requested.beyond(slack).count(), body.count());
+    scenario.flags.emplace_back(blockCountFlag);
+    scenario.flags.push_back(std::to_string(std::clamp<Count>((halves + 1) / 2, 1, INT32_MAX)));
+    return inspect(scenario);
+}
+
+void addFault(Review& review, Finding finding) {
+    std::erase_if(review.skipped, [&](const SkippedRule& skipped) { return skipped.rule == finding.rule; });
+    const auto isLesser = [&](const Finding& other) { return other.severity < finding.severity; };
+    review.findings.insert(std::ranges::find_if(review.findings, isLesser), std::move(finding));
+}
+
+void judgeExcess(Result& result, const SizeComparison& comparison, std::string_view witness) {
+    const Pool& plan = comparison.prediction.map.pool();
+    const Bytes requested = comparison.requested;
+    const Bytes slack = mostAlignmentSlack * result.map.buffers().size();
+    std::erase_if(result.review.skipped, [](const SkippedRule& skipped) {
+        return skipped.rule == "duplicate-allocation" || skipped.rule == "over-budget";
+    });
+    // A plan of one tensor has layers inside it that can be duplicated singly.
+    const Bytes least =
+        std::min(std::ranges::min(plan.tensors, {}, &PlannedTensor::size).size, plan.plannedBytes() / 8);
+    if (const Bytes excess = requested.beyond(plan.plannedBytes()); excess >= least + slack) {
+        addFault(result.review,
+                 {.rule = "duplicate-allocation",
+                  .severity = Severity::Error,
+                  .bytes = excess,
+                  .title = "Far more is allocated than planned",
+                  .message = fmt::format("The plan has {} in {}, but the {} has {} in {}: {:.3g} times as much. The "
+                                         "excess includes any slack, and which buffers are the copies is unknown.",
+                                         toText(plan.plannedBytes()), counted(plan.tensors.size(), "tensor"), witness,
+                                         toText(requested), counted(result.map.buffers().size(), "buffer"),
+                                         requested.toDouble() / plan.plannedBytes().toDouble()),
+                  .advice = "If the flags and the budget are those of the run, layers that should share a tensor "
+                            "allocate their own. A capture with the plan shows which."});
+    }
+    if (const Bytes excess = requested.beyond(*plan.budget); plan.budgetIsEstimate) {
+        result.review.skipped.push_back({"over-budget", "the budget is unknown"});
+    } else if (!excess.isZero() && (excess > loggedBudgetError || result.scenario.availableGib.empty())) {
+        addFault(result.review,
+                 {.rule = "over-budget",
+                  .severity = excess > slack ? Severity::Error : Severity::Warning,
+                  .bytes = excess,
+                  .title = "The cache is over its budget",
+                  .message = fmt::format("The KV buffers ask for {}, {} more than the budget of {}.{}",
+                                         toText(requested), toText(excess), toText(*plan.budget),
+                                         excess > slack ? "" : " Alignment slack could explain that."),
+                  .advice = "Check that the budget is that of the run. If it is, lower it by the excess."});
+    }
+}
+
+Pool poolOfSnapshot(const DeviceSnapshot& snapshot, const std::optional<SizeComparison>& comparison) {
+    Pool pool{.known = {.plan = false,
+                        .sharing = false,
+                        .tensors = !snapshot.cache.empty(),
+                        .strides = false,
+                        .model = comparison.has_value(),
+                        .start = false}};
+    if (comparison) {
+        const Pool& plan = comparison->prediction.map.pool();
+        const bool agrees = std::ranges::all_of(comparison->checks, &Check::agrees);
+        if (agrees) {
+            pool.groups = plan.groups;
+            pool.numBlocks = plan.numBlocks;
+            pool.plannedBlocks = plan.plannedBlocks;
+            pool.requestLength = plan.requestLength;
+        }
+        pool.known.plan = agrees;
+        pool.known.sharing = (agrees || comparison->hasBudget) && !plan.tensors.empty();
+        pool.tensors = pool.known.sharing ? plan.tensors : pool.tensors;
+        pool.budget = comparison->hasBudget && !plan.budgetIsEstimate ? plan.budget : std::nullopt;
+    }
+    // Which planned tensor a buffer belongs to is unknown, so all name the first.
+    pool.tensors.resize(std::max<std::size_t>(pool.tensors.size(), 1));
+    return pool;
+}
+
+} // namespace
+
+void requireNoSettings(const Scenario& scenario) {
+    if (!scenario.flags.empty() || !scenario.availableGib.empty() || scenario.strategy != Strategy::Engine)
+        throw InputError("flags and budgets describe a model's plan, and this source has no model; add --model PATH");
+}
+
+std::optional<SizeComparison> compareSizes(const Scenario& scenario, const std::vector<Bytes>& sizes,
+                                           std::string_view witness) {
+    if (!namesModel(scenario)) {
+        requireNoSettings(scenario);
+        return std::nullopt;
+    }
+    Scenario model = withoutRecording(scenario);
+    model.rank = model.rank.value_or(0);
+    SizeComparison comparison{inspect(model)};
+    if (sizes.empty())
+        return std::nullopt;
+    for (const Bytes size : sizes)
+        comparison.requested += size;
+    const bool fixesBlocks =
+        std::ranges::count(parseServeLine(model.flags).flags, blockCountFlag, &ServeFlag::name) > 0;
+    Result& prediction = comparison.prediction;
+    comparison.hasBudget = fixesBlocks || !prediction.map.pool().budgetIsEstimate;
+    std::string working = "by the size asked for, before the allocator rounds it";
+    if (!comparison.hasBudget) {
+        model.availableGib = {comparison.requested.toDouble() / GiB.toDouble()};
+        model.measuredWith.reset();
+        prediction = fittedPrediction(model, inspect(model), comparison.requested);
+        working = fmt::format("no budget is given, so for the {} that come nearest to the {}",
+                              counted(prediction.map.pool().plannedBlocks, "block"), witness);
+    } else if (!fixesBlocks && !model.availableGib.empty()) {
+        Result fitted = fittedPrediction(model, prediction, comparison.requested);
+        const Pool& plan = prediction.map.pool();
+        const Bytes near = fitted.map.pool().plannedBytes();
+        const Bytes error = loggedBudgetError + plan.plannedBytes() / std::max<Count>(plan.plannedBlocks, 1);
+        if (near.beyond(plan.plannedBytes()) + plan.plannedBytes().beyond(near) <= error)
+            prediction = std::move(fitted);
+    }
+    std::vector<Bytes> expected;
+    for (const MappedBuffer& buffer : prediction.map.buffers())
+        expected.push_back(buffer.size);
+    comparison.checks = {
+        sizeCheck("requested_bytes", "KV bytes", comparison.requested, prediction.map.allocatedBytes(), working),
+        {"buffers", "KV buffers", sizesText(sizes), sizesText(expected), "",
+         std::ranges::is_permutation(sizes, expected)}};
+    return comparison;
+}
+
+void reportSizes(Result& result, const std::optional<SizeComparison>& comparison, std::string_view witness) {
+    if (!comparison) {
+        result.review.skipped.push_back({"prediction-mismatch", namesModel(result.scenario)
+                                                                    ? "no KV buffer is known"
+                                                                    : "there is no model; name one with --model"});
+        return;
+    }
+    if (comparison->hasBudget && !comparison->prediction.map.pool().plannedBytes().isZero())
+        judgeExcess(result, *comparison, witness);
+    setAgreement(result, {.witness = std::string(witness), .checks = comparison->checks});
+}
+
+std::shared_ptr<const DeviceSnapshot> shownSnapshot(const Scenario& scenario) {
+    if (!scenario.recording || kindOfRecording(*scenario.recording) != RecordingKind::Snapshot)
+        return nullptr;
+    std::vector<DeviceSnapshot> devices = snapshotsIn(*scenario.recording);
+    const Count rank = scenario.rank.value_or(0);
+    // With one device, a rank can only be the model's.
+    if (rank >= devices.size() && (devices.size() > 1 || !namesModel(scenario)))
+        throw InputError(fmt::format("--rank: the snapshot has {}, counted from 0", counted(devices.size(), "device")));
+    return std::make_shared<const DeviceSnapshot>(std::move(devices[devices.size() > 1 ? rank : 0]));
+}
+
+Result snapshotResult(const Scenario& scenario) {
+    const std::shared_ptr<const DeviceSnapshot> snapshot = shownSnapshot(scenario);
+    const Count deviceCount = snapshotsIn(*scenario.recording).size();
+    const Count rank = scenario.rank.value_or(0);
+    std::vector<Bytes> sizes;
+    for (const CacheBlock& block : snapshot->cache)
+        sizes.push_back(block.requested);
+    const std::optional<SizeComparison> comparison = compareSizes(scenario, sizes, "snapshot");
+
+    MemoryMapBuilder builder(poolOfSnapshot(*snapshot, comparison), Provenance::Captured);
+    for (const CacheBlock& block : snapshot->cache)
+        builder.addBuffer({.size = block.size, .address = block.address, .requested = block.requested});
+    Result result{
+        .scenario = scenario,
+        .plan = {.model = "a PyTorch memory snapshot", .tensorParallel = std::max(deviceCount, rank + 1), .rank = rank},
+        .map = std::move(builder).build(),
+        .torch = TorchTotals{snapshot->reserved, snapshot->allocated, snapshot->isExpandable},
+        .snapshot = snapshot};
+    result.scenario.rank = rank;
+    if (comparison) {
+        adoptSettings(result, comparison->prediction, result.map.pool().known.plan);
+        result.plan.maxModelLenThatFits.reset();
+    }
+    if (deviceCount > 1) {
+        result.plan.notes.push_back(
+            {NoteKind::Unmodelled,
+             fmt::format("The snapshot has {}. Every figure is of device {}; --rank picks another.",
+                         counted(deviceCount, "device"), snapshot->device)});
+    }
+    result.ledger = makeLedger(result.map);
+    result.review = reviewMap(result.map);
+    reportSizes(result, comparison, "snapshot");
+    return result;
+}
+
+} // namespace kvatlas

@@ -1,0 +1,71 @@
+#include "source/recording_files.h"
+
+#include "base/files.h"
+#include "base/text.h"
+#include "source/pickle.h"
+#include "source/recording.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+/// `LLM.collective_rpc` returns a bare list of what a server wraps in "results".
+ModelConfig parseCaptures(std::string_view text, const std::string& origin) {
+    if (Bytes(text.size()) > maxInputSize)
+        throw InputError(fmt::format("{}: a capture is larger than the limit of {}", origin, toText(maxInputSize)));
+    if (const std::size_t open = text.find_first_of("[{"); open != std::string_view::npos && text[open] == '[')
+        return parseConfig(fmt::format("{}{{\"results\":{}\n}}", text.substr(0, open), text.substr(open)), origin);
+    return parseConfig(text, origin);
+}
+
+Scenario titledRecording(Scenario scenario, const std::filesystem::path& origin) {
+    if (scenario.modelName.empty())
+        scenario.modelName = origin.stem().string();
+    return scenario;
+}
+
+} // namespace
+
+std::optional<Scenario> recordingIn(std::string_view bytes, const std::string& origin) {
+    if (Pickle::opens(bytes))
+        return titledRecording(snapshotScenario(bytes, origin), origin);
+    if (bytes.find(fmt::format("\"{}\"", captureFormatName)) == std::string_view::npos)
+        return std::nullopt;
+    // A saved file holds its capture, and so the format's name too.
+    const ModelConfig file = parseCaptures(bytes, origin);
+    return isCapture(*file.values) ? std::optional(titledRecording(captureScenario({file}), origin)) : std::nullopt;
+}
+
+std::optional<Scenario> recordingInFolder(const std::filesystem::path& folder) {
+    namespace fs = std::filesystem;
+    std::error_code error;
+    if (fs::exists(folder / "config.json", error))
+        return std::nullopt;
+    std::vector<fs::path> paths;
+    for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
+         entry.increment(error)) {
+        if (entry->path().filename().string().starts_with("rank-") && entry->path().extension() == ".json")
+            paths.push_back(entry->path());
+    }
+    if (paths.empty())
+        return std::nullopt;
+    std::ranges::sort(paths);
+    std::vector<ModelConfig> files;
+    Bytes total;
+    for (const fs::path& path : paths) {
+        const std::string text = readFile(path);
+        total += Bytes(text.size());
+        if (total > maxInputSize) {
+            throw InputError(fmt::format("{}: its captures pass the limit of {} in all; open one rank's file",
+                                         folder.string(), toText(maxInputSize)));
+        }
+        files.push_back(parseCaptures(text, path.string()));
+        if (!isCapture(*files.back().values))
+            throw InputError(path.string() + " is not a capture");
+    }
+    return titledRecording(captureScenario(files), folder);
+}
+
+} // namespace kvatlas

@@ -1,0 +1,385 @@
+"""Records where a KV cache lies, for `kvatlas inspect`. It reads no tensor's contents and changes nothing.
+
+As a vLLM plugin, which also records a start that fails:
+    python kvatlas_capture.py install
+    KVATLAS_CAPTURE=/tmp/kv vllm serve MODEL
+    kvatlas inspect /tmp/kv
+
+As a worker extension, with this file on PYTHONPATH:
+    llm = LLM(MODEL, worker_extension_cls="kvatlas_capture.Extension")
+    json.dump(llm.collective_rpc("kvatlas_capture"), open("capture.json", "w"))
+
+On any dict of tensors, or of lists of tensors:
+    json.dump(capture_tensors(kv_caches, num_blocks), open("capture.json", "w"))
+"""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import copy
+import functools
+import importlib
+import importlib.metadata
+import json
+import logging
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+Json = dict[str, Any]
+
+HEADER = {"format": "kvatlas-capture", "version": 1}
+KINDS = {
+    "Mamba": "mamba",
+    "SlidingWindow": "sliding_window",
+    "CircularBuffer": "sliding_window",
+    "ChunkedLocal": "chunked_local",
+    "Cross": "cross",
+}
+# Only what can change the cache is recorded, so no key or token is.
+VARIABLES = r"PYTORCH_\w*ALLOC_CONF|VLLM_\w*(LAYOUT|ATTENTION_BACKEND|PARTITION|ALLOW_[LC]|MLA|AITER|ATTN_VERSION)\w*"
+SETTINGS = {
+    "parallel_config": """tensor_parallel_size pipeline_parallel_size data_parallel_size decode_context_parallel_size
+        enable_expert_parallel""",
+    "model_config": "max_model_len dtype enforce_eager disable_sliding_window",
+    "scheduler_config": "max_num_batched_tokens max_num_seqs async_scheduling disable_hybrid_kv_cache_manager",
+    "cache_config": """gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override enable_prefix_caching
+        mamba_cache_dtype mamba_ssm_cache_dtype mamba_cache_mode""",
+}
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, (list, tuple, Mapping)):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from leaves(item)
+    elif hasattr(value, "untyped_storage") and value.numel() > 0:
+        yield value
+
+
+def present(**values: Any) -> Json:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def describe_tensors(caches: Mapping[Any, Any]) -> Json:
+    tensors = [(str(name), tensor) for name, value in caches.items() for tensor in leaves(value)]
+    storages = [tensor.untyped_storage() for _, tensor in tensors]
+    # Storages that overlap, as those made from pointers can, are one buffer. Meta tensors have no address.
+    homes: dict[int, Json] = {}
+    last: Json = {}
+    for storage in sorted(storages, key=lambda each: (str(each.device), each.data_ptr())):
+        device, address, size = str(storage.device), storage.data_ptr(), storage.nbytes()
+        if address and last.get("device") == device and address < last["address"] + last["size"]:
+            last["size"] = max(last["size"], address + size - last["address"])
+        else:
+            last = homes.get(storage._cdata) or present(device=device, address=address or None, size=size)
+        homes[storage._cdata] = last
+    buffers = {id(homes[storage._cdata]): homes[storage._cdata] for storage in storages}
+    numbers = {key: number for number, key in enumerate(buffers)}
+    views = []
+    for (name, tensor), storage in zip(tensors, storages):
+        home = homes[storage._cdata]
+        start = storage.data_ptr() - home.get("address", 0)
+        view = present(
+            layer=name,
+            buffer=numbers[id(home)],
+            address=tensor.data_ptr() if "address" in home else None,
+            offset_bytes=start + tensor.storage_offset() * tensor.element_size(),
+            dtype=str(tensor.dtype).removeprefix("torch."),
+            element_bytes=tensor.element_size(),
+            shape=list(tensor.shape),
+            strides=list(tensor.stride()),
+        )
+        views.append(view)
+    return {"buffers": list(buffers.values()), "views": views}
+
+
+def capture_tensors(caches: Mapping[Any, Any], num_blocks: int | None = None) -> Json:
+    """`caches` maps each layer's name to its tensors. Without `num_blocks`, kvatlas reads it off their shapes."""
+    return {**HEADER, "stage": "allocated", **present(num_blocks=num_blocks), **describe_tensors(caches)}
+
+
+def describe_demand(group: Any, config: Any, block_size: int, is_state: bool) -> Json:
+    """Asks the engine what requests of several lengths take, so that a fork's own rules count."""
+
+    def blocks(length: int) -> int:
+        probe = copy.copy(config)
+        probe.model_config = copy.copy(config.model_config)
+        probe.model_config.max_model_len = length
+        if hasattr(group, "max_allocated_blocks_per_request"):
+            return int(group.max_allocated_blocks_per_request(probe))
+        return int(group.kv_cache_spec.max_memory_usage_bytes(probe) // group.kv_cache_spec.page_size_bytes)
+
+    long = block_size * 720720 * 2**20  # Whole blocks, however many ranks split them.
+    least, many, more = blocks(1), blocks(long), blocks(2 * long)
+    if more > many:
+        return {"block_size": long // (more - many), "extra_blocks": least - 1}
+    if many > least:
+        return {"block_size": block_size, "extra_blocks": least - 1, "token_cap": (many - least + 1) * block_size}
+    if not is_state:
+        return {"block_size": block_size, "fixed_tokens": least * block_size}
+    # Early releases leave the drafts' states out of their own count.
+    drafts = getattr(getattr(group, "kv_cache_spec", None), "num_speculative_blocks", 0)
+    return {"block_size": block_size, "fixed_tokens": 0, "extra_blocks": max(least, 1 + drafts)}
+
+
+def describe_plan(plan: Any, config: Any, borrowers: Mapping[str, str]) -> Json:
+    groups = []
+    for group in plan.kv_cache_groups:
+        spec: Any = getattr(group, "kv_cache_spec", group)
+        specs = getattr(spec, "kv_cache_specs", {})
+        owner = getattr(group, "manager_cls", None) or type(next(iter(specs.values()), spec))
+        title = " ".join(base.__name__ for base in owner.__mro__)
+        if "EncoderOnly" in title or getattr(group, "host_resident", False):
+            continue
+        kind = next((kind for word, kind in KINDS.items() if word in title), "full")
+        names = [name for name in group.layer_names if name not in borrowers]
+        pages = [specs.get(name, spec).page_size_bytes for name in names]
+        described = {"kind": kind, "layers": names, "page_size_bytes": pages[0] if len(set(pages)) == 1 else pages}
+        groups.append(described | describe_demand(group, config, spec.block_size, kind == "mamba"))
+    tensors: dict[int, Json] = {}
+    for number, tensor in enumerate(plan.kv_cache_tensors):
+        if not getattr(tensor, "host_resident", False):
+            # Those with a block stride are parts of one allocation.
+            key = -1 if getattr(tensor, "block_stride", 0) else number
+            names = getattr(tensor, "shared_by", None) or getattr(tensor, "layers", [])
+            tensors.setdefault(key, {"size": tensor.size, "shared_by": []})["shared_by"] += names
+    return {
+        "num_blocks": plan.num_blocks,
+        "max_model_len": config.model_config.max_model_len,
+        "groups": groups,
+        "planned": list(tensors.values()),
+    }
+
+
+def describe_flags(config: Any) -> list[str]:
+    """A worker never sees the command line, so this is one that gives the settings in force."""
+    cache, model = config.cache_config, config.model_config
+    values = {
+        name: getattr(getattr(config, section), name, None)
+        for section, names in SETTINGS.items()
+        for name in names.split()
+    }
+    values["kv_cache_dtype"] = cache.cache_dtype
+    values["runner"] = "pooling" if model.runner_type == "pooling" else None
+    values["attention_backend"] = getattr(getattr(getattr(config, "attention_config", 0), "backend", 0), "name", None)
+    # The engine raises a hybrid's block size by itself, past any that the flag takes.
+    if getattr(cache, "user_specified_block_size", True) and (cache.block_size <= 128 or not model.is_hybrid):
+        values["block_size"] = cache.block_size
+    if (transfer := config.kv_transfer_config) and transfer.kv_connector:
+        values["kv_transfer_config"] = json.dumps({"kv_connector": transfer.kv_connector, "kv_role": transfer.kv_role})
+    if draft := config.speculative_config:
+        method = {"method": draft.method, "num_speculative_tokens": draft.num_speculative_tokens}
+        values["speculative_config"] = json.dumps(method)
+    flags = []
+    for name, value in values.items():
+        flag = name.replace("_", "-")
+        if value is True or (value is False and name in ("enable_prefix_caching", "async_scheduling")):
+            flags.append(f"--{flag}" if value else f"--no-{flag}")
+        elif value not in (None, False, "auto") and not (value == 1 and name.endswith("parallel_size")):
+            flags += [f"--{flag}", str(value).removeprefix("torch.")]
+    return flags
+
+
+def describe_launch(worker: Any) -> Json:
+    from vllm.platforms import current_platform
+
+    package, line = {"npu": ("vllm-ascend", "ascend")}.get(current_platform.device_type, ("vllm", "vllm"))
+    model = worker.vllm_config.model_config
+    config = json.loads(json.dumps(model.hf_config.to_diff_dict(), default=str), parse_constant=str)
+    config.pop("_name_or_path", None)
+    launch = {
+        "model": re.split(r"[?#]", model.model)[0].rstrip("/").split("/snapshots/")[0].rpartition("/")[2],
+        "engine": f"{line}-{importlib.metadata.version(package)}",
+        "flags": describe_flags(worker.vllm_config),
+        "env": {name: value for name, value in os.environ.items() if re.fullmatch(VARIABLES, name)},
+        "config": config,
+    }
+    with contextlib.suppress(NotImplementedError):
+        launch["device"] = current_platform.get_device_name()
+        launch["device_bytes"] = current_platform.get_device_total_memory()
+    return launch
+
+
+def capture_worker(worker: Any, stage: str = "running", plan: Any = None) -> Json:
+    config, runner = worker.vllm_config, worker.model_runner
+    sizes = config.parallel_config
+    layers = config.compilation_config.static_forward_context
+    owners = {name: getattr(layer, "kv_sharing_target_layer_name", None) for name, layer in layers.items()}
+    borrowers = {name: owner for name, owner in owners.items() if owner}
+    recorder = getattr(worker, "kvatlas_recorder", None)
+    memory = present(
+        budget=getattr(recorder, "budget", None)
+        or config.cache_config.kv_cache_memory_bytes
+        or getattr(worker, "available_kv_cache_memory_bytes", None),
+        weights=getattr(runner, "model_memory_usage", None) or None,
+        activations=getattr(worker, "peak_activation_memory", None),
+        outside_torch=getattr(worker, "non_torch_memory", None),
+    )
+    capture: Json = {
+        **HEADER,
+        "stage": stage,
+        "rank": worker.rank % (sizes.tensor_parallel_size * sizes.pipeline_parallel_size),
+        "tensor_parallel": sizes.tensor_parallel_size,
+        "pipeline_parallel": sizes.pipeline_parallel_size,
+        "launch": describe_launch(worker),
+        "memory": {name: max(int(size), 0) for name, size in memory.items()},
+    }
+    if stage == "profiled":
+        return capture
+    capture |= describe_plan(plan or runner.kv_cache_config, config, borrowers)
+    if stage == "planned":
+        return capture
+    names = [name for group in capture["groups"] for name in group["layers"]]
+    names += [name for name, owner in borrowers.items() if owner in names]
+    capture |= describe_tensors({name: getattr(layers.get(name), "kv_cache", None) for name in names})
+    for view in capture["views"]:
+        view |= present(borrowed_from=borrowers.get(view["layer"]))
+    if cache := getattr(runner, "extensible_kv_cache", None):
+        if sum(buffer["size"] for buffer in capture["buffers"]) > cache.physical_bytes:
+            capture["caveats"] = [f"The cache is extensible: of its addresses, {cache.physical_bytes:,} B are mapped."]
+        else:
+            capture["planned"][0]["size"] = capture["memory"]["budget"] = capture["num_blocks"] * cache.bytes_per_block
+    return capture | present(registered=getattr(recorder, "registered", None) or None)
+
+
+class Extension:
+    """For --worker-extension-cls."""
+
+    def kvatlas_capture(self) -> Json:
+        return capture_worker(self)
+
+
+def watch(owner: Any, name: str, before: Callable[..., Any] | None = None, after: Callable[..., Any] | None = None,
+          failed: Callable[..., Any] | None = None) -> None:  # fmt: skip
+    """Tells the hooks of a method's arguments, result or exception. No fault of theirs reaches the engine."""
+    if not hasattr(owner, name):
+        return
+    original = getattr(owner, name)
+
+    def tell(hook: Callable[..., Any] | None, *values: Any) -> None:
+        try:
+            if hook:
+                hook(*values)
+        except Exception:
+            logging.getLogger("vllm.kvatlas").exception("kvatlas could not record %s", name)
+
+    @functools.wraps(original)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        tell(before, *args, *kwargs.values())
+        try:
+            result = original(*args, **kwargs)
+        except Exception as error:
+            tell(failed, error)
+            raise
+        tell(after, result)
+        return result
+
+    setattr(owner, name, watched)
+
+
+class Recorder:
+    """Rewrites one rank's file at each step of the start, so that the last one survives a crash."""
+
+    def __init__(self, worker: Any, folder: Path) -> None:
+        replica = worker.vllm_config.parallel_config.data_parallel_rank
+        self.worker, self.folder = worker, folder / f"replica-{replica}" if replica else folder
+        self.capture: Json = {}
+        self.budget: int | None = None
+        self.registered: list[Json] = []
+        self.registering = ""
+        self.watched: set[Any] = set()
+        worker.kvatlas_recorder = self
+        watch(worker, "determine_available_memory", after=self.profiled)
+        watch(worker, "initialize_from_config", self.planned, lambda _: self.record("allocated"), self.failed)
+        watch(worker, "compile_or_warm_up_model", after=self.warmed_up, failed=self.failed)
+        watch(worker, "extend_kv_cache", after=lambda _: self.record("running"), failed=self.failed)
+        with contextlib.suppress(ImportError):
+            factory = importlib.import_module("vllm.distributed.kv_transfer.kv_connector.factory")
+            watch(factory.KVConnectorFactory, "create_connector", after=self.connected)
+
+    def write(self, **more: Any) -> None:
+        self.capture |= more
+        self.folder.mkdir(parents=True, exist_ok=True)
+        draft = self.folder / f"rank-{self.capture['rank']}.part"
+        draft.write_text(json.dumps(self.capture))
+        draft.replace(draft.with_suffix(".json"))
+
+    def record(self, stage: str, plan: Any = None) -> None:
+        self.capture = capture_worker(self.worker, stage, plan)
+        self.write()
+
+    def profiled(self, budget: int) -> None:
+        self.budget = budget
+        self.record("profiled")
+
+    def planned(self, plan: Any, *_: Any) -> None:
+        self.record("planned", plan)
+
+    def warmed_up(self, _: Any) -> None:
+        self.record("allocated" if getattr(self.worker.model_runner, "extensible_kv_cache", None) else "running")
+
+    def failed(self, error: Exception) -> None:
+        self.write(error=f"{type(error).__name__}: {error}"[:400])
+
+    def connected(self, connector: Any) -> None:
+        def begin(*_: Any) -> None:
+            self.registered, self.registering = [], type(connector).__name__
+            self.watch_libraries()
+            self.record("allocated")
+
+        watch(connector, "register_kv_caches", begin, lambda _: setattr(self, "registering", ""))
+
+    def watch_libraries(self) -> None:
+        """By now a connector has imported its transfer library."""
+        for name in {"nixl._api", "nixl_cu12._api", "nixl_cu13._api", "rixl._api", "mooncake.engine"} & {*sys.modules}:
+            library = getattr(sys.modules[name], "TransferEngine" if "mooncake" in name else "nixl_agent")
+            if library in self.watched:
+                continue
+            self.watched.add(library)
+            if "mooncake" in name:
+                watch(library, "register_memory", lambda _, address, size, *__: self.register([(address, size)]))
+                watch(library, "batch_register_memory", lambda _, starts, sizes, *__: self.register(zip(starts, sizes)))
+            else:
+                watch(library, "get_reg_descs", lambda _, ranges, *__: self.register(ranges))
+
+    def register(self, ranges: Any) -> None:
+        if self.registering and isinstance(ranges, (list, zip)):
+            for each in (each for each in ranges if isinstance(each, tuple)):
+                self.registered.append({"name": self.registering, "address": int(each[0]), "size": int(each[1])})
+            self.write(registered=self.registered)
+
+
+def register() -> None:
+    """vLLM calls this in every process. It does nothing unless KVATLAS_CAPTURE names a folder."""
+    if folder := os.environ.get("KVATLAS_CAPTURE"):
+        module = importlib.import_module("vllm.v1.worker.worker_base")
+        wrapper = getattr(module, "WorkerWrapperBase", None)
+        wrapper = wrapper or importlib.import_module("vllm.worker.worker_base").WorkerWrapperBase
+        watch(wrapper, "init_device", lambda self: Recorder(self.worker, Path(folder).absolute()))
+
+
+def install(folder: Path) -> None:
+    """vLLM finds plugins by entry point, so this leaves what pip would, and `pip uninstall` undoes it."""
+    info = "kvatlas_capture-1.dist-info"
+    files = {
+        "kvatlas_capture.py": Path(__file__).read_text(),
+        f"{info}/METADATA": "Metadata-Version: 2.1\nName: kvatlas-capture\nVersion: 1\n",
+        f"{info}/entry_points.txt": "[vllm.general_plugins]\nkvatlas = kvatlas_capture:register\n",
+    }
+    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
+    (folder / info).mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (folder / name).write_text(text)
+    print(f"Installed in {folder}. Start vLLM with KVATLAS_CAPTURE=FOLDER.")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("command", choices=["install"])
+    parser.add_argument("folder", nargs="?", type=Path, default=sysconfig.get_path("purelib"), help="on PYTHONPATH")
+    install(parser.parse_args().folder)

@@ -1,0 +1,75 @@
+"""The capture script on real tensors, and its plugin's guarantees. tests/captures/record.py runs it inside vLLM."""
+
+import importlib.metadata
+import importlib.util
+import json
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+from types import SimpleNamespace
+
+from program import inspect
+
+RESOURCES = Path(__file__).parents[2] / "resources"
+sys.path.append(str(RESOURCES))
+
+import kvatlas_capture  # noqa: E402
+
+
+class Plugin(unittest.TestCase):
+    def test_installing_leaves_an_entry_point(self):
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run([sys.executable, RESOURCES / "kvatlas_capture.py", "install", folder], check=True)
+            (package,) = importlib.metadata.distributions(path=[folder])
+            (point,) = package.entry_points
+            self.assertEqual((point.group, point.load()), ("vllm.general_plugins", kvatlas_capture.register))
+
+    def test_a_fault_of_the_recorder_never_reaches_the_engine(self):
+        worker, told = SimpleNamespace(divide=lambda a, b: a / b), []
+        kvatlas_capture.watch(worker, "divide", before=lambda *_: {}["missing"], failed=told.append)
+        with self.assertLogs("vllm.kvatlas"):
+            self.assertEqual(worker.divide(6, b=3), 2)
+            self.assertRaises(ZeroDivisionError, worker.divide, 6, 0)
+        self.assertIsInstance(told[0], ZeroDivisionError)
+
+
+@unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
+class Tensors(unittest.TestCase):
+    def opened(self, caches, *more):
+        return inspect("-", input=json.dumps(kvatlas_capture.capture_tensors(caches, *more)))
+
+    def test_views_of_one_storage_are_one_buffer_and_stay_unchanged(self):
+        import torch
+
+        whole = torch.arange(10 * 2 * 2 * 16 * 4 * 8, dtype=torch.float32).view(10, 2, 2, 16, 4, 8)
+        before = whole.clone()
+        caches = {f"layers.{n}.attn": [whole[:, n].transpose(0, 1)] for n in range(2)}
+        result = self.opened(caches)
+        self.assertEqual(
+            [(each["address"], each["size"]) for each in result["buffers"]], [(whole.data_ptr(), whole.nbytes)]
+        )
+        for view, (tensor,) in zip(result["views"], caches.values()):
+            self.assertEqual((view["shape"], view["strides"]), (list(tensor.shape), list(tensor.stride())))
+            self.assertEqual((view["offset_bytes"], view["block_axis"]), (tensor.data_ptr() - whole.data_ptr(), 1))
+        self.assertEqual((result["summary"]["num_blocks"], result["findings"]), (10, []))
+        self.assertTrue(torch.equal(whole, before))
+
+    def test_state_cut_from_the_wrong_place_collides(self):
+        import torch
+
+        raw = torch.zeros(10 * 1024, dtype=torch.float16)
+        state = (raw[:960].view(10, 3, 32), raw[960:8640].view(10, 3, 16, 16))
+        result = self.opened({"layers.0.attn": raw.view(10, 2, 16, 4, 8), "layers.1.mixer": state}, 10)
+        self.assertEqual(result["findings"][0]["rule"], "block-collision")
+
+    def test_other_types_and_tensors_without_memory_are_taken(self):
+        import torch
+
+        result = self.opened({0: torch.empty(10, 16, 64, dtype=torch.int32, device="meta"), 1: None})
+        self.assertEqual([(each["address"], each["size"]) for each in result["buffers"]], [(None, 10 * 16 * 64 * 4)])
+
+
+if __name__ == "__main__":
+    unittest.main()
