@@ -4,6 +4,7 @@ function(kvatlas_add_core name)
     add_library(kvatlas_${name} STATIC ${sources})
     set_target_properties(kvatlas_${name} PROPERTIES LINKER_LANGUAGE CXX)
     kvatlas_compile_together(kvatlas_${name} ${name})
+    kvatlas_limit_includes(kvatlas_${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${ARGN})
     list(TRANSFORM ARGN PREPEND kvatlas_)
     target_link_libraries(kvatlas_${name} PUBLIC ${ARGN})
 endfunction()
@@ -20,11 +21,12 @@ kvatlas_add_core(pipeline source analysis)
 kvatlas_add_core(document pipeline)
 kvatlas_add_core(figure pipeline)
 kvatlas_add_core(report figure document)
+kvatlas_add_core(api document)
 add_subdirectory(cuda)
 
 # Of libcurl only the headers are used: it is loaded when a model is fetched.
 target_link_libraries(kvatlas_source PRIVATE yaml-cpp ${CMAKE_DL_LIBS})
-target_include_directories(kvatlas_source SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+target_include_directories(kvatlas_source SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
      ${PROJECT_SOURCE_DIR}/resources/* ${PROJECT_SOURCE_DIR}/samples/*)
@@ -39,6 +41,6 @@ add_custom_command(
 set_source_files_properties(embedded_files.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 
 target_sources(kvatlas_base PRIVATE embedded_files.cpp)
-target_include_directories(kvatlas_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(kvatlas_base PUBLIC KVATLAS_VERSION="${PROJECT_VERSION}")
+target_include_directories(kvatlas_base PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>)
+target_compile_definitions(kvatlas_base PUBLIC $<BUILD_INTERFACE:KVATLAS_VERSION="${PROJECT_VERSION}">)
 target_link_libraries(kvatlas_base PUBLIC fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)

@@ -32,6 +32,7 @@ if(KVATLAS_QT)
 endif()
 
 add_subdirectory(cli)
+add_subdirectory(fuzz)
 
 if(KVATLAS_BENCHMARKS)
     find_package(benchmark REQUIRED)

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstdio>
 #include <fmt/core.h>
 #include <memory>
@@ -33,7 +34,26 @@ std::error_code writeInPlace(const fs::path& path, std::string_view content) {
     return file && writeAll(file.get(), content) ? std::error_code() : lastError();
 }
 
+/// Ctrl+C waits while this lives, so that it leaves no half-written draft behind.
+class HeldInterrupts {
+public:
+    HeldInterrupts() {
+        sigset_t interrupts;
+        sigemptyset(&interrupts);
+        sigaddset(&interrupts, SIGINT);
+        sigaddset(&interrupts, SIGTERM);
+        pthread_sigmask(SIG_BLOCK, &interrupts, &m_before);
+    }
+    HeldInterrupts(const HeldInterrupts&) = delete;
+    HeldInterrupts& operator=(const HeldInterrupts&) = delete;
+    ~HeldInterrupts() { pthread_sigmask(SIG_SETMASK, &m_before, nullptr); }
+
+private:
+    sigset_t m_before{};
+};
+
 std::error_code replaceAtomically(const fs::path& path, const fs::file_status& old, std::string_view content) {
+    const HeldInterrupts held;
     std::error_code error;
     const fs::path target = fs::weakly_canonical(path, error); // A link keeps pointing at the result.
     if (error)

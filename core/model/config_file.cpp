@@ -11,6 +11,7 @@ namespace kvatlas {
 namespace {
 
 constexpr int maxDepth = 64;
+constexpr std::size_t maxValues = 4'000'000; // Each takes up to 200 bytes once parsed.
 constexpr std::string_view blanks = " \t\r\n";
 
 /// The length of the string, comment or Markdown fence line that `rest` starts with; 0 if it starts with none.
@@ -34,6 +35,7 @@ std::string toJsonWithComments(std::string_view text, const std::string& origin)
     result.reserve(text.size());
     std::size_t openComma = std::string::npos;
     int depth = 0;
+    std::size_t values = 0;
     while (!text.empty()) {
         if (const std::size_t length = opaqueLength(text); length > 0) {
             if (text.front() != '`')
@@ -51,6 +53,8 @@ std::string toJsonWithComments(std::string_view text, const std::string& origin)
         } else if ((next == '{' || next == '[') && ++depth > maxDepth) {
             throw InputError(fmt::format("{}: values are nested deeper than the limit of {}", origin, maxDepth));
         }
+        if ((next == ',' || next == '{' || next == '[') && ++values > maxValues)
+            throw InputError(fmt::format("{} holds more than the limit of {} values", origin, maxValues));
         if (blanks.find(next) == std::string_view::npos)
             openComma = next == ',' ? result.size() : std::string::npos;
 
@@ -96,10 +100,14 @@ void refuseOtherFormats(std::string_view text, const std::string& origin) {
 ModelConfig parseConfig(std::string_view text, std::string origin) {
     refuseOtherFormats(text, origin);
     auto values = std::make_shared<nlohmann::json>();
+    const std::string strict = toJsonWithComments(text, origin);
     try {
-        *values = nlohmann::json::parse(toJsonWithComments(text, origin), nullptr, true, /*ignore_comments=*/true);
+        *values = nlohmann::json::parse(strict, nullptr, true, /*ignore_comments=*/true);
     } catch (const nlohmann::json::exception& error) {
-        throw InputError(fmt::format("{} is not valid JSON: {}", origin, reasonOf(error)));
+        const auto* syntax = dynamic_cast<const nlohmann::json::parse_error*>(&error);
+        const bool endsEarly = syntax != nullptr && syntax->byte > strict.size();
+        throw InputError(fmt::format("{} is not valid JSON{}: {}", origin,
+                                     endsEarly ? ", and seems to be cut short" : "", reasonOf(error)));
     }
     if (!values->is_object())
         throw InputError(fmt::format("{} holds a JSON {}, not an object", origin, values->type_name()));

@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import json
 import os
+import shutil
 import subprocess
+import tempfile
+import unittest
+from pathlib import Path
 from typing import Any
 
 PROGRAM = os.environ["KVATLAS"]
+HAS_GUI = Path(PROGRAM).with_name("kvatlas-gui").exists()
+HAS_SANITIZER = b"__asan_init" in Path(PROGRAM).read_bytes()
 
 
 def run(*words: object, env: dict[str, str] | None = None, **options: Any) -> subprocess.CompletedProcess[str]:
@@ -21,3 +27,16 @@ def inspect(*words: object, **options: Any) -> Any:
     done = run("inspect", *words, "--format", "json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+class ProgramTest(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="kv atlas é "))
+        self.addCleanup(shutil.rmtree, self.folder)
+
+    def assert_fails(self, done: subprocess.CompletedProcess[str], status: int, *named: object) -> None:
+        """No output, and one line of message that holds all of `named`."""
+        self.assertEqual((done.returncode, done.stdout or ""), (status, ""), done.stderr)
+        self.assertEqual(done.stderr.count("\n"), 1, done.stderr)
+        for name in named:
+            self.assertIn(str(name), done.stderr)

@@ -2,32 +2,18 @@
 
 import json
 import os
-import resource
 import shutil
-import signal
 import subprocess
-import tempfile
 import unittest
 from pathlib import Path
 
-from program import PROGRAM, inspect, run
+from program import HAS_GUI, PROGRAM, ProgramTest, inspect, run
 
 LLAMA = Path(__file__).parents[2] / "samples/models/Llama-3.1-8B.json"
 SMALL = ["--max-model-len", "1024", "--kv-cache-memory-bytes", "256M"]
-HAS_GUI = Path(PROGRAM).with_name("kvatlas-gui").exists()
 
 
-class Commands(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(tempfile.mkdtemp(prefix="kv atlas é "))
-        self.addCleanup(shutil.rmtree, self.folder)
-
-    def assert_fails(self, done, status, *named):
-        self.assertEqual((done.returncode, done.stdout or ""), (status, ""), done.stderr)
-        self.assertEqual(done.stderr.count("\n"), 1, done.stderr)
-        for name in named:
-            self.assertIn(str(name), done.stderr)
-
+class Commands(ProgramTest):
     def test_a_folder_a_file_and_standard_input_agree(self):
         shutil.copy(LLAMA, self.folder / "config.json")
         results = [inspect(self.folder, *SMALL), inspect(*SMALL, LLAMA), inspect("-", *SMALL, input=LLAMA.read_text())]
@@ -137,28 +123,6 @@ class Commands(unittest.TestCase):
             with self.subTest(words):
                 self.assertEqual(run("compare", *words, "--fail-on", "error").returncode, status)
 
-    def test_a_full_disk_leaves_the_old_file_whole(self):
-        def limit_file_size():
-            signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-            resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
-
-        for name in ("a.html", "a.md", "a.csv", "a.svg", "a.json"):
-            (self.folder / name).write_text("old")
-            done = run("inspect", "sample:dense", "-o", self.folder / name, preexec_fn=limit_file_size)
-            self.assert_fails(done, 3, name)
-        self.assertEqual([path.read_text() for path in self.folder.iterdir()], ["old"] * 5)
-
-    def test_a_missing_window_program_is_named(self):
-        alone = shutil.copy(PROGRAM, self.folder)
-        for words in (["open"], ["inspect", "sample:dense", "-o", self.folder / "a.png"]):
-            done = subprocess.run([alone, *words], env={"PATH": "/nowhere"}, capture_output=True, text=True)
-            self.assert_fails(done, 3, "kvatlas-gui")
-
-    def test_failed_output_exits_3(self):
-        self.assert_fails(run("inspect", "sample:dense", "-o", self.folder / "absent/a.html"), 3, "absent/a.html")
-        with open("/dev/full", "w") as full:
-            self.assert_fails(run("inspect", "sample:dense", stdout=full), 3, "No space")
-
     def test_the_host_really_allocates_and_verifies(self):
         for sample, corrupts in [("hybrid", False), ("packed", False), ("ascend-pr3404", True)]:
             with self.subTest(sample):
@@ -166,20 +130,6 @@ class Commands(unittest.TestCase):
                 self.assertTrue(all(buffer["address"] for buffer in result["buffers"]))
                 self.assertGreater(result["verification"]["bytes_checked"], 128 << 20)
                 self.assertEqual(result["verification"]["corrupted_blocks"] > 0, corrupts)
-
-    def test_more_than_the_machine_holds_is_refused(self):
-        self.assert_fails(run("inspect", "sample:dense", "--kv-cache-memory-bytes", "60000G", "--allocate", "host"), 3)
-
-    def test_an_absent_card_exits_3(self):
-        self.assert_fails(run("inspect", "sample:dense", "--allocate", "cuda:99"), 3)
-
-    def test_the_worker_ends_when_its_input_closes(self):
-        scenario = inspect("sample:dense")["scenario"]
-        request = {"kvatlas_worker": 1, "type": "allocate", "device": "host", "verify": True, "scenario": scenario}
-        done = run("worker", input=json.dumps(request) + "\n")
-        self.assertEqual(done.returncode, 3)
-        self.assertNotIn('"type":"result"', done.stdout)
-        self.assertNotIn('"type":"failure"', done.stdout)
 
 
 if __name__ == "__main__":

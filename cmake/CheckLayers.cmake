@@ -1,0 +1,10 @@
+# Fails if a file in FOLDER includes a header from a folder of the core that is not in ALLOWED.
+file(GLOB_RECURSE sources ${FOLDER}/*.cpp ${FOLDER}/*.h ${FOLDER}/*.cu)
+list(JOIN ALLOWED "|" allowed)
+foreach(source IN LISTS sources)
+    file(STRINGS ${source} includes REGEX "^#include \"[a-z]+/")
+    list(FILTER includes EXCLUDE REGEX "\"(${allowed})/")
+    if(includes)
+        message(SEND_ERROR "${source} may include only from ${allowed}: ${includes}")
+    endif()
+endforeach()

@@ -1,0 +1,84 @@
+#include "fuzz/parsers.h"
+
+#include "document/document.h"
+#include "document/worker_protocol.h"
+#include "pipeline/inspect.h"
+#include "report/formats.h"
+#include "source/arguments.h"
+#include "source/checkpoint.h"
+#include "source/samples.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+namespace kvatlas::test {
+namespace {
+
+void report(Result made) {
+    const auto result = std::make_shared<const Result>(std::move(made));
+    (void)writeReport(result, Format::Text);
+    (void)writeReport(result, Format::Svg);
+    const std::string saved = saveResult(*result);
+    try {
+        (void)openContent(saved, "saved", {}, {}).value().saved.value();
+    } catch (const InputError& error) {
+        throw std::logic_error(std::string("a saved file does not reopen: ") + error.what());
+    }
+}
+
+void readContent(std::string_view bytes, const SourceHints& hints) {
+    if (std::optional<OpenedSource> opened = openContent(std::string(bytes), "input", {}, hints))
+        report(resultOf(std::move(*opened)));
+}
+
+/// The first byte picks the model.
+void readFlags(std::string_view bytes) {
+    static const std::vector<Sample> samples = allSamples();
+    if (bytes.empty())
+        return;
+    const Scenario& base = samples[static_cast<unsigned char>(bytes.front()) % samples.size()].scenario;
+    report(inspect(withFlagsText({.modelName = base.modelName, .config = base.config}, bytes.substr(1))));
+}
+
+/// The index, a zero byte, and then the start of every other file.
+void readCheckpoint(std::string_view bytes) {
+    const std::size_t split = std::min(bytes.find('\0'), bytes.size());
+    const auto files = [&](const std::string& name, std::size_t most) {
+        const std::string_view file =
+            name.ends_with(".json") ? bytes.substr(0, split) : bytes.substr(std::min(split + 1, bytes.size()));
+        return file.empty() ? std::nullopt : std::optional(std::string(file.substr(0, most)));
+    };
+    (void)checkpointBytes(files, bytes.size() % 2 == 0);
+}
+
+void readWorkerLine(std::string_view line) {
+    try {
+        (void)decodeRequest(line);
+    } catch (const InputError&) {
+        (void)decodeMessage(line);
+    }
+}
+
+} // namespace
+
+void exerciseParser(std::string_view parser, std::string_view bytes) try {
+    if (parser == "flags")
+        readFlags(bytes);
+    else if (parser == "checkpoint")
+        readCheckpoint(bytes);
+    else if (parser == "saved" && bytes.find("kvatlas_worker") != std::string_view::npos)
+        readWorkerLine(bytes);
+    else if (parser == "launch" || parser == "log")
+        readContent(bytes, {.model = "sample:Qwen3-Next-80B-A3B"});
+    else
+        readContent(bytes, {});
+} catch (const InputError&) { // NOLINT(bugprone-empty-catch): a refusal is the right answer to bad input
+}
+
+void isolateParsers() {
+    setenv("HF_HUB_OFFLINE", "1", 1);
+    if (std::freopen("/dev/null", "r", stdin) == nullptr)
+        std::abort();
+}
+
+} // namespace kvatlas::test
