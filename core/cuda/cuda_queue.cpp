@@ -5,6 +5,8 @@
 #include "cuda/move_kernels.h"
 #include "memory/device.h"
 
+#include <array>
+#include <utility>
 #include <vector>
 
 namespace kvatlas {
