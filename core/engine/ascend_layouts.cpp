@@ -64,12 +64,8 @@ public:
     [[nodiscard]] bool isState(const Tenant& tenant) const { return m_stage.specOf(tenant).kind == GroupKind::Mamba; }
     [[nodiscard]] Bytes sizeOf(const Tenant& tenant) const { return m_stage.specOf(tenant).pageSize * m_stage.blocks; }
 
-    /// With a connector, it takes more than it needs and keeps an aligned part.
     TensorId zeros(Bytes size, std::size_t planned, std::string purpose) {
-        if (!m_deployment.options.hasTransferConfig)
-            return m_steps.zeros(size, {planned}, std::move(purpose));
-        const TensorId padded = m_steps.zeros(size + transferAlignment, {planned}, std::move(purpose));
-        return m_steps.slice(padded, Bytes(), size, transferAlignment);
+        return alignedZeros(m_deployment, m_steps, size, planned, std::move(purpose));
     }
 
     /// A buffer for each part, which all these tenants view whole.
@@ -227,14 +223,22 @@ bool asksForTiles(const Deployment& deployment) {
     return config && Value::of(*config).member("enable_kv_nz").isTrue();
 }
 
+TensorId alignedZeros(const Deployment& deployment, StepWriter& steps, Bytes size, std::size_t planned,
+                      std::string purpose) {
+    if (!deployment.options.hasTransferConfig)
+        return steps.zeros(size, {planned}, std::move(purpose));
+    const TensorId padded = steps.zeros(size + transferAlignment, {planned}, std::move(purpose));
+    return steps.slice(padded, Bytes(), size, transferAlignment);
+}
+
 bool sharesOneBuffer(const Deployment& deployment, const Stage& stage) {
     const ServeOptions& options = deployment.options;
     const bool overlaysWindows = deployment.model.type.starts_with("gemma4") && deployment.hybridManagerOffBy.empty() &&
                                  holdsKind(stage, GroupKind::Full) && holdsKind(stage, GroupKind::SlidingWindow) &&
                                  deployment.dtype != DType::Float32 && !options.hasTransferConfig &&
                                  deployment.layout <= Layout::LBNHC;
-    return !isTiled(deployment) &&
-           (isHybrid(stage) || isStep(deployment) || overlaysWindows || joinsSparseLayers(deployment));
+    return !isTiled(deployment) && (deployment.model.traits.compressed || isHybrid(stage) || isStep(deployment) ||
+                                    overlaysWindows || joinsSparseLayers(deployment));
 }
 
 void allocateInPlanes(const Deployment& deployment, const Stage& stage, StepWriter& steps) {

@@ -18,6 +18,10 @@ inline constexpr Count tileWidth = 16;
 /// enable_kv_nz, for a latent cache.
 [[nodiscard]] bool asksForTiles(const Deployment& deployment);
 
+/// With a connector, the plugin takes more than it needs and keeps an aligned part.
+[[nodiscard]] TensorId alignedZeros(const Deployment& deployment, StepWriter& steps, Bytes size, std::size_t planned,
+                                    std::string purpose);
+
 /// Whether the groups of this stage overlay one buffer, as the plan means them to. From 0.35.
 [[nodiscard]] bool sharesOneBuffer(const Deployment& deployment, const Stage& stage);
 

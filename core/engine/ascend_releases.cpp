@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "engine/ascend_compressed.h"
 #include "engine/ascend_layouts.h"
 #include "engine/layer_setup.h"
 #include "engine/model_groups.h"
@@ -69,9 +70,9 @@ void checkAscendModel(const Deployment& deployment, Worksheet& sheet) {
                      "Serve it with --engine vllm.");
     };
     const bool isDelta = model.state && std::holds_alternative<GatedDeltaNet>(*model.state);
-    if (model.traits.compressed)
+    if (model.traits.compressed && (model.traits.kernels != OwnKernels::None || isTiled(deployment)))
         throw InputError(
-            "--engine: the cache that vllm-ascend gives a model with compressed attention is not modelled");
+            "--engine: the cache that vllm-ascend gives this model's compressed attention is not modelled");
     if (hasLayers(deployment, [](const Attention& each) { return each.valueSize > 0; }))
         refuse("V heads of another size than K's");
     if (isTiled(deployment) && (deployment.isLatent() || (model.state && !isDelta)))
@@ -158,6 +159,8 @@ void checkAscendSettings(Deployment& deployment, Worksheet& sheet) {
     }
     if (deployment.model.state && deployment.model.attention && hasPlanes(deployment) && !isTiled(deployment))
         checkPlanes(deployment, sheet);
+    if (deployment.model.traits.compressed)
+        checkCompressedSettings(deployment, sheet);
     checkCacheFormat(deployment, sheet);
     checkAdditionalConfig(deployment, sheet);
     requireQuantization(deployment, methods, sheet);
@@ -205,6 +208,10 @@ void raiseForPages(Deployment& deployment) {
 void settleReleaseBlockSize(Deployment& deployment) {
     const ServeOptions& options = deployment.options;
     const ModelSpec& model = deployment.model;
+    if (model.traits.compressed) {
+        settleCompressedBlockSize(deployment);
+        return;
+    }
     if (deployment.blockSize == 0)
         deployment.setBlockSize(kernelTokens, "the default on Ascend");
     const bool usual =
@@ -223,6 +230,8 @@ void settleReleaseBlockSize(Deployment& deployment) {
 }
 
 CacheSpec ascendSpecFor(const Deployment& deployment, std::size_t index) {
+    if (deployment.model.traits.compressed)
+        return compressedSpec(deployment, deployment.model.layers[index]);
     CacheSpec spec = layerSpec(deployment, index);
     if (const auto* indexer = std::get_if<SideCache>(&deployment.model.layers[index].kind)) {
         // It is not quantised here, and every context-parallel rank keeps the keys of all.
@@ -253,6 +262,8 @@ void planWithIndexerInLatent(Deployment& deployment, std::vector<Stage>& stages,
     for (Stage& stage : stages) {
         listStateLast(stage);
         setWorkspaceAside(deployment, stage, sheet);
+        if (deployment.model.traits.compressed)
+            continue;
         const auto isIndexer = [](const LayerCache& cache) { return cache.spec.role == Role::Indexer; };
         for (auto cache = stage.caches.begin(); cache != stage.caches.end() && cache + 1 != stage.caches.end();
              ++cache) {
@@ -271,7 +282,8 @@ void planWithReducedBudget(Deployment& deployment, std::vector<Stage>& stages, W
     for (Stage& stage : stages) {
         listStateLast(stage);
         setWorkspaceAside(deployment, stage, sheet);
-        if (stage.caches.empty() || (sharesOneBuffer(deployment, stage) && keepsPagesWhole(deployment.layout)))
+        if (stage.caches.empty() || deployment.model.traits.compressed ||
+            (sharesOneBuffer(deployment, stage) && keepsPagesWhole(deployment.layout)))
             continue;
         CachePlan scratch;
         Worksheet unread(scratch);
@@ -300,7 +312,8 @@ void checkReleasePlan(const Deployment& deployment, const std::vector<Stage>& st
     for (const Stage& stage : stages) {
         for (const CacheGroup& group : stage.grouping.groups) {
             const Count kernel = kernelBlockOf(deployment, group.spec);
-            if (group.spec.kind != GroupKind::Mamba && group.spec.blockSize % kernel != 0) {
+            if (group.spec.kind != GroupKind::Mamba && !deployment.model.traits.compressed &&
+                group.spec.blockSize % kernel != 0) {
                 sheet.refuse("block_size_unsupported",
                              fmt::format("Ascend's kernels need blocks of a multiple of {} tokens, not {}.", kernel,
                                          group.spec.blockSize),
@@ -351,6 +364,13 @@ void amendReport(const Deployment& deployment, const Stage& stage, Worksheet& sh
     }
 }
 
+void allocateRelease(const Deployment& deployment, const Stage& stage, StepWriter& steps) {
+    if (deployment.model.traits.compressed)
+        allocateCompressed(deployment, stage, steps);
+    else
+        (hasPlanes(deployment) ? allocateInPlanes : allocateInPages)(deployment, stage, steps);
+}
+
 /// A release of the plugin pairs with the vLLM of the same number.
 EngineProfile profileFor(Release release) {
     const bool isPlanar = release < pagesRelease;
@@ -368,7 +388,9 @@ EngineProfile profileFor(Release release) {
     profile.planStages = isPlanar ? planWithIndexerInLatent : planWithReducedBudget;
     profile.checkPlan = checkReleasePlan;
     profile.amendReport = amendReport;
-    profile.allocate = isPlanar ? allocateInPlanes : allocateInPages;
+    profile.rules.reset(static_cast<std::size_t>(Rule::UnpaddedTuples));
+    profile.arrange = arrangeCompressed;
+    profile.allocate = allocateRelease;
     return profile;
 }
 

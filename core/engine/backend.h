@@ -42,6 +42,7 @@ struct Backend {
     bool packsKeyValue = false; ///< (blocks, heads, tokens, K and V), with no axis for the two.
     bool tokensOutsideHalves = false; ///< Each token's K heads, then its V heads.
     bool joinsHeads = false;          ///< In one buffer its two "heads" are all of K and all of V.
+    bool takesLayerAxis = false;      ///< For a connector, all layers can lie within each block.
     Count alignedRows = 0;            ///< Blocks must lie a multiple of this many tokens' rows apart.
     std::span<const Layout> layouts;  ///< Those that it takes, the best first. Empty for any.
 

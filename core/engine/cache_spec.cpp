@@ -39,6 +39,14 @@ void setWindow(CacheSpec& spec, Count window) {
     spec.reachTokens = window;
 }
 
+/// Each step in flight, and the one before them, holds the window and the slots of its draft tokens.
+Count tailTokens(const CacheSpec& spec, const Deployment& deployment, Count usual) {
+    const Count steps = deployment.batchesInFlight;
+    const Count ahead = deployment.draftTokens() + (deployment.draft.value().samplesFromAnchor ? 0 : 1);
+    const Count tail = ceilDiv(spec.reachTokens + deployment.draftTokens() * steps + ahead, spec.blockSize) + 1;
+    return std::min(usual + ahead, checkedProduct(checkedProduct(steps + 1, tail) - 1, spec.blockSize));
+}
+
 void describe(CacheSpec& spec, const Attention& attention, const Deployment& deployment) {
     spec.heads =
         std::max<Count>(1, attention.kvHeads / (attention.isReplicated ? 1 : deployment.options.tensorParallel));
@@ -144,8 +152,8 @@ Count copiesOf(const CacheKind& kind, const Deployment& deployment) {
     if (const auto* side = std::get_if<SideCache>(&kind); side && side->part == SideCache::Part::Convolution)
         return 1;
     const auto* attention = std::get_if<Attention>(&kind);
-    const Count distinct =
-        (attention && !attention->isReplicated ? attention->kvHeads : 1) * deployment.options.contextParallel;
+    const Count distinct = (attention && !attention->isReplicated ? attention->kvHeads : 1) *
+                           ceilDiv(deployment.options.contextParallel, deployment.options.prefillContextParallel);
     return std::max<Count>(1, deployment.options.tensorParallel / distinct);
 }
 
@@ -170,6 +178,8 @@ BlockDemand demandOf(const CacheSpec& spec, const Deployment& deployment) {
         demand.tokenCap = spec.reachTokens - 1 + inFlight;
         if (deployment.model.traits.draftsInTurn)
             *demand.tokenCap += std::max<Count>(deployment.draftTokens(), 1) - 1;
+        if (spec.keepsTailOnly)
+            demand.tokenCap = tailTokens(spec, deployment, *demand.tokenCap);
         demand.extraBlocks = 1;
         break;
     case GroupKind::ChunkedLocal:

@@ -34,9 +34,10 @@ struct CacheSpec {
     Count reachTokens = 0;
     std::vector<StateTensor> states;
     Bytes pageSize;
-    Bytes strideAlignment{1};  ///< Where blocks are outermost, they must lie a multiple of this apart.
-    bool isRing = false;       ///< A window that is one block, written round and round.
-    bool isReplicated = false; ///< A state or ring that the engine keeps apart, as every rank holds it whole.
+    Bytes strideAlignment{1};   ///< Where blocks are outermost, they must lie a multiple of this apart.
+    bool isRing = false;        ///< A window that is one block, written round and round.
+    bool isReplicated = false;  ///< A state or ring that the engine keeps apart, as every rank holds it whole.
+    bool keepsTailOnly = false; ///< A draft's window that takes no blocks for the rest of a batch.
     enum class HeadAxis { Dropped, Kept, AfterTokens };
     HeadAxis headAxis = HeadAxis::Dropped; ///< In the view of a cache without V.
 

@@ -10,7 +10,7 @@ namespace kvatlas {
 
 [[nodiscard]] std::optional<Layout> connectorLayout(const Deployment& deployment);
 
-/// Warns of a connector that is not vLLM's own, or that allocates the cache itself.
+/// Warns of a connector that is not vLLM's own, or whose wish the worker does not follow.
 void noteConnectors(const Deployment& deployment, Worksheet& sheet);
 
 } // namespace kvatlas

@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "engine/cache_spec.h"
 #include "engine/connectors.h"
+#include "engine/draft_checks.h"
 #include "engine/layer_setup.h"
 #include "engine/parallelism.h"
+#include "engine/prefill_context.h"
 #include "engine/profile.h"
+#include "engine/shared_buffer.h"
 
 #include <fmt/core.h>
 
@@ -147,65 +150,18 @@ void checkEngineGeneration(const Deployment& deployment, Worksheet& sheet) {
     }
 }
 
-void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
-    using enum Speculation::Method;
-    const ServeOptions& options = deployment.options;
-    const Release release = deployment.engine.vllm;
-    if (options.asyncScheduling == true && release < Release{0, 12, 0} &&
-        (options.pipelineParallel > 1 || options.speculation)) {
-        sheet.refuse("flags_conflict",
-                     "Asynchronous scheduling works with neither pipeline parallelism nor speculative decoding.",
-                     "Remove --async-scheduling.");
-    }
-    if (!options.speculation)
-        return;
-    const ModelTraits& traits = deployment.model.traits;
-    const auto refuse = [&](std::string message) {
-        sheet.refuse("flags_conflict", std::move(message),
-                     "Use the method ngram, or name a draft model for EAGLE or MTP, in --speculative-config.");
-    };
-    switch (options.speculation->method) {
-    case DraftModel:
-        if (release < Release{0, 15, 0})
-            refuse("This release cannot speculate with a separate draft model.");
-        else
-            sheet.unmodelled("The draft model adds weights and cached layers that are not counted.");
-        break;
-    case OwnDraftLayers:
-        if (!traits.hasDraftLayers)
-            refuse("This model has no draft layers of its own to speculate with.");
-        else if (traits.draftNeedsName && !options.speculation->namesModel)
-            refuse("This release finds this model's draft layers only if the model is also named as the draft.");
-        checkRanksSuitDraft(deployment, sheet);
-        break;
-    case Eagle:
-        sheet.unmodelled("The EAGLE draft model adds weights and cached layers (usually one) that are not counted.");
-        break;
-    case Unstated:
-        sheet.unmodelled("The draft model's own config decides how it speculates, and whether vLLM accepts it. Any "
-                         "weights and cached layers that it adds are not counted.");
-        break;
-    case Ngram:
-        if (release >= Release{0, 11, 0}) // The model is checked as its own draft, ahead of its state.
-            std::ignore = checkRanksSuitModel(deployment, sheet);
-        break;
-    case Medusa:
-        break;
-    }
-}
-
 /// Each pipeline stage works on a batch, and asynchronous scheduling prepares the next meanwhile.
 Count batchesInFlight(const Deployment& deployment) {
     const EngineProfile& engine = deployment.engine;
     const ServeOptions& options = deployment.options;
     if (!engine.has(Rule::BatchesInFlight))
         return 1;
-    const bool draftsOnHost = options.speculation && options.speculation->method == Speculation::Method::Ngram;
+    const std::optional<Speculation>& speculation = options.speculation;
+    const bool waitsForTokens =
+        speculation && !speculation->readsHiddenStates() && speculation->methodName != "ngram_gpu";
     const bool isUsual = engine.has(Rule::AsyncByDefault) && !deployment.pools() && !options.usesRay &&
-                         (!draftsOnHost || engine.has(Rule::AsyncWithNgram));
-    // The first model runner, which mixtures of experts kept until 0.29, does not run ahead of a pipeline.
-    const bool runsAhead = options.pipelineParallel == 1 || engine.vllm >= Release{0, 29, 0} ||
-                           !(deployment.model.weights.hasExperts() || deployment.model.traits.hybrid);
+                         (!waitsForTokens || engine.has(Rule::AsyncWithNgram));
+    const bool runsAhead = options.pipelineParallel == 1 || !usesFirstRunner(deployment);
     return options.pipelineParallel +
            (options.asyncScheduling.value_or(isUsual) && runsAhead ? options.asyncDepth - 1 : 0);
 }
@@ -293,8 +249,7 @@ bool settleHybrid(Deployment& deployment, Worksheet& sheet) {
 
 void settleHybridManager(Deployment& deployment) {
     const ServeOptions& options = deployment.options;
-    const bool drafts = options.speculation && (options.speculation->method == Speculation::Method::Eagle ||
-                                                options.speculation->method == Speculation::Method::OwnDraftLayers);
+    const bool drafts = options.speculation && options.speculation->readsHiddenStates();
     const EngineProfile& engine = deployment.engine;
     const bool connectorNeedsOneGroup =
         options.hasTransferConfig && engine.connectorEndsHybridManager &&
@@ -390,6 +345,7 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     checkEngineGeneration(deployment, sheet);
     checkContextRanks(deployment, sheet);
     checkSpeculation(deployment, sheet);
+    shortenToDraft(deployment, sheet);
     settleScheduler(deployment, sheet);
 
     deployment.setBlockSize(deployment.options.blockSize.value_or(0), "--block-size");
@@ -415,6 +371,8 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     } else {
         settleBackend(deployment, sheet);
     }
+    checkDraftAttaches(deployment, sheet);
+    checkPrefillContext(deployment, sheet);
     const auto& state = deployment.model.state;
     if (deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&
         std::ranges::any_of(deployment.model.layers, keepsState, &CacheLayer::kind) &&

@@ -16,12 +16,22 @@ struct LayerSetup {
     Backend backend; ///< Without a title for state.
 };
 
+/// A draft model with a config of its own. Its cached layers are also appended to the served model's.
+struct Draft {
+    ModelSpec model;
+    std::optional<Count> longest;   ///< The longest request that it can follow.
+    bool looksAhead = false;        ///< Its tokens attend to later ones.
+    bool samplesFromAnchor = false; ///< The last accepted token's place yields a draft token too.
+    bool isOfOtherMethod = false;
+};
+
 /// A model, its flags and its card, with all that the engine settles before it looks at memory.
 struct Deployment {
     const EngineProfile& engine;
     const Accelerator& accelerator;
     ServeOptions options;
     ModelSpec model;
+    std::optional<Draft> draft;
 
     DType dtype = DType::BFloat16;
     DType cacheDtype = DType::BFloat16;
@@ -51,6 +61,7 @@ struct Deployment {
     /// Or one that is quantised in any other way.
     [[nodiscard]] bool hasFp8Cache() const { return cacheFormat().isQuantized(); }
     [[nodiscard]] bool isOneBuffer() const;
+    [[nodiscard]] bool isOfDraftModel(const CacheLayer& layer) const { return draft && layer.isDraft; }
     [[nodiscard]] bool pools() const { return options.pools.value_or(model.traits.pools); }
     [[nodiscard]] Count draftTokens() const { return options.speculation ? options.speculation->tokens : 0; }
 

@@ -2,6 +2,7 @@
 #include "engine/kernels.h"
 #include "engine/own_kernels.h"
 #include "engine/profile.h"
+#include "engine/shared_buffer.h"
 
 #include <fmt/core.h>
 
@@ -54,12 +55,22 @@ std::vector<Candidate> orderOnCard(const KernelNeed& need) {
         return latentOrder(need);
     return {{TritonWithFlashInfer, 30, need.hasImagePrefix()},
             {TritonWithFlashAttention, 30, need.hasImagePrefix()},
-            {FlashInfer, 0, need.generation() == 10},
+            {FlashInfer, 0, need.generation() == 10 && !(need.draft && need.draft->looksAhead && need.since(27))},
             {FlashAttention},
             {FlashInfer},
             {Triton},
             {Flex},
             {TurboQuant, 20}};
+}
+
+const std::string& backendNameFor(const Deployment& deployment, const CacheLayer& layer) {
+    const ServeOptions& options = deployment.options;
+    if (!layer.isDraft || !options.speculation)
+        return options.backend;
+    const Release release = deployment.engine.kernels;
+    const bool choosesAnew = deployment.draft && release >= Release{0, 20, 0} && release < Release{0, 29, 0} &&
+                             (usesFirstRunner(deployment) || options.speculation->draftsInBlocks());
+    return choosesAnew || !options.speculation->backend.empty() ? options.speculation->backend : options.backend;
 }
 
 std::optional<Kernels> askedFor(const std::string& name) {
@@ -132,11 +143,14 @@ Backend chooseLayerBackend(const Deployment& deployment, const CacheLayer& layer
                     latent ? Attention{.headSize = latent->latentSize + latent->ropeSize}
                            : std::get<Attention>(layer.kind),
                     latent != nullptr};
-    need.attention.hasSinks |= deployment.model.traits.hasSinks;
+    if (deployment.isOfDraftModel(layer))
+        need.draft = &*deployment.draft;
+    else
+        need.attention.hasSinks |= deployment.model.traits.hasSinks;
     if (need.attention.valueSize != 0 && need.attention.valueSize != need.attention.headSize)
         return unequalHalvesBackend(need, sheet);
 
-    if (const std::optional<Kernels> asked = askedFor(deployment.options.backend)) {
+    if (const std::optional<Kernels> asked = askedFor(backendNameFor(deployment, layer))) {
         const Backend backend = describeKernels(*asked, need);
         if (const std::string_view missing = missingFrom(*asked, need); !missing.empty()) {
             sheet.refuse("backend_unsupported", fmt::format("{} cannot run {}.", backend.title, missing),

@@ -258,6 +258,14 @@ bool takesImagePrefix(Kernels kernels, const KernelNeed& need) {
            kernels == TritonWithFlashInfer || (kernels == Rocm && !need.since(29));
 }
 
+bool takesLayerAxis(Kernels kernels, const KernelNeed& need) {
+    if (kernels == FlashMla || kernels == FlashAttentionMla)
+        return need.since(24);
+    if (kernels == FlashInferMla || kernels == CutlassMla || kernels == TritonMla)
+        return need.since(24);
+    return kernels <= Triton || (kernels == Flex && need.since(23));
+}
+
 bool takesEncoders(Kernels kernels, const KernelNeed& need) {
     if (kernels == Flex || kernels == Rocm)
         return need.attention.reach != Reach::Encoder;
@@ -284,7 +292,9 @@ int KernelNeed::flashAttentionVersion() const {
 }
 
 Backend describeKernels(Kernels kernels, const KernelNeed& need) {
-    return kernels >= FlashAttentionMla ? describeLatent(kernels, need) : describeAttention(kernels, need);
+    Backend backend = kernels >= FlashAttentionMla ? describeLatent(kernels, need) : describeAttention(kernels, need);
+    backend.takesLayerAxis = takesLayerAxis(kernels, need);
+    return backend;
 }
 
 std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {

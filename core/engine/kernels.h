@@ -64,11 +64,12 @@ struct KernelNeed {
     const CacheFormat& format;
     Attention attention; ///< For a latent, its one head.
     bool isLatent = false;
+    const Draft* draft = nullptr; ///< If the layer is a draft model's.
 
     [[nodiscard]] bool since(int minor) const;
     /// CUDA's major capability; 0 on ROCm.
     [[nodiscard]] int generation() const { return deployment.accelerator.capability / 10; }
-    [[nodiscard]] bool isSparse() const { return isLatent && deployment.model.traits.sparse; }
+    [[nodiscard]] bool isSparse() const { return isLatent && !draft && deployment.model.traits.sparse; }
     /// Image tokens attend to each other in both directions.
     [[nodiscard]] bool hasImagePrefix() const;
     [[nodiscard]] int flashAttentionVersion() const;

@@ -18,7 +18,7 @@ void settleLatentFormat(Deployment& deployment, Worksheet& sheet) {
     const CacheFormat& asked = deployment.cacheFormat();
     const bool hasNoOther = deployment.model.traits.compressed ||
                             (deployment.model.traits.sparse && deployment.accelerator.capability / 10 == 12);
-    if (asked.family == Family::PackedLatent ||
+    if (deployment.accelerator.platform > Platform::Rocm || asked.family == Family::PackedLatent ||
         !(hasNoOther || (asked.isQuantized() && std::ranges::any_of(deployment.layerSetups, isPacked))))
         return;
     if (asked.name != "auto" && asked.family != Family::Fp8) {
@@ -27,8 +27,10 @@ void settleLatentFormat(Deployment& deployment, Worksheet& sheet) {
     }
     deployment.options.cacheDtype = "fp8_ds_mla";
     deployment.cacheDtype = DType::UInt8;
-    for (LayerSetup& setup : deployment.layerSetups)
-        setup.format = &deployment.cacheFormat();
+    for (std::size_t index = 0; index < deployment.layerSetups.size(); ++index) {
+        if (!deployment.isOfDraftModel(deployment.model.layers[index]))
+            deployment.layerSetups[index].format = &deployment.cacheFormat();
+    }
     sheet.derive(Topic::Settings, "Cache format", "fp8_ds_mla", "the form in which the sparse kernels keep fp8");
 }
 
@@ -54,6 +56,15 @@ bool staysUnquantized(const CacheLayer& layer, const Deployment& deployment) {
                return entry == std::to_string(layer.number) ||
                       (entry == "sliding_window" && attention->reach == Reach::SlidingWindow);
            });
+}
+
+const CacheFormat& formatOf(const CacheLayer& layer, const Deployment& deployment) {
+    const std::optional<Speculation>& speculation = deployment.options.speculation;
+    if (staysUnquantized(layer, deployment))
+        return findCacheFormat("auto", deployment.engine.vllm);
+    if (layer.isDraft && speculation && !speculation->cacheDtype.empty())
+        return findCacheFormat(speculation->cacheDtype, deployment.engine.vllm);
+    return deployment.cacheFormat();
 }
 
 /// Gemma 4 keeps to one backend for its two head sizes.
@@ -198,10 +209,25 @@ Count stateStep(const Deployment& deployment) {
     return std::lcm(step, engine.kernels >= Release{0, 33, 0} ? std::max<Count>(checkpointStep(deployment), 1) : 1);
 }
 
+/// What the engine takes one token of attention to need, as it fits the block to a state.
+Bytes plannedTokenSize(const Deployment& deployment) {
+    const CacheFormat& format = deployment.cacheFormat();
+    const Bytes own = attentionSpec(deployment.model.attention.value(), format, deployment).bytesPerToken();
+    if (!deployment.draft || !deployment.engine.has(Rule::DraftSizesStatePage) || deployment.isLatent() ||
+        format.family == Family::TurboQuant)
+        return own;
+    const std::optional<CacheKind>& kind = deployment.draft->model.attention;
+    if (!kind || !std::holds_alternative<Attention>(*kind))
+        return own;
+    CacheSpec spec = attentionSpec(*kind, format, deployment);
+    if (deployment.options.speculation.value().tensorParallel == 1U)
+        spec.heads = std::get<Attention>(*kind).kvHeads;
+    return spec.bytesPerToken() > own ? Bytes(std::lcm(own.count(), spec.bytesPerToken().count())) : own;
+}
+
 void raiseForState(Deployment& deployment) {
     const Bytes state = plannedStateSize(deployment);
-    const Bytes perToken =
-        attentionSpec(*deployment.model.attention, deployment.cacheFormat(), deployment).bytesPerToken();
+    const Bytes perToken = plannedTokenSize(deployment);
     if (raiseForPackedState(deployment, state, perToken))
         return;
     Count step = stateStep(deployment);
@@ -270,10 +296,9 @@ void settleLayers(Deployment& deployment, Worksheet& sheet) {
     settleMixedHeadSizes(deployment);
     if (deployment.model.state)
         settleStateMode(deployment, sheet);
-    const CacheFormat& plain = findCacheFormat("auto", deployment.engine.vllm);
     std::vector<std::string> titles;
     for (const CacheLayer& layer : deployment.model.layers) {
-        LayerSetup setup{.format = staysUnquantized(layer, deployment) ? &plain : &deployment.cacheFormat()};
+        LayerSetup setup{.format = &formatOf(layer, deployment)};
         if (!keepsState(layer.kind))
             setup.backend = deployment.engine.layerBackend(deployment, layer, *setup.format, sheet);
         deployment.layerSetups.push_back(setup);
@@ -330,6 +355,9 @@ CacheSpec layerSpec(const Deployment& deployment, std::size_t index) {
     if (spec.kind == GroupKind::SlidingWindow && !spec.isLatent() && deployment.engine.has(Rule::SmallWindowBlocks)) {
         spec.setBlockSize(windowBlockSize(deployment, setup.backend, spec.bytesPerToken()));
         spec.pageSize = std::max(spec.pageSize, deployment.windowPage.value_or(Bytes()));
+        spec.keepsTailOnly = deployment.isOfDraftModel(deployment.model.layers[index]) &&
+                             deployment.engine.has(Rule::DraftKeepsTail) &&
+                             deployment.options.speculation.value().draftsInBlocks();
     }
     return spec;
 }

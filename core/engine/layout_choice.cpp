@@ -67,12 +67,6 @@ void settleHeadOrder(Deployment& deployment, Worksheet& sheet) {
 
 void settleLayout(Deployment& deployment, Worksheet& sheet) {
     if (!deployment.engine.has(Rule::OneBuffer)) {
-        if (deployment.model.traits.compressed) {
-            deployment.layout = Layout::BLHNC;
-            sheet.unmodelled("This release packs a compressed model's pages in a way of its own. These are the groups "
-                             "and offsets of vLLM 0.29, so the blocks may differ by a few percent.");
-            return;
-        }
         settleHeadOrder(deployment, sheet);
         return;
     }

@@ -25,7 +25,7 @@ WeightShard shardOf(const Deployment& deployment, LayerRange range) {
     WeightShard shard{.firstLayer = range.first,
                       .endLayer = range.end,
                       .tensorRanks = options.tensorParallel,
-                      .expertRanks = options.tensorParallel * options.dataParallel,
+                      .expertRanks = options.tensorParallel * options.dataParallel * options.prefillContextParallel,
                       .wholeExperts = options.expertParallel,
                       .loadsTowers = loadsTowers(deployment, range),
                       .elementSize = sizeOf(deployment.dtype)};
@@ -38,6 +38,24 @@ WeightShard shardOf(const Deployment& deployment, LayerRange range) {
         shard.expertWidthStep = capability == 100 ? 128 : capability == 90 ? 32 : 1;
     }
     return shard;
+}
+
+/// It runs on the last pipeline stage.
+Guess guessDraftWeights(const Deployment& deployment, LayerRange range) {
+    if (!deployment.draft || range.end != deployment.model.depth)
+        return {};
+    const WeightSpec& weights = deployment.draft->model.weights;
+    const Count ranks = deployment.options.tensorParallel;
+    const Bytes element = sizeOf(deployment.dtype);
+    Guess loaded = Guess::within(
+        shardBytes(
+            weights,
+            {.endLayer = weights.layers.size(), .tensorRanks = ranks, .expertRanks = ranks, .elementSize = element}),
+        0.9, 1.1);
+    // Only its weights tell whether a head has embeddings of its own.
+    if (deployment.options.speculation.value().readsHiddenStates())
+        loaded.most += (element * deployment.model.weights.vocabulary * weights.width / ranks).toDouble();
+    return loaded;
 }
 
 Guess guessWeights(const Deployment& deployment, LayerRange range, std::optional<double> scale) {
@@ -89,7 +107,8 @@ double samplerPeak(const Deployment& deployment) {
     // So many copies of the float32 logits are alive at once. Before 0.17 it sorted them.
     const double copies = deployment.engine.vllm >= Release{0, 17, 0} ? 3.5 : 9.5;
     const Bytes logits = sizeOf(DType::Float32) * weights.vocabulary * deployment.maxSequences;
-    return copies * logits.toDouble() + (sizeOf(deployment.dtype) * 2 * weights.width * deployment.batchedTokens).toDouble();
+    return copies * logits.toDouble() +
+           (sizeOf(deployment.dtype) * 2 * weights.width * deployment.batchedTokens).toDouble();
 }
 
 /// The profile run pushes one full batch through the layers and then samples, so its peak is the larger of the two.
@@ -139,7 +158,7 @@ double activationsPerToken(const Deployment& deployment) {
 
 MemoryUse estimateMemoryUse(const Deployment& deployment, LayerRange range) {
     const std::optional<double> scale = checkpointScale(deployment.model.weights);
-    return {.weights = guessWeights(deployment, range, scale),
+    return {.weights = guessWeights(deployment, range, scale) + guessDraftWeights(deployment, range),
             .followsCheckpoint = scale.has_value(),
             .activations = guessActivations(deployment, range),
             .workspaces = guessWorkspaces(deployment),

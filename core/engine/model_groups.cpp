@@ -1,6 +1,7 @@
 #include "engine/model_groups.h"
 
 #include "base/text.h"
+#include "engine/compressed_groups.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>
@@ -15,7 +16,8 @@ bool shareIds(const LayerCache& one, const LayerCache& other) {
     const CacheSpec& left = one.spec;
     const CacheSpec& right = other.spec;
     return left.kind == right.kind && left.reachTokens == right.reachTokens && left.blockSize == right.blockSize &&
-           left.isRing == right.isRing && left.isReplicated == right.isReplicated &&
+           left.keepsTailOnly == right.keepsTailOnly && left.isRing == right.isRing &&
+           left.isReplicated == right.isReplicated &&
            (left.kind != GroupKind::Mamba || left.pageSize == right.pageSize);
 }
 
@@ -64,6 +66,11 @@ bool promoteLocalLayers(Caches& caches) {
     });
 }
 
+bool mixesLatentAndWindow(const Caches& caches) {
+    return std::ranges::any_of(caches, &CacheSpec::isLatent, &LayerCache::spec) &&
+           std::ranges::any_of(caches, [](const auto& cache) { return cache.spec.kind == GroupKind::SlidingWindow; });
+}
+
 /// Brings every page to the size of the largest. False if one can be neither grown nor padded.
 bool unifyPages(const EngineProfile& engine, Caches& caches) {
     Bytes largest;
@@ -88,10 +95,17 @@ bool unifyPages(const EngineProfile& engine, Caches& caches) {
 
 Grouping groupEqualPages(const EngineProfile& engine, const Caches& caches) {
     const std::vector<Caches> buckets = bucketsOf(caches, engine.has(Rule::OneBuffer) ? shareIds : haveEqualSpecs);
-    const auto [rarest, commonest] = std::ranges::minmax_element(buckets, {}, &Caches::size);
+    std::vector<std::size_t> sizes;
+    for (const Caches& bucket : buckets) {
+        const bool isDraftWindow =
+            bucket.front().spec.kind == GroupKind::SlidingWindow && std::ranges::all_of(bucket, &LayerCache::isDraft);
+        if (!isDraftWindow || !engine.has(Rule::DraftWindowsApart) || sizes.empty())
+            sizes.push_back(bucket.size());
+    }
+    const auto [rarest, commonest] = std::ranges::minmax(sizes);
     const std::size_t quarters = engine.has(Rule::WiderEqualKinds) ? 6 : 5;
-    const bool padsUp = engine.has(Rule::NearlyEqualKinds) && 4 * commonest->size() < quarters * rarest->size();
-    const std::size_t length = (padsUp ? commonest : rarest)->size();
+    const bool padsUp = engine.has(Rule::NearlyEqualKinds) && 4 * commonest < quarters * rarest;
+    const std::size_t length = padsUp ? commonest : rarest;
     const bool deals = engine.has(Rule::DealtLayers);
 
     Grouping grouping{.working = fmt::format("layers with the same cache, {} at most {}, the count of the {} kind",
@@ -135,18 +149,7 @@ std::optional<Count> repeatsPerGroup(const std::vector<Bucket>& buckets) {
             least = std::max(least, bucket.byPage.size() > 1 ? bucket.repeats() : 0);
         }
     }
-    if (least == 0)
-        return std::nullopt;
-    const auto paddingWith = [&](Count length) {
-        Count padding = 0;
-        for (const Count count : repeats)
-            padding += roundUp(count, length) - count;
-        return padding;
-    };
-    Count best = least;
-    for (Count length = least; length <= std::ranges::max(repeats); ++length)
-        best = paddingWith(length) <= paddingWith(best) ? length : best;
-    return best;
+    return least == 0 ? std::nullopt : std::optional(lengthWithLeastPadding(repeats, least));
 }
 
 /// When blocks are outermost, pages need not be equal: a group's pages lie side by side in one block.
@@ -174,18 +177,7 @@ Grouping groupSideBySide(const Caches& caches) {
             const Count inBlock = std::max<Count>(block / bucket.caches.front().spec.pageSize, 1);
             count = std::max(count, ceilDiv(bucket.caches.size(), inBlock));
         }
-        std::vector<Caches> hands(count);
-        if (count == 1 || !bucket.isBalanced()) {
-            for (std::size_t index = 0; index < bucket.caches.size(); ++index)
-                hands[index % count].push_back(bucket.caches[index]);
-        } else {
-            for (std::size_t index = 0; index < bucket.caches.size(); ++index) {
-                const std::size_t repeat = index / bucket.byPage.size();
-                hands[repeat % count].push_back(bucket.byPage[index % bucket.byPage.size()][repeat]);
-            }
-        }
-        std::erase_if(hands, [](const Caches& hand) { return hand.empty(); });
-        for (Caches& hand : hands)
+        for (Caches& hand : count == 1 ? std::vector<Caches>{bucket.caches} : dealTuples(bucket.caches, count))
             grouping.groups.push_back(groupOf(std::move(hand)));
     }
     return grouping;
@@ -211,6 +203,35 @@ Grouping groupIndexersLast(const Deployment& deployment, Caches caches, Workshee
 
 } // namespace
 
+std::vector<Caches> bucketsSharingIds(const Caches& caches) {
+    return bucketsOf(caches, shareIds);
+}
+
+Count lengthWithLeastPadding(const std::vector<Count>& counts, Count least) {
+    const auto paddingWith = [&](Count length) {
+        Count padding = 0;
+        for (const Count count : counts)
+            padding += roundUp(count, length) - count;
+        return padding;
+    };
+    Count best = least;
+    for (Count length = least; length <= std::ranges::max(counts); ++length)
+        best = paddingWith(length) <= paddingWith(best) ? length : best;
+    return best;
+}
+
+std::vector<Caches> dealTuples(const Caches& caches, Count count) {
+    Bucket bucket{caches, bucketsOf(caches, haveEqualPages)};
+    if (!bucket.isBalanced())
+        bucket.byPage = {caches};
+    std::vector<Caches> hands(std::min(count, bucket.repeats()));
+    for (std::size_t index = 0; index < caches.size(); ++index) {
+        const std::size_t repeat = index / bucket.byPage.size();
+        hands[repeat % count].push_back(bucket.byPage[index % bucket.byPage.size()][repeat]);
+    }
+    return hands;
+}
+
 Grouping groupWholeModel(const Deployment& deployment, std::vector<LayerCache> caches, Worksheet& sheet) {
     const EngineProfile& engine = deployment.engine;
     if (deployment.model.traits.kernels == OwnKernels::NemotronSparse &&
@@ -235,10 +256,18 @@ Grouping groupWholeModel(const Deployment& deployment, std::vector<LayerCache> c
     }
     if (areAll(caches, engine.has(Rule::UnequalPagesInGroup) ? shareIds : haveEqualSpecs))
         return {.groups = {groupOf(std::move(caches))}, .working = "every layer keeps the same tokens"};
-    if (interleavesLayers(deployment.layout) && !areAll(caches, haveEqualPages))
+    if (groupsInTuples(deployment)) {
+        if (Grouping grouping = groupInTuples(deployment, caches); !grouping.groups.empty())
+            return grouping;
+    } else if (interleavesLayers(deployment.layout) && !areAll(caches, haveEqualPages)) {
         return groupSideBySide(caches);
-    if (unifyPages(engine, caches))
-        return groupEqualPages(engine, caches);
+    } else if (Caches unified = caches; unifyPages(engine, unified)) {
+        return groupEqualPages(engine, unified);
+    } else if (engine.has(Rule::WindowsBesideLatent) && mixesLatentAndWindow(caches) && promoteLocalLayers(caches) &&
+               areAll(caches, shareIds)) {
+        return {.groups = {groupOf(std::move(caches))},
+                .working = "the pages cannot be made equal, so sliding layers keep every token"};
+    }
     sheet.refuse("page_sizes_differ", "The layers' pages differ in size, and this release cannot make them equal.",
                  "Try a later release, another --kv-cache-dtype or another --tensor-parallel-size.");
     return {};

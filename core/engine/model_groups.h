@@ -7,4 +7,13 @@ namespace kvatlas {
 /// The groups of the releases after 0.10.2, for all stages' caches together. None if the engine finds no way.
 [[nodiscard]] Grouping groupWholeModel(const Deployment& deployment, std::vector<LayerCache> caches, Worksheet& sheet);
 
+/// Layers that can use one list of block ids, in the order in which they are met.
+[[nodiscard]] std::vector<std::vector<LayerCache>> bucketsSharingIds(const std::vector<LayerCache>& caches);
+
+/// The longest of the lengths from `least` up to which the counts are rounded with the least padding.
+[[nodiscard]] Count lengthWithLeastPadding(const std::vector<Count>& counts, Count least);
+
+/// Deals the layers to at most `count` groups. If each page size is as common, one of each goes at a time.
+[[nodiscard]] std::vector<std::vector<LayerCache>> dealTuples(const std::vector<LayerCache>& caches, Count count);
+
 } // namespace kvatlas

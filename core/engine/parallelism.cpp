@@ -1,6 +1,7 @@
 #include "engine/parallelism.h"
 
 #include "base/text.h"
+#include "engine/prefill_context.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>
@@ -70,7 +71,8 @@ std::optional<Fault> cacheLayerFault(const Deployment& deployment, Count ranks) 
 std::optional<Fault> mlpFault(const Deployment& deployment, Count ranks) {
     const ServeOptions& options = deployment.options;
     const WeightSpec& weights = deployment.model.weights;
-    const Count expertRanks = options.expertParallel ? 1 : ranks * options.dataParallel;
+    const Count expertRanks =
+        options.expertParallel ? 1 : ranks * options.dataParallel * options.prefillContextParallel;
     const auto fault = [&](std::string_view what, Count width, Count parts, Count blockWidth) -> std::optional<Fault> {
         const Count block = parts > 1 ? blockWidth : 1;
         if (width % (parts * block) == 0)
@@ -132,7 +134,9 @@ void checkRanksSuitDraft(const Deployment& deployment, Worksheet& sheet) {
 
 void checkContextRanks(const Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
-    if (options.tensorParallel % options.contextParallel != 0) {
+    if (options.prefillContextParallel > 1) {
+        checkPrefillRanks(deployment, sheet);
+    } else if (options.tensorParallel % options.contextParallel != 0) {
         sheet.refuse("dcp_unsupported",
                      fmt::format("{} context-parallel ranks do not divide the tensor-parallel size of {}.",
                                  options.contextParallel, options.tensorParallel),

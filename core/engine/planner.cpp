@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/budget.h"
+#include "engine/draft_model.h"
 #include "engine/profile.h"
 #include "engine/stage_report.h"
 #include "engine/step_writer.h"
@@ -17,6 +18,9 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
     const Accelerator& accelerator =
         findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
     ServeOptions options = readServeOptions(scenario.flags, scenario.environment, engine.vllm);
+    const std::optional<DraftSource> draft = localDraft(options.speculation);
+    if (options.speculation && draft)
+        settleDraftMethod(*options.speculation, *draft, engine.vllm);
     const bool drafts = options.speculation && options.speculation->method == Speculation::Method::OwnDraftLayers;
     const ReadOptions reading{.release = engine.vllm,
                               .overrides = options.overrides,
@@ -34,7 +38,11 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
         throw InputError(fmt::format("--rank: expected 0 to {} with these flags, not {}", ranks - 1, *scenario.rank));
     if (scenario.requestLength && (scenario.requestLength == 0U || scenario.requestLength > maxTokens))
         throw InputError(fmt::format("--request-len: expected a whole number from 1 to {}", grouped(maxTokens)));
-    return {.engine = engine, .accelerator = accelerator, .options = std::move(options), .model = std::move(model)};
+    Deployment deployment{
+        .engine = engine, .accelerator = accelerator, .options = std::move(options), .model = std::move(model)};
+    if (deployment.options.speculation && deployment.options.speculation->needsConfig() && !deployment.model.notLoaded)
+        addDraftModel(deployment, draft);
+    return deployment;
 }
 
 void reportInputs(const Deployment& deployment, Worksheet& sheet) {

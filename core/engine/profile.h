@@ -49,6 +49,9 @@ struct EngineProfile {
     /// With Rule::WholeModelGroups.
     void (*planStages)(Deployment&, std::vector<Stage>&, Worksheet&) = planStagesTogether;
 
+    /// Deals a stage's grouped layers to tensors, where the i-th of every group do not simply share one.
+    void (*arrange)(const Deployment&, Stage&) = nullptr;
+
     // Memory
     /// Sets the engine's limits, and refuses what fails once the plan is made.
     void (*checkPlan)(const Deployment&, const std::vector<Stage>&, Worksheet&) = nullptr;

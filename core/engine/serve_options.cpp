@@ -7,7 +7,6 @@
 #include "model/formula.h"
 #include "model/model_spec.h"
 
-#include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -16,10 +15,9 @@ namespace {
 
 constexpr Count maxRanks = 4096;
 constexpr Count maxBlockSize = Count{1} << 20U;
-constexpr Count maxDraftTokens = 1024;
 constexpr Bytes maxBudget = GiB * (Count{1} << 20U);
 
-constexpr std::array<std::string_view, 23> planVariables = {"MLA_KV_PACKING_SIZE",
+constexpr std::array<std::string_view, 24> planVariables = {"MLA_KV_PACKING_SIZE",
                                                             "MLA_TRANSPOSE_KV_CACHE",
                                                             "MODEL_IMPL_TYPE",
                                                             "NEW_MODEL_DESIGN",
@@ -41,6 +39,7 @@ constexpr std::array<std::string_view, 23> planVariables = {"MLA_KV_PACKING_SIZE
                                                             "VLLM_ROCM_USE_AITER_MLA",
                                                             "VLLM_SSM_CONV_STATE_LAYOUT",
                                                             "VLLM_USE_V1",
+                                                            "VLLM_USE_V2_MODEL_RUNNER",
                                                             "VLLM_XLA_USE_SPMD"};
 
 void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
@@ -48,6 +47,9 @@ void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
     options.pipelineParallel = flags.count("--pipeline-parallel-size", maxRanks).value_or(1);
     options.contextParallel = flags.count("--decode-context-parallel-size", maxRanks).value_or(1);
     options.contextTurn = flags.count("--cp-kv-cache-interleave-size", maxTokens).value_or(1);
+    options.prefillContextParallel = flags.count("--prefill-context-parallel-size", maxRanks).value_or(1);
+    if (const auto exchange = flags.text("--dcp-comm-backend"))
+        options.exchangesAllToAll = exchange == "a2a";
     options.dataParallel = flags.count("--data-parallel-size", maxRanks).value_or(1);
     const auto length = flags.text("--max-model-len");
     options.fitsLength = length == "auto" || length == "-1";
@@ -137,8 +139,9 @@ void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
         graphs = flags.text("--compilation-config").value_or(graphs);
     else if (const auto config = flags.object("--compilation-config"); config && config->contains("cudagraph_mode"))
         graphs = Value::of(*config).member("cudagraph_mode").text();
-    options.capturesGraphs = !flags.isOn("--enforce-eager").value_or(false) && graphs != "0" && graphs != "1" &&
-                             graphs != "NONE" && graphs != "PIECEWISE" && graphs != "none" && graphs != "piecewise";
+    options.runsEagerly =
+        flags.isOn("--enforce-eager").value_or(false) || graphs == "0" || graphs == "NONE" || graphs == "none";
+    options.capturesGraphs = !options.runsEagerly && graphs != "1" && graphs != "PIECEWISE" && graphs != "piecewise";
 
     if (const auto config = flags.object("--attention-config")) {
         for (const auto& [key, value] : config->items()) {
@@ -190,51 +193,17 @@ void readTransfer(FlagValues& flags, ServeOptions& options) {
     }
     options.receivesCache = transfer.member("kv_role").isTrue() && transfer.member("kv_role").text() != "kv_producer";
     options.transfersByLayer = transfer.member("kv_connector_extra_config.use_layerwise").isTrue();
-    options.crossLayerBlocks = transfer.member("kv_connector_extra_config.enable_cross_layers_blocks").isTrue();
+    const Value crosses = transfer.member("kv_connector_extra_config.enable_cross_layers_blocks");
+    options.crossLayerBlocks = crosses.isTrue() && crosses.text() != "False" && crosses.text() != "false";
     if (const nlohmann::json* inner = transfer.member("kv_connector_extra_config.connectors").container()) {
         for (const nlohmann::json& entry : *inner)
             options.connectors.push_back(Value::of(entry).member("kv_connector").text());
     }
 }
 
-void readSpeculation(FlagValues& flags, ServeOptions& options, Release release) {
-    using enum Speculation::Method;
-    const auto given = flags.object("--speculative-config");
-    nlohmann::json config = given ? *given : nlohmann::json();
-    for (const std::string key : {"method", "model"}) {
-        if (const auto value = flags.text("--spec-" + key))
-            config[key] = *value;
-    }
-    if (const auto count = flags.count("--spec-tokens", maxDraftTokens))
-        config["num_speculative_tokens"] = *count;
-    if (config.is_null())
-        return;
-    const Value speculation = Value::of(config);
-    const double tokens = speculation.member("num_speculative_tokens").number();
-    if (tokens < 1 || tokens > maxDraftTokens || tokens != std::floor(tokens)) {
-        throw InputError(fmt::format("--speculative-config: num_speculative_tokens must be a whole number from 1 to {}",
-                                     maxDraftTokens));
-    }
-    const Value method = speculation.member("method");
-    const Value model = speculation.member("model");
-    const auto names = [&](std::string_view word) {
-        return method.contains(Value(word)) || (method.isNull() && model.contains(Value(word)));
-    };
-    Speculation result{.method = Unstated, .tokens = static_cast<Count>(tokens), .namesModel = !model.isNull()};
-    if (names("ngram") || names("suffix"))
-        result.method = Ngram;
-    else if (names("draft_model"))
-        result.method = DraftModel;
-    else if (names("extract_hidden_states") || names("dflash") || names("dspark"))
-        result.method = Unstated;
-    else if (names("mtp") || model.isNull())
-        result.method = OwnDraftLayers;
-    else if (names("eagle") || names("EAGLE"))
-        result.method = Eagle;
-    else if (names("medusa"))
-        result.method = Medusa;
-    options.speculation = result;
-    if (method == Value(std::string_view("mtp")) && release < Release{0, 11, 0}) {
+void readDraftFlags(FlagValues& flags, ServeOptions& options, Release release) {
+    options.speculation = readSpeculation(flags);
+    if (options.speculation && options.speculation->methodName == "mtp" && release < Release{0, 11, 0}) {
         options.notes.push_back({NoteKind::Remark, "The speculative method mtp is read as the model's own, such as "
                                                    "deepseek_mtp; vLLM 0.10.2 itself rejects that name."});
     }
@@ -261,8 +230,7 @@ void noteUnmodelledFlags(FlagValues& flags, ServeOptions& options) {
         std::string_view harmlessValue;
         std::string_view effect;
     };
-    static constexpr std::array<Flag, 12> unmodelled = {{
-        {"--prefill-context-parallel-size", "1", "adds ranks that may split each request's cache"},
+    static constexpr std::array<Flag, 11> unmodelled = {{
         {"--use-replayssm", "", "adds a ring of recent inputs to every state"},
         {"--prefix-match-unit", "", "must divide every group's block size, which is not checked"},
         {"--model-class-overrides", "", "makes the engine build the model from other code"},
@@ -341,6 +309,8 @@ void readVariables(const Environment& environment, ServeOptions& options, Releas
     options.layerPartition = parsePartition(text("VLLM_PP_LAYER_PARTITION"));
     if (release < Release{0, 11, 1})
         options.useV1 = isNumberOn("VLLM_USE_V1");
+    if (release >= Release{0, 12, 0})
+        options.secondRunner = isNumberOn("VLLM_USE_V2_MODEL_RUNNER");
     options.allowLongContext = isWordOn("VLLM_ALLOW_LONG_MAX_MODEL_LEN");
     options.allowChunkedHybrid = isNumberOn("VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE");
     options.latentAttention = !isNumberOn("VLLM_MLA_DISABLE").value_or(false);
@@ -381,7 +351,7 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     readVariables(environment, options, release);
     for (const auto read : {readSwitches, readOverrides, readTransfer, noteUnmodelledFlags})
         read(flags, options);
-    for (const auto read : {readSizes, readDtypes, readSpeculation, readLaterFlags})
+    for (const auto read : {readSizes, readDtypes, readDraftFlags, readLaterFlags})
         read(flags, options, release);
     if (release < Release{0, 11, 0})
         readV0Flags(flags, options);

@@ -6,16 +6,9 @@
 #include "engine/host_cache.h"
 #include "engine/plan.h"
 #include "engine/scenario.h"
+#include "engine/speculation.h"
 
 namespace kvatlas {
-
-struct Speculation {
-    enum class Method { Ngram, OwnDraftLayers, Eagle, Medusa, DraftModel, Unstated };
-
-    Method method = Method::Ngram;
-    Count tokens = 0;
-    bool namesModel = false;
-};
 
 /// Which of a request's Mamba states are kept.
 enum class StateMode { None, Align, All };
@@ -30,6 +23,8 @@ struct ServeOptions {
     Count pipelineParallel = 1;
     Count contextParallel = 1;
     Count contextTurn = 1; ///< The tokens that go to one context-parallel rank before the next has its turn.
+    Count prefillContextParallel = 1;
+    std::optional<bool> exchangesAllToAll; ///< --dcp-comm-backend
     Count dataParallel = 1;
     bool expertParallel = false;
     std::vector<Count> layerPartition;
@@ -66,6 +61,8 @@ struct ServeOptions {
     Count asyncDepth = 2;
     bool usesRay = false;
     bool capturesGraphs = true; ///< Of whole decode steps.
+    bool runsEagerly = false;   ///< It captures none at all.
+    std::optional<bool> secondRunner;
     bool favoursThroughput = false;
     bool textOnly = false;
     bool lora = false;

@@ -130,7 +130,7 @@ void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, st
     sheet.report().neededBytes = needed;
     sheet.report().maxModelLenThatFits = longestThatFits(deployment, stage);
     std::string where = stages.size() > 1 ? fmt::format(" on pipeline stage {}", index) : "";
-    if (stage.chargedBlockBytes > stage.blockBytes)
+    if (stage.chargedBlockBytes > stage.blockBytes && !deployment.engine.has(Rule::FitByStage))
         where += ", which this release wrongly charges for the layers of all stages";
     const std::string supply = stage.plannerBudget.isZero()
                                    ? "the weights and activations leave nothing for it"
@@ -217,6 +217,7 @@ std::vector<Stage> makeStages(const Deployment& deployment, const std::vector<La
             }
             LayerCache cache{layer.number, deployment.engine.spec(deployment, index), copiesOf(layer.kind, deployment),
                              stages.size() - 1};
+            cache.isDraft = layer.isDraft;
             if (!deployment.layerSetups.empty()) {
                 cache.backend = deployment.layerSetups[index].backend;
                 cache.hasSplitHalves = deployment.layerSetups[index].format->family == CacheFormat::Family::Nvfp4;

@@ -11,6 +11,7 @@ struct LayerCache {
     Count copies = 1;
     std::size_t stage = 0;
     Backend backend;
+    bool isDraft = false;
     bool hasSplitHalves = false; ///< Its format stores a head's K and V as two heads.
 };
 
@@ -45,6 +46,14 @@ struct Borrower {
     int owner = 0;
 };
 
+/// How the planned tensors come to lie in one buffer, block by block, in a release that has no layouts for that.
+enum class Packing {
+    None,
+    ByLayerAxis, ///< For a connector: the backend gives the layers an axis.
+    BySlot,      ///< Each tensor has a place of its own size.
+    ByGroup,     ///< Each group's pages follow one another.
+};
+
 /// The plan of one pipeline stage. Each stage plans alone; its tensor-parallel ranks are alike.
 struct Stage {
     LayerRange range;
@@ -62,6 +71,8 @@ struct Stage {
     std::string budgetCut;       ///< How a plugin gets from the budget to the planner's.
     std::string blocksOrigin;    ///< Set if a plugin's worker chooses the block count.
     Count stateBlocks = 0;       ///< If state has a pool of its own.
+    Packing packing = Packing::None;
+    std::vector<Bytes> slotStarts; ///< Of each tensor, within a packed block.
 
     [[nodiscard]] const CacheSpec& specOf(const Tenant& tenant) const {
         return grouping.groups.at(tenant.group.index).members.at(tenant.member).spec;

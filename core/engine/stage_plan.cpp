@@ -1,5 +1,6 @@
 // Planning in the releases after 0.10.2: one grouping for the whole model, of which each stage takes its layers.
 #include "base/text.h"
+#include "engine/compressed_groups.h"
 #include "engine/model_groups.h"
 #include "engine/profile.h"
 
@@ -74,7 +75,10 @@ void planStagesTogether(Deployment& deployment, std::vector<Stage>& stages, Work
         Stage& stage = stages[index];
         stage.grouping = projected(whole, index);
         stage.blockBytes = blockBytesOf(deployment, stage.grouping);
+        engine.arrange(deployment, stage);
         stage.chargedBlockBytes = engine.has(Rule::FitByStage) ? stage.blockBytes : blockBytesOf(deployment, whole);
+        if (groupsInTuples(deployment) && !stage.blockBytes.isZero() && !engine.has(Rule::OneBuffer))
+            stage.chargedBlockBytes = widestTuples(stage.grouping);
         stage.checkedBudget =
             forced && engine.has(Rule::OverrideIsBudget) ? stage.blockBytes * *forced : stage.plannerBudget;
         if (engine.has(Rule::NullBlockSetAside))

@@ -1,6 +1,7 @@
 #include "engine/stage_report.h"
 
 #include "base/text.h"
+#include "engine/compressed_groups.h"
 #include "engine/held_blocks.h"
 #include "engine/profile.h"
 
@@ -8,6 +9,10 @@
 
 namespace kvatlas {
 namespace {
+
+bool fillsOneBuffer(const Deployment& deployment, const Stage& stage) {
+    return deployment.isOneBuffer() || stage.packing != Packing::None;
+}
 
 std::string shapeText(const StateTensor& state) {
     std::vector<std::string> factors;
@@ -102,9 +107,9 @@ void reportGroups(const Deployment& deployment, const Stage& stage, Worksheet& s
     }
     std::vector<PlannedTensor>& tensors = sheet.pool().tensors;
     for (std::size_t index = 0; index < stage.grouping.tensors.size(); ++index) {
-        if (index == 0 || !deployment.isOneBuffer())
-            tensors.push_back(
-                {.size = deployment.isOneBuffer() ? stage.blockBytes * stage.blocks : stage.tensorSize(index)});
+        if (index == 0 || !fillsOneBuffer(deployment, stage))
+            tensors.push_back({.size = fillsOneBuffer(deployment, stage) ? stage.blockBytes * stage.blocks
+                                                                         : stage.tensorSize(index)});
         for (const Tenant& tenant : stage.grouping.tensors[index])
             tensors.back().sharedBy.push_back(tenant.layer);
     }
@@ -117,7 +122,7 @@ void explainGrouping(const Deployment& deployment, const Stage& stage, Worksheet
     if (groups == 1 && first.kind == GroupKind::Full && first.reachTokens > 0)
         remarkOnPromotion(deployment, sheet);
     sheet.derive(Topic::Groups, "Groups", grouped(groups), stage.grouping.working);
-    if (deployment.isOneBuffer()) {
+    if (fillsOneBuffer(deployment, stage)) {
         sheet.derive(Topic::Groups, "Tensors", "1", "one for the whole cache; every group starts at its first byte");
     } else {
         sheet.derive(Topic::Groups, "Tensors", grouped(tensors),
@@ -139,9 +144,10 @@ void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& 
     }
     const Count slots = stage.grouping.tensors.size();
     const bool hasEqualPages = stage.blockBytes == stage.pageSize() * slots;
-    const std::string block = hasEqualPages ? fmt::format("{} a page / {}", toExactText(stage.pageSize()),
-                                                          counted(slots, deployment.isOneBuffer() ? "layer" : "tensor"))
-                                            : toExactText(stage.blockBytes) + " for the pages of the widest group";
+    const std::string block = hasEqualPages
+                                  ? fmt::format("{} a page / {}", toExactText(stage.pageSize()),
+                                                counted(slots, fillsOneBuffer(deployment, stage) ? "layer" : "tensor"))
+                                  : toExactText(stage.blockBytes) + " for the pages of the widest group";
     sheet.derive(Topic::Blocks, "Blocks", grouped(stage.affordableBlocks),
                  deployment.options.blockCount
                      ? (stage.blocksOrigin.empty() ? "--num-gpu-blocks-override" : stage.blocksOrigin)
@@ -150,8 +156,8 @@ void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& 
         sheet.derive(Topic::Blocks, "Usable blocks", grouped(sheet.pool().numBlocks),
                      fmt::format("the fewest of any pipeline stage, on rank {}", sheet.report().limitingRank));
     }
-    const Bytes each = hasEqualPages && !deployment.isOneBuffer() ? stage.pageSize() : stage.blockBytes;
-    sheet.derive(Topic::Blocks, hasEqualPages || deployment.isOneBuffer() ? "Tensor size" : "All tensors",
+    const Bytes each = hasEqualPages && !fillsOneBuffer(deployment, stage) ? stage.pageSize() : stage.blockBytes;
+    sheet.derive(Topic::Blocks, hasEqualPages || fillsOneBuffer(deployment, stage) ? "Tensor size" : "All tensors",
                  toExactText(each * stage.blocks),
                  fmt::format("{} x {}", counted(stage.blocks, "block"), toExactText(each)));
 }
@@ -159,11 +165,17 @@ void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& 
 void reportLoggedFigures(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
     const std::vector<CacheGroup>& groups = stage.grouping.groups;
     Count perRequest = 0;
+    Bytes requestBytes;
     Count smallestBlock = groups.front().spec.blockSize;
     for (const CacheGroup& group : groups) {
-        perRequest += demandOf(group.spec, deployment).blocksFor(deployment.maxModelLen);
+        const Count blocks = demandOf(group.spec, deployment).blocksFor(deployment.maxModelLen);
+        perRequest += blocks;
+        requestBytes += group.blockBytes() * blocks;
         smallestBlock = std::min(smallestBlock, group.spec.blockSize);
     }
+    if (const Bytes first = groups.front().blockBytes();
+        groupsInTuples(deployment) && !first.isZero() && !deployment.engine.has(Rule::ConcurrencyByGroup))
+        perRequest = ceilDiv(requestBytes.count(), first.count());
     const Count ranks = deployment.options.contextParallel;
     PlanReport& report = sheet.report();
     report.maxConcurrency = static_cast<double>(stage.blocks) / static_cast<double>(perRequest);

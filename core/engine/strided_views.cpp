@@ -2,6 +2,7 @@
 
 #include "engine/own_kernels.h"
 #include "engine/profile.h"
+#include "engine/shared_buffer.h"
 #include "map/strides.h"
 
 #include <fmt/core.h>
@@ -48,7 +49,8 @@ struct Pages {
 Pages pagesOf(const Deployment& deployment, const Stage& stage, const Tenant& tenant) {
     const CacheGroup& group = stage.grouping.groups[tenant.group.index];
     const Count size = group.spec.blockSize;
-    const bool canSplit = !interleavesLayers(deployment.layout) || stage.blockBytes == group.spec.pageSize;
+    const bool isStrided = interleavesLayers(deployment.layout) || stage.packing >= Packing::BySlot;
+    const bool canSplit = !isStrided || stage.blockBytes == group.spec.pageSize;
     return {group.members[tenant.member], stage.blocks,
             canSplit ? size / kernelBlockSize(deployment, group).value_or(size) : 1};
 }
@@ -100,6 +102,28 @@ void allocateTensors(const Deployment& deployment, const Stage& stage, StepWrite
                 steps.bindStates(tensor, tenant);
             else
                 steps.bind(tensor, tenant, viewOfTensor(deployment, pagesOf(deployment, stage, tenant), besideState));
+        }
+    }
+}
+
+void allocatePacked(const Deployment& deployment, const Stage& stage, StepWriter& steps) {
+    const TensorId buffer = steps.zeros(stage.blockBytes * stage.blocks, {0}, "the whole cache");
+    const std::size_t slots = stage.grouping.tensors.size();
+    for (std::size_t slot = 0; slot < slots; ++slot) {
+        for (const Tenant& tenant : stage.grouping.tensors[slot]) {
+            if (stage.specOf(tenant).kind == GroupKind::Mamba) {
+                steps.bindStates(buffer, tenant, stage.slotStarts.at(slot), stage.blockBytes);
+                continue;
+            }
+            const Pages pages = pagesOf(deployment, stage, tenant);
+            View view = viewOfTensor(deployment, pages, false);
+            if (stage.packing == Packing::ByLayerAxis) {
+                view.offset = addLayerAxis(deployment, pages.cache.backend, slots, view) * slot;
+            } else {
+                view.offset = stage.slotStarts.at(slot);
+                view.axes[view.blockAxis()].stride = stage.blockBytes / pages.rowsPerBlock;
+            }
+            steps.bind(buffer, tenant, std::move(view));
         }
     }
 }
@@ -179,8 +203,9 @@ void checkKernelBlocks(const Deployment& deployment, const Stage& stage, const C
                      "Leave --block-size to its default.");
         return;
     }
-    const bool isOneRun = interleavesLayers(deployment.layout) ? stage.blockBytes == group.spec.pageSize
-                                                               : keepsPagesWhole(deployment.layout);
+    const bool isOneRun = interleavesLayers(deployment.layout) || stage.packing >= Packing::BySlot
+                              ? stage.blockBytes == group.spec.pageSize
+                              : keepsPagesWhole(deployment.layout);
     const bool hasOneSlot = group.spec.heads == 1 && !group.members.front().backend.joinsHeads;
     if (*kernel != size && !isOneRun && (deployment.layout != Layout::LHBNC || !hasOneSlot)) {
         sheet.refuse("block_size_unsupported",
@@ -250,6 +275,8 @@ void allocateStrided(const Deployment& deployment, const Stage& stage, StepWrite
         return;
     if (deployment.isOneBuffer())
         allocateOneBuffer(deployment, stage, steps);
+    else if (stage.packing != Packing::None)
+        allocatePacked(deployment, stage, steps);
     else
         allocateTensors(deployment, stage, steps);
 }

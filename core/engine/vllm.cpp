@@ -1,6 +1,7 @@
 #include "engine/kernels.h"
 #include "engine/layer_setup.h"
 #include "engine/profile.h"
+#include "engine/shared_buffer.h"
 #include "engine/step_writer.h"
 #include "engine/strided_views.h"
 #include "map/strides.h"
@@ -107,6 +108,7 @@ EngineProfile vllmProfile(Release release, std::optional<RuleSet> rules) {
         profile.layerBackend = chooseLayerBackend;
         profile.spec = layerSpec;
         profile.blockSize = settleBackendBlockSize;
+        profile.arrange = arrangeTensors;
         profile.checkPlan = checkKernels;
         profile.allocate = allocateStrided;
     }

@@ -126,7 +126,8 @@ private slots:
         row("--enable-lora", "--enable-lora");
         row("--preemption-mode swap", "V0");
         row("VLLM_USE_V1=0", "V0");
-        row(R"(--speculative-config {"method":"eagle","model":"draft","num_speculative_tokens":2})", "EAGLE");
+        row(R"(--speculative-config {"method":"eagle","model":"draft","num_speculative_tokens":2})",
+            "draft could not be read");
     }
     void whatIsNotModelledIsSaid() {
         QFETCH(QString, note);

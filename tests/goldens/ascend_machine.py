@@ -28,8 +28,8 @@ REFUSALS = plugin_start.refusals(
         "dcp_unsupported": r"Decode Context Parallelism",
         "page_sizes_differ": r"Cannot align ssm_page_size",
         "model_unsupported": (
-            r"supports at most TP|MLA\w* is not supported|is_act_and_mul=False|requires a full-rank gate|DiffKVBackend|supports_sinks"
-            r"|Some layers are not correctly initialized|KeyError: 'num_experts'"
+            r"MLA\w* is not supported|is_act_and_mul=False|requires a full-rank gate|DiffKVBackend|supports_sinks"
+            r"|Some layers are not correctly initialized|KeyError: 'num_experts'|supports at most TP"
         ),
     }
 )

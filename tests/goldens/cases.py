@@ -31,7 +31,14 @@ class Case:
 
 
 def add_models_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--models", type=Path, default=HERE / "models.json", help="configs by name, in one JSON object")
+    hint = "configs by name, in one JSON object or in a folder of model folders"
+    parser.add_argument("--models", type=Path, default=HERE / "models.json", help=hint)
+
+
+def read_models(models: Path) -> Json:
+    if models.is_dir():
+        return {path.parent.name: json.loads(path.read_text()) for path in sorted(models.glob("*/config.json"))}
+    return dict(json.loads(models.read_text()))
 
 
 def read_lines(path: Path) -> list[str]:
@@ -41,7 +48,10 @@ def read_lines(path: Path) -> list[str]:
 def write_models(models: Path, root: Path) -> None:
     """Gives each config the folder that the engine and kvatlas expect. A case names a draft from `root`."""
     drafts = {f"drafts/{name}": config for name, config in json.loads((HERE / "drafts.json").read_text()).items()}
-    for name, config in (json.loads(models.read_text()) | drafts).items():
+    for name, config in (read_models(models) | drafts).items():
+        if (models / name).is_dir():
+            (root / name).symlink_to((models / name).resolve())
+            continue
         (root / name).mkdir(parents=True)
         (root / name / "config.json").write_text(json.dumps(config))
 

@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from cases import HERE, add_models_option, write_models
+from cases import HERE, add_models_option, read_models, write_models
 from check import Rejected, inspect
 
 BACKENDS = "FLASHINFER FLASHINFER TRITON_ATTN_VLLM_V1 FLASH_ATTN FLASH_ATTN_VLLM_V1 FLEX_ATTENTION TREE_ATTN XFORMERS"
@@ -209,7 +209,7 @@ def main() -> None:
     chance = random.Random(options.seed)
     with tempfile.TemporaryDirectory() as root:
         write_models(options.models, Path(root))
-        models = sorted(Path(root) / name for name in json.loads(options.models.read_text()))
+        models = sorted(Path(root) / name for name in read_models(options.models))
         for _ in range(options.count):
             print(draw_case(chance, options.kvatlas, options.release, chance.choice(models), options.amd))
 

@@ -18,7 +18,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, cast
 
-from cases import HERE, Case, Json, add_models_option, fold_views, read_lines, write_models
+from cases import HERE, Case, Json, add_models_option, fold_views, read_lines, read_models, write_models
 from machine import CARDS, FIRST_CARD, install_card
 from release import Release, Stage
 
@@ -117,7 +117,7 @@ def main() -> int:
     lines = read_lines(options.cases) if options.cases else usual_cases(engine)
     kept = {record["case"]: record for record in map(json.loads, read_lines(options.output) if options.keep else [])}
     kept = {line: record for line, record in kept.items() if "failure" not in record}
-    configs = json.loads(options.models.read_text())
+    configs = read_models(options.models)
     asked = [configs[Case.parse(line).model] for line in lines if line not in kept]
 
     for name in [name for name in os.environ if name.startswith("VLLM_")]:

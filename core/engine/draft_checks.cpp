@@ -1,0 +1,176 @@
+#include "engine/draft_checks.h"
+
+#include "base/embedded.h"
+#include "base/text.h"
+#include "engine/parallelism.h"
+#include "engine/profile.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+using Method = Speculation::Method;
+
+void refuseDraft(Worksheet& sheet, std::string message,
+                 std::string advice = "Choose another draft model or method in --speculative-config.") {
+    sheet.refuse("flags_conflict", std::move(message), std::move(advice));
+}
+
+const nlohmann::json& draftTargets() {
+    static const nlohmann::json table = nlohmann::json::parse(embeddedFile("resources/draft_targets.json"));
+    return table;
+}
+
+/// Whether a name that passes is listed by then. A release between two that were read gets the later one's lists.
+bool isListedBy(Release release, const char* section, const auto& passes) {
+    for (const auto& entry : draftTargets().at(section).items()) {
+        const nlohmann::json& names = entry.value();
+        if (std::any_of(names.begin(), names.end(), passes))
+            return true;
+        if (parseRelease(entry.key()) >= release)
+            break;
+    }
+    return false;
+}
+
+bool readsInnerStates(const Deployment& deployment) {
+    return deployment.options.speculation && deployment.options.speculation->method >= Method::Eagle3;
+}
+
+void checkOwnLayers(const Deployment& deployment, Worksheet& sheet) {
+    const Speculation& speculation = *deployment.options.speculation;
+    const ModelTraits& traits = deployment.model.traits;
+    const std::string advice = "Use the method ngram, or name a draft model for EAGLE or MTP, in --speculative-config.";
+    if (speculation.model.empty() && speculation.methodName.empty() && deployment.engine.vllm >= Release{0, 11, 1}) {
+        refuseDraft(sheet, "--speculative-config names neither a method nor a draft model.",
+                    "Add the method mtp for the model's own draft layers, or ngram.");
+    } else if (!traits.hasDraftLayers && !speculation.model.empty()) {
+        sheet.unmodelled("The named draft's weights, and any cached layers that it adds, are not counted.");
+    } else if (!traits.hasDraftLayers) {
+        refuseDraft(sheet, "This model has no draft layers of its own to speculate with.", advice);
+    } else if (traits.draftNeedsName && speculation.model.empty()) {
+        refuseDraft(sheet, "This release finds this model's draft layers only if the model is also named as the draft.",
+                    advice);
+    }
+    checkRanksSuitDraft(deployment, sheet);
+}
+
+void checkDraftRanks(const Deployment& deployment, const Draft& draft, Worksheet& sheet) {
+    const ServeOptions& options = deployment.options;
+    const Speculation& speculation = *options.speculation;
+    const Release release = deployment.engine.vllm;
+    const Count ranks = speculation.tensorParallel.value_or(options.tensorParallel);
+    const bool mayBeOne = speculation.method != Method::DraftModel || release >= Release{0, 34, 0};
+    if (ranks != options.tensorParallel && (ranks != 1 || !mayBeOne)) {
+        refuseDraft(sheet, fmt::format("The draft cannot run on {} of {} ranks.", ranks, options.tensorParallel),
+                    "Remove draft_tensor_parallel_size.");
+    } else if (const Count split = speculation.contextParallel.value_or(1);
+               split != 1 && split != options.contextParallel) {
+        sheet.refuse("dcp_unsupported", "The draft must split its context as the model does, or not at all.",
+                     "Remove draft_decode_context_parallel_size.");
+    } else if (draft.model.queryHeads % ranks != 0) {
+        sheet.refuse("heads_not_divisible_by_tp",
+                     fmt::format("The draft's {} attention heads cannot be split evenly over {} tensor-parallel ranks.",
+                                 draft.model.queryHeads, ranks),
+                     "Use another --tensor-parallel-size.");
+    } else if (options.pipelineParallel > 1 && release < Release{0, 30, 0}) {
+        sheet.refuse("pipeline_unsupported", "This release cannot run a draft head in pipeline stages.",
+                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    }
+}
+
+void checkNamedDraft(const Deployment& deployment, Worksheet& sheet) {
+    const Speculation& speculation = *deployment.options.speculation;
+    const ModelSpec& model = deployment.model;
+    const Release release = deployment.engine.vllm;
+    if (speculation.method == Method::DraftModel && release < Release{0, 15, 0})
+        refuseDraft(sheet, "This release cannot speculate with a separate draft model.");
+    if (speculation.model.empty() && (speculation.method == Method::DSpark || release >= Release{0, 34, 0}))
+        sheet.unmodelled("The draft lies within the model's own files; its weights and cached layers are not counted.");
+    else if (speculation.model.empty())
+        refuseDraft(sheet, "This method needs a draft model, and none is named.");
+    if (!deployment.draft)
+        return;
+    const Draft& draft = *deployment.draft;
+    if (draft.isOfOtherMethod)
+        refuseDraft(sheet, fmt::format("The draft was not made for the method {:.40}.", speculation.methodName));
+    if (draft.model.notLoaded)
+        sheet.refuse("model_unsupported", *draft.model.notLoaded, "Name a release that loads it with --engine.");
+    checkDraftRanks(deployment, draft, sheet);
+    const auto isInType = [&](const nlohmann::json& word) {
+        return model.type.find(word.get<std::string>()) != std::string::npos;
+    };
+    if (readsInnerStates(deployment) && release < Release{0, 22, 0} && !model.traits.multimodal &&
+        !isListedBy(release, "types", isInType))
+        refuseDraft(sheet, fmt::format("This release cannot attach such a draft to {} models.", model.type));
+    if (speculation.method == Method::DraftModel && draft.model.weights.vocabulary != model.weights.vocabulary) {
+        refuseDraft(sheet, fmt::format("The draft has a vocabulary of {}, and the model one of {}.",
+                                       grouped(draft.model.weights.vocabulary), grouped(model.weights.vocabulary)));
+    }
+}
+
+} // namespace
+
+void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
+    const ServeOptions& options = deployment.options;
+    const Release release = deployment.engine.vllm;
+    if (options.asyncScheduling == true && release < Release{0, 12, 0} &&
+        (options.pipelineParallel > 1 || options.speculation)) {
+        refuseDraft(sheet, "Asynchronous scheduling works with neither pipeline parallelism nor speculative decoding.",
+                    "Remove --async-scheduling.");
+    }
+    if (!options.speculation)
+        return;
+    switch (options.speculation->method) {
+    case Method::Ngram:
+        if (release >= Release{0, 11, 0}) // The model is checked as its own draft, ahead of its state.
+            std::ignore = checkRanksSuitModel(deployment, sheet);
+        break;
+    case Method::Medusa:
+        if (release >= Release{0, 33, 0})
+            refuseDraft(sheet, "Medusa heads were dropped in vLLM 0.33.");
+        break;
+    case Method::OwnDraftLayers:
+        checkOwnLayers(deployment, sheet);
+        break;
+    case Method::Other:
+        sheet.unmodelled("This way of speculating is not modelled, so any weights and cached layers that it adds are "
+                         "not counted.");
+        break;
+    default:
+        checkNamedDraft(deployment, sheet);
+    }
+}
+
+void shortenToDraft(Deployment& deployment, Worksheet& sheet) {
+    const Count longest = deployment.draft ? deployment.draft->longest.value_or(maxTokens) : maxTokens;
+    if (longest >= deployment.maxModelLen || !deployment.engine.has(Rule::DraftLimitsLength))
+        return;
+    sheet.remark(fmt::format("The draft follows only {}, so the engine lowers the longest request from {} to that.",
+                             counted(longest, "token"), grouped(deployment.maxModelLen)));
+    sheet.derive(Topic::Settings, "Longest with the draft", counted(longest, "token"), "the draft's config");
+    sheet.report().maxModelLen = deployment.maxModelLen = longest;
+}
+
+void checkDraftAttaches(const Deployment& deployment, Worksheet& sheet) {
+    const ModelSpec& model = deployment.model;
+    if (!deployment.draft || !readsInnerStates(deployment) || model.isGuess)
+        return;
+    const std::string name = model.traits.transformersBackend ? "TransformersForCausalLM" : model.architecture;
+    const auto isModel = [&](const nlohmann::json& listed) { return listed == name; };
+    if (!isListedBy(deployment.engine.vllm, "architectures", isModel)) {
+        refuseDraft(sheet, fmt::format("In this release, {:.80} does not hand out the inner hidden states that this "
+                                       "draft reads.",
+                                       model.architecture));
+    } else if (deployment.options.pipelineParallel > 1 &&
+               !isListedBy(deployment.engine.vllm, "across_stages", isModel)) {
+        sheet.refuse("pipeline_unsupported",
+                     fmt::format("{:.80} cannot pass the hidden states that this draft reads from stage to stage.",
+                                 model.architecture),
+                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    }
+}
+
+} // namespace kvatlas

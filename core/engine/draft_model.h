@@ -1,0 +1,16 @@
+#pragma once
+
+#include "engine/deployment.h"
+#include "engine/draft_source.h"
+
+// A draft model with a config of its own: an EAGLE or DFlash head, or a whole small model.
+namespace kvatlas {
+
+/// Where the flags name none, the draft's name and config decide.
+void settleDraftMethod(Speculation& speculation, const DraftSource& source, Release release);
+
+/// Appends the draft's layers to the model's. If they cannot be worked out, it leaves
+/// `deployment.draft` unset and adds a doubt. Throws InputError for a broken config.
+void addDraftModel(Deployment& deployment, const std::optional<DraftSource>& source);
+
+} // namespace kvatlas
