@@ -1,10 +1,10 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "commands.h"
+#include "interrupts.h"
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <fmt/core.h>
 
 namespace kvatlas::cli {
@@ -91,11 +91,13 @@ int fail(ExitStatus status, std::string message) {
 
 int main(int argc, char** argv) {
     using namespace kvatlas::cli;
-    std::signal(SIGPIPE, SIG_IGN); // A closed pipe is then an error that we can report.
+    handleSignals();
     try {
         return static_cast<int>(dispatch({argv + 1, argv + argc}));
     } catch (const kvatlas::InputError& error) {
         return fail(ExitStatus::BadInput, error.what());
+    } catch (const std::bad_alloc&) {
+        return fail(ExitStatus::DeviceOrOutputFailed, "this machine ran out of memory");
     } catch (const std::exception& error) {
         return fail(ExitStatus::DeviceOrOutputFailed, error.what());
     }

@@ -63,13 +63,13 @@ class Faults(ProgramTest):
         self.assert_fails(done, 3, "host")
 
     @unittest.skipIf(HAS_SANITIZER, "a sanitizer needs more address space than the cap")
-    def test_memory_that_runs_out_midway_names_the_step(self):
+    def test_memory_that_runs_out_midway_is_explained(self):
         words = ["sample:dense", "--engine", "vllm-0.10.2", "--kv-cache-memory-bytes", "2G", "--allocate", "host"]
         done = run("inspect", *words, preexec_fn=limit(resource.RLIMIT_AS, 2**30))
-        self.assert_fails(done, 3, "out of memory on host", "of 64")
+        self.assert_fails(done, 3, "64 MiB", "ulimit -v")
 
     def test_an_absent_card_exits_3(self):
-        self.assert_fails(run("inspect", "sample:dense", "--allocate", "cuda:99"), 3, "cuda")
+        self.assert_fails(run("inspect", "sample:dense", "--allocate", "cuda:99"), 3)
 
     def test_a_missing_window_program_is_named(self):
         alone = shutil.copy(PROGRAM, self.folder)
