@@ -26,6 +26,7 @@ void fields(auto& io, Is<MeasuredSetup> auto& setup) {
 void fields(auto& io, Is<Scenario> auto& scenario) {
     io("model", scenario.modelName);
     io("source", scenario.source);
+    io("model_source", scenario.modelSource);
     io("flags", scenario.flags);
     io("env", scenario.environment);
     io("engine", scenario.engine);

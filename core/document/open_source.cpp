@@ -4,6 +4,8 @@
 #include "document/json_reader.h"
 #include "source/launch.h"
 #include "source/model_source.h"
+#include "source/pickle.h"
+#include "source/recording_files.h"
 #include "source/samples.h"
 #include "source/source_file.h"
 
@@ -49,11 +51,22 @@ std::optional<OpenedSource> openJson(std::string_view text, const std::string& o
     return opened;
 }
 
+OpenedSource openRecording(Scenario scenario, const std::string& source, const SourceHints& hints) {
+    if (hints.model) {
+        loadModel(scenario, *hints.model, hints.revision);
+        scenario.modelSource = hints.model;
+    }
+    scenario.source = source;
+    return {.scenario = std::move(scenario), .kind = SourceKind::Recording};
+}
+
 } // namespace
 
 std::optional<OpenedSource> openContent(std::string bytes, const std::string& origin, const fs::path& file,
                                         const SourceHints& hints) {
-    const std::string text = decodedText(std::move(bytes), origin);
+    const std::string text = Pickle::opens(bytes) ? std::move(bytes) : decodedText(std::move(bytes), origin);
+    if (std::optional<Scenario> recorded = recordingIn(text, origin))
+        return openRecording(std::move(*recorded), file.empty() ? "-" : file.string(), hints);
     refuseStandIns(text, origin);
     if (looksLikeJson(text)) {
         if (std::optional<OpenedSource> opened = openJson(text, origin, file))
@@ -71,6 +84,10 @@ OpenedSource openSource(const std::string& source, SourceHints hints) {
     std::error_code ignored;
     if (source.starts_with(samplePrefix)) {
         opened = {.scenario = findSample(source.substr(samplePrefix.size())).scenario, .kind = SourceKind::Sample};
+        if (opened.scenario.recording)
+            opened = openRecording(std::move(opened.scenario), source, hints);
+    } else if (std::optional<Scenario> recorded = recordingInFolder(source)) {
+        opened = openRecording(std::move(*recorded), source, hints);
     } else if (source != "-" && (!fs::exists(source, ignored) || fs::is_directory(source, ignored))) {
         loadModel(opened.scenario, source, hints.revision);
     } else {

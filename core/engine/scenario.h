@@ -35,8 +35,9 @@ struct MeasuredSetup {
 
 /// Every input of a plan.
 struct Scenario {
-    std::string modelName; ///< For titles.
-    std::string source;    ///< As the user named it, for the command that reproduces a result.
+    std::string modelName;                  ///< For titles.
+    std::string source;                     ///< As the user named it, for the command that reproduces a result.
+    std::optional<std::string> modelSource; ///< --model, if it was given beside a source that is no model.
     ModelConfig config;
     std::vector<std::string> flags; ///< The words of `vllm serve`, without the model.
     Environment environment;

@@ -18,7 +18,7 @@ std::vector<ThumbnailBar> barsOf(const MapFigure& figure) {
     const std::size_t fewest = std::ranges::min(figure.folds(), {}, &Fold::size).size();
     for (const Fold& fold : figure.folds()) {
         const BufferRow& row = fold.front();
-        if (row.isDuplicate) {
+        if (row.isDuplicate || row.lanes.empty()) {
             bars.insert(bars.end(), std::min<std::size_t>(fold.size() / fewest, 3), {&row, nullptr});
             continue;
         }
@@ -43,7 +43,7 @@ void drawThumbnail(Scene& scene, Rect box, const Result& result) {
     for (const auto& [row, lane] : bars) {
         const Rect whole = axis.boxOf({Bytes(), result.map.buffer(row->buffer).size});
         if (lane == nullptr) {
-            scene.fill(whole, row->collision ? Ink::Collision : Ink::Duplicate);
+            scene.fill(whole, row->collision ? Ink::Collision : row->isDuplicate ? Ink::Duplicate : Ink::Activations);
         } else if (lane->layers.empty()) {
             scene.fill(whole, Ink::LayerPad);
         } else {
@@ -67,8 +67,11 @@ Scene sampleCard(const Sample& sample, const Result& result, double width) {
     box.y = box.bottom() + 8;
     box.y = scene.paragraph(box, sample.title, {boldFont});
     box.y = scene.paragraph(box, sample.lesson, {smallFont}) + 2;
-    scene.setHeight(
-        scene.paragraph(box, result.scenario.modelName + " · " + result.plan.engine, {smallFont, Ink::Muted}) + 10);
+    scene.setHeight(scene.paragraph(box,
+                                    result.plan.engine.empty() ? result.plan.model
+                                                               : result.scenario.modelName + " · " + result.plan.engine,
+                                    {smallFont, Ink::Muted}) +
+                    10);
     return scene;
 }
 

@@ -4,6 +4,7 @@
 #include "engine/planner.h"
 #include "map/presets.h"
 #include "memory/allocate.h"
+#include "pipeline/recorded.h"
 #include "source/placeholders.h"
 
 namespace kvatlas {
@@ -35,11 +36,15 @@ Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
 } // namespace
 
 Result inspect(const Scenario& scenario) {
+    if (scenario.recording)
+        return inspectRecording(scenario);
     CachePlan plan = planOf(scenario);
     return assemble(scenario, std::move(plan.report), predict(plan.recipe));
 }
 
 Result inspectOn(const Scenario& scenario, Device& device, bool verify, const ProgressSink& progress) {
+    if (scenario.recording)
+        return inspectRecordingOn(scenario, device, verify, progress);
     CachePlan plan = planOf(scenario);
     return assemble(scenario, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
 }

@@ -225,6 +225,8 @@ std::string measuredWithText(const MeasuredSetup& setup) {
 std::string commandLine(const Scenario& scenario) {
     Words words = variableWords(scenario);
     words.push_back("kvatlas inspect " + quoteWord(scenario.source));
+    if (scenario.modelSource)
+        words.push_back("--model " + quoteWord(*scenario.modelSource));
     appendFlagWords(words, scenario);
     if (const std::optional<MeasuredSetup>& setup = scenario.measuredWith;
         setup && *setup != MeasuredSetup{scenario.flags, scenario.environment, scenario.engine, scenario.accelerator})

@@ -104,7 +104,7 @@ void loadModel(Scenario& scenario, const std::string& name, const std::string& r
     std::error_code ignored;
     if (name.starts_with(samplePrefix)) {
         const Scenario sample = findSample(name.substr(samplePrefix.size())).scenario;
-        if (!sample.config.values)
+        if (!sample.config.values || sample.config.values->empty())
             throw InputError(fmt::format("{} has no model", name));
         scenario.modelName = sample.modelName;
         scenario.config = sample.config;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "source/pickle.h"
 #include "source/recording.h"
+#include "source/source_file.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -11,13 +12,17 @@
 namespace kvatlas {
 namespace {
 
+bool looksLikeList(std::string_view text) {
+    const std::size_t open = text.find_first_not_of(" \t\r\n");
+    return open != std::string_view::npos && text[open] == '[' && looksLikeJson(text.substr(open + 1));
+}
+
 /// `LLM.collective_rpc` returns a bare list of what a server wraps in "results".
 ModelConfig parseCaptures(std::string_view text, const std::string& origin) {
     if (Bytes(text.size()) > maxInputSize)
         throw InputError(fmt::format("{}: a capture is larger than the limit of {}", origin, toText(maxInputSize)));
-    if (const std::size_t open = text.find_first_of("[{"); open != std::string_view::npos && text[open] == '[')
-        return parseConfig(fmt::format("{}{{\"results\":{}\n}}", text.substr(0, open), text.substr(open)), origin);
-    return parseConfig(text, origin);
+    return looksLikeJson(text) ? parseConfig(text, origin)
+                               : parseConfig(fmt::format("{{\"results\":{}\n}}", text), origin);
 }
 
 Scenario titledRecording(Scenario scenario, const std::filesystem::path& origin) {
@@ -31,7 +36,8 @@ Scenario titledRecording(Scenario scenario, const std::filesystem::path& origin)
 std::optional<Scenario> recordingIn(std::string_view bytes, const std::string& origin) {
     if (Pickle::opens(bytes))
         return titledRecording(snapshotScenario(bytes, origin), origin);
-    if (bytes.find(fmt::format("\"{}\"", captureFormatName)) == std::string_view::npos)
+    if ((!looksLikeJson(bytes) && !looksLikeList(bytes)) ||
+        bytes.find(fmt::format("\"{}\"", captureFormatName)) == std::string_view::npos)
         return std::nullopt;
     // A saved file holds its capture, and so the format's name too.
     const ModelConfig file = parseCaptures(bytes, origin);
@@ -55,7 +61,7 @@ std::optional<Scenario> recordingInFolder(const std::filesystem::path& folder) {
     std::vector<ModelConfig> files;
     Bytes total;
     for (const fs::path& path : paths) {
-        const std::string text = readFile(path);
+        const std::string text = decodedText(readFile(path), path.string());
         total += Bytes(text.size());
         if (total > maxInputSize) {
             throw InputError(fmt::format("{}: its captures pass the limit of {} in all; open one rank's file",

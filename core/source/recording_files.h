@@ -6,6 +6,7 @@
 // throws InputError for one that is faulty.
 namespace kvatlas {
 
+/// A pickle, or decoded text.
 [[nodiscard]] std::optional<Scenario> recordingIn(std::string_view bytes, const std::string& origin);
 
 /// The folder that the capture plugin writes, with a file for each rank.

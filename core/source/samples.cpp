@@ -3,6 +3,7 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "source/arguments.h"
+#include "source/recording_files.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -21,11 +22,20 @@ Scenario modelScenario(const std::string& model) {
             .config = parseConfig(embeddedFile("samples/models/" + model + ".json"), source)};
 }
 
+Scenario sampleScenario(const nlohmann::json& entry) {
+    if (!entry.contains("recording"))
+        return withFlagsText(modelScenario(entry.at("model")), entry.at("arguments").get<std::string>());
+    const std::string source = std::string(samplePrefix) + entry.at("name").get<std::string>();
+    Scenario scenario = recordingIn(embeddedFile(entry.at("recording").get<std::string>()), source).value();
+    scenario.source = source;
+    return scenario;
+}
+
 Sample sampleFrom(const nlohmann::json& entry) {
     return {.name = entry.at("name"),
             .title = entry.at("title"),
             .lesson = entry.at("lesson"),
-            .scenario = withFlagsText(modelScenario(entry.at("model")), entry.at("arguments").get<std::string>())};
+            .scenario = sampleScenario(entry)};
 }
 
 } // namespace
@@ -43,7 +53,7 @@ Sample findSample(std::string_view name) {
         names.push_back(entry.at("name"));
         if (names.back() == name)
             return sampleFrom(entry);
-        if (const std::string model = entry.at("model"); model == name)
+        if (const std::string model = entry.value("model", ""); !model.empty() && model == name)
             return {.name = model, .title = model, .scenario = modelScenario(model)};
     }
     throw InputError(fmt::format("there is no sample '{}'; choose from {}", name, joined(names, ", ")));

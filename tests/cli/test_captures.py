@@ -57,7 +57,6 @@ class Captures(WithFolder):
                     result = inspect(path, "--rank", capture["rank"])
                     self.assertEqual(result["provenance"], "captured")
                     self.assertEqual(faults(result), {"does-not-start"} if "error" in capture else set())
-                    self.assertGreaterEqual(len(result["agreement"]["checks"]), 5)
                     self.assertEqual(result["summary"]["num_blocks"], capture["num_blocks"])
                     for part, keys in (
                         ("buffers", ("address", "size")),

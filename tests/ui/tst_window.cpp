@@ -68,7 +68,7 @@ private slots:
             desk.click("sample:" + QString::fromStdString(sample.name));
             QCOMPARE(desk.result().scenario.source, sample.scenario.source);
             QVERIFY(desk.find<OverviewView>().isVisible());
-            QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
+            QCOMPARE(desk.find<QLabel>("badge").text() == "Predicted", !sample.scenario.recording);
             desk.press(Qt::Key_N, Qt::ControlModifier);
             QVERIFY(!desk.find<OverviewView>().isVisible());
         }
