@@ -11,6 +11,7 @@
 #include <QLabel>
 #include <QLineEdit>
 #include <QPushButton>
+#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -102,6 +103,8 @@ void AdvicePanel::refresh() {
     layout->setContentsMargins({});
     layout->setSpacing(8);
     addWrapped(*layout, outcomeOf(*advice), "outcome");
+    addWrapped(*layout, advice->doubt.value_or(""), "caveat");
+    addWrapped(*layout, schedulerNote(*advice).value_or(""), "caveat");
     addWrapped(*layout, copiesNote(*advice).value_or(""), "price");
     for (const Suggestion& suggestion : advice->suggestions)
         layout->addWidget(suggestionCard(m_adviser, *advice, suggestion));

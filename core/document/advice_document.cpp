@@ -58,6 +58,8 @@ std::string saveAdvice(const Advice& advice) {
     search("target_requests", advice.targetRequests);
     search("outcome", outcomeOf(advice));
     search("copies", copiesNote(advice));
+    search("scheduler", schedulerNote(advice));
+    search("doubt", advice.doubt);
     search("plans_tried", advice.plans);
     document["search"] = std::move(search.members);
     document["advice"] = json::Output::array();

@@ -15,6 +15,7 @@ namespace kvatlas {
 namespace {
 
 constexpr std::size_t mostLayoutRows = 16;
+constexpr std::size_t mostRefusedRows = 4;
 
 std::string sizeOrDash(Bytes size) {
     return size.isZero() ? std::string(unknownText) : toText(size);
@@ -51,9 +52,9 @@ TextTable lengthsTable(const Result& result) {
 }
 
 Picture capacityPicture(const Result& result, std::vector<Alternative> alternatives = {}) {
-    return {[&result, alternatives = std::move(alternatives)](double width) {
+    return {[&result, others = std::move(alternatives)](double width) {
         const CapacityOptions options{.width = width, .length = result.map.pool().requestLength, .withWords = false};
-        return capacityFigure(result, capacityChart(result, alternatives), options).scene;
+        return capacityFigure(result, capacityChart(result, others), options).scene;
     }};
 }
 
@@ -150,26 +151,30 @@ std::string layoutsTitle(const Advice& advice) {
 }
 
 TextTable layoutsTable(const Advice& advice) {
-    TextTable table{{{"Layout", 27},
-                     {"On a card", 14, Align::Right},
-                     {"Requests", 19, Align::Right},
+    TextTable table{{{"Layout", 30},
+                     {"Least budget", 14, Align::Right},
+                     {"Requests", 18, Align::Right},
                      {"Distinct tokens", 17, Align::Right},
                      {"Copies", 8, Align::Right},
-                     {"Duplicated", 15, Align::Right}}};
+                     {"Duplicated", 13, Align::Right}}};
+    std::size_t refused = 0;
     for (const ParallelLayout& layout : advice.layouts) {
-        if (table.rows.size() >= mostLayoutRows && !layout.isPresent)
-            continue;
         const Result& result = *layout.result;
+        refused += outlookOf(result) == Outlook::DoesNotStart ? 1 : 0;
+        if ((table.rows.size() >= mostLayoutRows || refused > mostRefusedRows) && !layout.isPresent)
+            continue;
         const Budgeted budgeted(result.map.pool());
         const std::optional<Load> load = loadOf(result);
         std::string requests = load ? budgeted(grouped(load->requests)) : "does not start";
         if (outlookOf(result) == Outlook::TooCloseToCall)
             requests = "too close to call";
         table.rows.push_back(
-            {toText(layout.split) + (layout.isPresent ? " (now)" : ""), budgeted(result.map.pool().budget),
+            {toText(layout.split) + (layout.isPresent ? " (now)" : ""), budgeted(leastBudget(result)),
              std::move(requests), budgeted(load ? std::optional(load->tokens) : std::nullopt), grouped(layout.copies),
              load && layout.copies == 1 ? "none" : budgeted(load ? std::optional(layout.duplicated) : std::nullopt)});
     }
+    if (const std::size_t left = advice.layouts.size() - table.rows.size(); left > 0)
+        table.rows.push_back({fmt::format("{} more, none roomier", left), "", "", "", "", ""});
     return table;
 }
 

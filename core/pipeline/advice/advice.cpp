@@ -12,16 +12,40 @@ namespace kvatlas {
 namespace advising {
 namespace {
 
-constexpr std::size_t mostLayoutsSuggested = 2;
-
 /// With --max-model-len auto, more room makes the requests longer before it makes them more.
 Count wholeTokens(const Trial& trial) {
     return trial.load ? checkedProduct(trial.load->requests, trial.load->length) : 0;
 }
 
-/// A gain of under a fiftieth is not worth a restart.
+/// It is as sure to start as the present one.
+bool isNoWorse(const Trial& trial, const Trial& present) {
+    return trial.load && (trial.isSure() || !present.isSure());
+}
+
+/// It must hold a whole request more, and gain a fiftieth for each point of cost that it adds.
 bool holdsMore(const Trial& trial, const Trial& other) {
-    return trial.isSure() && wholeTokens(trial) > wholeTokens(other) + wholeTokens(other) / 50;
+    if (!trial.load || !other.load || wholeTokens(trial) <= wholeTokens(other))
+        return false;
+    const double leastGain = std::max(trial.cost() - other.cost(), 1.0) / 50;
+    return static_cast<double>(trial.load->tokens) > static_cast<double>(other.load->tokens) * (1 + leastGain);
+}
+
+/// The least disturbing one that helps, and the roomiest if it is clearly better still.
+std::vector<Trial> bestLayouts(const Search& search, std::vector<Trial> layouts) {
+    // A layout that frees a fixed budget must beat the present layout with that freed too.
+    std::erase_if(layouts, [&](const Trial& trial) {
+        const bool isFreed = search.unfixed() && search.unfixed()->load && trial.result->map.pool().budgetIsEstimate;
+        return !isNoWorse(trial, search.present()) || !holdsMore(trial, search.present()) ||
+               (isFreed && !holdsMore(trial, *search.unfixed()));
+    });
+    std::ranges::stable_sort(layouts, std::greater{}, wholeTokens);
+    if (layouts.empty())
+        return {};
+    std::vector<Trial> best = {std::ranges::min(layouts, {}, &Trial::cost)};
+    const auto roomier = std::ranges::find_if(layouts, [&](const Trial& trial) { return holdsMore(trial, best[0]); });
+    if (roomier != layouts.end())
+        best.push_back(*roomier);
+    return best;
 }
 
 std::vector<Lever> leversForMore(const Search& search) {
@@ -37,7 +61,7 @@ std::vector<Lever> leversForMore(const Search& search) {
     return levers;
 }
 
-std::vector<Suggestion> findMore(Search& search, std::vector<Trial> layouts) {
+std::vector<Trial> findMore(Search& search, std::vector<Trial> layouts) {
     const Trial& present = search.present();
     if (!present.load)
         return {};
@@ -49,7 +73,7 @@ std::vector<Suggestion> findMore(Search& search, std::vector<Trial> layouts) {
         std::optional<Trial> best;
         for (const Move& move : lever) {
             std::optional<Trial> trial = search.attempt({move});
-            if (!trial || !trial->isSure() || !trial->load || trial->load->length < present.load->length)
+            if (!trial || !isNoWorse(*trial, present) || trial->load->length < present.load->length)
                 continue;
             const std::size_t mended = worth(*trial).first;
             const std::size_t toBeat = best ? worth(*best).first : 0;
@@ -59,28 +83,32 @@ std::vector<Suggestion> findMore(Search& search, std::vector<Trial> layouts) {
         if (best)
             found.push_back(std::move(*best));
     }
-    // A layout that frees a fixed budget must beat the present layout with that freed too.
-    std::erase_if(layouts, [&](const Trial& trial) {
-        const bool isFreed = search.unfixed() && trial.result->map.pool().budgetIsEstimate;
-        return !holdsMore(trial, present) || (isFreed && !holdsMore(trial, *search.unfixed()));
-    });
-    std::ranges::stable_sort(layouts, std::greater{}, &Trial::requests);
-    layouts.resize(std::min(layouts.size(), mostLayoutsSuggested));
-    std::ranges::move(layouts, std::back_inserter(found));
+    std::ranges::move(bestLayouts(search, std::move(layouts)), std::back_inserter(found));
     std::ranges::stable_sort(found, std::greater{}, worth);
 
     // Halving the context makes no request cheaper, so it comes last, and only while the longest is what is counted.
-    if (const Count half = present.load->length / 2; half >= 2048 && !search.scenario().requestLength) {
+    if (const Count half = present.load->length / 2;
+        half >= 2048 && !search.scenario().requestLength && present.isSure()) {
         Move move = limitContext(half, present.load->length);
         move.price += " Shorter ones fit no better than before; --request-len counts those.";
         if (std::optional<Trial> trial = search.attempt({move});
             trial && trial->isSure() && trial->requests() > present.requests())
             found.push_back(std::move(*trial));
     }
-    std::vector<Suggestion> suggestions;
-    for (const Trial& trial : found)
-        suggestions.push_back(search.suggest(trial));
-    return suggestions;
+    return found;
+}
+
+/// If it is only too close to call, what would hold more follows what makes sure of it.
+std::vector<Trial> findStart(Search& search, const std::vector<Trial>& layouts) {
+    std::vector<Trial> found = rescue(search, layouts);
+    if (search.present().requests() == 0)
+        return found;
+    for (Trial& trial : findMore(search, layouts)) {
+        const auto isSame = [&](const Trial& other) { return other.edit == trial.edit; };
+        if (!trial.isSure() && std::ranges::none_of(found, isSame))
+            found.push_back(std::move(trial));
+    }
+    return found;
 }
 
 } // namespace
@@ -102,7 +130,15 @@ std::optional<Load> loadOf(const Result& result) {
         load.fewest = std::min(requests, requestsAt(range->low));
         load.most = std::max(requests, requestsAt(range->high));
     }
+    if (const Count scheduled = checkedProduct(result.plan.maxSequences.value_or(capacity->atPeak), engines);
+        scheduled < requests)
+        load.scheduled = scheduled;
     return load;
+}
+
+std::optional<Bytes> leastBudget(const Result& result) {
+    const std::vector<PipelineStage>& stages = result.plan.stages;
+    return stages.empty() ? result.map.pool().budget : std::ranges::min(stages, {}, &PipelineStage::budget).budget;
 }
 
 std::optional<Count> takeTargetRequests(std::vector<std::string>& words) {
@@ -116,7 +152,9 @@ std::optional<Count> takeTargetRequests(std::vector<std::string>& words) {
 
 Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetRequests) {
     using namespace advising;
-    Advice advice{.result = std::move(result), .targetRequests = targetRequests};
+    Advice advice{.result = std::move(result),
+                  .goal = targetRequests ? Advice::Goal::FewestCards : Advice::Goal::MoreRequests,
+                  .targetRequests = targetRequests};
     if (!canReplan(*advice.result))
         return advice;
     Search search(*advice.result);
@@ -132,13 +170,18 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
         return std::pair(loadOf(*layout.result).value_or(Load()).tokens, UINT64_MAX - layout.copies);
     });
 
-    if (targetRequests || !search.present().isSure()) {
-        advice.goal = targetRequests ? Advice::Goal::FewestCards : Advice::Goal::Start;
-        for (const Trial& trial : targetRequests ? fewestCards(search, *targetRequests) : rescue(search, others))
-            advice.suggestions.push_back(search.suggest(trial));
+    std::vector<Trial> found;
+    if (targetRequests) {
+        found = fewestCards(search, *targetRequests);
+    } else if (search.present().isSure()) {
+        found = findMore(search, std::move(others));
     } else {
-        advice.suggestions = findMore(search, std::move(others));
+        advice.goal = Advice::Goal::Start;
+        found = findStart(search, others);
     }
+    for (const Trial& trial : found)
+        advice.suggestions.push_back(search.suggest(trial));
+    advice.doubt = search.doubt();
     advice.plans = search.plans();
     return advice;
 }

@@ -13,6 +13,7 @@ struct Load {
     Count most = 0;
     Count tokens = 0; ///< Distinct ones, a part of a request included.
     bool isEstimate = false;
+    std::optional<Count> scheduled; ///< The most that run at once, if --max-num-seqs allows fewer than fit.
 };
 
 /// Nothing if it does not start, or keeps no cache.
@@ -34,7 +35,7 @@ struct ParallelSplit {
     Count context = 1; ///< It divides the tensor-parallel ranks, and takes no cards of its own.
 
     [[nodiscard]] Count cards() const { return tensor * pipeline * data; }
-    friend bool operator==(const ParallelSplit&, const ParallelSplit&) = default;
+    friend auto operator<=>(const ParallelSplit&, const ParallelSplit&) = default;
 };
 
 /// "tp 8 + dcp 8"
@@ -43,6 +44,9 @@ struct ParallelSplit {
 [[nodiscard]] inline Count cardsOf(const PlanReport& plan) {
     return plan.tensorParallel * plan.pipelineParallel * plan.dataParallel.value_or(1);
 }
+
+/// That of the poorest pipeline stage.
+[[nodiscard]] std::optional<Bytes> leastBudget(const Result& result);
 
 struct ParallelLayout {
     ParallelSplit split;
@@ -62,6 +66,7 @@ struct Advice {
     std::optional<Count> targetRequests;
     std::vector<Suggestion> suggestions; ///< The best first.
     std::vector<ParallelLayout> layouts; ///< Those of the same cards that the engine accepts, the roomiest first.
+    std::optional<std::string> doubt;    ///< Set if a logged budget does not suit the card that is assumed.
     Count plans = 0;                     ///< How many were tried.
 };
 
@@ -83,6 +88,8 @@ inline constexpr Count mostCardsTried = 1024;
 [[nodiscard]] std::string outcomeOf(const Advice& advice);
 /// Says so if ranks hold copies of the cache, and names the layouts that avoid it.
 [[nodiscard]] std::optional<std::string> copiesNote(const Advice& advice);
+/// Says so if the scheduler, and not the cache, limits the requests.
+[[nodiscard]] std::optional<std::string> schedulerNote(const Advice& advice);
 /// A shell command that gives this advice again.
 [[nodiscard]] std::string commandLine(const Advice& advice);
 /// "~21 (19 to 22)"

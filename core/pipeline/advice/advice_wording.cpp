@@ -6,6 +6,7 @@
 #include "source/arguments.h"
 
 #include <algorithm>
+#include <array>
 #include <fmt/core.h>
 #include <utility>
 
@@ -80,6 +81,8 @@ std::string gainText(const Advice& advice, const Suggestion& suggestion) {
         else
             change = fmt::format(": {}{} {}", mark, grouped(more - less), more == after->requests ? "more" : "fewer");
     }
+    if (after->scheduled)
+        change += fmt::format(". --max-num-seqs lets {} run", grouped(*after->scheduled));
     return fmt::format("{} {} request{} of {}{}.", lead, requestsText(*after), after->most == 1 ? "" : "s",
                        counted(after->length, "token"), change);
 }
@@ -101,8 +104,13 @@ std::string outcomeOf(const Advice& advice) {
         return fmt::format("None of the {} is sure to start and hold a request.", tried);
     if (outlookOf(*advice.suggestions.front().result) != Outlook::Starts)
         return fmt::format("None of the {} is sure to start; the best is too close to call.", tried);
-    return fmt::format("{} to make {}, the smallest change first, of {}.", counted(count, "way"),
-                       outlookOf(*advice.result) == Outlook::DoesNotStart ? "it start" : "sure of a request", tried);
+    const auto sure = std::ranges::count_if(advice.suggestions, [](const Suggestion& suggestion) {
+        return outlookOf(*suggestion.result) == Outlook::Starts;
+    });
+    return fmt::format("{} to make {}, the smallest change first, of {}.", counted(static_cast<Count>(sure), "way"),
+                       outlookOf(*advice.result) == Outlook::DoesNotStart ? "it start"
+                                                                          : "sure that it starts and holds a request",
+                       tried);
 }
 
 std::optional<std::string> copiesNote(const Advice& advice) {
@@ -115,7 +123,12 @@ std::optional<std::string> copiesNote(const Advice& advice) {
                             toText(present->duplicated));
     std::vector<std::string> starting;
     std::vector<std::string> lacking;
-    for (const ParallelLayout& layout : advice.layouts) {
+    std::vector<ParallelLayout> simplest = advice.layouts;
+    std::ranges::stable_sort(simplest, {}, [](const ParallelLayout& layout) {
+        const std::array sizes = {layout.split.tensor, layout.split.pipeline, layout.split.data};
+        return std::pair(-std::ranges::count(sizes, 1U), layout.split.pipeline);
+    });
+    for (const ParallelLayout& layout : simplest) {
         if (std::vector<std::string>& names = layout.result->refusal ? lacking : starting;
             layout.copies == 1 && names.size() < 4)
             names.push_back(toText(layout.split));
@@ -128,6 +141,15 @@ std::optional<std::string> copiesNote(const Advice& advice) {
     return text + ".";
 }
 
+std::optional<std::string> schedulerNote(const Advice& advice) {
+    const std::optional<Load> load = loadOf(*advice.result);
+    if (!load || !load->scheduled || advice.goal == Advice::Goal::FewestCards)
+        return std::nullopt;
+    return fmt::format("The cache is not the limit at this length: --max-num-seqs lets {} of the {} requests run. "
+                       "Raise that first.",
+                       grouped(*load->scheduled), requestsText(*load));
+}
+
 Verdict verdictOf(const Advice& advice) {
     Verdict verdict = verdictOf(*advice.result);
     std::string outcome = outcomeOf(advice);
@@ -137,6 +159,10 @@ Verdict verdictOf(const Advice& advice) {
     } else {
         verdict.details.push_back(std::move(outcome));
     }
+    if (advice.doubt)
+        verdict.caveats.push_back(*advice.doubt);
+    if (std::optional<std::string> note = schedulerNote(advice))
+        verdict.details.push_back(std::move(*note));
     if (const Count engines = advice.result->plan.dataParallel.value_or(1); engines > 1)
         verdict.details.push_back(
             fmt::format("That is for each of {} engines; the advice counts all of them.", engines));

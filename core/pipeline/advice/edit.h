@@ -9,6 +9,8 @@ struct CommandEdit {
     std::vector<std::string> remove; ///< As the command spells them, without their values.
     Environment environment;
     std::vector<std::string> flags; ///< Those of `vllm serve`, and kvatlas's own.
+
+    friend bool operator==(const CommandEdit&, const CommandEdit&) = default;
 };
 
 /// Throws InputError.

@@ -4,12 +4,12 @@
 #include "pipeline/advice/search.h"
 
 #include <algorithm>
+#include <cmath>
 #include <fmt/format.h>
 
 namespace kvatlas::advising {
 namespace {
 
-constexpr Count mostStages = 16;
 /// With more cards, the partial splits of the context would triple the plans and add nothing.
 constexpr Count mostCardsForEveryContextSplit = 16;
 
@@ -22,12 +22,23 @@ std::string priceOf(ParallelSplit from, ParallelSplit to) {
     if (to.data > from.data)
         parts.emplace_back("Each engine has its own queue and prefix cache.");
     if (to.tensor > from.tensor)
-        parts.emplace_back("Every layer waits for more ranks, which needs a fast link.");
+        parts.emplace_back(to.tensor > cardsInNode ? "Every layer waits for more ranks than most nodes have."
+                                                   : "Every layer waits for more ranks, which needs a fast link.");
     if (to.tensor < from.tensor && to.pipeline <= from.pipeline)
         parts.emplace_back("Fewer cards work on each request.");
     if (parts.empty())
         parts.emplace_back("Speed changes with the layout; measure it.");
     return joined(parts, " ");
+}
+
+/// Splitting the context leaves the weights where they are, and each doubling of the stages adds to the latency.
+double upheavalOf(ParallelSplit from, ParallelSplit to) {
+    if (to.cards() > from.cards())
+        return 12;
+    if (to.tensor == from.tensor && to.pipeline == from.pipeline && to.data == from.data)
+        return 3;
+    const double moreStages = static_cast<double>(to.pipeline) / static_cast<double>(from.pipeline);
+    return 5 + 2 * std::log2(std::max(moreStages, 1.0)) + (to.tensor > std::max(from.tensor, cardsInNode) ? 3 : 0);
 }
 
 /// What is given for each stage must follow a change in their number.
@@ -50,7 +61,7 @@ Move moveTo(const Search& search, ParallelSplit split) {
     Move move{split.cards() == present.cards() ? fmt::format("split the cards as {}", toText(split))
                                                : fmt::format("use {}{}", counted(split.cards(), "card"),
                                                              split.cards() > 1 ? " as " + toText(split) : ""),
-              priceOf(present, split), split.cards() > present.cards() ? 12.0 : 5.0};
+              priceOf(present, split), upheavalOf(present, split)};
     const auto set = [&](const char* name, Count ParallelSplit::* size) {
         if (split.*size != present.*size)
             move.settings.push_back({name, std::to_string(split.*size)});
@@ -96,7 +107,7 @@ std::vector<std::pair<ParallelSplit, Trial>> tryLayouts(Search& search, Count ca
     for (Count tensor = cards; tensor > 0 && cards <= mostCardsTried; --tensor) {
         if (cards % tensor != 0 || search.model().queryHeads % tensor != 0)
             continue;
-        for (Count stages = 1; stages <= std::min(cards / tensor, mostStages); ++stages) {
+        for (Count stages = 1; stages <= std::min(cards / tensor, mostPipelineStages); ++stages) {
             ParallelSplit split{tensor, stages, cards / tensor / stages};
             if (split.cards() != cards || !add(split))
                 continue;

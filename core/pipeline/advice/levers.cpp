@@ -172,6 +172,17 @@ Move limitContext(Count length, Count present) {
             {{"--max-model-len", std::to_string(length)}}};
 }
 
+Move quantizeCache() {
+    return {"keep the cache in fp8",
+            "Keys and values lose precision; check the accuracy, above all without calibrated scales.",
+            4,
+            {{"--kv-cache-dtype", "fp8"}}};
+}
+
+bool hasQuantizedCache(const Search& search) {
+    return findCacheFormat(search.options().cacheDtype, findEngine(search.scenario().engine).vllm).isQuantized();
+}
+
 Move limitSequences(Count requests) {
     return {fmt::format("schedule up to {} at a time", counted(requests, "request")),
             fmt::format("No more than {} run on each engine, however short they are.", grouped(requests)),
@@ -190,12 +201,8 @@ std::vector<Lever> memoryLevers(const Search& search, const Trial& from) {
     else if (plan.device.utilization < 0.95)
         levers.push_back(
             {setUtilization(0.95, "Less is left for other processes, and for peaks that start-up missed.")});
-    if (!findCacheFormat(search.options().cacheDtype, findEngine(search.scenario().engine).vllm).isQuantized()) {
-        levers.push_back({{"keep the cache in fp8",
-                           "Keys and values lose precision; check the accuracy, above all without calibrated scales.",
-                           4,
-                           {{"--kv-cache-dtype", "fp8"}}}});
-    }
+    if (!hasQuantizedCache(search))
+        levers.push_back({quantizeCache()});
     if (hasState) {
         levers.push_back(smallerStates(search));
         levers.push_back({{"turn prefix caching off",

@@ -1,9 +1,11 @@
 // The smallest changes that make a server start.
 #include "analysis/capacity.h"
+#include "base/text.h"
 #include "pipeline/advice/search.h"
 
 #include <algorithm>
 #include <bit>
+#include <fmt/core.h>
 
 namespace kvatlas::advising {
 namespace {
@@ -35,6 +37,31 @@ Count longestOf(const Result& result) {
                            [&](Count length) { return capacityOf(pool, length).value_or(Capacity()).atPeak > 0; });
 }
 
+/// Some releases want a state block for each request that may be scheduled, which a small cache lacks.
+Trial withStateBlocks(Search& search, Trial trial) {
+    const PlanReport& plan = trial.result->plan;
+    const Pool& pool = trial.result->map.pool();
+    const Count blocks = plan.range ? plan.range->low.blocks : pool.numBlocks;
+    if (trial.isSure() || blocks == 0 || blocks >= plan.maxSequences || longestOf(*trial.result) < plan.maxModelLen ||
+        std::ranges::count(pool.groups, GroupKind::Mamba, &Group::kind) == 0)
+        return trial;
+    std::optional<Trial> fewer = search.attempt(trial.with(limitSequences(std::bit_floor(blocks))));
+    return fewer && fewer->isSure() ? std::move(*fewer) : std::move(trial);
+}
+
+Move shorten(const Search& search, const Trial& from, Count length) {
+    const PlanReport& plan = from.result->plan;
+    Move move = limitContext(length, plan.maxModelLen.value_or(0));
+    // It costs little if the user's own requests still fit.
+    if (search.scenario().requestLength.value_or(UINT64_MAX) <= length)
+        move.cost = std::min(move.cost, 1.5);
+    if (plan.range && plan.maxModelLenThatFits > length + length / 8 && plan.maxModelLenThatFits < plan.maxModelLen) {
+        move.price += fmt::format(" This is for the estimate's low end; ~{} tokens are likely to fit.",
+                                  grouped(*plan.maxModelLenThatFits));
+    }
+    return move;
+}
+
 std::optional<Trial> fitContext(Search& search, const Trial& from) {
     const Count present = from.result->plan.maxModelLen.value_or(0);
     Count length = longestOf(*from.result);
@@ -44,12 +71,26 @@ std::optional<Trial> fitContext(Search& search, const Trial& from) {
             length -= length % (length >= 16384 ? 1024 : shortestContext);
         if (length < shortestContext || length >= present)
             break;
-        std::optional<Trial> trial = search.attempt(from.with(limitContext(length, present)));
-        if (!trial || trial->isSure())
-            return trial;
+        std::optional<Trial> trial = search.attempt(from.with(shorten(search, from, length)));
+        if (!trial)
+            break;
+        if (Trial fitted = withStateBlocks(search, *trial); fitted.isSure())
+            return fitted;
         length = std::min(length - 1, longestOf(*trial->result));
     }
     return std::nullopt;
+}
+
+/// Drops each move after `from`'s that makes the longest request less than a third longer, the costliest first.
+Trial withoutSmallGains(Search& search, Trial stack, const Trial& from) {
+    for (std::size_t index = stack.moves.size(); index-- > from.moves.size() && stack.moves.size() > 1;) {
+        std::vector<Move> fewer = stack.moves;
+        fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(index));
+        std::optional<Trial> lighter = search.attempt(std::move(fewer));
+        if (lighter && lighter->hangsOnMemory() && longestOf(*lighter->result) * 4 > longestOf(*stack.result) * 3)
+            stack = std::move(*lighter);
+    }
+    return stack;
 }
 
 /// Drops each move that it can do without, the costliest first.
@@ -64,17 +105,36 @@ Trial pruned(Search& search, Trial trial) {
     return trial;
 }
 
+/// With its context split over the ranks that would hold copies, if the engine allows that.
+std::optional<Trial> trySplit(Search& search, const Trial& from, ParallelSplit split) {
+    const std::optional<Trial> plain = search.attempt(from.with(moveTo(search, split)));
+    if (!plain)
+        return std::nullopt;
+    if (const Count copies = copiesIn(*plain->result); copies > 1) {
+        split.context *= copies;
+        if (std::optional<Trial> spread = search.attempt(from.with(moveTo(search, split))); spread && spread->isSure())
+            return spread;
+    }
+    return withStateBlocks(search, *plain);
+}
+
 std::optional<Trial> addCards(Search& search, const Trial& from) {
     const ParallelSplit present = search.split();
     for (Count times = 2; present.cards() * times <= mostCardsTried; times *= 2) {
-        // Tensor parallelism as far as it goes, and stages for the rest.
-        for (Count wider = times; wider > 0; wider /= 2) {
+        // Tensor parallelism as far as a node goes, and stages for the rest; across nodes only if stages fail.
+        std::vector<Count> widenings;
+        for (Count wider = times; wider > 0; wider /= 2)
+            widenings.push_back(wider);
+        std::ranges::stable_partition(widenings,
+                                      [&](Count wider) { return wider == 1 || present.tensor * wider <= cardsInNode; });
+        for (const Count wider : widenings) {
             ParallelSplit split = present;
             split.tensor *= wider;
             split.pipeline *= times / wider;
-            if (search.model().queryHeads % split.tensor != 0 || split.pipeline > search.model().depth)
+            if (search.model().queryHeads % split.tensor != 0 ||
+                split.pipeline > std::min(search.model().depth, mostPipelineStages))
                 continue;
-            if (std::optional<Trial> trial = search.attempt(from.with(moveTo(search, split))); trial && trial->isSure())
+            if (std::optional<Trial> trial = trySplit(search, from, split); trial && trial->isSure())
                 return trial;
         }
     }
@@ -108,7 +168,7 @@ std::vector<Trial> tryLever(Search& search, const Trial& from, const Lever& leve
     std::vector<Trial> trials;
     for (const Move& move : lever) {
         if (std::optional<Trial> trial = search.attempt(from.with(move)))
-            trials.push_back(std::move(*trial));
+            trials.push_back(withStateBlocks(search, std::move(*trial)));
         if (!trials.empty() && trials.back().isSure())
             break;
     }
@@ -125,6 +185,7 @@ std::vector<Trial> findMemory(Search& search, const Trial& from, std::vector<Tri
         sifter.sift(trials);
     }
     std::ranges::stable_sort(layouts, std::greater{}, &Trial::requests);
+    std::ranges::stable_sort(layouts, {}, &Trial::cost);
     sifter.sift(layouts);
 
     std::vector<Trial> found = std::move(sifter.enough);
@@ -146,8 +207,8 @@ std::vector<Trial> findMemory(Search& search, const Trial& from, std::vector<Tri
     if (keepsContext)
         return found;
     const Count alone = shorter ? shorter->result->plan.maxModelLen.value_or(0) : 0;
-    if (longestOf(*stack.result) > alone + alone / 4) {
-        if (std::optional<Trial> both = fitContext(search, stack))
+    if (const Trial lean = withoutSmallGains(search, stack, from); longestOf(*lean.result) > alone + alone / 4) {
+        if (std::optional<Trial> both = fitContext(search, lean))
             found.push_back(pruned(search, std::move(*both)));
     }
     if (std::optional<Trial> more = addCards(search, from))
@@ -186,6 +247,8 @@ std::vector<Trial> repair(Search& search, Trial& from) {
 std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
     Trial from = search.present();
     std::vector<Trial> found;
+    if (Trial fewer = withStateBlocks(search, from); fewer.isSure())
+        found.push_back(std::move(fewer));
     for (int round = 0; round < mostRepairs && !from.hangsOnMemory() && found.empty(); ++round)
         found = repair(search, from);
     if (from.hangsOnMemory() && !from.isSure()) {
@@ -196,6 +259,11 @@ std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
     std::ranges::stable_sort(found, {}, [&](const Trial& trial) {
         const bool addsCards = cardsOf(trial.result->plan) > search.split().cards();
         return std::tuple(!trial.isSure(), addsCards, trial.moves.size(), trial.cost());
+    });
+    std::vector<CommandEdit> seen;
+    std::erase_if(found, [&](const Trial& trial) {
+        seen.push_back(trial.edit);
+        return std::ranges::count(seen, trial.edit) > 1;
     });
     found.resize(std::min(found.size(), mostRescues));
     return found;

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <fmt/core.h>
 
 namespace kvatlas::advising {
 namespace {
@@ -36,6 +37,17 @@ bool outgrowsBatch(const Result& result) {
            std::ranges::any_of(result.map.pool().groups, alignsState);
 }
 
+std::optional<std::string> doubtOfCard(const Result& logged, const Result& estimated) {
+    const std::optional<EstimateRange>& range = estimated.plan.range;
+    const std::optional<Bytes> budget = leastBudget(logged);
+    if (!range || !budget || logged.plan.range || (range->low.budget <= *budget && *budget <= range->high.budget))
+        return std::nullopt;
+    return fmt::format("The logged {} is outside the {} to {} estimated for the {}. If the card or the weights are "
+                       "others, figures marked ~ may be far off; --accelerator names the card.",
+                       toText(*budget), toText(range->low.budget), toText(range->high.budget),
+                       logged.plan.acceleratorTitle);
+}
+
 Trial trialOf(Result result) {
     result.scenario.memo.reset();
     std::optional<Load> load = loadOf(result);
@@ -45,7 +57,10 @@ Trial trialOf(Result result) {
 } // namespace
 
 bool Trial::isSure() const {
-    return outlookOf(*result) == Outlook::Starts && (!load || load->fewest > 0);
+    // With --max-model-len auto, the engine shortens its requests until one fits.
+    const std::optional<EstimateRange>& range = result->plan.range;
+    const bool shortens = range && range->low.maxModelLenThatFits.value_or(UINT64_MAX) < result->plan.maxModelLen;
+    return outlookOf(*result) == Outlook::Starts && (!load || load->fewest > 0 || shortens);
 }
 
 bool Trial::hangsOnMemory() const {
@@ -81,8 +96,10 @@ Search::Search(const Result& result) : m_scenario(withoutRecording(result.scenar
     if (!m_scenario.availableGib.empty()) {
         Scenario estimated = m_scenario;
         estimated.availableGib.clear();
-        const std::vector<std::string> texts = caveatsOf(inspect(estimated));
+        const Result unlogged = inspect(estimated);
+        const std::vector<std::string> texts = caveatsOf(unlogged);
         m_known.insert(texts.begin(), texts.end());
+        m_doubt = doubtOfCard(*m_present.result, unlogged);
     }
 }
 

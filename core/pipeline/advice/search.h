@@ -59,6 +59,7 @@ public:
     [[nodiscard]] const ServeOptions& options() const { return m_options; }
     [[nodiscard]] const ModelSpec& model() const { return *m_model; }
     [[nodiscard]] ParallelSplit split() const;
+    [[nodiscard]] const std::optional<std::string>& doubt() const { return m_doubt; }
     [[nodiscard]] Count plans() const { return m_plans; }
 
 private:
@@ -72,6 +73,7 @@ private:
     Trial m_present;
     std::optional<Trial> m_unfixed;
     std::set<std::string> m_known; ///< Caveats by their text, and errors by their rule.
+    std::optional<std::string> m_doubt;
     bool m_knowsLayout = false;
     Count m_plans = 0;
 };
@@ -79,6 +81,8 @@ private:
 // levers.cpp
 [[nodiscard]] Move unfixBudget();
 [[nodiscard]] Move limitContext(Count length, Count present);
+[[nodiscard]] Move quantizeCache();
+[[nodiscard]] bool hasQuantizedCache(const Search& search);
 [[nodiscard]] Move limitSequences(Count requests);
 /// Those that can leave more room for requests of the same length, in `from`'s layout.
 [[nodiscard]] std::vector<Lever> memoryLevers(const Search& search, const Trial& from);
@@ -88,6 +92,9 @@ private:
 [[nodiscard]] std::vector<Lever> repairLevers(const Search& search);
 
 // layouts.cpp
+inline constexpr Count mostPipelineStages = 16;
+inline constexpr Count cardsInNode = 8;
+
 [[nodiscard]] Move moveTo(const Search& search, ParallelSplit split);
 [[nodiscard]] Count copiesIn(const Result& result);
 /// Each split of that many cards that the engine accepts, though it may lack the memory.
@@ -99,7 +106,8 @@ private:
 [[nodiscard]] std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts);
 
 // sizing.cpp
-/// The fewest cards that surely hold the requests; then fewer that probably do, if there are any.
+/// The fewest cards that surely hold the requests. Then, where they differ: the fewest without pipeline stages, with
+/// an fp8 cache, and that probably do.
 [[nodiscard]] std::vector<Trial> fewestCards(Search& search, Count requests);
 
 } // namespace kvatlas::advising

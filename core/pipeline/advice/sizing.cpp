@@ -4,114 +4,158 @@
 
 #include <algorithm>
 #include <fmt/core.h>
+#include <map>
 
 namespace kvatlas::advising {
 namespace {
 
 constexpr Count mostTensorRanks = 64;
-constexpr Count mostPipelineStages = 16;
+
+struct Demand {
+    Count Load::* figure; ///< What must reach the target.
+    Count mostStages;
+    Count mostCards;
+};
 
 class Sizer {
 public:
-    /// `figure` is what must reach the target.
-    Sizer(Search& search, Count requests, Count Load::* figure)
+    /// Each trial makes the `others` too.
+    Sizer(Search& search, Count requests, std::vector<Move> others = {})
         : m_search(search),
           m_requests(requests),
-          m_figure(figure),
+          m_others(std::move(others)),
           m_length(search.scenario().requestLength.value_or(search.present().result->plan.maxModelLen.value_or(0))) {}
 
-    /// On fewer cards than `limit`.
-    std::optional<Trial> fewest(Count limit) {
+    std::optional<Trial> fewest(Demand demand) {
         std::optional<Trial> best;
-        for (ParallelSplit split : engineShapes()) {
-            const Count ranks = split.cards();
-            if (ranks >= limit)
+        for (const ParallelSplit shape : engineShapes(demand.mostStages)) {
+            if (shape.cards() > demand.mostCards)
                 break;
-            // More engines never hold less, so the most that would still be better shows whether to look further.
-            Count tooFew = 0;
-            split.data = std::min((limit - 1) / ranks, m_requests);
-            std::optional<Trial> trial = attempt(split);
-            if (trial && copiesIn(*trial->result) > 1) {
-                ParallelSplit spread = split;
-                spread.context = copiesIn(*trial->result);
-                if (std::optional<Trial> other = attempt(spread); other && other->hangsOnMemory()) {
-                    trial = std::move(other);
-                    split = spread;
-                }
+            if (const Trial* trial = fewestEngines(shape, demand)) {
+                best = *trial;
+                demand.mostCards = cardsOf(trial->result->plan) - 1;
             }
-            if (!holds(trial))
-                continue;
-            while (split.data - tooFew > 1) {
-                ParallelSplit fewer = split;
-                const Count byRate = ceilDiv(m_requests, (*trial->load).*m_figure / split.data);
-                fewer.data = tooFew == 0 ? std::min(byRate, split.data - 1) : (tooFew + split.data) / 2;
-                if (std::optional<Trial> smaller = attempt(fewer); holds(smaller)) {
-                    trial = std::move(smaller);
-                    split = fewer;
-                } else {
-                    tooFew = fewer.data;
-                }
-            }
-            best = std::move(trial);
-            limit = split.cards();
         }
         return best;
     }
 
 private:
-    /// The smallest first, and of equal ones that with the fewest stages.
-    [[nodiscard]] std::vector<ParallelSplit> engineShapes() const {
+    /// The smallest first; of equal ones, those within a node, and then those with the fewest stages.
+    [[nodiscard]] std::vector<ParallelSplit> engineShapes(Count mostStages) const {
         const ModelSpec& model = m_search.model();
         std::vector<ParallelSplit> shapes;
-        for (Count stages = 1; stages <= std::min(mostPipelineStages, model.depth); ++stages) {
+        for (Count stages = 1; stages <= std::min(mostStages, model.depth); ++stages) {
             for (Count tensor = 1; tensor <= mostTensorRanks; ++tensor) {
                 if (model.queryHeads % tensor == 0)
                     shapes.push_back({tensor, stages});
             }
         }
-        std::ranges::stable_sort(shapes, {}, &ParallelSplit::cards);
+        std::ranges::stable_sort(
+            shapes, {}, [](ParallelSplit shape) { return std::pair(shape.cards(), shape.tensor > cardsInNode); });
         return shapes;
     }
 
-    [[nodiscard]] bool holds(const std::optional<Trial>& trial) const {
-        return trial && trial->load && trial->load->length == m_length && (*trial->load).*m_figure >= m_requests;
+    const Trial* fewestEngines(ParallelSplit shape, Demand demand) {
+        const auto holding = [&](Count engines) -> const Trial* {
+            const std::optional<Trial>& trial = spreadIfPossible({shape.tensor, shape.pipeline, engines});
+            const bool holds =
+                trial && trial->load && trial->load->length == m_length && (*trial->load).*demand.figure >= m_requests;
+            return holds ? &*trial : nullptr;
+        };
+        // Engines that share experts gather each other's tokens, so very many can hold less than a few.
+        const bool sharesExperts = m_search.model().weights.hasExperts();
+        const Count most = std::min(demand.mostCards / shape.cards(), sharesExperts ? mostCardsTried : m_requests);
+        Count tooFew = 0;
+        Count enough = sharesExperts ? std::min(most, cardsInNode) : most;
+        const Trial* best = holding(enough);
+        while (best == nullptr && enough < most) {
+            tooFew = enough;
+            enough = std::min(2 * enough, most);
+            best = holding(enough);
+        }
+        while (best != nullptr && enough - tooFew > 1) {
+            const Count byRate = ceilDiv(m_requests, (*best->load).*demand.figure / enough);
+            const Count engines = tooFew == 0 ? std::min(byRate, enough - 1) : (tooFew + enough) / 2;
+            if (const Trial* fewer = holding(engines)) {
+                best = fewer;
+                enough = engines;
+            } else {
+                tooFew = engines;
+            }
+        }
+        return best;
     }
 
-    std::optional<Trial> attempt(ParallelSplit split) {
+    /// With its context split over the ranks that would hold copies.
+    const std::optional<Trial>& spreadIfPossible(ParallelSplit split) {
+        if (!m_copies.contains(split.tensor)) {
+            const std::optional<Trial>& plain = trialFor(split);
+            if (!plain || plain->result->map.pool().groups.empty())
+                return plain;
+            m_copies[split.tensor] = copiesIn(*plain->result);
+        }
+        const std::optional<Trial>& spread =
+            trialFor({split.tensor, split.pipeline, split.data, m_copies[split.tensor]});
+        return spread && spread->hangsOnMemory() ? spread : trialFor(split);
+    }
+
+    const std::optional<Trial>& trialFor(ParallelSplit split) {
+        const auto [place, isNew] = m_trials.try_emplace(split);
+        if (isNew) {
+            std::vector<Move> moves = m_others;
+            moves.insert(moves.begin(), moveFor(split));
+            place->second = m_search.attempt(std::move(moves));
+        }
+        return place->second;
+    }
+
+    [[nodiscard]] Move moveFor(ParallelSplit split) const {
         const ServeOptions& options = m_search.options();
         const PlanReport& present = m_search.present().result->plan;
         Move move = moveTo(m_search, split);
         move.title =
             fmt::format("use {}{}", counted(split.cards(), "card"), split.cards() > 1 ? " as " + toText(split) : "");
-        move.price = "This promises memory, not speed.";
+        move.price = "This promises memory, not speed." + (split == m_search.split() ? "" : " " + move.price);
         std::ranges::copy(unfixBudget().settings, std::back_inserter(move.settings));
         // The engine must have room for its longest request, so that follows the load unless a flag asks for more.
-        if (options.fitsLength || (options.maxModelLen < m_length && present.maxModelLen != m_length))
+        if (options.fitsLength || (options.maxModelLen < m_length && present.maxModelLen != m_length)) {
             move.settings.push_back({"--max-model-len", std::to_string(m_length)});
+            move.price += " Longer requests are refused.";
+        }
         if (const Count each = ceilDiv(m_requests, split.data); each > present.maxSequences) {
             move.settings.push_back({"--max-num-seqs", std::to_string(each)});
             if (each > present.batchedTokens)
                 move.settings.push_back({"--max-num-batched-tokens", std::to_string(each)});
         }
-        return m_search.attempt({std::move(move)});
+        return move;
     }
 
     Search& m_search;
     Count m_requests;
-    Count Load::* m_figure;
+    std::vector<Move> m_others;
     Count m_length;
+    std::map<Count, Count> m_copies; ///< By tensor-parallel size.
+    std::map<ParallelSplit, std::optional<Trial>> m_trials;
 };
 
 } // namespace
 
 std::vector<Trial> fewestCards(Search& search, Count requests) {
+    const auto fewerThan = [](const std::optional<Trial>& trial) {
+        return trial ? cardsOf(trial->result->plan) - 1 : mostCardsTried;
+    };
+    Sizer sizer(search, requests);
+    const std::optional<Trial> unstaged = sizer.fewest({&Load::fewest, 1, mostCardsTried});
+    const std::optional<Trial> staged = sizer.fewest({&Load::fewest, mostPipelineStages, fewerThan(unstaged)});
+    const Count fewer = fewerThan(staged ? staged : unstaged);
+    const std::optional<Trial> likely = sizer.fewest({&Load::requests, mostPipelineStages, fewer});
+    std::optional<Trial> quantized;
+    if (!hasQuantizedCache(search) && (staged || unstaged))
+        quantized = Sizer(search, requests, {quantizeCache()}).fewest({&Load::fewest, mostPipelineStages, fewer});
     std::vector<Trial> found;
-    Count limit = mostCardsTried + 1;
-    for (Count Load::* figure : {&Load::fewest, &Load::requests}) {
-        if (std::optional<Trial> trial = Sizer(search, requests, figure).fewest(limit)) {
-            limit = cardsOf(trial->result->plan);
-            found.push_back(std::move(*trial));
-        }
+    for (const std::optional<Trial>& trial : {staged, unstaged, quantized, likely}) {
+        if (trial)
+            found.push_back(*trial);
     }
     return found;
 }
