@@ -13,6 +13,7 @@ using Words = std::vector<std::string>;
 ExitStatus runInspect(Words words);
 ExitStatus runCompare(Words words);
 ExitStatus runAdvise(Words words);
+ExitStatus runTransfer(Words words);
 ExitStatus runOpen(Words words);
 ExitStatus runEngines(Words words);
 ExitStatus runAccelerators(Words words);

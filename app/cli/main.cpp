@@ -16,6 +16,8 @@ constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM s
   kvatlas compare A B [serve flags] [options]      what differs between two sources, and why
   kvatlas compare SOURCE --before "FLAGS" --after "FLAGS"
   kvatlas advise SOURCE [serve flags] [options]    changes that make it start or hold more, ranked
+  kvatlas transfer SOURCE [DECODE] [serve flags]   what it takes to move a request's blocks to a
+                                                   decode server, and whether it can read them
   kvatlas open [SOURCE [serve flags] [options]]    inspect in a window
   kvatlas engines | accelerators | devices | samples [--format json]
   kvatlas capture-script [-o FILE]                 the Python file that records a running vLLM
@@ -33,6 +35,12 @@ SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for sta
   --rank N                   the rank shown, pp_rank * tp + tp_rank (default: 0)
   --request-len N            the length of the requests that are counted (default: max_model_len)
   --target-requests N        for advise: find the fewest cards that hold that many requests
+  --decode-tp N              for transfer: the decode side's tensor parallelism
+  --decode-flags "FLAGS"     for transfer: other flags and variables of the decode side alone
+  --decode-rank N            for transfer: the decode rank whose reads are counted (default: 0)
+  --accessor PRESET          check a consumer that finds blocks by dense, storage, kernel-block or
+                             strided addressing
+  --registered PRESET        check ranges that a connector would register by such a rule
   --allocate host|cuda[:N]   really allocate the cache
   --verify                   then write through every view and read back
   --format F                 text (default), json, md, csv, svg, html, png or pdf
@@ -53,6 +61,7 @@ constexpr std::array commands = {
     Command{"inspect", runInspect},
     Command{"compare", runCompare},
     Command{"advise", runAdvise},
+    Command{"transfer", runTransfer},
     Command{"open", runOpen},
     Command{"engines", runEngines},
     Command{"accelerators", runAccelerators},

@@ -1,5 +1,6 @@
 #include "document/json_reader.h"
 
+#include "document/transfer_document.h"
 #include "pipeline/recorded_snapshot.h"
 
 #include <fmt/core.h>
@@ -127,6 +128,8 @@ Result toResult(const Reader& document) {
     const PlanReport& plan = result.plan;
     document.member("plan").expect(plan.rank < checkedProduct(plan.tensorParallel, plan.pipelineParallel),
                                    "for one of its ranks");
+    if (const Reader transfer = document.member("transfer"); !transfer.isNull())
+        result.transfer = toTransfer(transfer, result);
     return result;
 }
 

@@ -17,6 +17,8 @@ public:
 
     [[nodiscard]] Reader member(const char* key) const;
 
+    [[nodiscard]] bool isNull() const { return m_value.is_null(); }
+
     void operator()(const char* key, auto& target) const { member(key).read(target); }
 
     template <typename T>

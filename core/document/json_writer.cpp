@@ -1,8 +1,11 @@
 #include "document/json_writer.h"
 
+#include "base/text.h"
 #include "document/document.h"
 #include "document/listings.h"
+#include "document/transfer_document.h"
 #include "pipeline/outlook.h"
+#include "pipeline/transfer_wording.h"
 #include "pipeline/verdict.h"
 #include "source/arguments.h"
 
@@ -90,7 +93,7 @@ Output json::fromResult(const Result& result) {
     out("format", formatName);
     out("version", formatVersion);
     out("program_version", std::string_view(KVATLAS_VERSION));
-    out("command", commandLine(result.scenario));
+    out("command", result.transfer ? joined(transferCommands(result), " && ") : commandLine(result.scenario));
     out("provenance", result.map.provenance());
     out.members["verdict"] = wordsOf(verdictOf(result));
     out.members["summary"] = summaryOf(result);
@@ -110,6 +113,8 @@ Output json::fromResult(const Result& result) {
     out("consumers", result.map.consumers());
     out("pool", result.map.pool());
     resultFields(out, result);
+    if (result.transfer)
+        out.members["transfer"] = fromTransfer(*result.transfer);
     return std::move(out.members);
 }
 

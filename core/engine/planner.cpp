@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/budget.h"
 #include "engine/draft_model.h"
+#include "engine/peers.h"
 #include "engine/profile.h"
 #include "engine/stage_report.h"
 #include "engine/step_writer.h"
@@ -159,6 +160,17 @@ EstimateEnd planEnd(Deployment deployment, const std::vector<LayerRange>& ranges
 }
 
 } // namespace
+
+PeerSetup peerSetupOf(const Scenario& scenario) {
+    const EngineProfile engine = findEngine(scenario.engine);
+    Deployment deployment = readDeployment(scenario, engine);
+    if (deployment.model.notLoaded)
+        throw InputError(*deployment.model.notLoaded);
+    CachePlan unused;
+    Worksheet sheet(unused);
+    std::ignore = settle(deployment, sheet);
+    return peerSetupOf(deployment, scenario.strategy);
+}
 
 CachePlan planCache(const Scenario& scenario) {
     return planCache(scenario, findEngine(scenario.engine));

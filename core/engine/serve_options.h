@@ -73,6 +73,7 @@ struct ServeOptions {
     bool hasTransferConfig = false;
     bool receivesCache = false;
     bool transfersByLayer = false;
+    bool permutesOnArrival = false;
     bool crossLayerBlocks = false;
     std::optional<Speculation> speculation;
     std::vector<std::string> needsV0; ///< Flags that only the V0 engine has.

@@ -14,6 +14,10 @@ namespace kvatlas {
 /// prediction, an allocation or a capture. The runs are those of `decode.plan.rank`. Throws InputError.
 [[nodiscard]] Result withTransfer(Result prefill, Result decode);
 
+/// Whether every lane names buffers and groups that the two maps have, and no count is 0. The prefill ends of other
+/// pipeline stages lie in maps of their own, and are not checked.
+[[nodiscard]] bool liesInMaps(const OrderedRuns& runs, const Result& prefill, const Result& decode);
+
 /// Inspects both sides, then the same. Without `decode` it takes decodeScenarioOf(prefill).
 [[nodiscard]] Result planTransfer(const Scenario& prefill, const std::optional<Scenario>& decode = std::nullopt);
 

@@ -5,6 +5,7 @@
 #include "pipeline/outlook.h"
 #include "pipeline/recorded.h"
 #include "pipeline/recorded_verdict.h"
+#include "pipeline/transfer_wording.h"
 
 #include <algorithm>
 #include <cctype>
@@ -171,6 +172,8 @@ Verdict verdictOf(const Result& result) {
         if (note.kind == NoteKind::Unmodelled)
             verdict.caveats.push_back(note.text);
     }
+    if (result.transfer)
+        leadWithTransfer(verdict, result);
     return verdict;
 }
 

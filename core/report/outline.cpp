@@ -9,8 +9,10 @@
 #include "figure/segments_figure.h"
 #include "figure/sharing_figure.h"
 #include "figure/strides_figure.h"
+#include "pipeline/transfer_wording.h"
 #include "report/capacity_parts.h"
 #include "report/line_breaks.h"
+#include "report/transfer_outline.h"
 #include "source/arguments.h"
 #include "source/shell_words.h"
 
@@ -20,14 +22,6 @@ namespace kvatlas {
 namespace {
 
 using Rank = Part::Rank;
-
-void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts, Rank rank = Rank::Detail) {
-    TextTable table{{{"", 32}, {"", 21, Align::Right}, {"", 47, Align::Left, true}}};
-    for (const Fact& fact : facts)
-        table.rows.push_back({fact.label, fact.value, fact.note});
-    if (!facts.empty())
-        outline.parts.push_back({std::move(title), std::move(table), rank});
-}
 
 void addBullets(Outline& outline, std::string title, std::vector<std::string> items) {
     if (!items.empty())
@@ -131,6 +125,14 @@ TextTable tensorsTable(const Comparison& comparison) {
 
 } // namespace
 
+void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts, Part::Rank rank) {
+    TextTable table{{{"", 32}, {"", 21, Align::Right}, {"", 47, Align::Left, true}}};
+    for (const Fact& fact : facts)
+        table.rows.push_back({fact.label, fact.value, fact.note});
+    if (!facts.empty())
+        outline.parts.push_back({std::move(title), std::move(table), rank});
+}
+
 std::vector<std::string> Code::lines(std::size_t columns) const {
     std::vector<std::string> all;
     for (const std::string& text : texts) {
@@ -149,6 +151,7 @@ Outline outlineOf(const Result& result) {
         return overviewFigure(result, {.width = width, .withFindings = false}).whole();
     };
     parts.push_back({"", Picture{overview}, Rank::Main});
+    addTransfer(outline, result);
     if (isDrawn && !result.snapshot) {
         parts.push_back(
             {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(result.map.pool())(result.ledger.total()),
@@ -174,7 +177,9 @@ Outline outlineOf(const Result& result) {
         addFacts(outline, "Arithmetic: " + section.title, section.facts);
     addAdoption(outline, result.plan, "this layout");
     addBullets(outline, "Notes", remarksOn(result));
-    parts.push_back({"Reproduce", Code{.texts = {commandOf(result)}}, Rank::Main});
+    parts.push_back({"Reproduce",
+                     Code{.texts = result.transfer ? transferCommands(result) : std::vector{commandOf(result)}},
+                     Rank::Main});
     return outline;
 }
 

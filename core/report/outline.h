@@ -1,6 +1,7 @@
 #pragma once
 
 #include "figure/scene.h"
+#include "figure/wording.h"
 #include "pipeline/comparison.h"
 
 #include <functional>
@@ -76,6 +77,10 @@ struct Outline {
     const Result* result = nullptr; ///< What the subjects of the pictures refer to.
     std::vector<Part> parts;
 };
+
+/// As a table, unless there are none.
+void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts,
+              Part::Rank rank = Part::Rank::Detail);
 
 [[nodiscard]] Outline outlineOf(const Result& result);
 [[nodiscard]] Outline outlineOf(const Comparison& comparison);

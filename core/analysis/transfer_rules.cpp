@@ -1,0 +1,57 @@
+#include "analysis/transfer_rules.h"
+
+#include "base/text.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+
+Finding pdIncompatible(const Incompatibility& found, std::string_view connector) {
+    Finding finding{.rule = "pd-incompatible",
+                    .severity = Severity::Error,
+                    .title = fmt::format("Prefill and decode cannot be paired: {}", found.field),
+                    .message = found.message,
+                    .advice = found.advice};
+    if (found.isSilent)
+        finding.message += fmt::format(" {} does not check this, so decode gets wrong bytes and no error.", connector);
+    return finding;
+}
+
+std::optional<Finding> fragmentedTransfer(const OrderedRuns& runs, const OrderedRuns& other) {
+    constexpr Count leastGain = 4;
+    const RunTotals now = totalsOf(runs.lanes);
+    const RunTotals then = totalsOf(other.lanes);
+    if (then.runs == 0 || now.runs / then.runs < leastGain)
+        return std::nullopt;
+    const RunLane& shortest = *std::ranges::min_element(runs.lanes, {}, &RunLane::length);
+    const Bytes first = shortest.from.offsetOf(0, 1);
+    return Finding{
+        .rule = "fragmented-transfer",
+        .severity = Severity::Warning,
+        .title = "A request is cut into many short runs",
+        .message = fmt::format("In {} a decode rank reads {} of {} on average for one request. In {} it would read {} "
+                               "of {}, {} times fewer.",
+                               runs.order.empty() ? "this layout" : runs.order, counted(now.runs, "run"),
+                               toText(now.meanLength()), other.order, grouped(then.runs), toText(then.meanLength()),
+                               grouped(now.runs / then.runs)),
+        .advice = fmt::format("Set VLLM_KV_CACHE_LAYOUT={} on both servers.", other.order),
+        .focus = Place{shortest.from.buffer, {first, first + shortest.length}},
+        .figures = {{"runs", now.runs}, {"other_runs", then.runs}}};
+}
+
+std::vector<Finding> decodeFaults(const Review& decode) {
+    std::vector<Finding> faults;
+    for (const Finding& finding : decode.findings) {
+        if (finding.severity != Severity::Error)
+            continue;
+        faults.push_back({.rule = finding.rule,
+                          .severity = finding.severity,
+                          .title = finding.title + ", on the decode side",
+                          .message = finding.message,
+                          .advice = finding.advice,
+                          .figures = finding.figures});
+    }
+    return faults;
+}
+
+} // namespace kvatlas

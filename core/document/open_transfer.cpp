@@ -1,0 +1,67 @@
+#include "document/open_transfer.h"
+
+#include "document/document.h"
+#include "pipeline/transfer.h"
+#include "source/options.h"
+#include "source/shell_words.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+std::vector<std::string> takeDecodeWords(std::vector<std::string>& words) {
+    std::vector<std::string> own;
+    for (const std::string& text : takeOptions(words, "--decode-flags", OptionValue::Anything))
+        std::ranges::move(splitWords(text), std::back_inserter(own));
+    if (const std::optional<std::string> rank = takeOption(words, "--decode-rank"))
+        own.insert(own.end(), {"--rank", *rank});
+    return own;
+}
+
+/// `shared` are the words that count for both sides, if `opened` has not had them yet.
+Result decodeSideOf(OpenedSource opened, std::vector<std::string> shared, const std::vector<std::string>& own,
+                    const Environment& environment) try {
+    takeOption(shared, "--rank");
+    addArguments(opened, shared, environment);
+    if (opened.scenario.decodeTp) {
+        opened.scenario = decodeScenarioOf(opened.scenario);
+        opened.saved.reset();
+    }
+    if (!own.empty())
+        anchorBudget(opened.scenario);
+    if (const std::optional<std::string> stray = addArguments(opened, own, {}))
+        throw InputError(fmt::format("--decode-flags takes flags, and '{}' is none", *stray));
+    return resultOf(std::move(opened));
+} catch (const InputError& error) {
+    throw InputError(fmt::format("the decode side: {}", error.what()));
+}
+
+} // namespace
+
+Result openTransfer(std::vector<std::string> words, const Environment& environment) {
+    const std::vector<std::string> own = takeDecodeWords(words);
+    const std::vector<OpenedSource> sources = openSources(words, 2);
+    if (sources.empty())
+        throw InputError("transfer needs a source: the prefill server's model, command, log or saved file");
+    OpenedSource prefill = sources.front();
+    OpenedSource decode = sources.back();
+    if (sources.size() == 1 && decode.saved && decode.saved->transfer) {
+        if (words.empty() && own.empty())
+            return std::move(*prefill.saved);
+        const Result& saved = sources.front().saved->transfer->decode;
+        decode = {.scenario = saved.scenario, .saved = saved, .kind = SourceKind::Saved};
+    }
+    // The decode side's width changes nothing in a saved prefill side.
+    std::vector<std::string> prefillWords = words;
+    takeOption(prefillWords, "--decode-tp");
+    addArguments(prefill, prefillWords, environment);
+    Result source = resultOf(std::move(prefill));
+    Result target = decodeSideOf(std::move(decode), std::move(words), own, environment);
+    source.scenario.decodeTp.reset();
+    if (target.plan.tensorParallel != source.plan.tensorParallel)
+        source.scenario.decodeTp = target.plan.tensorParallel;
+    return withTransfer(std::move(source), std::move(target));
+}
+
+} // namespace kvatlas

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "document/json_reader.h"
+#include "document/json_writer.h"
+
+namespace kvatlas::json {
+
+[[nodiscard]] Output fromTransfer(const TransferReport& report);
+
+/// `prefill` is the result that will hold it.
+[[nodiscard]] std::shared_ptr<const TransferReport> toTransfer(const Reader& transfer, const Result& prefill);
+
+} // namespace kvatlas::json

@@ -1,0 +1,90 @@
+#include "pipeline/transfer_wording.h"
+
+#include "base/text.h"
+#include "pipeline/transfer.h"
+#include "source/arguments.h"
+
+#include <fmt/core.h>
+#include <set>
+
+namespace kvatlas {
+namespace {
+
+std::string sourceRanksText(const std::vector<RunLane>& lanes) {
+    std::set<int> ranks;
+    for (const RunLane& lane : lanes)
+        ranks.insert(static_cast<int>(lane.prefillRank));
+    return (ranks.size() == 1 ? "prefill rank " : "prefill ranks ") +
+           rangesText(std::vector(ranks.begin(), ranks.end()));
+}
+
+std::string transferHeadline(const TransferReport& report) {
+    if (!report.incompatibilities.empty())
+        return "Decode cannot read these blocks. " + report.incompatibilities.front().message;
+    const RunTotals totals = totalsOf(report.runs.lanes);
+    if (totals.runs == 0)
+        return "No transfer could be worked out between these two.";
+    return fmt::format("For a request of {}, decode rank {} {} {} from {} in {}.", counted(report.tokens, "token"),
+                       report.decode.plan.rank, report.runs.isSupported ? "reads" : "needs", toText(totals.bytes),
+                       sourceRanksText(report.runs.lanes),
+                       counted(totals.runs, report.runs.isSupported ? "descriptor" : "run"));
+}
+
+} // namespace
+
+void leadWithTransfer(Verdict& verdict, const Result& result) {
+    const TransferReport& report = *result.transfer;
+    if (result.refusal)
+        verdict.details.insert(verdict.details.begin(), "On the prefill side: " + verdict.headline);
+    verdict.headline = transferHeadline(report);
+    for (const Note& note : report.notes) {
+        if (note.kind == NoteKind::Unmodelled)
+            verdict.caveats.push_back(note.text);
+    }
+}
+
+std::string runsText(const RunTotals& totals) {
+    if (totals.runs == 0)
+        return "none";
+    const Bytes least = totals.runsByLength.begin()->first;
+    const Bytes most = totals.runsByLength.rbegin()->first;
+    return fmt::format("{} of {}{}", grouped(totals.runs), toText(least), least == most ? "" : " to " + toText(most));
+}
+
+std::string shareText(const RankShare& share) {
+    const auto span = [&](std::string_view noun) {
+        return share.count == 1
+                   ? fmt::format("{} {} of {}", noun, share.first, share.total)
+                   : fmt::format("{}s {}-{} of {}", noun, share.first, share.first + share.count - 1, share.total);
+    };
+    switch (share.spread) {
+    case Spread::Split:
+        return span("head");
+    case Spread::Replicated:
+        return span("head") + ", replicated";
+    case Spread::State:
+        return share.count == share.total ? "all of each state" : "state " + span("part");
+    case Spread::Whole:
+        break;
+    }
+    return "all that every rank holds whole";
+}
+
+std::vector<std::string> transferCommands(const Result& result) {
+    const Scenario& decode = result.transfer->decode.scenario;
+    Scenario derived = canReplan(result) ? decodeScenarioOf(result.scenario) : result.scenario;
+    derived.rank = decode.rank;
+    if (commandLine(derived) != commandLine(decode)) {
+        Scenario prefill = result.scenario;
+        prefill.decodeTp.reset();
+        return {commandLine(prefill) + " -o prefill.json", commandLine(decode) + " -o decode.json",
+                "kvatlas transfer prefill.json decode.json"};
+    }
+    const Count rank = decode.rank.value_or(0);
+    constexpr std::string_view inspecting = "kvatlas inspect ";
+    std::string command = commandLine(result.scenario);
+    command.replace(command.find(inspecting), inspecting.size(), "kvatlas transfer ");
+    return {command + (rank > 0 ? fmt::format(" --decode-rank {}", rank) : "")};
+}
+
+} // namespace kvatlas

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "pipeline/transfer_report.h"
+#include "pipeline/verdict.h"
+
+// A transfer in words. Each result must have one.
+namespace kvatlas {
+
+/// Makes the transfer the headline. A refusal of the prefill side stays as a detail.
+void leadWithTransfer(Verdict& verdict, const Result& result);
+
+/// "16,384 of 16 KiB", "72 of 6 KiB to 1 MiB"
+[[nodiscard]] std::string runsText(const RunTotals& totals);
+
+/// "heads 4-7 of 8", "part 2 of 4 of each state"
+[[nodiscard]] std::string shareText(const RankShare& share);
+
+/// The shell commands that give this result again.
+[[nodiscard]] std::vector<std::string> transferCommands(const Result& result);
+
+} // namespace kvatlas

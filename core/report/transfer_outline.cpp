@@ -1,0 +1,37 @@
+#include "report/transfer_outline.h"
+
+#include "base/text.h"
+#include "figure/descriptor_facts.h"
+#include "pipeline/transfer_wording.h"
+
+namespace kvatlas {
+
+TextTable sharesTable(const Result& result) {
+    TextTable table{{{"Decode rank", 14, Align::Right},
+                     {"Prefill rank", 15, Align::Right},
+                     {"Takes", 39},
+                     {"Descriptors", 16, Align::Right},
+                     {"Size", 16, Align::Right}}};
+    for (const RankShare& share : result.transfer->shares) {
+        table.rows.push_back({std::to_string(share.decodeRank), std::to_string(share.prefillRank), shareText(share),
+                              grouped(share.runs), toText(share.bytes)});
+    }
+    return table;
+}
+
+void addTransfer(Outline& outline, const Result& result) {
+    if (!result.transfer)
+        return;
+    addFacts(outline, "Transfer", transferFacts(result), Part::Rank::Main);
+    if (!result.transfer->shares.empty())
+        outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main});
+    Bullets remarks;
+    for (const Note& note : result.transfer->notes) {
+        if (note.kind == NoteKind::Remark)
+            remarks.items.push_back(note.text);
+    }
+    if (!remarks.items.empty())
+        outline.parts.push_back({"Notes on the transfer", std::move(remarks)});
+}
+
+} // namespace kvatlas

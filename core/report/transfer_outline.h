@@ -1,0 +1,13 @@
+#pragma once
+
+#include "report/outline.h"
+
+namespace kvatlas {
+
+/// Which decode rank reads what from which prefill rank. The result must have a transfer.
+[[nodiscard]] TextTable sharesTable(const Result& result);
+
+/// Adds nothing if the result has no transfer.
+void addTransfer(Outline& outline, const Result& result);
+
+} // namespace kvatlas
