@@ -16,14 +16,18 @@
 namespace kvatlas {
 namespace {
 
-void addWrapped(QBoxLayout& layout, std::string_view text, const char* name) {
-    if (text.empty())
+void addLines(QBoxLayout& layout, const QString& text, const char* name) {
+    if (text.isEmpty())
         return;
-    QLabel* label = plainLabel(toQt(printable(text)), name);
+    QLabel* label = plainLabel(text, name);
     label->setWordWrap(true);
     label->setMinimumWidth(40);
     label->setTextInteractionFlags(Qt::TextSelectableByMouse);
     layout.addWidget(label);
+}
+
+void addWrapped(QBoxLayout& layout, std::string_view text, const char* name) {
+    addLines(layout, toQt(printable(text)), name);
 }
 
 QWidget* suggestionCard(Adviser& adviser, const Advice& advice, const Suggestion& suggestion) {
@@ -46,7 +50,8 @@ QWidget* suggestionCard(Adviser& adviser, const Advice& advice, const Suggestion
         addWrapped(*layout, "Ends the fault: " + fault + ".", "gain");
     if (!suggestion.edit.remove.empty())
         addWrapped(*layout, "without " + joined(suggestion.edit.remove, " "), "edit");
-    addWrapped(*layout, addedText(suggestion.edit), "edit");
+    // A line for each flag, as a label would break one at its hyphens.
+    addLines(*layout, toQt(printable(addedText(suggestion.edit))).replace(" --", "\n--"), "edit");
     addWrapped(*layout, suggestion.price, "price");
     for (const std::string& caveat : suggestion.caveats)
         addWrapped(*layout, caveat, "caveat");

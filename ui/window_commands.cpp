@@ -149,6 +149,10 @@ void MainWindow::makeViewCommands(QMenu& menu) {
         m_side->setCurrentWidget(m_inspector);
         m_inspector->setFocus();
     });
+    add("Advice", "Ctrl+Shift+A", [this] {
+        m_side->setCurrentWidget(m_side->findChild<QWidget*>("advice"));
+        m_side->currentWidget()->setFocus();
+    });
     add("Filter the tables", "Ctrl+F", [this] { m_tables->focusFilter(); });
     add("Show or hide the tables", "Ctrl+J", [this] { m_tables->findChild<QPushButton*>("toggleTables")->click(); });
     menu.addSeparator();

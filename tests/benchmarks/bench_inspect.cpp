@@ -2,7 +2,9 @@
 #include "analysis/finding.h"
 #include "base/text.h"
 #include "document/document.h"
+#include "pipeline/advice/advice.h"
 #include "pipeline/inspect.h"
+#include "source/shell_words.h"
 #include "support/samples.h"
 
 #include <benchmark/benchmark.h>
@@ -87,6 +89,16 @@ void millionBlocksStaticCheck(benchmark::State& state, const char* sample, const
     compare(state, "times_1000_blocks", check("1000000"), check("1000"));
 }
 
+/// A full search should take at most 100 ms.
+void adviceSearch(benchmark::State& state, const std::string& model, const char* flags, std::optional<Count> target) {
+    Scenario scenario = findSample(model).scenario;
+    applyArguments(scenario, splitWords(flags));
+    const auto result = std::make_shared<const Result>(inspect(scenario));
+    compare(
+        state, "times_one_plan", [&] { state.counters["plans"] = static_cast<double>(advise(result, target).plans); },
+        [&] { benchmark::DoNotOptimize(inspect(scenario)); });
+}
+
 } // namespace
 
 int main(int argc, char** argv) {
@@ -102,6 +114,12 @@ int main(int argc, char** argv) {
     for (const char* sample : {"hybrid", "ascend-pr3404"})
         add(std::string("million_blocks/static_check/") + sample, millionBlocksStaticCheck, sample, "engine");
     add("million_blocks/static_check/packed", millionBlocksStaticCheck, "packed", "packed");
+    for (const std::string model : {"Llama-3.1-8B", "DeepSeek-V3", "gemma-3-27b-it", "Qwen3-Next-80B-A3B"}) {
+        add("advice/more/" + model, adviceSearch, model, "-tp 8 --accelerator h200", std::nullopt);
+        add("advice/start/" + model, adviceSearch, model, "--accelerator l4", std::nullopt);
+        add("advice/cards/" + model, adviceSearch, model, "--request-len 32768", std::optional<Count>(500));
+    }
+    add("advice/more/DeepSeek-V3/64_cards", adviceSearch, "DeepSeek-V3", "-tp 8 -pp 8", std::nullopt);
     benchmark::Initialize(&argc, argv);
     benchmark::RunSpecifiedBenchmarks();
 }

@@ -1,6 +1,7 @@
 // The real window at 1920x1080, on 126 layers and a million blocks. A frame should take at most 16 ms, a flag edit
 // 50 ms to reach the picture, and opening 300 ms.
 #include "deep_model.h"
+#include "ui/capacity_view.h"
 #include "ui/main_window.h"
 #include "ui/map_view.h"
 
@@ -8,6 +9,7 @@
 #include <QKeyEvent>
 #include <QLineEdit>
 #include <QProcess>
+#include <QSlider>
 #include <QTabWidget>
 #include <QVariantAnimation>
 #include <benchmark/benchmark.h>
@@ -67,6 +69,20 @@ void mapFrame(benchmark::State& state, const char* sample) {
     state.counters["worst_scale_ms"] = std::ranges::max(spent) / static_cast<double>(ceilDiv(frame, sizes.size()));
 }
 
+/// Each frame is at the next stop of the held slider.
+void sliderFrame(benchmark::State& state, const char* sample) {
+    const Bench bench(sample, 4);
+    auto& view = *bench.window.findChild<CapacityView*>();
+    auto& slider = *view.findChild<QSlider*>();
+    if (!view.isVisible() || slider.maximum() == 0)
+        state.SkipWithError("the slider is not shown");
+    slider.setSliderDown(true);
+    for ([[maybe_unused]] auto turn : state) {
+        slider.setValue((slider.value() + 1) % (slider.maximum() + 1));
+        view.repaint();
+    }
+}
+
 /// From a keystroke in the flags field until everything on screen is painted again.
 void flagEdit(benchmark::State& state, const char* sample, int view) {
     Bench bench(sample, view);
@@ -99,6 +115,8 @@ BENCHMARK_CAPTURE(mapFrame, dense, "dense")->Iterations(500)->Unit(benchmark::kM
 BENCHMARK_CAPTURE(mapFrame, colliding, "ascend-pr3404")->Iterations(500)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(mapFrame, duplicated, "ascend-pr3007")->Iterations(500)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(mapFrame, packed, "packed")->Iterations(500)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(sliderFrame, dense, "dense")->Iterations(300)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(sliderFrame, hybrid, "hybrid")->Iterations(300)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, dense_overview, "dense", 0)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, colliding_map, "ascend-pr3404", 1)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, packed_map, "packed", 1)->Unit(benchmark::kMillisecond);

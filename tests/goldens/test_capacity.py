@@ -20,9 +20,15 @@ class Admission(unittest.TestCase):
                 self.assertEqual(result["summary"]["num_blocks"], record["num_blocks"])
                 for key in ("peak_blocks", "decoding_blocks"):
                     self.assertEqual(sorted(group[key] for group in capacity["groups"]), sorted(load[key]), key)
-                self.assertEqual(capacity["at_prefill_peak"], load["admitted_at_peak"])
-                self.assertEqual(result["summary"]["requests_that_fit"], load["admitted_at_peak"])
-                self.assertEqual(capacity["while_decoding"], load["admitted_decoding"])
+                self.assertEqual(result["summary"]["requests_that_fit"], capacity["at_prefill_peak"])
+                # Chunked attention and aligned state hold their most only in passing, and kvatlas counts that most.
+                passes = any(
+                    group["kind"] == "chunked_local" or (group["kind"] == "mamba" and group["demand"]["passing_blocks"])
+                    for group in result["groups"]
+                )
+                check = self.assertLessEqual if passes else self.assertEqual
+                check(capacity["at_prefill_peak"], load["admitted_at_peak"])
+                check(capacity["while_decoding"], load["admitted_decoding"])
 
     def test_the_hosts_cache_is_the_connectors(self):
         records = [record for record in RECORDS if "host" in record]

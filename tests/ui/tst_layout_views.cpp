@@ -1,9 +1,11 @@
 #include "document/document.h"
 #include "support/desk.h"
 #include "support/scenes.h"
-#include "ui/scene_view.h"
+#include "ui/capacity_view.h"
 
+#include <QPushButton>
 #include <QScrollBar>
+#include <QSlider>
 #include <QTabWidget>
 
 using namespace kvatlas;
@@ -82,6 +84,43 @@ private slots:
         QVERIFY(view.verticalScrollBar()->value() > 0);
         desk.press(Qt::Key_Return);
         QVERIFY(desk.find<SceneView>("map").isVisible());
+    }
+
+    void theSliderFillsThePoolAndThenSetsTheRequestLength() {
+        Desk desk(denseWords);
+        desk.pressControl(Qt::Key_5);
+        auto& view = desk.find<CapacityView>();
+        // 2,047 blocks of 16 tokens can be handed out.
+        QVERIFY(says(view.scene(), "Room for 3 requests of 8,192 tokens"));
+        auto& slider = desk.find<QSlider>("requestLength");
+        slider.setSliderDown(true);
+        slider.triggerAction(QSlider::SliderPageStepSub);
+        QVERIFY(says(view.scene(), "Room for 7 requests of 4,096 tokens"));
+        QCOMPARE(desk.result().map.pool().requestLength, 8192U);
+        QCOMPARE(flawIn(view.scene()), std::string());
+        slider.setSliderDown(false);
+        QVERIFY(desk.flags().contains("--request-len 4096"));
+        QTRY_COMPARE(desk.result().map.pool().requestLength, 4096U);
+
+        const auto isFp8 = [](const Curve& curve) { return curve.label == "Keep the cache in fp8"; };
+        QTRY_VERIFY(std::ranges::any_of(view.chart().curves, isFp8));
+        QCOMPARE(std::ranges::find_if(view.chart().curves, isFp8)->points.back().y, 7.0);
+    }
+
+    void oneClickAppliesASuggestionAndComparesIt() {
+        Desk desk({"sample:mla"});
+        desk.press(Qt::Key_A, Qt::ControlModifier | Qt::ShiftModifier);
+        QTRY_VERIFY(desk.window.findChild<QPushButton*>("apply") != nullptr);
+        QVERIFY(desk.find<QLabel>("gain").text().startsWith("Holds 29 requests"));
+        desk.click("apply");
+        QVERIFY(desk.flags().endsWith("--decode-context-parallel-size 8"));
+        QVERIFY(desk.find<SceneView>("compare").isVisible());
+        // 4 GiB are 954 blocks of 64 tokens in 61 layers of 1,152 B; a request takes 256 of them, or 32 when split.
+        QCOMPARE(requestsThatFit(desk.workspace.pinned()->map.pool()).value(), 953U / 256);
+        QTRY_COMPARE(requestsThatFit(desk.result().map.pool()).value(), 953U / 32);
+
+        desk.find<QLineEdit>("targetRequests").setText("100");
+        QTRY_VERIFY(desk.find<QLabel>("outcome").text().contains("fewest that surely hold 100 requests"));
     }
 
     void aPinnedLayoutIsComparedExportedAndReopened() {
