@@ -32,6 +32,7 @@ ConnectorRules nixlRules(int minor) {
             .takesWiderPrefill = minor >= 19,
             .takesCopiesOnDecode = minor >= 24,
             .takesCopiesOnPrefill = false,
+            .takesOneHeadOnPrefill = minor >= 24,
             .takesSmallerBlocks = minor >= 11,
             .resizesGroups = minor >= 27,
             .cutsLatentBlocks = minor >= 35,
@@ -80,10 +81,10 @@ StateKind stateKindOf(const CacheKind& kind) {
 }
 
 std::string drafterOf(const ServeOptions& options) {
-    using enum Speculation::Method;
-    if (options.speculation && options.speculation->method == OwnDraftLayers)
-        return "the model's own layers";
-    return options.speculation && options.speculation->method == Eagle ? "EAGLE" : "none";
+    if (!options.speculation || !options.speculation->readsHiddenStates())
+        return "none";
+    const Speculation& speculation = *options.speculation;
+    return speculation.method == Speculation::Method::OwnDraftLayers ? "the model's own layers" : speculation.model;
 }
 
 PeerSettings peerSettingsOf(const Deployment& deployment) {

@@ -146,7 +146,7 @@ void fillReport(TransferReport& report, const Result& prefill) {
     const ServerPair pair(prefill, decode, report.tokens);
     report.connector = pair.connector().name;
     report.connectorIsAssumed = !pair.setup().namesConnector;
-    Registration registration = registrationOf(pair.decode(), pair.connector());
+    RegisteredCache registration = registrationOf(pair.decode(), pair.connector());
     report.regions = registration.regions;
     report.registered = std::move(registration.ranges);
     report.runs = pair.runsOf(decode.plan.rank % decode.plan.tensorParallel);

@@ -218,12 +218,13 @@ private:
                 addLimit(field, fmt::format("cannot split {} over {} decode ranks", counted(heads->second, "head"), to),
                          fmt::format("Give decode at most {0} ranks, or prefill at least {0}.", heads->second));
             }
-            if (from > heads->second && from > to && !m_rules.takesCopiesOnPrefill &&
-                !(m_to.state && m_rules.resizesGroups)) {
-                addLimit(field,
-                         fmt::format("cannot gather from {} prefill ranks that hold copies of {}", from,
-                                     counted(heads->second, "head")),
-                         fmt::format("Give prefill at most {} ranks, or decode at least {}.", heads->second, from));
+            const bool isTaken = from > heads->second ? m_rules.takesCopiesOnPrefill
+                                                      : from < heads->second || m_rules.takesOneHeadOnPrefill;
+            if (from > to && !isTaken && !(m_to.state && m_rules.states == ConnectorRules::States::Projections)) {
+                addLimit(
+                    field,
+                    fmt::format("cannot gather from {} prefill ranks for {}", from, counted(heads->second, "head")),
+                    fmt::format("Give prefill fewer ranks, or decode at least {}.", from));
             }
         }
     }

@@ -213,8 +213,8 @@ Described describeRegions(const Peer& peer, const ConnectorRules& rules) {
     return RegionWriter(peer, rules).write();
 }
 
-Registration registrationOf(const Peer& peer, const ConnectorRules& rules) {
-    Registration registration;
+RegisteredCache registrationOf(const Peer& peer, const ConnectorRules& rules) {
+    RegisteredCache registration;
     if (rules.regions == RegionStyle::Unknown) {
         for (const Region& region : transferRegions(peer.map))
             registration.ranges.push_back({rules.name, region.buffer, region.bytes});

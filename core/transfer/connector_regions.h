@@ -26,11 +26,11 @@ struct DescribedRegion {
 /// The rules' regions must not be Unknown.
 [[nodiscard]] std::vector<DescribedRegion> describeRegions(const Peer& peer, const ConnectorRules& rules);
 
-struct Registration {
+struct RegisteredCache {
     Count regions = 0; ///< As the connector counts them.
     std::vector<RegisteredRange> ranges;
 };
 
-[[nodiscard]] Registration registrationOf(const Peer& peer, const ConnectorRules& rules);
+[[nodiscard]] RegisteredCache registrationOf(const Peer& peer, const ConnectorRules& rules);
 
 } // namespace kvatlas

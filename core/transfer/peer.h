@@ -66,11 +66,12 @@ struct ConnectorRules {
     bool registersBuffers = false;
 
     bool takesWiderPrefill = true;
-    bool takesCopiesOnDecode = true;  ///< Decode alone has more ranks than heads.
-    bool takesCopiesOnPrefill = true; ///< Prefill has more ranks than heads, and decode has fewer than it.
-    bool takesSmallerBlocks = false;  ///< Prefill's kernel block may divide decode's,
-    bool resizesGroups = false;       ///< even with several groups,
-    bool cutsLatentBlocks = false;    ///< and beside state a latent's blocks may be of any two sizes.
+    bool takesCopiesOnDecode = true;   ///< Decode alone has more ranks than heads.
+    bool takesCopiesOnPrefill = true;  ///< Prefill has more ranks than heads, and decode has fewer than it.
+    bool takesOneHeadOnPrefill = true; ///< Prefill has as many ranks as heads, and decode has fewer.
+    bool takesSmallerBlocks = false;   ///< Prefill's kernel block may divide decode's,
+    bool resizesGroups = false;        ///< even with several groups,
+    bool cutsLatentBlocks = false;     ///< and beside state a latent's blocks may be of any two sizes.
 
     bool checksBackend = false;
     bool checksLayout = false;
