@@ -30,6 +30,8 @@ std::vector<Bytes> singleCopySizes(const MemoryMap& map) {
 
 /// For each buffer, its bytes beyond one copy of its tensor, slack aside. Earlier buffers count as the original.
 std::vector<Bytes> duplicatedBytes(const MemoryMap& map) {
+    if (!map.pool().known.strides) // Which tensor a buffer belongs to is then unknown.
+        return std::vector<Bytes>(map.buffers().size());
     std::vector<Bytes> missing = singleCopySizes(map);
     std::vector<Bytes> duplicated;
     for (const MappedBuffer& buffer : map.buffers()) {

@@ -133,7 +133,8 @@ double drawFindings(OverviewFigure& figure, double y, const Result& result, bool
     constexpr std::size_t most = 3;
     const std::vector<Finding>& findings = result.review.findings;
     if (findings.empty())
-        return drawHeading(figure.scene, y, "No findings", "no rule that ran found a fault or padding to report");
+        return drawHeading(figure.scene, y, noFindingsText(result),
+                           "no rule that ran found a fault or padding to report");
     std::vector<std::size_t> shown;
     for (std::size_t index = 0; index < findings.size(); ++index) {
         if (!isRefusal(result, findings[index]))

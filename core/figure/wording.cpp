@@ -6,6 +6,7 @@
 #include "figure/typeset.h"
 
 #include <fmt/core.h>
+#include <map>
 
 namespace kvatlas {
 namespace {
@@ -139,6 +140,12 @@ std::string_view whyNoBuffers(const Result& result) {
                           : "This model keeps no cache between steps, so there are no bytes to draw.";
 }
 
+std::string noFindingsText(const Result& result) {
+    if (result.map.pool().known.use())
+        return "No findings";
+    return fmt::format("No findings, but {} could not run", counted(result.review.skipped.size(), "rule"));
+}
+
 std::vector<std::string> remarksOn(const Result& result) {
     std::vector<std::string> remarks;
     for (const Note& note : result.plan.notes) {
@@ -147,8 +154,12 @@ std::vector<std::string> remarksOn(const Result& result) {
     }
     if (!result.plan.skippedFlags.empty())
         remarks.push_back("Skipped, as they do not touch the cache: " + joined(result.plan.skippedFlags, " "));
+    std::map<std::string, std::vector<std::string>> rulesByReason;
     for (const SkippedRule& rule : result.review.skipped)
-        remarks.push_back(fmt::format("Rule {} did not run: {}", rule.rule, rule.reason));
+        rulesByReason[rule.reason].push_back(rule.rule);
+    for (const auto& [reason, rules] : rulesByReason)
+        remarks.push_back(
+            fmt::format("Rule{} {} did not run: {}", rules.size() > 1 ? "s" : "", joined(rules, ", "), reason));
     return remarks;
 }
 

@@ -54,6 +54,9 @@ private:
 /// Why a result has no buffers, or no views.
 [[nodiscard]] std::string_view whyNoBuffers(const Result& result);
 
+/// A heading in place of the findings, which never passes what is unknown as fine.
+[[nodiscard]] std::string noFindingsText(const Result& result);
+
 /// The planner's remarks, the flags that it skipped and the rules that could not run.
 [[nodiscard]] std::vector<std::string> remarksOn(const Result& result);
 

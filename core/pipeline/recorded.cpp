@@ -173,7 +173,7 @@ Result bareTensorsResult(const Scenario& scenario, const Capture& capture, Recor
         sizes.push_back(buffer.size);
     const std::optional<SizeComparison> comparison = compareSizes(scenario, sizes, "capture");
     if (comparison) {
-        adoptNames(layout, comparison->prediction.map);
+        adoptNames(layout, comparison->prediction.map, false);
         adoptSettings(result, comparison->prediction, false);
     }
     const std::vector<std::string> assumptions = layout.assumptions;
@@ -195,17 +195,26 @@ Result capturedResult(const Scenario& scenario) {
     Result result{.scenario = scenario, .plan = reportOfCapture(capture, layout.pool)};
     Agreement agreement{.witness = "capture", .memory = capture.memory};
     std::string whyNot = "the capture has no model; name one with --model";
+    bool isExplained = false;
     if (namesModel(scenario) && layout.pool.known.plan) {
         try {
             const Result prediction = predictionOfCapture(scenario, capture, layout.pool);
             agreement.checks = checkCapture(layout, prediction, run.isWhole());
-            adoptNames(layout, prediction.map);
-            adoptSettings(result, prediction, std::ranges::all_of(agreement.checks, &Check::agrees));
+            isExplained = std::ranges::all_of(agreement.checks, &Check::agrees);
+            adoptNames(layout, prediction.map, isExplained);
+            adoptSettings(result, prediction, isExplained);
         } catch (const InputError& error) {
             whyNot = fmt::format("kvatlas cannot plan this model: {}", error.what());
         }
     } else if (!capture.launch) {
         requireNoSettings(scenario);
+    }
+    const auto keepsStates = [](const Group& group) {
+        return group.kind == GroupKind::Mamba && group.demand.extraBlocks > 1;
+    };
+    if (!isExplained && std::ranges::any_of(layout.pool.groups, keepsStates)) {
+        layout.assumptions.emplace_back("Capacity is by the engine's start-up count. With batches in flight, a request "
+                                        "can hold more states than that, so fewer may fit.");
     }
     const std::vector<std::string> assumptions = layout.assumptions;
     result.map = capturedMap(std::move(layout));

@@ -5,7 +5,6 @@
 #include "pipeline/inspect.h"
 
 #include <algorithm>
-#include <array>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <map>
@@ -68,9 +67,18 @@ Bytes widestBlockOf(const Pool& pool) {
     return widest;
 }
 
-bool demandsAlike(const BlockDemand& one, const BlockDemand& other) {
-    constexpr std::array<Count, 3> lengths = {1, 4096, Count{1} << 32U};
-    return std::ranges::all_of(lengths, [&](Count length) { return one.blocksFor(length) == other.blocksFor(length); });
+/// A capture has the engine's start-up count, which can differ from what its scheduler really lets a request hold.
+Check demandCheck(const Pool& seen, const Result& prediction) {
+    const Count length = prediction.plan.maxModelLen.value_or(seen.requestLength);
+    const Count blocks = seen.blocksPerRequest(length);
+    Bytes inPages;
+    for (const Group& group : seen.groups)
+        inPages += group.blockBytes() * group.demand.blocksFor(length);
+    const std::optional<Bytes> needed = prediction.plan.neededBytes;
+    const bool isAsChecked = needed == inPages || needed == widestBlockOf(seen) * blocks;
+    return countCheck("blocks_per_request", "Blocks for a request", blocks,
+                      isAsChecked ? blocks : prediction.map.pool().blocksPerRequest(length),
+                      fmt::format("of {}, as the start-up check counts them", counted(length, "token")));
 }
 
 } // namespace
@@ -115,9 +123,7 @@ std::vector<Check> checkCapture(const RecordedLayout& layout, const Result& pred
     if (blockTokensOf(seen) > 0)
         checks.push_back(countCheck("block_size", "Tokens in a block", blockTokensOf(seen), blockTokensOf(expected)));
     checks.push_back(sizeCheck("block_bytes", "Pages of one block", widestBlockOf(seen), widestBlockOf(expected)));
-    checks.push_back(countCheck("blocks_per_request", "Blocks for a request", seen.blocksPerRequest(seen.requestLength),
-                                expected.blocksPerRequest(seen.requestLength),
-                                "of " + counted(seen.requestLength, "token")));
+    checks.push_back(demandCheck(seen, prediction));
     if (countsBlocks) {
         checks.push_back(countCheck("num_blocks", "Blocks", seen.numBlocks, expected.numBlocks,
                                     expected.budget ? "in a budget of " + toExactText(*expected.budget) : ""));
@@ -138,7 +144,7 @@ std::vector<Check> checkCapture(const RecordedLayout& layout, const Result& pred
     return checks;
 }
 
-void adoptNames(RecordedLayout& layout, const MemoryMap& predicted) {
+void adoptNames(RecordedLayout& layout, const MemoryMap& predicted, bool explains) {
     Pool& pool = layout.pool;
     const Pool& expected = predicted.pool();
     pool.known.model = true;
@@ -153,8 +159,7 @@ void adoptNames(RecordedLayout& layout, const MemoryMap& predicted) {
         if (match == expected.groups.end())
             continue;
         group.copies = match->copies;
-        // A capture knows a window only to the block.
-        if (pool.known.plan && demandsAlike(group.demand, match->demand))
+        if (explains)
             group.demand = match->demand;
     }
     std::multimap<std::string, const View*> byForm;

@@ -13,7 +13,8 @@ namespace kvatlas {
 [[nodiscard]] std::vector<Check> checkCapture(const RecordedLayout& layout, const Result& prediction, bool hasAllRanks);
 
 /// Takes what only the model tells from the groups and views that match: names of axes, padding, copies and limits.
-void adoptNames(RecordedLayout& layout, const MemoryMap& predicted);
+/// If the prediction `explains` the plan, it also knows better what a request really holds.
+void adoptNames(RecordedLayout& layout, const MemoryMap& predicted, bool explains);
 
 /// Takes the release and the card, and the plan's arithmetic too if it `explains` what was recorded.
 void adoptSettings(Result& result, const Result& prediction, bool explains);

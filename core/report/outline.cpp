@@ -64,7 +64,7 @@ FindingList findingsOf(const Comparison& comparison) {
 }
 
 void addFindings(Outline& outline, FindingList list) {
-    outline.parts.push_back({list.empty() ? "No findings" : "Findings", std::move(list), Rank::Main});
+    outline.parts.push_back({list.empty() ? noFindingsText(*outline.result) : "Findings", std::move(list), Rank::Main});
 }
 
 std::string commandOf(const Result& result) {

@@ -26,7 +26,8 @@ Scenario sampleScenario(const nlohmann::json& entry) {
     if (!entry.contains("recording"))
         return withFlagsText(modelScenario(entry.at("model")), entry.at("arguments").get<std::string>());
     const std::string source = std::string(samplePrefix) + entry.at("name").get<std::string>();
-    Scenario scenario = recordingIn(embeddedFile(entry.at("recording").get<std::string>()), source).value();
+    const std::string file = entry.at("recording");
+    Scenario scenario = recordingIn(embeddedFile(file), file).value();
     scenario.source = source;
     return scenario;
 }

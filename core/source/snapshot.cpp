@@ -52,9 +52,7 @@ public:
                 device.snapshot.failedRequest = lastFailure(traces[index]);
             devices.push_back(finish(std::move(device)));
         }
-        std::ranges::stable_sort(devices, std::greater{}, [](const DeviceSnapshot& device) {
-            return std::pair(device.cacheBytes(), device.reserved);
-        });
+        std::ranges::stable_sort(devices, {}, [](const DeviceSnapshot& device) { return device.cache.empty(); });
         return devices;
     }
 

@@ -64,7 +64,7 @@ struct DeviceSnapshot {
     [[nodiscard]] Bytes requestedCacheBytes() const;
 };
 
-/// One for each device, those with the larger cache first. Throws InputError.
+/// One for each device, in order, but those with a cache first. Throws InputError.
 [[nodiscard]] std::vector<DeviceSnapshot> readSnapshot(std::string_view pickled);
 
 [[nodiscard]] nlohmann::json digestOf(const DeviceSnapshot& snapshot);

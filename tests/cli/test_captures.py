@@ -165,7 +165,8 @@ class ProposedLayouts(WithFolder):
     def test_the_sample_is_clean_on_real_memory(self):
         result = self.verified(PROPOSED)
         self.assertEqual((faults(result), result["verification"]["corrupted_blocks"]), (set(), 0))
-        self.assertGreaterEqual(result["verification"]["bytes_checked"], 1023 * 131072)
+        # Half of the ids hold two pages of attention, and half two states.
+        self.assertEqual(result["verification"]["bytes_checked"], 512 * 2 * (65536 + 6144 + 57344))
         self.assertEqual((result["buffers"][0]["address"] + result["views"][0]["offset_bytes"]) % (1 << 21), 0)
         # 1,023 ids, and 128 + 1 to a request.
         self.assertEqual((result["summary"]["requests_that_fit"], result["summary"]["starts"]), (7, None))

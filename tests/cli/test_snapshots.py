@@ -57,7 +57,7 @@ class Snapshots(unittest.TestCase):
                     {(tensor["storage_address"], tensor["storage_bytes"]) for tensor in told["kv"]},
                 )
                 found = rules(inspect(path, *PLAN, "--kv-cache-memory-bytes", PLANNED))
-                self.assertEqual("duplicate-allocation" in found, path.name.startswith("per-layer"))
+                self.assertEqual("duplicate-allocation" in found, told["kv_allocated_bytes"] > 1.5 * PLANNED)
                 self.assertEqual(not found, path.name.startswith("shared"))
 
     def test_a_model_is_compared_by_the_size_asked_for(self):
@@ -96,7 +96,7 @@ class Snapshots(unittest.TestCase):
         self.assertLessEqual({"block-collision", "duplicate-allocation"}, {r["rule"] for r in result["skipped_rules"]})
         for form in ("text", "md", "csv", "svg", "html"):
             text = run("inspect", SAMPLE, "--format", form).stdout
-            self.assertIn("unknown", text)
+            self.assertIn("for lack of facts", text)
             self.assertNotRegex(text, r"Starts|0 B (usable|wasted)|no layer|\b0 (tokens|blocks|requests)")
         untraced = inspect(self.write(snapshot([segment(BASE, [block(4 * MIB)])])))
         self.assertIsNone(untraced["summary"]["allocated_bytes"])
