@@ -23,6 +23,11 @@ void fields(auto& io, Is<MeasuredSetup> auto& setup) {
     io("accelerator", setup.accelerator);
 }
 
+void fields(auto& io, Is<DraftSource> auto& draft) {
+    io("name", draft.name);
+    io("config", draft.config);
+}
+
 void fields(auto& io, Is<Scenario> auto& scenario) {
     io("model", scenario.modelName);
     io("source", scenario.source);
@@ -42,6 +47,7 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("registered", scenario.registered);
     io("notes", scenario.notes);
     io("config", scenario.config);
+    io("draft", scenario.draft);
     io("recording", scenario.recording);
 }
 

@@ -2,6 +2,7 @@
 #include "document/document.h"
 #include "pipeline/inspect.h"
 #include "source/arguments.h"
+#include "source/draft_source.h"
 #include "source/keyed_flags.h"
 #include "source/model_source.h"
 #include "source/options.h"
@@ -103,6 +104,8 @@ std::optional<std::string> addArguments(OpenedSource& opened, const std::vector<
     std::optional<std::string> model = applyArguments(scenario, words);
     if (commandLine(scenario) != before)
         opened.saved.reset();
+    if (!opened.saved)
+        loadDraft(scenario, DraftSearch::FilesAndHub);
     return model;
 }
 

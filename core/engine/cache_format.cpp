@@ -31,11 +31,11 @@ constexpr std::array<CacheFormat, 23> formats = {{
     {"turboquant_4bit_nc", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 4, 4},
     {"turboquant_k3v4_nc", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 3, 4},
     {"turboquant_3bit_nc", {0, 20, 0}, Family::TurboQuant, DType::UInt8, 3, 3},
-    {"ultraquant_4bit", {0, 32, 0}, Family::AmdOnly, DType::UInt8},
-    {"octave_k3v4", {0, 33, 0}, Family::AmdOnly, DType::UInt8},
-    {"octave_k3v3", {0, 33, 0}, Family::AmdOnly, DType::UInt8},
-    {"octave_k3v3_compact", {0, 33, 0}, Family::AmdOnly, DType::UInt8},
-    {"mxfp4_mla", {0, 35, 0}, Family::AmdOnly, DType::UInt8},
+    {"ultraquant_4bit", {0, 32, 0}, Family::UltraQuant, DType::UInt8, 4, 4},
+    {"octave_k3v4", {0, 33, 0}, Family::Octave, DType::UInt8, 3, 4},
+    {"octave_k3v3", {0, 33, 0}, Family::Octave, DType::UInt8, 3, 3},
+    {"octave_k3v3_compact", {0, 33, 0}, Family::Octave, DType::UInt8, 3, 3},
+    {"mxfp4_mla", {0, 35, 0}, Family::Mxfp4Latent, DType::UInt8, 4, 4},
 }};
 
 } // namespace
@@ -49,6 +49,11 @@ std::optional<Bytes> CacheFormat::entrySize(Count keySize, Count valueSize) cons
         return Bytes(data + keySize / 16 + valueSize / 16);
     case Family::TurboQuant:
         return Bytes(roundUp(data + (keyBits == 8 ? 0 : 2) + 4, 2));
+    case Family::UltraQuant:
+    case Family::Mxfp4Latent:
+        return Bytes(data + keySize / 32 + valueSize / 32);
+    case Family::Octave: // One scale for V. Unless it is compact, K has one for every 64 values, and 64 wider values.
+        return Bytes(name.ends_with("compact") ? roundUp(data + 4, 4) : roundUp(data + 8 + 2 * (keySize / 64 + 1), 8));
     default:
         return std::nullopt;
     }

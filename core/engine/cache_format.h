@@ -16,7 +16,9 @@ struct CacheFormat {
         Nvfp4,        ///< Four bits, and an fp8 scale for every 16 values.
         TurboQuant,   ///< K with a 16-bit norm, V with a 16-bit scale and zero.
         PackedLatent, ///< DeepSeek's rows of quantised latent, scales and RoPE.
-        AmdOnly,
+        UltraQuant,   ///< Four bits, and a power of two for every 32 values.
+        Octave,       ///< K's rotary part in four bits and the rest in three, with 16-bit scales.
+        Mxfp4Latent,  ///< As UltraQuant, for a latent without RoPE.
     };
 
     std::string_view name;
@@ -27,6 +29,10 @@ struct CacheFormat {
     Count valueBits = 8;
 
     [[nodiscard]] bool isQuantized() const { return family != Family::Plain; }
+    /// The first and last two layers would lose too much, so they keep the model's dtype.
+    [[nodiscard]] bool sparesOuterLayers() const {
+        return family == Family::TurboQuant || family == Family::UltraQuant;
+    }
     [[nodiscard]] bool isE4M3() const { return name == "fp8" || name == "fp8_e4m3"; }
     /// What one head keeps for one token, if that is not just its K and V in `storage`.
     [[nodiscard]] std::optional<Bytes> entrySize(Count keySize, Count valueSize) const;

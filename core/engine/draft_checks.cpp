@@ -111,6 +111,45 @@ void checkNamedDraft(const Deployment& deployment, Worksheet& sheet) {
     }
 }
 
+bool isClassListed(const Deployment& deployment, const char* section) {
+    const ModelSpec& model = deployment.model;
+    const std::string name = model.traits.transformersBackend ? "TransformersForCausalLM" : model.architecture;
+    return isListedBy(deployment.engine.vllm, section, [&](const nlohmann::json& listed) { return listed == name; });
+}
+
+/// The lists cannot tell which decoder a multimodal class wraps, nor what a head's own weights hold.
+void objectToStages(Worksheet& sheet, bool isCertain, std::string message) {
+    if (isCertain)
+        sheet.refuse("pipeline_unsupported", std::move(message),
+                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    else
+        sheet.unmodelled("The engine may refuse this, if the following holds. " + message);
+}
+
+void checkInnerStates(const Deployment& deployment, Worksheet& sheet) {
+    const ModelSpec& model = deployment.model;
+    if (!isClassListed(deployment, "architectures")) {
+        refuseDraft(
+            sheet,
+            fmt::format("In this release, {:.80} does not hand out the inner hidden states that this draft reads.",
+                        model.architecture));
+    } else if (deployment.options.pipelineParallel > 1 && !isClassListed(deployment, "across_stages")) {
+        objectToStages(sheet, !model.traits.multimodal,
+                       fmt::format("{:.80} cannot pass the hidden states that this draft reads from stage to stage.",
+                                   model.architecture));
+    }
+}
+
+void checkSharedEmbeddings(const Deployment& deployment, Worksheet& sheet) {
+    const ModelSpec& model = deployment.model;
+    if (!model.weights.tiedEmbeddings && !isClassListed(deployment, "lend_embeddings")) {
+        objectToStages(sheet,
+                       deployment.options.speculation.value().method == Method::OwnDraftLayers &&
+                           !model.traits.multimodal && model.traits.kernels == OwnKernels::None,
+                       "The draft has no embeddings of its own, and the model's are not on the last pipeline stage.");
+    }
+}
+
 } // namespace
 
 void checkSpeculation(const Deployment& deployment, Worksheet& sheet) {
@@ -156,21 +195,20 @@ void shortenToDraft(Deployment& deployment, Worksheet& sheet) {
 
 void checkDraftAttaches(const Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
-    if (!deployment.draft || !readsInnerStates(deployment) || model.isGuess)
+    const std::optional<Speculation>& speculation = deployment.options.speculation;
+    if (!speculation || model.isGuess || deployment.engine.platforms.front() > Platform::Rocm)
         return;
-    const std::string name = model.traits.transformersBackend ? "TransformersForCausalLM" : model.architecture;
-    const auto isModel = [&](const nlohmann::json& listed) { return listed == name; };
-    if (!isListedBy(deployment.engine.vllm, "architectures", isModel)) {
-        refuseDraft(sheet, fmt::format("In this release, {:.80} does not hand out the inner hidden states that this "
-                                       "draft reads.",
-                                       model.architecture));
-    } else if (deployment.options.pipelineParallel > 1 &&
-               !isListedBy(deployment.engine.vllm, "across_stages", isModel)) {
-        sheet.refuse("pipeline_unsupported",
-                     fmt::format("{:.80} cannot pass the hidden states that this draft reads from stage to stage.",
-                                 model.architecture),
-                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    if (deployment.draft && deployment.draft->model.attention &&
+        std::holds_alternative<LatentAttention>(*deployment.draft->model.attention) && !deployment.isLatent()) {
+        sheet.refuse("backend_unsupported",
+                     "A draft with latent attention takes its sizes from a model that has it too.",
+                     "Choose a draft that was made for this model.");
     }
+    if (deployment.draft && readsInnerStates(deployment))
+        checkInnerStates(deployment, sheet);
+    if (deployment.options.pipelineParallel > 1 && speculation->readsHiddenStates() &&
+        deployment.engine.vllm >= Release{0, 30, 0})
+        checkSharedEmbeddings(deployment, sheet);
 }
 
 } // namespace kvatlas

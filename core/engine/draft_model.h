@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engine/deployment.h"
-#include "engine/draft_source.h"
 
 // A draft model with a config of its own: an EAGLE or DFlash head, or a whole small model.
 namespace kvatlas {

@@ -28,7 +28,9 @@ std::vector<Candidate> rocmOrder(const KernelNeed& need) {
             {Rocm, 19, !need.since(23)},
             {AiterUnified, 19},
             {Triton},
-            {TurboQuant, 20}};
+            {TurboQuant, 20},
+            {Octave, 33},
+            {UltraQuant, 32}};
 }
 
 std::vector<Candidate> latentOrder(const KernelNeed& need) {
@@ -99,21 +101,6 @@ Backend sideCacheBackend(const Deployment& deployment, const SideCache& cache) {
     return {.title = "Indexer", .blockMultiple = 64, .splitsContext = true, .largestBlock = 64};
 }
 
-/// K and V of unequal size have kernels of their own, which keep the two side by side.
-Backend unequalHalvesBackend(const KernelNeed& need, Worksheet& sheet) {
-    if (need.format.isQuantized() && !need.format.isE4M3()) {
-        sheet.refuse("backend_unsupported",
-                     fmt::format("No backend keeps K and V of unequal size in {}.", need.format.name),
-                     "Remove --kv-cache-dtype.");
-    } else if (need.format.isQuantized()) {
-        sheet.unmodelled("Whether the kernels take an fp8 cache with K and V of unequal size is not checked.");
-    }
-    const bool takesFlash = need.flashAttentionVersion() > 2 || !need.since(22);
-    Backend backend = describeKernels(takesFlash ? FlashAttention : Triton, need);
-    backend.packsKeyValue = true;
-    return backend;
-}
-
 /// What the kernels reject only once they are chosen.
 Backend checkedOnCard(Kernels kernels, const KernelNeed& need, Worksheet& sheet) {
     const Accelerator& card = need.deployment.accelerator;
@@ -127,7 +114,24 @@ Backend checkedOnCard(Kernels kernels, const KernelNeed& need, Worksheet& sheet)
         sheet.refuse("backend_unsupported", "In this release FlashInfer cannot run a sliding window on this card.",
                      "Use --kv-cache-dtype fp8 or auto, and leave the backend to the engine.");
     }
+    if (kernels == Octave)
+        sheet.remark("Octave's kernels also need 64 rotary dimensions in each head, which is assumed.");
     return describeKernels(kernels, need);
+}
+
+/// K and V of unequal size have kernels of their own, which keep the two side by side.
+Backend unequalHalvesBackend(const KernelNeed& need, Worksheet& sheet) {
+    if (need.format.isQuantized() && !need.format.isE4M3()) {
+        sheet.refuse("backend_unsupported",
+                     fmt::format("No backend keeps K and V of unequal size in {}.", need.format.name),
+                     "Remove --kv-cache-dtype.");
+    } else if (need.format.isQuantized()) {
+        sheet.unmodelled("Whether the kernels take an fp8 cache with K and V of unequal size is not checked.");
+    }
+    const bool takesFlash = need.flashAttentionVersion() > 2 || !need.since(22);
+    Backend backend = checkedOnCard(takesFlash ? FlashAttention : Triton, need, sheet);
+    backend.packsKeyValue = true;
+    return backend;
 }
 
 } // namespace
@@ -150,7 +154,10 @@ Backend chooseLayerBackend(const Deployment& deployment, const CacheLayer& layer
     if (need.attention.valueSize != 0 && need.attention.valueSize != need.attention.headSize)
         return unequalHalvesBackend(need, sheet);
 
-    if (const std::optional<Kernels> asked = askedFor(backendNameFor(deployment, layer))) {
+    std::optional<Kernels> asked = askedFor(backendNameFor(deployment, layer));
+    if (asked && yieldsToPackedFormat(*asked, need))
+        asked.reset();
+    if (asked) {
         const Backend backend = describeKernels(*asked, need);
         if (const std::string_view missing = missingFrom(*asked, need); !missing.empty()) {
             sheet.refuse("backend_unsupported", fmt::format("{} cannot run {}.", backend.title, missing),

@@ -9,6 +9,7 @@ using enum Kernels;
 using Family = CacheFormat::Family;
 
 constexpr std::array tokensFirstOnly = {Layout::LBNHC};
+constexpr std::array headsFirstOnly = {Layout::LBHNC};
 constexpr std::array blackwellLayouts = {Layout::LBHNC, Layout::BLHNC};
 constexpr std::array flashInferLayouts = {Layout::LBNHC, Layout::LBHNC, Layout::BLNHC, Layout::BLHNC, Layout::BHLNC};
 constexpr std::array rocmLayouts = {Layout::LHBNC, Layout::LBHNC};
@@ -69,8 +70,14 @@ Backend describeAttention(Kernels kernels, const KernelNeed& need) {
         backend.tokensOutsideHalves = backend.blocksFirst;
         backend.layouts = tokensFirstOnly;
         break;
+    case Octave:
+        backend.title = "Octave";
+        backend.layouts = headsFirstOnly;
+        break;
     case TurboQuant:
-        backend.title = "TurboQuant";
+    case UltraQuant:
+        backend.title = kernels == TurboQuant ? "TurboQuant" : "UltraQuant";
+        backend.preferredBlock = kernels == UltraQuant ? 64 : 0;
         backend.largestBlock = 128;
         backend.packsKeyValue = true;
         backend.layouts = tokensFirstOnly;
@@ -86,7 +93,8 @@ Backend describeAttention(Kernels kernels, const KernelNeed& need) {
         backend.title = kernels == Aiter ? "AITER FlashAttention" : "AITER unified attention";
         backend.largestBlock = kernels == Aiter && need.since(19) ? 32 : 0;
         backend.preferredBlock = kernels == AiterUnified && need.since(20) ? 64 : 0;
-        backend.layouts = aiterLayouts;
+        backend.layouts =
+            need.deployment.options.connectors.empty() ? std::span<const Layout>(aiterLayouts) : headsFirstOnly;
     }
     return backend;
 }
@@ -137,7 +145,8 @@ Backend describeLatent(Kernels kernels, const KernelNeed& need) {
 bool takesFormat(Kernels kernels, const KernelNeed& need) {
     const CacheFormat& format = need.format;
     if (!format.isQuantized())
-        return kernels != TurboQuant && kernels != TokenspeedMla && (format.name == "auto" || need.since(12));
+        return kernels != TurboQuant && kernels != Octave && kernels != UltraQuant && kernels != TokenspeedMla &&
+               (format.name == "auto" || need.since(12));
     const bool isFp8 = format.isE4M3() || format.name == "fp8_e5m2";
     const int version = need.flashAttentionVersion();
     switch (kernels) {
@@ -155,6 +164,10 @@ bool takesFormat(Kernels kernels, const KernelNeed& need) {
         return isFp8 || format.family == Family::TokenScaled;
     case TurboQuant:
         return format.family == Family::TurboQuant;
+    case UltraQuant:
+        return format.family == Family::UltraQuant;
+    case Octave:
+        return format.family == Family::Octave;
     case Flex:
     case FlashAttentionMla:
     case FlashAttentionSparse:
@@ -165,7 +178,8 @@ bool takesFormat(Kernels kernels, const KernelNeed& need) {
         return format.name == "fp8" || format.name == "fp8_ds_mla" || (format.keyBits == 4 && need.generation() == 10);
     case FlashInferSparseSm120:
     case AiterSparse:
-        return format.isE4M3() || format.name == "fp8_ds_mla";
+        return format.isE4M3() || format.name == "fp8_ds_mla" ||
+               (kernels == AiterSparse && format.family == Family::Mxfp4Latent);
     default:
         return need.isLatent && kernels != AiterMla ? format.isE4M3() : isFp8;
     }
@@ -186,6 +200,10 @@ bool takesHeadSize(Kernels kernels, const KernelNeed& need) {
     case Triton:
     case AiterUnified:
         return size >= 32;
+    case Octave:
+        return size == 256;
+    case UltraQuant:
+        return size % 32 == 0;
     case Rocm:
         return (size % 32 == 0 || size == 80) && size <= 256;
     case Flex:
@@ -231,7 +249,8 @@ bool runsOnCard(Kernels kernels, const KernelNeed& need) {
 }
 
 bool takesDtype(Kernels kernels, DType dtype) {
-    if (kernels == FlashMlaSparse || kernels == FlashInferSparseSm90 || kernels == FlashInferSparseSm120)
+    if (kernels == UltraQuant || kernels == FlashMlaSparse || kernels == FlashInferSparseSm90 ||
+        kernels == FlashInferSparseSm120)
         return dtype == DType::BFloat16;
     return dtype != DType::Float32 || kernels == Triton || kernels == Flex || kernels == Rocm;
 }
@@ -266,6 +285,21 @@ bool takesLayerAxis(Kernels kernels, const KernelNeed& need) {
     return kernels <= Triton || (kernels == Flex && need.since(23));
 }
 
+bool takesWindow(Kernels kernels, const KernelNeed& need) {
+    return kernels != Octave && ((kernels != TurboQuant && kernels != UltraQuant) || !need.since(27));
+}
+
+bool isPackedRunOnRocm(const KernelNeed& need) {
+    return need.deployment.accelerator.platform == Platform::Rocm && need.since(29) &&
+           need.deployment.cacheFormat().sparesOuterLayers();
+}
+
+/// The packed formats' kernels have one layout, which the unquantised layers must share.
+bool suitsPackedLayout(const Backend& backend, const KernelNeed& need) {
+    return !isPackedRunOnRocm(need) || backend.layouts.empty() ||
+           std::ranges::find(backend.layouts, Layout::LBNHC) != backend.layouts.end();
+}
+
 bool takesEncoders(Kernels kernels, const KernelNeed& need) {
     if (kernels == Flex || kernels == Rocm)
         return need.attention.reach != Reach::Encoder;
@@ -297,6 +331,11 @@ Backend describeKernels(Kernels kernels, const KernelNeed& need) {
     return backend;
 }
 
+bool yieldsToPackedFormat(Kernels kernels, const KernelNeed& need) {
+    return isPackedRunOnRocm(need) &&
+           (!takesFormat(kernels, need) || !suitsPackedLayout(describeKernels(kernels, need), need));
+}
+
 std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
     const Deployment& deployment = need.deployment;
     const Backend backend = describeKernels(kernels, need);
@@ -304,7 +343,7 @@ std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
     // Until 0.20 a hybrid's block had been raised by now.
     const Count blockSize =
         deployment.model.traits.hybrid && !need.since(20) ? 0 : deployment.options.blockSize.value_or(0);
-    const std::array<std::pair<bool, std::string_view>, 12> checks = {{
+    const std::array<std::pair<bool, std::string_view>, 13> checks = {{
         {(kernels >= FlashAttentionMla) == need.isLatent, "this kind of attention"},
         {(kernels >= FlashAttentionSparse) == need.isSparse(), "this kind of attention"},
         {runsOnCard(kernels, need), "on this card"},
@@ -313,10 +352,11 @@ std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
         {takesHeadSize(kernels, need), "heads of this size"},
         {!need.attention.hasSinks || takesSinks(kernels, need), "attention sinks"},
         {!need.hasImagePrefix() || takesImagePrefix(kernels, need), "attention within images"},
-        {kernels != TurboQuant || need.attention.reach != Reach::SlidingWindow || !need.since(27), "a sliding window"},
+        {need.attention.reach != Reach::SlidingWindow || takesWindow(kernels, need), "a sliding window"},
         {!encodes || takesEncoders(kernels, need), "an encoder"},
         {!need.since(18) || blockSize % backend.blockMultiple == 0, "blocks of this size"},
         {!need.since(29) || deployment.options.contextParallel == 1 || backend.splitsContext, "context parallelism"},
+        {suitsPackedLayout(backend, need), "in the layout of the quantised layers"},
     }};
     const auto* failed = std::ranges::find(checks, false, &std::pair<bool, std::string_view>::first);
     return failed == checks.end() ? std::string_view() : failed->second;

@@ -16,6 +16,8 @@ enum class Kernels {
     Rocm,
     Aiter,
     AiterUnified,
+    Octave,
+    UltraQuant,
     FlashAttentionMla,
     FlashMla,
     FlashInferMla,
@@ -32,7 +34,7 @@ enum class Kernels {
 };
 
 /// As --attention-backend names them.
-constexpr Names<23> namesOf(Kernels /*tag*/) {
+constexpr Names<25> namesOf(Kernels /*tag*/) {
     return {"FLASH_ATTN",
             "FLASHINFER",
             "TRITON_ATTN",
@@ -43,6 +45,8 @@ constexpr Names<23> namesOf(Kernels /*tag*/) {
             "ROCM_ATTN",
             "ROCM_AITER_FA",
             "ROCM_AITER_UNIFIED_ATTN",
+            "ROCM_OCTAVE",
+            "ULTRAQUANT",
             "FLASH_ATTN_MLA",
             "FLASHMLA",
             "FLASHINFER_MLA",
@@ -79,6 +83,9 @@ struct KernelNeed {
 
 /// The first thing that the layer needs and the kernels lack, as "a head size of 80"; empty if there is none.
 [[nodiscard]] std::string_view missingFrom(Kernels kernels, const KernelNeed& need);
+
+/// On ROCm, a backend that was asked for gives way in the layers where only a packed format rules it out.
+[[nodiscard]] bool yieldsToPackedFormat(Kernels kernels, const KernelNeed& need);
 
 /// The backend that was asked for, or the first in the card's order that can run the layer. Refuses if there is none.
 [[nodiscard]] Backend chooseLayerBackend(const Deployment& deployment, const CacheLayer& layer,

@@ -34,10 +34,23 @@ void settleLatentFormat(Deployment& deployment, Worksheet& sheet) {
     sheet.derive(Topic::Settings, "Cache format", "fp8_ds_mla", "the form in which the sparse kernels keep fp8");
 }
 
-/// The first and last two layers lose too much in TurboQuant, so they keep the model's dtype.
+void checkPackedFormat(const Deployment& deployment, Worksheet& sheet) {
+    const CacheFormat& format = deployment.cacheFormat();
+    const ModelSpec& model = deployment.model;
+    if (format.family == Family::Mxfp4Latent && deployment.isLatent() &&
+        deployment.accelerator.platform == Platform::Rocm && model.traits.sparse &&
+        std::get<LatentAttention>(model.attention.value()).ropeSize > 0)
+        sheet.refuse("dtype_unsupported", "mxfp4_mla has no room for this model's RoPE.", "Use --kv-cache-dtype fp8.");
+    if (format.sparesOuterLayers() && model.type == "zamba2") {
+        sheet.refuse("dtype_unsupported",
+                     fmt::format("The engine cannot tell which of this model's layers to keep in {}.", format.name),
+                     "Use --kv-cache-dtype fp8.");
+    }
+}
+
 void skipOuterLayers(Deployment& deployment) {
     const Count depth = deployment.model.depth;
-    if (deployment.cacheFormat().family != Family::TurboQuant || deployment.model.traits.hybrid)
+    if (!deployment.cacheFormat().sparesOuterLayers() || deployment.model.traits.hybrid)
         return;
     for (Count index = 0; index < std::min<Count>(2, depth / 2); ++index) {
         for (const Count layer : {index, depth - 1 - index})
@@ -214,7 +227,7 @@ Bytes plannedTokenSize(const Deployment& deployment) {
     const CacheFormat& format = deployment.cacheFormat();
     const Bytes own = attentionSpec(deployment.model.attention.value(), format, deployment).bytesPerToken();
     if (!deployment.draft || !deployment.engine.has(Rule::DraftSizesStatePage) || deployment.isLatent() ||
-        format.family == Family::TurboQuant)
+        format.sparesOuterLayers())
         return own;
     const std::optional<CacheKind>& kind = deployment.draft->model.attention;
     if (!kind || !std::holds_alternative<Attention>(*kind))
@@ -285,8 +298,7 @@ Count windowBlockSize(const Deployment& deployment, const Backend& backend, Byte
 } // namespace
 
 void settleLayers(Deployment& deployment, Worksheet& sheet) {
-    if (deployment.cacheFormat().family == Family::AmdOnly && deployment.accelerator.platform == Platform::Rocm)
-        throw InputError(fmt::format("--kv-cache-dtype: {} is not modelled", deployment.options.cacheDtype));
+    checkPackedFormat(deployment, sheet);
     settleOwnKernels(deployment, sheet);
     skipOuterLayers(deployment);
     if (!deployment.options.unquantizedLayers.empty() && deployment.options.pipelineParallel > 1) {

@@ -19,9 +19,8 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
     const Accelerator& accelerator =
         findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
     ServeOptions options = readServeOptions(scenario.flags, scenario.environment, engine.vllm);
-    const std::optional<DraftSource> draft = localDraft(options.speculation);
-    if (options.speculation && draft)
-        settleDraftMethod(*options.speculation, *draft, engine.vllm);
+    if (options.speculation && scenario.draft)
+        settleDraftMethod(*options.speculation, *scenario.draft, engine.vllm);
     const bool drafts = options.speculation && options.speculation->method == Speculation::Method::OwnDraftLayers;
     const ReadOptions reading{.release = engine.vllm,
                               .overrides = options.overrides,
@@ -42,7 +41,7 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
     Deployment deployment{
         .engine = engine, .accelerator = accelerator, .options = std::move(options), .model = std::move(model)};
     if (deployment.options.speculation && deployment.options.speculation->needsConfig() && !deployment.model.notLoaded)
-        addDraftModel(deployment, draft);
+        addDraftModel(deployment, scenario.draft);
     return deployment;
 }
 

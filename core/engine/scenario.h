@@ -33,13 +33,20 @@ struct MeasuredSetup {
     friend bool operator==(const MeasuredSetup&, const MeasuredSetup&) = default;
 };
 
+/// The config of the draft model that --speculative-config names.
+struct DraftSource {
+    std::string name; ///< As the flag spells it.
+    ModelConfig config;
+};
+
 /// Every input of a plan.
 struct Scenario {
     std::string modelName;                  ///< For titles.
     std::string source;                     ///< As the user named it, for the command that reproduces a result.
     std::optional<std::string> modelSource; ///< --model, if it was given beside a source that is no model.
     ModelConfig config;
-    std::vector<std::string> flags; ///< The words of `vllm serve`, without the model.
+    std::optional<DraftSource> draft; ///< Not used if the flags name another.
+    std::vector<std::string> flags;   ///< The words of `vllm serve`, without the model.
     Environment environment;
     std::string engine = "vllm";
     std::string accelerator;          ///< Empty for the engine's usual one.

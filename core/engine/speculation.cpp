@@ -64,6 +64,7 @@ std::optional<Speculation> readSpeculation(FlagValues& flags) {
     };
     Speculation result{.methodName = text("method"),
                        .model = text("model"),
+                       .revision = text("revision"),
                        .tokens = draftCount(config, "num_speculative_tokens").value_or(0),
                        .cacheDtype = text("kv_cache_dtype"),
                        .backend = text("attention_backend"),

@@ -17,6 +17,7 @@ struct Speculation {
     Method method = Method::Unstated;
     std::string methodName; ///< As it was given; may be empty.
     std::string model;      ///< The same.
+    std::string revision;
     Count tokens = 0;       ///< 0 if the draft's config is to say.
     std::string cacheDtype; ///< For the draft's layers; empty for the model's.
     std::string backend;    ///< The same.

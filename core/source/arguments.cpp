@@ -1,4 +1,5 @@
 #include "source/arguments.h"
+#include "source/draft_source.h"
 
 #include "base/text.h"
 #include "engine/planner.h"
@@ -209,6 +210,7 @@ Scenario withFlagsText(Scenario scenario, std::string_view text) {
         throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
     if (!scenario.measuredWith && scenario.availableGib == before.availableGib)
         scenario.measuredWith = before.measuredWith;
+    loadDraft(scenario, DraftSearch::Files); // This runs at each keystroke.
     return scenario;
 }
 

@@ -16,6 +16,7 @@ def find_targets(package: Path) -> dict[str, set[str]]:
     """From the text of the source, since importing every model takes the whole environment."""
     bases: dict[str, set[str]] = {}
     across_stages: dict[str, bool] = {}
+    lenders: set[str] = set()
     for path in sorted(
         path for folder in ("models", "model_executor/models") for path in package.glob(f"{folder}/**/*.py")
     ):
@@ -23,6 +24,8 @@ def find_targets(package: Path) -> dict[str, set[str]]:
         flag = re.search(r"^    supports_aux_hidden_states_over_pp = (\w+)", text, re.MULTILINE)
         for name, parents in re.findall(r"^class (\w+)\(([^)]*)\)", text, re.MULTILINE):
             bases.setdefault(name, set()).update(re.findall(r"\w+", re.sub("#.*", "", parents)))
+            if "spec_decode_needs_target_embed(" in text and path.name != "utils.py":
+                lenders.add(name)
             if flag:
                 across_stages[name] = flag[1] == "True"
 
@@ -40,6 +43,7 @@ def find_targets(package: Path) -> dict[str, set[str]]:
     return {
         "types": set(re.findall(r"\w+", types[1] if types else "")),
         "architectures": set(lineages),
+        "lend_embeddings": {name for name, own in entries if lenders.intersection(lineage(own))},
         "across_stages": {
             name
             for name, classes in lineages.items()
