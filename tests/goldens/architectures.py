@@ -1,4 +1,5 @@
-"""Writes resources/architectures.json from the model registries of vLLM's releases. It reads their source as text."""
+"""Writes resources/architectures.json from the model registries of vLLM's releases, which it reads as text, and
+families/generators.txt, the architectures that generate text in the newest."""
 
 from __future__ import annotations
 
@@ -7,11 +8,14 @@ import ast
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
 OUTPUT = Path(__file__).resolve().parents[2] / "resources" / "architectures.json"
+GENERATORS = Path(__file__).resolve().parent / "families" / "generators.txt"
 MARKERS = {"SupportsPP": "pipeline", "SupportsMultiModal": "multimodal", "SupportsMambaPrefixCaching": "state_prefixes"}
 NOT_SERVED_ALONE = ("_SPECULATIVE_DECODING_MODELS", "_TRANSFORMERS_BACKEND_MODELS")
+GENERATING = ("_TEXT_GENERATION_MODELS", "_MULTIMODAL_MODELS", "_TRANSFORMERS_SUPPORTED_MODELS")
 CLASS = re.compile(r"^class (\w+)\(([^)]*)\):", re.MULTILINE)
 
 
@@ -33,21 +37,35 @@ class Hierarchy:
         return {name}.union(*(self.ancestors(base, module, seen | {name}) for base in self.bases[name][module]))
 
 
-def read_release(package: Path) -> dict[str, str]:
-    hierarchy = Hierarchy(package)
-    found = {}
+def read_registry(package: Path) -> Iterator[tuple[str, str, str, str]]:
+    """Each entry's table and architecture, and the module and name of its class."""
     for statement in ast.parse((package / "model_executor/models/registry.py").read_text()).body:
         if not (isinstance(statement, ast.Assign) and isinstance(table := statement.value, ast.Dict)):
-            continue
-        if ast.unparse(statement.targets[0]) in NOT_SERVED_ALONE:
             continue
         for key, value in zip(table.keys, table.values):
             if key is not None and isinstance(value, ast.Tuple):
                 module, name = ast.literal_eval(value)
-                ancestors = hierarchy.ancestors(name, module)
-                words = [word for marker, word in MARKERS.items() if marker in ancestors]
-                found[ast.literal_eval(key)] = " ".join(["transformers" if module == "transformers" else "own", *words])
+                yield ast.unparse(statement.targets[0]), ast.literal_eval(key), module, name
+
+
+def read_release(package: Path) -> dict[str, str]:
+    hierarchy = Hierarchy(package)
+    found = {}
+    for table, architecture, module, name in read_registry(package):
+        if table not in NOT_SERVED_ALONE:
+            ancestors = hierarchy.ancestors(name, module)
+            words = [word for marker, word in MARKERS.items() if marker in ancestors]
+            found[architecture] = " ".join(["transformers" if module == "transformers" else "own", *words])
     return found
+
+
+def write_generators(package: Path) -> None:
+    names = {
+        architecture
+        for table, architecture, _, name in read_registry(package)
+        if table in GENERATING and "Embedding" not in name
+    }
+    GENERATORS.write_text("".join(f"{name}\n" for name in sorted(names)))
 
 
 def number(release: str) -> tuple[int, ...]:
@@ -68,6 +86,7 @@ def main() -> None:
                 changes[name][release] = found.get(name, "none")
     lines = [f'  "{name}": {json.dumps(changes[name])}' for name in sorted(changes)]
     OUTPUT.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    write_generators(packages[max(packages, key=number)])
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import json
 import sys
 from collections import defaultdict
@@ -14,31 +15,63 @@ from unittest.mock import MagicMock
 TOKEN = 7
 
 
-def config_class(kind: str) -> Any:
+class Record(dict[str, Any]):
+    """What a repository's own config class makes of an object in the file."""
+
+    def __init__(self, values: dict[str, Any]) -> None:
+        super().__init__({key: Record(value) if isinstance(value, dict) else value for key, value in values.items()})
+        vars(self).update(self)
+
+
+def config_class(kind: str, is_remote: bool = False) -> Any:
     """The installed class, or else one without defaults that builds its nested configs in the same way."""
     from transformers import CONFIG_MAPPING, PretrainedConfig
     from vllm.transformers_utils.config import _CONFIG_REGISTRY
 
     if kind in _CONFIG_REGISTRY:
         return _CONFIG_REGISTRY[kind]
-    if kind in CONFIG_MAPPING:
+    if kind in CONFIG_MAPPING and not is_remote:
         return CONFIG_MAPPING[kind]
 
     def initialize(self: Any, **values: Any) -> None:
         for key, value in values.items():
             if isinstance(value, dict) and "model_type" in value:
                 values[key] = config_class(value["model_type"])(**value)
+        if "block_configs" in values:
+            values["block_configs"] = [Record(block) for block in values["block_configs"]]
+        # They may be of kinds that transformers does not know, and would reject.
+        own = {key: values.pop(key) for key in ["layer_types"] if key in values}
+        own |= {key: values[key] for key in ["rope_theta"] if key in values}  # The base class would move it.
         PretrainedConfig.__init__(self, **values)
+        vars(self).update(own)
 
     return type("StandIn", (PretrainedConfig,), {"model_type": kind, "__init__": initialize})
 
 
-def stand_in_for_remote_code(model: Path) -> None:
+def stand_in_for_remote_code(model: Path, is_trusted: bool = False) -> None:
     from vllm.transformers_utils.config import _CONFIG_REGISTRY
 
-    kind = json.loads((model / "config.json").read_text()).get("model_type")
-    if (found := config_class(kind)).__name__ == "StandIn":
+    values = json.loads((model / "config.json").read_text())
+    kind = values.get("model_type")
+    if (found := config_class(kind, is_trusted and "auto_map" in values)).__name__ == "StandIn":
         _CONFIG_REGISTRY[kind] = found
+    stand_in_for_processor()
+
+
+def stand_in_for_processor() -> None:
+    """A few classes load it just to say which kinds of input they take."""
+    if generic := sys.modules.get("vllm.model_executor.models.transformers.multimodal"):
+        generic.MultiModalProcessingInfo.get_supported_mm_limits = lambda _: {"image": None}
+    if ovis := sys.modules.get("vllm.model_executor.models.ovis2_5"):
+        ovis.Ovis2_5ProcessingInfo.get_hf_processor = MagicMock()
+
+
+def replace_in_models(answers: dict[str, Any]) -> None:
+    """Makes each of these functions give its answer, in every model's module that has imported it."""
+    for path, module in list(sys.modules.items()):
+        if path.startswith(("vllm.models.", "vllm.model_executor.models.")):
+            for name in answers.keys() & vars(module).keys():
+                setattr(module, name, lambda *_, answer=answers[name], **__: answer)
 
 
 def stand_in_for_files(config: Any) -> None:
@@ -51,15 +84,25 @@ def stand_in_for_files(config: Any) -> None:
     tokenizer.get_vocab.return_value = vocabulary
     tokenizer.encode.return_value = [TOKEN]
     tokenizer.convert_tokens_to_ids.return_value = TOKEN
-    answers = {"cached_tokenizer_from_config": tokenizer, "get_hf_file_to_dict": vocabulary}
-    for path, module in list(sys.modules.items()):
-        if path.startswith(("vllm.models.", "vllm.model_executor.models.")):
-            for name in answers.keys() & vars(module).keys():
-                setattr(module, name, lambda *_, answer=answers[name], **__: answer)
+    replace_in_models({"cached_tokenizer_from_config": tokenizer, "get_hf_file_to_dict": vocabulary})
     if getattr(model_config, "is_diffusion", False):
         sampler = {"_cls_name": "EntropyBoundSamplerConfig", "entropy_bound": 0.1}
         settings = {"sampler_config": sampler, "stability_threshold": 1, "confidence_threshold": 0.1}
         type(model_config).try_get_generation_config = lambda _: {**settings, "t_min": 0.4, "t_max": 0.8}
+    excuse_computing()
+
+
+def excuse_computing() -> None:
+    """A few classes compile kernels or compute with tensors as they are built. None of it concerns a cache."""
+    from torch.fx.experimental import _config
+
+    _config.meta_nonzero_assume_all_nonzero = True
+    replace_in_models({"prepare_ampere_mhc": None, "UvaBackedTensor": MagicMock()})
+    if "vllm.models.step5" in sys.modules:
+        sparse = importlib.import_module("vllm.models.step5.nvidia.flashinfer_sparse")
+        sparse.Step5FlashInferSparse.__init__ = lambda *_: None
+    if speech := sys.modules.get("vllm.model_executor.models.cohere_asr"):
+        speech.ConvSubsampling.calc_length = lambda *_, **__: 16
 
 
 def excuse_towers() -> None:

@@ -256,6 +256,7 @@ def on_stage(config: Any, stage: int) -> Iterator[None]:
     join("_WORLD", sizes.world_size)
     join("_PP", sizes.pipeline_parallel_size, stage)
     join("_TP", sizes.tensor_parallel_size)
+    join("_ETP", sizes.tensor_parallel_size)
     join("_DCP", sizes.decode_context_parallel_size)
     join("_PCP", prefill)
     join("_DP", sizes.data_parallel_size)
@@ -312,6 +313,8 @@ def make_executor(config: Any, workers: list[Any], budgets: list[int]) -> Any:
 def layer_number(name: str) -> int:
     """Where two caches have one number in the engine's names, kvatlas numbers them apart, and so does this."""
     numbers = [int(number) for number in re.findall(r"(?<![^.])\d+(?![^.])", name)] or [0]
+    if loop := re.search(r"\.pass(\d+)", name):
+        return numbers[0] + Running.depth * int(loop[1])
     if name.startswith("draft_model."):
         return Running.depth + numbers[0]
     return 2 * numbers[0] + numbers[1] if re.search(r"\.self_attn\.[01]\.", name) else numbers[0]
@@ -327,6 +330,14 @@ def read_group(group: Any, borrowers: set[str]) -> dict[str, Any]:
     return {"kind": kind, "layers": [layer_number(name) for name in names], "page_size_bytes": spec.page_size_bytes}
 
 
+def own_pages(runner: Any, name: str, bound: Any) -> Any:
+    """A kernel's view with smaller blocks may run on over other layers' pages. Connectors get this one instead."""
+    for group in (group for groups in getattr(runner, "attn_groups", []) for group in groups):
+        if name in group.layer_names and getattr(group, "kernel_block_stride", None):
+            return group.map_kv_cache_to_manager_blocks(bound, runner.kv_cache_config.num_blocks)
+    return bound
+
+
 def read_stage(worker: Any, figures: dict[str, Any]) -> Stage:
     runner = worker.model_runner
     layers = runner.compilation_config.static_forward_context
@@ -338,7 +349,7 @@ def read_stage(worker: Any, figures: dict[str, Any]) -> Stage:
         if group.layer_names and "EncoderOnly" not in type(getattr(group, "kv_cache_spec", None)).__name__
     ]
     tensors = {
-        (name, id(tensor)): (layer_number(name), tensor)
+        (name, id(tensor)): (layer_number(name), own_pages(runner, name, tensor))
         for name, layer in layers.items()
         for tensor in torch.utils._pytree.tree_leaves(getattr(layer, "kv_cache", []))
         if tensor is not None and tensor.dim() > 1  # A layer without a cache keeps an empty placeholder.
@@ -369,7 +380,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
 
     # The card may differ from the one that `load` saw.
     getattr(current_platform.get_device_capability, "cache_clear", stand_in)()
-    stand_in_for_remote_code(model)
+    stand_in_for_remote_code(model, "--trust-remote-code" in flags)
     arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
     config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
     stand_in_for_files(config)
