@@ -28,7 +28,8 @@ from oracle import OFFLINE, installed_engine
 
 LENGTHS = (10, 100, 700, 2500)
 # Prefill shares its batch with other requests, so a chunk can start anywhere. These are the worst starts.
-FIRST_CHUNKS = (1, 14, 63, 188, 255, 512)
+FIRST_CHUNKS = ((1,), (14,), (63,), (188,), (255,), (512,), (1 << 20,), (1, 1000, 1000))
+Chunks = tuple[int, ...]
 
 
 class Refused(Exception):
@@ -84,7 +85,7 @@ class Server:
         groups = self.manager.coordinator.get_blocks(name)
         return [len({block.block_id for block in blocks if not block.is_null}) for blocks in groups]
 
-    def run(self, prompt: int, first_chunk: int) -> Iterator[tuple[int, list[int]]]:
+    def run(self, prompt: int, first_chunks: Chunks) -> Iterator[tuple[int, list[int]]]:
         """Adds a request, and gives its tokens and blocks after each step. Those before it keep their blocks."""
         from vllm import SamplingParams
         from vllm.v1.outputs import ModelRunnerOutput
@@ -105,12 +106,11 @@ class Server:
         scheduler.running.clear()
         scheduler.add_request(request)
         batch = scheduler.scheduler_config.max_num_batched_tokens
-        scheduler.max_num_scheduled_tokens = min(first_chunk, batch)
         fields = {field.name for field in dataclasses.fields(ModelRunnerOutput)}
         flying: deque[tuple[Any, Any]] = deque()
-        while True:
+        for chunk in itertools.chain(first_chunks, itertools.repeat(batch)):
+            scheduler.max_num_scheduled_tokens = min(chunk, batch)
             step = scheduler.schedule()
-            scheduler.max_num_scheduled_tokens = batch
             names = list(step.num_scheduled_tokens)
             output = {
                 "req_ids": names,
@@ -131,9 +131,9 @@ def fullest(steps: list[tuple[Any, list[int]]]) -> tuple[Any, list[int]]:
     return max(reversed(steps), key=lambda step: sum(step[1]))[0], [max(each) for each in zip(*(s[1] for s in steps))]
 
 
-def steps_up_to(server: Server, length: int, prompt: int, first_chunk: int) -> list[tuple[int, list[int]]]:
+def steps_up_to(server: Server, length: int, prompt: int, first_chunks: Chunks) -> list[tuple[int, list[int]]]:
     steps = []
-    for tokens, blocks in server.run(prompt, first_chunk):
+    for tokens, blocks in server.run(prompt, first_chunks):
         if tokens <= length:
             steps.append((tokens, blocks))
         if tokens >= length:
@@ -141,28 +141,30 @@ def steps_up_to(server: Server, length: int, prompt: int, first_chunk: int) -> l
     raise AssertionError
 
 
-def admitted(server: Server, length: int, prompt: int, first_chunk: int) -> int:
+def admitted(server: Server, length: int, prompt: int, first_chunks: Chunks) -> int:
     for count in itertools.count():
         try:
-            steps_up_to(server, length, prompt, first_chunk)
+            steps_up_to(server, length, prompt, first_chunks)
         except Refused:
             return count
     raise AssertionError
 
 
 def measure(start: Callable[[], Server], length: int) -> Json:
-    decoded, decoding = fullest(steps_up_to(start(), length, 1, 1))
+    decoded, decoding = fullest(steps_up_to(start(), length, 1, ()))
     prefill = [
-        ((first, tokens), blocks)
+        ((prompt, first, tokens), blocks)
+        # Where a prompt ends decides whether its last chunk saves a state on the way.
+        for prompt in (length - length // 25, length)
         for first in FIRST_CHUNKS
-        for tokens, blocks in steps_up_to(start(), length, length, first)
+        for tokens, blocks in steps_up_to(start(), prompt, prompt, first)
     ]
-    (first, tokens), peak = fullest(prefill)
+    (prompt, first, tokens), peak = fullest(prefill)
     return {
         "length": length,
         "peak_blocks": [max(pair) for pair in zip(peak, decoding)],
         "decoding_blocks": decoding,
-        "admitted_at_peak": admitted(start(), tokens, length, first),
+        "admitted_at_peak": admitted(start(), tokens, prompt, first),
         # A few steps of decoding let go of what prefill took.
         "admitted_decoding": admitted(start(), decoded, max(1, decoded - 6), first),
     }
