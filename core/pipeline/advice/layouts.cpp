@@ -62,6 +62,9 @@ Move moveTo(const Search& search, ParallelSplit split) {
                                                : fmt::format("use {}{}", counted(split.cards(), "card"),
                                                              split.cards() > 1 ? " as " + toText(split) : ""),
               priceOf(present, split), upheavalOf(present, split)};
+    move.split = split;
+    if (split == ParallelSplit{present.tensor, present.pipeline, present.data} && present.context > 1)
+        move.title = "stop splitting the context";
     const auto set = [&](const char* name, Count ParallelSplit::* size) {
         if (split.*size != present.*size)
             move.settings.push_back({name, std::to_string(split.*size)});

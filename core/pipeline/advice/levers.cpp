@@ -223,19 +223,19 @@ std::vector<Lever> lastResorts(const Search& search, const Trial& from) {
     const Result& result = *from.result;
     if (result.refusal && !result.map.pool().refusal)
         return {smallerPlans(search, result)};
-    if (isFixed(search))
-        return {largerBudgets(search, result)};
     Lever fewerRequests;
     for (const Count requests : {256U, 64U, 16U}) {
         if (requests < result.plan.maxSequences)
             fewerRequests.push_back(limitSequences(requests));
     }
+    if (isFixed(search))
+        return {largerBudgets(search, result), hasKind(from, GroupKind::Mamba) ? fewerRequests : Lever()};
     return {
         fewerRequests,
         {{"capture no graphs", "Decoding is slower, most of all for small batches.", 5, {{"--enforce-eager", ""}}}}};
 }
 
-std::vector<Lever> repairLevers(const Search& search) {
+std::vector<Move> omissions(const Search& search) {
     const Scenario& scenario = search.scenario();
     std::set<std::string> names;
     for (const ServeFlag& flag : parseServeLine(scenario.flags).flags) {
@@ -246,14 +246,24 @@ std::vector<Lever> repairLevers(const Search& search) {
         names.insert(name);
     for (const std::string& name : search.options().skippedFlags)
         names.erase(name);
-    std::vector<Lever> levers = {strideOrders(), otherReleases(search, true)};
+    names.erase("--kv-cache-memory-bytes");
+    std::vector<Move> moves;
     for (const std::string& name : names) {
         const bool isFeature = name.ends_with("-config") || name == "--hf-overrides";
-        levers.push_back({{"leave out " + name,
-                           isFeature ? "What it sets up is lost." : "The engine's default takes its place.",
-                           isFeature ? 7.0 : 1.0,
-                           {{name, std::nullopt}}}});
+        moves.push_back({"leave out " + name,
+                         isFeature ? "What it sets up is lost." : "The engine's default takes its place.",
+                         isFeature ? 7.0 : 1.0,
+                         {{name, std::nullopt}}});
     }
+    return moves;
+}
+
+std::vector<Lever> repairLevers(const Search& search) {
+    std::vector<Lever> levers = {strideOrders(), otherReleases(search, true)};
+    if (isFixed(search))
+        levers.push_back({unfixBudget()});
+    for (Move& move : omissions(search))
+        levers.push_back({std::move(move)});
     return levers;
 }
 

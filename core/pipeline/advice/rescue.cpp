@@ -119,7 +119,9 @@ std::optional<Trial> trySplit(Search& search, const Trial& from, ParallelSplit s
 }
 
 std::optional<Trial> addCards(Search& search, const Trial& from) {
-    const ParallelSplit present = search.split();
+    ParallelSplit present = search.split();
+    for (const Move& move : from.moves)
+        present = move.split.value_or(present);
     for (Count times = 2; present.cards() * times <= mostCardsTried; times *= 2) {
         // Tensor parallelism as far as a node goes, and stages for the rest; across nodes only if stages fail.
         std::vector<Count> widenings;
@@ -249,12 +251,27 @@ std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
     std::vector<Trial> found;
     if (Trial fewer = withStateBlocks(search, from); fewer.isSure())
         found.push_back(std::move(fewer));
-    for (int round = 0; round < mostRepairs && !from.hangsOnMemory() && found.empty(); ++round)
-        found = repair(search, from);
+    const auto repairAll = [&] {
+        for (int round = 0; round < mostRepairs && !from.hangsOnMemory() && found.empty(); ++round)
+            found = repair(search, from);
+    };
+    repairAll();
+    // Faults that hide each other show no progress one flag at a time, so it starts bare and puts back what it can.
+    const bool isStuck = found.empty() && !from.hangsOnMemory();
+    if (std::optional<Trial> bare = isStuck ? search.attempt(omissions(search)) : std::nullopt) {
+        from = std::move(*bare);
+        if (from.isSure())
+            found.push_back(from);
+        repairAll();
+    }
     if (from.hangsOnMemory() && !from.isSure()) {
         search.accept(from);
         std::ranges::move(findMemory(search, from, from.moves.empty() ? layouts : std::vector<Trial>()),
                           std::back_inserter(found));
+    }
+    for (Trial& trial : found) {
+        if (!search.present().hangsOnMemory() && trial.isSure())
+            trial = pruned(search, std::move(trial));
     }
     std::ranges::stable_sort(found, {}, [&](const Trial& trial) {
         const bool addsCards = cardsOf(trial.result->plan) > search.split().cards();

@@ -76,6 +76,10 @@ double Trial::cost() const {
 
 std::vector<Move> Trial::with(Move move) const {
     std::vector<Move> all = moves;
+    std::erase_if(all, [&](const Move& earlier) {
+        return (earlier.split && move.split) ||
+               std::ranges::equal(earlier.settings, move.settings, {}, &Setting::name, &Setting::name);
+    });
     all.push_back(std::move(move));
     return all;
 }
@@ -188,7 +192,7 @@ Suggestion Search::suggest(const Trial& trial) const {
     for (const Move& move : trial.moves) {
         const char* link = &move == &trial.moves.front() ? "" : &move == &trial.moves.back() ? ", and " : ", ";
         suggestion.title += link + move.title;
-        if (!move.price.empty())
+        if (!move.price.empty() && std::ranges::count(prices, move.price) == 0)
             prices.push_back(move.price);
     }
     suggestion.title[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(suggestion.title[0])));

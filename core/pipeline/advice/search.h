@@ -21,6 +21,7 @@ struct Move {
     std::string price;
     double cost = 1; ///< How much it disturbs, to put the smallest change first.
     std::vector<Setting> settings;
+    std::optional<ParallelSplit> split; ///< If it changes the layout.
 };
 
 /// Moves that exclude each other, the mildest first.
@@ -38,6 +39,7 @@ struct Trial {
     [[nodiscard]] bool hangsOnMemory() const;
     [[nodiscard]] Count requests() const { return load ? load->requests : 0; }
     [[nodiscard]] double cost() const;
+    /// Its moves and this one, which takes the place of any that sets the same things.
     [[nodiscard]] std::vector<Move> with(Move move) const;
 };
 
@@ -88,6 +90,8 @@ private:
 [[nodiscard]] std::vector<Lever> memoryLevers(const Search& search, const Trial& from);
 /// Those that are worth their price only if the server would not start otherwise.
 [[nodiscard]] std::vector<Lever> lastResorts(const Search& search, const Trial& from);
+/// One for each flag and variable that may touch the cache, but for the layout and the budget.
+[[nodiscard]] std::vector<Move> omissions(const Search& search);
 /// Those that may end a refusal that is not about memory.
 [[nodiscard]] std::vector<Lever> repairLevers(const Search& search);
 
