@@ -82,17 +82,19 @@ std::string readSourceFile(const std::filesystem::path& path, const std::string&
     };
     readPiece();
     refuseBinary(content, origin);
-    // Docker keeps a log as one JSON object a line.
-    const Bytes limit = looksLikeJson(content) && !scan::holds(content, "}\n{") ? maxInputSize : maxSourceSize;
     std::error_code isStream;
-    const std::uintmax_t known = path == "-" ? 0 : std::filesystem::file_size(path, isStream);
+    const std::uintmax_t known = std::filesystem::file_size(path == "-" ? "/dev/stdin" : path, isStream);
     const Bytes size(isStream ? 0 : known);
+    // Docker keeps a log as one JSON object a line.
+    const bool isJson = looksLikeJson(content) && !scan::holds(content, "}\n{");
+    const Bytes limit = isJson ? maxInputSize : isStream ? maxPipedSize : maxSourceSize;
     if (size <= limit && content.size() == headSize)
         content.reserve(size.count() + headSize);
     while (std::max(size, Bytes(content.size())) <= limit && std::feof(file) == 0)
         readPiece();
     if (std::max(size, Bytes(content.size())) > limit)
-        throw InputError(fmt::format("{}: larger than the limit of {}", origin, toText(limit)));
+        throw InputError(fmt::format("{}: larger than the limit of {}{}", origin, toText(limit),
+                                     limit == maxPipedSize ? " for a pipe; save it to a file first" : ""));
     return content;
 }
 

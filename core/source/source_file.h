@@ -11,6 +11,8 @@ namespace kvatlas {
 
 /// For logs and snapshots. JSON has a lower limit, maxInputSize.
 inline constexpr Bytes maxSourceSize = GiB * 2;
+/// A pipe tells its size only once it has been read, and one that never ends must not fill the memory.
+inline constexpr Bytes maxPipedSize = MiB * 256;
 
 /// "-" is standard input. Weights, archives and the like are refused by their first bytes, without being read.
 [[nodiscard]] std::string readSourceFile(const std::filesystem::path& path, const std::string& origin);

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
 namespace kvatlas {
@@ -26,8 +27,10 @@ nlohmann::json plainScalar(const YAML::Node& node) {
 
 nlohmann::json yamlValue(const YAML::Node& node, int depth, Count& budget) {
     const Count cost = 1 + (node.IsScalar() ? node.Scalar().size() / 64 : 0);
-    if (depth > maxYamlDepth || cost > budget)
-        throw YAML::Exception(node.Mark(), "it has too many values, or nests them too deeply");
+    if (depth > maxYamlDepth)
+        throw YAML::Exception(node.Mark(), fmt::format("it nests deeper than the limit of {}", maxYamlDepth));
+    if (cost > budget)
+        throw YAML::Exception(node.Mark(), fmt::format("it has more than the limit of {} values", maxYamlValues));
     budget -= cost;
     if (node.IsScalar())
         return node.Tag() == "?" ? plainScalar(node) : nlohmann::json(node.Scalar());
@@ -68,6 +71,8 @@ nlohmann::json parseYaml(std::string_view text, const std::string& origin) try {
     }
     endDocument();
     return documents;
+} catch (const YAML::DeepRecursion&) {
+    throw InputError(fmt::format("{} nests deeper than the limit of {}", origin, maxYamlDepth));
 } catch (const YAML::Exception& error) {
     throw InputError(fmt::format("{} is not valid YAML: line {}: {:.100}", origin, error.mark.line + 1, error.msg));
 }
