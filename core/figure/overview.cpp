@@ -33,7 +33,11 @@ double drawVerdict(Scene& scene, double y, const Result& result) {
         text.y = card.paragraph(text, result.refusal->advice, {bodyFont});
     text.y += 2;
     card.setHeight(card.paragraph(text, verdict.assumptions, {smallFont, Ink::Muted}) + 8);
-    return placeCard(scene, y, card, verdict.severity);
+    const double bottom = placeCard(scene, y, card, verdict.severity);
+    // Green would pass what is unknown as fine.
+    if (verdict.severity == Severity::Info && !result.map.pool().known.use())
+        scene.fill({margin, y, 4, bottom - y}, Ink::Muted);
+    return bottom;
 }
 
 double drawTiles(Scene& scene, double y, const Result& result) {

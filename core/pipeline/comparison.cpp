@@ -35,9 +35,12 @@ std::vector<FindingChange> findingChanges(const Result& before, const Result& af
     };
     collect(after, &FindingChange::after);
     collect(before, &FindingChange::before);
-    // A fault that B cannot be checked for has not gone.
-    std::erase_if(changes,
-                  [&](const FindingChange& change) { return !change.after && unknownFact(after.map, change.rule); });
+    // What B cannot be checked for has not gone. What A cannot be checked for counts as new only if it is a fault.
+    std::erase_if(changes, [&](const FindingChange& change) {
+        return change.after
+                   ? !change.before && change.after->severity == Severity::Info && unknownFact(before.map, change.rule)
+                   : unknownFact(after.map, change.rule).has_value();
+    });
     const bool refusesAnew = before.refusal && after.refusal && before.refusal->name != after.refusal->name;
     for (FindingChange& change : changes)
         change.trend = refusesAnew && change.rule == "does-not-start" ? Trend::New : trendOf(change);

@@ -107,9 +107,11 @@ PlanReport reportOfCapture(const Capture& capture, const Pool& pool) {
 }
 
 Refusal failureOf(const std::string& error) {
-    const bool isMemory = error.find("OutOfMemory") != std::string::npos || error.find("out of memory") != error.npos;
+    const std::string line = error.substr(0, error.find('\n'));
+    const bool isMemory =
+        error.find("OutOfMemory") != std::string::npos || error.find("out of memory") != std::string::npos;
     return {.name = isMemory ? "out_of_memory" : "start_failed",
-            .message = fmt::format("The engine stopped with \"{:.300}\".", error.substr(0, error.find('\n'))),
+            .message = fmt::format("The engine stopped with \"{:.300}\"{}", line, line.ends_with('.') ? "" : "."),
             .advice = isMemory ? "Lower --gpu-memory-utilization or --kv-cache-memory-bytes, so that the plan leaves "
                                  "room for what else is allocated."
                                : "The engine's log has the whole trace."};

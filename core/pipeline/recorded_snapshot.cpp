@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <fmt/core.h>
 #include <map>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -163,7 +164,7 @@ std::optional<SizeComparison> compareSizes(const Scenario& scenario, const std::
     comparison.checks = {
         sizeCheck("requested_bytes", "KV bytes", comparison.requested, prediction.map.allocatedBytes(), working),
         {"buffers", "KV buffers", sizesText(sizes), sizesText(expected), "",
-         std::ranges::is_permutation(sizes, expected)}};
+         std::multiset(sizes.begin(), sizes.end()) == std::multiset(expected.begin(), expected.end())}};
     return comparison;
 }
 

@@ -4,7 +4,9 @@
 #include "base/text.h"
 #include "engine/planner.h"
 #include "engine/serve_line.h"
+#include "source/model_source.h"
 #include "source/options.h"
+#include "source/samples.h"
 #include "source/secrets.h"
 #include "source/shell_words.h"
 
@@ -144,6 +146,20 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
     scenario.registered = takePreset(rest, "--registered", scenario.registered);
 }
 
+/// This runs at each keystroke, so the Hub is not asked.
+void takeTypedModel(Scenario& scenario, const std::string& model) {
+    if (model == scenario.modelSource)
+        return;
+    std::error_code ignored;
+    if (!model.starts_with(samplePrefix) && !std::filesystem::is_directory(model, ignored) &&
+        !std::filesystem::is_regular_file(model, ignored))
+        throw InputError(fmt::format("'{}' is neither a flag nor a model's folder or config on this machine", model));
+    const std::string source = scenario.source;
+    loadModel(scenario, model);
+    scenario.source = source;
+    scenario.modelSource = model;
+}
+
 } // namespace
 
 std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words) {
@@ -206,7 +222,9 @@ Scenario withFlagsText(Scenario scenario, std::string_view text) {
     scenario.accessor.reset();
     scenario.registered.reset();
     const std::optional<std::string> model = applyArguments(scenario, splitWords(text));
-    if (model && *model != scenario.source && std::filesystem::path(*model).filename() != scenario.modelName)
+    if (model && scenario.recording && *model != scenario.source)
+        takeTypedModel(scenario, *model);
+    else if (model && *model != scenario.source && std::filesystem::path(*model).filename() != scenario.modelName)
         throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
     if (!scenario.measuredWith && scenario.availableGib == before.availableGib)
         scenario.measuredWith = before.measuredWith;

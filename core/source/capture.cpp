@@ -4,6 +4,7 @@
 #include "engine/planner.h"
 #include "map/memory_map.h"
 #include "source/json_fields.h"
+#include "source/secrets.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -44,8 +45,8 @@ std::size_t placeOfReference(const JsonFields& reference, const std::vector<Item
 
 Capture::Launch readLaunch(const JsonFields& launch) {
     launch.allowOnly({"model", "engine", "device", "device_bytes", "flags", "env", "config"});
-    Capture::Launch read{launch["model"].text(), launch["engine"].text(), launch["device"].text(),
-                         splitServeLine(textsIn(launch["flags"])).flags};
+    Capture::Launch read{withoutSecrets(launch["model"].text()), launch["engine"].text(), launch["device"].text(),
+                         splitServeLine(withoutSecrets(textsIn(launch["flags"]))).flags};
     for (const std::string& name : launch["env"].keys()) {
         if (affectsPlan(name))
             read.environment[name] = launch["env"][name].text();
@@ -252,7 +253,7 @@ Capture readCapture(const JsonFields& document) {
                         "accessors"});
     Capture capture{.stage = document["stage"].optionalNamed<CaptureStage>(),
                     .name = document["name"].text(),
-                    .error = document["error"].text(),
+                    .error = withoutSecrets(document["error"].text()),
                     .caveats = textsIn(document["caveats"]),
                     .tensorParallel = document["tensor_parallel"].optionalCount(1).value_or(1),
                     .pipelineParallel = document["pipeline_parallel"].optionalCount(1).value_or(1),

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <cctype>
 #include <fmt/core.h>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -109,12 +110,15 @@ Scenario captureScenario(const std::vector<ModelConfig>& files) {
                 const Capture capture = readCapture(document);
                 std::ignore = layoutOf(capture, std::nullopt);
                 nlohmann::json& copy = kept.emplace_back(document.value());
+                if (!capture.error.empty())
+                    copy["error"] = capture.error;
                 if (!capture.launch)
                     continue;
                 if (const JsonFields model = document["launch"]["config"]; !model.keys().empty())
                     config = sharedDocument(model.value(), origin);
                 // What is saved holds the model once, and no secret.
                 copy["launch"].erase("config");
+                copy["launch"]["model"] = capture.launch->model;
                 copy["launch"]["flags"] = capture.launch->flags;
                 copy["launch"]["env"] = capture.launch->environment;
             }

@@ -147,6 +147,7 @@ class Captures(WithFolder):
         self.assertFalse(any("hf_secret" in path.read_text() for path in FIXTURES))
         capture = ranks_of("0.35.0-nixl")[0]
         capture["launch"]["flags"] += ["--api-key", "sk-private"]
+        capture["error"] = "OSError: cannot reach redis://user:private@cache"
         capture["launch"]["env"]["HF_TOKEN"] = "hf_private"
         self.assertNotIn("private", json.dumps(inspect(self.write(capture))))
 

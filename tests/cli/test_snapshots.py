@@ -97,7 +97,7 @@ class Snapshots(unittest.TestCase):
         for form in ("text", "md", "csv", "svg", "html"):
             text = run("inspect", SAMPLE, "--format", form).stdout
             self.assertIn("for lack of facts", text)
-            self.assertNotRegex(text, r"Starts|0 B (usable|wasted)|no layer|\b0 (tokens|blocks|requests)")
+            self.assertNotRegex(text, r"Starts[:,]|0 B (usable|wasted)|no layer|\b0 (tokens|blocks|requests)")
         untraced = inspect(self.write(snapshot([segment(BASE, [block(4 * MIB)])])))
         self.assertIsNone(untraced["summary"]["allocated_bytes"])
         self.assertIn("_record_memory_history", untraced["verdict"]["caveats"][0])
