@@ -2,9 +2,19 @@
 
 #include "base/text.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace kvatlas {
+namespace {
+
+constexpr std::string_view onDecodeSide = ", on the decode side";
+
+bool isTransferRule(std::string_view rule) {
+    return rule == "pd-incompatible" || rule == "fragmented-transfer" || rule == "stale-blocks";
+}
+
+} // namespace
 
 Finding pdIncompatible(const Incompatibility& found, std::string_view connector) {
     Finding finding{.rule = "pd-incompatible",
@@ -46,12 +56,18 @@ std::vector<Finding> decodeFaults(const Review& decode) {
             continue;
         faults.push_back({.rule = finding.rule,
                           .severity = finding.severity,
-                          .title = finding.title + ", on the decode side",
+                          .title = finding.title + std::string(onDecodeSide),
                           .message = finding.message,
                           .advice = finding.advice,
                           .figures = finding.figures});
     }
     return faults;
+}
+
+void dropTransferFindings(Review& review) {
+    std::erase_if(review.findings,
+                  [](const Finding& each) { return isTransferRule(each.rule) || each.title.ends_with(onDecodeSide); });
+    std::erase_if(review.skipped, [](const SkippedRule& each) { return isTransferRule(each.rule); });
 }
 
 } // namespace kvatlas

@@ -23,4 +23,7 @@ struct OrderedRuns {
 /// The decode side's faults that stop a transfer, reworded to stand among the prefill side's findings.
 [[nodiscard]] std::vector<Finding> decodeFaults(const Review& decode);
 
+/// Removes what an earlier transfer added.
+void dropTransferFindings(Review& review);
+
 } // namespace kvatlas

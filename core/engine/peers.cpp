@@ -36,6 +36,7 @@ ConnectorRules nixlRules(int minor) {
             .takesSmallerBlocks = minor >= 11,
             .resizesGroups = minor >= 27,
             .cutsLatentBlocks = minor >= 35,
+            .trimsResizedBlocks = minor >= 35,
             .checksBackend = true,
             .checksLayout = minor >= 11,
             .checksHeadOrder = minor >= 24,

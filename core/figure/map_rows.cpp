@@ -23,6 +23,10 @@ std::vector<Count> likenessOf(const MemoryMap& map, const BufferRow& row) {
         for (const Axis& axis : view.axes)
             key.insert(key.end(), {axis.count, axis.stride.count(), axis.padding});
     }
+    for (const RegisteredRange& range : map.consumers().registered) {
+        if (range.buffer == row.buffer)
+            key.insert(key.end(), {range.bytes.begin.beyond(head).count(), range.bytes.size().count()});
+    }
     return key;
 }
 

@@ -1,6 +1,7 @@
 #include "figure/row_drawing.h"
 
 #include "base/text.h"
+#include "figure/consumer_drawing.h"
 #include "figure/map_head.h"
 #include "figure/overview.h"
 #include "figure/plane_drawing.h"
@@ -36,12 +37,14 @@ void labelGutter(Scene& scene, Rect bar, std::string_view first, std::string_vie
 
 double RowDrawing::heightOf(const ShownRow& shown) const {
     return captionHeight + (shown.row->hasHeader() ? headerHeight + pieceGap : 0) +
-           static_cast<double>(shown.lanes.size()) * (axis.box.height + pieceGap) + 6;
+           static_cast<double>(shown.lanes.size()) * (axis.box.height + pieceGap) +
+           consumersHeight(result.map, shown.row->buffer) + 6;
 }
 
 void RowDrawing::draw(double y, const ShownRow& shown) const {
     drawCaption({axis.box.x, y, axis.box.width, captionHeight}, *shown.row, shown.alike);
-    drawBars(y + captionHeight, *shown.row, shown.lanes);
+    const double below = drawBars(y + captionHeight, *shown.row, shown.lanes);
+    drawConsumers(scene, axis.at(below, 0), {gutterLeft, 0, gutterWidth, 0}, result, shown.row->buffer);
     drawLoupes(y + captionHeight, *shown.row);
 }
 

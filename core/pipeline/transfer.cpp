@@ -78,7 +78,7 @@ public:
     [[nodiscard]] RankReads readsOf(Count rank) const {
         if (splitsTokensOtherwise())
             return {};
-        return (m_regions ? describedReads(*m_regions, m_decode, rank, m_tokens)
+        return (m_regions ? describedReads(*m_regions, m_decode, connector(), rank, m_tokens)
                           : neededReads(m_stages, m_decode, rank, m_tokens))
             .value_or(RankReads());
     }
@@ -222,10 +222,8 @@ bool liesInMaps(const OrderedRuns& runs, const Result& prefill, const Result& de
 }
 
 Result withTransfer(Result prefill, Result decode) {
-    if (prefill.transfer)
-        prefill.review = reviewMap(prefill.map);
-    if (decode.transfer)
-        decode.review = reviewMap(decode.map);
+    dropTransferFindings(prefill.review);
+    dropTransferFindings(decode.review);
     prefill.transfer = decode.transfer = nullptr;
     const auto lengthOf = [](const Result& side) { return std::max<Count>(side.map.pool().requestLength, 1); };
     const auto isKnown = [](const Result& side) { return side.map.pool().known.use() && !side.map.views().empty(); };

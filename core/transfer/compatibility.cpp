@@ -277,12 +277,12 @@ private:
                    (pair.from.shards > pair.to.shards && !pair.to.canBeCut && !m_to.permutesOnArrival);
         };
         if (pairs && std::ranges::any_of(*pairs, isMiscut)) {
-            const bool isSilent = !m_rules.checksHeadOrder && describedReads(*pairs, m_decode, 0, 1);
+            const bool isSilent = !m_rules.checksHeadOrder && describedReads(*pairs, m_decode, m_rules, 0, 1);
             addLimit("layout",
                      fmt::format("takes a rank's heads to be one run of each block, and in {} they are not",
                                  order.empty() ? "this layout" : order),
                      advice, isSilent);
-        } else if (!pairs || !describedReads(*pairs, m_decode, 0, 1)) {
+        } else if (!pairs || !describedReads(*pairs, m_decode, m_rules, 0, 1)) {
             addLimit("layout", "describes the two caches by regions that do not match",
                      "Use the same layout and parallelism on both sides.");
         }

@@ -68,12 +68,12 @@ std::optional<std::vector<RegionPair>> pairRegions(std::span<const Peer> prefill
     return joins ? joinRows(pairs) : pairs;
 }
 
-std::optional<RankReads> describedReads(std::span<const RegionPair> pairs, const Peer& decode, Count decodeRank,
-                                        Count tokens) {
+std::optional<RankReads> describedReads(std::span<const RegionPair> pairs, const Peer& decode,
+                                        const ConnectorRules& rules, Count decodeRank, Count tokens) {
     RankReads reads{decodeRank};
     for (const auto& [prefill, from, to] : pairs) {
-        const Stepping stepping =
-            steppingOf({*prefill, from.view->group, from.rows}, {decode, to.view->group, to.rows}, tokens);
+        const Stepping stepping = steppingOf({*prefill, from.view->group, from.rows}, {decode, to.view->group, to.rows},
+                                             tokens, rules.trimsResizedBlocks);
         for (const Piece& piece : piecesFor({prefill->settings.tensorParallel, from.shards},
                                             {decode.settings.tensorParallel, to.shards}, decodeRank)) {
             const Bytes unit = to.length / stepping.inToRow / piece.to.parts;

@@ -18,6 +18,6 @@ struct RegionPair {
 /// The descriptors that the connector hands to its library for one request, before any merging of neighbouring ids.
 /// Nothing if a pair of them would differ in length.
 [[nodiscard]] std::optional<RankReads> describedReads(std::span<const RegionPair> pairs, const Peer& decode,
-                                                      Count decodeRank, Count tokens);
+                                                      const ConnectorRules& rules, Count decodeRank, Count tokens);
 
 } // namespace kvatlas

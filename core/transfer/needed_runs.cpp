@@ -167,7 +167,7 @@ std::optional<RankReads> neededReads(std::span<const Peer> prefill, const Peer& 
             return std::nullopt;
         const Peer& source = *pair.prefill;
         const Stepping stepping = steppingOf({source, pair.from->group, pair.from->rowsPerBlock},
-                                             {decode, pair.to->group, pair.to->rowsPerBlock}, tokens);
+                                             {decode, pair.to->group, pair.to->rowsPerBlock}, tokens, true);
         const std::vector<ShardedPair> parts = partsToMove(pair, decode);
         if (parts.empty())
             return std::nullopt;

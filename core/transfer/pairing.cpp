@@ -79,16 +79,19 @@ Count GroupRows::tokensInRow() const {
     return std::max<Count>(peer.map.group(group).demand.tokensPerBlock / rows, 1);
 }
 
-Stepping steppingOf(const GroupRows& from, const GroupRows& to, Count tokens) {
-    Stepping stepping;
-    if (to.peer.map.group(to.group).kind != GroupKind::Mamba) {
-        const Count step = std::gcd(from.tokensInRow(), to.tokensInRow());
-        stepping.inFromRow = from.tokensInRow() / step;
-        stepping.inToRow = to.tokensInRow() / step;
-    }
-    stepping.steps =
-        std::min(checkedProduct(blocksToMove(from.peer, from.group, tokens), from.rows, stepping.inFromRow),
-                 checkedProduct(blocksToMove(to.peer, to.group, tokens), to.rows, stepping.inToRow));
+Stepping steppingOf(const GroupRows& from, const GroupRows& to, Count tokens, bool trims) {
+    const bool holdsState = to.peer.map.group(to.group).kind == GroupKind::Mamba;
+    const Count step = std::gcd(from.tokensInRow(), to.tokensInRow());
+    Stepping stepping{.inFromRow = holdsState ? 1 : from.tokensInRow() / step,
+                      .inToRow = holdsState ? 1 : to.tokensInRow() / step};
+    const Count inFromBlock = checkedProduct(from.rows, stepping.inFromRow);
+    const Count inToBlock = checkedProduct(to.rows, stepping.inToRow);
+    const auto stepsOn = [&](const GroupRows& side, Count inBlock) {
+        const Count filled = ceilDiv(tokens, step);
+        const Count empty = trims && inFromBlock != inToBlock ? roundUp(filled, inBlock) - filled : 0;
+        return checkedProduct(blocksToMove(side.peer, side.group, tokens), inBlock) - empty;
+    };
+    stepping.steps = std::min(stepsOn(from, inFromBlock), stepsOn(to, inToBlock));
     return stepping;
 }
 

@@ -80,7 +80,8 @@ struct GroupRows {
     [[nodiscard]] Count tokensInRow() const;
 };
 
-[[nodiscard]] Stepping steppingOf(const GroupRows& from, const GroupRows& to, Count tokens);
+/// With `trims`, blocks that differ in size are moved only up to the last token.
+[[nodiscard]] Stepping steppingOf(const GroupRows& from, const GroupRows& to, Count tokens, bool trims);
 
 /// The reads of one decode rank.
 struct RankReads {
