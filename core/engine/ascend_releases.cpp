@@ -245,7 +245,10 @@ CacheSpec ascendSpecFor(const Deployment& deployment, std::size_t index) {
     return spec;
 }
 
+/// In the plugin's classes, an indexer's compressor also comes after its layer's own.
 void listStateLast(Stage& stage) {
+    std::ranges::stable_partition(stage.caches,
+                                  [](const auto& cache) { return cache.spec.role != Role::IndexerCompressor; });
     std::ranges::stable_partition(stage.caches, [](const auto& cache) { return cache.spec.kind != GroupKind::Mamba; });
 }
 

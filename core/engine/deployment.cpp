@@ -100,8 +100,9 @@ void settleLength(Deployment& deployment, Worksheet& sheet) {
     std::string origin;
     if (!options.slidingWindow &&
         (deployment.model.type.starts_with("gemma4") ||
+         (deployment.model.type == "cohere2" && deployment.engine.vllm >= Release{0, 31, 0}) ||
          (deployment.model.type == "mimo_v2_flash" && deployment.engine.vllm >= Release{0, 35, 0}))) {
-        sheet.refuse("flags_conflict", "This model's config class does not let its window be unset.",
+        sheet.refuse("flags_conflict", "This model's classes do not let its window be unset.",
                      "Remove --disable-sliding-window.");
     }
     const std::optional<double> derived = derivedLength(deployment, sheet, origin);

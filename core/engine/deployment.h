@@ -19,8 +19,9 @@ struct LayerSetup {
 /// A draft model with a config of its own. Its cached layers are also appended to the served model's.
 struct Draft {
     ModelSpec model;
-    std::optional<Count> longest;   ///< The longest request that it can follow.
-    bool looksAhead = false;        ///< Its tokens attend to later ones.
+    std::optional<Count> longest; ///< The longest request that it can follow.
+    Count deepestRead = 0;   ///< Of the layers whose output it reads, counting from 1; 0 if its config does not say.
+    bool looksAhead = false; ///< Its tokens attend to later ones.
     bool samplesFromAnchor = false; ///< The last accepted token's place yields a draft token too.
     bool isOfOtherMethod = false;
 };

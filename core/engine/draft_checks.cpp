@@ -113,7 +113,9 @@ void checkNamedDraft(const Deployment& deployment, Worksheet& sheet) {
 
 bool isClassListed(const Deployment& deployment, const char* section) {
     const ModelSpec& model = deployment.model;
-    const std::string name = model.traits.transformersBackend ? "TransformersForCausalLM" : model.architecture;
+    std::string name = model.traits.transformersBackend ? "TransformersForCausalLM" : model.architecture;
+    if (model.traits.pools && name.ends_with("Model")) // The engine converts the class that generates.
+        name.replace(name.rfind("Model"), std::string::npos, "ForCausalLM");
     return isListedBy(deployment.engine.vllm, section, [&](const nlohmann::json& listed) { return listed == name; });
 }
 
@@ -133,6 +135,13 @@ void checkInnerStates(const Deployment& deployment, Worksheet& sheet) {
             sheet,
             fmt::format("In this release, {:.80} does not hand out the inner hidden states that this draft reads.",
                         model.architecture));
+    } else if (const Count deepest = deployment.draft.value().deepestRead; deepest > model.depth) {
+        const std::string message =
+            fmt::format("The draft reads the output of layer {}, and the model has only {}.", deepest, model.depth);
+        if (model.traits.transformersBackend)
+            refuseDraft(sheet, message);
+        else
+            sheet.unmodelled(message + " The cache is laid out, but the first step will fail.");
     } else if (deployment.options.pipelineParallel > 1 && !isClassListed(deployment, "across_stages")) {
         objectToStages(sheet, !model.traits.multimodal,
                        fmt::format("{:.80} cannot pass the hidden states that this draft reads from stage to stage.",

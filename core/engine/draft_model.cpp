@@ -164,6 +164,7 @@ public:
         draft.samplesFromAnchor =
             anchor.isNull() ? m_head.method == Method::DSpark && !isWrapped(m_outer) : anchor.isTrue();
         correctWeights(draft.model.weights);
+        draft.deepestRead = deepestRead();
         return draft;
     }
 
@@ -179,6 +180,22 @@ private:
                              : m_head.method == Method::Eagle3 ? 3
                                                                : weights.layers.size();
         weights.layers.at(0).replicated += static_cast<double>(checkedProduct(inputs, weights.width, weights.width));
+    }
+
+    [[nodiscard]] Count deepestRead() const {
+        constexpr std::array<std::pair<const char*, Count>, 4> lists = {{{"eagle_aux_hidden_state_layer_ids", 0},
+                                                                         {"aux_hidden_state_layer_ids", 0},
+                                                                         {"dflash_config.target_layer_ids", 1},
+                                                                         {"target_layer_ids", 1}}};
+        Count deepest = 0;
+        for (const auto& [key, shift] : lists) {
+            const nlohmann::json* ids = m_outer.member(key).container();
+            if (!ids)
+                continue;
+            for (const nlohmann::json& id : *ids)
+                deepest = std::max(deepest, id.is_number_unsigned() ? std::min(id.get<Count>(), maxTokens) + shift : 0);
+        }
+        return deepest;
     }
 
     [[nodiscard]] bool hasQwenClass() const {

@@ -41,6 +41,9 @@ void checkPackedFormat(const Deployment& deployment, Worksheet& sheet) {
         deployment.accelerator.platform == Platform::Rocm && model.traits.sparse &&
         std::get<LatentAttention>(model.attention.value()).ropeSize > 0)
         sheet.refuse("dtype_unsupported", "mxfp4_mla has no room for this model's RoPE.", "Use --kv-cache-dtype fp8.");
+    if (format.name == "nvfp4_ds_mla" && model.traits.compressed && model.traits.kernels == OwnKernels::None)
+        sheet.refuse("dtype_unsupported", "This model's kernels keep their cache in fp8 alone.",
+                     "Remove --kv-cache-dtype.");
     if (format.sparesOuterLayers() && model.type == "zamba2") {
         sheet.refuse("dtype_unsupported",
                      fmt::format("The engine cannot tell which of this model's layers to keep in {}.", format.name),
@@ -65,7 +68,8 @@ bool staysUnquantized(const CacheLayer& layer, const Deployment& deployment) {
         return deployment.engine.has(Rule::KernelBlocks);
     const ServeOptions& options = deployment.options;
     const auto* attention = std::get_if<Attention>(&layer.kind);
-    return attention && std::ranges::any_of(options.unquantizedLayers, [&](const std::string& entry) {
+    return attention && attention->reach != Reach::Encoder &&
+           std::ranges::any_of(options.unquantizedLayers, [&](const std::string& entry) {
                return entry == std::to_string(layer.number) ||
                       (entry == "sliding_window" && attention->reach == Reach::SlidingWindow);
            });
@@ -119,6 +123,11 @@ void settleStateMode(Deployment& deployment, Worksheet& sheet) {
     else
         deployment.stateMode = engine.has(Rule::StateModes) ? StateMode::Align : StateMode::None;
 
+    if (std::holds_alternative<KimiDelta>(*model.state) && model.stateRules.takesSsmDtype &&
+        options.ssmDtype == DType::Float16) {
+        sheet.refuse("state_dtype_unsupported", "Kimi delta attention cannot keep its state in float16.",
+                     "Use --mamba-ssm-cache-dtype bfloat16 or float32.");
+    }
     if (deployment.stateMode == StateMode::None &&
         options.stateBlockSize.value_or(deployment.maxModelLen) != deployment.maxModelLen) {
         sheet.refuse("flags_conflict", "--mamba-block-size needs prefix caching.",

@@ -56,6 +56,7 @@ bool promoteLocalLayers(Caches& caches) {
             const Bytes padded = spec.pageSize > spec.unpaddedPage() ? spec.pageSize : Bytes();
             spec.kind = GroupKind::Full;
             spec.reachTokens = 0;
+            spec.keepsTailOnly = false;
             spec.setBlockSize(full->spec.blockSize);
             spec.pageSize = std::max(spec.pageSize, padded);
         }

@@ -17,6 +17,12 @@ MARKERS = {"SupportsPP": "pipeline", "SupportsMultiModal": "multimodal", "Suppor
 NOT_SERVED_ALONE = ("_SPECULATIVE_DECODING_MODELS", "_TRANSFORMERS_BACKEND_MODELS")
 GENERATING = ("_TEXT_GENERATION_MODELS", "_MULTIMODAL_MODELS", "_TRANSFORMERS_SUPPORTED_MODELS")
 CLASS = re.compile(r"^class (\w+)\(([^)]*)\):", re.MULTILINE)
+ALIAS = re.compile(r"\b([A-Z]\w+) as ([A-Z]\w+)")
+
+
+def model_files(package: Path) -> list[Path]:
+    files = sorted([*package.glob("model_executor/models/**/*.py"), *package.glob("models/**/*.py")])
+    return [file for file in files if not {"amd", "xpu", "cpu"} & set(file.relative_to(package).parts)]
 
 
 class Hierarchy:
@@ -24,11 +30,13 @@ class Hierarchy:
 
     def __init__(self, package: Path) -> None:
         self.bases: dict[str, dict[str, list[str]]] = defaultdict(dict)
-        for file in sorted([*package.glob("model_executor/models/**/*.py"), *package.glob("models/**/*.py")]):
-            if not {"amd", "xpu", "cpu"} & set(file.relative_to(package).parts):
-                module = ".".join(file.relative_to(package.parent).with_suffix("").parts)
-                for name, bases in CLASS.findall(file.read_text()):
-                    self.bases[name][module] = re.findall(r"\w+", re.sub(r"#.*", "", bases))
+        for file in model_files(package):
+            module = ".".join(file.relative_to(package.parent).with_suffix("").parts)
+            text = file.read_text()
+            for original, alias in ALIAS.findall(text) if file.name == "__init__.py" else []:
+                self.bases[alias].setdefault(module, [original])
+            for name, bases in CLASS.findall(text):
+                self.bases[name][module] = re.findall(r"\w+", re.sub(r"#.*", "", bases))
 
     def ancestors(self, name: str, near: str, seen: frozenset[str] = frozenset()) -> set[str]:
         if name in seen or name not in self.bases:

@@ -49,7 +49,10 @@ def geometry(view: Json) -> tuple[Any, ...]:
 
 
 def compare_stage(result: Json, stage: Json, weight_errors: list[float]) -> Iterator[str]:
+    is_pipelined = len(result["plan"]["stages"]) > 1
     for key, figure in stage["summary"].items():
+        if key == "block_size" and is_pipelined and all(group["kind"] == "mamba" for group in stage["groups"]):
+            continue  # A worker without attention layers keeps the default, and never uses it.
         tolerance = 0.00501 if key.endswith("percent") else 1e-6  # The log rounds it.
         yield from compare(key, result["summary"][key], figure, tolerance if isinstance(figure, float) else 0)
     # These act as the weights are loaded, which the oracle never does.

@@ -7,48 +7,36 @@ import json
 import re
 from pathlib import Path
 
+from architectures import CLASS, NOT_SERVED_ALONE, Hierarchy, model_files, read_registry
 from cases import HERE
 
 TABLE = HERE.parents[1] / "resources/draft_targets.json"
 
 
+def classes_beside(package: Path, pattern: str) -> set[str]:
+    """Those of each file that matches."""
+    texts = (file.read_text() for file in model_files(package))
+    return {name for text in texts if re.search(pattern, text, re.MULTILINE) for name, _ in CLASS.findall(text)}
+
+
 def find_targets(package: Path) -> dict[str, set[str]]:
-    """From the text of the source, since importing every model takes the whole environment."""
-    bases: dict[str, set[str]] = {}
-    across_stages: dict[str, bool] = {}
-    lenders: set[str] = set()
-    for path in sorted(
-        path for folder in ("models", "model_executor/models") for path in package.glob(f"{folder}/**/*.py")
-    ):
-        text = path.read_text()
-        flag = re.search(r"^    supports_aux_hidden_states_over_pp = (\w+)", text, re.MULTILINE)
-        for name, parents in re.findall(r"^class (\w+)\(([^)]*)\)", text, re.MULTILINE):
-            bases.setdefault(name, set()).update(re.findall(r"\w+", re.sub("#.*", "", parents)))
-            if "spec_decode_needs_target_embed(" in text and path.name != "utils.py":
-                lenders.add(name)
-            if flag:
-                across_stages[name] = flag[1] == "True"
+    hierarchy = Hierarchy(package)
+    ancestors = {name: hierarchy.ancestors(own, module) for table, name, module, own in read_registry(package) if table not in NOT_SERVED_ALONE}
 
-    def lineage(name: str) -> list[str]:
-        found = [name]
-        for each in found:
-            found += sorted(bases.get(each, set()) - set(found))
-        return found
+    def heirs_of(classes: set[str]) -> set[str]:
+        return {name for name, found in ancestors.items() if found & classes}
 
-    registry = (package / "model_executor/models/registry.py").read_text()
-    entries = re.findall(r'"(\w+)": \(\s*"[\w.]+",\s*"(\w+)"', registry)
-    lineages = {name: lineage(own) for name, own in entries if "SupportsEagle3" in lineage(own)}
+    passing, withholding = (
+        heirs_of(classes_beside(package, rf"^    supports_aux_hidden_states_over_pp = {value}"))
+        for value in (True, False)
+    )
     config = "".join(path.read_text() for path in package.glob("config/*.py"))
     types = re.search(r"(?:eagle3_target|aux_hidden_states)_supported = \[(.*?)\]", config, re.DOTALL)
     return {
         "types": set(re.findall(r"\w+", types[1] if types else "")),
-        "architectures": set(lineages),
-        "lend_embeddings": {name for name, own in entries if lenders.intersection(lineage(own))},
-        "across_stages": {
-            name
-            for name, classes in lineages.items()
-            if next((across_stages[each] for each in classes if each in across_stages), False)
-        },
+        "architectures": heirs_of({"SupportsEagle3"}),
+        "across_stages": passing - withholding,
+        "lend_embeddings": heirs_of(classes_beside(package, r"or spec_decode_needs_target_embed\(")),
     }
 
 
