@@ -37,3 +37,5 @@ kvatlas_add_program_test(drafts ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/test
 set(families ${PROJECT_SOURCE_DIR}/tests/goldens/families)
 kvatlas_add_program_test(families ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py ${program}
                          --models ${families}/models.json ${families}/vllm-0.35.0.jsonl)
+kvatlas_add_program_test(published_configs ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py ${program}
+                         --models ${KVATLAS_SHARED_DIR}/configs ${PROJECT_SOURCE_DIR}/tests/goldens/published/vllm-0.35.0.jsonl)

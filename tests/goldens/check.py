@@ -118,6 +118,9 @@ def main() -> int:
     parser.add_argument("answers", nargs="*", type=Path, help="by default the goldens")
     add_models_option(parser)
     options = parser.parse_intermixed_args()
+    if not options.models.exists():
+        print(f"Skipped: there is no {options.models}")
+        return 77
     records = [
         json.loads(line) for path in options.answers or sorted(HERE.glob("*.jsonl")) for line in read_lines(path)
     ]

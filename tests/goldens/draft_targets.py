@@ -7,7 +7,7 @@ import json
 import re
 from pathlib import Path
 
-from architectures import CLASS, NOT_SERVED_ALONE, Hierarchy, model_files, read_registry
+from architectures import CLASS, Hierarchy, model_files, read_registry
 from cases import HERE
 
 TABLE = HERE.parents[1] / "resources/draft_targets.json"
@@ -21,7 +21,11 @@ def classes_beside(package: Path, pattern: str) -> set[str]:
 
 def find_targets(package: Path) -> dict[str, set[str]]:
     hierarchy = Hierarchy(package)
-    ancestors = {name: hierarchy.ancestors(own, module) for table, name, module, own in read_registry(package) if table not in NOT_SERVED_ALONE}
+    ancestors = {
+        name: hierarchy.ancestors(own, module)
+        for table, name, module, own in read_registry(package)
+        if table != "_SPECULATIVE_DECODING_MODELS"
+    }
 
     def heirs_of(classes: set[str]) -> set[str]:
         return {name for name, found in ancestors.items() if found & classes}

@@ -85,7 +85,9 @@ def make_config(model: Path, flags: list[str]) -> Any:
     logging.disable(logging.CRITICAL)
     stand_in_for_remote_code(model)
     arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
-    return EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+    config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+    workers.Running.depth = getattr(config.model_config.hf_text_config, "num_hidden_layers", 0)
+    return config
 
 
 def join_groups(sizes: dict[str, int], stage: int = 0) -> None:

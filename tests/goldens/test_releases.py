@@ -53,6 +53,14 @@ class PublishedLogs(unittest.TestCase):
         self.reproduce(f"{line} --kv-cache-dtype fp8", 58.11, "kv_cache_tokens", 952_032)
         self.assertEqual(self.reproduce(line, 58.11, "kv_cache_tokens", 476_000)["summary"]["num_blocks"], 29_750)
 
+    def test_a_log_of_the_v0_engine_has_the_same_arithmetic(self):
+        line = "Llama-3.1-8B --engine vllm-0.10.2 --max-model-len"
+        refused = self.reproduce(f"{line} 29000", 2.89, "num_blocks", 1478)["summary"]
+        figures = refused["starts"], refused["kv_cache_tokens"], round(refused["max_concurrency"], 2)
+        self.assertEqual(figures, (False, 23_648, 0.82))
+        started = self.reproduce(f"{line} 20000", 3.81, "num_blocks", 1952)["summary"]
+        self.assertEqual((started["starts"], round(started["max_concurrency"], 2)), (True, 1.56))
+
     def test_a_longer_limit_is_refused(self):
         line = "Qwen3-30B-A3B --engine vllm-0.10.2 --kv-cache-dtype fp8 --hf-overrides.max_position_embeddings 262144"
         refused = self.reproduce(f"{line} --max-model-len 221000", 5.59, "max_model_len_that_fits", 122_080)["summary"]

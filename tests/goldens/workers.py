@@ -30,10 +30,11 @@ REFUSALS = {
     "max_model_len_too_large": r"greater than the derived max_model_len",
     "heads_not_divisible_by_tp": r"Total number of attention heads",
     "mamba_groups_not_divisible_by_tp": r"num_groups must equal 1",
-    "pcp_unsupported": r"PCP|prefill context par|[Pp]refill.[Cc]ontext",
+    "pcp_unsupported": r"^(?!.*(GQA/MQA|model KV heads)).*(PCP|prefill context par|[Pp]refill.[Cc]ontext)",
     "dcp_unsupported": r"dcp_size|^\w+: \w+: (DCP|Decode Context Par)|[Dd]ecode.context.parallel",
     "backend_unsupported": (
         r"^get_attn_backend_cls|not supported by the Triton attention backend|nvfp4 requires sm"
+        r"|No valid MLA prefill backend|ROCM_OCTAVE (does not support|kernels need)"
         r"|SM90 currently crashes|Diff-KV configuration"
     ),
     "block_size_unsupported": (
@@ -48,9 +49,10 @@ REFUSALS = {
         r"^unify_hybrid_kv_cache_specs|^_promote_local_kv_cache_specs|^get_attn_backends_for_group: KeyError"
     ),
     "page_sizes_differ": r"^unify_kv_cache_spec_page_size|^get_kv_cache_groups|^page_size_bytes: AssertionError",
-    "pipeline_unsupported": r"Pipeline parallelism is not supported|does not support \w+ with pipeline parallelism",
+    "pipeline_unsupported": r"unavailable on this PP stage|Pipeline parallelism is not supported|does not support \w+ with pipeline parallelism",
     "dtype_unsupported": (
         r"not support float16|not supported for quantization method|fp8_e5m2 kv-cache is not|only supports fp8 kv"
+        r"|identifiable full-attention layers"
         r"|nvfp4 KV cache is not supported|modelopt is not supported for the current GPU|mxfp4_mla stores only"
     ),
     "state_dtype_unsupported": r"fp32 state for|KDA recurrent state supports only",
@@ -58,6 +60,7 @@ REFUSALS = {
         r"Disabling sliding window is not|without speculative model|Mamba with speculative|Number of experts in the"
         r"|max_num_batched_tokens \(|Fail to determine whether the layout|Chunked prefill is required"
         r"|max_model_len must be a positive integer|Unsupported speculative method|Field 'sliding_window' expected int"
+        r"|^set_aux_hidden_state_layers: KeyError|^__init__: TypeError: unsupported operand type.s. for .: 'NoneType' and 'int'"
         r"|not support EAGLE3 interface|3 is only supported for|the same vocabulary size|draft_tensor_parallel_size"
         r"|Pass a matching method|max_num_scheduled_tokens is set to"
     ),
@@ -201,6 +204,8 @@ def load(architectures: set[str]) -> None:
     loader = SimpleNamespace(load_model=build_model)
     replace("model_executor.model_loader:get_model_loader", lambda _: loader)
     replace("v1.worker.gpu_worker:ensure_kv_transfer_initialized", stand_in_for_connector)
+    replace("model_executor.kernels.linear.cute_dsl.gemm_rs_ar:get_gemm_rs_ar", stand_in)
+    replace("v1.worker.gpu_worker:Worker._resolve_requested_memory", stand_in)
     replace("v1.worker.gpu.mm.rope:StagedWriteTensor", stand_in)
     replace("v1.worker.gpu.mm.rope:UvaBackedTensor", stand_in)
     replace("v1.worker.gpu.pcp_manager:PCPManager.set_block_tables", stand_in)
@@ -315,7 +320,7 @@ def layer_number(name: str) -> int:
     numbers = [int(number) for number in re.findall(r"(?<![^.])\d+(?![^.])", name)] or [0]
     if loop := re.search(r"\.pass(\d+)", name):
         return numbers[0] + Running.depth * int(loop[1])
-    if name.startswith("draft_model."):
+    if re.match(r"draft_model\.|(model\.)?mtp\.\d", name):
         return Running.depth + numbers[0]
     return 2 * numbers[0] + numbers[1] if re.search(r"\.self_attn\.[01]\.", name) else numbers[0]
 
