@@ -175,14 +175,7 @@ std::optional<Scenario> openLaunch(std::string_view text, const std::string& ori
     std::optional<ReadLaunch> read = readLaunch(text, origin, hints);
     if (!read)
         return std::nullopt;
-    if (!hints.model && read->modelNames.empty())
-        throw InputError(fmt::format("{} names no model; give one with --model PATH", origin));
-    try {
-        loadModel(read->scenario, hints.model ? *hints.model : read->modelNames.front(), hints.revision);
-    } catch (const InputError& error) {
-        throw InputError(fmt::format(
-            "{}{}", error.what(), hints.model ? "" : "; or give the model's folder or config.json with --model PATH"));
-    }
+    loadNamedModel(read->scenario, read->modelNames.empty() ? "" : read->modelNames.front(), origin, hints);
     return std::move(read->scenario);
 }
 

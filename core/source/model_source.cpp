@@ -95,6 +95,20 @@ void takeModel(Scenario& scenario, ModelConfig config, const std::filesystem::pa
     scenario.config = withUserFamilies(std::move(config));
 }
 
+void loadNamedModel(Scenario& scenario, const std::string& name, const std::string& origin, const SourceHints& hints) {
+    if (hints.model) {
+        loadModel(scenario, *hints.model, hints.revision);
+        return;
+    }
+    if (name.empty())
+        throw MissingModel(fmt::format("{} names no model; give one with --model PATH", origin));
+    try {
+        loadModel(scenario, name, hints.revision);
+    } catch (const InputError& error) {
+        throw MissingModel(fmt::format("{}; or give the model's folder or config.json with --model PATH", error.what()));
+    }
+}
+
 void loadModel(Scenario& scenario, const std::string& name, const std::string& revision) {
     const auto takeFile = [&](const std::filesystem::path& file) {
         takeModel(scenario, parseConfig(decodedText(readSourceFile(file, file.string()), file.string()), file.string()),

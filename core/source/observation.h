@@ -1,48 +1,33 @@
 #pragma once
 
-#include "base/names.h"
+#include "engine/scenario.h"
 #include "map/pool.h"
 #include "source/observed_memory.h"
 
-#include <string>
-#include <vector>
-
 namespace kvatlas {
 
-/// What a start-up log says of the cache.
+/// What a start-up log says of the cache. The first four grow with the budget, and are in order of precision.
 enum class Logged {
-    BlockSize,
-    StatePadding,
-    PaddingLayers,
     Blocks,
     Tokens,
     Concurrency,
-    MaxModelLen,
-    NeededGib,
     LongestThatFits,
-    Backend,
-    Regions,
-    Starts
+    NeededGib,
+    MaxModelLen,
+    BlockSize,
+    StatePadding,
+    PaddingLayers,
+    RegisteredBytes
 };
 
-constexpr Names<12> namesOf(Logged /*tag*/) {
-    return {"block_size",
-            "logged_padding_percent",
-            "padding_layers",
-            "num_blocks",
-            "kv_cache_tokens",
-            "max_concurrency",
-            "max_model_len",
-            "needed_gib",
-            "max_model_len_that_fits",
-            "backend",
-            "regions",
-            "starts"};
+constexpr Names<10> namesOf(Logged /*tag*/) {
+    return {"num_blocks", "kv_cache_tokens",        "max_concurrency", "max_model_len_that_fits", "needed_gib", "max_model_len",
+            "block_size", "logged_padding_percent", "padding_layers",  "registered_bytes"};
 }
 
 struct LoggedFigure {
     Logged name = Logged::Tokens;
-    std::string text; ///< As printed, but for thousands commas. Its decimals tell how it was rounded.
+    double value = 0;
     Count line = 0;
     std::optional<Count> rank; ///< Set if it holds for that rank alone.
 };
@@ -50,8 +35,6 @@ struct LoggedFigure {
 struct LoggedRank {
     ObservedMemory memory;
     std::optional<double> budgetGib; ///< Negative when the weights alone do not fit.
-    double budgetRounding = 0;       ///< In GiB, either way. Zero if the log gives bytes.
-    std::vector<Bytes> regions;      ///< The lengths that a connector registered, in order.
 };
 
 /// One start of a server, as its log tells it.
@@ -59,12 +42,18 @@ struct Observation {
     std::vector<LoggedRank> ranks;
     std::vector<LoggedFigure> figures;
     std::optional<Refusal> failure;
+    bool started = false;
 
     /// What the log leaves open, a user's words complete. Words that change what it states ask about another run.
+    MeasuredSetup setup;
+    std::vector<double> availableGib;
     bool statesFlags = false;
     bool statesEngine = false;
     bool statesCard = false;
-    std::string settings; ///< settingsText() of the run.
+
+    bool isRounded = true;        ///< Its budgets are to 0.01 GiB.
+    bool isMeasuredAgain = false; ///< Its block count was settled after warm-up, whatever the budget was.
+    bool isSettled = false; ///< Nothing is open any more, and the budgets are fitted to the figures.
 };
 
 } // namespace kvatlas

@@ -85,8 +85,7 @@ std::string readSourceFile(const std::filesystem::path& path, const std::string&
     std::error_code isStream;
     const std::uintmax_t known = std::filesystem::file_size(path == "-" ? "/dev/stdin" : path, isStream);
     const Bytes size(isStream ? 0 : known);
-    // Docker keeps a log as one JSON object a line.
-    const bool isJson = looksLikeJson(content) && !scan::holds(content, "}\n{");
+    const bool isJson = looksLikeJson(content) && !looksLikeJsonLines(content);
     const Bytes limit = isJson ? maxInputSize : isStream ? maxPipedSize : maxSourceSize;
     if (size <= limit && content.size() == headSize)
         content.reserve(size.count() + headSize);
@@ -125,6 +124,11 @@ bool looksLikeJson(std::string_view text) {
             return text.starts_with('{') && !text.starts_with("{{");
         text = scan::after(text, text.starts_with("/*") ? "*/" : "\n");
     }
+}
+
+bool looksLikeJsonLines(std::string_view text) {
+    text = scan::trimmed(text.substr(0, headSize));
+    return text.starts_with('{') && scan::trimmed(scan::firstLine(text)).ends_with('}') && scan::after(text, "\n").starts_with('{');
 }
 
 void refuseStandIns(std::string_view text, const std::string& origin) {

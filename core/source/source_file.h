@@ -23,6 +23,9 @@ inline constexpr Bytes maxPipedSize = MiB * 256;
 /// Whether it begins as a JSON object does, perhaps after comments or a Markdown fence.
 [[nodiscard]] bool looksLikeJson(std::string_view text);
 
+/// Whether it has an object on each line, as Docker and log collectors keep a log.
+[[nodiscard]] bool looksLikeJsonLines(std::string_view text);
+
 /// Refuses a web page or a Git LFS pointer.
 void refuseStandIns(std::string_view text, const std::string& origin);
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/plan.h"
+#include "pipeline/agreement.h"
+#include "source/observation.h"
+
+namespace kvatlas {
+
+/// What the engine would log in its place, rounded as it would be. Nothing if the plan does not get that far.
+[[nodiscard]] std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool);
+
+[[nodiscard]] Check checkFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool);
+
+} // namespace kvatlas
