@@ -3,6 +3,7 @@
 #include "base/progress.h"
 #include "engine/rule_effects.h"
 #include "pipeline/result.h"
+#include "source/observation.h"
 
 #include <concepts>
 
@@ -28,6 +29,59 @@ void fields(auto& io, Is<DraftSource> auto& draft) {
     io("config", draft.config);
 }
 
+void fields(auto& io, Is<ObservedMemory> auto& memory) {
+    io("rank", memory.rank);
+    io("total_bytes", memory.total);
+    io("weight_bytes", memory.weights);
+    io("activation_bytes", memory.activations);
+    io("non_torch_bytes", memory.outsideTorch);
+    io("graph_bytes", memory.graphs);
+    io("budget_bytes", memory.budget);
+}
+
+void fields(auto& io, Is<LoggedRank> auto& rank) {
+    io("memory", rank.memory);
+    io("available_gib", rank.budgetGib);
+}
+
+void fields(auto& io, Is<LoggedFigure> auto& figure) {
+    io("name", figure.name);
+    io("value", figure.value);
+    io("line", figure.line);
+    io("rank", figure.rank);
+}
+
+void fields(auto& io, Is<Observation> auto& run) {
+    io("ranks", run.ranks);
+    io("figures", run.figures);
+    io("failure", run.failure);
+    io("started", run.started);
+    io("setup", run.setup);
+    io("available_gib", run.availableGib);
+    io("states_flags", run.statesFlags);
+    io("states_engine", run.statesEngine);
+    io("states_card", run.statesCard);
+    io("is_rounded", run.isRounded);
+    io("is_measured_again", run.isMeasuredAgain);
+    io("is_settled", run.isSettled);
+}
+
+void fields(auto& io, Is<Check> auto& check) {
+    io("name", check.name);
+    io("label", check.label);
+    io("observed", check.observed);
+    io("predicted", check.predicted);
+    io("working", check.working);
+    io("agrees", check.agrees);
+    io("difference_bytes", check.difference);
+}
+
+void fields(auto& io, Is<Agreement> auto& agreement) {
+    io("witness", agreement.witness);
+    io("checks", agreement.checks);
+    io("memory", agreement.memory);
+}
+
 void fields(auto& io, Is<Scenario> auto& scenario) {
     io("model", scenario.modelName);
     io("source", scenario.source);
@@ -46,6 +100,10 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("accessor", scenario.accessor);
     io("registered", scenario.registered);
     io("notes", scenario.notes);
+    std::optional<Observation> log = scenario.observation ? std::optional(*scenario.observation) : std::nullopt;
+    io("log", log);
+    if constexpr (!std::is_const_v<std::remove_reference_t<decltype(scenario)>>)
+        scenario.observation = log ? std::make_shared<const Observation>(std::move(*log)) : nullptr;
     io("config", scenario.config);
     io("draft", scenario.draft);
     io("recording", scenario.recording);
@@ -338,6 +396,7 @@ void resultFields(auto& io, Is<Result> auto& result) {
     io("torch", result.torch);
     io("allocation", result.allocation);
     io("verification", result.verification);
+    io("agreement", result.agreement);
     io("plan", result.plan);
     io("scenario", result.scenario);
 }

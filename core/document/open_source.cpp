@@ -3,6 +3,7 @@
 #include "document/document.h"
 #include "document/json_reader.h"
 #include "source/launch.h"
+#include "source/log.h"
 #include "source/model_source.h"
 #include "source/pickle.h"
 #include "source/recording_files.h"
@@ -65,9 +66,13 @@ OpenedSource openRecording(Scenario scenario, const std::string& source, const S
 std::optional<OpenedSource> openContent(std::string bytes, const std::string& origin, const fs::path& file,
                                         const SourceHints& hints) {
     const std::string text = Pickle::opens(bytes) ? std::move(bytes) : decodedText(std::move(bytes), origin);
+    if (!Pickle::opens(text) && (!looksLikeJson(text) || looksLikeJsonLines(text))) {
+        refuseStandIns(text, origin);
+        if (std::optional<Scenario> scenario = openLog(text, origin, hints))
+            return OpenedSource{.scenario = std::move(*scenario), .kind = SourceKind::Log};
+    }
     if (std::optional<Scenario> recorded = recordingIn(text, origin))
         return openRecording(std::move(*recorded), file.empty() ? "-" : file.string(), hints);
-    refuseStandIns(text, origin);
     if (looksLikeJson(text)) {
         if (std::optional<OpenedSource> opened = openJson(text, origin, file))
             return opened;

@@ -13,6 +13,7 @@
 namespace kvatlas {
 
 class ModelMemo;
+struct Observation;
 
 /// Whose allocation steps run: the engine's, or our own.
 enum class Strategy { Engine, Packed };
@@ -56,6 +57,7 @@ struct Scenario {
     std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
     /// A capture, a proposed layout or the digest of a snapshot; see source/recording.h. `config` may then be empty.
     std::optional<ModelConfig> recording;
+    std::shared_ptr<const Observation> observation; ///< What its start-up log told; see source/observation.h.
     Strategy strategy = Strategy::Engine;
     std::optional<Count> rank;             ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
     std::optional<Count> requestLength;    ///< None for max_model_len.

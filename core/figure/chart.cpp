@@ -32,21 +32,28 @@ Bytes StackedBar::total() const {
 }
 
 BarChart deviceChart(const Result& result) {
-    const DeviceBudget& device = result.plan.device;
+    DeviceBudget device = result.plan.device;
     if (device.total.isZero() || !result.map.pool().known.use())
         return {};
     const MemoryMap& map = result.map;
     const Budgeted budgeted(map.pool());
-    const Bytes weights = device.weights.value_or(Bytes());
-    const Bytes activations = device.activations.value_or(Bytes());
+    const ObservedMemory seen =
+        result.agreement ? result.agreement->memory.value_or(ObservedMemory()) : ObservedMemory();
     const std::optional<Bytes> budget = map.pool().budget;
+    device.total = seen.total > Bytes() ? *seen.total : device.total;
 
     StackedBar bar{"Device"};
     const auto add = [&](std::string label, Bytes size, Ink ink, const Subject& subject = {}) {
         addSegment(bar, {std::move(label), budgeted(size), size, ink, subject});
     };
-    addSegment(bar, {"Weights", "~" + toText(weights), weights, Ink::Weights});
-    addSegment(bar, {"Activations", "~" + toText(activations), activations, Ink::Activations});
+    const auto addUse = [&](std::string label, std::optional<Bytes> observed, Bytes estimate, Ink ink) {
+        const Bytes size = observed.value_or(estimate);
+        addSegment(bar, {std::move(label), (observed ? "" : "~") + toText(size), size, ink});
+    };
+    addUse("Weights", seen.weights, device.weights.value_or(Bytes()), Ink::Weights);
+    addUse("Activations", seen.activations, device.activations.value_or(Bytes()), Ink::Activations);
+    addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Rule);
+    addUse("Graphs", seen.graphs, Bytes(), Ink::Muted);
     // Running out is judged with the budget taken on trust, which leaves only it and the headroom for the cache.
     if (const auto headroom = map.pool().headroom; budget && headroom && map.peakBytes() > *budget + *headroom) {
         const Bytes taken = device.total.beyond(bar.total() + *budget + *headroom);
@@ -60,7 +67,7 @@ BarChart deviceChart(const Result& result) {
     if (result.torch)
         add("Also reserved by PyTorch", result.torch->reserved.beyond(map.peakBytes()), Ink::AlignmentPad);
     const Bytes rest = device.total.beyond(bar.total());
-    const bool weightsKnown = device.weights.has_value();
+    const bool weightsKnown = device.weights || seen.weights;
     addSegment(bar, {weightsKnown ? "Free" : "Weights (size unknown) and free",
                      weightsKnown ? "~" + toText(rest) : budgeted(rest), rest, Ink::Unused});
 

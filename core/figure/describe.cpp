@@ -1,6 +1,7 @@
 #include "figure/describe.h"
 
 #include "base/text.h"
+#include "figure/agreement_facts.h"
 #include "figure/segments_figure.h"
 #include "figure/typeset.h"
 #include "map/strides.h"
@@ -224,6 +225,8 @@ std::vector<Section> describe(const Result& result, const Subject& subject) {
         facts.resize(std::min(facts.size(), mostFacts));
         sections.push_back({"On real memory", {}, std::move(facts)});
     }
+    if (Section checks = describeAgreement(result); !checks.facts.empty())
+        sections.push_back(std::move(checks));
     sections.push_back({"Totals", {}, totalFacts(result)});
     if (result.snapshot)
         sections.push_back({"PyTorch's allocator", {}, snapshotFacts(*result.snapshot)});

@@ -4,6 +4,7 @@
 #include "engine/planner.h"
 #include "map/presets.h"
 #include "memory/allocate.h"
+#include "pipeline/logged_run.h"
 #include "pipeline/recorded.h"
 #include "source/placeholders.h"
 
@@ -12,7 +13,9 @@ namespace {
 
 CachePlan planOf(const Scenario& scenario) {
     refusePlaceholders(scenario);
-    return scenario.strategy == Strategy::Packed ? planPacked(scenario) : planCache(scenario);
+    CachePlan plan = scenario.strategy == Strategy::Packed ? planPacked(scenario) : planCache(scenario);
+    addLogToPlan(scenario, plan);
+    return plan;
 }
 
 Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
@@ -30,6 +33,7 @@ Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
     result.ledger = makeLedger(result.map);
     result.review = reviewMap(result.map);
     result.refusal = refusalOf(result.map);
+    checkAgainstLog(result);
     return result;
 }
 
@@ -38,15 +42,17 @@ Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
 Result inspect(const Scenario& scenario) {
     if (scenario.recording)
         return inspectRecording(scenario);
-    CachePlan plan = planOf(scenario);
-    return assemble(scenario, std::move(plan.report), predict(plan.recipe));
+    const Scenario settled = settledWithLog(scenario);
+    CachePlan plan = planOf(settled);
+    return assemble(settled, std::move(plan.report), predict(plan.recipe));
 }
 
 Result inspectOn(const Scenario& scenario, Device& device, bool verify, const ProgressSink& progress) {
     if (scenario.recording)
         return inspectRecordingOn(scenario, device, verify, progress);
-    CachePlan plan = planOf(scenario);
-    return assemble(scenario, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
+    const Scenario settled = settledWithLog(scenario);
+    CachePlan plan = planOf(settled);
+    return assemble(settled, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
 }
 
 } // namespace kvatlas

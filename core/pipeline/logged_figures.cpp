@@ -81,7 +81,8 @@ std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanRepo
 Check checkFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool) {
     const FigureWording& wording = figureWordings.at(static_cast<std::size_t>(figure.name));
     const auto text = [&](double value) {
-        return wording.unit.empty() ? grouped(static_cast<Count>(std::clamp(value, 0.0, 0x1p63))) : fmt::format("{:.2f}{}", value, wording.unit);
+        return wording.unit.empty() ? grouped(static_cast<Count>(std::clamp(value, 0.0, 0x1p63)))
+                                    : fmt::format("{:.2f}{}", value, wording.unit);
     };
     const std::optional<double> predicted = predictedFigure(figure, report, pool);
     const auto derived = std::ranges::find(report.derivations, wording.derivation, &Derivation::label);
@@ -89,7 +90,8 @@ Check checkFigure(const LoggedFigure& figure, const PlanReport& report, const Po
     if (figure.name == Logged::RegisteredBytes)
         working = counted(pool.tensors.size(), "tensor") + (working.empty() ? "" : " of " + working);
     return {std::string(nameOf(figure.name)),
-            fmt::format("{}{} (line {})", wording.label, figure.rank ? fmt::format(", rank {}", *figure.rank) : "", figure.line),
+            fmt::format("{}{} (line {})", wording.label, figure.rank ? fmt::format(", rank {}", *figure.rank) : "",
+                        figure.line),
             text(figure.value),
             predicted ? text(*predicted) : "none",
             std::move(working),

@@ -7,7 +7,8 @@
 namespace kvatlas {
 
 /// What the engine would log in its place, rounded as it would be. Nothing if the plan does not get that far.
-[[nodiscard]] std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool);
+[[nodiscard]] std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanReport& report,
+                                                    const Pool& pool);
 
 [[nodiscard]] Check checkFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool);
 

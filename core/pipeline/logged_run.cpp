@@ -23,8 +23,11 @@ bool keepsFlags(const std::vector<std::string>& flags, const Observation& run) {
     const std::vector<ServeFlag> now = parseServeLine(flags).flags;
     const std::vector<ServeFlag> then = parseServeLine(run.setup.flags).flags;
     const auto isKept = [&](const ServeFlag& old) {
-        const auto last = std::find_if(now.rbegin(), now.rend(), [&](const ServeFlag& flag) { return flag.name == old.name && flag.path == old.path; });
-        return last != now.rend() && ((last->values == old.values && last->negated == old.negated) || flags == run.setup.flags);
+        const auto last = std::find_if(now.rbegin(), now.rend(), [&](const ServeFlag& flag) {
+            return flag.name == old.name && flag.path == old.path;
+        });
+        return last != now.rend() &&
+               ((last->values == old.values && last->negated == old.negated) || flags == run.setup.flags);
     };
     return std::ranges::all_of(then, isKept) && (now.size() == then.size() || (!run.statesFlags && !run.isSettled));
 }
@@ -35,19 +38,25 @@ bool isLoggedRun(const Scenario& scenario) {
     const Observation& run = *scenario.observation;
     const EngineProfile now = findEngine(scenario.engine);
     const EngineProfile then = findEngine(run.setup.engine);
-    const Accelerator& card = findAccelerator(scenario.accelerator.empty() ? now.usualAccelerator : scenario.accelerator);
-    const Accelerator& runCard = findAccelerator(run.setup.accelerator.empty() ? then.usualAccelerator : run.setup.accelerator);
-    const bool isLikeCard = card.platform == runCard.platform && std::abs(card.memory.toDouble() / runCard.memory.toDouble() - 1) < 0.03;
+    const Accelerator& card =
+        findAccelerator(scenario.accelerator.empty() ? now.usualAccelerator : scenario.accelerator);
+    const Accelerator& runCard =
+        findAccelerator(run.setup.accelerator.empty() ? then.usualAccelerator : run.setup.accelerator);
+    const bool isLikeCard =
+        card.platform == runCard.platform && std::abs(card.memory.toDouble() / runCard.memory.toDouble() - 1) < 0.03;
     // A log with no word of its release may not tell its platform either.
-    const bool keepsEngine = run.statesEngine || run.isSettled ? now.name == then.name : now.platforms == then.platforms || !run.statesFlags;
+    const bool keepsEngine =
+        run.statesEngine || run.isSettled ? now.name == then.name : now.platforms == then.platforms || !run.statesFlags;
     const bool keepsVariables = run.isSettled ? scenario.environment == run.setup.environment
                                               : std::ranges::includes(scenario.environment, run.setup.environment);
-    return keepsEngine && (run.isSettled ? card.name == runCard.name : isLikeCard || !run.statesCard) && keepsVariables && keepsFlags(scenario.flags, run) &&
+    return keepsEngine && (run.isSettled ? card.name == runCard.name : isLikeCard || !run.statesCard) &&
+           keepsVariables && keepsFlags(scenario.flags, run) &&
            (scenario.availableGib == run.availableGib || (run.availableGib.empty() && !run.isSettled));
 }
 
 /// The budgets, all moved by one amount from `least` to `most` GiB, that give the most figures, taken in order.
-std::optional<std::vector<double>> fittedBudgets(Scenario scenario, const std::vector<LoggedFigure>& figures, double least, double most) {
+std::optional<std::vector<double>> fittedBudgets(Scenario scenario, const std::vector<LoggedFigure>& figures,
+                                                 double least, double most) {
     const std::vector<double> logged = scenario.availableGib;
     std::optional<std::vector<double>> best;
     std::size_t mostMatched = 0;
@@ -56,10 +65,15 @@ std::optional<std::vector<double>> fittedBudgets(Scenario scenario, const std::v
     while (low <= high && mostMatched < figures.size()) {
         const auto middle = low + (high - low) / 2;
         for (std::size_t stage = 0; stage < logged.size(); ++stage)
-            scenario.availableGib[stage] = middle == 0 ? logged[stage] : (std::round(logged[stage] * stepsInGib) + static_cast<double>(middle)) / stepsInGib;
+            scenario.availableGib[stage] =
+                middle == 0 ? logged[stage]
+                            : (std::round(logged[stage] * stepsInGib) + static_cast<double>(middle)) / stepsInGib;
         const CachePlan plan = planCache(scenario);
-        const auto predicted = [&](const LoggedFigure& figure) { return predictedFigure(figure, plan.report, plan.recipe.pool).value_or(-1); };
-        const auto off = std::ranges::find_if(figures, [&](const LoggedFigure& figure) { return predicted(figure) != figure.value; });
+        const auto predicted = [&](const LoggedFigure& figure) {
+            return predictedFigure(figure, plan.report, plan.recipe.pool).value_or(-1);
+        };
+        const auto off = std::ranges::find_if(
+            figures, [&](const LoggedFigure& figure) { return predicted(figure) != figure.value; });
         if (const auto matched = static_cast<std::size_t>(off - figures.begin()); matched > mostMatched) {
             mostMatched = matched;
             best = scenario.availableGib;
@@ -74,7 +88,9 @@ std::optional<std::vector<double>> fittedBudgets(Scenario scenario, const std::v
 
 std::vector<LoggedFigure> budgetFigures(const Observation& run, std::optional<Count> rank) {
     std::vector<LoggedFigure> figures = run.figures;
-    std::erase_if(figures, [&](const LoggedFigure& figure) { return figure.name > Logged::LongestThatFits || figure.rank != rank; });
+    std::erase_if(figures, [&](const LoggedFigure& figure) {
+        return figure.name > Logged::LongestThatFits || figure.rank != rank;
+    });
     std::ranges::stable_sort(figures, {}, &LoggedFigure::name);
     return figures;
 }
@@ -99,7 +115,8 @@ void fitEachRank(Scenario& scenario, Observation& run) {
             continue;
         const std::size_t stage = rank.memory.rank / inStage;
         const bool isPoorest = stage < logged.size() && rank.budgetGib == logged[stage];
-        if (const auto fitted = fittedBudgets(rankAlone(scenario, run, rank.memory.rank), own, -loggedRounding, loggedRounding))
+        if (const auto fitted =
+                fittedBudgets(rankAlone(scenario, run, rank.memory.rank), own, -loggedRounding, loggedRounding))
             rank.budgetGib = fitted->front();
         if (isPoorest)
             stages[stage] = std::min(stages[stage], *rank.budgetGib);
@@ -112,37 +129,45 @@ void fitBudget(Scenario& scenario, Observation& run) {
     std::vector<LoggedFigure> figures = budgetFigures(run, std::nullopt);
     const bool isCounted = !figures.empty() && figures.front().name <= Logged::Tokens;
     const auto sets = [&](std::string_view flag) {
-        return std::ranges::any_of(parseServeLine(scenario.flags).flags, [&](const ServeFlag& each) { return each.name == flag; });
+        return std::ranges::any_of(parseServeLine(scenario.flags).flags,
+                                   [&](const ServeFlag& each) { return each.name == flag; });
     };
     if (sets("--kv-cache-memory-bytes") || sets("--num-gpu-blocks-override"))
         return;
     if (isCounted && (scenario.availableGib.empty() || run.isMeasuredAgain)) {
         Scenario open = scenario;
-        const double most = open.availableGib.empty() ? mostLoggedGib : std::ranges::max(open.availableGib) + loggedRounding;
+        const double most =
+            open.availableGib.empty() ? mostLoggedGib : std::ranges::max(open.availableGib) + loggedRounding;
         open.availableGib = {0};
         if (const auto fitted = fittedBudgets(open, figures, 0, most)) {
             scenario.availableGib = *fitted;
-            scenario.addRemark(fmt::format("{}, so the budget is one that gives the count on line {}, which is then no check.",
-                                           run.isMeasuredAgain ? "The engine measured its memory again after warm-up" : "The log has no budget",
-                                           figures.front().line));
+            scenario.addRemark(fmt::format(
+                "{}, so the budget is one that gives the count on line {}, which is then no check.",
+                run.isMeasuredAgain ? "The engine measured its memory again after warm-up" : "The log has no budget",
+                figures.front().line));
             std::erase_if(run.figures, [&](const LoggedFigure& figure) { return figure.name == figures.front().name; });
         }
     } else if (!scenario.availableGib.empty() && run.isRounded) {
         if (std::ranges::any_of(run.figures, [](const LoggedFigure& figure) { return figure.rank.has_value(); }))
             fitEachRank(scenario, run);
         if (scenario.availableGib == run.availableGib || run.availableGib.empty())
-            scenario.availableGib = fittedBudgets(scenario, figures, -loggedRounding, loggedRounding).value_or(scenario.availableGib);
+            scenario.availableGib =
+                fittedBudgets(scenario, figures, -loggedRounding, loggedRounding).value_or(scenario.availableGib);
     }
 }
 
 std::string mismatchAdvice(const Result& result, const Observation& run) {
-    const auto budgets = static_cast<Count>(std::ranges::count_if(run.ranks, [](const auto& rank) { return rank.budgetGib.has_value(); }));
+    const auto budgets = static_cast<Count>(
+        std::ranges::count_if(run.ranks, [](const auto& rank) { return rank.budgetGib.has_value(); }));
     const Count ranks = result.plan.tensorParallel * result.plan.pipelineParallel;
-    std::string advice = run.statesFlags ? "Check that the model and its revision are those of the run, and give any VLLM_* variables "
-                                           "that it had before the flags."
-                                         : "The log lacks its line of non-default args: give the run's flags beside it, and check the model.";
+    std::string advice =
+        run.statesFlags
+            ? "Check that the model and its revision are those of the run, and give any VLLM_* variables "
+              "that it had before the flags."
+            : "The log lacks its line of non-default args: give the run's flags beside it, and check the model.";
     if (budgets > 0 && budgets < ranks)
-        advice += fmt::format(" It has the budget of only {} of {} ranks, and one with less would lower the figures.", budgets, ranks);
+        advice += fmt::format(" It has the budget of only {} of {} ranks, and one with less would lower the figures.",
+                              budgets, ranks);
     return advice;
 }
 
@@ -194,7 +219,8 @@ void addLogToPlan(const Scenario& scenario, CachePlan& plan) {
         return;
     const Observation& run = *scenario.observation;
     if (!isLoggedRun(scenario)) {
-        plan.report.notes.push_back({NoteKind::Remark, "The settings are no longer the log's, so its figures are not compared."});
+        plan.report.notes.push_back(
+            {NoteKind::Remark, "The settings are no longer the log's, so its figures are not compared."});
         return;
     }
     if (std::string& origin = plan.report.device.origin; origin == "--available-gib") {
@@ -228,7 +254,8 @@ void checkAgainstLog(Result& result) {
     }
     const Count inStage = result.plan.tensorParallel;
     for (const LoggedRank& rank : run.ranks) {
-        if (rank.memory.rank == result.plan.rank || (!agreement.memory && rank.memory.rank / inStage == result.plan.rank / inStage))
+        if (rank.memory.rank == result.plan.rank ||
+            (!agreement.memory && rank.memory.rank / inStage == result.plan.rank / inStage))
             agreement.memory = rank.memory;
     }
     setAgreement(result, std::move(agreement), mismatchAdvice(result, run));

@@ -160,6 +160,8 @@ Verdict verdictOf(const Result& result) {
         const bool hasError = !findings.empty() && findings.front().severity == Severity::Error;
         wordRecording(verdict, result, hasError ? continuing(findings.front().title) : "");
     }
+    if (std::optional<std::string> text = agreementText(result))
+        verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = estimateRangeText(result))
         verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = limitingRankText(result))

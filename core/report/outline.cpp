@@ -1,6 +1,7 @@
 #include "report/outline.h"
 
 #include "base/text.h"
+#include "figure/agreement_facts.h"
 #include "figure/compare_figure.h"
 #include "figure/compare_wording.h"
 #include "figure/describe.h"
@@ -160,6 +161,8 @@ Outline outlineOf(const Result& result) {
         addInWords(outline, "", ledgerTable(result));
     }
     addFindings(outline, findingsOf(result));
+    const Section checks = describeAgreement(result);
+    addFacts(outline, checks.title, checks.facts);
     if (isDrawn) {
         parts.push_back({"Map", Picture{mapPicture(result).draw, true}, Rank::Main});
         parts.push_back({"Strides", Picture{[&result](double width) { return stridesFigure(result, {width}); }}});

@@ -16,7 +16,8 @@ namespace kvatlas {
 namespace {
 
 /// A bug report may have the command above a few lines of its log. What the log states wins.
-void takeCommandBeside(LoggedLaunch& launch, std::string_view text, const std::string& origin, const SourceHints& hints) try {
+void takeCommandBeside(LoggedLaunch& launch, std::string_view text, const std::string& origin,
+                       const SourceHints& hints) try {
     std::optional<ReadLaunch> command = readLaunch(text, origin, hints);
     if (!command)
         return;
@@ -63,7 +64,8 @@ std::optional<Scenario> openLog(std::string_view text, const std::string& origin
     observation.availableGib = scenario.availableGib;
     observation.statesFlags = launch.statesFlags;
     observation.statesEngine = launch.statesEngine;
-    observation.statesCard = std::ranges::any_of(observation.ranks, [](const auto& rank) { return rank.memory.total.has_value(); });
+    observation.statesCard =
+        std::ranges::any_of(observation.ranks, [](const auto& rank) { return rank.memory.total.has_value(); });
     scenario.observation = std::make_shared<const Observation>(std::move(observation));
     return std::move(scenario);
 }

@@ -7,6 +7,7 @@ namespace kvatlas {
 
 /// The run that a start-up log tells of, with its model and its observation. Nothing if the text is no such log.
 /// Throws InputError.
-[[nodiscard]] std::optional<Scenario> openLog(std::string_view text, const std::string& origin, const SourceHints& hints);
+[[nodiscard]] std::optional<Scenario> openLog(std::string_view text, const std::string& origin,
+                                              const SourceHints& hints);
 
 } // namespace kvatlas

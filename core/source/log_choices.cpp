@@ -30,26 +30,33 @@ void adoptCard(Scenario& scenario, const Observation& observation) {
     Bytes floor;
     for (const LoggedRank& rank : observation.ranks) {
         total = std::max(total, rank.memory.total);
-        floor = std::max(floor, rank.memory.weights ? *rank.memory.weights + rank.memory.budget.value_or(Bytes()) : Bytes());
+        floor = std::max(floor,
+                         rank.memory.weights ? *rank.memory.weights + rank.memory.budget.value_or(Bytes()) : Bytes());
     }
     const std::optional<PlanReport> usual = trialReport(scenario);
-    const Accelerator& assumed = findAccelerator(scenario.accelerator.empty() ? findEngine(scenario.engine).usualAccelerator : scenario.accelerator);
-    const double least = total ? total->toDouble() * 0.97 : floor.toDouble() / (usual ? usual->device.utilization : 0.9);
+    const Accelerator& assumed = findAccelerator(
+        scenario.accelerator.empty() ? findEngine(scenario.engine).usualAccelerator : scenario.accelerator);
+    const double least =
+        total ? total->toDouble() * 0.97 : floor.toDouble() / (usual ? usual->device.utilization : 0.9);
     const bool isPlausible = least <= assumed.memory.toDouble() && least > assumed.memory.toDouble() * 0.7;
     if (!total && usual && (isPlausible || scenario.availableGib.empty() || floor.isZero()))
         return;
     std::vector<Accelerator> cards = accelerators();
-    std::erase_if(cards, [&](const Accelerator& card) { return card.platform != assumed.platform || card.memory.toDouble() < least; });
+    std::erase_if(cards, [&](const Accelerator& card) {
+        return card.platform != assumed.platform || card.memory.toDouble() < least;
+    });
     // Cards within 2 GiB of each other cannot be told apart, and the table has the usual ones first.
     std::ranges::stable_sort(cards, {}, [&](const Accelerator& card) {
-        return total ? (card.memory.beyond(*total) + total->beyond(card.memory)).count() / (GiB * 2).count() : card.memory.count();
+        return total ? (card.memory.beyond(*total) + total->beyond(card.memory)).count() / (GiB * 2).count()
+                     : card.memory.count();
     });
     for (const Accelerator& card : cards) {
         Scenario trial = scenario;
         trial.accelerator = card.name;
         if (trialReport(trial)) {
             scenario.accelerator = card.name;
-            scenario.addRemark(fmt::format("The log does not name its card; its memory suits the {}. --accelerator names another.", card.title));
+            scenario.addRemark(fmt::format(
+                "The log does not name its card; its memory suits the {}. --accelerator names another.", card.title));
             return;
         }
     }
@@ -73,11 +80,21 @@ void adoptBatch(Scenario& scenario, const std::vector<LogLine>& lines) {
 /// Its name for --attention-backend; empty if the line is about other kernels, such as those of experts or of vision.
 std::string loggedBackend(const LogLine& line, Release release) {
     static constexpr auto inWords = std::to_array<std::pair<std::string_view, std::string_view>>(
-        {{"Flash Attention", "FLASH_ATTN"}, {"FlashInfer", "FLASHINFER"}, {"Triton", "TRITON_ATTN"},
-         {"Triton Attention", "TRITON_ATTN"}, {"FlexAttention", "FLEX_ATTENTION"}, {"Tree Attention", "TREE_ATTN"},
-         {"XFormers", "XFORMERS_VLLM_V1"}, {"FlashMLA", "FLASHMLA"}, {"Cutlass MLA", "CUTLASS_MLA"},
-         {"Triton MLA", "TRITON_MLA"}, {"FlashInfer MLA", "FLASHINFER_MLA"}, {"FlashAttention MLA", "FLASH_ATTN_MLA"},
-         {"AITER MLA", "ROCM_AITER_MLA"}, {"Aiter Flash Attention", "ROCM_AITER_FA"}, {"Rocm Attention", "ROCM_ATTN"},
+        {{"Flash Attention", "FLASH_ATTN"},
+         {"FlashInfer", "FLASHINFER"},
+         {"Triton", "TRITON_ATTN"},
+         {"Triton Attention", "TRITON_ATTN"},
+         {"FlexAttention", "FLEX_ATTENTION"},
+         {"Tree Attention", "TREE_ATTN"},
+         {"XFormers", "XFORMERS_VLLM_V1"},
+         {"FlashMLA", "FLASHMLA"},
+         {"Cutlass MLA", "CUTLASS_MLA"},
+         {"Triton MLA", "TRITON_MLA"},
+         {"FlashInfer MLA", "FLASHINFER_MLA"},
+         {"FlashAttention MLA", "FLASH_ATTN_MLA"},
+         {"AITER MLA", "ROCM_AITER_MLA"},
+         {"Aiter Flash Attention", "ROCM_AITER_FA"},
+         {"Rocm Attention", "ROCM_ATTN"},
          {"Aiter Unified Attention", "ROCM_AITER_UNIFIED_ATTN"}});
     const std::string_view rest = line.values[1];
     std::string name = scan::replaced(line.values[0], "AttentionBackendEnum.", "");
@@ -96,7 +113,8 @@ std::string settledAs(const PlanReport& report, std::string_view label) {
 }
 
 /// Adds the word if it changes what is derived under `label`. Several values mean that layers differ by themselves.
-void adoptChoice(Scenario& scenario, const std::set<std::string>& values, std::string_view option, std::string_view label) {
+void adoptChoice(Scenario& scenario, const std::set<std::string>& values, std::string_view option,
+                 std::string_view label) {
     if (values.size() != 1)
         return;
     Scenario trial = scenario;
@@ -106,8 +124,9 @@ void adoptChoice(Scenario& scenario, const std::set<std::string>& values, std::s
     if (logged && (!usual || settledAs(*usual, label) != settledAs(*logged, label))) {
         scenario = std::move(trial);
     } else if (usual && !logged) {
-        scenario.addCaveat(fmt::format("The log uses {:.60}, which these rules do not allow on this card; they take {}.",
-                                       *values.begin(), settledAs(*usual, label)));
+        scenario.addCaveat(
+            fmt::format("The log uses {:.60}, which these rules do not allow on this card; they take {}.",
+                        *values.begin(), settledAs(*usual, label)));
     }
 }
 
@@ -127,7 +146,8 @@ void adoptLoggedChoices(Scenario& scenario, const std::vector<LogLine>& lines, c
             layouts.insert(line.values[0]);
     }
     backends.erase("");
-    adoptChoice(scenario, backends, release < Release{0, 15, 0} ? "VLLM_ATTENTION_BACKEND" : "--attention-backend", "Attention backend");
+    adoptChoice(scenario, backends, release < Release{0, 15, 0} ? "VLLM_ATTENTION_BACKEND" : "--attention-backend",
+                "Attention backend");
     adoptChoice(scenario, layouts, "VLLM_KV_CACHE_LAYOUT", "Layout");
     scenario.memo.reset();
 }

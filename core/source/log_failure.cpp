@@ -31,7 +31,8 @@ Refusal deviceInUse(const LogLine& line) {
 Refusal ranOutOfMemory(const LogLine& line, std::span<const LogLine> lines) {
     const auto has = [&](LogTopic topic) { return firstAbout(lines, topic) != nullptr; };
     const auto failure = [&](std::string_view when, std::string advice) {
-        return Refusal{"out_of_memory", fmt::format("The device ran out of memory {}, on line {} of the log.", when, line.number),
+        return Refusal{"out_of_memory",
+                       fmt::format("The device ran out of memory {}, on line {} of the log.", when, line.number),
                        std::move(advice)};
     };
     if (std::ranges::any_of(lines, [](const LogLine& each) {
@@ -70,7 +71,9 @@ std::optional<Refusal> failureInLog(const std::vector<LogLine>& lines) {
     std::erase_if(tail, [](const LogLine& line) { return scan::holds(line.prefix, "WARNING"); });
     if (const LogLine* line = firstAbout(tail, OutOfMemory))
         return ranOutOfMemory(*line, lines);
-    std::erase_if(tail, [](const LogLine& line) { return line.topic == Exception && scan::holds(line.values[0], "validation error"); });
+    std::erase_if(tail, [](const LogLine& line) {
+        return line.topic == Exception && scan::holds(line.values[0], "validation error");
+    });
     const LogLine* error = firstAbout(tail, Exception);
     if (error == nullptr || firstAbout(tail, Crash) == nullptr)
         return std::nullopt;

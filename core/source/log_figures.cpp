@@ -18,7 +18,8 @@ constexpr std::size_t maxFigures = 64;
 
 std::optional<Count> countAfter(std::string_view text, std::string_view mark) {
     const std::size_t at = text.rfind(mark);
-    const std::string_view digits = scan::leading(at == scan::nowhere ? "" : text.substr(at + mark.size()), scan::isDigit);
+    const std::string_view digits =
+        scan::leading(at == scan::nowhere ? "" : text.substr(at + mark.size()), scan::isDigit);
     return digits.size() <= 9 ? parseCount(digits) : std::nullopt;
 }
 
@@ -48,13 +49,16 @@ void keepOneEngine(std::vector<LogLine>& lines, Scenario& scenario) {
         return;
     const Count kept = std::ranges::min_element(budgets, {}, [](const auto& each) { return each.second; })->first;
     // The API server's block count is the sum over its engines.
-    const bool areSeveral = std::ranges::any_of(lines, [](const auto& line) { return countAfter(line.prefix, "_DP") > 0U; });
+    const bool areSeveral =
+        std::ranges::any_of(lines, [](const auto& line) { return countAfter(line.prefix, "_DP") > 0U; });
     std::erase_if(lines, [&](const LogLine& line) {
         const std::optional<Count> engine = countAfter(line.prefix, "_DP");
-        return line.topic < LogTopic::DeviceInUse && (engine ? *engine != kept : areSeveral && line.topic == LogTopic::Blocks);
+        return line.topic < LogTopic::DeviceInUse &&
+               (engine ? *engine != kept : areSeveral && line.topic == LogTopic::Blocks);
     });
     if (areSeveral)
-        scenario.addRemark(fmt::format("Of the log's data-parallel engines this is number {}, which has the least memory.", kept));
+        scenario.addRemark(
+            fmt::format("Of the log's data-parallel engines this is number {}, which has the least memory.", kept));
 }
 
 class FigureReader {
@@ -111,7 +115,8 @@ public:
             least.assign(m_refusedBudget ? 1 : 0, m_refusedBudget.value_or(0));
         } else if (m_stages > 1 && (std::ranges::max(least) == HUGE_VAL || m_guessesRanks)) {
             least = {poorest};
-            m_scenario.addCaveat("The log does not tell the budget of each pipeline stage, so all get the least that it has.");
+            m_scenario.addCaveat(
+                "The log does not tell the budget of each pipeline stage, so all get the least that it has.");
         }
         m_scenario.availableGib = least;
         observation.isRounded = m_exactRanks.size() < m_ranks.size() || m_ranks.empty();
@@ -119,7 +124,8 @@ public:
             assignToRanks(name);
         std::set<std::tuple<Logged, double, Count>> seen;
         std::erase_if(observation.figures, [&](const LoggedFigure& figure) {
-            return seen.size() >= maxFigures || !seen.emplace(figure.name, figure.value, figure.rank.value_or(0) / m_inStage).second;
+            return seen.size() >= maxFigures ||
+                   !seen.emplace(figure.name, figure.value, figure.rank.value_or(0) / m_inStage).second;
         });
     }
 
@@ -137,7 +143,8 @@ private:
         if (stage || within)
             return (stage.value_or(0) * m_inStage + within.value_or(0)) % (m_inStage * m_stages);
         // Ray folds lines that differ only in numbers, so a process may never say which rank it is.
-        const auto [known, isNew] = m_rankOfProcess.try_emplace(processOf(line), m_rankOfProcess.size() % (m_inStage * m_stages));
+        const auto [known, isNew] =
+            m_rankOfProcess.try_emplace(processOf(line), m_rankOfProcess.size() % (m_inStage * m_stages));
         m_guessesRanks |= isNew;
         return known->second;
     }
@@ -223,11 +230,12 @@ private:
             lowBits |= first;
         }
         observation.figures.push_back({Logged::RegisteredBytes, static_cast<double>(covered), line.number, rank});
-        m_scenario.addRemark(fmt::format("In the log rank {} registers {} from {} on, each aligned to {} or more.", rank,
-                                         counted(ranges.size(), "range"), toText(Address(ranges.front().first)),
+        m_scenario.addRemark(fmt::format("In the log rank {} registers {} from {} on, each aligned to {} or more.",
+                                         rank, counted(ranges.size(), "range"), toText(Address(ranges.front().first)),
                                          toText(Bytes(Count{1} << static_cast<unsigned>(std::countr_zero(lowBits))))));
         if (overlapping > 0)
-            m_scenario.addCaveat(fmt::format("Of the ranges that rank {} registers, {} overlap an earlier one.", rank, overlapping));
+            m_scenario.addCaveat(
+                fmt::format("Of the ranges that rank {} registers, {} overlap an earlier one.", rank, overlapping));
     }
 
     void add(Logged name, std::string_view text, const LogLine& line) {
@@ -283,7 +291,8 @@ std::optional<double> loggedNumber(std::string_view text) {
     return number && std::abs(*number) < 0x1p53 ? number : std::nullopt;
 }
 
-Observation readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Count pipelineParallel, Scenario& scenario) {
+Observation readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Count pipelineParallel,
+                           Scenario& scenario) {
     keepOneEngine(lines, scenario);
     FigureReader reader(tensorParallel, pipelineParallel, scenario);
     for (const LogLine& line : lines)

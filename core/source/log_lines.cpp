@@ -97,8 +97,9 @@ private:
     }
 
     static bool opensForm(std::string_view rest) {
-        return std::ranges::any_of(
-            lineForms, [&](const LineForm& form) { return rest[0] == form.form[0] && rest.starts_with(form.opening()); });
+        return std::ranges::any_of(lineForms, [&](const LineForm& form) {
+            return rest[0] == form.form[0] && rest.starts_with(form.opening());
+        });
     }
 
     std::bitset<0x10000> m_bits;
@@ -107,7 +108,8 @@ private:
 /// A collector's JSON record gives way to its message, and colours go, also as syslog and `cat -v` spell them.
 std::string plainLine(std::string_view raw) {
     std::string line(raw);
-    if (raw.starts_with("{\"") && std::ranges::count_if(raw, [](char each) { return each == '{' || each == '['; }) < 2000) {
+    if (raw.starts_with("{\"") &&
+        std::ranges::count_if(raw, [](char each) { return each == '{' || each == '['; }) < 2000) {
         const nlohmann::json record = nlohmann::json::parse(raw, nullptr, false);
         for (const char* key : {"log", "message", "msg", "MESSAGE", "textPayload", "line"}) {
             if (record.contains(key) && record[key].is_string())
@@ -162,8 +164,8 @@ struct OpenStart {
         // Each data-parallel engine, and each API server, announces itself.
         const bool isEcho = (scan::holds(line.prefix, "_DP") && !scan::holds(line.prefix, "_DP0")) ||
                             scan::holds(line.prefix, "ApiServer_");
-        return line.topic <= LogTopic::Config && !isEcho && (tellsMemory || opening > line.topic ||
-               (opening == line.topic && line.topic == LogTopic::Arguments));
+        return line.topic <= LogTopic::Config && !isEcho &&
+               (tellsMemory || opening > line.topic || (opening == line.topic && line.topic == LogTopic::Arguments));
     }
 
     void add(LogLine line) {
@@ -173,8 +175,8 @@ struct OpenStart {
             keptBytes += value.size();
         if (line.topic <= Config)
             opening = std::max(opening.value_or(Version), line.topic);
-        tellsMemory |= (line.topic >= Weights && line.topic < Ready) || (line.topic > Ready && line.topic <= DeviceInUse) ||
-                       (opening && line.topic == Crash);
+        tellsMemory |= (line.topic >= Weights && line.topic < Ready) ||
+                       (line.topic > Ready && line.topic <= DeviceInUse) || (opening && line.topic == Crash);
         isReady |= line.topic == Ready && tellsMemory;
         if (keptBytes <= maxKeptBytes)
             lines.push_back(std::move(line));
@@ -254,7 +256,8 @@ std::optional<LogStart> findLogStart(std::string_view text) {
         number += static_cast<Count>(std::ranges::count(passed, '\n'));
         const std::size_t begin = std::max(done + (passed.find_last_of("\r\n") + 1), at - std::min(at, maxLogLine / 2));
         done = static_cast<std::size_t>(
-            std::ranges::find_if(text.substr(at), [](char each) { return each == '\n' || each == '\r'; }) - text.begin());
+            std::ranges::find_if(text.substr(at), [](char each) { return each == '\n' || each == '\r'; }) -
+            text.begin());
         if (std::optional<LogLine> line = readLogLine(text.substr(begin, std::min(done - begin, maxLogLine)))) {
             line->number = number;
             finder.add(std::move(*line));

@@ -37,12 +37,12 @@ enum class LogTopic {
     KeptBlocks,    ///< blocks, once an extensible cache has been measured again
     Regions,       ///< a Python list
     Ready,
-    TooLong,       ///< tokens, needed, available, the rest of the sentence
+    TooLong, ///< tokens, needed, available, the rest of the sentence
     NoMemory,
-    DeviceInUse,   ///< free, the device's memory, the rest of the sentence
-    OutOfMemory,   ///< the rest of the sentence
+    DeviceInUse, ///< free, the device's memory, the rest of the sentence
+    OutOfMemory, ///< the rest of the sentence
     Crash,
-    Exception,     ///< its message
+    Exception, ///< its message
 };
 
 struct LogLine {

@@ -18,7 +18,8 @@ namespace {
 
 /// Of the last such line; empty if there is none.
 std::string lastValue(const std::vector<LogLine>& lines, LogTopic topic, std::size_t index = 0) {
-    const auto found = std::find_if(lines.rbegin(), lines.rend(), [&](const LogLine& line) { return line.topic == topic; });
+    const auto found =
+        std::find_if(lines.rbegin(), lines.rend(), [&](const LogLine& line) { return line.topic == topic; });
     return found == lines.rend() ? "" : found->values[index];
 }
 
@@ -48,10 +49,11 @@ void takeLoggedEngine(LoggedLaunch& launch, std::string version, const std::stri
     scenario.engine = engine.value_or(line);
     launch.statesEngine = engine && !isDevelopment && line == "vllm";
     if (!engine || isDevelopment) {
-        scenario.addCaveat(fmt::format("{}, so the rules of {} are assumed unless --engine names a release.",
-                                       version.empty() ? "The log does not name its release"
-                                                       : fmt::format("The log is of vLLM {:.60}, which is no known release", version),
-                                       findEngine(scenario.engine).name));
+        scenario.addCaveat(
+            fmt::format("{}, so the rules of {} are assumed unless --engine names a release.",
+                        version.empty() ? "The log does not name its release"
+                                        : fmt::format("The log is of vLLM {:.60}, which is no known release", version),
+                        findEngine(scenario.engine).name));
     } else if (line != "vllm") {
         scenario.addRemark(fmt::format("The log names vLLM {:.60} but not its plugin's release; {} is assumed unless "
                                        "--engine names another.",
@@ -60,7 +62,8 @@ void takeLoggedEngine(LoggedLaunch& launch, std::string version, const std::stri
     if (platform == "rocm")
         scenario.accelerator = "mi300x";
     else if (line == "vllm" && platform != "cuda")
-        scenario.addCaveat(fmt::format("The log is from the platform {:.20}, whose rules are not known; these are CUDA's.", platform));
+        scenario.addCaveat(
+            fmt::format("The log is from the platform {:.20}, whose rules are not known; these are CUDA's.", platform));
 }
 
 /// A log prints whole objects, of which few members were ever typed.
@@ -97,7 +100,8 @@ void addLoggedFlag(Scenario& scenario, const std::string& key, const nlohmann::j
 /// would have set, or that do no harm as flags.
 nlohmann::json settingsInConfig(const nlohmann::json& config) {
     nlohmann::json settings = nlohmann::json::object();
-    for (const char* key : {"tensor_parallel_size", "pipeline_parallel_size", "kv_cache_dtype", "revision", "enable_prefix_caching"}) {
+    for (const char* key :
+         {"tensor_parallel_size", "pipeline_parallel_size", "kv_cache_dtype", "revision", "enable_prefix_caching"}) {
         if (config.contains(key))
             settings[key] = config[key];
     }
@@ -130,7 +134,8 @@ LoggedLaunch readLogSettings(const std::vector<LogLine>& lines) {
     const nlohmann::json arguments = readPythonRepr(lastValue(lines, LogTopic::Arguments), isWhole);
     launch.statesFlags = isWhole && arguments.is_object();
     const std::string version = lastValue(lines, LogTopic::Config);
-    takeLoggedEngine(launch, version.empty() ? lastValue(lines, LogTopic::Version) : version, platformOf(lines, config));
+    takeLoggedEngine(launch, version.empty() ? lastValue(lines, LogTopic::Version) : version,
+                     platformOf(lines, config));
 
     nlohmann::json settings = launch.statesFlags ? nlohmann::json::object() : settingsInConfig(config);
     if (arguments.is_object())
@@ -140,7 +145,8 @@ LoggedLaunch readLogSettings(const std::vector<LogLine>& lines) {
     for (const auto& setting : settings.items())
         addLoggedFlag(scenario, setting.key(), setting.value());
     if (!launch.statesFlags)
-        scenario.addRemark("The log lacks a whole line of non-default args, so flags given beside it count as the run's.");
+        scenario.addRemark(
+            "The log lacks a whole line of non-default args, so flags given beside it count as the run's.");
     for (const nlohmann::json* named : {&config, &arguments}) {
         for (const char* key : {"model", "model_tag"}) {
             if (named->contains(key) && (*named)[key].is_string())

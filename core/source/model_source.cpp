@@ -105,7 +105,8 @@ void loadNamedModel(Scenario& scenario, const std::string& name, const std::stri
     try {
         loadModel(scenario, name, hints.revision);
     } catch (const InputError& error) {
-        throw MissingModel(fmt::format("{}; or give the model's folder or config.json with --model PATH", error.what()));
+        throw MissingModel(
+            fmt::format("{}; or give the model's folder or config.json with --model PATH", error.what()));
     }
 }
 

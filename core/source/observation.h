@@ -21,8 +21,9 @@ enum class Logged {
 };
 
 constexpr Names<10> namesOf(Logged /*tag*/) {
-    return {"num_blocks", "kv_cache_tokens",        "max_concurrency", "max_model_len_that_fits", "needed_gib", "max_model_len",
-            "block_size", "logged_padding_percent", "padding_layers",  "registered_bytes"};
+    return {"num_blocks",     "kv_cache_tokens", "max_concurrency", "max_model_len_that_fits",
+            "needed_gib",     "max_model_len",   "block_size",      "logged_padding_percent",
+            "padding_layers", "registered_bytes"};
 }
 
 struct LoggedFigure {
@@ -53,7 +54,7 @@ struct Observation {
 
     bool isRounded = true;        ///< Its budgets are to 0.01 GiB.
     bool isMeasuredAgain = false; ///< Its block count was settled after warm-up, whatever the budget was.
-    bool isSettled = false; ///< Nothing is open any more, and the budgets are fitted to the figures.
+    bool isSettled = false;       ///< Nothing is open any more, and the budgets are fitted to the figures.
 };
 
 } // namespace kvatlas

@@ -3,6 +3,8 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "source/arguments.h"
+#include "source/launch.h"
+#include "source/log.h"
 #include "source/recording_files.h"
 
 #include <fmt/core.h>
@@ -23,6 +25,11 @@ Scenario modelScenario(const std::string& model) {
 }
 
 Scenario sampleScenario(const nlohmann::json& entry) {
+    if (entry.contains("text")) {
+        const std::string file = entry.at("text");
+        const SourceHints hints{.model = std::string(samplePrefix) + entry.at("model").get<std::string>()};
+        return (file.ends_with(".log") ? openLog : openLaunch)(embeddedFile(file), file, hints).value();
+    }
     if (!entry.contains("recording"))
         return withFlagsText(modelScenario(entry.at("model")), entry.at("arguments").get<std::string>());
     const std::string source = std::string(samplePrefix) + entry.at("name").get<std::string>();

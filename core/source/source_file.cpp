@@ -128,7 +128,8 @@ bool looksLikeJson(std::string_view text) {
 
 bool looksLikeJsonLines(std::string_view text) {
     text = scan::trimmed(text.substr(0, headSize));
-    return text.starts_with('{') && scan::trimmed(scan::firstLine(text)).ends_with('}') && scan::after(text, "\n").starts_with('{');
+    return text.starts_with('{') && scan::trimmed(scan::firstLine(text)).ends_with('}') &&
+           scan::after(text, "\n").starts_with('{');
 }
 
 void refuseStandIns(std::string_view text, const std::string& origin) {

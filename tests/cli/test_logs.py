@@ -1,0 +1,153 @@
+"""Start-up logs. Those in tests/source/logs are made up in each release's formats, with figures worked out by hand."""
+
+import json
+import random
+import shlex
+import sys
+import unittest
+from pathlib import Path
+
+from program import ProgramTest, inspect, run
+
+ROOT = Path(__file__).parents[2]
+sys.path.append(str(ROOT / "tests/goldens"))
+
+from cases import read_lines, write_models  # noqa: E402
+
+LOGS = ROOT / "tests/source/logs"
+SAMPLE = (ROOT / "samples/sources/start-up.log").read_text()
+MODEL = ["--model", ROOT / "samples/models/Llama-3.1-8B.json"]
+
+# The engine, the clean flags, and the blocks. On one rank a token takes 128 KiB, or half of that in fp8.
+STARTS = {
+    "ascend": ("ascend-0.23.0", "--max-model-len 8192", 2432),
+    "bug-report": ("vllm-0.11.2", "-tp 2 --kv-cache-dtype fp8", 20525),
+    "colours-and-ranks": ("vllm-0.10.2", "-tp 2 --max-model-len 8192", 59112),
+    "compose-two-servers": ("vllm-0.24.0", "--max-model-len 8192 --kv-cache-dtype fp8", 52100),
+    "data-parallel": ("vllm-0.27.1", "--max-model-len 8192 -dp 2", 25550),
+    "docker-json": ("vllm-0.19.1", "--max-model-len 8192", 27001),
+    "extensible": ("vllm-0.35.0", "--max-model-len 8192", 7301),
+    "flashinfer": ("vllm-0.19.1", "--max-model-len 8192 --attention-backend FLASHINFER", 27001),
+    "nixl-debug": (
+        "vllm-0.10.2",
+        '--max-model-len 8192 --kv-transfer-config {"kv_connector":"NixlConnector","kv_role":"kv_both"}',
+        2000,
+    ),
+    "ray-pipeline": ("vllm-0.10.2", "-pp 2 --max-model-len 8192", 57443),
+    "restarts-kubectl": ("vllm-0.11.2", "--max-model-len 8192 --kv-cache-dtype fp8 --accelerator l4", 5030),
+}
+FAILURES = {
+    "too-long": ("not_enough_memory", "--max-model-len 40240"),
+    "negative-budget": ("not_enough_memory", "leave nothing"),
+    "device-in-use": ("out_of_memory", "--gpu-memory-utilization 0.39"),
+    "weights-do-not-fit": ("out_of_memory", "loaded the weights"),
+    "graphs-do-not-fit": ("out_of_memory", "--enforce-eager"),
+    "other-failure": ("failed_in_log", "NCCL error"),
+}
+
+
+def disagreeing(result):
+    names = [check["name"] for check in result["agreement"]["checks"] if not check["agrees"]]
+    assert bool(names) == any(finding["rule"] == "prediction-mismatch" for finding in result["findings"])
+    return names
+
+
+class Logs(ProgramTest):
+    def read(self, text, *words):
+        return inspect("-", *MODEL, *words, input=text)
+
+    def test_each_start_gives_the_layout_of_its_clean_flags(self):
+        self.assertEqual({path.stem for path in LOGS.iterdir()}, STARTS.keys() | FAILURES.keys())
+        for name, (engine, flags, blocks) in STARTS.items():
+            with self.subTest(name):
+                result = inspect(LOGS / f"{name}.log", *MODEL)
+                self.assertEqual((result["plan"]["engine"], result["summary"]["num_blocks"]), (engine, blocks))
+                self.assertEqual(disagreeing(result), [])
+                self.assertGreaterEqual(len(result["agreement"]["checks"]), 4)
+                self.assertNotIn("SECRET", json.dumps(result))
+                budgets = ",".join(map(str, result["scenario"]["available_gib"]))
+                clean = inspect(MODEL[1], "--engine", engine, *flags.split(), "--available-gib", budgets)
+                for part in ("summary", "groups", "views"):
+                    self.assertEqual(result[part], clean[part])
+
+    def test_a_failed_start_is_explained(self):
+        for name, (refusal, named) in FAILURES.items():
+            with self.subTest(name):
+                result = inspect(LOGS / f"{name}.log", *MODEL)
+                self.assertEqual((result["summary"]["starts"], result["summary"]["refusal"]), (False, refusal))
+                self.assertEqual(result["findings"][0]["rule"], "does-not-start")
+                self.assertIn(named, json.dumps(result["findings"][0]))
+                self.assertEqual(disagreeing(result), [])
+                self.assertNotIn("SECRET", json.dumps(result))
+
+    def test_a_figure_disagrees_only_beyond_the_rounding(self):
+        # 52.735 to 52.745 GiB hold 27,000 to 27,005 blocks of 2 MiB.
+        text = (LOGS / "flashinfer.log").read_text()
+        for blocks, agrees in ((26999, False), (27000, True), (27005, True), (27006, False)):
+            changed = text.replace("432,016", f"{blocks * 16:,}").replace("52.74x", f"{blocks / 512:.2f}x")
+            self.assertEqual("kv_cache_tokens" not in disagreeing(self.read(changed)), agrees, blocks)
+        self.assertEqual(disagreeing(self.read(SAMPLE.replace("40,240", "40,256"))), ["kv_cache_tokens"])
+        self.assertEqual(disagreeing(self.read(SAMPLE.replace("2.46x", "2.47x"))), ["max_concurrency"])
+        short = (LOGS / "nixl-debug.log").read_text().replace("65536000", "65503232", 1)
+        self.assertEqual(disagreeing(self.read(short)), ["registered_bytes"])
+
+    def test_an_edit_that_profiles_again_turns_the_budget_into_an_estimate(self):
+        for words in ("--max-model-len 8192", "--max-num-batched-tokens 4096", "-tp 2", "--engine vllm-0.11.2"):
+            result = self.read(SAMPLE, *words.split())
+            self.assertEqual((result["summary"]["budget_is_estimate"], result["agreement"]), (True, None), words)
+        result = self.read(SAMPLE, "--block-size", 32)
+        self.assertEqual((result["summary"]["budget_bytes"], result["agreement"]), (5275044249, None))
+
+    def test_flags_complete_an_excerpt(self):
+        lines = (LOGS / "bug-report.log").read_text().splitlines(keepends=True)[-5:-1]
+        self.assertIn("kv_cache_tokens", disagreeing(self.read("".join(lines))))
+        flags = ["-tp", 2, "--kv-cache-dtype", "fp8"]
+        for excerpt in (lines, [lines[0], *lines[2:]]):
+            result = self.read("".join(excerpt), *flags)
+            self.assertEqual((disagreeing(result), result["summary"]["num_blocks"]), ([], 20525))
+        self.assert_fails(run("inspect", "-", input="".join(lines)), 2, "--model")
+
+    def test_logged_memory_reaches_the_device_bar_and_the_saved_file(self):
+        saved = self.folder / "saved.json"
+        run("inspect", "sample:log", "-o", saved, "-o", self.folder / "page.svg")
+        result = json.loads(saved.read_text())
+        memory = {name: round(size / 2**30, 2) for name, size in result["agreement"]["memory"].items()}
+        self.assertEqual([memory[f"{name}_bytes"] for name in ("weight", "activation", "graph")], [14.99, 1.19, 0.52])
+        self.assertEqual(result["plan"]["accelerator"], "rtx-4090")
+        page = (self.folder / "page.svg").read_text()
+        self.assertTrue("14.99 GiB" in page and "~14.99" not in page and "Graphs" in page)
+        self.assertEqual(inspect(saved), result)
+        self.assertEqual(inspect(saved, "--request-len", 100)["agreement"], result["agreement"])
+        self.assertEqual(inspect(*shlex.split(result["command"])[2:])["summary"], result["summary"])
+
+    def test_the_real_engines_figures_are_reproduced_from_a_rounded_budget(self):
+        write_models(ROOT / "tests/goldens/models.json", self.folder)
+        for path in sorted(ROOT.glob("tests/goldens/vllm-*.jsonl")):
+            records = [json.loads(line) for line in read_lines(path)]
+            records = [
+                each
+                for each in records
+                if len(each.get("stages", [])) == 1 and " --kv-cache-memory-bytes " in each["case"]
+            ]
+            for record in random.Random(1).sample(records, 8):
+                model, *words = shlex.split(record["case"])
+                budget = inspect(model, *words, "--engine", record["engine"], cwd=self.folder)["summary"][
+                    "budget_bytes"
+                ]
+                del words[(at := words.index("--kv-cache-memory-bytes")) : at + 2]
+                summary = record["stages"][0]["summary"]
+                if not summary.get("kv_cache_tokens"):
+                    continue
+                log = f"""INFO vLLM API server version {record["engine"].removeprefix("vllm-")}
+                    INFO Available KV cache memory: {budget / 2**30:.2f} GiB
+                    INFO GPU KV cache size: {summary["kv_cache_tokens"]:,} tokens"""
+                if "logged_padding_percent" in summary:
+                    log += f"\nINFO Padding mamba page size by {summary['logged_padding_percent']:.2f}% to ensure"
+                with self.subTest(record["engine"], case=record["case"]):
+                    self.assertEqual(
+                        disagreeing(inspect("-", "--model", model, *words, input=log, cwd=self.folder)), []
+                    )
+
+
+if __name__ == "__main__":
+    unittest.main()
