@@ -28,8 +28,6 @@ Result decodeSideOf(OpenedSource opened, std::vector<std::string> shared, const 
         opened.scenario = decodeScenarioOf(opened.scenario);
         opened.saved.reset();
     }
-    if (!own.empty())
-        anchorBudget(opened.scenario);
     if (const std::optional<std::string> stray = addArguments(opened, own, {}))
         throw InputError(fmt::format("--decode-flags takes flags, and '{}' is none", *stray));
     return resultOf(std::move(opened));

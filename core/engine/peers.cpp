@@ -36,6 +36,8 @@ ConnectorRules nixlRules(int minor) {
             .takesSmallerBlocks = minor >= 11,
             .resizesGroups = minor >= 27,
             .cutsLatentBlocks = minor >= 35,
+            .resizesHalves = minor < 19,
+            .halvesLatentsBesideState = minor <= 24,
             .trimsResizedBlocks = minor >= 35,
             .checksBackend = true,
             .checksLayout = minor >= 11,
@@ -144,6 +146,15 @@ PeerSetup peerSetupOf(const Deployment& deployment, Strategy strategy) {
     } else if (release != deployment.engine.kernels) {
         setup.notes.push_back({NoteKind::Unmodelled, fmt::format("{} is taken to work as in vLLM {}, where it was run.",
                                                                  name, toText(release))});
+    }
+    const ServeOptions& options = deployment.options;
+    if (isModelled && (deployment.model.traits.kernels != OwnKernels::None || options.stagesOnHost ||
+                       options.prefillContextParallel > 1)) {
+        setup.notes.push_back(
+            {NoteKind::Unmodelled, fmt::format("{} has code of its own for {}, which is not modelled.", name,
+                                               options.stagesOnHost                 ? "a buffer in host memory"
+                                               : options.prefillContextParallel > 1 ? "prefill context parallelism"
+                                                                                    : "this family's side caches")});
     }
     return setup;
 }

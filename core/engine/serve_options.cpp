@@ -193,6 +193,8 @@ void readTransfer(FlagValues& flags, ServeOptions& options) {
     }
     options.receivesCache = transfer.member("kv_role").isTrue() && transfer.member("kv_role").text() != "kv_producer";
     options.permutesOnArrival = transfer.member("enable_permute_local_kv").isTrue();
+    if (const Value device = transfer.member("kv_buffer_device"); device.isTrue())
+        options.stagesOnHost = device.text() == "cpu";
     options.transfersByLayer = transfer.member("kv_connector_extra_config.use_layerwise").isTrue();
     const Value crosses = transfer.member("kv_connector_extra_config.enable_cross_layers_blocks");
     options.crossLayerBlocks = crosses.isTrue() && crosses.text() != "False" && crosses.text() != "false";

@@ -74,6 +74,7 @@ struct ServeOptions {
     bool receivesCache = false;
     bool transfersByLayer = false;
     bool permutesOnArrival = false;
+    bool stagesOnHost = false; ///< Blocks pass through a copy of the cache in host memory.
     bool crossLayerBlocks = false;
     std::optional<Speculation> speculation;
     std::vector<std::string> needsV0; ///< Flags that only the V0 engine has.

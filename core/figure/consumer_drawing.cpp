@@ -142,14 +142,14 @@ private:
         const bool isFirst =
             m_finding->focus && m_finding->focus->buffer == m_buffer && m_finding->figures.contains("first_block");
         const std::string text = isFirst ? fmt::format("{} from id {}", fault, grouped(figure("first_block"))) : fault;
-        const double width = textWidth(text, smallBoldFont) + 12;
+        const double width = textWidth(text, smallBoldFont) + 20;
         if (m_widest.width >= width) {
             m_scene.labelFill(m_widest, Ink::Error, {text});
         } else if (m_widest.width > 0) {
             const bool isLeft = m_widest.x - m_bar.box.x > width;
             const Rect place{isLeft ? m_widest.x - width : m_widest.right(), m_widest.y, width, m_widest.height};
-            m_scene.fill(place, Ink::ErrorWash, m_subject);
-            m_scene.label(place, text, {smallBoldFont, Ink::Error, Align::Centre});
+            m_scene.area(place, m_subject);
+            m_scene.label(place, isLeft ? text + " ›" : "‹ " + text, {smallBoldFont, Ink::Error, Align::Centre});
         }
     }
 

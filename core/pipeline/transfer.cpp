@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <deque>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace kvatlas {
 namespace {
@@ -194,10 +195,9 @@ Scenario decodeScenarioOf(const Scenario& prefill) {
     decode.accessor = decode.registered = std::nullopt;
     if (!prefill.decodeTp)
         return decode;
-    if (prefill.recording && !prefill.config.values)
+    if (prefill.recording && (!prefill.config.values || prefill.config.values->empty()))
         throw InputError(fmt::format("--decode-tp: {}", whyNoReplan));
     decode = withoutRecording(std::move(decode));
-    anchorBudget(decode);
     decode.rank = 0;
     decode.flags.insert(decode.flags.end(), {"--tensor-parallel-size", std::to_string(*prefill.decodeTp)});
     return decode;

@@ -22,6 +22,8 @@ std::string transferHeadline(const TransferReport& report) {
     if (!report.incompatibilities.empty())
         return "Decode cannot read these blocks. " + report.incompatibilities.front().message;
     const RunTotals totals = totalsOf(report.runs.lanes);
+    if (totals.runs == 0 && report.decode.refusal)
+        return "The decode server does not start. " + report.decode.refusal->message;
     if (totals.runs == 0)
         return "No transfer could be worked out between these two.";
     return fmt::format("For a request of {}, decode rank {} {} {} from {} in {}.", counted(report.tokens, "token"),
@@ -37,6 +39,9 @@ void leadWithTransfer(Verdict& verdict, const Result& result) {
     if (result.refusal)
         verdict.details.insert(verdict.details.begin(), "On the prefill side: " + verdict.headline);
     verdict.headline = transferHeadline(report);
+    if (report.decode.refusal && !report.runs.lanes.empty())
+        verdict.details.insert(verdict.details.begin(),
+                               "The decode server does not start. " + report.decode.refusal->message);
     for (const Note& note : report.notes) {
         if (note.kind == NoteKind::Unmodelled)
             verdict.caveats.push_back(note.text);

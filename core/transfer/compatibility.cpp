@@ -12,6 +12,10 @@
 namespace kvatlas {
 namespace {
 
+constexpr const char* ranksField = "tensor parallelism";
+constexpr const char* sameRanksAdvice = "Give both servers the same --tensor-parallel-size.";
+constexpr const char* headsFirstAdvice = "Set VLLM_KV_CACHE_LAYOUT=HND on both sides, with a backend that follows it.";
+
 bool differ(const std::string& left, const std::string& right) {
     return !left.empty() && !right.empty() && left != right;
 }
@@ -147,12 +151,11 @@ private:
         const std::string to = orderOf(m_decode);
         if (m_rules.checksLayout && m_to.permutesOnArrival && from == "HND" && to == "NHD")
             return;
-        const std::string advice = "Set VLLM_KV_CACHE_LAYOUT=HND on both sides.";
         if (m_rules.checksLayout && !m_to.isLatent && differ(m_from.layout, m_to.layout))
-            add({"layout", bothText("The layout", m_from.layout, m_to.layout), advice});
+            add({"layout", bothText("The layout", m_from.layout, m_to.layout), headsFirstAdvice});
         if (differ(from, to)) {
             const bool isCaught = m_rules.checksBackend && m_from.tensorParallel != m_to.tensorParallel;
-            add({"layout", bothText("The layout", from, to), advice, false, isKnown() && !isCaught});
+            add({"layout", bothText("The layout", from, to), headsFirstAdvice, false, isKnown() && !isCaught});
         }
     }
 
@@ -201,32 +204,36 @@ private:
     void checkRanks() {
         const Count from = m_from.tensorParallel;
         const Count to = m_to.tensorParallel;
-        const std::string field = "tensor parallelism";
-        const std::string advice = "Give both servers the same --tensor-parallel-size.";
-        if (std::max(from, to) % std::min(from, to) != 0)
-            addLimit(field, fmt::format("needs one side's ranks to divide the other's, not {} and {}", from, to),
-                     advice);
+        if (std::max(from, to) % std::min(from, to) != 0) {
+            addLimit(ranksField, fmt::format("needs one side's ranks to divide the other's, not {} and {}", from, to),
+                     sameRanksAdvice);
+        }
         if (from > to && !m_rules.takesWiderPrefill) {
-            addLimit(field, fmt::format("cannot read {} prefill ranks into {}", from, to),
+            addLimit(ranksField, fmt::format("cannot read {} prefill ranks into {}", from, to),
                      "Give decode at least as many ranks as prefill, or use a later release.");
         }
-        for (const ViewPair& pair : m_pairs) {
-            const auto heads = m_to.kvHeads.find(pair.to->layer);
-            if (heads == m_to.kvHeads.end() || isState(pair.to->role) || pair.to->role == Role::Indexer)
-                continue;
-            if (to > heads->second && from < heads->second && !m_rules.takesCopiesOnDecode) {
-                addLimit(field, fmt::format("cannot split {} over {} decode ranks", counted(heads->second, "head"), to),
-                         fmt::format("Give decode at most {0} ranks, or prefill at least {0}.", heads->second));
-            }
-            const bool isTaken = from > heads->second ? m_rules.takesCopiesOnPrefill
-                                                      : from < heads->second || m_rules.takesOneHeadOnPrefill;
-            if (from > to && !isTaken && !(m_to.state && m_rules.states == ConnectorRules::States::Projections)) {
-                addLimit(
-                    field,
-                    fmt::format("cannot gather from {} prefill ranks for {}", from, counted(heads->second, "head")),
-                    fmt::format("Give prefill fewer ranks, or decode at least {}.", from));
-            }
+        for (const auto& [layer, heads] : m_to.kvHeads)
+            checkHeads(heads, from, to);
+    }
+
+    void checkHeads(Count heads, Count from, Count to) {
+        if (to > heads && from < heads && !m_rules.takesCopiesOnDecode) {
+            addLimit(ranksField, fmt::format("cannot split {} over {} decode ranks", counted(heads, "head"), to),
+                     fmt::format("Give decode at most {0} ranks, or prefill at least {0}.", heads));
         }
+        const bool isGathered =
+            from > heads ? m_rules.takesCopiesOnPrefill : from < heads || m_rules.takesOneHeadOnPrefill;
+        const bool isExcused = m_to.isLatent || (m_to.state && m_rules.states == ConnectorRules::States::Projections);
+        // A connector that checks nothing sends one rank's copy, which is enough if decode holds one head too.
+        if (from > to && !isGathered && !isExcused && (m_rules.checksBackend || to < heads)) {
+            addLimit(ranksField, fmt::format("cannot gather {} from {} prefill ranks", counted(heads, "head"), from),
+                     fmt::format("Give prefill fewer ranks, or decode at least {}.", from), !m_rules.checksBackend);
+        }
+        const bool isHeadsFirst = m_to.layout.empty() || m_to.layout == "HND" || m_to.layout == "BLHNC";
+        if (m_rules.checksHeadOrder && from != to && from <= heads && !m_to.isLatent && !isHeadsFirst &&
+            !m_to.permutesOnArrival)
+            addLimit("layout", fmt::format("cannot pair {} and {} ranks in {}", from, to, m_to.layout),
+                     headsFirstAdvice);
     }
 
     void checkStates() {
@@ -239,30 +246,33 @@ private:
             addLimit("state", "does not move this kind of state",
                      "Use MooncakeConnector, with as many ranks on each side.");
         if (m_rules.states != Projections && m_from.tensorParallel != m_to.tensorParallel) {
-            addLimit("tensor parallelism", "cannot split a state between ranks",
+            addLimit(ranksField, "cannot split a state between ranks",
                      "Give both servers the same --tensor-parallel-size, or use a recent NixlConnector.",
                      m_rules.states == Page);
         }
         for (const ViewPair& pair : m_pairs) {
-            const auto isChannelsFirst = [](const View& view) { return view.axes.back().kind != AxisKind::Element; };
-            if (pair.to->role != Role::Conv)
-                continue;
-            const std::string advice = "Set VLLM_SSM_CONV_STATE_LAYOUT=DS on both sides.";
-            if (isChannelsFirst(*pair.from) != isChannelsFirst(*pair.to))
-                add({"layout", "Only one side keeps its convolution state with the channels first.", advice, false,
-                     m_rules.states == Page});
-            else if (m_rules.states == Projections && !isChannelsFirst(*pair.to))
-                addLimit("layout", "needs the convolution state with its channels first", advice);
-            for (const ChannelPart& part : channelPartsOf(m_decode, *pair.to)) {
-                const Count wider = std::max(m_from.tensorParallel, m_to.tensorParallel);
-                const Count groups = std::max(part.shards, channelPartsOf(*pair.prefill, *pair.from).back().shards);
-                if (m_from.tensorParallel != m_to.tensorParallel && groups < wider && pair.to->role == Role::Conv &&
-                    shardsOf(m_decode, *pair.to) == m_to.tensorParallel) {
-                    addLimit("tensor parallelism",
-                             "takes every channel of a state to be split, but the ranks hold copies of B and C",
-                             "Give both servers the same --tensor-parallel-size.", true);
-                }
-            }
+            if (pair.to->role == Role::Conv)
+                checkConvolution(pair);
+        }
+    }
+
+    void checkConvolution(const ViewPair& pair) {
+        using enum ConnectorRules::States;
+        const auto isChannelsFirst = [](const View& view) { return view.axes.back().kind != AxisKind::Element; };
+        const std::string advice = "Set VLLM_SSM_CONV_STATE_LAYOUT=DS on both sides.";
+        if (isChannelsFirst(*pair.from) != isChannelsFirst(*pair.to)) {
+            add({"layout", "Only one side keeps its convolution state with the channels first.", advice, false,
+                 m_rules.states == Page});
+        } else if (m_rules.states == Projections && !isChannelsFirst(*pair.to)) {
+            addLimit("layout", "needs the convolution state with its channels first", advice);
+        }
+        const auto holdsCopies = [](const Peer& peer, const View& view) {
+            return channelPartsOf(peer, view).back().shards < shardsOf(peer, view);
+        };
+        if (m_from.tensorParallel != m_to.tensorParallel &&
+            (holdsCopies(*pair.prefill, *pair.from) || holdsCopies(m_decode, *pair.to))) {
+            addLimit(ranksField, "takes every channel of a state to be split, but the ranks hold copies of B and C",
+                     sameRanksAdvice, true);
         }
     }
 
@@ -270,21 +280,28 @@ private:
         if (!m_found.empty())
             return;
         const std::optional<std::vector<RegionPair>> pairs = pairRegions(m_stages, m_decode, m_rules);
-        const std::string advice = "Set VLLM_KV_CACHE_LAYOUT=HND on both sides, with a backend that follows it.";
-        const std::string order = orderOf(m_stages.front());
+        const std::optional<RankReads> reads = pairs ? describedReads(*pairs, m_decode, m_rules, 0, 1) : std::nullopt;
         const auto isMiscut = [&](const RegionPair& pair) {
             return (pair.from.shards < pair.to.shards && !pair.from.canBeCut) ||
                    (pair.from.shards > pair.to.shards && !pair.to.canBeCut && !m_to.permutesOnArrival);
         };
+        const auto isResizedHalf = [&](const RegionPair& pair) {
+            return !pair.to.lead.isZero() &&
+                   GroupRows{*pair.prefill, pair.from.view->group, pair.from.rows}.tokensInRow() !=
+                       GroupRows{m_decode, pair.to.view->group, pair.to.rows}.tokensInRow();
+        };
         if (pairs && std::ranges::any_of(*pairs, isMiscut)) {
-            const bool isSilent = !m_rules.checksHeadOrder && describedReads(*pairs, m_decode, m_rules, 0, 1);
+            const std::string order = orderOf(m_stages.front());
             addLimit("layout",
                      fmt::format("takes a rank's heads to be one run of each block, and in {} they are not",
                                  order.empty() ? "this layout" : order),
-                     advice, isSilent);
-        } else if (!pairs || !describedReads(*pairs, m_decode, m_rules, 0, 1)) {
+                     headsFirstAdvice, reads.has_value());
+        } else if (!pairs || !reads) {
             addLimit("layout", "describes the two caches by regions that do not match",
                      "Use the same layout and parallelism on both sides.");
+        } else if (!m_rules.resizesHalves && std::ranges::any_of(*pairs, isResizedHalf)) {
+            addLimit("block size", "reads too much of V when decode's blocks are the larger",
+                     "Give both servers the same --block-size.", true);
         }
     }
 

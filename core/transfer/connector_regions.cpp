@@ -116,7 +116,9 @@ private:
             return;
         }
         const bool isPlanar = addressedParts(view).size() > 1;
-        const std::vector<View> halves = splitKeyValue(view);
+        std::vector<View> halves = splitKeyValue(view);
+        if (m_hasState && m_rules.halvesLatentsBesideState)
+            halves.resize(2, view);
         const Bytes page = m_hasRows ? rowView(view).bytesPerBlock() : rowStrideOf(view);
         for (std::size_t index = 0; index < halves.size(); ++index) {
             DescribedRegion region = regionOf(view, isPlanar ? page : page / halves.size());

@@ -72,7 +72,9 @@ struct ConnectorRules {
     bool takesSmallerBlocks = false;   ///< Prefill's kernel block may divide decode's,
     bool resizesGroups = false;        ///< even with several groups,
     bool cutsLatentBlocks = false;     ///< and beside state a latent's blocks may be of any two sizes.
-    bool trimsResizedBlocks = false;   ///< Between blocks of two sizes, it stops at the last token.
+    bool resizesHalves = true;         ///< If not, it miscounts V where K and V are the halves of pages of two sizes.
+    bool halvesLatentsBesideState = false;
+    bool trimsResizedBlocks = false; ///< Between blocks of two sizes, it stops at the last token.
 
     bool checksBackend = false;
     bool checksLayout = false;
