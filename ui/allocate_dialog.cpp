@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "figure/wording.h"
+#include "pipeline/transfer_report.h"
 #include "ui/painting.h"
 #include "ui/preferences.h"
 #include "ui/widgets.h"
@@ -31,19 +32,19 @@ QLabel* remark(const QString& text, const char* name, int indent = 0) {
 
 } // namespace
 
-AllocateDialog::AllocateDialog(const Result& result, const QString& workerProgram, Preferences& preferences,
-                               QWidget* parent)
+AllocateDialog::AllocateDialog(const Result& result, std::optional<Fence> fence, const QString& workerProgram,
+                               Preferences& preferences, QWidget* parent)
     : QDialog(parent),
       m_preferences(preferences),
-      m_scenario(result.scenario),
-      m_needed(result.map.peakBytes()),
+      m_request{.scenario = result.scenario, .fence = fence},
+      m_needed(fence ? Bytes() : result.map.peakBytes()), // Two caches that do not fit are cut.
       m_here{new WorkerClient(workerProgram, this), new QVBoxLayout},
       m_elsewhere{new WorkerClient(workerProgram, this), new QVBoxLayout},
       m_choices(new QButtonGroup(this)),
       m_prefix(new QComboBox),
       m_verify(new QCheckBox("&Verify")),
-      m_start(pushButton("Allocate", "start", true)) {
-    setWindowTitle("Allocate");
+      m_start(pushButton(fence ? "Measure" : "Allocate", "start", true)) {
+    setWindowTitle(m_start->text());
     QPushButton* close = pushButton("Cancel", "close");
     close->setAutoDefault(false);
     auto* buttons = new QHBoxLayout;
@@ -57,9 +58,16 @@ AllocateDialog::AllocateDialog(const Result& result, const QString& workerProgra
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(20, 16, 20, 16);
     layout->setSizeConstraint(QLayout::SetFixedSize);
-    layout->addWidget(
-        plainLabel(toQt("Allocate " + Budgeted(result.map.pool())(m_needed) + " of real memory"), "title"));
-    layout->addWidget(remark("Runs the engine's steps, records the addresses, and frees it all again.", "hint"));
+    if (fence) {
+        m_request.decode = result.transfer->decode.scenario;
+        layout->addWidget(plainLabel("Move one request on real memory", "title"));
+        layout->addWidget(
+            remark("Allocates both caches, with fewer blocks if they do not fit, and frees them again.", "hint"));
+    } else {
+        layout->addWidget(
+            plainLabel(toQt("Allocate " + Budgeted(result.map.pool())(m_needed) + " of real memory"), "title"));
+        layout->addWidget(remark("Runs the engine's steps, records the addresses, and frees it all again.", "hint"));
+    }
     layout->addWidget(plainLabel("This computer", "heading"));
     layout->addLayout(m_here.list);
     layout->addWidget(plainLabel("Behind a command", "heading"));
@@ -159,7 +167,10 @@ void AllocateDialog::showDevices(Place& place, const std::vector<DeviceInfo>& de
 }
 
 AllocateRequest AllocateDialog::request() const {
-    return {m_scenario, m_choices->checkedButton()->property("device").toString().toStdString(), m_verify->isChecked()};
+    AllocateRequest chosen = m_request;
+    chosen.device = m_choices->checkedButton()->property("device").toString().toStdString();
+    chosen.verify = m_verify->isChecked();
+    return chosen;
 }
 
 QString AllocateDialog::prefix() const {

@@ -19,7 +19,9 @@ class AllocateDialog : public QDialog {
     Q_OBJECT
 
 public:
-    AllocateDialog(const Result& result, const QString& workerProgram, Preferences& preferences, QWidget* parent);
+    /// With a fence it is for moving blocks, and the result must have a transfer.
+    AllocateDialog(const Result& result, std::optional<Fence> fence, const QString& workerProgram,
+                   Preferences& preferences, QWidget* parent);
 
     /// What was chosen, once the dialog is accepted.
     [[nodiscard]] AllocateRequest request() const;
@@ -40,7 +42,7 @@ private:
     void clear(Place& place);
 
     Preferences& m_preferences;
-    Scenario m_scenario;
+    AllocateRequest m_request;
     Bytes m_needed;
     Place m_here;
     Place m_elsewhere;

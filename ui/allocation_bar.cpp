@@ -47,7 +47,9 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Prefer
     connect(m_worker, &WorkerClient::allocated, this, [this](const Result& result) {
         hide();
         m_workspace.showAllocation(result);
-        emit ended("Allocated " + toQt(toText(result.map.allocatedBytes())) + ", and freed it again.");
+        emit ended(result.transfer
+                       ? "Measured the moves, and freed the memory again."
+                       : "Allocated " + toQt(toText(result.map.allocatedBytes())) + ", and freed it again.");
     });
     connect(m_worker, &WorkerClient::stalled, m_phase, &QLabel::setText);
     connect(m_worker, &WorkerClient::failed, this, [this](const QString& message) {
@@ -56,8 +58,8 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Prefer
     });
 }
 
-void AllocationBar::chooseDevice() {
-    auto* dialog = new AllocateDialog(*m_workspace.result(), m_workerProgram, m_preferences, window());
+void AllocationBar::chooseDevice(const Result& result, std::optional<Fence> fence) {
+    auto* dialog = new AllocateDialog(result, fence, m_workerProgram, m_preferences, window());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &QDialog::accepted, this, [this, dialog] { start(dialog->request(), dialog->prefix()); });
     connect(dialog, &QDialog::finished, window(), &QWidget::activateWindow);

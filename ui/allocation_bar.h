@@ -1,5 +1,7 @@
 #pragma once
 
+#include "transfer/pool_trial.h"
+
 #include <QWidget>
 
 class QLabel;
@@ -11,6 +13,7 @@ class Preferences;
 class WorkerClient;
 class Workspace;
 struct AllocateRequest;
+struct Result;
 
 /// Runs an allocation, and shows its progress beside a button that cancels it. Hidden while none runs.
 class AllocationBar : public QWidget {
@@ -19,8 +22,8 @@ class AllocationBar : public QWidget {
 public:
     AllocationBar(Workspace& workspace, QString workerProgram, Preferences& preferences);
 
-    /// Opens the dialog that starts one.
-    void chooseDevice();
+    /// Opens the dialog that starts one. With a fence, the result's transfer is measured.
+    void chooseDevice(const Result& result, std::optional<Fence> fence = std::nullopt);
 
 signals:
     void ended(const QString& message);

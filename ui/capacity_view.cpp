@@ -171,9 +171,7 @@ void CapacityView::paintEvent(QPaintEvent* event) {
 }
 
 void CapacityView::resizeEvent(QResizeEvent* event) {
-    const int height = m_bar->sizeHint().height();
-    setViewportMargins(0, height, 0, 0);
-    m_bar->setGeometry(0, 0, viewport()->width(), height);
+    placeBar(*m_bar);
     redrawChart();
     SceneView::resizeEvent(event);
 }

@@ -51,9 +51,7 @@ Scene CompareView::draw(const Result& /*result*/, double width) {
 }
 
 void CompareView::resizeEvent(QResizeEvent* event) {
-    const int height = m_bar->sizeHint().height();
-    setViewportMargins(0, height, 0, 0);
-    m_bar->setGeometry(0, 0, viewport()->width(), height);
+    placeBar(*m_bar);
     SceneView::resizeEvent(event);
 }
 

@@ -61,6 +61,12 @@ void SceneView::redraw() {
     viewport()->update();
 }
 
+void SceneView::placeBar(QWidget& bar) {
+    const int height = bar.sizeHint().height();
+    setViewportMargins(0, height, 0, 0);
+    bar.setGeometry(0, 0, viewport()->width(), height);
+}
+
 QPointF SceneView::toScene(QPointF inViewport) const {
     return inViewport + QPointF(0, verticalScrollBar()->value());
 }

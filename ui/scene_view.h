@@ -39,6 +39,8 @@ protected:
     [[nodiscard]] virtual Scene wholeScene() { return scene(); }
 
     void redraw();
+    /// Keeps a row of controls above the figure. Call it when the view is resized.
+    void placeBar(QWidget& bar);
     [[nodiscard]] Workspace& workspace() const { return m_workspace; }
     [[nodiscard]] QPointF toScene(QPointF inViewport) const;
 

@@ -5,6 +5,7 @@
 #include "ui/layout_views.h"
 #include "ui/map_view.h"
 #include "ui/overview_view.h"
+#include "ui/transfer_view.h"
 
 namespace kvatlas {
 
@@ -12,7 +13,8 @@ namespace kvatlas {
 [[nodiscard]] inline std::vector<QWidget*> makeViews(Workspace& workspace) {
     return {
         new OverviewView(workspace), new MapView(workspace),      new StridesView(workspace),
-        new SharingView(workspace),  new CapacityView(workspace), new CompareView(workspace),
+        new SharingView(workspace),  new CapacityView(workspace), new TransferView(workspace),
+        new CompareView(workspace),
     };
 }
 

@@ -11,6 +11,7 @@
 #include "ui/map_view.h"
 #include "ui/painting.h"
 #include "ui/table_panel.h"
+#include "ui/transfer_view.h"
 #include "ui/widgets.h"
 
 #include <QActionGroup>
@@ -119,9 +120,12 @@ void MainWindow::makeResultCommands() {
     m_resultActions += compare;
     m_header->addButton(makeButton("Compare", "pin", compare));
 
-    m_allocate = makeAction("Allocate", "Ctrl+R", [this] { m_allocation->chooseDevice(); });
+    m_allocate = makeAction("Allocate", "Ctrl+R", [this] { m_allocation->chooseDevice(*m_workspace.result()); });
     m_allocate->setToolTip("Allocate this layout on real memory");
     m_header->addButton(makeButton("Allocate…", "allocate", m_allocate));
+    auto* transfer = m_views->findChild<TransferView*>();
+    connect(transfer, &TransferView::measurementWanted, this,
+            [this, transfer](Fence fence) { m_allocation->chooseDevice(*transfer->shown(), fence); });
 }
 
 void MainWindow::makeViewCommands(QMenu& menu) {
@@ -214,10 +218,12 @@ void MainWindow::chooseExport(const ExportFormat& format) {
     dialog->setDefaultSuffix(format.suffix);
     const QString stem = toQt(m_workspace.result()->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
     dialog->selectFile(QString("%1-kv.%2").arg(stem, format.suffix));
-    // What is exported is what is on show: a comparison, if that view is.
+    // What is exported is what is on show: a comparison or a transfer, if that view is.
+    auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget());
     const auto before = m_views->currentWidget()->objectName() == "compare" ? m_workspace.pinned() : nullptr;
     connect(dialog, &QFileDialog::fileSelected, this,
-            [this, &format, before, result = m_workspace.result()](const QString& name) {
+            [this, &format, before,
+             result = transfer != nullptr ? transfer->shown() : m_workspace.result()](const QString& name) {
                 try {
                     writeFile(pathOf(name),
                               exportReport(before ? compare(before, result) : Reported(result), format.format));

@@ -27,4 +27,10 @@ std::unique_ptr<Device> openDevice(std::string_view id) {
     return openCudaDevice(static_cast<int>(*index));
 }
 
+AllocateOptions::AllocateOptions(std::vector<std::string>& words)
+    : device(takeOption(words, "--allocate")), verify(takeSwitch(words, "--verify")) {
+    if (verify && !device)
+        throw InputError("--verify needs real memory: add --allocate host or --allocate cuda");
+}
+
 } // namespace kvatlas::cli

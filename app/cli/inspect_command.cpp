@@ -1,40 +1,13 @@
-#include "base/text.h"
 #include "commands.h"
 #include "devices.h"
 #include "document/document.h"
 #include "output.h"
 #include "pipeline/inspect.h"
+#include "progress_line.h"
 #include "source/arguments.h"
-#include "source/options.h"
-
-#include <algorithm>
-#include <fmt/core.h>
-#include <unistd.h>
 
 namespace kvatlas::cli {
 namespace {
-
-/// One line on standard error that rewrites itself, when that is a terminal.
-class ProgressLine {
-public:
-    ProgressLine() = default;
-    ProgressLine(const ProgressLine&) = delete;
-    ProgressLine& operator=(const ProgressLine&) = delete;
-    ~ProgressLine() { std::fprintf(stderr, "%*s%s", static_cast<int>(m_width), "", m_width > 0 ? "\r" : ""); }
-
-    void show(const Progress& progress) {
-        if (!m_isTerminal)
-            return;
-        const std::string text =
-            fmt::format("{} {} of {}", progress.phase, toText(progress.done), toText(progress.total));
-        m_width = std::max(m_width, text.size());
-        std::fprintf(stderr, "%-*s\r", static_cast<int>(m_width), text.c_str());
-    }
-
-private:
-    bool m_isTerminal = isatty(STDERR_FILENO) != 0;
-    std::size_t m_width = 0;
-};
 
 Result resultOn(OpenedSource opened, const std::optional<std::string>& deviceId, bool verify) {
     if (!deviceId)
@@ -51,13 +24,9 @@ Result resultOn(OpenedSource opened, const std::optional<std::string>& deviceId,
 
 ExitStatus runInspect(Words words) {
     const Output output(words);
-    const std::optional<std::string> deviceId = takeOption(words, "--allocate");
-    const bool verify = takeSwitch(words, "--verify");
-    if (verify && !deviceId)
-        throw InputError("--verify needs real memory: add --allocate host or --allocate cuda");
-
-    const auto result =
-        std::make_shared<const Result>(resultOn(openArguments(words, processEnvironment()), deviceId, verify));
+    const AllocateOptions allocation(words);
+    const auto result = std::make_shared<const Result>(
+        resultOn(openArguments(words, processEnvironment()), allocation.device, allocation.verify));
     return output.deliver(result, worstSeverity(*result));
 }
 

@@ -41,8 +41,10 @@ SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for sta
   --accessor PRESET          check a consumer that finds blocks by dense, storage, kernel-block or
                              strided addressing
   --registered PRESET        check ranges that a connector would register by such a rule
-  --allocate host|cuda[:N]   really allocate the cache
+  --allocate host|cuda[:N]   really allocate the cache; for transfer, move and time its blocks too
   --verify                   then write through every view and read back
+  --fence F                  for transfer --allocate: what a save to the block pool waits for;
+                             none, first-layer, per-layer (default) or step
   --format F                 text (default), json, md, csv, svg, html, png or pdf
   -o FILE                    write there, in the format of its extension; may be repeated
   --fail-on error|warning    exit with 1 on such a finding; for compare, one that is new or worse

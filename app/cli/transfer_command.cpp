@@ -1,14 +1,35 @@
 #include "commands.h"
+#include "devices.h"
 #include "document/open_transfer.h"
 #include "output.h"
+#include "pipeline/measure_moves.h"
+#include "progress_line.h"
 #include "source/arguments.h"
+#include "source/options.h"
 
 namespace kvatlas::cli {
 
 ExitStatus runTransfer(Words words) {
     const Output output(words);
-    const auto result = std::make_shared<const Result>(openTransfer(std::move(words), processEnvironment()));
-    return output.deliver(result, worstSeverity(*result));
+    const AllocateOptions allocation(words);
+    MoveOptions options{.verify = allocation.verify};
+    if (const std::optional<std::string> name = takeOption(words, "--fence")) {
+        const std::optional<Fence> fence = fromName<Fence>(*name);
+        if (!fence)
+            throw badOptionValue("--fence", *name, "none, first-layer, per-layer or step");
+        if (!allocation.device)
+            std::fputs("kvatlas: the fence is not tried without --allocate host or --allocate cuda\n", stderr);
+        options.fence = *fence;
+    }
+
+    Result result = openTransfer(std::move(words), processEnvironment());
+    if (allocation.device) {
+        ProgressLine line;
+        result = measureMoves(std::move(result), *openDevice(*allocation.device), options,
+                              [&](const Progress& progress) { line.show(progress); });
+    }
+    const Severity worst = worstSeverity(result);
+    return output.deliver(std::make_shared<const Result>(std::move(result)), worst);
 }
 
 } // namespace kvatlas::cli

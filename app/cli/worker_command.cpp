@@ -3,6 +3,8 @@
 #include "devices.h"
 #include "document/worker_protocol.h"
 #include "pipeline/inspect.h"
+#include "pipeline/measure_moves.h"
+#include "pipeline/transfer.h"
 
 #include <array>
 #include <chrono>
@@ -37,7 +39,11 @@ WorkerMessage answer(const WorkerRequest& request) {
         nextReport = Clock::now() + std::chrono::milliseconds(30);
         writeStandardOutput(encodeMessage(progress));
     };
-    return inspectOn(allocation->scenario, *openDevice(allocation->device), allocation->verify, report);
+    const std::unique_ptr<Device> device = openDevice(allocation->device);
+    if (allocation->fence)
+        return measureMoves(planTransfer(allocation->scenario, allocation->decode), *device,
+                            {*allocation->fence, allocation->verify}, report);
+    return inspectOn(allocation->scenario, *device, allocation->verify, report);
 }
 
 } // namespace

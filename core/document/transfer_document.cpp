@@ -24,6 +24,8 @@ Output runTotalsOf(const OrderedRuns& runs) {
 Output fromTransfer(const TransferReport& report) {
     Output out = runTotalsOf(report.runs);
     out["decode_rank"] = report.decode.plan.rank;
+    if (report.measured)
+        out["stale_blocks"] = report.measured->pool ? Output(report.measured->pool->staleBlocks) : Output();
     out.update(Writer::from(report));
     if (report.otherOrder) {
         Output other = runTotalsOf(*report.otherOrder);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "document/fields.h"
+#include "document/move_fields.h"
 #include "pipeline/transfer_report.h"
 
 namespace kvatlas::json {
@@ -68,6 +68,7 @@ void fields(auto& io, Is<TransferReport> auto& report) {
     io("registered", report.registered);
     fields(io, report.runs);
     io("other_order", report.otherOrder);
+    io("measured", report.measured);
 }
 
 } // namespace kvatlas::json

@@ -33,11 +33,13 @@ ModelConfig parseLine(std::string_view line) {
 
 std::string encodeRequest(const WorkerRequest& request) {
     const auto* allocation = std::get_if<AllocateRequest>(&request);
-    json::Writer out = lineOf(allocation != nullptr ? "allocate" : "list_devices");
+    json::Writer out = lineOf(allocation == nullptr ? "list_devices" : allocation->fence ? "transfer" : "allocate");
     if (allocation != nullptr) {
         out("device", allocation->device);
         out("verify", allocation->verify);
         out("scenario", allocation->scenario);
+        out("fence", allocation->fence);
+        out("decode", allocation->decode);
     }
     return json::toLines(out.members, -1);
 }
@@ -62,11 +64,15 @@ WorkerRequest decodeRequest(std::string_view line) {
     const auto type = in.member("type").as<std::string>();
     if (type == "list_devices")
         return ListDevicesRequest();
-    in.member("type").expect(type == "allocate", "allocate or list_devices");
+    in.member("type").expect(type == "allocate" || type == "transfer", "allocate, transfer or list_devices");
     AllocateRequest request;
     in("device", request.device);
     in("verify", request.verify);
     in("scenario", request.scenario);
+    if (type == "transfer") {
+        request.fence = in.member("fence").as<Fence>();
+        in("decode", request.decode);
+    }
     return request;
 }
 

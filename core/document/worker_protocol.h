@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "pipeline/result.h"
+#include "transfer/pool_trial.h"
 
 #include <variant>
 
@@ -15,6 +16,8 @@ struct AllocateRequest {
     Scenario scenario;
     std::string device; ///< A DeviceInfo's id.
     bool verify = false;
+    std::optional<Fence> fence;     ///< If set, a request is moved to a second cache and saved behind this fence.
+    std::optional<Scenario> decode; ///< That second cache's, unless it follows from the scenario.
 };
 
 using WorkerRequest = std::variant<ListDevicesRequest, AllocateRequest>;

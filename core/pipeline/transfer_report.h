@@ -2,6 +2,7 @@
 
 #include "analysis/transfer_rules.h"
 #include "pipeline/result.h"
+#include "transfer/measured_moves.h"
 #include "transfer/pairing.h"
 
 namespace kvatlas {
@@ -24,6 +25,7 @@ struct TransferReport {
     std::vector<RankShare> shares; ///< For every decode rank of the shown one's pipeline stage.
     std::vector<Incompatibility> incompatibilities;
     std::vector<Note> notes;
+    std::optional<MeasuredMoves> measured; ///< Only after a run on real memory.
 };
 
 } // namespace kvatlas

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "pipeline/transfer.h"
 #include "source/arguments.h"
+#include "source/shell_words.h"
 
 #include <fmt/core.h>
 #include <set>
@@ -32,6 +33,31 @@ std::string transferHeadline(const TransferReport& report) {
                        counted(totals.runs, report.runs.isSupported ? "descriptor" : "run"));
 }
 
+std::string measuringWords(const Result& result) {
+    const std::optional<MeasuredMoves>& moves = result.transfer->measured;
+    if (!moves)
+        return "";
+    return fmt::format(" --allocate {}{}{}", quoteWord(moves->device.id),
+                       moves->pool ? fmt::format(" --fence {}", nameOf(moves->pool->fence)) : "",
+                       result.verification ? " --verify" : "");
+}
+
+std::string measuredText(const MeasuredMoves& moves) {
+    std::vector<std::string> parts;
+    if (const std::optional<RequestCopy>& copy = moves.copy) {
+        const bool isRight = copy->wronglyCopied().isZero() && copy->wrongInViews.isZero();
+        parts.push_back(fmt::format("{} moved between two caches, {}", toText(copy->moved.bytes),
+                                    isRight ? "and every byte arrived" : "but not every byte arrived"));
+    }
+    if (const std::optional<PoolRecord>& pool = moves.pool) {
+        parts.push_back(fmt::format("with --fence {}, {} of {} came back from the block pool stale",
+                                    nameOf(pool->fence), pool->staleBlocks == 0 ? "none" : grouped(pool->staleBlocks),
+                                    counted(pool->blocks, "block")));
+    }
+    return fmt::format("On {}: {}.", moves.device.id,
+                       parts.empty() ? "the caches have no block to move" : joined(parts, "; "));
+}
+
 } // namespace
 
 void leadWithTransfer(Verdict& verdict, const Result& result) {
@@ -42,6 +68,8 @@ void leadWithTransfer(Verdict& verdict, const Result& result) {
     if (report.decode.refusal && !report.runs.lanes.empty())
         verdict.details.insert(verdict.details.begin(),
                                "The decode server does not start. " + report.decode.refusal->message);
+    if (report.measured)
+        verdict.details.insert(verdict.details.begin(), measuredText(*report.measured));
     for (const Note& note : report.notes) {
         if (note.kind == NoteKind::Unmodelled)
             verdict.caveats.push_back(note.text);
@@ -83,13 +111,13 @@ std::vector<std::string> transferCommands(const Result& result) {
         Scenario prefill = result.scenario;
         prefill.decodeTp.reset();
         return {commandLine(prefill) + " -o prefill.json", commandLine(decode) + " -o decode.json",
-                "kvatlas transfer prefill.json decode.json"};
+                "kvatlas transfer prefill.json decode.json" + measuringWords(result)};
     }
     const Count rank = decode.rank.value_or(0);
     constexpr std::string_view inspecting = "kvatlas inspect ";
     std::string command = commandLine(result.scenario);
     command.replace(command.find(inspecting), inspecting.size(), "kvatlas transfer ");
-    return {command + (rank > 0 ? fmt::format(" --decode-rank {}", rank) : "")};
+    return {command + (rank > 0 ? fmt::format(" --decode-rank {}", rank) : "") + measuringWords(result)};
 }
 
 } // namespace kvatlas

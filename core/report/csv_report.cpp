@@ -3,6 +3,7 @@
 #include "figure/compare_wording.h"
 #include "figure/view_form.h"
 #include "pipeline/outlook.h"
+#include "pipeline/transfer_wording.h"
 #include "report/reports.h"
 #include "source/arguments.h"
 
@@ -82,6 +83,45 @@ void writeVerdict(const Verdict& verdict, const auto& write) {
     write("assumptions", verdict.assumptions);
 }
 
+void writeTransferRows(Sheet& sheet, const TransferReport& report) {
+    std::string_view section = "transfer";
+    const auto write = [&](std::string_view name, const auto& value, std::string_view detail = "") {
+        sheet.row(section, name, value, "", "", "", "", "", detail);
+    };
+    write("regions", report.regions, report.connector);
+    if (const RunTotals totals = totalsOf(report.runs.lanes); totals.runs > 0) {
+        write("descriptors", totals.runs, report.runs.order);
+        write("bytes", totals.bytes);
+    }
+    if (report.otherOrder)
+        write("descriptors_in_other_order", totalsOf(report.otherOrder->lanes).runs, report.otherOrder->order);
+    for (const RankShare& share : report.shares) {
+        write("share_bytes", share.bytes,
+              fmt::format("decode rank {} from prefill rank {}: {}", share.decodeRank, share.prefillRank,
+                          shareText(share)));
+    }
+    if (!report.measured)
+        return;
+    const MeasuredMoves& moves = *report.measured;
+    const auto whole = [](double value) { return static_cast<Count>(std::clamp(value, 0.0, 1e18)); };
+    section = "measured";
+    if (moves.copy) {
+        write("copied_bytes", moves.copy->moved.bytes, moves.device.id);
+        for (const MoveTiming& timing : moves.copy->moved.timings)
+            write("copy_nanoseconds", whole(timing.seconds * 1e9), nameOf(timing.method));
+    }
+    for (const CurvePoint& point : moves.curve.points) {
+        write("bytes_per_second", whole(point.bytesPerSecond),
+              fmt::format("{}, in runs of {} bytes", nameOf(point.method), point.runLength.count()));
+    }
+    if (moves.update) {
+        write("updated_bytes", moves.update->bytes);
+        write("update_nanoseconds", whole(moves.update->seconds * 1e9));
+    }
+    if (moves.pool)
+        write("stale_blocks", moves.pool->staleBlocks, nameOf(moves.pool->fence));
+}
+
 std::string_view marked(bool isEstimate) {
     return isEstimate ? "yes" : "";
 }
@@ -101,7 +141,7 @@ std::string csvReport(const Result& result) {
     writeText("model", result.scenario.modelName);
     writeText("engine", result.plan.engine);
     writeText("provenance", nameOf(map.provenance()));
-    writeText("command", commandLine(result.scenario));
+    writeText("command", result.transfer ? joined(transferCommands(result), " && ") : commandLine(result.scenario));
     for (const Total& total : totalsOf(result))
         sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
     if (const std::optional<Capacity> capacity = capacityOf(map.pool(), map.pool().requestLength)) {
@@ -123,6 +163,8 @@ std::string csvReport(const Result& result) {
         sheet.row("torch", "reserved_bytes", result.torch->reserved, "", "", "", "", "", "");
         sheet.row("torch", "allocated_bytes", result.torch->allocated, "", "", "", "", "", "");
     }
+    if (result.transfer)
+        writeTransferRows(sheet, *result.transfer);
     for (const SkippedRule& rule : result.review.skipped)
         sheet.row("skipped_rule", rule.rule, "", "", "", "", "", "", rule.reason);
     for (const Finding& finding : result.review.findings) {

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 #include "figure/descriptor_facts.h"
+#include "figure/move_wording.h"
+#include "figure/transfer_figure.h"
 #include "pipeline/transfer_wording.h"
 
 namespace kvatlas {
@@ -23,8 +25,16 @@ void addTransfer(Outline& outline, const Result& result) {
     if (!result.transfer)
         return;
     addFacts(outline, "Transfer", transferFacts(result), Part::Rank::Main);
+    const auto addPicture = [&](std::function<Scene(double)> draw) {
+        outline.parts.push_back({"", Picture{std::move(draw)}, Part::Rank::Main});
+    };
+    addPicture([&result](double width) { return plannedTransferFigure(result, width); });
     if (!result.transfer->shares.empty())
         outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main});
+    if (const std::optional<MeasuredMoves>& moves = result.transfer->measured) {
+        addFacts(outline, "Moved on real memory", moveFacts(*result.transfer), Part::Rank::Main);
+        addPicture([&moves](double width) { return measuredMovesFigure(*moves, width).scene; });
+    }
     Bullets remarks;
     for (const Note& note : result.transfer->notes) {
         if (note.kind == NoteKind::Remark)

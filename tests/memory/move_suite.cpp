@@ -6,6 +6,7 @@
 #include "transfer/copy_blocks.h"
 #include "transfer/copy_runs.h"
 #include "transfer/pool_trial.h"
+#include "transfer/request_copy.h"
 #include "transfer/update.h"
 #include "transfer/update_trial.h"
 
@@ -16,6 +17,15 @@ namespace kvatlas {
 namespace {
 
 using Image = std::vector<std::byte>;
+
+/// Half of each 2 KiB block of K and of V, as a connector reads it that takes the heads to lie outermost.
+RunLane halfOfEachBlock(Count half, Count blocks, Count prefillBlocks, Count decodeBlocks) {
+    return {.from = {.offset = KiB * half, .blockStride = KiB * 2},
+            .to = {.blockStride = KiB},
+            .steps = blocks,
+            .length = KiB,
+            .repeats = {{2, KiB * 2 * prefillBlocks, KiB * decodeBlocks}}};
+}
 
 Image randomImage(Count size) {
     std::mt19937 random(size);
@@ -154,6 +164,42 @@ void MoveSuite::catchesRunsThatLandOnEachOther() {
     for (const MoveTiming& timing : record.timings)
         QVERIFY(Bytes(240) < timing.wrong && timing.wrong <= Bytes(256));
     QVERIFY(to + Bytes(768) <= *record.firstWrong && *record.firstWrong < to + KiB);
+}
+
+void MoveSuite::checksACopyThroughTheViews_data() {
+    QTest::addColumn<bool>("headsFirst");
+    QTest::addColumn<Count>("half");
+    QTest::addColumn<Count>("wrongCells");
+    QTest::newRow("HND, the rank's own head") << true << Count{1} << Count{0};
+    QTest::newRow("HND, the other rank's head") << true << Count{0} << Count{16};
+    // The second half is both heads of tokens 8 to 15, and only its last cell belongs where it lands.
+    QTest::newRow("NHD, split by tokens") << false << Count{1} << Count{15};
+}
+
+void MoveSuite::checksACopyThroughTheViews() {
+    QFETCH(bool, headsFirst);
+    QFETCH(Count, half);
+    QFETCH(Count, wrongCells);
+    const LiveCache wide(recipes::layered(1, 6, {.headsFirst = headsFirst}), *m_device, {});
+    const LiveCache narrow(recipes::layered(1, 9, {.heads = 1}), *m_device, {});
+    const RunLane lane = halfOfEachBlock(half, 3, 6, 9);
+    const RequestCopy copy = copyRequest(*m_device, {wide.map(), narrow.map(), 1, 2, 1}, {&lane, 1}, {}).value();
+    QCOMPARE(copy.wronglyCopied(), Bytes());
+    QCOMPARE(copy.checkedInViews, KiB * 6);
+    // Cells of 64 bytes, in K and V of three blocks. Two bytes of noise agree once in 128 times.
+    const Bytes wrong = Bytes(64) * wrongCells * 6;
+    QVERIFY(wrong - wrong / 32 <= copy.wrongInViews && copy.wrongInViews <= wrong);
+}
+
+void MoveSuite::copiesTheBlocksThatFit() {
+    const LiveCache wide(recipes::layered(1, 6, {.headsFirst = true}), *m_device, {});
+    const LiveCache narrow(recipes::layered(1, 9, {.heads = 1}), *m_device, {});
+    const CachePair caches{wide.map(), narrow.map(), 1, 2, 0};
+    RunLane lane = halfOfEachBlock(0, 100, 6, 9);
+    QCOMPARE(copyRequest(*m_device, caches, {&lane, 1}, {}).value().moved.runs, 2 * 5U);
+    QCOMPARE(copyRequest(*m_device, caches, {&lane, 1}, {}, 7).value().moved.runs, 2 * 3U);
+    lane.to.offset = KiB * 8; // Id 1 would end past the buffer.
+    QVERIFY(!copyRequest(*m_device, caches, {&lane, 1}, {}));
 }
 
 void MoveSuite::measuresEveryRunLength() {

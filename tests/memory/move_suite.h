@@ -20,6 +20,9 @@ private slots:
     void gathersMoreRunsThanItsListsHold();
     void movesAndChecksRuns();
     void catchesRunsThatLandOnEachOther();
+    void checksACopyThroughTheViews_data();
+    void checksACopyThroughTheViews();
+    void copiesTheBlocksThatFit();
     void measuresEveryRunLength();
 
     void updatesEveryStrideOrder_data();

@@ -266,7 +266,7 @@ private slots:
 
     void everyViewAndTheCommandLineCanBeCopied() {
         MapDesk desk(denseWords);
-        for (const int key : {Qt::Key_1, Qt::Key_2, Qt::Key_3, Qt::Key_4, Qt::Key_5, Qt::Key_6}) {
+        for (const int key : {Qt::Key_1, Qt::Key_2, Qt::Key_3, Qt::Key_4, Qt::Key_5, Qt::Key_6, Qt::Key_7}) {
             QApplication::clipboard()->clear();
             desk.pressControl(key);
             desk.pressControl(Qt::Key_C);

@@ -1,8 +1,10 @@
 #include "document/document.h"
 #include "support/desk.h"
 #include "support/results.h"
+#include "support/scenes.h"
 #include "ui/exporting.h"
 #include "ui/overview_view.h"
+#include "ui/transfer_view.h"
 
 #include <QAccessible>
 #include <QCheckBox>
@@ -253,6 +255,45 @@ private slots:
         QCOMPARE(desk.selection().block.value(), 3U);
         desk.typeFlags(" ");
         QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
+    }
+
+    void transferDrawsBothOrdersAndExportsThem() {
+        Desk desk(smallWords);
+        desk.pressControl(Qt::Key_6);
+        auto& view = desk.find<TransferView>();
+        // 16 blocks of K and V in 32 layers.
+        QVERIFY(view.isVisible() && says(view.scene(), "1,024 runs of 32 KiB"));
+        QTest::keyClick(&desk.find<QComboBox>("decodeTp"), Qt::Key_Down);
+        QVERIFY(desk.flags().contains("--decode-tp 2"));
+        QVERIFY(says(view.scene(), "1,024 runs of 16 KiB") && says(view.scene(), "16,384 runs of 1 KiB"));
+        QVERIFY(says(view.scene(), "16 MiB from prefill 0"));
+        QVERIFY(says(view.scene(), "not measured") && !says(view.scene(), "GB/s"));
+        QCOMPARE(flawIn(view.scene()), std::string());
+
+        const QString path = desk.folder.filePath("transfer.json");
+        desk.pressControl(Qt::Key_S);
+        desk.answerFileDialog(path);
+        QCOMPARE(openSource(path.toStdString()).saved->transfer->decode.plan.tensorParallel, 2U);
+        desk.typeFlags(" --decode-tp 3");
+        QVERIFY(!says(view.scene(), "1,024 runs"));
+    }
+
+    void transferMeasuresThroughAChild() {
+        Desk desk(smallWords);
+        desk.pressControl(Qt::Key_6);
+        auto& view = desk.find<TransferView>();
+        desk.find<QComboBox>("fence").setCurrentText("first-layer");
+        desk.click("measure");
+        QTRY_VERIFY_WITH_TIMEOUT(desk.find<QPushButton>("start").isEnabled(), 30'000);
+        desk.click("start");
+        QTRY_VERIFY_WITH_TIMEOUT(desk.result().transfer, 60'000);
+        QCOMPARE(desk.result().review.findings.at(0).rule, std::string("stale-blocks"));
+        QVERIFY(says(view.scene(), "16 blocks saved before the write") && says(view.scene(), "GB/s"));
+        QVERIFY(areaOf(view.scene(), Ink::Collision) > 0);
+        QCOMPARE(flawIn(view.scene()), std::string());
+        desk.focus();
+        desk.typeFlags(" ");
+        QVERIFY(says(view.scene(), "not measured") && areaOf(view.scene(), Ink::Collision) == 0);
     }
 
     void allocatesBehindAPrefix() {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "figure/scene.h"
+#include "pipeline/transfer_report.h"
+
+namespace kvatlas {
+
+/// A row for each decode rank, with what it reads from each prefill rank laid along the model's heads. Returns the y
+/// below.
+double drawRankShares(Scene& scene, double y, const TransferReport& report);
+
+} // namespace kvatlas

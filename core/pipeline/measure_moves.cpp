@@ -1,0 +1,136 @@
+#include "pipeline/measure_moves.h"
+
+#include "analysis/move_rules.h"
+#include "engine/packed/packed_plan.h"
+#include "engine/planner.h"
+#include "memory/allocate.h"
+#include "memory/device.h"
+#include "memory/verify.h"
+#include "pipeline/inspect.h"
+#include "pipeline/recorded.h"
+#include "pipeline/transfer.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+Recipe recipeToAllocate(const Scenario& scenario) {
+    if (std::optional<Recipe> recorded = scenario.recording ? recipeOfRecording(scenario) : std::nullopt)
+        return std::move(*recorded);
+    const Scenario own = withoutRecording(scenario);
+    return (own.strategy == Strategy::Packed ? planPacked(own) : planCache(own)).recipe;
+}
+
+Result inspectAllocated(const Scenario& scenario, Outcome outcome) {
+    Result result = inspect(scenario);
+    if (!scenario.recording) {
+        result.map = withConsumers(std::move(outcome.map), result.map.consumers());
+        result.review = reviewMap(result.map);
+    }
+    result.allocation = std::move(outcome.allocation);
+    result.verification = std::move(outcome.verification);
+    return result;
+}
+
+Scenario withBlockCount(Scenario scenario, std::optional<Count> blocks) {
+    if (blocks)
+        scenario.flags.insert(scenario.flags.end(), {"--num-gpu-blocks-override", std::to_string(*blocks)});
+    return scenario;
+}
+
+/// Each cache is sized to fill a card, so two seldom fit on one. Fewer blocks leave every run as it is.
+std::optional<Count> blocksToCutTo(const Result& prefill, const Result& decode, Bytes free) {
+    constexpr Bytes forTrials = GiB;
+    if (prefill.map.peakBytes() + decode.map.peakBytes() + forTrials <= free)
+        return std::nullopt;
+    Bytes perBlock;
+    Count wanted = 0;
+    Count most = UINT64_MAX;
+    for (const Result* side : {&prefill, &decode}) {
+        const Pool& pool = side->map.pool();
+        if (side->scenario.recording || pool.numBlocks == 0)
+            return std::nullopt;
+        perBlock += side->map.peakBytes() / pool.numBlocks;
+        wanted = std::max(wanted, checkedProduct(pool.blocksPerRequest(pool.requestLength) + 1, 2U));
+        most = std::min(most, pool.numBlocks);
+    }
+    return std::max<Count>(std::min({wanted, most, free / 2 / std::max(perBlock, Bytes(1))}), 2);
+}
+
+std::optional<RequestCopy> copyBetween(Device& device, const Result& prefill, const MemoryMap& prefillCache,
+                                       const MemoryMap& decodeCache, const ProgressSink& progress) {
+    const PlanReport& from = prefill.plan;
+    const PlanReport& to = prefill.transfer->decode.plan;
+    std::vector<RunLane> lanes = prefill.transfer->runs.lanes;
+    std::erase_if(lanes, [&](const RunLane& lane) {
+        return lane.prefillRank / from.tensorParallel != from.rank / from.tensorParallel;
+    });
+    return copyRequest(device,
+                       {prefillCache, decodeCache, from.tensorParallel, to.tensorParallel, to.rank % to.tensorParallel},
+                       lanes, progress);
+}
+
+void runTrials(MeasuredMoves& moves, Device& device, const Result& planned, const MemoryMap& cache, Fence fence,
+               const ProgressSink& progress) {
+    const PlanReport& plan = planned.plan;
+    UpdateOptions update;
+    update.maxRequests = std::max<Count>(plan.maxSequences.value_or(update.maxRequests), 1);
+    update.slicesPerBlock = std::max<Count>(plan.slicesPerBlock.value_or(update.slicesPerBlock), 1);
+    moves.update = runUpdate(device, cache, update, progress);
+    const PoolRank rank{planned.scenario.modelName, plan.rank % plan.tensorParallel, plan.rank / plan.tensorParallel};
+    moves.pool = runPool(device, cache, {.rank = rank, .fence = fence, .tokens = planned.transfer->tokens}, progress);
+}
+
+Result withMoves(Result result, MeasuredMoves moves) {
+    std::vector<Finding>& findings = result.review.findings;
+    const std::vector<Finding> found = reviewMoves(result.map, moves);
+    findings.insert(std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
+                    found.begin(), found.end());
+    TransferReport report = *result.transfer;
+    report.measured = std::move(moves);
+    result.transfer = std::make_shared<const TransferReport>(std::move(report));
+    return result;
+}
+
+} // namespace
+
+Result measureMoves(Result planned, Device& device, const MoveOptions& options, const ProgressSink& progress) {
+    if (planned.transfer->measured || planned.allocation)
+        planned = planTransfer(planned.scenario, planned.transfer->decode.scenario);
+    const Result& reader = planned.transfer->decode;
+    for (const Result* side : {&std::as_const(planned), &reader}) {
+        if (side->map.views().empty()) {
+            throw InputError(fmt::format("there are no blocks to move: the {} side has no cache to allocate. Without "
+                                         "--allocate, the report says why",
+                                         side == &reader ? "decode" : "prefill"));
+        }
+    }
+    MeasuredMoves moves{.device = device.describe()};
+    moves.cutToBlocks = blocksToCutTo(planned, reader, moves.device.free);
+    const Scenario sending = withBlockCount(planned.scenario, moves.cutToBlocks);
+    const Scenario receiving = withBlockCount(reader.scenario, moves.cutToBlocks);
+
+    Result allocated;
+    {
+        const LiveCache source(recipeToAllocate(sending), device, progress);
+        Outcome outcome = source.outcome();
+        if (options.verify)
+            outcome.verification = verifyMap(source.map(), device, progress);
+        {
+            const LiveCache target(recipeToAllocate(receiving), device, progress);
+            allocated = withTransfer(inspectAllocated(sending, std::move(outcome)),
+                                     inspectAllocated(receiving, target.outcome()));
+            moves.copy = copyBetween(device, allocated, source.map(), target.map(), progress);
+        }
+        runTrials(moves, device, planned, source.map(), options.fence, progress);
+    }
+    moves.curve = measureCurve(device, progress);
+    if (!moves.cutToBlocks)
+        return withMoves(std::move(allocated), std::move(moves));
+    planned.verification = allocated.verification;
+    return withMoves(std::move(planned), std::move(moves));
+}
+
+} // namespace kvatlas
