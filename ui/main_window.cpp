@@ -1,6 +1,5 @@
 #include "ui/main_window.h"
 
-#include "source/samples.h"
 #include "ui/advice_panel.h"
 #include "ui/adviser.h"
 #include "ui/allocation_bar.h"
@@ -109,8 +108,8 @@ void MainWindow::followWorkspace() {
             [this] { setWindowTitle(toQt(printable(m_workspace.scenario()->modelName)) + " – kvatlas"); });
     connect(&m_workspace, &Workspace::opened, this, [this] {
         const std::string& source = m_workspace.openedFrom();
-        if (!source.starts_with(samplePrefix) && source != "-")
-            m_preferences.noteUse("recent", QFileInfo(QFile::decodeName(source.c_str())).absoluteFilePath());
+        if (const QFileInfo file(QFile::decodeName(source.c_str())); file.exists())
+            m_preferences.noteUse("recent", file.absoluteFilePath());
         showStartPage(!m_workspace.result());
         m_views->currentWidget()->setFocus();
     });
@@ -272,12 +271,15 @@ void MainWindow::mousePressEvent(QMouseEvent* event) {
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (!droppedFile(*event).isEmpty())
+    if (!droppedFile(*event).isEmpty() || (event->mimeData()->hasText() && event->mimeData()->urls().size() < 2))
         event->acceptProposedAction();
 }
 
 void MainWindow::dropEvent(QDropEvent* event) {
-    m_workspace.openInBackground(QFile::encodeName(droppedFile(*event)).toStdString());
+    if (const QString file = droppedFile(*event); !file.isEmpty())
+        m_workspace.openInBackground(QFile::encodeName(file).toStdString());
+    else
+        m_workspace.openText(event->mimeData()->text());
 }
 
 } // namespace kvatlas

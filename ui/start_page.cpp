@@ -113,18 +113,26 @@ StartPage::StartPage(Workspace& workspace, Preferences& preferences)
 }
 
 QWidget* StartPage::makeDropTarget() {
-    QLabel* invitation = plainLabel("Drop a config.json, a model folder or a saved result here");
+    QLabel* invitation = plainLabel("Drop a model, a log, a capture, a snapshot or a saved result here");
     invitation->setWordWrap(true);
     invitation->setAlignment(Qt::AlignCenter);
     QPushButton* file = pushButton("Open a file…", "openFile", true);
     QPushButton* folder = pushButton("Open a model folder…", "openFolder");
     auto* command = new QLineEdit;
     command->setObjectName("command");
-    command->setAccessibleName("A vllm serve command");
-    command->setPlaceholderText("or paste a vllm serve command");
+    command->setAccessibleName("A command, a log or a Hub id");
+    command->setPlaceholderText("or paste a command, a log or a Hub id");
+    command->setMaxLength(INT_MAX);
     connect(file, &QPushButton::clicked, this, &StartPage::fileWanted);
     connect(folder, &QPushButton::clicked, this, &StartPage::folderWanted);
-    connect(command, &QLineEdit::returnPressed, this, [this, command] { m_workspace.openCommand(command->text()); });
+    connect(command, &QLineEdit::returnPressed, this, [this, command] { m_workspace.openText(command->text()); });
+    // Several lines were pasted, and one line cannot show them.
+    connect(command, &QLineEdit::textEdited, this, [this, command](const QString& text) {
+        if (text.trimmed().contains('\n')) {
+            command->clear();
+            m_workspace.openText(text);
+        }
+    });
 
     auto* target = new QFrame;
     target->setObjectName("dropTarget");

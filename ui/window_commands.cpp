@@ -81,8 +81,10 @@ void MainWindow::makeCommands() {
 
 void MainWindow::makeOpenCommands() {
     QMenu* menu = makeMenuButton("Open", "open");
-    menu->addAction(makeAction("Config or saved file…", "Ctrl+O", [this] { chooseSource(false); }));
+    menu->addAction(makeAction("File…", "Ctrl+O", [this] { chooseSource(false); }));
     menu->addAction(makeAction("Model folder…", "Ctrl+Shift+O", [this] { chooseSource(true); }));
+    menu->addAction(makeAction("Paste a command, a log or a Hub id", "Ctrl+V",
+                               [this] { m_workspace.openText(QApplication::clipboard()->text()); }));
     menu->addAction(makeAction("Samples and recent files", "Ctrl+N", [this] { showStartPage(true); }));
 }
 
@@ -200,12 +202,11 @@ void MainWindow::enableCommands() {
 
 void MainWindow::chooseSource(bool isFolder) {
     const QString last = m_preferences["recent"].toStringList().value(0);
-    auto* dialog = new QFileDialog(this, isFolder ? "Open a model folder" : "Open a config.json or a saved result",
-                                   last.isEmpty() ? QString() : QFileInfo(last).path());
+    auto* dialog = new QFileDialog(
+        this, isFolder ? "Open a model folder" : "Open a config, a command, a log, a capture or a saved result",
+        last.isEmpty() ? QString() : QFileInfo(last).path());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(isFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-    if (!isFolder)
-        dialog->setNameFilters({"JSON files (*.json)", "All files (*)"});
     connect(dialog, &QFileDialog::fileSelected, this,
             [this](const QString& name) { m_workspace.openInBackground(pathOf(name)); });
     dialog->open();

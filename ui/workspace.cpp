@@ -5,8 +5,7 @@
 #include "engine/profile.h"
 #include "pipeline/inspect.h"
 #include "source/arguments.h"
-#include "source/samples.h"
-#include "source/shell_words.h"
+#include "source/model_source.h"
 
 #include <QRegularExpression>
 #include <QScopeGuard>
@@ -16,13 +15,12 @@
 namespace kvatlas {
 namespace {
 
-bool isFromModel(const OpenedSource& opening) {
-    return !opening.saved && !opening.scenario.source.starts_with(samplePrefix);
-}
-
-std::string sourceIn(const std::vector<std::string>& words) {
-    Scenario ignored;
-    return applyArguments(ignored, words).value_or("");
+/// A sample is shown as it was made, whatever the environment.
+OpenedSource openHere(const std::string& source, const SourceHints& hints, const Environment& environment) {
+    OpenedSource opening = openSource(source, hints);
+    if (opening.kind != SourceKind::Sample)
+        addArguments(opening, {}, environment);
+    return opening;
 }
 
 /// The same subject in a new result, or nothing if it has gone.
@@ -70,32 +68,43 @@ void Workspace::attempt(Action action) {
 }
 
 void Workspace::open(const std::string& source) {
-    attempt([&] { loadKeepingFlags(openSource(source), source); });
+    attempt([&] { loadKeepingFlags(openHere(source, {}, m_environment)); });
 }
 
 void Workspace::openArguments(const std::vector<std::string>& words) {
-    attempt([&] { load(kvatlas::openArguments(words, m_environment), sourceIn(words)); });
+    attempt([&] { load(kvatlas::openArguments(words, m_environment)); });
 }
 
 void Workspace::openInBackground(const std::string& source) {
-    await([source] { return openSource(source); },
-          [this, source](OpenedSource opening) { loadKeepingFlags(std::move(opening), source); });
+    await(
+        [source, awaiting = m_awaitsModel, environment = m_environment](const SourceHints& hints) {
+            OpenedSource opening = openHere(source, hints, environment);
+            return awaiting && opening.kind == SourceKind::Model ? awaiting({.model = source}) : opening;
+        },
+        &Workspace::loadKeepingFlags);
 }
 
-void Workspace::openCommand(const QString& text) {
-    const std::string line = text.toStdString();
-    await([line, environment = m_environment] { return kvatlas::openArguments(splitWords(line), environment); },
-          [this, line](OpenedSource opening) { load(std::move(opening), sourceIn(splitWords(line))); });
+void Workspace::openText(const QString& text) {
+    await([content = text.toStdString(), environment = m_environment](
+              const SourceHints& hints) { return kvatlas::openText(content, environment, hints); },
+          &Workspace::load);
 }
 
-void Workspace::await(std::function<OpenedSource()> read, std::function<void(OpenedSource)> then) {
+void Workspace::await(const Reading& read, void (Workspace::*then)(OpenedSource)) {
     using namespace std::chrono_literals;
-    std::packaged_task task(std::move(read));
-    const auto poll = [this, then = std::move(then), opening = task.get_future().share()](auto patience) {
+    std::packaged_task task([read] { return read({}); });
+    const auto poll = [this, read, then, opening = task.get_future().share()](auto patience) {
         if (opening.wait_for(patience) != std::future_status::ready)
             return false;
         m_reading->stop();
-        attempt([&] { then(opening.get()); });
+        attempt([&] {
+            try {
+                (this->*then)(opening.get());
+            } catch (const MissingModel& error) {
+                m_awaitsModel = read;
+                throw InputError(std::string(error.what()) + ". Here, open or drop that model next.");
+            }
+        });
         return true;
     };
     // A read from a dead mount never returns, so nothing may wait for the thread.
@@ -110,24 +119,25 @@ void Workspace::await(std::function<OpenedSource()> read, std::function<void(Ope
     m_reading->start(100ms);
 }
 
-void Workspace::loadKeepingFlags(OpenedSource opening, const std::string& source) {
+void Workspace::loadKeepingFlags(OpenedSource opening) {
     Scenario& scenario = opening.scenario;
-    if (isFromModel(opening) && m_isFromModel) {
+    if (opening.kind == SourceKind::Model && m_isFromModel) {
         Scenario kept = *m_scenario;
         kept.modelName = scenario.modelName;
         kept.source = scenario.source;
         kept.config = scenario.config;
+        kept.checkpointBytes = scenario.checkpointBytes;
+        kept.notes = scenario.notes;
         scenario = std::move(kept);
-    } else if (isFromModel(opening)) {
-        scenario.environment = m_environment;
     }
-    load(std::move(opening), source);
+    load(std::move(opening));
 }
 
-void Workspace::load(OpenedSource opening, const std::string& source) {
+void Workspace::load(OpenedSource opening) {
     m_reading->stop();
-    m_openedFrom = source;
-    m_isFromModel = isFromModel(opening);
+    m_awaitsModel = nullptr;
+    m_openedFrom = opening.name;
+    m_isFromModel = opening.kind == SourceKind::Model || opening.kind == SourceKind::Launch;
     m_scenario = std::move(opening.scenario);
     m_flags = QString::fromStdString(flagsText(*m_scenario));
     m_isStale = true;
@@ -208,6 +218,7 @@ void Workspace::setRank(std::optional<Count> rank) {
 }
 
 void Workspace::dismissError() {
+    m_awaitsModel = nullptr;
     attempt([] {});
 }
 

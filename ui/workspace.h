@@ -13,6 +13,7 @@ class QTimer;
 namespace kvatlas {
 
 struct OpenedSource;
+struct SourceHints;
 
 /// What every part of a window shares: the scenario being edited, the last good result, the selection and the theme.
 class Workspace : public QObject {
@@ -55,8 +56,8 @@ public:
     void openArguments(const std::vector<std::string>& words);
     /// As open(), but a file that is slow to come does not hold up the window.
     void openInBackground(const std::string& source);
-    /// The same for a pasted `vllm serve` line.
-    void openCommand(const QString& text);
+    /// The same for pasted text: a command, a log, a config, or a model's name with flags.
+    void openText(const QString& text);
     void setFlags(const QString& text);
     /// Another scenario for the same source, with the flags field rewritten to match.
     void setScenario(Scenario scenario);
@@ -88,18 +89,21 @@ signals:
     void themeChanged();
 
 private:
+    using Reading = std::function<OpenedSource(const SourceHints&)>;
+
     template <typename Action>
     void attempt(Action action);
     /// Reads on another thread, and loads on this one unless something else is opened first.
-    void await(std::function<OpenedSource()> read, std::function<void(OpenedSource)> then);
-    void loadKeepingFlags(OpenedSource opening, const std::string& source);
-    void load(OpenedSource opening, const std::string& source);
+    void await(const Reading& read, void (Workspace::*then)(OpenedSource));
+    void loadKeepingFlags(OpenedSource opening);
+    void load(OpenedSource opening);
     void applyPicker();
     void recompute();
     void show(Result result);
 
     Environment m_environment;
     QTimer* m_reading;
+    Reading m_awaitsModel; ///< A command or a log whose model is not to be had. The next one opened stands in.
     std::string m_openedFrom;
     std::optional<Scenario> m_scenario;
     bool m_isFromModel = false;

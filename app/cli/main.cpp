@@ -23,8 +23,11 @@ constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM s
   kvatlas capture-script [-o FILE]                 the Python file that records a running vLLM
   kvatlas capture-schema [-o FILE]                 the JSON schema of captures and proposed layouts
 
-SOURCE is a model folder, a config.json, a saved file, sample:NAME, or - for standard input.
+SOURCE is a model folder, a config.json, a Hub id, a launch script or manifest, a start-up log, a
+capture, a snapshot, a saved file, sample:NAME, or - for standard input.
 
+  --command TEXT             a whole launch command in place of SOURCE; it is split, never run
+  --model PATH               the model of a command, log, capture or snapshot, in place of its own
   --engine NAME              the engine and release to model (default: vllm)
   --accelerator NAME         the card planned for (default: h100, or the engine's own kind)
   --available-gib X[,Y...]   the budget as the log prints it; one value, or one for each pipeline

@@ -25,7 +25,7 @@ constexpr int deviceOrOutputFailed = 3;
 constexpr std::string_view usage = R"(Usage: kvatlas-gui [SOURCE [serve flags] [options]]       open the window
        kvatlas-gui --render png|pdf < saved.json > FILE   draw a saved result, with no display
 
-SOURCE is a config.json, a model folder, a saved file or sample:NAME. The options are --engine,
+SOURCE is anything that `kvatlas inspect` takes. The options are --engine,
 --accelerator, --available-gib, --strategy, --rank and --request-len; see kvatlas --help.
 )";
 

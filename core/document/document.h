@@ -36,7 +36,8 @@ struct OpenedSource {
                                                       const std::filesystem::path& file, const SourceHints& hints);
 
 /// Opens pasted text: a source's content, or its name with flags.
-[[nodiscard]] OpenedSource openText(const std::string& text, const Environment& environment);
+[[nodiscard]] OpenedSource openText(const std::string& text, const Environment& environment,
+                                    const SourceHints& hints = {});
 
 /// Opens the sources of a command line, at most `most`, and leaves the words for addArguments: without the sources,
 /// --command and --model, and with the flags of --config in its place.

@@ -119,8 +119,8 @@ OpenedSource openArguments(std::vector<std::string> words, const Environment& en
     return std::move(sources.front());
 }
 
-OpenedSource openText(const std::string& text, const Environment& environment) {
-    OpenedSource opened = openPasted(text, "the pasted text", {});
+OpenedSource openText(const std::string& text, const Environment& environment, const SourceHints& hints) {
+    OpenedSource opened = openPasted(text, "the pasted text", hints);
     addArguments(opened, {}, environment);
     return opened;
 }

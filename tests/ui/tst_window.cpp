@@ -8,6 +8,7 @@
 
 #include <QAccessible>
 #include <QCheckBox>
+#include <QClipboard>
 #include <QComboBox>
 #include <QProcess>
 #include <QPushButton>
@@ -105,6 +106,30 @@ private slots:
         QVERIFY2(desk.error().contains(named), qPrintable(desk.error()));
         QVERIFY(isDimmed(desk) && desk.find<OverviewView>().isVisible());
         QCOMPARE(desk.result().map.pool().numBlocks, 2048U);
+    }
+
+    void aPastedLogWaitsForItsModelAndEditsMakeItsBudgetAnEstimate() {
+        Desk desk(denseWords);
+        QString log = QString::fromStdString(readFile(KVATLAS_SOURCE_DIR "/samples/sources/start-up.log"));
+        QApplication::clipboard()->setText(log.replace("meta-llama/", "/elsewhere/"));
+        desk.awaitOpening([&] { desk.pressControl(Qt::Key_V); });
+        QVERIFY2(desk.error().contains("/elsewhere/Llama"), qPrintable(desk.error()));
+        desk.drop(KVATLAS_SOURCE_DIR "/samples/models/Llama-3.1-8B.json");
+        QCOMPARE(desk.result().map.pool().numBlocks, 2515U);
+        QVERIFY(desk.result().agreement && !desk.result().map.pool().budgetIsEstimate);
+        desk.typeFlags(" -tp 2");
+        QVERIFY(!desk.result().agreement && desk.result().map.pool().budgetIsEstimate);
+    }
+
+    void aPastedCommandOpensAndItsOpenVariableCanBeFilledIn() {
+        Desk desk({});
+        const QString model = desk.write("model/config.json", tinyConfig);
+        QApplication::clipboard()->setText("export A=1\nvllm serve " + model + " -tp $TP\n");
+        desk.find<QLineEdit>("command").setFocus();
+        desk.awaitOpening([&] { desk.pressControl(Qt::Key_V); });
+        QTRY_VERIFY(desk.error().contains("$TP"));
+        desk.workspace.setFlags("-tp 2");
+        QCOMPARE(desk.result().plan.tensorParallel, 2U);
     }
 
     void aSecondModelKeepsTheFlags() {
