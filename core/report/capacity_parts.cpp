@@ -151,9 +151,9 @@ std::string layoutsTitle(const Advice& advice) {
 }
 
 TextTable layoutsTable(const Advice& advice) {
-    TextTable table{{{"Layout", 30},
+    TextTable table{{{"Layout", 29},
                      {"Least budget", 14, Align::Right},
-                     {"Requests", 18, Align::Right},
+                     {"Requests", 19, Align::Right},
                      {"Distinct tokens", 17, Align::Right},
                      {"Copies", 8, Align::Right},
                      {"Duplicated", 13, Align::Right}}};

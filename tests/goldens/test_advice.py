@@ -134,8 +134,13 @@ class Starting(AdviceTest):
         self.assertIn("--gpu-memory-utilization", kept[0]["flags"])
 
     def test_more_cards_stay_tensor_parallel_only_within_a_node(self):
-        (only,) = self.rescue("DeepSeek-V3 -tp 8")["advice"]
-        self.assertEqual(only["flags"], ["--pipeline-parallel-size", "2", "--decode-context-parallel-size", "8"])
+        first = self.rescue("DeepSeek-V3 -tp 8")["advice"][0]
+        self.assertEqual(first["flags"], ["--pipeline-parallel-size", "2", "--decode-context-parallel-size", "8"])
+
+    def test_faults_that_hide_each_other_are_all_mended_and_nothing_else_is_touched(self):
+        line = "starcoder2-3b --engine vllm-0.27.1 --attention-backend FLASHINFER -tp 3 --dtype float32 --max-num-seqs 8"
+        first = self.rescue(line)["advice"][0]
+        self.assertEqual((len(first["remove"]), first["flags"]), (1, ["--tensor-parallel-size", "2"]))
 
     def test_a_context_that_fits_itself_needs_no_rescue(self):
         document = self.advise("Llama-3.1-8B --accelerator l4 --max-model-len auto")
@@ -183,6 +188,24 @@ class Sizing(AdviceTest):
         self.assertIn("may not take requests that long", document["search"]["outcome"])
 
 
+class Captures(unittest.TestCase):
+    def capture(self, name):
+        return json.loads((HERE.parent / "captures" / f"{name}.json").read_text())
+
+    def test_a_captures_budget_and_settings_drive_the_advice(self):
+        capture, case = self.capture("vllm-0.35.0-sliding"), Case("", {}, [])
+        document = ask("advise", case, capture)
+        self.assertTrue(holding(document, "fp8"))
+        for each in document["advice"]:
+            self.assertEqual(ask("inspect", applied(case, each), capture)["summary"], each["summary"])
+
+    def test_a_crash_that_the_plan_does_not_explain_gets_no_promise(self):
+        document = ask("advise", Case("", {}, []), self.capture("vllm-0.10.2-crash"))
+        self.assertEqual(document["search"]["goal"], "unexplained_failure")
+        self.assertTrue(all(each["gain"].startswith("If it starts") for each in document["advice"]))
+        self.assertFalse(holding(document, "0.95"))
+
+
 class FieldReports(AdviceTest):
     shared = Path()
 
@@ -209,7 +232,7 @@ class FieldReports(AdviceTest):
 
 if __name__ == "__main__":
     if len(sys.argv) == 1:
-        unittest.main(defaultTest=["Promises", "Starting", "Layouts", "Sizing"])
+        unittest.main(defaultTest=["Promises", "Starting", "Layouts", "Sizing", "Captures"])
     FieldReports.shared = Path(sys.argv.pop())
     if not (FieldReports.shared / "reference/field-reports.jsonl").exists():
         sys.exit(77)

@@ -173,6 +173,10 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     std::vector<Trial> found;
     if (targetRequests) {
         found = fewestCards(search, *targetRequests);
+    } else if (advice.result->refusal && !search.present().result->refusal) {
+        advice.goal = Advice::Goal::Unexplained;
+        if (advice.result->refusal->name == "out_of_memory")
+            found = leaveRoom(search);
     } else if (search.present().isSure()) {
         found = findMore(search, std::move(others));
     } else {

@@ -58,8 +58,9 @@ struct ParallelLayout {
 };
 
 struct Advice {
-    /// To start at all, to hold more requests, or to hold the target on the fewest cards.
-    enum class Goal { Start, MoreRequests, FewestCards };
+    /// To start at all, to hold more requests, to hold the target on the fewest cards, or to get past a failure that
+    /// a log or a capture shows and the plan does not.
+    enum class Goal { Start, MoreRequests, FewestCards, Unexplained };
 
     std::shared_ptr<const Result> result;
     Goal goal = Goal::MoreRequests;
@@ -70,8 +71,8 @@ struct Advice {
     Count plans = 0;                     ///< How many were tried.
 };
 
-constexpr Names<3> namesOf(Advice::Goal /*tag*/) {
-    return {"start", "more_requests", "fewest_cards"};
+constexpr Names<4> namesOf(Advice::Goal /*tag*/) {
+    return {"start", "more_requests", "fewest_cards", "unexplained_failure"};
 }
 
 inline constexpr Count mostCardsTried = 1024;

@@ -67,9 +67,11 @@ std::string gainText(const Advice& advice, const Suggestion& suggestion) {
     if (!after)
         return "Starts, with no cache.";
     const bool isClose = outlookOf(*suggestion.result) != Outlook::Starts || after->fewest < advice.targetRequests;
-    const std::string_view lead = isClose                              ? "Too close to call: it may hold"
-                                  : advice.goal == Advice::Goal::Start ? "Starts, and holds"
-                                                                       : "Holds";
+    std::string_view lead = advice.goal == Advice::Goal::Start ? "Starts, and holds" : "Holds";
+    if (isClose)
+        lead = "Too close to call: it may hold";
+    else if (advice.goal == Advice::Goal::Unexplained)
+        lead = "If it starts, it holds";
     std::string change;
     if (before && advice.goal == Advice::Goal::MoreRequests) {
         const std::string_view mark = before->isEstimate || after->isEstimate ? "~" : "";
@@ -94,14 +96,20 @@ std::string outcomeOf(const Advice& advice) {
         return sizingOutcome(advice);
     const std::string tried = counted(advice.plans, "plan") + " tried";
     const std::size_t count = advice.suggestions.size();
+    if (advice.goal == Advice::Goal::Unexplained) {
+        return fmt::format("The plan passes, so it does not explain this failure, and no change is sure to end it.{}",
+                           count == 0 ? "" : " These leave more of the card free.");
+    }
     if (advice.goal == Advice::Goal::MoreRequests) {
-        if (!loadOf(*advice.result))
+        if (!loadOf(*advice.result) && advice.result->map.pool().known.plan)
             return "This model keeps no cache, so there is nothing to gain.";
         return count == 0 ? fmt::format("None of the {} holds more requests.", tried)
                           : fmt::format("{} would help, of {}.", counted(count, "change"), tried);
     }
-    if (count == 0)
-        return fmt::format("None of the {} is sure to start and hold a request.", tried);
+    if (const std::optional<Refusal>& refusal = advice.result->refusal; count == 0) {
+        return fmt::format("None of the {} is sure to start and hold a request.{}", tried,
+                           refusal && !refusal->advice.empty() ? " " + refusal->advice : "");
+    }
     if (outlookOf(*advice.suggestions.front().result) != Outlook::Starts)
         return fmt::format("None of the {} is sure to start; the best is too close to call.", tried);
     const auto sure = std::ranges::count_if(advice.suggestions, [](const Suggestion& suggestion) {

@@ -156,6 +156,19 @@ Lever smallerPlans(const Search& search, const Result& from) {
     return lever;
 }
 
+Lever fewerSequences(const Result& from) {
+    Lever lever;
+    for (const Count requests : {256U, 64U, 16U}) {
+        if (requests < from.plan.maxSequences)
+            lever.push_back(limitSequences(requests));
+    }
+    return lever;
+}
+
+Move captureNoGraphs() {
+    return {"capture no graphs", "Decoding is slower, most of all for small batches.", 5, {{"--enforce-eager", ""}}};
+}
+
 } // namespace
 
 Move unfixBudget() {
@@ -223,16 +236,21 @@ std::vector<Lever> lastResorts(const Search& search, const Trial& from) {
     const Result& result = *from.result;
     if (result.refusal && !result.map.pool().refusal)
         return {smallerPlans(search, result)};
-    Lever fewerRequests;
-    for (const Count requests : {256U, 64U, 16U}) {
-        if (requests < result.plan.maxSequences)
-            fewerRequests.push_back(limitSequences(requests));
-    }
     if (isFixed(search))
-        return {largerBudgets(search, result), hasKind(from, GroupKind::Mamba) ? fewerRequests : Lever()};
-    return {
-        fewerRequests,
-        {{"capture no graphs", "Decoding is slower, most of all for small batches.", 5, {{"--enforce-eager", ""}}}}};
+        return {largerBudgets(search, result), hasKind(from, GroupKind::Mamba) ? fewerSequences(result) : Lever()};
+    return {fewerSequences(result), {captureNoGraphs()}};
+}
+
+std::vector<Lever> headroomLevers(const Search& search) {
+    const Result& result = *search.present().result;
+    const std::string price = "The cache is smaller.";
+    const std::optional<Bytes>& fixed = search.options().cacheBytes;
+    std::vector<Lever> levers = {{fixed ? fixBudget((*fixed / 10 * 9).roundedUpTo(MiB), price)
+                                        : setUtilization(result.plan.device.utilization - 0.05, price)},
+                                 fewerSequences(result)};
+    if (search.options().capturesGraphs)
+        levers.push_back({captureNoGraphs()});
+    return levers;
 }
 
 std::vector<Move> omissions(const Search& search) {

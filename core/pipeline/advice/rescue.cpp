@@ -118,7 +118,9 @@ std::optional<Trial> trySplit(Search& search, const Trial& from, ParallelSplit s
     return withStateBlocks(search, *plain);
 }
 
-std::optional<Trial> addCards(Search& search, const Trial& from) {
+/// The fewest that keep the context. With `mayShorten`, also fewer that take a shorter one.
+std::vector<Trial> addCards(Search& search, const Trial& from, bool mayShorten) {
+    std::vector<Trial> found;
     ParallelSplit present = search.split();
     for (const Move& move : from.moves)
         present = move.split.value_or(present);
@@ -136,11 +138,18 @@ std::optional<Trial> addCards(Search& search, const Trial& from) {
             if (search.model().queryHeads % split.tensor != 0 ||
                 split.pipeline > std::min(search.model().depth, mostPipelineStages))
                 continue;
-            if (std::optional<Trial> trial = trySplit(search, from, split); trial && trial->isSure())
-                return trial;
+            std::optional<Trial> trial = trySplit(search, from, split);
+            if (trial && trial->isSure()) {
+                found.push_back(std::move(*trial));
+                return found;
+            }
+            if (trial && mayShorten && found.empty() && trial->hangsOnMemory()) {
+                if (std::optional<Trial> shorter = fitContext(search, *trial))
+                    found.push_back(std::move(*shorter));
+            }
         }
     }
-    return std::nullopt;
+    return found;
 }
 
 /// Sorts the trials of one lever after another into what is enough alone, and what only helps.
@@ -213,8 +222,7 @@ std::vector<Trial> findMemory(Search& search, const Trial& from, std::vector<Tri
         if (std::optional<Trial> both = fitContext(search, lean))
             found.push_back(pruned(search, std::move(*both)));
     }
-    if (std::optional<Trial> more = addCards(search, from))
-        found.push_back(std::move(*more));
+    std::ranges::move(addCards(search, from, found.empty()), std::back_inserter(found));
     if (found.empty() && !stack.result->refusal && search.present().result->refusal)
         found.push_back(std::move(stack)); // Too close to call, and it will say so.
     return found;
@@ -246,6 +254,15 @@ std::vector<Trial> repair(Search& search, Trial& from) {
 
 } // namespace
 
+std::vector<Trial> leaveRoom(Search& search) {
+    std::vector<Trial> found;
+    for (const Lever& lever : headroomLevers(search)) {
+        if (std::vector<Trial> trials = tryLever(search, search.present(), lever); !trials.empty() && trials.back().isSure())
+            found.push_back(std::move(trials.back()));
+    }
+    return found;
+}
+
 std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
     Trial from = search.present();
     std::vector<Trial> found;
@@ -274,8 +291,8 @@ std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
             trial = pruned(search, std::move(trial));
     }
     std::ranges::stable_sort(found, {}, [&](const Trial& trial) {
-        const bool addsCards = cardsOf(trial.result->plan) > search.split().cards();
-        return std::tuple(!trial.isSure(), addsCards, trial.moves.size(), trial.cost());
+        const Count cards = std::max(cardsOf(trial.result->plan), search.split().cards());
+        return std::tuple(!trial.isSure(), cards, trial.moves.size(), trial.cost());
     });
     std::vector<CommandEdit> seen;
     std::erase_if(found, [&](const Trial& trial) {

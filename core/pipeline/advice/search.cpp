@@ -40,7 +40,9 @@ bool outgrowsBatch(const Result& result) {
 std::optional<std::string> doubtOfCard(const Result& logged, const Result& estimated) {
     const std::optional<EstimateRange>& range = estimated.plan.range;
     const std::optional<Bytes> budget = leastBudget(logged);
-    if (!range || !budget || logged.plan.range || (range->low.budget <= *budget && *budget <= range->high.budget))
+    const Bytes slack = logged.plan.device.total / 20;
+    if (!range || !budget || logged.plan.range ||
+        (range->low.budget <= *budget + slack && *budget <= range->high.budget + slack))
         return std::nullopt;
     return fmt::format("The logged {} is outside the {} to {} estimated for the {}. If the card or the weights are "
                        "others, figures marked ~ may be far off; --accelerator names the card.",

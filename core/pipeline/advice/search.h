@@ -90,6 +90,8 @@ private:
 [[nodiscard]] std::vector<Lever> memoryLevers(const Search& search, const Trial& from);
 /// Those that are worth their price only if the server would not start otherwise.
 [[nodiscard]] std::vector<Lever> lastResorts(const Search& search, const Trial& from);
+/// Those that leave more of the card free once the cache is allocated.
+[[nodiscard]] std::vector<Lever> headroomLevers(const Search& search);
 /// One for each flag and variable that may touch the cache, but for the layout and the budget.
 [[nodiscard]] std::vector<Move> omissions(const Search& search);
 /// Those that may end a refusal that is not about memory.
@@ -108,6 +110,8 @@ inline constexpr Count cardsInNode = 8;
 // rescue.cpp
 /// The smallest changes that make it start, given the layouts of the same cards.
 [[nodiscard]] std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts);
+/// For a server that ran out of memory though its plan passes.
+[[nodiscard]] std::vector<Trial> leaveRoom(Search& search);
 
 // sizing.cpp
 /// The fewest cards that surely hold the requests. Then, where they differ: the fewest without pipeline stages, with
