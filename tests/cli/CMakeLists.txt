@@ -34,6 +34,7 @@ endforeach()
 kvatlas_add_program_test(goldens ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py ${program})
 kvatlas_add_program_test(releases ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_releases.py)
 kvatlas_add_program_test(budget ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_budget.py)
+kvatlas_add_program_test(capacity ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_capacity.py)
 kvatlas_add_program_test(advice ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_advice.py)
 kvatlas_add_program_test(reference_advice ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_advice.py
                          ${KVATLAS_SHARED_DIR})

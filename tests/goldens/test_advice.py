@@ -138,7 +138,9 @@ class Starting(AdviceTest):
         self.assertEqual(first["flags"], ["--pipeline-parallel-size", "2", "--decode-context-parallel-size", "8"])
 
     def test_faults_that_hide_each_other_are_all_mended_and_nothing_else_is_touched(self):
-        line = "starcoder2-3b --engine vllm-0.27.1 --attention-backend FLASHINFER -tp 3 --dtype float32 --max-num-seqs 8"
+        line = (
+            "starcoder2-3b --engine vllm-0.27.1 --attention-backend FLASHINFER -tp 3 --dtype float32 --max-num-seqs 8"
+        )
         first = self.rescue(line)["advice"][0]
         self.assertEqual((len(first["remove"]), first["flags"]), (1, ["--tensor-parallel-size", "2"]))
 

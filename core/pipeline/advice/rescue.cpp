@@ -257,7 +257,8 @@ std::vector<Trial> repair(Search& search, Trial& from) {
 std::vector<Trial> leaveRoom(Search& search) {
     std::vector<Trial> found;
     for (const Lever& lever : headroomLevers(search)) {
-        if (std::vector<Trial> trials = tryLever(search, search.present(), lever); !trials.empty() && trials.back().isSure())
+        if (std::vector<Trial> trials = tryLever(search, search.present(), lever);
+            !trials.empty() && trials.back().isSure())
             found.push_back(std::move(trials.back()));
     }
     return found;
