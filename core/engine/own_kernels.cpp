@@ -1,5 +1,6 @@
 #include "engine/own_kernels.h"
 
+#include "engine/class_limits.h"
 #include "engine/kernels.h"
 #include "engine/profile.h"
 
@@ -50,6 +51,8 @@ Demands demandsOf(const Deployment& deployment) {
         return {true, isPlain || (isUsual && (generation < 9 || generation == 12))};
     case OwnKernels::NemotronSparse:
         return {generation == 10, isUsual || format.name == "nvfp4"};
+    case OwnKernels::Dash:
+        return {true, deployment.options.cacheDtype == "auto", false};
     default:
         return {.needsBFloat16 = false};
     }
@@ -67,6 +70,8 @@ std::string ownFormat(const Deployment& deployment) {
     }
     if (model.traits.kernels == OwnKernels::Glm5Next && asked == "auto" && isBlackwell)
         return "fp8";
+    if (model.traits.kernels == OwnKernels::HyV4Flash && asked.ends_with("_per_token_head"))
+        return "fp8_ds_mla";
     if (model.traits.kernels == OwnKernels::KimiSparse && model.traits.multimodal) {
         if (isBlackwell && deployment.options.backend.empty())
             return asked == "auto" ? "fp8_e4m3" : asked;
@@ -83,7 +88,8 @@ void noteUnchecked(const Deployment& deployment, Worksheet& sheet) {
                                      "in vLLM {}; they were not checked against this release.",
                                      toText(ownKernelsCheckedOn)));
     }
-    if (!deployment.options.backend.empty() && (kernels == OwnKernels::DeepSeekV41 || kernels == OwnKernels::Glm5Next))
+    if (!deployment.options.backend.empty() &&
+        (kernels == OwnKernels::DeepSeekV41 || kernels == OwnKernels::Glm5Next || kernels == OwnKernels::Dots3))
         sheet.unmodelled("This is the cache of the backend that the model picks by itself, not of the one asked for.");
     if (kernels == OwnKernels::DeepSeekV41 && capability != 80 && capability / 10 != 9 && capability / 10 != 10)
         sheet.unmodelled("This model's cache was checked only on the A100, Hopper and data-centre Blackwell.");
@@ -160,8 +166,7 @@ void settleOwnKernels(Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
     ServeOptions& options = deployment.options;
     const bool isCuda = deployment.accelerator.platform == Platform::Cuda;
-    if (options.speculation && !model.traits.speculates)
-        sheet.refuse("flags_conflict", "This model cannot decode speculatively.", "Remove --speculative-config.");
+    checkClassLimits(deployment, sheet);
     if (model.traits.kernels == OwnKernels::None) {
         if (options.backend.empty() && isCuda)
             options.backend = model.traits.usualBackend;

@@ -32,6 +32,9 @@ public:
             addLayer(depth);
         if (!m_model.attention && m_model.queryHeads > 0)
             m_model.attention = readAttention();
+        // The engine sizes a hybrid's blocks as if the heads were split, even where each rank holds them all.
+        if (auto* usual = m_model.attention ? std::get_if<Attention>(&*m_model.attention) : nullptr)
+            usual->isReplicated = false;
         if (m_facts.holds("$numbers_attention_apart"))
             numberAttentionApart();
         addDraftLayers();

@@ -9,7 +9,9 @@
 
 #include <algorithm>
 #include <fmt/core.h>
+#include <iterator>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 namespace kvatlas {
 namespace {
@@ -41,7 +43,6 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     traits.draftTakesPipeline = !text.holds("$draft_no_pipeline");
     traits.multimodal |= &outer != &text;
     traits.prefixLm = traits.multimodal && (outer.holds("$prefix_lm") || text.holds("$prefix_lm"));
-    traits.speculates = !has("no_speculation");
     traits.chunksPrefill = !outer.holds("$whole_prefill") && !text.holds("$whole_prefill");
     traits.usualBackend = outer.text("$backend");
     traits.headsInOutputGroup = text.optionalCount("$heads_in_output_group", 0).value_or(0);
@@ -58,6 +59,23 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
         if (model.cacheDtype.empty())
             model.cacheDtype = facts->text("$cache_dtype");
     }
+}
+
+void addLimits(ModelFacts& facts, ClassLimits& limits) {
+    limits.speculates &= !facts.holds("$breaks_speculation");
+    limits.splitsContext &= !facts.holds("$breaks_context_split");
+    limits.needsWindow |= facts.holds("$needs_window");
+    limits.needsFloat32State |= facts.holds("$needs_float32_state");
+    const auto namesIn = [&](std::string_view rule) {
+        std::istringstream words(facts.text(rule));
+        return std::vector<std::string>(std::istream_iterator<std::string>(words), {});
+    };
+    if (facts.holds("$only_connectors"))
+        limits.connectors = namesIn("$only_connectors");
+    if (facts.holds("$breaks_connectors"))
+        limits.connectors.emplace();
+    if (facts.holds("$only_backends"))
+        limits.backends = namesIn("$only_backends");
 }
 
 void addSharded(ModelFacts& facts, std::string_view section, std::vector<ShardedSize>& sizes) {
@@ -105,6 +123,8 @@ nlohmann::json nestedOverrides(const Value& overrides, const Value& nested) {
 
 void readLanguageModel(ModelFacts& outer, ModelFacts& text, const ReadOptions& options, ModelSpec& model) {
     readTraits(outer, text, model);
+    addLimits(outer, model.limits);
+    addLimits(text, model.limits);
     readLayers(text, options, model);
     readContext(text, model);
     if (const std::optional<Count> most = outer.optionalCount("$usual_length", 1, maxTokens);

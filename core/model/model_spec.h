@@ -32,6 +32,16 @@ struct ContextLimit {
     std::optional<Count> usual;         ///< The length without --max-model-len, if that is not the longest.
 };
 
+/// The flags that a model's class turns down. A list that is not set allows any name.
+struct ClassLimits {
+    bool speculates = true; ///< It takes draft tokens, from any source.
+    bool splitsContext = true;
+    bool needsWindow = false;
+    bool needsFloat32State = false;
+    std::optional<std::vector<std::string>> connectors;
+    std::optional<std::vector<std::string>> backends; ///< On CUDA.
+};
+
 /// What the model's classes accept and need.
 struct ModelTraits {
     bool pools = false;  ///< An embedding, classification or reward model.
@@ -46,7 +56,6 @@ struct ModelTraits {
     bool draftNeedsName = false; ///< But only if the speculative config names it as the draft model.
     bool draftTakesPipeline = true;
     bool draftsInTurn = false; ///< Each draft token has a layer of its own, which rewrites the last tokens.
-    bool speculates = true;    ///< Its class takes draft tokens, from any source.
     bool chunksPrefill = true; ///< Unless told otherwise.
     bool multimodal = false;
     bool prefixLm = false;            ///< The tokens of an image attend to each other in both directions.
@@ -90,6 +99,7 @@ struct ModelSpec {
     std::string dtype;      ///< As the config names it; empty if it does not.
     std::string cacheDtype; ///< What the checkpoint makes of --kv-cache-dtype auto; empty for nothing.
     ModelTraits traits;
+    ClassLimits limits;
 
     std::vector<ShardedSize> shardedFirst; ///< Towers and embeddings, which are built before any layer.
     std::vector<ShardedSize> sharded;

@@ -39,6 +39,7 @@ kvatlas_add_program_test(advice ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/test
 kvatlas_add_program_test(reference_advice ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_advice.py
                          ${KVATLAS_SHARED_DIR})
 kvatlas_add_program_test(drafts ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_drafts.py)
+kvatlas_add_program_test(registry ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_registry.py)
 set(families ${PROJECT_SOURCE_DIR}/tests/goldens/families)
 kvatlas_add_program_test(families ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py ${program}
                          --models ${families}/models.json ${families}/vllm-0.35.0.jsonl)

@@ -93,14 +93,21 @@ def stand_in_for_files(config: Any) -> None:
 
 
 def excuse_computing() -> None:
-    """A few classes compile kernels or compute with tensors as they are built. None of it concerns a cache."""
+    """A few classes compile kernels, reach their peers or compute as they are built. None of it concerns a cache."""
     from torch.fx.experimental import _config
 
     _config.meta_nonzero_assume_all_nonzero = True
-    replace_in_models({"prepare_ampere_mhc": None, "UvaBackedTensor": MagicMock()})
+    replace_in_models({"prepare_ampere_mhc": None, "supports_column_gathers": False, "UvaBackedTensor": MagicMock()})
+    if peers := sys.modules.get("vllm.models.inkling2.nvidia.ops.allreduce"):
+        peers.Inkling2AllReduceWorkspace.create = lambda *_, **__: None
+    if peers := sys.modules.get("vllm.model_executor.kernels.linear.cute_dsl.gemm_rs_ar"):
+        peers.get_gemm_rs_ar = lambda: MagicMock(**{"can_run.return_value": False})
     if "vllm.models.step5" in sys.modules:
         sparse = importlib.import_module("vllm.models.step5.nvidia.flashinfer_sparse")
         sparse.Step5FlashInferSparse.__init__ = lambda *_: None
+    if "vllm.models.nemotron_shortcut" in sys.modules:
+        importlib.import_module("vllm.models.nemotron_shortcut.nvidia.sdsa.backend")
+        replace_in_models({"_sample_offsets": MagicMock()})
     if speech := sys.modules.get("vllm.model_executor.models.cohere_asr"):
         speech.ConvSubsampling.calc_length = lambda *_, **__: 16
 

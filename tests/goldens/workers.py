@@ -36,6 +36,8 @@ REFUSALS = {
         r"^get_attn_backend_cls|not supported by the Triton attention backend|nvfp4 requires sm"
         r"|No valid MLA prefill backend|ROCM_OCTAVE (does not support|kernels need)"
         r"|SM90 currently crashes|Diff-KV configuration"
+        r"|Inkling2 KV cache dtype|SWA cache supports bfloat16|SparseImpl currently supports|Flash MLA requires Hopper"
+        r"|Unlimited-OCR(: unsupported att|-2 supports|-2 .* KV dtype)|needs the TRITON_ATTN|the Nemotron DLM"
     ),
     "block_size_unsupported": (
         r"must be a multiple of 16|No common block size|cannot be split into|Aligned KV cache bl"
@@ -43,19 +45,23 @@ REFUSALS = {
     ),
     "not_divisible_by_tp": (
         r"\d is not divisible by|AssertionError: assert.*(heads|tp_size|world_size) %|% \S*tp_size|modulo by zero"
+        r"|KV heads replication is not"
     ),
     "layout_unsupported": r"^resolve_kv_cache_layout|^_merge_supported_layouts|^validate_kv_cache_layout",
     "hybrid_manager_required": (
         r"^unify_hybrid_kv_cache_specs|^_promote_local_kv_cache_specs|^get_attn_backends_for_group: KeyError"
     ),
     "page_sizes_differ": r"^unify_kv_cache_spec_page_size|^get_kv_cache_groups|^page_size_bytes: AssertionError",
-    "pipeline_unsupported": r"unavailable on this PP stage|Pipeline parallelism is not supported|does not support \w+ with pipeline parallelism",
+    "pipeline_unsupported": (
+        r"unavailable on this PP stage|Pipeline parallelism is not supported"
+        r"|does not support (\w+ with )?pipeline parallelism|pipeline parallelism only in AR"
+    ),
     "dtype_unsupported": (
         r"not support float16|not supported for quantization method|fp8_e5m2 kv-cache is not|only supports fp8 kv"
         r"|identifiable full-attention layers"
         r"|nvfp4 KV cache is not supported|modelopt is not supported for the current GPU|mxfp4_mla stores only"
     ),
-    "state_dtype_unsupported": r"fp32 state for|KDA recurrent state supports only",
+    "state_dtype_unsupported": r"fp32 state for|recurrent state supports only",
     "flags_conflict": (
         r"Disabling sliding window is not|without speculative model|Mamba with speculative|Number of experts in the"
         r"|max_num_batched_tokens \(|Fail to determine whether the layout|Chunked prefill is required"
@@ -63,6 +69,7 @@ REFUSALS = {
         r"|^set_aux_hidden_state_layers: KeyError|^__init__: TypeError: unsupported operand type.s. for .: 'NoneType' and 'int'"
         r"|not support EAGLE3 interface|3 is only supported for|the same vocabulary size|draft_tensor_parallel_size"
         r"|Pass a matching method|max_num_scheduled_tokens is set to"
+        r"|does not support (KV transfer|speculative decoding)|only transferred by|no classic-MTP draft"
     ),
     "model_unsupported": (
         r"Model architectures .* are not supported|is not supported anymore"
