@@ -65,11 +65,6 @@ std::optional<Layout> connectorLayout(const Deployment& deployment) {
 void noteConnectors(const Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     const bool isGpu = deployment.accelerator.platform <= Platform::Rocm;
-    if (options.crossLayerBlocks && deployment.model.state && deployment.engine.has(Rule::PackedGroups) &&
-        !deployment.engine.has(Rule::OneBuffer)) {
-        sheet.unmodelled("With enable_cross_layers_blocks, this release plans the states inside the shared blocks, as "
-                         "shown, but its worker binds them without regard to that.");
-    }
     for (const std::string& name : options.connectors) {
         if (isGpu && (findConnector(name).name.empty() || name == "LMCacheMPConnector")) {
             sheet.unmodelled(fmt::format("{:.60} is taken to handle one group and to ask for no layout; its own code "

@@ -10,7 +10,7 @@ namespace kvatlas {
 
 [[nodiscard]] std::optional<Layout> connectorLayout(const Deployment& deployment);
 
-/// Warns of a connector that is not vLLM's own, or whose wish the worker does not follow.
+/// Warns of a connector that is not vLLM's own.
 void noteConnectors(const Deployment& deployment, Worksheet& sheet);
 
 } // namespace kvatlas

@@ -276,6 +276,13 @@ void checkQuantization(const Deployment& deployment, Worksheet& sheet) {
     const bool scalesCache = method == "fp8" || method == "modelopt" || method == "compressed-tensors";
     if ((scalesCache || method == "awq" || method == "gptq") && deployment.dtype == DType::Float32)
         sheet.refuse("dtype_unsupported", fmt::format("{} weights cannot run in float32.", method), "Remove --dtype.");
+    const Accelerator& card = deployment.accelerator;
+    if (method == "modelopt" && deployment.model.weights.quantization.mlpBits == 8.0 &&
+        card.platform == Platform::Cuda && card.capability < 89 && deployment.engine.vllm < Release{0, 27, 0}) {
+        sheet.refuse("dtype_unsupported",
+                     fmt::format("This release cannot run ModelOpt's fp8 weights on the {}.", card.title),
+                     "Use vLLM 0.27 or later, or another checkpoint.");
+    }
     if (scalesCache && deployment.options.cacheDtype == "fp8_e5m2") {
         sheet.refuse("dtype_unsupported", fmt::format("An fp8_e5m2 cache cannot be used with {} weights.", method),
                      "Use --kv-cache-dtype fp8.");

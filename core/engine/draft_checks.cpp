@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "engine/parallelism.h"
 #include "engine/profile.h"
+#include "engine/shared_buffer.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -39,6 +40,10 @@ bool readsInnerStates(const Deployment& deployment) {
     return deployment.options.speculation && deployment.options.speculation->method >= Method::Eagle3;
 }
 
+bool isOfTypes(const ModelSpec& model, std::initializer_list<std::string_view> starts) {
+    return std::ranges::any_of(starts, [&](std::string_view start) { return model.type.starts_with(start); });
+}
+
 void checkOwnLayers(const Deployment& deployment, Worksheet& sheet) {
     const Speculation& speculation = *deployment.options.speculation;
     const ModelTraits& traits = deployment.model.traits;
@@ -55,6 +60,13 @@ void checkOwnLayers(const Deployment& deployment, Worksheet& sheet) {
                     advice);
     }
     checkRanksSuitDraft(deployment, sheet);
+    const Release release = deployment.engine.vllm;
+    if (deployment.options.pipelineParallel > 1 && release >= Release{0, 19, 0} && release < Release{0, 30, 0} &&
+        deployment.engine.platforms.front() <= Platform::Rocm &&
+        (usesFirstRunner(deployment) || !isOfTypes(deployment.model, {"nemotron", "glm4_moe_lite", "glm_ocr"}))) {
+        sheet.refuse("pipeline_unsupported", "This release cannot run this model's draft layers in pipeline stages.",
+                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+    }
 }
 
 void checkDraftRanks(const Deployment& deployment, const Draft& draft, Worksheet& sheet) {
@@ -91,6 +103,10 @@ void checkNamedDraft(const Deployment& deployment, Worksheet& sheet) {
         sheet.unmodelled("The draft lies within the model's own files; its weights and cached layers are not counted.");
     else if (speculation.model.empty())
         refuseDraft(sheet, "This method needs a draft model, and none is named.");
+    if (release >= Release{0, 23, 0} && release < Release{0, 26, 0} &&
+        speculation.model.find('.') != std::string::npos && speculation.model.find('/') == std::string::npos)
+        refuseDraft(sheet, "This release takes a draft's name with a dot and no slash for a Python class.",
+                    "Put ./ before the name.");
     if (!deployment.draft)
         return;
     const Draft& draft = *deployment.draft;
@@ -149,13 +165,16 @@ void checkInnerStates(const Deployment& deployment, Worksheet& sheet) {
     }
 }
 
+/// The draft runs on the last stage, which has the model's embeddings only if its class sees to that.
 void checkSharedEmbeddings(const Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
-    if (!model.weights.tiedEmbeddings && !isClassListed(deployment, "lend_embeddings")) {
-        objectToStages(sheet,
-                       deployment.options.speculation.value().method == Method::OwnDraftLayers &&
-                           !model.traits.multimodal && model.traits.kernels == OwnKernels::None,
-                       "The draft has no embeddings of its own, and the model's are not on the last pipeline stage.");
+    const bool isTied = model.weights.tiedEmbeddings;
+    if (deployment.options.speculation.value().method != Method::OwnDraftLayers) {
+        if (!isTied && !isClassListed(deployment, "lend_embeddings"))
+            objectToStages(sheet, false,
+                           "The draft has no embeddings of its own, and the last stage lacks the model's.");
+    } else if (!isOfTypes(model, {"nemotron", "dots3"}) && !(isTied && isOfTypes(model, {"qwen3_5"}))) {
+        objectToStages(sheet, true, "This release cannot run this model's draft layers on the last pipeline stage.");
     }
 }
 

@@ -22,8 +22,12 @@ std::vector<Candidate> rocmOrder(const KernelNeed& need) {
     const ServeOptions& options = need.deployment.options;
     if (need.isLatent)
         return {{AiterSparse}, {AiterMla, 0, options.aiterLatent}, {TritonMla}};
+    const bool decodesAlone = std::ranges::none_of(need.deployment.model.layers, [](const CacheLayer& layer) {
+        const auto* attention = std::get_if<Attention>(&layer.kind);
+        return attention && attention->reach == Reach::Encoder;
+    });
     // vLLM's own ROCm images come with AITER.
-    return {{Rocm, 23, options.connectors.empty()},
+    return {{Rocm, 23, options.connectors.empty() && decodesAlone},
             {Aiter, 0, options.aiterAttention},
             {Rocm, 19, !need.since(23)},
             {AiterUnified, 19},

@@ -21,7 +21,10 @@ void settleLatentFormat(Deployment& deployment, Worksheet& sheet) {
     if (deployment.accelerator.platform > Platform::Rocm || asked.family == Family::PackedLatent ||
         !(hasNoOther || (asked.isQuantized() && std::ranges::any_of(deployment.layerSetups, isPacked))))
         return;
-    if (asked.name != "auto" && asked.family != Family::Fp8) {
+    if (asked.name == "auto" && deployment.model.traits.compressed && !deployment.engine.has(Rule::OneBuffer)) {
+        sheet.refuse("dtype_unsupported", "This release does not choose this model's fp8 cache by itself.",
+                     "Add --kv-cache-dtype fp8.");
+    } else if (asked.name != "auto" && asked.family != Family::Fp8) {
         sheet.refuse("dtype_unsupported", "This model's kernels keep their cache in fp8 alone.",
                      "Remove --kv-cache-dtype.");
     }
@@ -44,7 +47,7 @@ void checkPackedFormat(const Deployment& deployment, Worksheet& sheet) {
     if (format.name == "nvfp4_ds_mla" && model.traits.compressed && model.traits.kernels == OwnKernels::None)
         sheet.refuse("dtype_unsupported", "This model's kernels keep their cache in fp8 alone.",
                      "Remove --kv-cache-dtype.");
-    if (format.sparesOuterLayers() && model.type == "zamba2") {
+    if (format.sparesOuterLayers() && (model.type == "zamba2" || model.type == "falcon_h1")) {
         sheet.refuse("dtype_unsupported",
                      fmt::format("The engine cannot tell which of this model's layers to keep in {}.", format.name),
                      "Use --kv-cache-dtype fp8.");

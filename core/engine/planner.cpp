@@ -67,7 +67,7 @@ void reportInputs(const Deployment& deployment, Worksheet& sheet) {
     if (std::ranges::find(engine.platforms, accelerator.platform) == engine.platforms.end()) {
         sheet.unmodelled(fmt::format("{} does not run on the {}; these are its rules in that part's memory.",
                                      engine.name, accelerator.title));
-    } else if (!accelerator.isVerified) {
+    } else if (!accelerator.isVerified || (accelerator.platform == Platform::Rocm && !engine.has(Rule::OneBuffer))) {
         sheet.remark(
             fmt::format("The defaults for the {} follow vLLM's source; they were not compared with a run of it.",
                         accelerator.title));

@@ -215,6 +215,25 @@ void checkKernelBlocks(const Deployment& deployment, const Stage& stage, const C
     }
 }
 
+/// What the workers before 0.29 get wrong.
+void checkTensorBinding(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
+    const bool dropsOrder = stage.packing == Packing::BySlot && deployment.layout == Layout::LBHNC;
+    if (stage.packing >= Packing::BySlot && (stage.holdsState() || dropsOrder)) {
+        sheet.unmodelled("This is the plan for enable_cross_layers_blocks. This release's worker departs from it as it "
+                         "binds states, or heads that lie outside the tokens.");
+    }
+    // A borrower is added to its owner's group, and then looked for among the specs of a group that has several.
+    const auto hasReach = [&](Reach reach) {
+        return std::ranges::any_of(deployment.model.layers, [reach](const CacheLayer& layer) {
+            const auto* attention = std::get_if<Attention>(&layer.kind);
+            return attention && attention->reach == reach;
+        });
+    };
+    if (!stage.borrowers.empty() && stage.grouping.groups.size() == 1 && hasReach(Reach::Full) &&
+        hasReach(Reach::SlidingWindow) && usesFirstRunner(deployment) && !deployment.hybridManagerOffBy.empty())
+        refuseWithoutManager(deployment, sheet);
+}
+
 } // namespace
 
 void checkStateBlocks(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
@@ -261,6 +280,7 @@ void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages
         }
         if (stage.holdsState())
             checkStateBlocks(deployment, stage, sheet);
+        checkTensorBinding(deployment, stage, sheet);
     }
     for (const LayerSetup& setup : deployment.layerSetups) {
         if (deployment.options.contextParallel > 1 && !setup.backend.title.empty() && !setup.backend.splitsContext) {

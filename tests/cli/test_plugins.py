@@ -133,6 +133,23 @@ class Plugins(unittest.TestCase):
                 self.plan(engine, "DeepSeek-V3", *plain, *connector())["ledger"]["alignment_padding"], 244 << 20
             )
 
+    def test_report_of_transfers_that_fail_for_the_highest_ids(self):
+        """vllm-ascend PR 16129: the indexer's scales lie between its keys, so a range of keys alone falls short."""
+        flags = [
+            "--hf-overrides",
+            '{"quantization_config": null}',
+            "-tp",
+            8,
+            "--block-size",
+            32,
+            "--max-model-len",
+            "32K",
+        ]
+        flags += ["--num-gpu-blocks-override", 28743, "--available-gib", 30, "--registered", "dense", *connector()]
+        findings = self.plan("ascend-0.23.0", "DeepSeek-V4-Flash", *flags)["findings"]
+        short = next(finding["figures"] for finding in findings if finding["rule"] == "region-short")
+        self.assertEqual(short, {"registered_bytes": 114 << 20, "required_bytes": 116 << 20, "first_block": 28735})
+
     def test_report_of_a_budget_for_the_whole_mesh(self):
         """tpu-inference PR 145: 32 arrays of (3168, 256, 16, 128) take 24.75 GiB on each of four chips."""
         result = self.plan("tpu", "Llama-3.1-8B", "-tp", 4, "--max-model-len", 4096, "--available-gib", 4 * 24.75)

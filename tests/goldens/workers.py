@@ -53,7 +53,7 @@ REFUSALS = {
     ),
     "page_sizes_differ": r"^unify_kv_cache_spec_page_size|^get_kv_cache_groups|^page_size_bytes: AssertionError",
     "pipeline_unsupported": (
-        r"unavailable on this PP stage|Pipeline parallelism is not supported"
+        r"unavailable on this PP stage|no attribute 'drafter'|Pipeline parallelism is not supported"
         r"|does not support (\w+ with )?pipeline parallelism|pipeline parallelism only in AR"
     ),
     "dtype_unsupported": (
@@ -68,7 +68,7 @@ REFUSALS = {
         r"|max_model_len must be a positive integer|Unsupported speculative method|Field 'sliding_window' expected int"
         r"|^set_aux_hidden_state_layers: KeyError|^__init__: TypeError: unsupported operand type.s. for .: 'NoneType' and 'int'"
         r"|not support EAGLE3 interface|3 is only supported for|the same vocabulary size|draft_tensor_parallel_size"
-        r"|Pass a matching method|max_num_scheduled_tokens is set to"
+        r"|for custom proposer|Pass a matching method|max_num_scheduled_tokens is set to"
         r"|does not support (KV transfer|speculative decoding)|only transferred by|no classic-MTP draft"
     ),
     "model_unsupported": (
@@ -215,6 +215,7 @@ def load(architectures: set[str]) -> None:
     replace("v1.worker.gpu_worker:Worker._resolve_requested_memory", stand_in)
     replace("v1.worker.gpu.mm.rope:StagedWriteTensor", stand_in)
     replace("v1.worker.gpu.mm.rope:UvaBackedTensor", stand_in)
+    replace("v1.worker.gpu.pcp_manager:PCPManager.__init__", lambda *_, **__: None)
     replace("v1.worker.gpu.pcp_manager:PCPManager.set_block_tables", stand_in)
     replace("v1.attention.backends.mla.flashinfer_mla_sparse:prims_ts_sparse_mla_format_error", lambda _: None)
     replace("model_executor.layers.sparse_attn_indexer:has_deep_gemm", lambda: True)
