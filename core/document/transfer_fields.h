@@ -12,6 +12,7 @@ void fields(auto& io, Is<RunEnd> auto& end) {
     io("block_stride_bytes", end.blockStride);
     io("steps_per_block", end.stepsPerBlock);
     io("step_stride_bytes", end.stepStride);
+    io("skipped_steps", end.skippedSteps);
 }
 
 void fields(auto& io, Is<RunSet::Repeat> auto& repeat) {

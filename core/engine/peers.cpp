@@ -28,6 +28,7 @@ ConnectorRules nixlRules(int minor) {
                                     : None,
             .movesMamba1 = minor == 27,
             .movesGroups = minor >= 19,
+            .movesKernelBlocks = minor != 11,
             .registersBuffers = minor >= 35,
             .takesWiderPrefill = minor >= 19,
             .takesCopiesOnDecode = minor >= 24,

@@ -173,8 +173,11 @@ void addTransferFindings(Result& prefill, const TransferReport& report) {
         if (std::ranges::count(own, fault.message, &Finding::message) == 0)
             findings.push_back(std::move(fault));
     }
+    // Between servers that cannot be paired in any order, the runs of each say little.
+    const bool mayPair = std::ranges::all_of(report.incompatibilities,
+                                             [](const Incompatibility& each) { return each.field == "layout"; });
     if (std::optional<Finding> finding =
-            report.otherOrder ? fragmentedTransfer(report.runs, *report.otherOrder) : std::nullopt) {
+            report.otherOrder && mayPair ? fragmentedTransfer(report.runs, *report.otherOrder) : std::nullopt) {
         const Place place = *finding->focus;
         const std::vector<MappedBuffer>& buffers = prefill.map.buffers();
         if (prefill.plan.pipelineParallel > 1 || place.bytes.end > buffers.at(place.buffer.index).size)
@@ -216,8 +219,9 @@ bool liesInMaps(const OrderedRuns& runs, const Result& prefill, const Result& de
     return std::ranges::all_of(runs.lanes, [&](const RunLane& lane) {
         const bool isShown = lane.prefillRank / ranks == prefill.plan.rank / ranks;
         return lane.prefillRank / ranks < prefill.plan.pipelineParallel && lane.runCount() > 0 &&
-               !lane.length.isZero() && lane.from.stepsPerBlock > 0 && lane.to.stepsPerBlock > 0 &&
-               liesIn(lane.to, decode.map) && (!isShown || liesIn(lane.from, prefill.map));
+               !lane.length.isZero() && lane.from.stepsPerBlock > lane.from.skippedSteps &&
+               lane.to.stepsPerBlock > lane.to.skippedSteps && liesIn(lane.to, decode.map) &&
+               (!isShown || liesIn(lane.from, prefill.map));
     });
 }
 

@@ -180,6 +180,10 @@ private:
         const GroupRows to{m_decode, pair.to->group, pair.to->rowsPerBlock};
         const Count fromBlock = from.tokensInRow() * from.rows;
         const Count toBlock = to.tokensInRow() * to.rows;
+        if (!m_rules.movesKernelBlocks && to.rows > 1) {
+            addLimit("kernel block", "mistakes the size of a block that is cut into kernel blocks",
+                     fmt::format("Give both servers --block-size {}.", to.tokensInRow()));
+        }
         const bool isCut = shardsOf(*pair.prefill, *pair.from) > shardsOf(m_decode, *pair.to);
         const bool mayResize =
             m_rules.takesSmallerBlocks && !isCut && (m_rules.resizesGroups || m_decode.map.pool().groups.size() == 1);

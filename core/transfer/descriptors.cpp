@@ -16,9 +16,19 @@ bool followsInRow(const DescribedRegion& run, const DescribedRegion& next) {
 }
 
 std::vector<RegionPair> joinRows(const std::vector<RegionPair>& pairs) {
-    std::vector<RegionPair> runs;
+    // Latent pages that coincide in several groups are one region, which joins only with others of those groups.
+    std::map<std::pair<Bytes, Bytes>, std::vector<GroupId>> sharers;
     for (const RegionPair& pair : pairs) {
-        if (runs.empty() || !followsInRow(runs.back().from, pair.from) || !followsInRow(runs.back().to, pair.to)) {
+        if (pair.to.role != Role::KeyValue && !isState(pair.to.role))
+            sharers[{pair.to.page, pair.to.length}].push_back(pair.to.view->group);
+    }
+    std::vector<RegionPair> runs;
+    const std::vector<GroupId>* previous = nullptr;
+    for (const RegionPair& pair : pairs) {
+        const std::vector<GroupId>& groups = sharers[{pair.to.page, pair.to.length}];
+        const bool isSharedAlike = previous != nullptr && *previous == groups;
+        previous = &groups;
+        if (!isSharedAlike || !followsInRow(runs.back().from, pair.from) || !followsInRow(runs.back().to, pair.to)) {
             runs.push_back(pair);
             continue;
         }
@@ -79,13 +89,13 @@ std::optional<RankReads> describedReads(std::span<const RegionPair> pairs, const
             const Bytes unit = to.length / stepping.inToRow / piece.to.parts;
             if (unit * piece.from.parts * stepping.inFromRow != from.length)
                 return std::nullopt;
-            reads.add({.layer = to.layer,
-                       .role = to.role,
-                       .from = endOfRegion(from, stepping.inFromRow, piece.from),
-                       .to = endOfRegion(to, stepping.inToRow, piece.to),
-                       .steps = stepping.steps,
-                       .length = unit * piece.count},
-                      piece, *prefill, decode, *to.view);
+            RunLane lane{.layer = to.layer,
+                         .role = to.role,
+                         .from = endOfRegion(from, stepping.inFromRow, piece.from),
+                         .to = endOfRegion(to, stepping.inToRow, piece.to),
+                         .length = unit * piece.count};
+            stepping.applyTo(lane);
+            reads.add(std::move(lane), piece, *prefill, decode, *to.view);
         }
     }
     return reads;

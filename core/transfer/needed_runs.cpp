@@ -139,7 +139,8 @@ std::optional<RunLane> laneOfPiece(ShardedPair part, const Piece& piece, const S
     const std::optional<RunEnd> to = takeStep(part.to, stepping.inToRow);
     if (!from || !to)
         return std::nullopt;
-    RunLane lane{.layer = part.to.layer, .role = part.to.role, .from = *from, .to = *to, .steps = stepping.steps};
+    RunLane lane{.layer = part.to.layer, .role = part.to.role, .from = *from, .to = *to};
+    stepping.applyTo(lane);
     return setRuns(lane, part.from, part.to) ? std::optional(std::move(lane)) : std::nullopt;
 }
 

@@ -92,6 +92,10 @@ Stepping steppingOf(const GroupRows& from, const GroupRows& to, Count tokens, bo
         return checkedProduct(blocksToMove(side.peer, side.group, tokens), inBlock) - empty;
     };
     stepping.steps = std::min(stepsOn(from, inFromBlock), stepsOn(to, inToBlock));
+    if (trims) {
+        stepping.skippedFrom = (stepsOn(from, inFromBlock) - stepping.steps) % inFromBlock;
+        stepping.skippedTo = (stepsOn(to, inToBlock) - stepping.steps) % inToBlock;
+    }
     return stepping;
 }
 

@@ -69,6 +69,14 @@ struct Stepping {
     Count steps = 0;
     Count inFromRow = 1; ///< Steps in one kernel block.
     Count inToRow = 1;
+    Count skippedFrom = 0; ///< Windows end together, so the longer list starts part of the way into a block.
+    Count skippedTo = 0;
+
+    void applyTo(RunLane& lane) const {
+        lane.steps = steps;
+        lane.from.skippedSteps = skippedFrom;
+        lane.to.skippedSteps = skippedTo;
+    }
 };
 
 /// One side's group, and the kernel blocks in each of its blocks.

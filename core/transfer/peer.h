@@ -63,6 +63,7 @@ struct ConnectorRules {
     States states = States::Tensors;
     bool movesMamba1 = false;
     bool movesGroups = true;
+    bool movesKernelBlocks = true; ///< A block may consist of several.
     bool registersBuffers = false;
 
     bool takesWiderPrefill = true;

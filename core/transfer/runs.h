@@ -16,12 +16,13 @@ struct RunEnd {
     Bytes blockStride;
     Count stepsPerBlock = 1;
     Bytes stepStride;
+    Count skippedSteps = 0; ///< Those at the start of its first block that the other side's window has left.
 
     /// Which of the request's blocks holds the step.
-    [[nodiscard]] Count blockOf(Count step) const { return step / stepsPerBlock; }
+    [[nodiscard]] Count blockOf(Count step) const { return checkedAdd(step, skippedSteps) / stepsPerBlock; }
     /// Of the step's first run, if that block has this id.
     [[nodiscard]] Bytes offsetOf(Count step, Count id) const {
-        return offset + blockStride * id + stepStride * (step % stepsPerBlock);
+        return offset + blockStride * id + stepStride * (checkedAdd(step, skippedSteps) % stepsPerBlock);
     }
 };
 
@@ -39,7 +40,9 @@ struct RunLane {
     [[nodiscard]] Count runsPerStep() const;
     [[nodiscard]] Count runCount() const { return checkedProduct(steps, runsPerStep()); }
     /// How many of the request's blocks it touches on that side.
-    [[nodiscard]] Count blocksAt(const RunEnd& end) const { return ceilDiv(steps, end.stepsPerBlock); }
+    [[nodiscard]] Count blocksAt(const RunEnd& end) const {
+        return ceilDiv(checkedAdd(steps, end.skippedSteps), end.stepsPerBlock);
+    }
 };
 
 /// One descriptor on each side.

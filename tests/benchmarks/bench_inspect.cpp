@@ -4,6 +4,7 @@
 #include "document/document.h"
 #include "pipeline/advice/advice.h"
 #include "pipeline/inspect.h"
+#include "pipeline/transfer.h"
 #include "source/shell_words.h"
 #include "support/samples.h"
 
@@ -89,6 +90,20 @@ void millionBlocksStaticCheck(benchmark::State& state, const char* sample, const
     compare(state, "times_1000_blocks", check("1000000"), check("1000"));
 }
 
+/// The request fills the cache, so that the descriptors grow a thousandfold too.
+void millionBlocksTransfer(benchmark::State& state, const char* layout) {
+    const auto count = [layout](Count blocks) {
+        const std::string flags =
+            "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 --block-size 16 --decode-tp 2 --kv-cache-memory-bytes "
+            "4000G --max-model-len " +
+            std::to_string(blocks * 16);
+        return [scenario = withStrideOrder(withFlagsText(findSample("Llama-3.1-8B").scenario, flags), layout)] {
+            benchmark::DoNotOptimize(totalsOf(planTransfer(scenario).transfer->runs.lanes));
+        };
+    };
+    compare(state, "times_1000_blocks", count(1'000'000), count(1000));
+}
+
 /// A full search should take at most 100 ms.
 void adviceSearch(benchmark::State& state, const std::string& model, const char* flags, std::optional<Count> target) {
     Scenario scenario = findSample(model).scenario;
@@ -113,6 +128,8 @@ int main(int argc, char** argv) {
         add(std::string("million_blocks/answer/") + sample, millionBlocksInProcess, sample);
     for (const char* sample : {"hybrid", "ascend-pr3404"})
         add(std::string("million_blocks/static_check/") + sample, millionBlocksStaticCheck, sample, "engine");
+    for (const char* layout : {"HND", "NHD"})
+        add(std::string("million_blocks/descriptors/") + layout, millionBlocksTransfer, layout);
     add("million_blocks/static_check/packed", millionBlocksStaticCheck, "packed", "packed");
     for (const std::string model : {"Llama-3.1-8B", "DeepSeek-V3", "gemma-3-27b-it", "Qwen3-Next-80B-A3B"}) {
         add("advice/more/" + model, adviceSearch, model, "-tp 8 --accelerator h200", std::nullopt);

@@ -20,6 +20,7 @@ kvatlas_add_program_test(faults ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     kvatlas_add_program_test(packages ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/packaging/test_packages.py)
 endif()
+kvatlas_add_program_test(transfer ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_transfer.py)
 kvatlas_add_program_test(plugins ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_plugins.py)
 kvatlas_add_program_test(moves ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_moves.py)
 kvatlas_add_program_test(viewers ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_viewers.py)
