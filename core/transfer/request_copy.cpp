@@ -20,7 +20,7 @@ struct CopySide {
         Count limit = UINT64_MAX;
         for (const RunLane& lane : lanes) {
             const RunEnd& at = lane.*end;
-            Bytes reach = at.offsetOf(at.stepsPerBlock - 1, 0) + lane.length;
+            Bytes reach = at.offset + at.stepStride * (at.stepsPerBlock - 1) + lane.length;
             for (const RunSet::Repeat& repeat : lane.repeats)
                 reach += repeat.*stride * (repeat.count - 1);
             const Bytes size = map.buffer(at.buffer).size;
