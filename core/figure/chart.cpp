@@ -48,10 +48,16 @@ BarChart deviceChart(const Result& result) {
     };
     const auto addUse = [&](std::string label, std::optional<Bytes> observed, Bytes estimate, Ink ink) {
         const Bytes size = observed.value_or(estimate);
-        addSegment(bar, {std::move(label), (observed ? "" : "~") + toText(size), size, ink});
+        // A log tells no more than hundredths of a GiB.
+        const bool isLogged = observed && result.scenario.observation;
+        const std::string text = isLogged ? fmt::format("{:.2f} GiB", size.toDouble() / GiB.toDouble()) : toText(size);
+        addSegment(bar, {std::move(label), observed ? text : "~" + text, size, ink});
     };
     addUse("Weights", seen.weights, device.weights.value_or(Bytes()), Ink::Weights);
-    addUse("Activations", seen.activations, device.activations.value_or(Bytes()), Ink::Activations);
+    // Beside a run's own figures, an estimate gets no more than they leave.
+    const Bytes left = device.total.beyond(bar.total() + seen.graphs.value_or(Bytes()) + seen.budget.value_or(Bytes()));
+    const Bytes activations = device.activations.value_or(Bytes());
+    addUse("Activations", seen.activations, seen.budget ? std::min(activations, left) : activations, Ink::Activations);
     addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Rule);
     addUse("Graphs", seen.graphs, Bytes(), Ink::Muted);
     // Running out is judged with the budget taken on trust, which leaves only it and the headroom for the cache.

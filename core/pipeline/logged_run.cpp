@@ -171,6 +171,17 @@ std::string mismatchAdvice(const Result& result, const Observation& run) {
     return advice;
 }
 
+/// That of the rank shown, or else of another in its stage.
+std::optional<ObservedMemory> memoryShown(const PlanReport& plan, const Observation& run) {
+    std::optional<ObservedMemory> shown;
+    for (const LoggedRank& logged : run.ranks) {
+        const Count rank = logged.memory.rank;
+        if (rank == plan.rank || (!shown && rank / plan.tensorParallel == plan.rank / plan.tensorParallel))
+            shown = logged.memory;
+    }
+    return shown;
+}
+
 Check checkOfFigure(const LoggedFigure& figure, const Result& result, const Observation& run) {
     const PlanReport& shown = result.plan;
     if (!figure.rank && shown.pipelineParallel == 1)
@@ -237,11 +248,17 @@ void addLogToPlan(const Scenario& scenario, CachePlan& plan) {
 }
 
 void checkAgainstLog(Result& result) {
-    if (!isLoggedRun(result.scenario))
+    if (!result.scenario.observation)
         return;
     const Observation& run = *result.scenario.observation;
-    Agreement agreement{.witness = "log"};
+    Agreement agreement{.witness = "log", .memory = memoryShown(result.plan, run)};
     const bool isEstimate = result.map.pool().budgetIsEstimate;
+    if (!isLoggedRun(result.scenario)) {
+        // While its budget stands, so does the rest of its memory.
+        if (!isEstimate && !run.availableGib.empty() && result.scenario.availableGib == run.availableGib)
+            result.agreement = std::move(agreement);
+        return;
+    }
     const bool isPredicted = result.refusal && !(run.failure && result.refusal->message == run.failure->message);
     if (!isEstimate && (run.started || (run.failure && run.failure->name == "not_enough_memory"))) {
         const auto outcome = [](bool starts) { return starts ? "a start" : "a refusal"; };
@@ -251,12 +268,6 @@ void checkAgainstLog(Result& result) {
     for (const LoggedFigure& figure : run.figures) {
         if (!isEstimate || (figure.name > Logged::LongestThatFits && figure.name != Logged::RegisteredBytes))
             agreement.checks.push_back(checkOfFigure(figure, result, run));
-    }
-    const Count inStage = result.plan.tensorParallel;
-    for (const LoggedRank& rank : run.ranks) {
-        if (rank.memory.rank == result.plan.rank ||
-            (!agreement.memory && rank.memory.rank / inStage == result.plan.rank / inStage))
-            agreement.memory = rank.memory;
     }
     setAgreement(result, std::move(agreement), mismatchAdvice(result, run));
 }

@@ -11,7 +11,7 @@
 #include "source/options.h"
 #include "source/placeholders.h"
 #include "source/scan.h"
-#include "source/yaml_file.h"
+#include "source/shell_words.h"
 
 #include <cstdlib>
 #include <fmt/core.h>
@@ -83,6 +83,10 @@ std::optional<Launch> configFileLaunch(std::string_view text) {
     const auto isFlagLine = [](std::string_view line) {
         return line.find(':') < 60 && isServeKey(std::string(line.substr(0, line.find(':'))));
     };
+    if (scan::trimmed(text).starts_with("```")) {
+        text = scan::after(scan::trimmed(text), "\n");
+        text = text.substr(0, text.find("```"));
+    }
     const std::vector<std::string_view> lines = scan::split(text, '\n');
     const auto first = std::ranges::find_if(lines, [](std::string_view line) {
         return !scan::trimmed(line).empty() && !line.starts_with('#') && !line.starts_with("---");
@@ -134,8 +138,9 @@ std::optional<std::string> engineNamed(std::string_view line, std::string_view v
 std::optional<ReadLaunch> readLaunch(std::string_view text, const std::string& origin, const SourceHints& hints) {
     if (Bytes(text.size()) > maxLaunchSize)
         return std::nullopt;
-    std::optional<Launch> file = configFileLaunch(text);
-    std::vector<Launch> launches = file ? std::vector{std::move(*file)} : findLaunches(text, origin);
+    const std::string plain = scan::replaced(scan::replaced(withoutTypesetting(text), "\r\n", "\n"), "\r", "\n");
+    std::optional<Launch> file = configFileLaunch(plain);
+    std::vector<Launch> launches = file ? std::vector{std::move(*file)} : findLaunches(plain, origin);
     if (launches.empty())
         return std::nullopt;
     Launch& launch = launches.front();

@@ -8,6 +8,7 @@
 #include "source/log_settings.h"
 #include "source/model_source.h"
 #include "source/placeholders.h"
+#include "source/scan.h"
 
 #include <fmt/core.h>
 #include <tuple>
@@ -40,7 +41,9 @@ void takeCommandBeside(LoggedLaunch& launch, std::string_view text, const std::s
 } // namespace
 
 std::optional<Scenario> openLog(std::string_view text, const std::string& origin, const SourceHints& hints) {
-    const std::optional<LogStart> start = findLogStart(text);
+    // What was copied from a web page is short, and may have spaces that do not break.
+    const std::optional<LogStart> start =
+        Bytes(text.size()) <= maxLaunchSize ? findLogStart(scan::replaced(text, "\u00A0", " ")) : findLogStart(text);
     if (!start)
         return std::nullopt;
     LoggedLaunch launch = readLogSettings(start->lines);
@@ -50,6 +53,8 @@ std::optional<Scenario> openLog(std::string_view text, const std::string& origin
         scenario.addRemark(fmt::format("The log has {} starts; this is the last{}, from line {} on.", start->starts,
                                        start->isLast ? "" : " that tells of memory", start->lines.front().number));
     }
+    if (const LogLine& last = start->lines.back(); last.isLastKept)
+        scenario.addCaveat(fmt::format("This start is too long, so what follows line {} is not read.", last.number));
     const ServeOptions options = readServeOptions(scenario.flags, {}, findEngine(scenario.engine).vllm);
     Observation observation = readLogFigures(start->lines, options.tensorParallel, options.pipelineParallel, scenario);
     if (options.cacheBytes)

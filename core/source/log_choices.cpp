@@ -100,7 +100,7 @@ std::string loggedBackend(const LogLine& line, Release release) {
     std::string name = scan::replaced(line.values[0], "AttentionBackendEnum.", "");
     if (name.ends_with(" attention") && rest.starts_with("out of"))
         return name.substr(0, name.find(' '));
-    if (rest.starts_with("for ") && !scan::holds(rest, "on V1"))
+    if (rest.starts_with("for "))
         return "";
     const auto* worded = std::ranges::find(inWords, name, [](const auto& each) { return each.first; });
     name = worded != inWords.end() ? worded->second : fromName<Kernels>(name) ? std::string_view(name) : "";

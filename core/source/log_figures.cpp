@@ -122,6 +122,9 @@ public:
         observation.isRounded = m_exactRanks.size() < m_ranks.size() || m_ranks.empty();
         for (const Logged name : {Logged::Tokens, Logged::Concurrency})
             assignToRanks(name);
+        for (const auto& [name, figure] : m_latest)
+            observation.figures.push_back(figure);
+        std::ranges::stable_sort(observation.figures, {}, &LoggedFigure::line);
         std::set<std::tuple<Logged, double, Count>> seen;
         std::erase_if(observation.figures, [&](const LoggedFigure& figure) {
             return seen.size() >= maxFigures ||
@@ -244,8 +247,8 @@ private:
     }
 
     void replace(Logged name, std::string_view text, const LogLine& line) {
-        std::erase_if(observation.figures, [&](const LoggedFigure& figure) { return figure.name == name; });
-        add(name, text, line);
+        if (const std::optional<double> value = loggedNumber(text); value >= 0.0)
+            m_latest[name] = {name, *value, line.number};
     }
 
     /// Early releases print a figure for each rank, in order and unlabelled. With one stage the least is everyone's.
@@ -275,6 +278,7 @@ private:
     Scenario& m_scenario;
     std::map<Count, LoggedRank> m_ranks;
     std::map<std::string, Count> m_rankOfProcess;
+    std::map<Logged, LoggedFigure> m_latest;
     std::set<Count> m_exactRanks;
     std::set<Count> m_registeredStages;
     std::optional<double> m_refusedBudget;

@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t maxLogLine = std::size_t{256} << 10U;
 constexpr std::size_t maxKeptBytes = std::size_t{8} << 20U;
 constexpr std::size_t maxServers = 16;
+constexpr int maxOpenings = 8; ///< In one line.
 
 struct LineForm {
     LogTopic topic;
@@ -116,18 +117,20 @@ std::string plainLine(std::string_view raw) {
                 line = record[key];
         }
     }
-    for (const std::string_view escape : {"#033[", "^[[", "\\x1b[", "\\u001b[", "\u241B["})
-        line = scan::replaced(line, escape, "\x1B[");
+    for (const std::string_view escape : {"#033[", "^[[", "\\x1b[", "\\u001b[", "\u241B["}) {
+        if (scan::holds(line, escape))
+            line = scan::replaced(line, escape, "\x1B[");
+    }
     std::string plain;
     std::string_view rest = line;
     for (std::size_t at = rest.find("\x1B["); at != scan::nowhere; at = rest.find("\x1B[")) {
         plain += rest.substr(0, at);
         rest = scan::from(rest, std::min(rest.find_first_not_of("0123456789;?", at + 2), rest.size()) + 1);
     }
-    return scan::replaced(plain.append(rest), "\u00A0", " ");
+    return plain.append(rest);
 }
 
-std::optional<LogLine> readLogLine(std::string_view raw) {
+std::optional<LogLine> readLogLine(std::string_view raw, const OpeningFilter& filter) {
     // A request's prompt may quote a log.
     if (scan::holds(raw, "Received request") || scan::holds(raw, "prompt: ") || scan::holds(raw, "Generated response"))
         return std::nullopt;
@@ -136,14 +139,20 @@ std::optional<LogLine> readLogLine(std::string_view raw) {
     // A script may wait for a line, or keep one in a comment.
     if (scan::trimmed(line).starts_with("# ") || scan::holds(line, "grep "))
         return std::nullopt;
-    for (const LineForm& form : lineForms) {
-        const std::size_t at = line.find(form.opening());
-        if (at == scan::nowhere)
-            continue;
-        if (auto values = matchForm(std::string_view(line).substr(at), form.form))
-            return LogLine{.topic = form.topic, .prefix = line.substr(0, at), .values = std::move(*values)};
+    std::optional<LogLine> found;
+    const auto* best = lineForms.end();
+    int hits = 0;
+    for (std::size_t at = filter.find(line, 0); at != scan::nowhere && ++hits <= maxOpenings;
+         at = filter.find(line, at + 1)) {
+        const std::string_view rest = std::string_view(line).substr(at);
+        for (const auto* form = lineForms.begin(); form < best; ++form) {
+            if (auto values = rest[0] == form->form[0] ? matchForm(rest, form->form) : std::nullopt) {
+                found = LogLine{.topic = form->topic, .prefix = line.substr(0, at), .values = std::move(*values)};
+                best = form;
+            }
+        }
     }
-    return std::nullopt;
+    return found;
 }
 
 /// The container that `docker compose logs` or `kubectl logs --prefix` names; empty if the line has none.
@@ -180,6 +189,8 @@ struct OpenStart {
         isReady |= line.topic == Ready && tellsMemory;
         if (keptBytes <= maxKeptBytes)
             lines.push_back(std::move(line));
+        else if (!lines.empty())
+            lines.back().isLastKept = true;
     }
 };
 
@@ -258,7 +269,7 @@ std::optional<LogStart> findLogStart(std::string_view text) {
         done = static_cast<std::size_t>(
             std::ranges::find_if(text.substr(at), [](char each) { return each == '\n' || each == '\r'; }) -
             text.begin());
-        if (std::optional<LogLine> line = readLogLine(text.substr(begin, std::min(done - begin, maxLogLine)))) {
+        if (std::optional<LogLine> line = readLogLine(text.substr(begin, std::min(done - begin, maxLogLine)), filter)) {
             line->number = number;
             finder.add(std::move(*line));
         }

@@ -50,6 +50,7 @@ struct LogLine {
     Count number = 0;
     std::string prefix; ///< All before the message: the process, the time, the file.
     std::vector<std::string> values;
+    bool isLastKept = false; ///< More follow, past the limit of 8 MiB for one start.
 };
 
 struct LogStart {

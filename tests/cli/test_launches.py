@@ -51,8 +51,8 @@ class Launches(ProgramTest):
         text = LAUNCHES[1][2]
         expected = layout(inspect(LLAMA, *CLEAN))
         self.assertEqual(layout(inspect("--command", text, **self.here)), expected)
-        for encoding in ("utf-8-sig", "utf-16"):
-            (self.folder / "start").write_bytes(text.replace("\n", "\r\n").encode(encoding))
+        for encoding, newline in (("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-8", "\r")):
+            (self.folder / "start").write_bytes(text.replace("\n", newline).encode(encoding))
             self.assertEqual(layout(inspect("start", **self.here)), expected)
 
     def test_words_beside_a_command_complete_and_overrule_it(self):
@@ -108,7 +108,7 @@ class Launches(ProgramTest):
         aliases = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
         for text, named in [
             (doubling + "vllm serve $A", "4 MiB"),
-            (aliases + "args: [--model, m]", "too many values"),
+            (aliases + "args: [--model, m]", "limit of 200"),
             ("args: " + "[" * 5000, "YAML"),
             ("vllm serve m " + "x" * 2**20, "1 MiB"),
         ]:

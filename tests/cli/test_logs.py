@@ -96,7 +96,13 @@ class Logs(ProgramTest):
             result = self.read(SAMPLE, *words.split())
             self.assertEqual((result["summary"]["budget_is_estimate"], result["agreement"]), (True, None), words)
         result = self.read(SAMPLE, "--block-size", 32)
-        self.assertEqual((result["summary"]["budget_bytes"], result["agreement"]), (5275044249, None))
+        self.assertEqual((result["summary"]["budget_bytes"], result["agreement"]["checks"]), (5275044249, []))
+
+    def test_a_log_from_a_web_page_or_from_windows_reads_the_same(self):
+        expected = self.read(SAMPLE)["agreement"]
+        self.assertEqual(self.read(SAMPLE.replace(" ", "\u00a0"))["agreement"], expected)
+        (self.folder / "out").write_bytes(SAMPLE.replace("\n", "\r\n").encode("utf-16"))
+        self.assertEqual(inspect(self.folder / "out", *MODEL)["agreement"], expected)
 
     def test_flags_complete_an_excerpt(self):
         lines = (LOGS / "bug-report.log").read_text().splitlines(keepends=True)[-5:-1]
