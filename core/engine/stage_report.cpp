@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/compressed_groups.h"
 #include "engine/held_blocks.h"
+#include "engine/context_split.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>
@@ -246,6 +247,7 @@ void reportStage(const Deployment& deployment, const std::vector<Stage>& stages,
             fmt::format("Pipeline stage {} has no cache, so the engine gives all stages one block.", limiting));
     if (!stage.grouping.groups.empty()) {
         reportGroups(deployment, stage, sheet);
+        warnOfContextSplit(deployment, sheet);
         explainGrouping(deployment, stage, sheet);
         explainBlocks(deployment, stage, sheet);
         reportLoggedFigures(deployment, stage, sheet);

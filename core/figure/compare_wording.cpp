@@ -34,7 +34,7 @@ ChangedFigure countChange(const Comparison& comparison, std::string label,
 }
 
 std::optional<Count> runningRequests(const Result& result) {
-    return result.refusal ? std::nullopt : requestsThatFit(result.map.pool());
+    return result.refusal ? std::nullopt : requestsOnAllEngines(result);
 }
 
 std::optional<Count> blocksOf(const Result& result) {
@@ -56,8 +56,9 @@ std::optional<Bytes> knownWaste(const Result& result) {
 } // namespace
 
 std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
+    const bool hasReplicas = comparison.before->plan.dataParallel > 1U || comparison.after->plan.dataParallel > 1U;
     std::vector<ChangedFigure> figures = {
-        countChange(comparison, "Requests that fit", runningRequests), countChange(comparison, "Blocks", blocksOf),
+        countChange(comparison, hasReplicas ? "Requests, all engines" : "Requests that fit", runningRequests), countChange(comparison, "Blocks", blocksOf),
         sizeChange(comparison, sizesTitle(comparison), comparedSize(comparison, *comparison.before),
                    comparedSize(comparison, *comparison.after)),
         sizeChange(comparison, "Wasted", knownWaste(*comparison.before), knownWaste(*comparison.after))};

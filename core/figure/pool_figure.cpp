@@ -54,7 +54,9 @@ public:
             };
             double top = shareIn(pages, ledger.total());
             const Rect values = column.slice(0, top);
-            const double filled = values.width * shareIn(ledger.usable(), pages);
+            // A sliver would look like the gap between two requests.
+            const double empty = values.width * shareIn(ledger[Category::Unused], pages);
+            const double filled = values.width - (empty < 1 && !isCloseUp ? 0 : empty);
             scene.fill({values.x, values.y, filled, values.height}, inkOf(held), subject(held));
             scene.fill({values.x + filled, values.y, values.width - filled, values.height}, Ink::Unused,
                        subject(Category::Unused));

@@ -95,8 +95,10 @@ void matchTensors(Comparison& comparison) {
 
 std::string requestsText(const Result& result, bool withLength) {
     const Pool& pool = result.map.pool();
-    return fmt::format("{}{}{}", estimateMark(pool), counted(requestsThatFit(pool).value_or(0), "request"),
-                       withLength ? " of " + counted(pool.requestLength, "token") : "");
+    const Count engines = result.plan.dataParallel.value_or(1);
+    return fmt::format("{}{}{}{}", estimateMark(pool), counted(requestsOnAllEngines(result).value_or(0), "request"),
+                       withLength ? " of " + counted(pool.requestLength, "token") : "",
+                       engines > 1 ? fmt::format(" over its {} engines", engines) : "");
 }
 
 /// Empty where nothing changed.
@@ -115,10 +117,10 @@ std::string capacityText(const Result& before, const Result& after) {
         return fmt::format("{}holds {}", before.refusal && now.known.start ? "starts, which A does not, and " : "",
                            requestsText(after, true));
     const bool sameLength = old.requestLength == now.requestLength;
-    if (sameLength && requestsThatFit(old) == requestsThatFit(now))
+    if (sameLength && requestsOnAllEngines(before) == requestsOnAllEngines(after))
         return "";
     return fmt::format("holds {} in place of {}", requestsText(after, true),
-                       sameLength ? fmt::format("{}{}", estimateMark(old), grouped(*requestsThatFit(old)))
+                       sameLength ? fmt::format("{}{}", estimateMark(old), grouped(*requestsOnAllEngines(before)))
                                   : requestsText(before, true));
 }
 
@@ -198,6 +200,11 @@ Severity Comparison::worstRegression() const {
 const Finding& Comparison::findingOf(const FindingChange& change) const {
     return change.after ? after->review.findings.at(change.after->first)
                         : before->review.findings.at(change.before->first);
+}
+
+std::optional<Count> requestsOnAllEngines(const Result& result) {
+    const std::optional<Count> each = requestsThatFit(result.map.pool());
+    return each ? std::optional(checkedProduct(*each, result.plan.dataParallel.value_or(1))) : std::nullopt;
 }
 
 Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after) {

@@ -70,6 +70,9 @@ struct Comparison {
     [[nodiscard]] const Finding& findingOf(const FindingChange& change) const;
 };
 
+/// Over all data-parallel engines, so that two splits of the same cards can be compared.
+[[nodiscard]] std::optional<Count> requestsOnAllEngines(const Result& result);
+
 [[nodiscard]] Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after);
 
 [[nodiscard]] Verdict verdictOf(const Comparison& comparison);

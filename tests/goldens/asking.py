@@ -12,13 +12,14 @@ from cases import HERE, Case, Json
 MODELS = json.loads((HERE / "models.json").read_text())
 
 
-def answer(command: str, case: Case, form: str = "json", config: Json | None = None) -> str:
+def answer(command: str, case: Case, form: str = "json", config: Json | str | None = None) -> str:
     words = [os.environ["KVATLAS"], command, "-", *case.flags, "--format", form]
-    text = json.dumps(config or MODELS[case.model])
-    done = subprocess.run(words, input=text, env=case.variables, capture_output=True, text=True, timeout=120)
+    text = config if isinstance(config, str) else json.dumps(config or MODELS[case.model])
+    variables = {"HF_HUB_OFFLINE": "1"} | case.variables
+    done = subprocess.run(words, input=text, env=variables, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, (case, done.stderr)
     return done.stdout
 
 
-def ask(command: str, case: Case | str, config: Json | None = None) -> Any:
+def ask(command: str, case: Case | str, config: Json | str | None = None) -> Any:
     return json.loads(answer(command, Case.parse(case) if isinstance(case, str) else case, config=config))

@@ -93,6 +93,18 @@ class Promises(AdviceTest):
         self.assertTrue(holding(self.advise(f"{line} h100"), "fp8"))
         self.assertFalse(holding(self.advise(f"{line} a100"), "fp8"))
 
+    def test_what_fails_only_after_the_plan_is_not_suggested(self):
+        latent = "DeepSeek-V3 -tp 8 -dcp 8 --available-gib 40 --engine"
+        self.assertFalse(holding(self.advise(f"{latent} vllm-0.24.0"), "fp8"))
+        self.assertTrue(holding(self.advise(f"{latent} vllm-0.27.1"), "fp8"))
+        for engine, splits in (("vllm-0.24.0", False), ("vllm-0.27.1", True)):
+            layouts = ask("advise", f"Qwen3-Next-80B-A3B -tp 4 --engine {engine}")["layouts"]
+            self.assertEqual(any(each["dcp"] > 1 for each in layouts), splits)
+
+    def test_compare_counts_the_engines_as_the_advice_does(self):
+        line = "Llama-3.1-8B -tp 2 --max-model-len 8192 --kv-cache-memory-bytes 4G --after '-tp 1 -dp 4'"
+        self.assertIn("12 requests of 8,192 tokens over its 4 engines in place of 7", ask("compare", line)["verdict"]["headline"])
+
     def test_it_says_when_the_scheduler_is_the_limit(self):
         line = "Llama-3.1-8B --max-num-seqs 64 --request-len"
         self.assertIn("lets 64 of", self.advise(f"{line} 256")["search"]["scheduler"])
@@ -208,6 +220,26 @@ class Captures(unittest.TestCase):
         self.assertFalse(holding(document, "0.95"))
 
 
+class Logs(AdviceTest):
+    def advise_log(self, name):
+        return self.advise("log --model sample:Llama-3.1-8B", (HERE.parent / "source/logs" / f"{name}.log").read_text())
+
+    def test_a_log_that_finds_too_little_memory_gets_advice_that_starts(self):
+        for name in ("too-long", "negative-budget"):
+            document = self.advise_log(name)
+            self.assertEqual((document["search"]["goal"], document["advice"][0]["summary"]["outlook"]), ("start", "starts"))
+
+    def test_a_log_with_stages_keeps_its_promises(self):
+        self.assertTrue(holding(self.advise_log("ray-pipeline"), "fp8"))
+
+    def test_no_edit_is_taken_to_mend_a_failure_outside_the_plan(self):
+        for name in ("other-failure", "device-in-use", "weights-do-not-fit"):
+            self.assertEqual(self.advise_log(name)["advice"], [], name)
+        first = self.advise_log("graphs-do-not-fit")["advice"][0]
+        self.assertEqual(first["flags"][:2], ["--gpu-memory-utilization", "0.85"])
+        self.assertTrue(first["gain"].startswith("If it starts"))
+
+
 class FieldReports(AdviceTest):
     shared = Path()
 
@@ -234,7 +266,7 @@ class FieldReports(AdviceTest):
 
 if __name__ == "__main__":
     if len(sys.argv) == 1:
-        unittest.main(defaultTest=["Promises", "Starting", "Layouts", "Sizing", "Captures"])
+        unittest.main(defaultTest=["Promises", "Starting", "Layouts", "Sizing", "Captures", "Logs"])
     FieldReports.shared = Path(sys.argv.pop())
     if not (FieldReports.shared / "reference/field-reports.jsonl").exists():
         sys.exit(77)

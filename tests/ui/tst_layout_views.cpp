@@ -119,6 +119,9 @@ private slots:
         QCOMPARE(requestsThatFit(desk.workspace.pinned()->map.pool()).value(), 953U / 256);
         QTRY_COMPARE(requestsThatFit(desk.result().map.pool()).value(), 953U / 32);
 
+        desk.press(Qt::Key_Left, Qt::AltModifier);
+        QTRY_VERIFY(!desk.flags().contains("--decode-context-parallel-size"));
+
         desk.find<QLineEdit>("targetRequests").setText("100");
         QTRY_VERIFY(desk.find<QLabel>("outcome").text().contains("fewest that surely hold 100 requests"));
     }

@@ -3,6 +3,7 @@
 #include "analysis/capacity.h"
 #include "base/text.h"
 #include "pipeline/advice/search.h"
+#include "source/observation.h"
 #include "source/options.h"
 
 #include <algorithm>
@@ -111,6 +112,14 @@ std::vector<Trial> findStart(Search& search, const std::vector<Trial>& layouts) 
     return found;
 }
 
+/// One that a log or a capture shows, and that is not the plan's own.
+std::optional<Refusal> otherFailure(const Result& shown, const Result& planned) {
+    const std::shared_ptr<const Observation>& log = shown.scenario.observation;
+    std::optional<Refusal> failure = log && log->failure ? log->failure : shown.refusal;
+    const bool isPlanned = failure && planned.refusal && planned.refusal->name == failure->name;
+    return isPlanned ? std::nullopt : failure;
+}
+
 } // namespace
 } // namespace advising
 
@@ -158,6 +167,19 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     if (!canReplan(*advice.result))
         return advice;
     Search search(*advice.result);
+    advice.doubt = search.doubt();
+    if (!targetRequests && advice.result->refusal && search.present().isSure()) {
+        advice.goal = Advice::Goal::Unexplained;
+        // Before the cache is sized, a smaller one frees nothing.
+        if (advice.result->refusal->name == "out_of_memory" && !advice.result->map.pool().budgetIsEstimate) {
+            for (const Trial& trial : leaveRoom(search))
+                advice.suggestions.push_back(search.suggest(trial));
+        }
+        advice.plans = search.plans();
+        return advice;
+    }
+    if (const std::optional<Refusal> failure = otherFailure(*advice.result, *search.present().result))
+        advice.doubt = failure->message + " These changes mend the plan, and may not end that. " + failure->advice;
     std::vector<Trial> others;
     for (auto& [split, trial] : tryLayouts(search, search.split().cards(), search.present())) {
         const Result& planned = *trial.result;
@@ -173,10 +195,6 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     std::vector<Trial> found;
     if (targetRequests) {
         found = fewestCards(search, *targetRequests);
-    } else if (advice.result->refusal && !search.present().result->refusal) {
-        advice.goal = Advice::Goal::Unexplained;
-        if (advice.result->refusal->name == "out_of_memory")
-            found = leaveRoom(search);
     } else if (search.present().isSure()) {
         found = findMore(search, std::move(others));
     } else {
@@ -185,7 +203,6 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     }
     for (const Trial& trial : found)
         advice.suggestions.push_back(search.suggest(trial));
-    advice.doubt = search.doubt();
     advice.plans = search.plans();
     return advice;
 }

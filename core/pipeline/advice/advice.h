@@ -67,7 +67,7 @@ struct Advice {
     std::optional<Count> targetRequests;
     std::vector<Suggestion> suggestions; ///< The best first.
     std::vector<ParallelLayout> layouts; ///< Those of the same cards that the engine accepts, the roomiest first.
-    std::optional<std::string> doubt;    ///< Set if a logged budget does not suit the card that is assumed.
+    std::optional<std::string> doubt;    ///< What the log or capture shows that may spoil the promises.
     Count plans = 0;                     ///< How many were tried.
 };
 

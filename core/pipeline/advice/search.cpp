@@ -6,6 +6,7 @@
 #include "pipeline/inspect.h"
 #include "pipeline/outlook.h"
 #include "source/arguments.h"
+#include "source/observation.h"
 
 #include <algorithm>
 #include <cctype>
@@ -88,7 +89,11 @@ std::vector<Move> Trial::with(Move move) const {
 
 Search::Search(const Result& result) : m_scenario(withoutRecording(result.scenario)) {
     m_scenario.memo = std::make_shared<ModelMemo>();
-    m_present = trialOf(inspect(m_scenario));
+    // A log's failure would hide what the plan says, and vanish with any edit.
+    Scenario planned = m_scenario;
+    planned.observation.reset();
+    const bool failedInLog = m_scenario.observation && m_scenario.observation->failure;
+    m_present = trialOf(inspect(failedInLog ? planned : m_scenario));
     const Release release = findEngine(m_scenario.engine).vllm;
     m_options = readServeOptions(m_scenario.flags, m_scenario.environment, release);
     m_model = &m_scenario.memo->read(m_scenario.config, {.release = release, .overrides = m_options.overrides});
@@ -100,9 +105,8 @@ Search::Search(const Result& result) : m_scenario(withoutRecording(result.scenar
     if (m_unfixed)
         accept(*m_unfixed);
     if (!m_scenario.availableGib.empty()) {
-        Scenario estimated = m_scenario;
-        estimated.availableGib.clear();
-        const Result unlogged = inspect(estimated);
+        planned.availableGib.clear();
+        const Result unlogged = inspect(planned);
         const std::vector<std::string> texts = caveatsOf(unlogged);
         m_known.insert(texts.begin(), texts.end());
         m_doubt = doubtOfCard(*m_present.result, unlogged);
