@@ -49,8 +49,9 @@ SETTINGS = {
     "model_config": "max_model_len dtype enforce_eager disable_sliding_window",
     "scheduler_config": "max_num_batched_tokens max_num_seqs async_scheduling disable_hybrid_kv_cache_manager",
     "cache_config": """gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override enable_prefix_caching
-        mamba_cache_dtype mamba_ssm_cache_dtype mamba_cache_mode""",
+        mamba_cache_dtype mamba_ssm_cache_dtype mamba_cache_mode enable_extensible_kv_cache""",
 }
+ON_BY_DEFAULT = ("enable_prefix_caching", "async_scheduling", "enable_extensible_kv_cache")
 
 
 def leaves(value: Any) -> Iterator[Any]:
@@ -178,7 +179,7 @@ def describe_flags(config: Any) -> list[str]:
     flags = []
     for name, value in values.items():
         flag = name.replace("_", "-")
-        if value is True or (value is False and name in ("enable_prefix_caching", "async_scheduling")):
+        if value is True or (value is False and name in ON_BY_DEFAULT):
             flags.append(f"--{flag}" if value else f"--no-{flag}")
         elif value not in (None, False, "auto") and not (value == 1 and name.endswith("parallel_size")):
             flags += [f"--{flag}", str(value).removeprefix("torch.")]
@@ -203,6 +204,10 @@ def describe_launch(worker: Any) -> Json:
         launch["device"] = current_platform.get_device_name()
         launch["device_bytes"] = current_platform.get_device_total_memory()
     return launch
+
+
+def is_extensible(worker: Any) -> bool:
+    return bool(getattr(worker.vllm_config.cache_config, "enable_extensible_kv_cache", False))
 
 
 def capture_worker(worker: Any, stage: str = "running", plan: Any = None) -> Json:
@@ -233,6 +238,8 @@ def capture_worker(worker: Any, stage: str = "running", plan: Any = None) -> Jso
         return capture
     capture |= describe_plan(plan or runner.kv_cache_config, config, borrowers)
     if stage == "planned":
+        if is_extensible(worker):
+            capture["caveats"] = ["This plan only reserves addresses. The engine may keep fewer blocks after warm-up."]
         return capture
     names = [name for group in capture["groups"] for name in group["layers"]]
     names += [name for name, owner in borrowers.items() if owner in names]
@@ -295,8 +302,8 @@ class Recorder:
         self.watched: set[Any] = set()
         worker.kvatlas_recorder = self
         watch(worker, "determine_available_memory", after=self.profiled)
-        watch(worker, "initialize_from_config", self.planned, lambda _: self.record("allocated"), self.failed)
-        watch(worker, "compile_or_warm_up_model", after=self.warmed_up, failed=self.failed)
+        watch(worker, "initialize_from_config", self.planned, lambda _: self.reach("allocated"), self.failed)
+        watch(worker, "compile_or_warm_up_model", after=lambda _: self.reach("running"), failed=self.failed)
         watch(worker, "extend_kv_cache", after=lambda _: self.record("running"), failed=self.failed)
         with contextlib.suppress(ImportError):
             factory = importlib.import_module("vllm.distributed.kv_transfer.kv_connector.factory")
@@ -320,8 +327,10 @@ class Recorder:
     def planned(self, plan: Any, *_: Any) -> None:
         self.record("planned", plan)
 
-    def warmed_up(self, _: Any) -> None:
-        self.record("allocated" if getattr(self.worker.model_runner, "extensible_kv_cache", None) else "running")
+    def reach(self, stage: str) -> None:
+        """Until an extensible cache is extended, its tensors have next to no memory behind them."""
+        if not is_extensible(self.worker):
+            self.record(stage)
 
     def failed(self, error: Exception) -> None:
         self.write(error=f"{type(error).__name__}: {error}"[:400])

@@ -1,16 +1,19 @@
 """Remakes the fixtures of the installed vLLM, by starting it under the capture plugin. Needs no GPU or network.
 
 The plugin is installed and switched on as a user would do it. vLLM's own code finds it, plans, allocates real tensors
-on the CPU and registers them. The card, the profile run, the warm-up and the NIXL library stand in.
+on the CPU and registers them. The card, the profile run, the warm-up, the virtual-memory driver and the NIXL
+library stand in.
 """
 
 from __future__ import annotations
 
 import copy
+import ctypes
 import gc
 import importlib
 import importlib.metadata
 import json
+import mmap
 import multiprocessing
 import os
 import subprocess
@@ -42,6 +45,9 @@ CASES = {
     "nixl": ("Llama-3.2-1B", 2, f"--kv-transfer-config {NIXL}"),
     "crash": ("Qwen3-Next-80B-A3B", 4, ""),
 }
+if not IS_OLD:
+    CASES["extensible"] = ("Qwen3-Next-80B-A3B", 8, "-tp 2")
+BLOCKS_AFTER_WARM_UP = 70
 
 
 class CacheOnCpu(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
@@ -93,6 +99,23 @@ def stand_in_for_nixl() -> None:
         patch("vllm.distributed.kv_transfer.kv_transfer_state._sync_engine_id_across_tp").start()
 
 
+def stand_in_for_virtual_memory() -> None:
+    """The engine reserves addresses and maps pages into them; here they are the host's, and mapped from the start."""
+    from vllm.utils.extensible_tensor import ExtensibleTensor
+
+    granule = 2 << 20
+    space = mmap.mmap(-1, 1 << 30)
+    first = -(-ctypes.addressof(ctypes.c_char.from_buffer(space)) // granule) * granule
+    driver = MagicMock(dlpack_device_type=1, space=space)
+    driver.granularity.return_value = granule
+    driver.reserve.side_effect = [first, first + 4 * BUDGET]
+    patch("vllm.utils.extensible_tensor.get_vmm_driver", lambda: driver).start()
+    home = "vllm.v1.worker.extensible_kv_cache"
+    patch(f"{home}.ExtensibleTensor", lambda size, device, **more: ExtensibleTensor(size, "cuda:0", **more)).start()
+    patch(f"{home}.device_memory_info", lambda _: (BUDGET, BUDGET)).start()
+    patch("vllm.v1.worker.gpu_worker._min_across_ranks", lambda blocks: blocks).start()
+
+
 def start_workers(glue: Any, config: Any) -> list[Any]:
     from vllm.distributed.kv_transfer import ensure_kv_transfer_initialized
     from vllm.v1.worker import gpu_worker
@@ -110,7 +133,8 @@ def start_workers(glue: Any, config: Any) -> list[Any]:
     gpu_worker.Worker.init_device = init_device
     gpu_worker.Worker.determine_available_memory = lambda _: BUDGET
     gpu_worker.Worker._resolve_requested_memory = lambda _: BUDGET
-    gpu_worker.Worker.compile_or_warm_up_model = lambda _: None
+    times = SimpleNamespace(language_model=0, encoder=0, num_kv_blocks=BLOCKS_AFTER_WARM_UP)
+    gpu_worker.Worker.compile_or_warm_up_model = lambda _: times
     home = importlib.import_module("vllm.worker.worker_base" if IS_OLD else "vllm.v1.worker.worker_base")
     ranks = range(config.parallel_config.world_size)
     wrappers = []
@@ -125,7 +149,7 @@ def start_workers(glue: Any, config: Any) -> list[Any]:
     return wrappers
 
 
-def start(glue: Any, model: Path, flags: list[str], fails: bool) -> list[Any]:
+def start(glue: Any, model: Path, flags: list[str], name: str) -> list[Any]:
     """Returns each rank's answer to the worker extension's call."""
     from vllm.engine.arg_utils import EngineArgs
     from vllm.usage.usage_lib import UsageContext
@@ -139,13 +163,13 @@ def start(glue: Any, model: Path, flags: list[str], fails: bool) -> list[Any]:
 
     def call(_: Any, method: str, timeout: Any = None, args: Any = (), kwargs: Any = None) -> list[Any]:
         if method == "extensible_kv_cache_unsupported_reason":
-            return ["there is no virtual memory"]
+            return [None if name == "extensible" else "there is no virtual memory"]
         results = []
         for rank, wrapper in enumerate(wrappers if method != "notify_kv_cache_ready" else []):
             stage = rank // config.parallel_config.tensor_parallel_size
-            with glue.on_stage(wrapper.vllm_config, stage), CacheOnCpu(fails):
+            with glue.on_stage(wrapper.vllm_config, stage), CacheOnCpu(name == "crash"):
                 results.append(getattr(wrapper, method)(*copy.deepcopy(args), **(kwargs or {})))
-        return [] if method == "compile_or_warm_up_model" else results
+        return results
 
     members = {"collective_rpc": call, "_init_executor": lambda _: None, "check_health": lambda _: None}
     executor = type("Executor", (Executor,), members)(config)
@@ -165,6 +189,8 @@ def record(glue: Any, name: str) -> None:
     (home / "config.json").write_text(json.dumps(config))
     if name == "nixl":
         stand_in_for_nixl()
+    if name == "extensible":
+        stand_in_for_virtual_memory()
 
     steps: list[str] = []
     replace = Path.replace
@@ -179,10 +205,11 @@ def record(glue: Any, name: str) -> None:
     answers = None
     with patch.object(Path, "replace", note_step):
         try:
-            answers = start(glue, home, flags.split(), name == "crash")
+            answers = start(glue, home, flags.split(), name)
         except torch.OutOfMemoryError:
             assert name == "crash"
-    ending = {"crash": ["failed"], "nixl": ["allocated", "registered"]}.get(name, ["allocated", "running"])
+    endings = {"crash": ["failed"], "nixl": ["allocated", "registered"], "extensible": ["running"]}
+    ending = endings.get(name, ["allocated", "running"])
     assert steps == ["profiled", "planned", *ending], steps
     captures = [json.loads(file.read_text()) for file in sorted(folder.glob("rank-*.json"))]
     assert name == "crash" or answers == captures, "the extension and the plugin differ"

@@ -13,7 +13,7 @@ function(kvatlas_add_program_test name)
 endfunction()
 
 kvatlas_add_program_test(commands ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
-foreach(source launches hub logs)
+foreach(source launches hub logs captures capture_script snapshots)
     kvatlas_add_program_test(${source} ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_${source}.py)
 endforeach()
 kvatlas_add_program_test(faults ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/test_faults.py)

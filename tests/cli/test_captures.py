@@ -50,13 +50,14 @@ class WithFolder(unittest.TestCase):
 
 class Captures(WithFolder):
     def test_each_rank_is_shown_as_recorded_and_agrees_with_the_prediction(self):
-        self.assertEqual(len(FIXTURES), 12)
+        self.assertEqual(len(FIXTURES), 13)
         for path in FIXTURES:
             for capture in json.loads(path.read_text())["results"]:
                 with self.subTest(path.name, rank=capture["rank"]):
                     result = inspect(path, "--rank", capture["rank"])
                     self.assertEqual(result["provenance"], "captured")
                     self.assertEqual(faults(result), {"does-not-start"} if "error" in capture else set())
+                    self.assertGreaterEqual(len(result["agreement"]["checks"]), 5)
                     self.assertEqual(result["summary"]["num_blocks"], capture["num_blocks"])
                     for part, keys in (
                         ("buffers", ("address", "size")),
