@@ -44,8 +44,12 @@ Scene transferHead(const Result& result, double width) {
                                     report.connector.empty() ? "no known connector" : report.connector,
                                     !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : "",
                                     counted(report.regions, "region")),
-                        {bodyFont, Ink::Muted}) +
-        10;
+                        {bodyFont, Ink::Muted});
+    for (const Note& note : report.notes) {
+        y = scene.paragraph({margin, y, innerWidth(scene)}, note.text,
+                            {smallFont, note.kind == NoteKind::Unmodelled ? Ink::Warning : Ink::Muted});
+    }
+    y += 8;
     for (const Finding& finding : result.review.findings) {
         if (finding.rule != "pd-incompatible" && finding.rule != "fragmented-transfer" &&
             finding.rule != "stale-blocks" && finding.rule != "wrong-bytes")
@@ -55,7 +59,7 @@ Scene transferHead(const Result& result, double width) {
         text.y = card.paragraph(text, finding.title, {boldFont});
         text.y = card.paragraph(text, finding.message, {bodyFont});
         card.setHeight(card.paragraph(text, finding.advice, {bodyFont, Ink::Muted}) + 6);
-        y = placeCard(scene, y, card, finding.severity) + 10;
+        y = placeCard(scene, y, card, finding.severity) + 6;
     }
     scene.setHeight(y);
     return scene;
@@ -152,8 +156,7 @@ Scene TransferView::figureOf(double width, bool withCurves) {
     } else {
         y = drawHeading(figure, m_measuredTop, "Speed and the save race", "not measured");
         y = figure.paragraph({margin, y, innerWidth(figure)},
-                             "Measure… moves these bytes on real memory, times three ways of copying them, and saves "
-                             "the request to a block pool behind the chosen fence.",
+                             "Measure… moves these bytes on real memory, times the copies, and tries the chosen fence.",
                              {bodyFont, Ink::Muted});
     }
     Outline tables;
@@ -164,8 +167,6 @@ Scene TransferView::figureOf(double width, bool withCurves) {
                       drawHeading(figure, y + 16, part.title, ""));
         y = figure.height();
     }
-    for (const Note& note : report.notes)
-        y = figure.paragraph({margin, y + 6, innerWidth(figure)}, note.text, {smallFont, Ink::Muted});
     figure.setHeight(y + margin);
     return figure;
 }

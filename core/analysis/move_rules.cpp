@@ -36,6 +36,8 @@ Finding staleBlocksIn(const MemoryMap& map, const PoolRecord& pool) {
         const View& view = map.view(id);
         if (view.borrowedFrom || !std::ranges::binary_search(pool.staleLayers, view.layer))
             continue;
+        if (!finding.focus)
+            finding.focus = Place{view.buffer, view.span()};
         finding.views.push_back(id);
         finding.buffers.push_back(view.buffer);
     }

@@ -30,7 +30,6 @@ public:
             widenTo(id);
     }
 
-    /// Each bar as one band.
     void drawBuffer(Scene& scene, Rect box) const {
         const ByteAxis axis{{Bytes(), std::max(m_map.buffer(buffer()).size, m_block.end)}, box};
         scene.fill(box, Ink::Unused, m_isSource ? Subject{.buffer = buffer()} : Subject());
@@ -154,9 +153,10 @@ struct OrderColumn {
                                    {smallFont, runs.isSupported ? Ink::Muted : Ink::Warning});
         // The first attention cache, and the first state.
         std::set<bool> shown;
-        for (const RunLane& lane : runs.lanes) {
-            if (isInShownStage(lane) && shown.insert(isState(lane.role)).second)
-                y = drawBothEnds(scene, {column.x, y + 6, column.width}, lane);
+        const std::vector<RunLane> lanes = drawnLanes();
+        for (const RunLane& lane : lanes) {
+            if (shown.insert(isState(lane.role)).second)
+                y = drawBothEnds(scene, {column.x, y + 6, column.width}, lanes, lane);
         }
         scene.setHeight(y);
         return isInUse ? scene : std::move(scene).withoutSubjects();
@@ -169,10 +169,18 @@ struct OrderColumn {
                lane.to.buffer.index < decode.map.buffers().size() && lane.runCount() > 0 && !lane.length.isZero();
     }
 
-    double drawBothEnds(Scene& scene, Rect box, const RunLane& lead) const {
+    /// A whole block is drawn, though a window may have left the start of the request's first.
+    [[nodiscard]] std::vector<RunLane> drawnLanes() const {
         std::vector<RunLane> lanes;
-        std::ranges::copy_if(runs.lanes, std::back_inserter(lanes),
-                             [this](const RunLane& lane) { return isInShownStage(lane); });
+        for (RunLane lane : runs.lanes) {
+            lane.from.skippedSteps = lane.to.skippedSteps = 0;
+            if (isInShownStage(lane))
+                lanes.push_back(std::move(lane));
+        }
+        return lanes;
+    }
+
+    double drawBothEnds(Scene& scene, Rect box, std::span<const RunLane> lanes, const RunLane& lead) const {
         const auto caption = [&](double y, std::string_view left, std::string_view right) {
             const double room = box.width - textWidth(right, smallBoldFont) - 8;
             scene.label({box.x, y, room, 16}, left, {smallFont, Ink::Muted});
@@ -204,7 +212,7 @@ double drawTransferRuns(Scene& scene, double y, const Result& result) {
         return y + own.height();
     const auto replanned = [&](const Result& side) {
         try {
-            return inspect(withStrideOrder(side.scenario, report.otherOrder->order));
+            return inspect(withStrideOrder(withoutRecording(side.scenario), report.otherOrder->order));
         } catch (const InputError&) {
             return Result(); // A saved file can name an engine that this release lacks. Its counts still show.
         }

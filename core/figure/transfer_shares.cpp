@@ -65,7 +65,6 @@ void drawShareRow(Scene& scene, Rect row, std::span<const RankShare> shares, Cou
 } // namespace
 
 double drawRankShares(Scene& scene, double y, const TransferReport& report) {
-    constexpr std::size_t mostRows = 16;
     constexpr double gap = 16;
     std::map<std::pair<Spread, Count>, std::vector<RankShare>> columns;
     std::set<Count> ranks;
@@ -77,7 +76,7 @@ double drawRankShares(Scene& scene, double y, const TransferReport& report) {
         return y;
     const Count shown = report.decode.plan.rank;
     std::vector<Count> rows(ranks.begin(), ranks.end());
-    rows.resize(std::min(rows.size(), mostRows));
+    rows.resize(std::min(rows.size(), mostDrawnRanks));
     if (ranks.contains(shown) && shown > rows.back())
         rows.back() = shown;
     const double pitch = rows.size() > 4 ? 18 : 24;
@@ -97,7 +96,7 @@ double drawRankShares(Scene& scene, double y, const TransferReport& report) {
     if (rows.size() == ranks.size())
         return rowAt(rows.size());
     return scene.paragraph({margin, rowAt(rows.size()), innerWidth(scene)},
-                           fmt::format("and {} more; the saved file lists them all", ranks.size() - rows.size()),
+                           fmt::format("and {} more; the reports list them all", ranks.size() - rows.size()),
                            {smallFont, Ink::Muted});
 }
 

@@ -55,4 +55,18 @@ Result inspectOn(const Scenario& scenario, Device& device, bool verify, const Pr
     return assemble(settled, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
 }
 
+Recipe recipeToAllocate(const Scenario& scenario) {
+    std::optional<Recipe> recorded = scenario.recording ? recipeOfRecording(scenario) : std::nullopt;
+    return recorded ? std::move(*recorded) : planOf(withoutRecording(scenario)).recipe;
+}
+
+Result inspectAllocated(const Scenario& scenario, Outcome outcome) {
+    if (!scenario.recording)
+        return assemble(scenario, planOf(scenario).report, std::move(outcome));
+    Result result = inspect(scenario);
+    result.allocation = std::move(outcome.allocation);
+    result.verification = std::move(outcome.verification);
+    return result;
+}
+
 } // namespace kvatlas

@@ -1,13 +1,10 @@
 #include "pipeline/measure_moves.h"
 
 #include "analysis/move_rules.h"
-#include "engine/packed/packed_plan.h"
-#include "engine/planner.h"
 #include "memory/allocate.h"
 #include "memory/device.h"
 #include "memory/verify.h"
 #include "pipeline/inspect.h"
-#include "pipeline/recorded.h"
 #include "pipeline/transfer.h"
 
 #include <algorithm>
@@ -15,24 +12,6 @@
 
 namespace kvatlas {
 namespace {
-
-Recipe recipeToAllocate(const Scenario& scenario) {
-    if (std::optional<Recipe> recorded = scenario.recording ? recipeOfRecording(scenario) : std::nullopt)
-        return std::move(*recorded);
-    const Scenario own = withoutRecording(scenario);
-    return (own.strategy == Strategy::Packed ? planPacked(own) : planCache(own)).recipe;
-}
-
-Result inspectAllocated(const Scenario& scenario, Outcome outcome) {
-    Result result = inspect(scenario);
-    if (!scenario.recording) {
-        result.map = withConsumers(std::move(outcome.map), result.map.consumers());
-        result.review = reviewMap(result.map);
-    }
-    result.allocation = std::move(outcome.allocation);
-    result.verification = std::move(outcome.verification);
-    return result;
-}
 
 Scenario withBlockCount(Scenario scenario, std::optional<Count> blocks) {
     if (blocks)

@@ -84,7 +84,9 @@ public:
             .value_or(RankReads());
     }
     [[nodiscard]] OrderedRuns runsOf(Count rank) const {
-        return {orderOf(m_stages.front()), m_problems.empty(), readsOf(rank).lanes};
+        // A side with one head has no order.
+        const std::string order = orderOf(m_stages.front());
+        return {order.empty() ? orderOf(m_decode) : order, m_problems.empty(), readsOf(rank).lanes};
     }
 
 private:

@@ -4,6 +4,7 @@
 #include "figure/descriptor_facts.h"
 #include "figure/move_wording.h"
 #include "figure/transfer_figure.h"
+#include "figure/transfer_shares.h"
 #include "pipeline/transfer_wording.h"
 
 namespace kvatlas {
@@ -30,7 +31,8 @@ void addTransfer(Outline& outline, const Result& result) {
     };
     addPicture([&result](double width) { return plannedTransferFigure(result, width); });
     if (!result.transfer->shares.empty())
-        outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main});
+        outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main,
+                                 result.transfer->decode.plan.tensorParallel <= mostDrawnRanks});
     if (const std::optional<MeasuredMoves>& moves = result.transfer->measured) {
         addFacts(outline, "Moved on real memory", moveFacts(*result.transfer), Part::Rank::Main);
         addPicture([&moves](double width) { return measuredMovesFigure(*moves, width).scene; });

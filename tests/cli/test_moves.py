@@ -12,7 +12,7 @@ from program import PROGRAM, run
 
 NIXL = ["--kv-transfer-config", json.dumps({"kv_connector": "NixlConnector", "kv_role": "kv_both"})]
 # Llama 3.1 8B: 32 layers of 8 heads of 128 in bf16. A request is 4 blocks of 16 tokens, and 8 MiB.
-SMALL = ["sample:dense", "--max-model-len", 64, "--kv-cache-memory-bytes", 32 * 2**20]
+SMALL = ["sample:dense", "--block-size", 16, "--max-model-len", 64, "--kv-cache-memory-bytes", 32 * 2**20]
 HOST = ["--allocate", "host"]
 MIB = 2**20
 
@@ -89,6 +89,12 @@ class Moves(unittest.TestCase):
         self.assertIn("4,096 runs of 1 KiB", picture)
         self.assertIn("256 runs of 16 KiB", picture)
         self.assertNotIn("GB/s", picture)
+
+    def test_the_other_order_is_drawn_when_only_decode_has_one(self):
+        picture = run("transfer", *SMALL, "--engine", "vllm", "-tp", 8, "--decode-tp", 2, "--format", "svg").stdout
+        # Four ranks give a head each, of K and V together, for each of 32 layers and 4 blocks.
+        self.assertIn("8,192 runs of 512 B", picture)
+        self.assertIn("512 runs of 8 KiB", picture)
 
     def test_bad_options_are_named(self):
         for words, status, message in (
