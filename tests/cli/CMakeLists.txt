@@ -33,6 +33,7 @@ foreach(cases vllm-0.10.2.jsonl ascend-allocation.json)
 endforeach()
 
 kvatlas_add_program_test(goldens ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/check.py ${program})
+kvatlas_add_program_test(connectors ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_connectors.py)
 kvatlas_add_program_test(releases ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_releases.py)
 kvatlas_add_program_test(budget ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_budget.py)
 kvatlas_add_program_test(capacity ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/goldens/test_capacity.py)
