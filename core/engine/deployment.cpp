@@ -374,12 +374,13 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
         noteConnectors(deployment, sheet);
         settleLayers(deployment, sheet);
         checkQuantization(deployment, sheet);
+        checkDraftAttaches(deployment, sheet);
         settleBlockSize(deployment, sheet);
         settleLayout(deployment, sheet);
     } else {
         settleBackend(deployment, sheet);
+        checkDraftAttaches(deployment, sheet);
     }
-    checkDraftAttaches(deployment, sheet);
     checkPrefillContext(deployment, sheet);
     const auto& state = deployment.model.state;
     if (deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&

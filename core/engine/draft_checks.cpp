@@ -228,9 +228,11 @@ void checkDraftAttaches(const Deployment& deployment, Worksheet& sheet) {
         return;
     if (deployment.draft && deployment.draft->model.attention &&
         std::holds_alternative<LatentAttention>(*deployment.draft->model.attention) && !deployment.isLatent()) {
-        sheet.refuse("backend_unsupported",
-                     "A draft with latent attention takes its sizes from a model that has it too.",
-                     "Choose a draft that was made for this model.");
+        const std::string message = "A draft with latent attention takes its sizes from a model that has it too.";
+        if (speculation->method == Method::Eagle3)
+            sheet.refuse("backend_unsupported", message, "Choose a draft that was made for this model.");
+        else
+            sheet.unmodelled(message + " Here the engine builds other layers for it than these.");
     }
     if (deployment.draft && readsInnerStates(deployment))
         checkInnerStates(deployment, sheet);

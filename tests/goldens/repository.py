@@ -42,6 +42,8 @@ def config_class(kind: str, is_remote: bool = False) -> Any:
         # They may be of kinds that transformers does not know, and would reject.
         own = {key: values.pop(key) for key in ["layer_types"] if key in values}
         own |= {key: values[key] for key in ["rope_theta"] if key in values}  # The base class would move it.
+        # The base class checks RoPE scaling against this before it has set it.
+        vars(self).update({key: values[key] for key in ["max_position_embeddings"] if key in values})
         PretrainedConfig.__init__(self, **values)
         vars(self).update(own)
 
