@@ -16,7 +16,8 @@ void warnOfContextSplit(const Deployment& deployment, Worksheet& sheet) {
                          "and decode context parallelism.");
     }
     if (std::ranges::count(groups, GroupKind::ChunkedLocal, &Group::kind) > 0) {
-        sheet.unmodelled("With prefix caching, the scheduler refuses decode context parallelism for chunked attention.");
+        sheet.unmodelled(
+            "With prefix caching, the scheduler refuses decode context parallelism for chunked attention.");
     } else if (groups.size() > 1 && release < Release{0, 26, 0}) {
         sheet.unmodelled("Before 0.26, the scheduler can refuse decode context parallelism for a cache of several "
                          "groups, after this plan is made.");

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "engine/compressed_groups.h"
-#include "engine/held_blocks.h"
 #include "engine/context_split.h"
+#include "engine/held_blocks.h"
 #include "engine/profile.h"
 
 #include <fmt/core.h>

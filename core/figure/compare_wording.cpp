@@ -58,7 +58,8 @@ std::optional<Bytes> knownWaste(const Result& result) {
 std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
     const bool hasReplicas = comparison.before->plan.dataParallel > 1U || comparison.after->plan.dataParallel > 1U;
     std::vector<ChangedFigure> figures = {
-        countChange(comparison, hasReplicas ? "Requests, all engines" : "Requests that fit", runningRequests), countChange(comparison, "Blocks", blocksOf),
+        countChange(comparison, hasReplicas ? "Requests, all engines" : "Requests that fit", runningRequests),
+        countChange(comparison, "Blocks", blocksOf),
         sizeChange(comparison, sizesTitle(comparison), comparedSize(comparison, *comparison.before),
                    comparedSize(comparison, *comparison.after)),
         sizeChange(comparison, "Wasted", knownWaste(*comparison.before), knownWaste(*comparison.after))};

@@ -204,11 +204,8 @@ Check checkOfFigure(const LoggedFigure& figure, const Result& result, const Obse
     return check;
 }
 
-} // namespace
-
-Scenario settledWithLog(Scenario scenario) {
-    if (!scenario.observation || scenario.observation->isSettled || !isLoggedRun(scenario))
-        return scenario;
+/// For a scenario that is the logged run.
+Scenario fittedToLog(Scenario scenario) {
     Observation run = *scenario.observation;
     Scenario trial = scenario;
     trial.measuredWith.reset();
@@ -222,6 +219,30 @@ Scenario settledWithLog(Scenario scenario) {
     scenario.measuredWith = scenario.availableGib.empty() ? std::nullopt : std::optional(run.setup);
     run.isSettled = true;
     scenario.observation = std::make_shared<const Observation>(std::move(run));
+    return scenario;
+}
+
+} // namespace
+
+Scenario settledWithLog(Scenario scenario) {
+    if (!scenario.observation || scenario.observation->isSettled)
+        return scenario;
+    if (isLoggedRun(scenario))
+        return fittedToLog(std::move(scenario));
+    // Other settings start from the budget that fits the log's own, as they do once it has been opened.
+    const Observation& run = *scenario.observation;
+    Scenario logged = scenario;
+    logged.flags = run.setup.flags;
+    logged.environment = run.setup.environment;
+    logged.engine = run.statesEngine ? run.setup.engine : scenario.engine;
+    logged.accelerator = run.statesCard ? run.setup.accelerator : scenario.accelerator;
+    logged.strategy = Strategy::Engine;
+    if (scenario.availableGib != run.availableGib || !run.statesFlags || !isLoggedRun(logged))
+        return scenario;
+    logged = fittedToLog(std::move(logged));
+    scenario.availableGib = std::move(logged.availableGib);
+    scenario.measuredWith = std::move(logged.measuredWith);
+    scenario.observation = std::move(logged.observation);
     return scenario;
 }
 

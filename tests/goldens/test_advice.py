@@ -103,7 +103,9 @@ class Promises(AdviceTest):
 
     def test_compare_counts_the_engines_as_the_advice_does(self):
         line = "Llama-3.1-8B -tp 2 --max-model-len 8192 --kv-cache-memory-bytes 4G --after '-tp 1 -dp 4'"
-        self.assertIn("12 requests of 8,192 tokens over its 4 engines in place of 7", ask("compare", line)["verdict"]["headline"])
+        self.assertIn(
+            "12 requests of 8,192 tokens over its 4 engines in place of 7", ask("compare", line)["verdict"]["headline"]
+        )
 
     def test_it_says_when_the_scheduler_is_the_limit(self):
         line = "Llama-3.1-8B --max-num-seqs 64 --request-len"
@@ -227,7 +229,9 @@ class Logs(AdviceTest):
     def test_a_log_that_finds_too_little_memory_gets_advice_that_starts(self):
         for name in ("too-long", "negative-budget"):
             document = self.advise_log(name)
-            self.assertEqual((document["search"]["goal"], document["advice"][0]["summary"]["outlook"]), ("start", "starts"))
+            self.assertEqual(
+                (document["search"]["goal"], document["advice"][0]["summary"]["outlook"]), ("start", "starts")
+            )
 
     def test_a_log_with_stages_keeps_its_promises(self):
         self.assertTrue(holding(self.advise_log("ray-pipeline"), "fp8"))

@@ -98,7 +98,8 @@ std::string outcomeOf(const Advice& advice) {
     const std::size_t count = advice.suggestions.size();
     if (advice.goal == Advice::Goal::Unexplained) {
         return fmt::format("The plan passes, so it does not explain this failure, and no change is sure to end it.{}",
-                           count == 0 ? " " + advice.result->refusal.value().advice : " These leave more of the card free.");
+                           count == 0 ? " " + advice.result->refusal.value().advice
+                                      : " These leave more of the card free.");
     }
     if (advice.goal == Advice::Goal::MoreRequests) {
         if (!loadOf(*advice.result) && advice.result->map.pool().known.plan)
