@@ -287,6 +287,9 @@ void checkAgainstLog(Result& result) {
                                     isPredicted ? result.refusal->message : "", run.started != isPredicted});
     }
     for (const LoggedFigure& figure : run.figures) {
+        // Later releases count these for the whole model, which no stage's plan shows.
+        if (figure.name == Logged::PaddingLayers && result.plan.pipelineParallel > 1)
+            continue;
         if (!isEstimate || (figure.name > Logged::LongestThatFits && figure.name != Logged::RegisteredBytes))
             agreement.checks.push_back(checkOfFigure(figure, result, run));
     }

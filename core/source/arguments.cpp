@@ -104,14 +104,13 @@ void dropRepeated(Words& flags, const Words& later) {
     if (flags.empty() || later.empty())
         return;
     const std::vector<ServeFlag> again = parseServeLine(later).flags;
-    const std::vector<ServeFlag> earlier = parseServeLine(flags).flags;
-    for (auto flag = earlier.rbegin(); flag != earlier.rend(); ++flag) {
-        const auto isSame = [&](const ServeFlag& other) {
-            return other.name == flag->name && other.path == flag->path;
-        };
-        const auto first = flags.begin() + static_cast<std::ptrdiff_t>(flag->firstWord);
-        if (!flag->path.ends_with('+') && std::ranges::any_of(again, isSame))
-            flags.erase(first, first + static_cast<std::ptrdiff_t>(flag->wordCount));
+    std::vector<ServeFlag> earlier = parseServeLine(flags).flags;
+    std::ranges::reverse(earlier);
+    for (const ServeFlag& flag : earlier) {
+        const auto isSame = [&](const ServeFlag& other) { return other.name == flag.name && other.path == flag.path; };
+        const auto first = flags.begin() + static_cast<std::ptrdiff_t>(flag.firstWord);
+        if (!flag.path.ends_with('+') && std::ranges::any_of(again, isSame))
+            flags.erase(first, first + static_cast<std::ptrdiff_t>(flag.wordCount));
     }
 }
 

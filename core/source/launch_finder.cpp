@@ -163,7 +163,8 @@ std::vector<std::string> codeBlocks(std::string_view text) {
     for (const std::string_view line : scan::split(text, '\n')) {
         const std::string_view bare = scan::trimmed(line);
         if (bare.starts_with("```") && !scan::holds(bare.substr(3), "```")) {
-            if ((isInside = !isInside))
+            isInside = !isInside;
+            if (isInside)
                 blocks.emplace_back();
         } else if (isInside) {
             blocks.back().append(line).append("\n");

@@ -46,7 +46,7 @@ std::optional<Scenario> openLog(std::string_view text, const std::string& origin
         Bytes(text.size()) <= maxLaunchSize ? findLogStart(scan::replaced(text, "\u00A0", " ")) : findLogStart(text);
     if (!start)
         return std::nullopt;
-    LoggedLaunch launch = readLogSettings(start->lines);
+    LoggedLaunch launch = readLogSettings(start->lines, hints.engine);
     Scenario& scenario = launch.scenario;
     takeCommandBeside(launch, text, origin, hints);
     if (start->starts > 1) {

@@ -89,7 +89,7 @@ public:
             replace(Logged::BlockSize, values[0], line);
         } else if (line.topic == StatePadding) {
             replace(Logged::StatePadding, values[0], line);
-        } else if (line.topic == PaddingLayers && m_stages == 1) {
+        } else if (line.topic == PaddingLayers) {
             add(Logged::PaddingLayers, values[0], line);
         } else if (line.topic == TooLong) {
             replace(Logged::MaxModelLen, values[0], line);
@@ -304,7 +304,7 @@ Observation readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Cou
     reader.finish();
     reader.observation.failure = failureInLog(lines);
     reader.observation.started = !reader.observation.failure && std::ranges::any_of(lines, [](const LogLine& line) {
-        return line.topic == LogTopic::Tokens || line.topic == LogTopic::Ready;
+        return line.topic == LogTopic::Ready;
     });
     return std::move(reader.observation);
 }

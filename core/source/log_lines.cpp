@@ -79,21 +79,21 @@ class OpeningFilter {
 public:
     OpeningFilter() {
         for (const LineForm& form : lineForms)
-            m_bits.set(slotOf(form.form.data()));
+            m_bits.set(slotOf(form.form, 0));
     }
 
     [[nodiscard]] std::size_t find(std::string_view text, std::size_t at) const {
         for (; at + sizeof(std::uint32_t) <= text.size(); ++at) {
-            if (m_bits[slotOf(text.data() + at)] && opensForm(text.substr(at)))
+            if (m_bits[slotOf(text, at)] && opensForm(text.substr(at)))
                 return at;
         }
         return scan::nowhere;
     }
 
 private:
-    static std::size_t slotOf(const char* bytes) {
+    static std::size_t slotOf(std::string_view text, std::size_t at) {
         std::uint32_t word = 0;
-        std::memcpy(&word, bytes, sizeof word);
+        std::memcpy(&word, &text[at], sizeof word);
         return (std::uint64_t{word} * 0x9E3779B1U >> 16U) & 0xFFFFU;
     }
 

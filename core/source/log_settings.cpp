@@ -38,7 +38,8 @@ std::string platformOf(const std::vector<LogLine>& lines, const nlohmann::json& 
     return !detected.empty() ? detected : scan::isAmong(device, {"cpu", "xpu", "hpu"}) ? device : "cuda";
 }
 
-void takeLoggedEngine(LoggedLaunch& launch, std::string version, const std::string& platform) {
+void takeLoggedEngine(LoggedLaunch& launch, std::string version, const std::string& platform,
+                      const std::string& named) {
     Scenario& scenario = launch.scenario;
     const std::string line = platform == "ascend" || platform == "tpu" ? platform : "vllm";
     version.resize(std::min(version.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz.+"), version.size()));
@@ -48,7 +49,9 @@ void takeLoggedEngine(LoggedLaunch& launch, std::string version, const std::stri
         line == "tpu" && number == "0.10.2" ? "tpu-vllm-0.10.2" : engineNamed(line, isDevelopment ? number : version);
     scenario.engine = engine.value_or(line);
     launch.statesEngine = engine && !isDevelopment && line == "vllm";
-    if (!engine || isDevelopment) {
+    if (!launch.statesEngine && !named.empty() && (version.empty() || named.starts_with(line))) {
+        scenario.engine = named;
+    } else if (!engine || isDevelopment) {
         scenario.addCaveat(
             fmt::format("{}, so the rules of {} are assumed unless --engine names a release.",
                         version.empty() ? "The log does not name its release"
@@ -126,7 +129,7 @@ std::optional<double> loggedLength(const std::vector<LogLine>& lines) {
 
 } // namespace
 
-LoggedLaunch readLogSettings(const std::vector<LogLine>& lines) {
+LoggedLaunch readLogSettings(const std::vector<LogLine>& lines, const std::string& namedEngine) {
     LoggedLaunch launch;
     Scenario& scenario = launch.scenario;
     bool isWhole = false;
@@ -134,8 +137,8 @@ LoggedLaunch readLogSettings(const std::vector<LogLine>& lines) {
     const nlohmann::json arguments = readPythonRepr(lastValue(lines, LogTopic::Arguments), isWhole);
     launch.statesFlags = isWhole && arguments.is_object();
     const std::string version = lastValue(lines, LogTopic::Config);
-    takeLoggedEngine(launch, version.empty() ? lastValue(lines, LogTopic::Version) : version,
-                     platformOf(lines, config));
+    takeLoggedEngine(launch, version.empty() ? lastValue(lines, LogTopic::Version) : version, platformOf(lines, config),
+                     namedEngine);
 
     nlohmann::json settings = launch.statesFlags ? nlohmann::json::object() : settingsInConfig(config);
     if (arguments.is_object())

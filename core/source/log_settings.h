@@ -2,7 +2,6 @@
 
 #include "source/log_lines.h"
 #include "source/observation.h"
-#include "source/source_hints.h"
 
 // From a log's lines to the scenario of its run.
 namespace kvatlas {
@@ -14,8 +13,8 @@ struct LoggedLaunch {
     bool statesEngine = false;
 };
 
-/// Throws InputError.
-[[nodiscard]] LoggedLaunch readLogSettings(const std::vector<LogLine>& lines);
+/// `namedEngine`, if it is not empty, stands in for a release that the log does not tell. Throws InputError.
+[[nodiscard]] LoggedLaunch readLogSettings(const std::vector<LogLine>& lines, const std::string& namedEngine);
 
 /// For a scenario that has its model: picks a card that suits the log, and sets the batch, the backend and the layout
 /// where the log's are not the defaults.

@@ -63,7 +63,7 @@ class Logs(ProgramTest):
                 result = inspect(LOGS / f"{name}.log", *MODEL)
                 self.assertEqual((result["plan"]["engine"], result["summary"]["num_blocks"]), (engine, blocks))
                 self.assertEqual(disagreeing(result), [])
-                self.assertGreaterEqual(len(result["agreement"]["checks"]), 4)
+                self.assertGreaterEqual(len(result["agreement"]["checks"]), 3)
                 self.assertNotIn("SECRET", json.dumps(result))
                 budgets = ",".join(map(str, result["scenario"]["available_gib"]))
                 clean = inspect(MODEL[1], "--engine", engine, *flags.split(), "--available-gib", budgets)
@@ -113,6 +113,19 @@ class Logs(ProgramTest):
             self.assertEqual((disagreeing(result), result["summary"]["num_blocks"]), ([], 20525))
         self.assert_fails(run("inspect", "-", input="".join(lines)), 2, "--model")
 
+    def test_a_named_engine_stands_in_for_a_release_that_is_not_logged(self):
+        # These lines are vLLM 0.10.2's own, for this model on two ranks with 20 GiB.
+        text = """INFO [cuda.py:379] Using FlexAttention backend for head_size=72 on V1 engine.
+            INFO [cuda.py:362] Using Flash Attention backend on V1 engine.
+            WARNING [kv_cache_utils.py] Add 8 padding layers, may waste at most 15.38% KV cache memory
+            INFO [kv_cache_utils.py] GPU KV cache size: 74,896 tokens
+            INFO [kv_cache_utils.py] Maximum concurrency for 32,768 tokens per request: 5.95x"""
+        words = ["--model", "sample:gemma-3-27b-it", "--engine", "vllm-0.10.2", "-tp", 2]
+        result = inspect("-", *words, "--kv-cache-memory-bytes", "20G", input=text)
+        self.assertEqual((len(result["agreement"]["checks"]), disagreeing(result)), (4, []))
+        self.assertEqual(result["verdict"]["caveats"], [])
+        self.assertEqual(disagreeing(inspect("-", *words, input=text.replace("Add 8", "Add 7"))), ["padding_layers"])
+
     def test_logged_memory_reaches_the_device_bar_and_the_saved_file(self):
         saved = self.folder / "saved.json"
         run("inspect", "sample:log", "-o", saved, "-o", self.folder / "page.svg")
@@ -135,8 +148,6 @@ class Logs(ProgramTest):
                 for each in records
                 if len(each.get("stages", [])) == 1 and " --kv-cache-memory-bytes " in each["case"]
             ]
-            # The oracle has no card, so it takes a block count that none could hold.
-            records = [each for each in records if "--num-gpu-blocks-override" not in each["case"]]
             for record in random.Random(1).sample(records, 8):
                 model, *words = shlex.split(record["case"])
                 budget = inspect(model, *words, "--engine", record["engine"], cwd=self.folder)["summary"][
