@@ -4,6 +4,7 @@
 #include "engine/speculation.h"
 #include "source/model_source.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace kvatlas {
