@@ -5,6 +5,7 @@ import json
 import random
 import unittest
 from collections import Counter
+from pathlib import Path
 
 from program import ProgramTest, inspect, run
 
@@ -255,6 +256,21 @@ class Consumers(ProgramTest):
             "not registered from id 28,735", run("inspect", path, "--registered", "dense", "--format", "svg").stdout
         )
         self.assertNotIn("region-short", faults(inspect(path, "--registered", "strided")))
+
+    def test_the_same_follows_from_deepseek_v4_on_ascend(self):
+        models = json.loads((Path(__file__).parents[1] / "goldens" / "models.json").read_text())
+        (self.folder / "config.json").write_text(json.dumps(models["DeepSeek-V4-Flash"]))
+        words = [self.folder, "--engine", "ascend-0.23.0", "-tp", 8, "--block-size", 32, "--max-model-len", 8192]
+        words += [
+            "--num-gpu-blocks-override",
+            28743,
+            "--kv-cache-memory-bytes",
+            "200G",
+            *connector("MooncakeConnectorV1"),
+        ]
+        expected = {"registered_bytes": 114 * MIB, "required_bytes": 116 * MIB, "first_block": 28735}
+        self.assertEqual(faults(inspect(*words, "--registered", "dense"))["region-short"]["figures"], expected)
+        self.assertNotIn("region-short", faults(inspect(*words, "--registered", "strided")))
 
     def test_ranges_that_overlap_name_the_first_id_in_both(self):
         ranges = [{"buffer": 0, "offset_bytes": begin * KIB, "size": 60 * KIB} for begin in (0, 40)]
