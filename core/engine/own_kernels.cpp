@@ -91,6 +91,9 @@ void noteUnchecked(const Deployment& deployment, Worksheet& sheet) {
     if (!deployment.options.backend.empty() &&
         (kernels == OwnKernels::DeepSeekV41 || kernels == OwnKernels::Glm5Next || kernels == OwnKernels::Dots3))
         sheet.unmodelled("This is the cache of the backend that the model picks by itself, not of the one asked for.");
+    if (const CacheFormat& format = deployment.cacheFormat();
+        kernels == OwnKernels::Inkling && format.isQuantized() && !format.isE4M3())
+        sheet.unmodelled(fmt::format("The pages that this model's class makes of {} are not modelled.", format.name));
     if (kernels == OwnKernels::DeepSeekV41 && capability != 80 && capability / 10 != 9 && capability / 10 != 10)
         sheet.unmodelled("This model's cache was checked only on the A100, Hopper and data-centre Blackwell.");
 }

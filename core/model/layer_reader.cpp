@@ -45,6 +45,8 @@ public:
             m_model.layers.clear();
         if (!m_options.latentAttention && (m_model.traits.sparse || m_model.traits.compressed))
             m_model.doubts.emplace_back("Sparse attention needs its latent cache, so VLLM_MLA_DISABLE is not applied.");
+        if (!m_options.slidingWindow && m_facts.holds("$changes_without_window"))
+            m_model.doubts.emplace_back("Without its window this model builds other caches, which are not modelled.");
         explainPattern();
     }
 

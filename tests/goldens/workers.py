@@ -38,6 +38,7 @@ REFUSALS = {
         r"|SM90 currently crashes|Diff-KV configuration"
         r"|Inkling2 KV cache dtype|SWA cache supports bfloat16|SparseImpl currently supports|Flash MLA requires Hopper"
         r"|Unlimited-OCR(: unsupported att|-2 supports|-2 .* KV dtype)|needs the TRITON_ATTN|the Nemotron DLM"
+        r"|no valid sparse MLA backend"
     ),
     "block_size_unsupported": (
         r"must be a multiple of 16|No common block size|cannot be split into|Aligned KV cache bl"
