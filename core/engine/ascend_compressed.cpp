@@ -39,6 +39,8 @@ void bindCompressed(const Stage& stage, const Tenant& tenant, TensorId buffer, B
 void checkCompressedSettings(Deployment& deployment, Worksheet& sheet) {
     if (deployment.hasFp8Cache())
         throw InputError("--kv-cache-dtype: a quantised cache for compressed attention on Ascend is not modelled");
+    if (!deployment.engine.has(Rule::OneBuffer))
+        sheet.unmodelled("This model's layout follows this release's source; it was not compared with a run.");
     const Count most = deployment.model.queryHeads > 64 ? 16 : 8;
     if (deployment.options.tensorParallel > most && deployment.engine.has(Rule::OneBuffer)) {
         sheet.refuse("model_unsupported", fmt::format("This release runs the model on at most {} ranks.", most),

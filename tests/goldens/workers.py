@@ -213,7 +213,6 @@ def load(architectures: set[str]) -> None:
     loader = SimpleNamespace(load_model=build_model)
     replace("model_executor.model_loader:get_model_loader", lambda _: loader)
     replace("v1.worker.gpu_worker:ensure_kv_transfer_initialized", stand_in_for_connector)
-    replace("model_executor.kernels.linear.cute_dsl.gemm_rs_ar:get_gemm_rs_ar", stand_in)
     replace("v1.worker.gpu_worker:Worker._resolve_requested_memory", stand_in)
     replace("v1.worker.gpu.mm.rope:StagedWriteTensor", stand_in)
     replace("v1.worker.gpu.mm.rope:UvaBackedTensor", stand_in)
