@@ -45,6 +45,10 @@ Scene transferHead(const Result& result, double width) {
                                     !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : "",
                                     counted(report.regions, "region")),
                         {bodyFont, Ink::Muted});
+    if (const std::optional<Refusal>& refusal = report.decode.refusal) {
+        y = scene.paragraph({margin, y, innerWidth(scene)}, "The decode server does not start. " + refusal->message,
+                            {bodyFont, Ink::Error});
+    }
     for (const Note& note : report.notes) {
         y = scene.paragraph({margin, y, innerWidth(scene)}, note.text,
                             {smallFont, note.kind == NoteKind::Unmodelled ? Ink::Warning : Ink::Muted});
@@ -133,7 +137,7 @@ void TransferView::chooseDecodeRanks() {
     workspace().setScenario(std::move(scenario));
 }
 
-Scene TransferView::figureOf(double width, bool withCurves) {
+Scene TransferView::figureOf(double width, bool withCurves) try {
     m_chartBox = {};
     const Result* result = shown().get();
     m_measure->setEnabled(result->transfer && !result->map.views().empty() &&
@@ -169,6 +173,9 @@ Scene TransferView::figureOf(double width, bool withCurves) {
     }
     figure.setHeight(y + margin);
     return figure;
+} catch (const InputError& error) {
+    m_chartBox = {};
+    return noticeFigure(std::string("This transfer cannot be drawn: ") + error.what(), width);
 }
 
 Scene TransferView::draw(const Result& /*result*/, double width) {

@@ -5,6 +5,7 @@
 #include "figure/move_wording.h"
 
 #include <algorithm>
+#include <cmath>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -24,7 +25,8 @@ struct TimeAxis {
     double width = 0;
 
     [[nodiscard]] double xOf(double seconds) const {
-        return left + width * std::clamp((seconds - from) / std::max(to - from, 1e-9), 0.0, 1.0);
+        // Unlike std::clamp, these pass over the NaN that a saved file's wild times can give.
+        return left + width * std::fmin(std::fmax((seconds - from) / std::max(to - from, 1e-9), 0.0), 1.0);
     }
     /// At least a pixel wide, and apart from its neighbour where there is room.
     [[nodiscard]] Rect boxOf(const TimelineSpan& span, double y, double height) const {
