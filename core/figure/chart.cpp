@@ -59,7 +59,7 @@ BarChart deviceChart(const Result& result) {
     const Bytes activations = device.activations.value_or(Bytes());
     addUse("Activations", seen.activations, seen.budget ? std::min(activations, left) : activations, Ink::Activations);
     addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Rule);
-    addUse("Graphs", seen.graphs, Bytes(), Ink::Muted);
+    addUse("Graphs", seen.graphs, Bytes(), Ink::Text);
     // Running out is judged with the budget taken on trust, which leaves only it and the headroom for the cache.
     if (const auto headroom = map.pool().headroom; budget && headroom && map.peakBytes() > *budget + *headroom) {
         const Bytes taken = device.total.beyond(bar.total() + *budget + *headroom);

@@ -109,7 +109,7 @@ class Launches(ProgramTest):
         for text, named in [
             (doubling + "vllm serve $A", "4 MiB"),
             (aliases + "args: [--model, m]", "limit of 200"),
-            ("args: " + "[" * 5000, "YAML"),
+            ("args: " + "[" * 5000, "limit of 64"),
             ("vllm serve m " + "x" * 2**20, "1 MiB"),
         ]:
             self.assert_fails(run("inspect", "-", input=text), 2, named)
