@@ -103,7 +103,7 @@ def excuse_computing() -> None:
     if peers := sys.modules.get("vllm.models.inkling2.nvidia.ops.allreduce"):
         peers.Inkling2AllReduceWorkspace.create = lambda *_, **__: None
     if peers := sys.modules.get("vllm.model_executor.kernels.linear.cute_dsl.gemm_rs_ar"):
-        peers.get_gemm_rs_ar = lambda: MagicMock(**{"can_run.return_value": False})
+        vars(peers).update(get_gemm_rs_ar=lambda: MagicMock(**{"can_run.return_value": False}))
     if "vllm.models.step5" in sys.modules:
         sparse = importlib.import_module("vllm.models.step5.nvidia.flashinfer_sparse")
         sparse.Step5FlashInferSparse.__init__ = lambda *_: None
