@@ -174,7 +174,7 @@ TextTable layoutsTable(const Advice& advice) {
              load && layout.copies == 1 ? "none" : budgeted(load ? std::optional(layout.duplicated) : std::nullopt)});
     }
     if (const std::size_t left = advice.layouts.size() - table.rows.size(); left > 0)
-        table.rows.push_back({fmt::format("{} more, none roomier", left), "", "", "", "", ""});
+        table.rows.push_back({fmt::format("and {} more", left), "", "", "", "", ""});
     return table;
 }
 

@@ -183,7 +183,7 @@ def ask(glue: Any, line: str, models: str) -> Json:
 
     case = Case.parse(line)
     os.environ.update(case.variables)
-    started = []
+    started: list[Any] = []
     initialize = EngineCore._initialize_kv_caches
 
     def record(core: Any, config: Any) -> None:
