@@ -148,6 +148,8 @@ class Logs(ProgramTest):
                 for each in records
                 if len(each.get("stages", [])) == 1 and " --kv-cache-memory-bytes " in each["case"]
             ]
+            # A forced count can exceed the card's memory, which the oracle's meta device never notices.
+            records = [each for each in records if "--num-gpu-blocks-override" not in each["case"]]
             for record in random.Random(1).sample(records, 8):
                 model, *words = shlex.split(record["case"])
                 budget = inspect(model, *words, "--engine", record["engine"], cwd=self.folder)["summary"][
