@@ -54,7 +54,7 @@ ConnectorRules mooncakeRules(int minor) {
     return {.regions = minor >= 35   ? JoinedPages
                        : minor >= 27 ? ByLayer
                                      : ByTensor,
-            .states = minor >= 27 ? Page : None,
+            .states = minor >= 35 ? Page : None,
             .movesGroups = minor >= 24,
             .registersBuffers = minor >= 27,
             .takesCopiesOnDecode = minor >= 35,
@@ -149,8 +149,9 @@ PeerSetup peerSetupOf(const Deployment& deployment, Strategy strategy) {
                                                                  name, toText(release))});
     }
     const ServeOptions& options = deployment.options;
-    if (isModelled && (deployment.model.traits.kernels != OwnKernels::None || options.stagesOnHost ||
-                       options.prefillContextParallel > 1)) {
+    const ModelTraits& traits = deployment.model.traits;
+    const bool hasOwnCaches = traits.kernels != OwnKernels::None || (traits.compressed && release < runReleases.back());
+    if (isModelled && (hasOwnCaches || options.stagesOnHost || options.prefillContextParallel > 1)) {
         setup.notes.push_back(
             {NoteKind::Unmodelled, fmt::format("{} has code of its own for {}, which is not modelled.", name,
                                                options.stagesOnHost                 ? "a buffer in host memory"

@@ -242,8 +242,12 @@ private:
 
     void checkStates() {
         using enum ConnectorRules::States;
-        if (!m_to.state || m_rules.states == None)
+        if (!m_to.state)
             return;
+        if (m_rules.states == None) {
+            addLimit("state", "does not move states", "Use a later release.");
+            return;
+        }
         const bool isMoved =
             *m_to.state != StateKind::Other && (*m_to.state != StateKind::Mamba1 || m_rules.movesMamba1);
         if (m_rules.states == Projections && !isMoved)
