@@ -140,7 +140,7 @@ def find(*paths: str) -> Any:
 
 def replace(path: str, value: Any) -> None:
     owner, name = re.split(r"[:.](?=\w+$)", path)
-    if hasattr(found := find(owner), name):
+    if (found := find(owner)) is not None and hasattr(found, name):
         setattr(found, name, value)
 
 
