@@ -36,7 +36,8 @@ std::vector<JsonFields> boundedItems(const JsonFields& list, std::size_t most) {
 template <typename Item>
 std::size_t placeOfReference(const JsonFields& reference, const std::vector<Item>& items, std::string_view noun) {
     const auto named = reference.isText() ? std::ranges::find(items, reference.text(), &Item::name) : items.end();
-    const std::string wanted = fmt::format("the name or position of one of the {}", counted(items.size(), noun));
+    const std::string wanted =
+        fmt::format("the name or position of a {}, of which the file has {}", noun, items.size());
     reference.expect(reference.isPresent() && (named != items.end() || parseCount(reference.text())), wanted);
     const Count place = named == items.end() ? reference.count() : static_cast<Count>(named - items.begin());
     reference.expect(place < items.size(), wanted);

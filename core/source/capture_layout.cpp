@@ -204,6 +204,9 @@ private:
                 return std::ranges::none_of(each.layers, meets) && each.kind == kind;
             });
             if (group == m_groups.end()) {
+                if (constexpr std::size_t most = 256; m_groups.size() == most)
+                    throw InputError(
+                        fmt::format("views: more layers lie on the same bytes than the limit of {}", most));
                 const Count tokens = m_capture.blockSize.value_or(1);
                 const BlockDemand demand =
                     kind == GroupKind::Mamba ? BlockDemand{.tokensPerBlock = tokens, .fixedTokens = 0, .extraBlocks = 1}

@@ -32,7 +32,10 @@ std::vector<BlockRun> thinnedRuns(const std::vector<BlockRun>& runs, Bytes segme
 class SnapshotReader {
 public:
     explicit SnapshotReader(std::string_view bytes)
-        : m_pickle(bytes), m_frames(m_pickle.valueCount()), m_workLeft(bytes.size()) {}
+        : m_pickle(bytes),
+          m_frames(m_pickle.valueCount()),
+          m_unmarked(m_pickle.valueCount()),
+          m_workLeft(bytes.size()) {}
 
     std::vector<DeviceSnapshot> read() && {
         // torch.cuda.memory_snapshot() gives the segments alone.
@@ -108,15 +111,19 @@ private:
     /// The frame that marks a block as KV cache. What initialize_kv_cache calls also allocates block tables and
     /// workspaces, so that name counts only where it allocates by itself.
     std::optional<Ref> markIn(Ref stack) {
-        const auto [known, isNew] = m_marks.try_emplace(stack);
+        if (m_unmarked[stack])
+            return std::nullopt;
+        if (const auto known = m_marks.find(stack); known != m_marks.end())
+            return known->second;
         bool isInnermost = true;
-        for (const Ref frame : isNew ? itemsOf(stack) : std::vector<Ref>()) {
+        for (const Ref frame : itemsOf(stack)) {
             const FrameKind kind = kindOf(frame);
             if (kind == FrameKind::Allocates || (kind == FrameKind::Initializes && isInnermost))
-                return known->second = frame;
+                return m_marks[stack] = frame;
             isInnermost = isInnermost && kind == FrameKind::Native;
         }
-        return known->second;
+        m_unmarked[stack] = true;
+        return std::nullopt;
     }
 
     BlockUse readAllocated(Ref block, Address address, Bytes size, DeviceSnapshot& device) {
@@ -204,7 +211,8 @@ private:
 
     Pickle m_pickle;
     std::vector<FrameKind> m_frames;
-    std::map<Ref, std::optional<Ref>> m_marks;
+    std::vector<bool> m_unmarked; ///< Stacks that have been read, and mark no cache.
+    std::map<Ref, Ref> m_marks;
     std::size_t m_workLeft;
     std::map<Count, Tally> m_devices;
 };

@@ -321,6 +321,43 @@ private slots:
         QVERIFY(says(view.scene(), "not measured") && areaOf(view.scene(), Ink::Collision) == 0);
     }
 
+    void aDroppedSnapshotTakesATypedModel() {
+        Desk desk({});
+        desk.drop(KVATLAS_SOURCE_DIR "/samples/recordings/snapshot.pickle");
+        QCOMPARE(desk.find<QLabel>("badge").text(), "Captured");
+        for (const Qt::Key key : {Qt::Key_2, Qt::Key_3, Qt::Key_4, Qt::Key_5, Qt::Key_1})
+            desk.pressControl(key);
+        QVERIFY(!requestsThatFit(desk.result().map.pool()));
+        desk.typeFlags("--model sample:Qwen3-Next-80B-A3B -tp 4 --engine vllm-0.10.2");
+        // Each of its buffers asks for 947,552,256 bytes, and a page has 278,528.
+        QCOMPARE(desk.result().map.pool().numBlocks, 3402U);
+    }
+
+    void aDroppedCaptureTurnsIntoAPredictionAndBack() {
+        Desk desk({});
+        desk.drop(KVATLAS_SOURCE_DIR "/tests/captures/vllm-0.10.2-pipeline.json");
+        const std::optional<Address> first = desk.result().map.buffers().at(0).address;
+        desk.workspace.setRank(1);
+        QVERIFY(first && desk.result().map.buffers().at(0).address.value() != first);
+        const QString flags = desk.flags();
+        desk.typeFlags(" --max-model-len 512");
+        QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
+        desk.workspace.setFlags(flags);
+        QCOMPARE(desk.find<QLabel>("badge").text(), "Captured");
+    }
+
+    void aPastedLayoutIsAllocatedAndVerified() {
+        Desk desk({});
+        const std::string text = readFile(KVATLAS_SOURCE_DIR "/samples/recordings/proposed.json");
+        QApplication::clipboard()->setText(QString::fromStdString(text));
+        desk.awaitOpening([&] { desk.pressControl(Qt::Key_V); });
+        QCOMPARE(desk.find<QLabel>("badge").text(), "Proposed");
+        chooseDevice(desk);
+        startVerifying(desk);
+        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated", 30'000);
+        QCOMPARE(desk.result().verification.value().corruptedBlocks, 0U);
+    }
+
     void allocatesBehindAPrefix() {
         Desk desk(smallWords);
         const QString log = desk.folder.filePath("log");
