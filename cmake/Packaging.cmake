@@ -7,21 +7,19 @@ set(data ${CMAKE_INSTALL_DATADIR})
 set(private_libraries ${CMAKE_INSTALL_LIBDIR}/kvatlas)
 
 set_target_properties(kvatlas PROPERTIES INSTALL_RPATH "$ORIGIN/../${private_libraries}")
-install(TARGETS kvatlas RUNTIME_DEPENDENCY_SET needed RUNTIME COMPONENT cli)
+install(TARGETS kvatlas RUNTIME COMPONENT cli)
 install(FILES ${files}/kvatlas.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT cli)
 install(FILES ${files}/completion.bash DESTINATION ${data}/bash-completion/completions RENAME kvatlas COMPONENT cli)
 install(FILES README.md LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT cli)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR} COMPONENT cli)
 
 # Only the tarball carries these. Every Linux host has the C and C++ runtimes, and must use its own.
-if(NOT CMAKE_CROSSCOMPILING)
-    install(RUNTIME_DEPENDENCY_SET needed PRE_EXCLUDE_REGEXES [[^(ld-linux|lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so)]]
-            LIBRARY DESTINATION ${private_libraries} COMPONENT libraries EXCLUDE_FROM_ALL)
-    foreach(library libfmt-dev libyaml-cpp-dev)
-        install(FILES /usr/share/doc/${library}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/${library}
-                COMPONENT libraries EXCLUDE_FROM_ALL OPTIONAL)
-    endforeach()
-endif()
+install(IMPORTED_RUNTIME_ARTIFACTS fmt::fmt yaml-cpp
+        LIBRARY DESTINATION ${private_libraries} COMPONENT libraries EXCLUDE_FROM_ALL)
+foreach(library fmt yaml-cpp)
+    install(FILES /usr/share/doc/lib${library}-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/${library}
+            COMPONENT libraries EXCLUDE_FROM_ALL OPTIONAL)
+endforeach()
 
 get_target_property(core_folders kvatlas_api KVATLAS_MAY_USE)
 list(TRANSFORM core_folders PREPEND kvatlas_)

@@ -68,10 +68,10 @@ SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
     "flags": flags,
     "saved": saved,
     "checkpoint": checkpoints,
-    "launch": lambda: files("tests/launches/*"),
-    "log": lambda: files("tests/logs/*"),
+    "launch": lambda: re.split(rb"\n=== .*\n", Path("tests/source/launches.txt").read_bytes()),
+    "log": lambda: files("tests/source/logs/*"),
     "capture": lambda: files("tests/captures/*.json", "samples/recordings/*.json"),
-    "snapshot": lambda: files("tests/captures/*.pickle", "samples/recordings/*.pickle"),
+    "snapshot": lambda: files("samples/recordings/*.pickle"),
 }
 
 

@@ -1,3 +1,4 @@
+set(Python3_ROOT_DIR /usr CACHE PATH "Whose Python runs the tests; ./dev installs jsonschema for the system's")
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 set(KVATLAS_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH "Reference answers and real configs; optional")
 

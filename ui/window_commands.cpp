@@ -218,7 +218,7 @@ void MainWindow::chooseExport(const ExportFormat& format) {
     dialog->setAcceptMode(QFileDialog::AcceptSave);
     dialog->setDefaultSuffix(format.suffix);
     const QString stem = toQt(m_workspace.result()->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
-    dialog->selectFile(QString("%1-kv.%2").arg(stem, format.suffix));
+    dialog->selectFile(QString("%1.kvatlas.%2").arg(stem, format.suffix));
     // What is exported is what is on show: a comparison or a transfer, if that view is.
     auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget());
     const auto before = m_views->currentWidget()->objectName() == "compare" ? m_workspace.pinned() : nullptr;

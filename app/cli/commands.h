@@ -21,6 +21,7 @@ ExitStatus runDevices(Words words);
 ExitStatus runSamples(Words words);
 ExitStatus runCaptureScript(Words words);
 ExitStatus runCaptureSchema(Words words);
+ExitStatus runSchema(Words words);
 ExitStatus runWorker(Words words);
 
 } // namespace kvatlas::cli

@@ -22,6 +22,7 @@ constexpr std::string_view usage = R"(kvatlas shows where every byte of an LLM s
   kvatlas engines | accelerators | devices | samples [--format json]
   kvatlas capture-script [-o FILE]                 the Python file that records a running vLLM
   kvatlas capture-schema [-o FILE]                 the JSON schema of captures and proposed layouts
+  kvatlas schema [-o FILE]                         that of --format json, which is the saved file
 
 SOURCE is a model folder, a config.json, a Hub id, a launch script or manifest, a start-up log, a
 capture, a snapshot, a saved file, sample:NAME, or - for standard input.
@@ -74,6 +75,7 @@ constexpr std::array commands = {
     Command{"samples", runSamples},
     Command{"capture-script", runCaptureScript},
     Command{"capture-schema", runCaptureSchema},
+    Command{"schema", runSchema},
     Command{"worker", runWorker},
 };
 

@@ -1,5 +1,6 @@
 """Runs every kvatlas command that the README and the manual show, and follows their links."""
 
+import json
 import os
 import re
 import shutil
@@ -7,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from program import HAS_GUI, PROGRAM, ProgramTest
+from program import HAS_GUI, PROGRAM, ProgramTest, run
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -19,7 +20,7 @@ def commands_in(page):
     for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
         for line in block.replace("\\\n", " ").splitlines():
             if re.search(r"(^|\| |=\S* )kvatlas ", line) and not NEEDS_MORE.search(line):
-                yield line
+                yield line.replace("/tmp/kv", "capture")
 
 
 def anchors_of(page):
@@ -28,11 +29,23 @@ def anchors_of(page):
 
 
 class Manual(ProgramTest):
-    def test_every_command_runs(self):
+    def lay_out_a_readers_files(self):
         for model in ROOT.glob("samples/models/*.json"):
             (self.folder / model.stem).mkdir()
             shutil.copy(model, self.folder / model.stem / "config.json")
+        draft = self.folder / "EAGLE3-Llama-8B"
+        draft.mkdir()
+        drafts = json.loads((ROOT / "tests/goldens/drafts.json").read_text())
+        (draft / "config.json").write_text(json.dumps(drafts[draft.name]))
         (self.folder / "samples").symlink_to(ROOT / "samples")
+        shutil.copy(ROOT / "samples/recordings/snapshot.pickle", self.folder / "memory.pickle")
+        (self.folder / "capture").mkdir()
+        shutil.copy(ROOT / "samples/recordings/capture.json", self.folder / "capture/rank-0.json")
+        for name in ("saved.json", "main.json", "branch.json"):
+            run("inspect", "sample:dense", "-o", self.folder / name)
+
+    def test_every_command_runs(self):
+        self.lay_out_a_readers_files()
         environment = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}", "HF_HUB_OFFLINE": "1"}
         commands = [(page.name, command) for page in PAGES for command in commands_in(page)]
         self.assertGreater(len(commands), 20)

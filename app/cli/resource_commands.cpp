@@ -25,6 +25,10 @@ ExitStatus runCaptureScript(Words words) {
     return printResource(words, "resources/kvatlas_capture.py");
 }
 
+ExitStatus runSchema(Words words) {
+    return printResource(words, "resources/result.schema.json");
+}
+
 ExitStatus runCaptureSchema(Words words) {
     return printResource(words, "resources/capture.schema.json");
 }

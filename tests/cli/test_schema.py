@@ -1,0 +1,59 @@
+"""Every kind of JSON that kvatlas writes follows the schema that it publishes."""
+
+import json
+import sys
+import unittest
+from pathlib import Path
+
+from program import inspect, run
+
+try:
+    from jsonschema import Draft202012Validator
+except ImportError:
+    print("Skipped: jsonschema is not installed")
+    sys.exit(77)
+
+SCHEMA = json.loads(run("schema").stdout)
+SMALL = ["--max-model-len", "256", "--kv-cache-memory-bytes", "64M", "--allocate", "host"]
+
+
+def faults_of(document):
+    """Users may meet keys of later releases; we must describe all of our own."""
+    whole = ("result", "comparison", "summary", "group", "buffer", "view", "finding")
+    parts = {name: part | {"additionalProperties": False} for name, part in SCHEMA["$defs"].items() if name in whole}
+    validator = Draft202012Validator(SCHEMA | {"$defs": SCHEMA["$defs"] | parts})
+    return [f"{fault.json_path}: {fault.message[:200]}" for fault in validator.iter_errors(document)][:5]
+
+
+class Schema(unittest.TestCase):
+    def test_every_sample(self):
+        Draft202012Validator.check_schema(SCHEMA)
+        for sample in json.loads(run("samples", "--format", "json").stdout):
+            with self.subTest(sample["name"]):
+                self.assertEqual(faults_of(inspect("sample:" + sample["name"])), [])
+
+    def test_every_command(self):
+        for words in [
+            ["inspect", "sample:dense", "-tp", 3],
+            ["inspect", "sample:Llama-3.1-8B", "--engine", "tpu"],
+            ["inspect", "sample:dense", *SMALL, "--verify"],
+            ["compare", "sample:dense", "sample:mla"],
+            ["advise", "sample:mla"],
+            ["transfer", "sample:dense", "--decode-tp", 2, *SMALL],
+        ]:
+            with self.subTest(words):
+                self.assertEqual(faults_of(json.loads(run(*words, "--format", "json").stdout)), [])
+
+    def test_the_fixture_of_version_1(self):
+        fixture = Path(__file__).parents[1] / "document/fixtures/version-1.json"
+        self.assertEqual(faults_of(json.loads(fixture.read_text())), [])
+
+    def test_a_wrong_file_is_caught(self):
+        document = inspect("sample:dense")
+        document["views"][0]["offset_bytes"] = -1
+        del document["summary"]["num_blocks"]
+        self.assertEqual(len(faults_of(document)), 2)
+
+
+if __name__ == "__main__":
+    unittest.main()
