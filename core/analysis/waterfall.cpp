@@ -45,7 +45,7 @@ struct LayerPage {
     Bytes element{1};
 
     [[nodiscard]] bool isState() const { return group->kind == GroupKind::Mamba; }
-    [[nodiscard]] Count blocksFor(Count length) const { return group->demand.blocksFor(length); }
+    [[nodiscard]] Count blocksFor(Count length) const { return group->demand.blocksRequiredFor(length); }
     /// The values of so many tokens, packed tight, in elements of that size.
     [[nodiscard]] Bytes bytesOf(Count tokens, Bytes elementSize) const {
         return Bytes(scale((elementSize * tokens).count(), payload / element, group->demand.tokensPerBlock));
@@ -79,7 +79,7 @@ struct Demand {
             inWholeBlocks += page.payload * page.blocksFor(length);
         }
         for (const Group& group : map.pool().groups)
-            inPages += group.blockBytes() * group.demand.blocksFor(length);
+            inPages += group.blockBytes() * group.demand.blocksRequiredFor(length);
     }
 };
 

@@ -30,8 +30,12 @@ struct BlockDemand {
     [[nodiscard]] Count tokensFor(Count length) const {
         return fixedTokens.value_or(std::min(length, tokenCap.value_or(length)));
     }
+    /// What the engine's check at start-up asks for, which a short request may never hold.
+    [[nodiscard]] Count blocksRequiredFor(Count length) const {
+        return checkedAdd(ceilDiv(tokensFor(length), tokensPerBlock), extraBlocks);
+    }
     [[nodiscard]] Count blocksFor(Count length) const {
-        const Count most = checkedAdd(ceilDiv(tokensFor(length), tokensPerBlock), extraBlocks);
+        const Count most = blocksRequiredFor(length);
         if (!passingBlocks)
             return most;
         return std::min(most,
