@@ -128,7 +128,8 @@ def main() -> int:
         install_card(FIRST_CARD)
     glue = re.sub(r"\W", "_", engine)
     release = cast(Release, importlib.import_module(glue if (HERE / f"{glue}.py").exists() else "workers"))
-    release.load({name for config in asked for name in config.get("architectures") or []})
+    generic = {"TransformersMultiModalForCausalLM"}  # It runs what the registry lacks, so the glue patches it.
+    release.load(generic | {name for config in asked for name in config.get("architectures") or []})
 
     failures = 0
     partial = options.output.with_suffix(".partial")
