@@ -64,7 +64,10 @@ Guess guessWeights(const Deployment& deployment, LayerRange range, std::optional
     WeightShard unpadded = shard;
     WeightShard padded = shard;
     unpadded.expertWidthStep = unpadded.modelWidthStep = 1;
-    padded.expertWidthStep = 128;
+    // Which kernels run, and so how they pad, is open but for plain weights on NVIDIA's cards up to Hopper.
+    const int capability = deployment.accelerator.capability;
+    if (!weights.quantization.method.empty() || capability < 70 || capability > 90)
+        padded.expertWidthStep = 128;
     const double measured = scale.value_or(1);
     const double fromConfig = weights.quantization.isKnown ? 1 : measured;
     // Which layers a quantised checkpoint leaves alone, and how its kernels repack it, a config tells only roughly.
