@@ -91,7 +91,7 @@ def fuzz(parser: str, seconds: int) -> bool:
     options = [f"-max_total_time={seconds}", f"-max_len={LONGEST}", f"-dict={dictionary}", "-timeout=60"]
     options += ["-report_slow_units=60", "-malloc_limit_mb=1000", f"-artifact_prefix={FOUND / parser}/"]
     with (BUILD / f"{parser}.log").open("w") as log:
-        command = [BUILD / "bin/fuzzer", corpus, *options]
+        command = [f"{BUILD}/bin/fuzzer", str(corpus), *options]
         done = subprocess.run(command, env=os.environ | {"KVATLAS_PARSER": parser}, stderr=log, check=False)
     print(f"{parser}: {'a fault' if done.returncode else 'clean'}; see {log.name}", flush=True)
     return done.returncode == 0

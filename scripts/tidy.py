@@ -32,7 +32,7 @@ class Batch:
 
 def read_commands() -> dict[Path, str]:
     """Each source's command; for one in a unity build, that of its unit."""
-    commands = {}
+    commands: dict[Path, str] = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
         file = Path(entry["file"])
         members = re.findall(r'#include "(.*)"', file.read_text()) if file.parent.name == "Unity" else [file]
