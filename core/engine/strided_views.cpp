@@ -229,8 +229,9 @@ void checkTensorBinding(const Deployment& deployment, const Stage& stage, Worksh
             return attention && attention->reach == reach;
         });
     };
-    if (!stage.borrowers.empty() && stage.grouping.groups.size() == 1 && hasReach(Reach::Full) &&
-        hasReach(Reach::SlidingWindow) && usesFirstRunner(deployment) && !deployment.hybridManagerOffBy.empty())
+    if (deployment.engine.vllm >= Release{0, 24, 0} && !stage.borrowers.empty() && stage.grouping.groups.size() == 1 &&
+        hasReach(Reach::Full) && hasReach(Reach::SlidingWindow) && usesFirstRunner(deployment) &&
+        !deployment.hybridManagerOffBy.empty())
         refuseWithoutManager(deployment, sheet);
 }
 
