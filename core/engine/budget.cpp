@@ -35,7 +35,9 @@ double loggedBytes(const std::vector<double>& availableGib, std::size_t stage) {
 Guess leftForCache(const Deployment& deployment, const MemoryUse& use) {
     const double allowed = deployment.accelerator.memory.toDouble() * deployment.utilization;
     const Guess used = use.weights + use.besideWeights();
-    return {allowed - used.most, allowed - used.likely, allowed - used.least};
+    // In whole bytes, so that the parts of the device bar add up.
+    const double likely = std::floor(use.weights.likely) + std::floor(use.besideWeights().likely);
+    return {allowed - std::ceil(used.most), allowed - likely, allowed - std::min(used.least, likely)};
 }
 
 /// Kernels and communicators differ with these, in ways that no estimate follows.
@@ -94,7 +96,8 @@ void explainEstimate(const Deployment& deployment, const Budget& budget, Workshe
     sheet.derive(Topic::Budget, "Device memory", "~" + toText(budget.device.total), deployment.accelerator.title);
     explain("Weights", budget.use.weights,
             fmt::format("this rank's share of about {:.2f} billion parameters in {}{}{}", weights.parameters() / 1e9,
-                        storage, budget.use.followsCheckpoint ? ", scaled to the size of its files" : "", options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
+                        storage, budget.use.followsCheckpoint ? ", scaled to the size of its files" : "",
+                        options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
     explain("Activations", budget.use.activations,
             fmt::format("the peak of running {} or of sampling for {}", counted(deployment.batchedTokens, "token"),
                         counted(deployment.maxSequences, "request")));

@@ -37,8 +37,8 @@ BarChart deviceChart(const Result& result) {
         return {};
     const MemoryMap& map = result.map;
     const Budgeted budgeted(map.pool());
-    const ObservedMemory seen =
-        result.agreement ? result.agreement->memory.value_or(ObservedMemory()) : ObservedMemory();
+    static constexpr ObservedMemory nothingSeen;
+    const ObservedMemory& seen = result.agreement && result.agreement->memory ? *result.agreement->memory : nothingSeen;
     const std::optional<Bytes> budget = map.pool().budget;
     device.total = seen.total > Bytes() ? *seen.total : device.total;
 

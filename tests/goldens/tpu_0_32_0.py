@@ -15,8 +15,8 @@ from unittest.mock import MagicMock
 
 import plugin_start
 import torch
-from machine import META
-from plugin_start import Absent, replace
+from machine import META, Absent
+from plugin_start import replace
 from release import Stage
 from workers import build_model
 
