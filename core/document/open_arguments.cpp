@@ -8,6 +8,7 @@
 #include "source/options.h"
 #include "source/placeholders.h"
 #include "source/scan.h"
+#include "source/secrets.h"
 #include "source/shell_words.h"
 #include "source/source_file.h"
 
@@ -63,9 +64,9 @@ std::vector<OpenedSource> openSources(std::vector<std::string>& words, std::size
     if (names.empty() && commands.empty() && (hints.model || configured))
         names.push_back(std::exchange(hints.model, std::nullopt).value_or(configured.value_or("")));
     if (names.size() + commands.size() > most) {
-        throw InputError(commands.empty()
-                             ? fmt::format("\"{}\" belongs to no flag, and \"{}\" is the model", names[most], names[0])
-                             : "--command stands in place of a source, and there is one too many");
+        throw InputError(commands.empty() ? fmt::format("\"{}\" belongs to no flag, and \"{}\" is the model",
+                                                        withoutSecrets(names[most]), withoutSecrets(names[0]))
+                                          : "--command stands in place of a source, and there is one too many");
     }
 
     std::vector<OpenedSource> sources;

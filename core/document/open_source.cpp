@@ -81,6 +81,7 @@ std::optional<OpenedSource> openContent(std::string bytes, const std::string& or
         return OpenedSource{.scenario = std::move(*scenario), .kind = SourceKind::Launch};
     if (file.extension() == ".json" || text.find_first_not_of(" \t\r\n") == std::string::npos)
         return openJson(text, origin, file);
+    refuseOtherLaunches(text, origin);
     return std::nullopt;
 }
 

@@ -20,8 +20,9 @@ Bytes bytesFrom(double count) {
 
 void checkAvailable(const std::vector<double>& availableGib, std::size_t stages) {
     if (availableGib.size() > 1 && availableGib.size() != stages) {
-        throw InputError(fmt::format("--available-gib: expected one value, or one for each of the {}, not {}",
-                                     counted(stages, "pipeline stage"), availableGib.size()));
+        throw InputError(
+            fmt::format("--available-gib: {} for {}; a comma parts the stages, and decimals follow a point",
+                        counted(availableGib.size(), "value"), counted(stages, "pipeline stage")));
     }
     // A log prints a negative figure when the weights alone do not fit.
     if (!std::ranges::all_of(availableGib, [](double gib) { return std::abs(gib) <= maxAvailableGib; }))
@@ -53,7 +54,7 @@ auto profileRunOf(const Deployment& deployment) {
                           std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences,
                                      deployment.utilization, deployment.dtype, deployment.draftTokens(),
                                      options.layerPartition, options.quantization, options.cpuOffloadGib,
-                                     options.capturesGraphs, options.textOnly, options.lora));
+                                     options.capturesGraphs, options.textOnly, options.lora, options.spareExperts));
 }
 
 /// The logged budget, moved by as much as the estimate moves. What the two runs have in common cancels out.

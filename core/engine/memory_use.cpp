@@ -27,6 +27,7 @@ WeightShard shardOf(const Deployment& deployment, LayerRange range) {
                       .tensorRanks = options.tensorParallel,
                       .expertRanks = options.tensorParallel * options.dataParallel * options.prefillContextParallel,
                       .wholeExperts = options.expertParallel,
+                      .spareExperts = options.spareExperts,
                       .loadsTowers = loadsTowers(deployment, range),
                       .elementSize = sizeOf(deployment.dtype)};
     const std::string& method = deployment.model.weights.quantization.method;

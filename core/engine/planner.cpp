@@ -190,6 +190,7 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
     const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
     std::vector<Budget> budgets = budgetsOf(scenario, deployment, ranges);
+    plan.recipe.pool.budgetIsEstimate = budgets.front().isEstimate;
     if (hasLayout && budgets.front().isEstimate) {
         EstimateRange& range = plan.report.range.emplace(EstimateRange{
             planEnd(deployment, ranges, budgets, &Budget::least), planEnd(deployment, ranges, budgets, &Budget::most)});

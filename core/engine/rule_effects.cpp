@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/profile.h"
+#include "map/wording.h"
 
 #include <fmt/format.h>
 
@@ -50,21 +51,22 @@ std::vector<Figure> figuresOf(const Scenario& scenario, const EngineProfile& eng
     const CachePlan plan = planCache(scenario, engine);
     const PlanReport& report = plan.report;
     const Pool& pool = plan.recipe.pool;
+    const std::string mark(estimateMark(pool));
     return {{"start-up", pool.refusal ? pool.refusal->name : "starts"},
             {"backend", report.backend},
-            {"budget", toText(pool.budget.value_or(Bytes()))},
+            {"budget", mark + toText(pool.budget.value_or(Bytes()))},
             {"longest request", grouped(report.maxModelLen.value_or(0))},
             {"block size", grouped(report.blockSize.value_or(0))},
             {"groups", grouped(pool.groups.size())},
             {"layers in each group", groupsForm(pool)},
-            {"blocks", grouped(pool.numBlocks)},
+            {"blocks", mark + grouped(pool.numBlocks)},
             {"blocks for one request", grouped(pool.blocksPerRequest(pool.requestLength))},
             {"start-up check", toExactText(report.neededBytes.value_or(Bytes()))},
             {"buffers", grouped(pool.tensors.size())},
-            {"planned", toExactText(pool.plannedBytes())},
+            {"planned", mark + toExactText(pool.plannedBytes())},
             {"order in memory", viewForm(plan.recipe)},
-            {"logged concurrency", fmt::format("{:.2f}x", report.maxConcurrency.value_or(0)), true},
-            {"logged tokens", grouped(report.kvCacheTokens.value_or(0)), true}};
+            {"logged concurrency", mark + fmt::format("{:.2f}x", report.maxConcurrency.value_or(0)), true},
+            {"logged tokens", mark + grouped(report.kvCacheTokens.value_or(0)), true}};
 } catch (const InputError&) {
     return {};
 }

@@ -7,6 +7,7 @@
 #include "model/formula.h"
 #include "model/model_spec.h"
 
+#include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -168,6 +169,19 @@ void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
     }
 }
 
+void readSpareExperts(FlagValues& flags, ServeOptions& options) {
+    if (!flags.isOn("--enable-eplb").value_or(false))
+        return;
+    constexpr double most = 1 << 16U;
+    const auto config = flags.object("--eplb-config");
+    if (const Value given = config ? Value::of(*config).member("num_redundant_experts") : Value(); !given.isNull()) {
+        options.spareExperts = given.number();
+        if (std::isnan(options.spareExperts) || options.spareExperts < 0 || options.spareExperts > most)
+            flags.reject("--eplb-config", "a num_redundant_experts from 0 to 65536");
+    }
+    options.spareExperts = flags.number("--num-redundant-experts", 0, most).value_or(options.spareExperts);
+}
+
 void readOverrides(FlagValues& flags, ServeOptions& options) {
     options.overrides = flags.object("--hf-overrides");
     if (const auto scaling = flags.object("--rope-scaling"); scaling && !scaling->empty()) {
@@ -233,13 +247,14 @@ void noteUnmodelledFlags(FlagValues& flags, ServeOptions& options) {
         std::string_view harmlessValue;
         std::string_view effect;
     };
-    static constexpr std::array<Flag, 11> unmodelled = {{
+    static constexpr std::array<Flag, 12> unmodelled = {{
         {"--use-replayssm", "", "adds a ring of recent inputs to every state"},
         {"--prefix-match-unit", "", "must divide every group's block size, which is not checked"},
         {"--model-class-overrides", "", "makes the engine build the model from other code"},
         {"--diffusion-config", "", "changes what a request keeps"},
         {"--mm-encoder-only", "", "leaves out the layers that keep a cache"},
         {"--quantization-config", "", "may change the weights' size, and the cache's dtype"},
+        {"--offload-group-size", "0", "moves weights to the host, which an estimated budget does not allow for"},
         {"--hf-config-path", "", "makes the engine read another config; open that one instead"},
         {"--config-format", "hf", "makes the engine read params.json, whose window and length may differ"},
         {"--model-impl", "vllm", "makes the engine build the model from other code, perhaps with other layers"},
@@ -352,7 +367,7 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     if (flags.has("--config"))
         throw InputError("--config: kvatlas does not read flags from a file; give them on the command line");
     readVariables(environment, options, release);
-    for (const auto read : {readSwitches, readOverrides, readTransfer, noteUnmodelledFlags})
+    for (const auto read : {readSwitches, readSpareExperts, readOverrides, readTransfer, noteUnmodelledFlags})
         read(flags, options);
     for (const auto read : {readSizes, readDtypes, readDraftFlags, readLaterFlags})
         read(flags, options, release);

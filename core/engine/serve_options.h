@@ -39,6 +39,7 @@ struct ServeOptions {
     std::optional<double> utilization;
     std::optional<bool> extensible;
     double cpuOffloadGib = 0;
+    double spareExperts = 0; ///< The load balancer's redundant experts in each layer.
 
     std::optional<DType> dtype;
     std::string cacheDtype = "auto";

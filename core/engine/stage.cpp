@@ -36,7 +36,7 @@ std::optional<std::vector<LayerCache>> asOneKind(std::vector<LayerCache> caches)
     return caches;
 }
 
-std::string adviceOnMemory(const Deployment& deployment, const std::vector<Stage>& stages, Bytes shortfall) {
+std::string adviceOnMemory(const Deployment& deployment, const std::vector<Stage>& stages, std::string_view shortfall) {
     Count longest = deployment.maxModelLen;
     for (const Stage& stage : stages)
         longest = std::min(longest, longestThatFits(deployment, stage));
@@ -48,7 +48,7 @@ std::string adviceOnMemory(const Deployment& deployment, const std::vector<Stage
     if (deployment.options.blockCount && deployment.engine.has(Rule::OverrideIsBudget))
         ways.emplace_back("raise --num-gpu-blocks-override");
     else if (longest > 0)
-        ways.push_back(fmt::format("give the cache {} more", toText(shortfall)));
+        ways.push_back(fmt::format("give the cache {} more", shortfall));
     ways.emplace_back("spread the model over more cards or larger ones");
     std::string advice = joined(ways, ", or ") + ".";
     advice.front() = static_cast<char>(advice.front() - 'a' + 'A');
@@ -134,12 +134,12 @@ void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, st
         where += ", which this release wrongly charges for the layers of all stages";
     const std::string supply = stage.plannerBudget.isZero()
                                    ? "the weights and activations leave nothing for it"
-                                   : fmt::format("only {} is available", toText(stage.checkedBudget));
+                                   : fmt::format("only {} is available", sheet.budgeted(toText(stage.checkedBudget)));
     const Bytes shortfall = needed - stage.checkedBudget;
     sheet.refuse("not_enough_memory",
                  fmt::format("One request of {} needs {} of cache{}, but {}.", counted(deployment.maxModelLen, "token"),
                              toText(needed), where, supply),
-                 adviceOnMemory(deployment, stages, shortfall), shortfall);
+                 adviceOnMemory(deployment, stages, sheet.budgeted(toText(shortfall))), shortfall);
 }
 
 void refuseWithoutManager(const Deployment& deployment, Worksheet& sheet) {

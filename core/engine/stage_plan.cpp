@@ -31,7 +31,7 @@ void fitLength(Deployment& deployment, const std::vector<Stage>& stages, Workshe
         longest = std::min(longest, longestThatFits(deployment, stage));
     if (longest == 0)
         return;
-    sheet.derive(Topic::Capacity, "Fitted length", counted(longest, "token"),
+    sheet.derive(Topic::Capacity, "Fitted length", sheet.budgeted(counted(longest, "token")),
                  fmt::format("--max-model-len auto: the longest request, up to {}, that passes the start-up check",
                              grouped(deployment.maxModelLen)));
     sheet.report().maxModelLen = deployment.maxModelLen = longest;

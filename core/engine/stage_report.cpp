@@ -149,17 +149,17 @@ void explainBlocks(const Deployment& deployment, const Stage& stage, Worksheet& 
                                   ? fmt::format("{} a page / {}", toExactText(stage.pageSize()),
                                                 counted(slots, fillsOneBuffer(deployment, stage) ? "layer" : "tensor"))
                                   : toExactText(stage.blockBytes) + " for the pages of the widest group";
-    sheet.derive(Topic::Blocks, "Blocks", grouped(stage.affordableBlocks),
+    sheet.derive(Topic::Blocks, "Blocks", sheet.budgeted(grouped(stage.affordableBlocks)),
                  deployment.options.blockCount
                      ? (stage.blocksOrigin.empty() ? "--num-gpu-blocks-override" : stage.blocksOrigin)
                      : fmt::format("{} / {}, rounded down", toExactText(stage.plannerBudget), block));
     if (sheet.pool().numBlocks < stage.affordableBlocks) {
-        sheet.derive(Topic::Blocks, "Usable blocks", grouped(sheet.pool().numBlocks),
+        sheet.derive(Topic::Blocks, "Usable blocks", sheet.budgeted(grouped(sheet.pool().numBlocks)),
                      fmt::format("the fewest of any pipeline stage, on rank {}", sheet.report().limitingRank));
     }
     const Bytes each = hasEqualPages && !fillsOneBuffer(deployment, stage) ? stage.pageSize() : stage.blockBytes;
     sheet.derive(Topic::Blocks, hasEqualPages || fillsOneBuffer(deployment, stage) ? "Tensor size" : "All tensors",
-                 toExactText(each * stage.blocks),
+                 sheet.budgeted(toExactText(each * stage.blocks)),
                  fmt::format("{} x {}", counted(stage.blocks, "block"), toExactText(each)));
 }
 
@@ -199,8 +199,8 @@ void reportLoggedFigures(const Deployment& deployment, const Stage& stage, Works
                               counted(stage.blocks, "block"), counted(groups.size(), "group"),
                               counted(smallestBlock, "token"));
     }
-    sheet.derive(Topic::Capacity, "Logged tokens", grouped(*report.kvCacheTokens), working);
-    sheet.derive(Topic::Capacity, "Logged concurrency", fmt::format("{:.2f}x", *report.maxConcurrency),
+    sheet.derive(Topic::Capacity, "Logged tokens", sheet.budgeted(grouped(*report.kvCacheTokens)), working);
+    sheet.derive(Topic::Capacity, "Logged concurrency", sheet.budgeted(fmt::format("{:.2f}x", *report.maxConcurrency)),
                  fmt::format("{} / {} for one request of {}", counted(stage.blocks, "block"), grouped(perRequest),
                              counted(deployment.maxModelLen, "token")));
 }
@@ -218,7 +218,7 @@ void reportFit(const Deployment& deployment, const std::vector<Stage>& stages, c
                  deployment.engine.has(Rule::FitByGroups)
                      ? "the blocks that the start-up check counts x the bytes of one block id"
                      : "each layer's blocks x its page, as the start-up check counts them, without padding layers");
-    sheet.derive(Topic::Capacity, "Longest that fits", counted(*report.maxModelLenThatFits, "token"),
+    sheet.derive(Topic::Capacity, "Longest that fits", sheet.budgeted(counted(*report.maxModelLenThatFits, "token")),
                  "the longest request, up to the model's, that passes that check");
 }
 

@@ -18,6 +18,10 @@ public:
                 std::optional<GroupId> group = std::nullopt) {
         report().derivations.push_back({topic, std::move(label), std::move(value), std::move(working), group});
     }
+    /// For a value that follows from the budget, which may be an estimate.
+    [[nodiscard]] std::string budgeted(const std::string& value) {
+        return (pool().budgetIsEstimate ? "~" : "") + value;
+    }
     void remark(std::string text) { report().notes.push_back({NoteKind::Remark, std::move(text)}); }
     void unmodelled(std::string text) { report().notes.push_back({NoteKind::Unmodelled, std::move(text)}); }
 

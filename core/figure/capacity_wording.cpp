@@ -2,6 +2,7 @@
 
 #include "analysis/capacity.h"
 #include "base/text.h"
+#include "pipeline/outlook.h"
 
 #include <fmt/core.h>
 
@@ -22,9 +23,13 @@ std::string capacityHeadline(const Result& result, Count length) {
     const Pool& pool = result.map.pool();
     const Capacity capacity = capacityOf(pool, length).value();
     const Budgeted budgeted(pool);
+    std::string_view lead = "Room for";
+    if (result.refusal) {
+        lead = outlookOf(result) == Outlook::DoesNotStart ? "It does not start, but this pool would hold"
+                                                          : "It may not start, but this pool would hold";
+    }
     std::string text =
-        fmt::format("{} {} of {}", result.refusal ? "It does not start, but this pool would hold" : "Room for",
-                    budgeted(counted(capacity.atPeak, "request")), counted(length, "token"));
+        fmt::format("{} {} of {}", lead, budgeted(counted(capacity.atPeak, "request")), counted(length, "token"));
     if (const std::optional<EstimateRange>& range = result.plan.range) {
         const auto requestsAt = [&](const EstimateEnd& end) { return capacityOf(end.resized(pool), length)->atPeak; };
         if (requestsAt(range->low) != requestsAt(range->high))
@@ -42,7 +47,7 @@ std::vector<std::string> capacityNotes(const Result& result, Count length) {
     const PlanReport& plan = result.plan;
     const Budgeted budgeted(pool);
     std::vector<std::string> notes;
-    if (plan.kvCacheTokens && !holdsAtAnyLength(pool, *plan.kvCacheTokens)) {
+    if (plan.kvCacheTokens && !result.refusal && !holdsAtAnyLength(pool, *plan.kvCacheTokens)) {
         const Count longest = std::max(plan.maxModelLen.value_or(length), length);
         const Count other = length == longest ? std::min<Count>(1024, ceilDiv(longest, 8)) : longest;
         notes.push_back(fmt::format("The {} tokens that the engine logs are not a real capacity: the pool holds {} in "

@@ -31,7 +31,9 @@ double shardBytes(const WeightSpec& weights, const WeightShard& shard) {
         mlps += layer.mlp / ranks;
         mixers += layer.split / ranks + layer.replicated +
                   layer.keyValue / static_cast<double>(std::min(shard.tensorRanks, layer.kvHeads));
-        experts += layer.experts * expertPadding(weights, layer, shard) / static_cast<double>(shard.expertRanks);
+        const double withSpares = layer.expertCount > 0 ? 1 + shard.spareExperts / layer.expertCount : 1;
+        experts +=
+            layer.experts * withSpares * expertPadding(weights, layer, shard) / static_cast<double>(shard.expertRanks);
     }
     const bool isFirst = shard.firstLayer == 0;
     const bool isLast = shard.endLayer == weights.layers.size();

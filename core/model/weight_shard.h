@@ -11,6 +11,7 @@ struct WeightShard {
     Count tensorRanks = 1;
     Count expertRanks = 1;     ///< Experts are spread over the data-parallel ranks too.
     bool wholeExperts = false; ///< Each rank has some of the experts, rather than a slice of each.
+    double spareExperts = 0;   ///< The load balancer's copies in each layer, over all ranks.
     bool loadsTowers = true;
     Count expertWidthStep = 1; ///< Kernels pad a rank's share of an expert to a multiple of this,
     Count modelWidthStep = 1;  ///< and its input to a multiple of this.

@@ -62,6 +62,7 @@ void addMlp(ModelFacts& facts, double width, LayerWeights& layer) {
     const double inner = experts > 0 ? amount(facts, "$expert_input") : 0;
     layer.experts += (inner > 0 ? inner : width) * amount(facts, "$mlp_matrices") * real(layer.expertWidth) * experts;
     layer.replicated += (2 * inner + experts) * width; // The router too.
+    layer.expertCount = experts;
 }
 
 /// Whether the checkpoint's list of unquantised modules names a part of the decoder, in all layers or in most.

@@ -20,6 +20,7 @@ struct LayerWeights {
     Count kvHeads = 1;
     double mlp = 0; ///< Split, as the experts are.
     double experts = 0;
+    double expertCount = 0;
     Count mlpWidth = 0;    ///< Of the dense MLP or the shared experts.
     Count expertWidth = 0; ///< 0 without experts.
 };
@@ -43,9 +44,9 @@ struct WeightSpec {
     bool tiedEmbeddings = false;
     bool hasTowers = false;
     bool splitsTowers = false;
-    double towerParameters = 0; ///< Vision and audio; 0 if the config does not give their sizes.
-    double otherParameters = 0; ///< Whatever else lies outside the layers.
-    Count leastExpertWidth = 1; ///< A rank's narrower share of an expert is padded to this.
+    double towerParameters = 0;  ///< Vision and audio; 0 if the config does not give their sizes.
+    double otherParameters = 0;  ///< Whatever else lies outside the layers.
+    Count leastExpertWidth = 1;  ///< A rank's narrower share of an expert is padded to this.
     Count storedDraftLayers = 0; ///< The files may hold them, whether or not they are loaded.
     Quantization quantization;
     std::optional<Bytes> checkpoint; ///< All the tensors of the model's files, if their sizes are known.

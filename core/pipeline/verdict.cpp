@@ -55,13 +55,28 @@ std::optional<std::string> estimateRangeText(const Result& result) {
     if (!result.plan.range || !requestsThatFit(pool))
         return std::nullopt;
     const auto& [low, high] = *result.plan.range;
+    if (const DeviceBudget& device = result.plan.device; high.budget.isZero() && device.weights) {
+        return fmt::format("The budget is an estimate, and is nothing even at its high end: of the card's {}, the "
+                           "weights on this rank take ~{}.",
+                           toText(device.total), toText(*device.weights));
+    }
     const auto span = [](Count least, Count most, std::string_view noun) {
         return least == most ? counted(most, noun) : fmt::format("{} to {}", grouped(least), counted(most, noun));
     };
     const auto requests = [&](const EstimateEnd& end) { return requestsThatFit(end.resized(pool)).value_or(0); };
-    return fmt::format("The budget is an estimate: {} to {}, which holds {} and would be logged as {}.",
-                       toText(low.budget), toText(high.budget), span(requests(low), requests(high), "request"),
-                       span(low.kvCacheTokens.value_or(0), high.kvCacheTokens.value_or(0), "token"));
+    std::string text = fmt::format("The budget is an estimate: {} to {}", toText(low.budget), toText(high.budget));
+    if (!high.starts)
+        return text + ".";
+    text += fmt::format(", which holds {} and would be logged as {}.", span(requests(low), requests(high), "request"),
+                        span(low.kvCacheTokens.value_or(0), high.kvCacheTokens.value_or(0), "token"));
+    const bool hasState = std::ranges::count(pool.groups, GroupKind::Mamba, &Group::kind) > 0;
+    if (!low.starts && hasState && low.blocks < result.plan.maxSequences &&
+        low.maxModelLenThatFits >= result.plan.maxModelLen) {
+        text +=
+            fmt::format(" Its low end has {}, and the engine wants one for each of the {} that --max-num-seqs allows.",
+                        counted(low.blocks, "block"), counted(*result.plan.maxSequences, "request"));
+    }
+    return text;
 }
 
 std::optional<std::string> limitingRankText(const Result& result) {

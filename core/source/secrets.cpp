@@ -25,6 +25,17 @@ std::size_t secretLength(std::string_view rest) {
     return std::min(end + 1, rest.size());
 }
 
+/// Where the @ is in `url`, which begins with ://. A password may hold a slash, but then no port follows the colon.
+std::size_t endOfUser(std::string_view url) {
+    const std::string_view host = url.substr(0, url.find_first_of("/ \t\n\"'", 3));
+    const std::size_t colon = host.find(':', 3);
+    const bool isCut = !scan::holds(host, "@") && colon != scan::nowhere &&
+                       host.find_first_not_of("0123456789", colon + 1) != scan::nowhere;
+    constexpr std::size_t longestUser = 512;
+    const std::string_view start = url.substr(0, longestUser);
+    return (isCut ? start.substr(0, start.find_first_of(" \t\n\"'")) : host).rfind('@');
+}
+
 /// `rest` follows a secret's name. Moves past its value, if it is given one.
 void hideValue(std::string_view& rest, std::string& result) {
     const bool isQuoted = rest.starts_with('"') || rest.starts_with('\'');
@@ -48,7 +59,8 @@ bool namesSecret(std::string_view name) {
     const std::string plain = scan::lowered(name);
     const std::string_view last = std::string_view(plain).substr(plain.find_last_of("_-.") + 1);
     return scan::holds(plain, "secret") || scan::holds(plain, "passw") || scan::holds(plain, "credential") ||
-           scan::holds(plain, "access_key") || last.ends_with("token") ||
+           scan::holds(plain, "access_key") || last.ends_with("token") || name.ends_with("Key") ||
+           (last == "pwd" && name != "PWD") ||
            scan::isAmong(last,
                          {"key", "keys", "apikey", "accesskey", "auth", "authorization", "pass", "sig", "signature"});
 }
@@ -60,7 +72,7 @@ std::string withoutSecrets(std::string_view text) {
         text.remove_prefix(word.size());
         result += looksLikeToken(word) ? hiddenSecret : word;
         if (text.starts_with("://")) {
-            const std::size_t user = text.substr(0, text.find_first_of("/ \t\n\"'", 3)).rfind('@');
+            const std::size_t user = endOfUser(text);
             if (user != scan::nowhere) {
                 result.append("://").append(hiddenSecret);
                 text.remove_prefix(user);

@@ -142,6 +142,19 @@ void refuseStandIns(std::string_view text, const std::string& origin) {
         throw InputError(fmt::format("{} is a web page, not the file that it shows; download the raw file", origin));
 }
 
+void refuseOtherLaunches(std::string_view text, const std::string& origin) {
+    const auto refuseIf = [&](std::initializer_list<std::string_view> marks, std::string_view what) {
+        if (std::ranges::any_of(marks, [&](auto mark) { return scan::holds(text.substr(0, headSize), mark); }))
+            throw InputError(fmt::format("{} {}; give the model and its `vllm serve` flags instead", origin, what));
+    };
+    refuseIf({"sglang.launch_server", "sglang serve ", "trtllm-serve ", "lmdeploy serve ", "text-generation-launcher ",
+              "llama-server ", "ollama run "},
+             "starts another server, and kvatlas models only vLLM");
+    refuseIf({"LLM(", "EngineArgs("}, "is Python that starts vLLM, whose arguments are not read");
+    refuseIf({"vllmConfig:"},
+             "holds a Helm chart's values, which are read only once `helm template` has filled them in");
+}
+
 void refuseOtherJson(const ModelConfig& config) {
     const nlohmann::json& values = *config.values;
     const auto hasAny = [&](std::initializer_list<const char*> keys) {

@@ -29,6 +29,9 @@ inline constexpr Bytes maxPipedSize = MiB * 256;
 /// Refuses a web page or a Git LFS pointer.
 void refuseStandIns(std::string_view text, const std::string& origin);
 
+/// Refuses a text that starts another server, or vLLM in a form that is not read.
+void refuseOtherLaunches(std::string_view text, const std::string& origin);
+
 /// Refuses the other JSON files of a model's folder, and the Hub's error replies.
 void refuseOtherJson(const ModelConfig& config);
 

@@ -61,6 +61,9 @@ class Launches(ProgramTest):
         self.assertEqual(layout(result), layout(inspect(LLAMA, *CLEAN)))
         self.assertEqual(result["scenario"]["flags"], CLEAN[4:] + CLEAN[:4])
 
+    def test_a_stray_secret_is_not_repeated(self):
+        self.assert_fails(run("inspect", LLAMA, "HF_TOKEN=SECRET"), 2, '"HF_TOKEN=hidden" belongs to no flag')
+
     def test_every_command_takes_one(self):
         command = ["--command", LAUNCHES[0][2]]
         for words in (["advise"], ["transfer"], ["compare", "sample:dense"], ["compare", *command]):

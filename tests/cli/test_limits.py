@@ -58,6 +58,17 @@ class Limits(ProgramTest):
     def test_views(self):
         self.assert_refused(json.dumps(LAYOUT | {"views": LAYOUT["views"][:1] * 4097}), "views", "4,096")
 
+    def test_layers_on_the_same_bytes(self):
+        def capture(layers):
+            views = [LAYOUT["views"][0] | {"name": f"kv{layer}", "layer": layer} for layer in range(layers)]
+            rest = {key: value for key, value in LAYOUT.items() if key not in ("groups", "accessors", "registered")}
+            return json.dumps(
+                rest | {"stage": "allocated", "buffers": [{"name": "pool", "size": 2**27}], "views": views}
+            )
+
+        self.assertEqual(run("inspect", "-", input=capture(256)).returncode, 0)
+        self.assert_refused(capture(257), "same bytes", "256")
+
     def test_flags(self):
         for flag, value in [
             ("--tensor-parallel-size", 4097),

@@ -158,6 +158,15 @@ class Starting(AdviceTest):
         first = self.rescue(line)["advice"][0]
         self.assertEqual((len(first["remove"]), first["flags"]), (1, ["--tensor-parallel-size", "2"]))
 
+    def test_one_card_gets_a_likely_context_where_none_is_sure(self):
+        last = self.rescue("Qwen2.5-VL-7B --accelerator rtx-4090")["advice"][-1]
+        self.assertEqual((last["cards"], last["flags"][::2]), (1, ["--max-model-len"]))
+        self.assertTrue(last["gain"].startswith("Too close to call"))
+
+    def test_no_suggestion_adds_to_one_that_is_enough(self):
+        advice = self.advise("Nemotron-3-Nano-30B-A3B --request-len 4096")["advice"]
+        self.assertEqual(len([each for each in advice if "--max-num-seqs" in each["flags"]]), 1)
+
     def test_a_context_that_fits_itself_needs_no_rescue(self):
         document = self.advise("Llama-3.1-8B --accelerator l4 --max-model-len auto")
         self.assertEqual(document["search"]["goal"], "more_requests")

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import unittest
 
+from asking import answer, ask
 from cases import HERE, Case, read_lines
 
 GIB = 2**30
@@ -55,6 +56,30 @@ class Weights(unittest.TestCase):
                     self.assertAlmostEqual(plan["device"]["estimated_weight_bytes"] / size, 1, delta=0.03)
         self.assertEqual({model for model, _ in seen}, models)
 
+    def test_experts_that_are_shared_quantised_or_absent_from_a_draft(self):
+        names = {"deepseek_v41", "dots3_note-mtp", "inkling2", "inkling_mm_model-mtp", "interns2_mobius"}
+        configs = json.loads((HERE / "families/models.json").read_text())
+        for record in map(json.loads, read_lines(HERE / "families/vllm-0.35.0.jsonl")):
+            case = Case.parse(record["case"])
+            if case.model in names and "stages" in record:
+                names.remove(case.model)
+                estimate = ask("inspect", case, configs[case.model])["plan"]["device"]["estimated_weight_bytes"]
+                self.assertAlmostEqual(estimate / record["stages"][0]["weights_bytes"], 1, delta=0.06, msg=case.model)
+        self.assertEqual(names, set())
+
+    def test_redundant_experts_and_small_scale_groups_are_counted(self):
+        def weights(flags="", edits=None):
+            return inspect(f"Qwen3-30B-A3B -tp 2 -ep {flags}", edits)["plan"]["device"]["estimated_weight_bytes"]
+
+        expert_on_rank = 48 * 3 * 2048 * 768 / 2
+        spares = weights("--enable-eplb --eplb-config.num_redundant_experts 32") - weights()
+        self.assertAlmostEqual(spares, 32 * expert_on_rank * 2, delta=2)
+        groups = {"group_0": {"weights": {"num_bits": 4, "group_size": 32}}}
+        recipe = {"quant_method": "compressed-tensors", "format": "pack-quantized", "config_groups": groups}
+        recipe["ignore"] = ["re:.*self_attn.*", "re:.*shared_experts.*"]
+        saved = weights() - weights(edits={"quantization_config": recipe})
+        self.assertAlmostEqual(saved, 128 * expert_on_rank * (16 - 4 - 16 / 32) / 8, delta=2)
+
 
 class PublishedLogs(unittest.TestCase):
     def test_each_logged_budget_is_in_the_range(self):
@@ -97,6 +122,29 @@ class Outlook(unittest.TestCase):
                 result = inspect(model)
                 self.assertEqual(result["summary"]["outlook"], outlook)
                 self.assertTrue(result["verdict"]["headline"].startswith(words))
+
+    def test_figures_that_follow_from_an_estimate_are_marked(self):
+        line = "Llama-3.1-8B --accelerator l4"
+        for budget, mark in (("", "~"), ("--available-gib 4", "")):
+            self.assertRegex(inspect(f"{line} {budget}")["verdict"]["headline"], rf"only {mark}\d")
+            arithmetic = answer("inspect", Case.parse(f"{line} --max-model-len 4096 {budget}"), "text")
+            for label in ("Blocks", "Tensor size", "Logged tokens", "Logged concurrency"):
+                self.assertRegex(arithmetic.partition("Arithmetic: Blocks")[2], rf"\n  {label} +{mark}\d")
+        details = ask("compare", "Llama-3.1-8B --before '--engine vllm-0.19.1'")["verdict"]["details"]
+        self.assertRegex(" ".join(details), r"; blocks ~[\d,]+ → ~")
+
+    def test_the_verdict_names_what_keeps_it_from_starting(self):
+        self.assertIn("weights on this rank take ~", inspect("DeepSeek-V3")["verdict"]["details"][0])
+        self.assertIn("--max-num-seqs", inspect("Nemotron-3-Nano-30B-A3B")["verdict"]["details"][0])
+
+    def test_a_comparison_warns_of_one_logged_budget_for_two_splits(self):
+        for flags, warns in (
+            ("-tp 2'", True),
+            ("--kv-cache-dtype fp8'", False),
+            ("-tp 2' --measured-with=-tp=1", False),
+        ):
+            verdict = ask("compare", f"Llama-3.1-8B --available-gib 20 --after '{flags}")["verdict"]
+            self.assertEqual("--measured-with" in " ".join(verdict["caveats"]), warns, flags)
 
     def test_each_end_is_the_plan_for_that_budget(self):
         for line in (

@@ -81,6 +81,16 @@ std::optional<Trial> fitContext(Search& search, const Trial& from) {
     return std::nullopt;
 }
 
+/// For when the budget's low end holds no context at all: one that fits the likely budget with an eighth to spare.
+std::optional<Trial> likelyContext(Search& search, const Trial& from) {
+    const PlanReport& plan = from.result->plan;
+    const Count length = std::min(plan.maxModelLenThatFits, plan.maxModelLen).value_or(0) / 8 * 7 / 1024 * 1024;
+    if (!plan.range || !from.result->refusal || length == 0)
+        return std::nullopt;
+    std::optional<Trial> trial = search.attempt(from.with(limitContext(length, plan.maxModelLen.value_or(0))));
+    return trial && trial->requests() > 0 ? trial : std::nullopt;
+}
+
 /// Drops each move after `from`'s that makes the longest request less than a third longer, the costliest first.
 Trial withoutSmallGains(Search& search, Trial stack, const Trial& from) {
     for (std::size_t index = stack.moves.size(); index-- > from.moves.size() && stack.moves.size() > 1;) {
@@ -222,9 +232,12 @@ std::vector<Trial> findMemory(Search& search, const Trial& from, std::vector<Tri
         if (std::optional<Trial> both = fitContext(search, lean))
             found.push_back(pruned(search, std::move(*both)));
     }
-    std::ranges::move(addCards(search, from, found.empty()), std::back_inserter(found));
+    const bool needsCards = found.empty();
+    std::ranges::move(addCards(search, from, needsCards), std::back_inserter(found));
     if (found.empty() && !stack.result->refusal && search.present().result->refusal)
         found.push_back(std::move(stack)); // Too close to call, and it will say so.
+    if (std::optional<Trial> likely = needsCards ? likelyContext(search, from) : std::nullopt)
+        found.push_back(std::move(*likely));
     return found;
 }
 
@@ -250,6 +263,22 @@ std::vector<Trial> repair(Search& search, Trial& from) {
         from = trials.front();
     std::erase_if(trials, [](const Trial& trial) { return !trial.isSure(); });
     return trials;
+}
+
+/// Whether it changes all that `fewer` does and more, for no longer a context.
+bool addsNeedlessly(const Trial& trial, const Trial& fewer) {
+    const auto namesIn = [](const Trial& each) {
+        std::set<std::string> names;
+        for (const Move& move : each.moves) {
+            for (const Setting& setting : move.settings)
+                names.insert(setting.name);
+        }
+        return names;
+    };
+    return fewer.isSure() && fewer.moves.size() < trial.moves.size() &&
+           cardsOf(fewer.result->plan) <= cardsOf(trial.result->plan) &&
+           fewer.result->plan.maxModelLen >= trial.result->plan.maxModelLen &&
+           std::ranges::includes(namesIn(trial), namesIn(fewer));
 }
 
 } // namespace
@@ -295,13 +324,15 @@ std::vector<Trial> rescue(Search& search, const std::vector<Trial>& layouts) {
         const Count cards = std::max(cardsOf(trial.result->plan), search.split().cards());
         return std::tuple(!trial.isSure(), cards, trial.moves.size(), trial.cost());
     });
-    std::vector<CommandEdit> seen;
-    std::erase_if(found, [&](const Trial& trial) {
-        seen.push_back(trial.edit);
-        return std::ranges::count(seen, trial.edit) > 1;
-    });
-    found.resize(std::min(found.size(), mostRescues));
-    return found;
+    std::vector<Trial> kept;
+    for (Trial& trial : found) {
+        const auto covers = [&](const Trial& other) {
+            return other.edit == trial.edit || addsNeedlessly(trial, other);
+        };
+        if (kept.size() < mostRescues && std::ranges::none_of(kept, covers))
+            kept.push_back(std::move(trial));
+    }
+    return kept;
 }
 
 } // namespace kvatlas::advising
