@@ -48,9 +48,9 @@ QWidget* suggestionCard(Adviser& adviser, const Advice& advice, const Suggestion
     addWrapped(*layout, gainText(advice, suggestion), "gain");
     for (const std::string& fault : suggestion.mends)
         addWrapped(*layout, "Ends the fault: " + fault + ".", "gain");
-    if (!suggestion.edit.remove.empty())
-        addWrapped(*layout, "without " + joined(suggestion.edit.remove, " "), "edit");
     // A line for each flag, as a label would break one at its hyphens.
+    for (const std::string& flag : suggestion.edit.remove)
+        addWrapped(*layout, "without " + flag, "edit");
     addLines(*layout, toQt(printable(addedText(suggestion.edit))).replace(" --", "\n--"), "edit");
     addWrapped(*layout, suggestion.price, "price");
     for (const std::string& caveat : suggestion.caveats)

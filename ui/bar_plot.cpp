@@ -1,6 +1,7 @@
 #include "ui/bar_plot.h"
 
 #include "ui/painting.h"
+#include "ui/plot_axis.h"
 
 #include <qcustomplot.h>
 
@@ -26,17 +27,6 @@ private:
     std::vector<double> m_lines;
     Theme m_theme;
 };
-
-void styleAxis(QCPAxis& axis, const QMap<double, QString>& ticks, Theme theme) {
-    const auto ticker = QSharedPointer<QCPAxisTickerText>::create();
-    ticker->setTicks(ticks);
-    axis.setTicker(ticker);
-    axis.grid()->setVisible(false);
-    axis.setTickLabelFont(toQt(smallFont));
-    axis.setTickLabelColor(toQt(theme[Ink::Muted]));
-    axis.setBasePen(Qt::NoPen);
-    axis.setTickPen(Qt::NoPen);
-}
 
 } // namespace
 

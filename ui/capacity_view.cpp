@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "figure/capacity_wording.h"
-#include "figure/notice.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
+#include "report/advice_outline.h"
 #include "report/capacity_parts.h"
 #include "report/sheets.h"
 #include "ui/adviser.h"
@@ -14,8 +14,6 @@
 #include <QBoxLayout>
 #include <QKeyEvent>
 #include <QLabel>
-#include <QPainter>
-#include <QScrollBar>
 #include <QSlider>
 #include <QTimer>
 
@@ -23,11 +21,6 @@ namespace kvatlas {
 namespace {
 
 constexpr int stopsInDoubling = 8;
-
-void appendTable(Scene& scene, std::string_view title, const TextTable& table) {
-    if (!table.rows.empty())
-        scene.append(tableScene(table, scene.width()), drawHeading(scene, scene.height() + 12, title, ""));
-}
 
 } // namespace
 
@@ -102,7 +95,7 @@ void CapacityView::commitLength() {
 
 void CapacityView::redrawChart() {
     m_chart.reset();
-    m_isPlotted = false;
+    m_plot.forget();
     redraw();
 }
 
@@ -116,7 +109,7 @@ const LineChart& CapacityView::chart() {
         if (advice->layouts.size() > 1)
             appendTable(m_tables, layoutsTitle(*advice), layoutsTable(*advice));
     }
-    appendTable(m_tables, "Offloaded to the host", hostTable(result));
+    appendTable(m_tables, "Offloaded to the host", factsTable(hostFacts(result)));
     std::vector<Alternative> shown = m_alternatives;
     if (const auto& pinned = workspace().pinned(); pinned && pinned.get() != &result && !whyNoCapacity(*pinned))
         shown.insert(shown.begin(), {"A, as pinned", pinned});
@@ -161,12 +154,8 @@ bool CapacityView::keyPressed(const QKeyEvent& event) {
 }
 
 void CapacityView::paintEvent(QPaintEvent* event) {
-    if (workspace().result() && scene().height() > 0 && m_chartBox.width > 0) {
-        const QRect box = toQt(m_chartBox).toRect();
-        if (!std::exchange(m_isPlotted, true))
-            m_plot.setChart(chart(), box.size(), devicePixelRatio(), workspace().theme());
-        QPainter(viewport()).drawPixmap(box.x(), box.y() - verticalScrollBar()->value(), m_plot.picture());
-    }
+    if (workspace().result() && scene().height() > 0 && m_chartBox.width > 0)
+        m_plot.paint(*this, m_chartBox, chart(), workspace().theme());
     SceneView::paintEvent(event);
 }
 

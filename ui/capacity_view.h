@@ -49,7 +49,6 @@ private:
     Scene m_tables; ///< Those that do not follow the slider.
     Rect m_chartBox;
     LinePlot m_plot;
-    bool m_isPlotted = false;
     bool m_isCommitting = false;
 };
 

@@ -1,7 +1,7 @@
 #include "ui/compare_view.h"
 
+#include "figure/cards.h"
 #include "figure/compare_figure.h"
-#include "figure/notice.h"
 #include "ui/painting.h"
 #include "ui/widgets.h"
 #include "ui/workspace.h"

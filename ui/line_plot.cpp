@@ -1,29 +1,27 @@
 #include "ui/line_plot.h"
 
 #include "ui/painting.h"
+#include "ui/plot_axis.h"
 
+#include <QAbstractScrollArea>
+#include <QScrollBar>
 #include <qcustomplot.h>
 
 namespace kvatlas {
 namespace {
 
 void styleLogAxis(QCPAxis& axis, const LogAxis& scale, Theme theme) {
-    const auto ticker = QSharedPointer<QCPAxisTickerText>::create();
+    QMap<double, QString> ticks;
     for (const LogAxis::Tick& tick : scale.ticks)
-        ticker->addTick(tick.at, toQt(tick.label));
-    axis.setTicker(ticker);
+        ticks[tick.at] = toQt(tick.label);
+    styleAxis(axis, ticks, theme);
     axis.setScaleType(QCPAxis::stLogarithmic);
     axis.setRange(scale.least, scale.most);
+    axis.grid()->setVisible(true);
     axis.grid()->setPen(QPen(toQt(theme[Ink::Funnel])));
-    axis.setTickLabelFont(toQt(smallFont));
-    axis.setTickLabelColor(toQt(theme[Ink::Muted]));
-    axis.setBasePen(Qt::NoPen);
-    axis.setTickPen(Qt::NoPen);
 }
 
-} // namespace
-
-void LinePlot::setChart(const LineChart& chart, QSize size, double pixelRatio, Theme theme) {
+QPixmap plotPicture(const LineChart& chart, QSize size, double pixelRatio, Theme theme) {
     QCustomPlot plot;
     const QRect area = toQt(plotArea({0, 0, 1.0 * size.width(), 1.0 * size.height()})).toRect();
     plot.setBackground(Qt::NoBrush);
@@ -40,11 +38,22 @@ void LinePlot::setChart(const LineChart& chart, QSize size, double pixelRatio, T
         for (const Point point : curve.points)
             graph.addData(point.x, std::max(point.y, chart.y.least));
     }
-    m_picture = QPixmap(size * pixelRatio);
-    m_picture.setDevicePixelRatio(pixelRatio);
-    m_picture.fill(Qt::transparent);
-    QCPPainter painter(&m_picture);
+    QPixmap picture(size * pixelRatio);
+    picture.setDevicePixelRatio(pixelRatio);
+    picture.fill(Qt::transparent);
+    QCPPainter painter(&picture);
     plot.toPainter(&painter, size.width(), size.height());
+    painter.end();
+    return picture;
+}
+
+} // namespace
+
+void LinePlot::paint(const QAbstractScrollArea& view, Rect box, const LineChart& chart, Theme theme) {
+    const QRect place = toQt(box).toRect();
+    if (m_picture.isNull())
+        m_picture = plotPicture(chart, place.size(), view.devicePixelRatio(), theme);
+    QPainter(view.viewport()).drawPixmap(place.x(), place.y() - view.verticalScrollBar()->value(), m_picture);
 }
 
 } // namespace kvatlas

@@ -4,14 +4,17 @@
 
 #include <QPixmap>
 
+class QAbstractScrollArea;
+
 namespace kvatlas {
 
 /// A LineChart as a QCustomPlot chart. It is drawn once, so that marks can move over it at no cost.
 class LinePlot {
 public:
-    void setChart(const LineChart& chart, QSize size, double pixelRatio, Theme theme);
-    /// Its background is clear, so it goes under the scene's marks or over them alike.
-    [[nodiscard]] const QPixmap& picture() const { return m_picture; }
+    /// Call it when the chart, its size or the theme changes.
+    void forget() { m_picture = {}; }
+    /// Into a box of the view's scene. Its background is clear, so it goes under the scene's marks or over them alike.
+    void paint(const QAbstractScrollArea& view, Rect box, const LineChart& chart, Theme theme);
 
 private:
     QPixmap m_picture;

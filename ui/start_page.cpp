@@ -121,7 +121,7 @@ QWidget* StartPage::makeDropTarget() {
     auto* command = new QLineEdit;
     command->setObjectName("command");
     command->setAccessibleName("A command, a log or a Hub id");
-    command->setPlaceholderText("or paste a command, a log or a Hub id");
+    command->setPlaceholderText("or paste a command or a Hub id");
     command->setMaxLength(INT_MAX);
     connect(file, &QPushButton::clicked, this, &StartPage::fileWanted);
     connect(folder, &QPushButton::clicked, this, &StartPage::folderWanted);

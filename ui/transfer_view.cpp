@@ -1,10 +1,9 @@
 #include "ui/transfer_view.h"
 
 #include "base/text.h"
+#include "figure/cards.h"
 #include "figure/descriptor_facts.h"
 #include "figure/move_wording.h"
-#include "figure/notice.h"
-#include "figure/overview.h"
 #include "pipeline/inspect.h"
 #include "pipeline/transfer.h"
 #include "report/sheets.h"
@@ -15,10 +14,8 @@
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QLabel>
-#include <QPainter>
 #include <QPushButton>
 #include <QScrollBar>
-#include <fmt/core.h>
 #include <set>
 
 namespace kvatlas {
@@ -32,41 +29,6 @@ QComboBox* barChoice(QHBoxLayout& bar, const char* name, const QString& title) {
     bar.addWidget(plainLabel(title, "hint"));
     bar.addWidget(box);
     return box;
-}
-
-/// The headline, what it assumes, and the findings that are about the transfer.
-Scene transferHead(const Result& result, double width) {
-    const TransferReport& report = *result.transfer;
-    Scene scene(width);
-    double y = scene.paragraph({margin, 8, innerWidth(scene)}, transferTitle(result), {largeFont});
-    y = scene.paragraph({margin, y, innerWidth(scene)},
-                        fmt::format("One request of {}, through {}{}, from {}.", counted(report.tokens, "token"),
-                                    report.connector.empty() ? "no known connector" : report.connector,
-                                    !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : "",
-                                    counted(report.regions, "region")),
-                        {bodyFont, Ink::Muted});
-    if (const std::optional<Refusal>& refusal = report.decode.refusal) {
-        y = scene.paragraph({margin, y, innerWidth(scene)}, "The decode server does not start. " + refusal->message,
-                            {bodyFont, Ink::Error});
-    }
-    for (const Note& note : report.notes) {
-        y = scene.paragraph({margin, y, innerWidth(scene)}, note.text,
-                            {smallFont, note.kind == NoteKind::Unmodelled ? Ink::Warning : Ink::Muted});
-    }
-    y += 8;
-    for (const Finding& finding : result.review.findings) {
-        if (finding.rule != "pd-incompatible" && finding.rule != "fragmented-transfer" &&
-            finding.rule != "stale-blocks" && finding.rule != "wrong-bytes")
-            continue;
-        Scene card(width);
-        Rect text{margin + 16, 6, innerWidth(scene) - 32};
-        text.y = card.paragraph(text, finding.title, {boldFont});
-        text.y = card.paragraph(text, finding.message, {bodyFont});
-        card.setHeight(card.paragraph(text, finding.advice, {bodyFont, Ink::Muted}) + 6);
-        y = placeCard(scene, y, card, finding.severity) + 6;
-    }
-    scene.setHeight(y);
-    return scene;
 }
 
 } // namespace
@@ -127,7 +89,7 @@ void TransferView::followResult() {
     if (const std::optional<PoolRecord>& pool = result.transfer->measured->pool)
         m_fence->setCurrentIndex(static_cast<int>(pool->fence));
     if (isVisible() && scene().height() > 0)
-        verticalScrollBar()->setValue(static_cast<int>(m_measuredTop) - 8);
+        verticalScrollBar()->setValue(static_cast<int>(m_measuredTop));
 }
 
 void TransferView::chooseDecodeRanks() {
@@ -145,33 +107,29 @@ Scene TransferView::figureOf(double width, bool withCurves) try {
     if (!result->transfer)
         return noticeFigure("No transfer can be planned: " + m_whyNoTransfer, width);
     const TransferReport& report = *result->transfer;
+    if (result->map.views().empty() && report.incompatibilities.empty())
+        return noticeFigure(whyNoBuffers(*result), width);
     setAccessibleDescription(toQt(transferTitle(*result)));
     Scene figure = transferHead(*result, width);
     figure.append(plannedTransferFigure(*result, width), figure.height());
     m_measuredTop = figure.height();
-    double y = 0;
     if (report.measured) {
-        MeasuredFigure measured = measuredMovesFigure(*report.measured, width, withCurves);
+        MeasuredFigure measured = measuredMovesFigure(*report.measured, width, viewport()->height(), withCurves);
         m_chartBox = measured.chartBox;
         m_chartBox.y += m_measuredTop;
-        m_unplotted = std::move(measured.chart);
+        m_chart = std::move(measured.chart);
+        m_plot.forget();
         figure.append(measured.scene, m_measuredTop);
-        y = figure.height();
     } else {
-        y = drawHeading(figure, m_measuredTop, "Speed and the save race", "not measured");
-        y = figure.paragraph({margin, y, innerWidth(figure)},
+        const double y = drawHeading(figure, m_measuredTop, "Speed and the save race", "not measured");
+        figure.setHeight(
+            figure.paragraph({margin, y, figure.innerWidth()},
                              "Measure… moves these bytes on real memory, times the copies, and tries the chosen fence.",
-                             {bodyFont, Ink::Muted});
+                             {bodyFont, Ink::Muted}));
     }
-    Outline tables;
-    addFacts(tables, "Moved on real memory", moveFacts(report));
-    addFacts(tables, "Descriptors", transferFacts(*result));
-    for (const Part& part : tables.parts) {
-        figure.append(tableScene(std::get<TextTable>(part.content), width),
-                      drawHeading(figure, y + 16, part.title, ""));
-        y = figure.height();
-    }
-    figure.setHeight(y + margin);
+    appendTable(figure, "Moved on real memory", factsTable(moveFacts(report)));
+    appendTable(figure, "Descriptors", factsTable(transferFacts(*result)));
+    figure.setHeight(figure.height() + margin);
     return figure;
 } catch (const InputError& error) {
     m_chartBox = {};
@@ -187,12 +145,8 @@ Scene TransferView::wholeScene() {
 }
 
 void TransferView::paintEvent(QPaintEvent* event) {
-    if (scene().height() > 0 && m_chartBox.width > 0) {
-        const QRect box = toQt(m_chartBox).toRect();
-        if (const std::optional<LineChart> chart = std::exchange(m_unplotted, std::nullopt))
-            m_plot.setChart(*chart, box.size(), devicePixelRatio(), workspace().theme());
-        QPainter(viewport()).drawPixmap(box.x(), box.y() - verticalScrollBar()->value(), m_plot.picture());
-    }
+    if (scene().height() > 0 && m_chartBox.width > 0)
+        m_plot.paint(*this, m_chartBox, m_chart, workspace().theme());
     SceneView::paintEvent(event);
 }
 

@@ -39,7 +39,7 @@ private:
     QPushButton* m_measure;
     std::shared_ptr<const Result> m_shown;
     std::string m_whyNoTransfer;
-    std::optional<LineChart> m_unplotted;
+    LineChart m_chart;
     Rect m_chartBox;
     double m_measuredTop = 0;
     LinePlot m_plot;

@@ -1,7 +1,7 @@
 #include "figure/block_figure.h"
 
 #include "base/text.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
 #include "figure/plane_drawing.h"
 #include "figure/wording.h"
 
@@ -148,7 +148,7 @@ double BlockFigure::draw(Scene& scene, Rect bar) const {
         const Group& group = m_map.group(id);
         const std::string holds =
             group.kind == GroupKind::Mamba ? "one request" : counted(group.demand.tokensPerBlock, "token");
-        const Rect title{margin, bar.y, scene.width() - 2 * margin, 18};
+        const Rect title{margin, bar.y, scene.innerWidth(), 18};
         scene.area(title, {.group = id});
         scene.label(title,
                     fmt::format("Group{} {}: {}, for {}", kind.groups.size() > 1 ? "s" : "", rangesText(kind.groups),

@@ -13,7 +13,7 @@
 namespace kvatlas {
 namespace {
 
-constexpr std::array alternativeInks = {Ink::State, Ink::Packed, Ink::Activations};
+constexpr std::array alternativeInks = {Ink::State, Ink::Packed, Ink::Warning};
 /// No request at all, on an axis that has no zero.
 constexpr double belowOneRequest = 0.6;
 
@@ -123,14 +123,14 @@ CapacityFigure capacityFigure(const Result& result, const LineChart& chart, cons
     const Pool& pool = result.map.pool();
     CapacityFigure figure{Scene(options.width)};
     Scene& scene = figure.scene;
-    const double room = innerWidth(scene);
+    const double room = scene.innerWidth();
     // The words keep their room however long they get, so that nothing jumps while the length changes.
     if (options.withWords) {
         const std::string headline = capacityHeadline(result, options.length);
         const Font font = textWidth(headline, largeFont) <= room ? largeFont : boldFont;
-        scene.label({margin, 2, room, 28}, headline, {font, result.refusal ? Ink::Error : Ink::Text});
+        scene.label({margin, 6, room, 28}, headline, {font, result.refusal ? Ink::Error : Ink::Text});
     }
-    const Rect box = figure.chartBox = {margin, options.withWords ? 34.0 : 0.0, room, options.chartHeight};
+    const Rect box = figure.chartBox = {margin, options.withWords ? 38.0 : 0.0, room, options.chartHeight};
     if (options.withCurves)
         drawLineChart(scene, box, chart);
     drawAxisTitles(scene, box, chart);

@@ -1,8 +1,9 @@
 #include "figure/compare_figure.h"
 
 #include "base/text.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "figure/compare_wording.h"
-#include "figure/overview.h"
 #include "map/strides.h"
 
 #include <fmt/core.h>
@@ -22,17 +23,17 @@ void drawSide(Scene& scene, double x, double middle, bool isAfter) {
 double drawVerdict(Scene& scene, double y, const Comparison& comparison) {
     const Verdict verdict = verdictOf(comparison);
     Scene card(scene.width());
-    Rect text{margin + 16, 8, innerWidth(scene) - 32, 0};
+    Rect text{margin + 16, 8, scene.innerWidth() - 32, 0};
     text.y = card.paragraph(text, verdict.headline, {largeFont});
     for (const std::string& caveat : verdict.caveats)
         text.y = card.paragraph(text, caveat, {boldFont, Ink::Warning});
     for (const Result* result : {comparison.before.get(), comparison.after.get()}) {
         const bool isAfter = text.x != margin + 16;
-        text = {margin + 16 + sideGutter, text.y + 2, innerWidth(scene) - 32 - sideGutter};
+        text = {margin + 16 + sideGutter, text.y + 2, scene.innerWidth() - 32 - sideGutter};
         drawSide(card, margin + 16, text.y + bodyFont.lineHeight() / 2, isAfter);
         text.y = card.paragraph(text, verdictOf(*result).headline, {bodyFont});
     }
-    text = {margin + 16, text.y + 2, innerWidth(scene) - 32};
+    text = {margin + 16, text.y + 2, scene.innerWidth() - 32};
     card.setHeight(card.paragraph(text, verdict.assumptions, {smallFont, Ink::Muted}) + 8);
     return placeCard(scene, y, card, verdict.severity);
 }
@@ -45,8 +46,8 @@ double drawInputs(Scene& scene, double y, const Comparison& comparison) {
     double nameWidth = 0;
     double beforeWidth = 0;
     for (const ChangedFigure& row : rows) {
-        nameWidth = std::clamp(textWidth(row.label, bodyFont), nameWidth, innerWidth(scene) * 0.34);
-        beforeWidth = std::clamp(textWidth(row.before, bodyFont), beforeWidth, innerWidth(scene) * 0.28);
+        nameWidth = std::clamp(textWidth(row.label, bodyFont), nameWidth, scene.innerWidth() * 0.34);
+        beforeWidth = std::clamp(textWidth(row.before, bodyFont), beforeWidth, scene.innerWidth() * 0.28);
     }
     const double arrow = margin + nameWidth + 24 + beforeWidth;
     for (const ChangedFigure& row : rows) {
@@ -63,8 +64,8 @@ double drawInputs(Scene& scene, double y, const Comparison& comparison) {
 double drawTiles(Scene& scene, double y, const Comparison& comparison) {
     constexpr double gap = 8;
     const std::vector<ChangedFigure> figures = headlineChanges(comparison);
-    const std::size_t columns = innerWidth(scene) >= 860 ? figures.size() : 3;
-    Rect tile{margin, y, (innerWidth(scene) + gap) / static_cast<double>(columns) - gap, 64};
+    const std::size_t columns = scene.innerWidth() >= 860 ? figures.size() : 3;
+    Rect tile{margin, y, (scene.innerWidth() + gap) / static_cast<double>(columns) - gap, 64};
     for (std::size_t index = 0; index < figures.size(); ++index) {
         if (index > 0 && index % columns == 0)
             tile = {margin, tile.bottom() + gap, tile.width, tile.height};
@@ -90,7 +91,7 @@ double drawLedgers(Scene& scene, double y, const Comparison& comparison) {
     if (comparison.allocated.before.isZero() && comparison.allocated.after.isZero())
         return y;
     y = drawHeading(scene, y, "Where the bytes go", "on one scale") - 6;
-    Rect bar{margin + sideGutter, y, innerWidth(scene) - sideGutter, barHeight};
+    Rect bar{margin + sideGutter, y, scene.innerWidth() - sideGutter, barHeight};
     std::vector<Segment> legend;
     const bool sameBudget = sides[0]->map.pool().budget == sides[1]->map.pool().budget;
     for (const bool isAfter : {false, true}) {
@@ -122,7 +123,7 @@ double drawLedgers(Scene& scene, double y, const Comparison& comparison) {
 
 /// One row for each side and each cause. A cause's bar starts where the one before it ended.
 double drawWaterfall(Scene& scene, Rect box, const std::string& title, const Waterfall& waterfall,
-                     std::string_view mark) {
+                     const EstimateMarks& marks) {
     constexpr double valueWidth = 112;
     const double nameWidth = std::min(box.width * 0.42, 200.0);
     scene.label({box.x, box.y, box.width, compareRowHeight}, title, {boldFont});
@@ -148,16 +149,17 @@ double drawWaterfall(Scene& scene, Rect box, const std::string& title, const Wat
     const auto link = [&] { scene.fill({xOf(level) - 0.5, box.y - 3, 1, 6}, Ink::Muted); };
     level = waterfall.before.toDouble();
     drawSide(scene, box.x, box.y + compareRowHeight / 2, false);
-    drawRow(0, level, Ink::Activations, std::string(mark) + toText(waterfall.before), smallBoldFont);
+    drawRow(0, level, Ink::Activations, std::string(marks.before) + toText(waterfall.before), smallBoldFont);
     for (const Cause& cause : waterfall.causes) {
         link();
         scene.label({box.x, box.y, nameWidth - 8, compareRowHeight}, cause.title, {smallFont});
         const double from = std::exchange(level, level + static_cast<double>(cause.change));
-        drawRow(from, level, cause.change > 0 ? Ink::Warning : Ink::Accent, changeText(cause.change, mark), smallFont);
+        drawRow(from, level, cause.change > 0 ? Ink::Warning : Ink::Accent, changeText(cause.change, marks.change),
+                smallFont);
     }
     link();
     drawSide(scene, box.x, box.y + compareRowHeight / 2, true);
-    drawRow(0, waterfall.after.toDouble(), Ink::Activations, std::string(mark) + toText(waterfall.after),
+    drawRow(0, waterfall.after.toDouble(), Ink::Activations, std::string(marks.after) + toText(waterfall.after),
             smallBoldFont);
     return box.y;
 }
@@ -166,14 +168,14 @@ double drawWaterfalls(Scene& scene, double y, const Comparison& comparison) {
     constexpr double gap = 32;
     if (comparison.sizeBasis() == SizeBasis::Unknown)
         return y - sectionGap;
-    const bool sideBySide = comparison.needed && innerWidth(scene) >= 860;
-    const double width = sideBySide ? (innerWidth(scene) - gap) / 2 : innerWidth(scene);
+    const bool sideBySide = comparison.needed && scene.innerWidth() >= 860;
+    const double width = sideBySide ? (scene.innerWidth() - gap) / 2 : scene.innerWidth();
     const double bottom = drawWaterfall(scene, {margin, y, width}, sizesTitle(comparison), comparison.allocated,
-                                        comparison.estimateMark());
+                                        estimateMarks(comparison));
     if (!comparison.needed)
         return bottom;
     const Rect next = sideBySide ? Rect{margin + width + gap, y, width} : Rect{margin, bottom + sectionGap, width};
-    return std::max(bottom, drawWaterfall(scene, next, neededTitle(comparison), *comparison.needed, ""));
+    return std::max(bottom, drawWaterfall(scene, next, neededTitle(comparison), *comparison.needed, {}));
 }
 
 double drawFindings(Scene& scene, double y, const Comparison& comparison) {
@@ -181,7 +183,7 @@ double drawFindings(Scene& scene, double y, const Comparison& comparison) {
     y = drawHeading(scene, y, "Findings", comparison.findings.empty() ? "none on either side" : "");
     for (const FindingChange& change : comparison.findings) {
         const Finding& finding = comparison.findingOf(change);
-        const Rect row{margin, y, innerWidth(scene), compareRowHeight};
+        const Rect row{margin, y, scene.innerWidth(), compareRowHeight};
         const Ink ink = change.trend <= Trend::Worse  ? inkOf(finding.severity)
                         : change.trend == Trend::Same ? Ink::Unused
                                                       : Ink::Good;
@@ -219,13 +221,13 @@ double drawTensors(Scene& scene, double y, const Comparison& comparison) {
         extent = std::max(
             {extent, change.before ? change.before->size() : Bytes(), change.after ? change.after->size() : Bytes()});
     }
-    const double barWidth = innerWidth(scene) * 0.2;
+    const double barWidth = scene.innerWidth() * 0.2;
     for (const TensorChange& change : comparison.tensors) {
         const bool reorders =
             change.before && change.after && orderText(change.before->view) != orderText(change.after->view);
         const std::string order =
             reorders ? fmt::format(":  {}  →  {}", orderText(change.before->view), orderText(change.after->view)) : "";
-        scene.label({margin, y, innerWidth(scene), 18}, titleOf(change) + order, {smallBoldFont});
+        scene.label({margin, y, scene.innerWidth(), 18}, titleOf(change) + order, {smallBoldFont});
         y += 18;
         for (const bool isAfter : {false, true}) {
             const Result& result = isAfter ? *comparison.after : *comparison.before;
@@ -234,7 +236,7 @@ double drawTensors(Scene& scene, double y, const Comparison& comparison) {
             drawSide(scene, margin, y + compareRowHeight / 2, isAfter);
             if (side) {
                 const Subject subject{.group = side->view.group, .buffer = side->view.buffer, .view = side->id};
-                scene.area({margin, y, innerWidth(scene), compareRowHeight}, isAfter ? subject : Subject());
+                scene.area({margin, y, scene.innerWidth(), compareRowHeight}, isAfter ? subject : Subject());
                 scene.fill({x, y + 3, std::max(1.0, barWidth * side->size().toDouble() / extent.toDouble()), 14},
                            inkOf(change.role));
                 scene.label({x + barWidth, y, 88, compareRowHeight}, Budgeted(result.map.pool())(side->size()),

@@ -96,6 +96,11 @@ std::vector<ChangedFigure> inputRows(const Comparison& comparison, std::size_t m
     return rows;
 }
 
+EstimateMarks estimateMarks(const Comparison& comparison) {
+    return {estimateMark(comparison.before->map.pool()), estimateMark(comparison.after->map.pool()),
+            comparison.estimateMark()};
+}
+
 std::string sizesTitle(const Comparison& comparison) {
     return comparison.sizeBasis() == SizeBasis::Planned ? "Planned" : "Allocated";
 }

@@ -34,4 +34,13 @@ struct ChangedFigure {
 /// "Allocated", or "Planned" if one side has only a plan.
 [[nodiscard]] std::string sizesTitle(const Comparison& comparison);
 
+/// "~" for each size that follows from an estimated budget.
+struct EstimateMarks {
+    std::string_view before;
+    std::string_view after;
+    std::string_view change;
+};
+
+[[nodiscard]] EstimateMarks estimateMarks(const Comparison& comparison);
+
 } // namespace kvatlas

@@ -1,8 +1,9 @@
 #include "figure/map_figure.h"
 
 #include "base/text.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "figure/map_head.h"
-#include "figure/overview.h"
 #include "figure/wording.h"
 
 #include <cmath>

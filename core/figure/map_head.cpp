@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 #include "figure/byte_axis.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "figure/wording.h"
 #include "pipeline/verdict.h"
 
@@ -123,16 +124,20 @@ double drawLeadingFault(Scene& scene, double y, const Result& result, bool withL
     if (lead == findings.end())
         return y;
     Scene card(scene.width());
-    Rect text{margin + 16, 5, scene.width() - 2 * margin - 28, 20};
+    Rect text{margin + 16, 5, scene.innerWidth() - 28, 20};
     const double right = withLink && lead->focus ? drawLink(card, text, "Zoom to it ›").x - 8 : text.right();
     const double titleWidth = std::min(textWidth(lead->title, boldFont), right - text.x);
     card.label({text.x, text.y, titleWidth, 20}, lead->title, {boldFont, inkOf(lead->severity)});
-    double x = text.x + titleWidth + 12;
+    // Without a word before them, the chips would read as this fault's own rule.
+    const Rect also{text.x + titleWidth + 16, text.y + 2, textWidth("also", smallFont) + 6, 16};
+    double x = also.right();
     for (auto other = findings.begin(); other != findings.end(); ++other) {
-        const Rect place{x, text.y + 2, right - x, 16};
+        const Rect place{x, also.y, right - x, also.height};
         if (other != lead && isFault(*other) && textWidth(other->rule, smallBoldFont) + 12 <= place.width)
             x = 4 + drawChip(card, place, other->rule, inkOf(other->severity), {.finding = other - findings.begin()});
     }
+    if (x > also.right())
+        card.label(also, "also", {smallFont, Ink::Muted});
     text.y += 20;
     card.setHeight(card.paragraph(text, lead->message, {smallFont}) + 6);
     return placeCard(scene, y, card, lead->severity, {.finding = lead - findings.begin()}) + 4;
@@ -167,7 +172,7 @@ double drawWholeCache(Scene& scene, double y, const Result& result, const std::v
     }
     scene.label(line, totalsText(result), {smallFont, Ink::Muted});
     y = drawRealMemory(scene, {line.x, line.bottom(), line.width, 16}, result) + 5;
-    scene.fill({margin, y, scene.width() - 2 * margin, 1}, Ink::Rule);
+    scene.fill({margin, y, scene.innerWidth(), 1}, Ink::Rule);
     return y + 8;
 }
 

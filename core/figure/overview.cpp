@@ -1,6 +1,7 @@
 #include "figure/overview.h"
 
 #include "base/text.h"
+#include "figure/cards.h"
 #include "figure/segments_figure.h"
 #include "figure/wording.h"
 #include "pipeline/verdict.h"
@@ -10,30 +11,16 @@
 namespace kvatlas {
 namespace {
 
-/// A card's text, in lines short enough to read on a wide screen.
-Rect textColumn(const Scene& scene, double y) {
-    return {margin + 16, y, std::min(innerWidth(scene) - 32, 1200.0), 20};
-}
-
 /// The finding that only repeats the verdict.
 bool isRefusal(const Result& result, const Finding& finding) {
     return result.refusal && finding.rule == "does-not-start";
 }
 
 double drawVerdict(Scene& scene, double y, const Result& result) {
-    const Verdict verdict = verdictOf(result);
-    Scene card(scene.width());
-    Rect text = textColumn(scene, 8);
-    text.y = card.paragraph(text, verdict.headline, {largeFont});
-    for (const std::string& caveat : verdict.caveats)
-        text.y = card.paragraph(text, caveat, {boldFont, Ink::Warning});
-    for (const std::string& detail : verdict.details)
-        text.y = card.paragraph(text, detail, {bodyFont});
+    Verdict verdict = verdictOf(result);
     if (result.refusal)
-        text.y = card.paragraph(text, result.refusal->advice, {bodyFont});
-    text.y += 2;
-    card.setHeight(card.paragraph(text, verdict.assumptions, {smallFont, Ink::Muted}) + 8);
-    const double bottom = placeCard(scene, y, card, verdict.severity);
+        verdict.details.push_back(result.refusal->advice);
+    const double bottom = drawVerdictCard(scene, y, verdict);
     // Green would pass what is unknown as fine.
     if (verdict.severity == Severity::Info && !result.map.pool().known.use())
         scene.fill({margin, y, 4, bottom - y}, Ink::Muted);
@@ -44,8 +31,8 @@ double drawTiles(Scene& scene, double y, const Result& result) {
     constexpr double height = 68;
     constexpr double gap = 8;
     const std::vector<Fact> facts = headlineFacts(result);
-    const std::size_t columns = innerWidth(scene) >= 700 ? facts.size() : 3;
-    const double width = (innerWidth(scene) + gap) / static_cast<double>(columns) - gap;
+    const std::size_t columns = scene.innerWidth() >= 700 ? facts.size() : 3;
+    const double width = (scene.innerWidth() + gap) / static_cast<double>(columns) - gap;
     Rect tile{margin, y, width, height};
     for (std::size_t index = 0; index < facts.size(); ++index) {
         if (index > 0 && index % columns == 0)
@@ -79,8 +66,8 @@ double placeDeviceChart(OverviewFigure& figure, double y, const Result& result) 
     if (chart.deviceEnd)
         remark += "; this is more than its " + toText(chart.deviceEnd->at);
     y = drawHeading(scene, y, "Device memory", remark) - (chart.limit || chart.deviceEnd ? 6 : 18);
-    figure.deviceBox = {margin, y, innerWidth(scene), chartHeight(chart)};
-    const Rect below{margin + chartGutter, figure.deviceBox.bottom() - 2, innerWidth(scene) - chartGutter, barHeight};
+    figure.deviceBox = {margin, y, scene.innerWidth(), chartHeight(chart)};
+    const Rect below{margin + chartGutter, figure.deviceBox.bottom() - 2, scene.innerWidth() - chartGutter, barHeight};
     const std::vector<Segment> legend = unlabelled(chart.bars.front(), below, chart.extent, limitsAcross(below, chart));
     return legend.empty() ? below.y : drawLegend(scene, below, legend);
 }
@@ -88,7 +75,7 @@ double placeDeviceChart(OverviewFigure& figure, double y, const Result& result) 
 double drawLedger(Scene& scene, double y, const Result& result) {
     y = drawHeading(scene, y, "Where the cache's bytes go", ledgerBasis(result.map.pool()));
     const Bytes total = result.ledger.total();
-    Rect box{margin + chartGutter, y, innerWidth(scene) - chartGutter, barHeight};
+    Rect box{margin + chartGutter, y, scene.innerWidth() - chartGutter, barHeight};
     std::vector<Segment> legend;
     const auto draw = [&](const StackedBar& bar) {
         scene.label({margin, box.y, chartGutter - 6, barHeight}, bar.label, {smallFont, Ink::Muted, Align::Right});
@@ -114,7 +101,7 @@ double drawLedger(Scene& scene, double y, const Result& result) {
 double drawFinding(OverviewFigure& figure, double y, const Result& result, std::size_t index, bool withLink) {
     const Finding& finding = result.review.findings[index];
     Scene card(figure.scene.width());
-    Rect text = textColumn(card, 6);
+    Rect text = cardText(card, 6);
     double right = card.width() - margin - 16;
     if (withLink && finding.focus) {
         const Rect link = drawLink(card, {text.x, text.y, right - text.x, 20}, "Show in the map ›");
@@ -178,7 +165,7 @@ OverviewFigure overviewFigure(const Result& result, const OverviewOptions& optio
     double y = drawVerdict(scene, 12, result);
     const Knowledge& known = result.map.pool().known;
     if (result.map.buffers().empty() && !result.snapshot && (known.tensors || !known.plan))
-        y = scene.paragraph({margin, y + 12, innerWidth(scene)}, whyNoBuffers(result), {bodyFont, Ink::Muted});
+        y = scene.paragraph({margin, y + 12, scene.innerWidth()}, whyNoBuffers(result), {bodyFont, Ink::Muted});
     else
         y = drawTiles(scene, y + 8, result);
     if (!figure.device.bars.empty())
@@ -192,36 +179,6 @@ OverviewFigure overviewFigure(const Result& result, const OverviewOptions& optio
     outlineSelection(scene, options.selection);
     scene.setHeight(y + 12);
     return figure;
-}
-
-double drawHeading(Scene& scene, double y, std::string_view title, std::string_view remark) {
-    const double width = std::min(textWidth(title, boldFont), innerWidth(scene));
-    scene.label({margin, y, width, 20}, title, {boldFont});
-    scene.label({margin + width + 8, y + 1, innerWidth(scene) - width - 8, 20}, remark, {smallFont, Ink::Muted});
-    return y + 24;
-}
-
-double placeCard(Scene& scene, double y, const Scene& content, Severity severity, const Subject& subject) {
-    constexpr std::array washes = {Ink::Panel, Ink::WarningWash, Ink::ErrorWash};
-    const Rect box{margin, y, innerWidth(scene), content.height()};
-    scene.add(Shape::Card, box, washes.at(static_cast<std::size_t>(severity)), subject);
-    scene.fill({box.x, y, 4, box.height}, severity == Severity::Info && !subject.finding ? Ink::Good : inkOf(severity));
-    scene.append(content, y);
-    return box.bottom();
-}
-
-Rect drawLink(Scene& scene, Rect line, std::string_view text) {
-    const double width = std::min(textWidth(text, smallBoldFont), line.width);
-    const Rect box{line.right() - width, line.y, width, line.height};
-    scene.label(box, text, {smallBoldFont, Ink::Accent, Align::Right});
-    return box;
-}
-
-double drawChip(Scene& scene, Rect room, std::string_view text, Ink ink, const Subject& subject) {
-    room.width = std::min(room.width, textWidth(text, smallBoldFont) + 12);
-    scene.add(Shape::Card, room, ink, subject);
-    scene.label(room.inset(6, 0), text, {smallBoldFont, ink, Align::Centre, true});
-    return room.right();
 }
 
 } // namespace kvatlas

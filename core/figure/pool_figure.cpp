@@ -2,7 +2,8 @@
 
 #include "analysis/capacity.h"
 #include "base/text.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "figure/wording.h"
 
 #include <fmt/core.h>
@@ -142,7 +143,7 @@ double drawFilledPool(Scene& scene, double y, const Result& result, Count length
     y = drawHeading(scene, y, "The pool, filled",
                     "block ids from left to right; the height is what one id holds in all layers");
 
-    const Rect bar{margin + chartGutter + 24, y, innerWidth(scene) - chartGutter - 24, poolHeight};
+    const Rect bar{margin + chartGutter + 24, y, scene.innerWidth() - chartGutter - 24, poolHeight};
     const auto name = [&](Rect row, std::string_view title, const std::string& size) {
         scene.label({margin, row.y + 6, row.x - margin - 8, 18}, title, {smallBoldFont, Ink::Text, Align::Right});
         scene.label({margin, row.y + 24, row.x - margin - 8, 18}, size, {smallFont, Ink::Muted, Align::Right});

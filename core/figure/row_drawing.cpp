@@ -1,9 +1,9 @@
 #include "figure/row_drawing.h"
 
 #include "base/text.h"
+#include "figure/cards.h"
 #include "figure/consumer_drawing.h"
 #include "figure/map_head.h"
-#include "figure/overview.h"
 #include "figure/plane_drawing.h"
 #include "figure/wording.h"
 

@@ -67,6 +67,9 @@ struct Mark {
     bool isDashed = false;
 };
 
+inline constexpr double margin = 16;
+inline constexpr double barHeight = 24;
+
 /// A display list, in pixels. The window and PNG replay it; SVG serialises it.
 class Scene {
 public:
@@ -74,6 +77,8 @@ public:
     explicit Scene(double width) : m_width(width) {}
 
     [[nodiscard]] double width() const { return m_width; }
+    /// Between the margins.
+    [[nodiscard]] double innerWidth() const { return m_width - 2 * margin; }
     [[nodiscard]] double height() const { return m_height; }
     [[nodiscard]] const std::vector<Mark>& marks() const { return m_marks; }
     /// That of the topmost mark there that has one.
@@ -106,12 +111,5 @@ private:
     double m_height = 0;
     std::vector<Mark> m_marks;
 };
-
-inline constexpr double margin = 16;
-inline constexpr double barHeight = 24;
-
-[[nodiscard]] inline double innerWidth(const Scene& scene) {
-    return scene.width() - 2 * margin;
-}
 
 } // namespace kvatlas

@@ -1,7 +1,8 @@
 #include "figure/segments_figure.h"
 
 #include "base/text.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "source/snapshot.h"
 
 #include <fmt/core.h>
@@ -58,7 +59,7 @@ double drawSegments(Scene& scene, double y, const DeviceSnapshot& snapshot) {
     y = drawHeading(scene, y, "What PyTorch has reserved",
                     "the device's size, and memory outside PyTorch, are unknown");
     const StackedBar reserved = reservedBar(snapshot);
-    Rect box{margin + nameWidth, y, innerWidth(scene) - nameWidth, barHeight};
+    Rect box{margin + nameWidth, y, scene.innerWidth() - nameWidth, barHeight};
     const auto name = [&](std::string_view text) {
         scene.label({margin, box.y, nameWidth - 8, box.height}, text, {smallFont, Ink::Muted, Align::Right});
     };

@@ -1,8 +1,8 @@
 #include "figure/sharing_figure.h"
 
 #include "base/text.h"
-#include "figure/notice.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "figure/sharing_links.h"
 #include "figure/wording.h"
 
@@ -17,7 +17,9 @@ struct Look {
     std::string_view meaning;
 };
 
-Look lookOf(LinkKind kind) {
+Look lookOf(LinkKind kind, bool hasPlan) {
+    if (kind == LinkKind::Shared && !hasPlan)
+        return {"Shared", Ink::Key, "Several layers lie in one buffer."};
     constexpr std::array<Look, 5> looks = {{
         {"Its own", Ink::Value, "Each layer has its bytes to itself."},
         {"Shared as planned", Ink::Key, "Layers take turns in one buffer, as the plan intends."},
@@ -52,6 +54,9 @@ public:
     }
 
 private:
+    /// Without one, each buffer stands for a planned tensor.
+    [[nodiscard]] bool hasPlan() const { return m_result.map.pool().known.sharing; }
+
     [[nodiscard]] bool isSelected(const Link& link) const {
         if (m_selection.view) {
             const View& view = m_result.map.view(*m_selection.view);
@@ -65,7 +70,7 @@ private:
     }
 
     void drawLink(Rect box, const Link& link, bool withRoles) {
-        const Ink ink = lookOf(link.kind).ink;
+        const Ink ink = lookOf(link.kind, hasPlan()).ink;
         const Subject subject{.group = link.group, .buffer = link.buffer, .view = link.view};
         const bool isHollow = link.kind == LinkKind::Alias && box.width >= 8 && box.height >= 8;
         m_scene.fill(box, isHollow ? Ink::Background : ink, subject);
@@ -90,13 +95,14 @@ private:
         const LinkKind worst = tensor.worst();
         const Rect text{margin + 16, 8, m_room - 32};
         Scene card(m_scene.width());
-        double top = card.paragraph(text, lookOf(worst).meaning, {boldFont});
-        top =
-            card.paragraph({text.x, top, text.width},
-                           fmt::format("{} like this: {} planned, {} allocated in {}", counted(alike, "planned tensor"),
-                                       budgeted(map.pool().tensors.at(tensor.tensor.index).size), budgeted(allocated),
-                                       counted(tensor.buffers.size(), "buffer")),
-                           {smallFont, Ink::Muted});
+        double top = card.paragraph(text, lookOf(worst, hasPlan()).meaning, {boldFont});
+        const std::string sizes =
+            hasPlan() ? fmt::format("{} like this: {} planned, {} allocated in {}", counted(alike, "planned tensor"),
+                                    budgeted(map.pool().tensors.at(tensor.tensor.index).size), budgeted(allocated),
+                                    counted(tensor.buffers.size(), "buffer"))
+                      : fmt::format("{} like this, of {}; no plan says what was meant to be shared",
+                                    counted(alike, "buffer"), budgeted(allocated));
+        top = card.paragraph({text.x, top, text.width}, sizes, {smallFont, Ink::Muted});
         const std::size_t rows = std::min(tensor.layers.size(), mostRows);
         card.setHeight(top + 28 + toPixels(rows, rowHeight) + (rows < tensor.layers.size() ? 18 : 0));
         const double bottom =
@@ -143,7 +149,7 @@ private:
                 ++known->second;
         }
         std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return kind.first->worst(); });
-        y = drawHeading(m_scene, y, "What became of each planned tensor",
+        y = drawHeading(m_scene, y, hasPlan() ? "What became of each planned tensor" : "What each buffer holds",
                         kinds.size() > mostKinds ? fmt::format("{} of {} kinds", mostKinds, kinds.size()) : "");
         kinds.resize(std::min(kinds.size(), mostKinds));
         for (const auto& [tensor, alike] : kinds)
@@ -226,7 +232,8 @@ private:
             rows += tensor.layers.size();
             columns += tensor.buffers.size();
             for (const Link& link : tensor.links) {
-                if (const Look look = lookOf(link.kind); std::ranges::count(legend, look.ink, &Segment::ink) == 0)
+                if (const Look look = lookOf(link.kind, hasPlan());
+                    std::ranges::count(legend, look.ink, &Segment::ink) == 0)
                     legend.push_back({.label = std::string(look.title), .ink = look.ink});
             }
         }
@@ -245,7 +252,7 @@ private:
             m_scene.fill(block, Ink::Unused);
             for (std::size_t row = 0; row < tensor.layers.size(); ++row) {
                 if (const double middle = block.y + toPixels(row, height) + height / 2;
-                    middle >= labelled && (row == 0 || block.height > 64)) {
+                    middle >= labelled && (row == 0 || block.height > 64 || height >= 16)) {
                     m_scene.label({margin, middle - 7, nameWidth - 4, 14},
                                   fmt::format("layer {}", tensor.layers[row].first), {smallFont, Ink::Muted});
                     labelled = middle + 16;

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "figure/block_cells.h"
-#include "figure/notice.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
+#include "figure/chart.h"
 #include "figure/view_form.h"
 #include "figure/wording.h"
 #include "map/strides.h"

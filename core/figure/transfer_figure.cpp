@@ -1,13 +1,14 @@
 #include "figure/transfer_figure.h"
 
 #include "base/text.h"
+#include "figure/cards.h"
 #include "figure/move_curve.h"
 #include "figure/move_timeline.h"
 #include "figure/move_wording.h"
-#include "figure/overview.h"
 #include "figure/transfer_runs.h"
 #include "figure/transfer_shares.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -21,6 +22,35 @@ std::string transferTitle(const Result& result) {
     return fmt::format("Decode rank {} {} {} in {}", report.decode.plan.rank,
                        report.runs.isSupported ? "reads" : "would need", toText(totals.bytes),
                        counted(totals.runs, "run"));
+}
+
+Scene transferHead(const Result& result, double width) {
+    const TransferReport& report = *result.transfer;
+    Scene scene(width);
+    double y = scene.paragraph({margin, 8, scene.innerWidth()}, transferTitle(result), {largeFont});
+    y = scene.paragraph({margin, y, scene.innerWidth()},
+                        fmt::format("One request of {}, through {}{}, from {}.", counted(report.tokens, "token"),
+                                    report.connector.empty() ? "no known connector" : report.connector,
+                                    !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : "",
+                                    counted(report.regions, "region")),
+                        {bodyFont, Ink::Muted});
+    if (const std::optional<Refusal>& refusal = report.decode.refusal) {
+        y = scene.paragraph({margin, y, scene.innerWidth()}, "The decode server does not start. " + refusal->message,
+                            {bodyFont, Ink::Error});
+    }
+    for (const Note& note : report.notes) {
+        y = scene.paragraph({margin, y, scene.innerWidth()}, note.text,
+                            {smallFont, note.kind == NoteKind::Unmodelled ? Ink::Warning : Ink::Muted});
+    }
+    y += 8;
+    for (const Finding& finding : result.review.findings) {
+        if (finding.rule != "pd-incompatible" && finding.rule != "fragmented-transfer" &&
+            finding.rule != "stale-blocks" && finding.rule != "wrong-bytes")
+            continue;
+        y = placeCard(scene, y, findingContent(finding, width, finding.title), finding.severity) + 6;
+    }
+    scene.setHeight(y);
+    return scene;
 }
 
 Scene plannedTransferFigure(const Result& result, double width) {
@@ -41,7 +71,7 @@ Scene plannedTransferFigure(const Result& result, double width) {
     return scene;
 }
 
-MeasuredFigure measuredMovesFigure(const MeasuredMoves& moves, double width, bool withCurves) {
+MeasuredFigure measuredMovesFigure(const MeasuredMoves& moves, double width, double room, bool withCurves) {
     MeasuredFigure figure{Scene(width), bandwidthChart(moves)};
     Scene& scene = figure.scene;
     double y = 8;
@@ -50,7 +80,7 @@ MeasuredFigure measuredMovesFigure(const MeasuredMoves& moves, double width, boo
                         fmt::format("a save waits for {}; the producer is held back, so read the order, not the speed",
                                     meaningOf(pool->fence)));
         const std::string blocks = counted(pool->blocks, "block");
-        y = scene.paragraph({margin, y - 2, innerWidth(scene)},
+        y = scene.paragraph({margin, y - 2, scene.innerWidth()},
                             pool->staleBlocks == 0
                                 ? fmt::format("No stale block among {}", grouped(pool->blocks))
                                 : fmt::format("{} of {} came back stale, in {}", grouped(pool->staleBlocks), blocks,
@@ -60,7 +90,8 @@ MeasuredFigure measuredMovesFigure(const MeasuredMoves& moves, double width, boo
     }
     y = drawHeading(scene, y, "Bandwidth by run length",
                     fmt::format("measured within {} ({}); no network is involved", moves.device.id, moves.device.name));
-    figure.chartBox = {margin, y, innerWidth(scene), 240};
+    constexpr double legendHeight = 30;
+    figure.chartBox = {margin, y, scene.innerWidth(), std::clamp(room - y - legendHeight, 150.0, 240.0)};
     if (withCurves)
         drawLineChart(scene, figure.chartBox, figure.chart);
     drawAxisTitles(scene, figure.chartBox, figure.chart);

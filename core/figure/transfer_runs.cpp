@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "figure/byte_axis.h"
-#include "figure/overview.h"
+#include "figure/cards.h"
 #include "figure/wording.h"
 #include "map/strides.h"
 #include "pipeline/inspect.h"
@@ -205,7 +205,7 @@ struct OrderColumn {
 double drawTransferRuns(Scene& scene, double y, const Result& result) {
     constexpr double gap = 24;
     const TransferReport& report = *result.transfer;
-    const double width = report.otherOrder ? (innerWidth(scene) - gap) / 2 : innerWidth(scene);
+    const double width = report.otherOrder ? (scene.innerWidth() - gap) / 2 : scene.innerWidth();
     const Scene own = OrderColumn{report.runs, result, report.decode, true}.draw(scene.width(), {margin, 0, width});
     scene.append(own, y);
     if (!report.otherOrder)

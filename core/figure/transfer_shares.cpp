@@ -85,7 +85,7 @@ double drawRankShares(Scene& scene, double y, const TransferReport& report) {
         scene.label({margin, rowAt(index), chartGutter - 2, pitch - 2}, fmt::format("decode {}", rows[index]),
                     rows[index] == shown ? TextStyle{smallBoldFont} : TextStyle{smallFont, Ink::Muted});
     }
-    const double width = (innerWidth(scene) - chartGutter + gap) / static_cast<double>(columns.size()) - gap;
+    const double width = (scene.innerWidth() - chartGutter + gap) / static_cast<double>(columns.size()) - gap;
     double x = margin + chartGutter;
     for (const auto& [kind, shares] : columns) {
         scene.label({x, y, width, 16}, spreadTitle(kind.first, kind.second), {smallFont, Ink::Muted});
@@ -95,7 +95,7 @@ double drawRankShares(Scene& scene, double y, const TransferReport& report) {
     }
     if (rows.size() == ranks.size())
         return rowAt(rows.size());
-    return scene.paragraph({margin, rowAt(rows.size()), innerWidth(scene)},
+    return scene.paragraph({margin, rowAt(rows.size()), scene.innerWidth()},
                            fmt::format("and {} more; the reports list them all", ranks.size() - rows.size()),
                            {smallFont, Ink::Muted});
 }

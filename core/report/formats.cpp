@@ -2,7 +2,7 @@
 
 #include "document/advice_document.h"
 #include "document/document.h"
-#include "report/capacity_parts.h"
+#include "report/advice_outline.h"
 #include "report/reports.h"
 
 namespace kvatlas {

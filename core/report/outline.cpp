@@ -100,18 +100,18 @@ TextTable inputsTable(const Comparison& comparison) {
     return table;
 }
 
-TextTable waterfallTable(const Waterfall& waterfall, std::string_view mark) {
+TextTable waterfallTable(const Waterfall& waterfall, const EstimateMarks& marks) {
     TextTable table{{{"Cause", 34}, {"Size", 21, Align::Right}, {"Bytes", 45, Align::Right}}};
-    const auto addSide = [&](const char* side, Bytes size) {
+    const auto addSide = [&](const char* side, Bytes size, std::string_view mark) {
         table.rows.push_back({side, std::string(mark) + toText(size), std::string(mark) + grouped(size.count())});
     };
-    addSide("A", waterfall.before);
+    addSide("A", waterfall.before, marks.before);
     for (const Cause& cause : waterfall.causes) {
-        table.rows.push_back({cause.title, changeText(cause.change, mark),
-                              fmt::format("{}{}{}", mark, cause.change < 0 ? '-' : '+',
+        table.rows.push_back({cause.title, changeText(cause.change, marks.change),
+                              fmt::format("{}{}{}", marks.change, cause.change < 0 ? '-' : '+',
                                           grouped(static_cast<Count>(std::abs(cause.change))))});
     }
-    addSide("B", waterfall.after);
+    addSide("B", waterfall.after, marks.after);
     return table;
 }
 
@@ -126,12 +126,16 @@ TextTable tensorsTable(const Comparison& comparison) {
 
 } // namespace
 
-void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts, Part::Rank rank) {
+TextTable factsTable(const std::vector<Fact>& facts) {
     TextTable table{{{"", 32}, {"", 21, Align::Right}, {"", 47, Align::Left, true}}};
     for (const Fact& fact : facts)
         table.rows.push_back({fact.label, fact.value, fact.note});
+    return table;
+}
+
+void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts, Part::Rank rank) {
     if (!facts.empty())
-        outline.parts.push_back({std::move(title), std::move(table), rank});
+        outline.parts.push_back({std::move(title), factsTable(facts), rank});
 }
 
 std::vector<std::string> Code::lines(std::size_t columns) const {
@@ -205,9 +209,9 @@ Outline outlineOf(const Comparison& comparison) {
     addInWords(outline, "", changesTable("Category", ledgerChanges(comparison)));
     if (comparison.sizeBasis() != SizeBasis::Unknown)
         addInWords(outline, sizesTitle(comparison) + ", by cause",
-                   waterfallTable(comparison.allocated, comparison.estimateMark()));
+                   waterfallTable(comparison.allocated, estimateMarks(comparison)));
     if (comparison.needed)
-        addInWords(outline, neededTitle(comparison) + ", by cause", waterfallTable(*comparison.needed, ""));
+        addInWords(outline, neededTitle(comparison) + ", by cause", waterfallTable(*comparison.needed, {}));
     const std::string equal = equalTensorsText(comparison);
     addInWords(outline, equal.empty() ? "Tensors that changed" : fmt::format("Tensors that changed ({})", equal),
                tensorsTable(comparison));

@@ -78,6 +78,7 @@ struct Outline {
     std::vector<Part> parts;
 };
 
+[[nodiscard]] TextTable factsTable(const std::vector<Fact>& facts);
 /// As a table, unless there are none.
 void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts,
               Part::Rank rank = Part::Rank::Detail);

@@ -1,6 +1,6 @@
 #include "report/sheets.h"
 
-#include "figure/overview.h"
+#include "figure/cards.h"
 
 #include <fmt/core.h>
 
@@ -9,9 +9,32 @@ namespace {
 
 constexpr double textRoom = reportWidth - 2 * margin;
 
+Scene setTable(const TextTable& table, double width) {
+    Scene scene(width);
+    const auto setRow = [&](const auto& cellAt, bool isHeader) {
+        Rect cell{margin, scene.height() + 2};
+        double bottom = cell.y;
+        for (std::size_t index = 0; index < table.columns.size(); ++index) {
+            const TextTable::Column& column = table.columns[index];
+            cell.width = scene.innerWidth() * static_cast<double>(column.width) / 100;
+            const TextStyle style{bodyFont, isHeader || column.isQuiet ? Ink::Muted : Ink::Text, column.align};
+            bottom = std::max(bottom, scene.paragraph(cell.inset(8, 0), cellAt(index), style));
+            cell.x += cell.width;
+        }
+        scene.add(Shape::Area, {margin, cell.y, scene.innerWidth(), bottom + 3 - cell.y}, Ink::Background);
+        scene.fill({margin, bottom + 2, scene.innerWidth(), 1}, Ink::Panel);
+        scene.setHeight(bottom + 3);
+    };
+    if (table.hasHeader())
+        setRow([&](std::size_t index) { return table.columns[index].title; }, true);
+    for (const std::vector<std::string>& row : table.rows)
+        setRow([&](std::size_t index) { return row[index]; }, false);
+    return scene;
+}
+
 /// Sets one part's content from y = 0.
 struct Setter {
-    Scene operator()(const TextTable& table) const { return tableScene(table, reportWidth); }
+    Scene operator()(const TextTable& table) const { return setTable(table, reportWidth); }
 
     Scene operator()(const Bullets& bullets) const {
         Scene scene(reportWidth);
@@ -34,22 +57,11 @@ struct Setter {
     }
 
     Scene operator()(const FindingList& findings) const {
-        constexpr double sizeWidth = 220;
         Scene scene(reportWidth);
         for (const ListedFinding& listed : findings) {
             const Finding& finding = *listed.finding;
-            Scene card(reportWidth);
-            Rect text{margin + 16, 6, textRoom - 32, 20};
-            card.label({text.x, text.y, text.width - sizeWidth, 20}, listed.status + ": " + finding.title,
-                       {boldFont, listed.isGone ? Ink::Muted : Ink::Text});
-            card.label({text.right() - sizeWidth, text.y, sizeWidth, 20}, listed.size,
-                       {boldFont, Ink::Text, Align::Right});
-            text.y += 20;
-            if (!listed.isGone) {
-                text.y = card.paragraph(text, finding.message, {bodyFont});
-                text.y = card.paragraph(text, finding.advice, {bodyFont, Ink::Muted});
-            }
-            card.setHeight(text.y + 6);
+            const Scene card =
+                findingContent(finding, reportWidth, listed.status + ": " + finding.title, listed.size, listed.isGone);
             const Severity tone = listed.isGone ? Severity::Info : finding.severity;
             scene.setHeight(placeCard(scene, scene.height(), card, tone, {.finding = listed.index}) + 8);
         }
@@ -110,27 +122,12 @@ double pageBreak(const Scene& scene, double top, double limit) {
 
 } // namespace
 
-Scene tableScene(const TextTable& table, double width) {
-    Scene scene(width);
-    const auto setRow = [&](const auto& cellAt, bool isHeader) {
-        Rect cell{margin, scene.height() + 2};
-        double bottom = cell.y;
-        for (std::size_t index = 0; index < table.columns.size(); ++index) {
-            const TextTable::Column& column = table.columns[index];
-            cell.width = innerWidth(scene) * static_cast<double>(column.width) / 100;
-            const TextStyle style{bodyFont, isHeader || column.isQuiet ? Ink::Muted : Ink::Text, column.align};
-            bottom = std::max(bottom, scene.paragraph(cell.inset(8, 0), cellAt(index), style));
-            cell.x += cell.width;
-        }
-        scene.add(Shape::Area, {margin, cell.y, innerWidth(scene), bottom + 3 - cell.y}, Ink::Background);
-        scene.fill({margin, bottom + 2, innerWidth(scene), 1}, Ink::Panel);
-        scene.setHeight(bottom + 3);
-    };
-    if (table.hasHeader())
-        setRow([&](std::size_t index) { return table.columns[index].title; }, true);
-    for (const std::vector<std::string>& row : table.rows)
-        setRow([&](std::size_t index) { return row[index]; }, false);
-    return scene;
+void appendTable(Scene& scene, std::string_view title, const TextTable& table) {
+    if (table.rows.empty())
+        return;
+    const double top = drawHeading(scene, scene.height() + 12, title, "");
+    // Any wider, and the eye loses the row between its cells.
+    scene.append(setTable(table, std::min(scene.width(), reportWidth)), top);
 }
 
 Scene posterOf(const Outline& outline) {

@@ -7,7 +7,8 @@ namespace kvatlas {
 
 inline constexpr double reportWidth = 1040;
 
-[[nodiscard]] Scene tableScene(const TextTable& table, double width);
+/// Below all that the scene holds, under a heading. A table without rows adds nothing.
+void appendTable(Scene& scene, std::string_view title, const TextTable& table);
 
 /// The main parts as one picture.
 [[nodiscard]] Scene posterOf(const Outline& outline);
