@@ -1,7 +1,6 @@
 #include "commands.h"
 #include "document/document.h"
 #include "output.h"
-#include "pipeline/inspect.h"
 #include "source/arguments.h"
 
 namespace kvatlas::cli {
@@ -9,10 +8,7 @@ namespace kvatlas::cli {
 ExitStatus runAdvise(Words words) {
     const Output output(words);
     const std::optional<Count> target = takeTargetRequests(words);
-    OpenedSource opened = openArguments(words, processEnvironment());
-    opened.scenario.rank = opened.scenario.rank.value_or(0);
-    const auto result =
-        std::make_shared<const Result>(opened.saved ? std::move(*opened.saved) : inspect(opened.scenario));
+    const auto result = std::make_shared<const Result>(inspectSource(std::move(words), processEnvironment()));
     return output.deliver(advise(result, target), worstSeverity(*result));
 }
 

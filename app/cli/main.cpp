@@ -1,6 +1,7 @@
 #include "base/errors.h"
 #include "base/files.h"
 #include "commands.h"
+#include "figure/typeset.h"
 #include "interrupts.h"
 
 #include <algorithm>
@@ -95,10 +96,9 @@ ExitStatus dispatch(const Words& words) {
     return command->run({words.begin() + 1, words.end()});
 }
 
-int fail(ExitStatus status, std::string message) {
+int fail(ExitStatus status, std::string_view message) {
     // Messages quote users' files and flags, which must not steer the terminal.
-    std::ranges::replace_if(message, [](unsigned char letter) { return letter < ' ' || letter == 0x7F; }, ' ');
-    std::fprintf(stderr, "kvatlas: %s\n", message.c_str());
+    std::fprintf(stderr, "kvatlas: %s\n", printable(message).c_str());
     return static_cast<int>(status);
 }
 

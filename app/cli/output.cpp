@@ -1,6 +1,7 @@
 #include "output.h"
 
 #include "base/files.h"
+#include "base/scan.h"
 #include "gui_program.h"
 #include "source/options.h"
 
@@ -12,8 +13,7 @@ namespace kvatlas::cli {
 namespace {
 
 std::optional<Format> formatOfExtension(const std::filesystem::path& path) {
-    std::string name = path.extension().string().erase(0, 1);
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    const std::string name = scan::lowered(scan::from(path.extension().string(), 1));
     return fromName<Format>(name == "txt" ? "text" : name == "htm" ? "html" : name == "markdown" ? "md" : name);
 }
 
@@ -36,12 +36,7 @@ Words renderOptions(const Reported& reported) {
 } // namespace
 
 Output::Output(Words& words) {
-    std::optional<Format> chosen;
-    if (const auto name = takeOption(words, "--format")) {
-        chosen = fromName<Format>(*name);
-        if (!chosen)
-            throw badOptionValue("--format", *name, "text, json, md, csv, svg, html, png or pdf");
-    }
+    const auto chosen = takeNamed<Format>(words, "--format", "text, json, md, csv, svg, html, png or pdf");
     // A file's extension decides its format, and --format that of the rest.
     for (std::string& path : takeOptions(words, "-o")) {
         const std::optional<Format> implied = formatOfExtension(path);

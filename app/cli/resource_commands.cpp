@@ -12,7 +12,7 @@ ExitStatus printResource(Words& words, std::string_view path) {
     const std::optional<std::string> file = takeOption(words, "-o");
     if (!words.empty())
         throw InputError(fmt::format("this command takes only -o FILE, not '{}'", words.front()));
-    if (file)
+    if (file && file != "-")
         writeFile(*file, embeddedFile(path));
     else
         writeStandardOutput(embeddedFile(path));

@@ -1,5 +1,6 @@
 #include "analysis/transfer_rules.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 
 #include <algorithm>
@@ -11,7 +12,7 @@ namespace {
 constexpr std::string_view onDecodeSide = ", on the decode side";
 
 bool isTransferRule(std::string_view rule) {
-    return rule == "pd-incompatible" || rule == "fragmented-transfer" || rule == "stale-blocks";
+    return scan::isAmong(rule, {"pd-incompatible", "fragmented-transfer", "stale-blocks", "wrong-bytes"});
 }
 
 } // namespace

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -75,21 +75,39 @@ std::error_code replaceAtomically(const fs::path& path, const fs::file_status& o
 
 } // namespace
 
-std::string readFile(const fs::path& path) {
+std::string readFile(const fs::path& path, const LimitOfFile& limitOf) {
+    constexpr std::size_t pieceSize = std::size_t{64} << 10U;
     const bool isStandardInput = path == "-";
     const std::string name = isStandardInput ? "standard input" : path.string();
     const File opened(isStandardInput ? nullptr : std::fopen(path.c_str(), "rb"));
     std::FILE* file = isStandardInput ? stdin : opened.get();
     std::string content;
-    std::array<char, 16384> piece{};
-    while (file != nullptr && std::feof(file) == 0 && std::ferror(file) == 0) {
-        content.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file));
-        if (Bytes(content.size()) > maxInputSize)
-            throw InputError(fmt::format("{}: larger than the limit of {}", name, toText(maxInputSize)));
+    const auto readPiece = [&] {
+        const std::size_t had = content.size();
+        content.resize(had + pieceSize);
+        content.resize(had + (file != nullptr ? std::fread(content.data() + had, 1, pieceSize, file) : 0));
+        if (file == nullptr || std::ferror(file) != 0)
+            throw InputError(fmt::format("cannot read {}: {}", name, lastError().message()));
+    };
+    readPiece();
+    std::error_code isPipe;
+    const std::uintmax_t known = fs::file_size(isStandardInput ? "/dev/stdin" : path, isPipe);
+    const Bytes size(isPipe ? 0 : known);
+    const Bytes fileLimit = limitOf(content);
+    const Bytes limit = isPipe ? std::min(fileLimit, maxPipedSize) : fileLimit;
+    if (size <= limit && content.size() == pieceSize)
+        content.reserve(size.count() + pieceSize);
+    while (std::max(size, Bytes(content.size())) <= limit) {
+        if (std::feof(file) != 0)
+            return content;
+        readPiece();
     }
-    if (file == nullptr || std::ferror(file) != 0)
-        throw InputError(fmt::format("cannot read {}: {}", name, lastError().message()));
-    return content;
+    throw InputError(fmt::format("{}: larger than the limit of {}{}", name, toText(limit),
+                                 limit < fileLimit ? " for a pipe; save it to a file first" : ""));
+}
+
+std::string readFile(const fs::path& path) {
+    return readFile(path, [](std::string_view /*head*/) { return maxInputSize; });
 }
 
 void writeFile(const fs::path& path, std::string_view content) {

@@ -15,25 +15,6 @@ namespace {
 using json::Output;
 using json::Writer;
 
-Output summaryOf(const Result& result) {
-    const Pool& pool = result.map.pool();
-    const bool hasLayout = pool.known.plan ? !pool.refusal || !pool.groups.empty() : pool.numBlocks > 0;
-    const auto ifKnown = [](bool isKnown, auto value) { return isKnown ? std::optional(value) : std::nullopt; };
-    Writer out;
-    out("starts", ifKnown(pool.known.start, !result.refusal));
-    out("outlook", ifKnown(pool.known.start, outlookOf(result)));
-    out("refusal", result.refusal ? std::optional(result.refusal->name) : std::nullopt);
-    out("num_blocks", hasLayout ? std::optional(pool.numBlocks) : std::nullopt);
-    out("requests_that_fit", requestsThatFit(pool));
-    out("budget_bytes", pool.budget);
-    out("budget_is_estimate", pool.budgetIsEstimate);
-    out("planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes()));
-    out("allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes()));
-    out("peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes()));
-    json::summaryFields(out, result.plan);
-    return std::move(out.members);
-}
-
 Output wordsOf(const Verdict& verdict) {
     Writer out;
     out("headline", verdict.headline);
@@ -85,7 +66,22 @@ Output changesOf(const Comparison& comparison) {
 } // namespace
 
 Output json::fromSummary(const Result& result) {
-    return summaryOf(result);
+    const Pool& pool = result.map.pool();
+    const bool hasLayout = pool.known.plan ? !pool.refusal || !pool.groups.empty() : pool.numBlocks > 0;
+    const auto ifKnown = [](bool isKnown, auto value) { return isKnown ? std::optional(value) : std::nullopt; };
+    Writer out;
+    out("starts", ifKnown(pool.known.start, !result.refusal));
+    out("outlook", ifKnown(pool.known.start, outlookOf(result)));
+    out("refusal", result.refusal ? std::optional(result.refusal->name) : std::nullopt);
+    out("num_blocks", hasLayout ? std::optional(pool.numBlocks) : std::nullopt);
+    out("requests_that_fit", requestsThatFit(pool));
+    out("budget_bytes", pool.budget);
+    out("budget_is_estimate", pool.budgetIsEstimate);
+    out("planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes()));
+    out("allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes()));
+    out("peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes()));
+    summaryFields(out, result.plan);
+    return std::move(out.members);
 }
 
 Output json::fromResult(const Result& result) {
@@ -96,7 +92,7 @@ Output json::fromResult(const Result& result) {
     out("command", result.transfer ? joined(transferCommands(result), " && ") : commandLine(result.scenario));
     out("provenance", result.map.provenance());
     out.members["verdict"] = wordsOf(verdictOf(result));
-    out.members["summary"] = summaryOf(result);
+    out.members["summary"] = fromSummary(result);
     out("refusal", result.refusal);
     out.members["capacity"] = fromCapacity(result);
     out("known", result.map.pool().known);

@@ -1,4 +1,5 @@
-#include "base/files.h"
+#include "base/scan.h"
+#include "base/text_file.h"
 #include "document/document.h"
 #include "pipeline/inspect.h"
 #include "source/arguments.h"
@@ -7,10 +8,8 @@
 #include "source/model_source.h"
 #include "source/options.h"
 #include "source/placeholders.h"
-#include "source/scan.h"
 #include "source/secrets.h"
 #include "source/shell_words.h"
-#include "source/source_file.h"
 
 #include <fmt/core.h>
 #include <utility>
@@ -56,8 +55,7 @@ std::vector<OpenedSource> openSources(std::vector<std::string>& words, std::size
     std::vector<std::string> copy = words;
     hints.engine = takeOption(copy, "--engine").value_or("");
     Scenario typed{.engine = hints.engine.empty() ? Scenario().engine : hints.engine};
-    const std::optional<std::string> configured =
-        expandConfigFile(words, typed, [](const std::string& path) { return decodedText(readFile(path), path); });
+    const std::optional<std::string> configured = expandConfigFile(words, typed, readTextFile);
     std::vector<std::string> names = takeSources(words);
     applyArguments(typed, words);
     hints.revision = revisionIn(typed.flags);

@@ -1,6 +1,5 @@
 #include "document/document.h"
 #include "source/options.h"
-#include "source/shell_words.h"
 
 #include <fmt/core.h>
 
@@ -9,18 +8,10 @@ namespace kvatlas {
 using Words = std::vector<std::string>;
 
 SideWords takeSideWords(Words& words) {
-    const auto take = [&](std::string_view name) {
-        Words all;
-        for (const std::string& text : takeOptions(words, name, OptionValue::Anything)) {
-            const Words more = splitWords(text);
-            all.insert(all.end(), more.begin(), more.end());
-        }
-        return all;
-    };
     SideWords sides;
     const std::size_t count = words.size();
-    sides.before = take("--before");
-    sides.after = take("--after");
+    sides.before = takeFlagsOption(words, "--before");
+    sides.after = takeFlagsOption(words, "--after");
     sides.areGiven = words.size() != count;
     return sides;
 }

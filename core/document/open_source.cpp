@@ -1,5 +1,7 @@
 #include "base/files.h"
+#include "base/scan.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "document/document.h"
 #include "document/json_reader.h"
 #include "source/launch.h"
@@ -79,7 +81,7 @@ std::optional<OpenedSource> openContent(std::string bytes, const std::string& or
     }
     if (std::optional<Scenario> scenario = openLaunch(text, origin, hints))
         return OpenedSource{.scenario = std::move(*scenario), .kind = SourceKind::Launch};
-    if (file.extension() == ".json" || text.find_first_not_of(" \t\r\n") == std::string::npos)
+    if (file.extension() == ".json" || scan::trimmed(text).empty())
         return openJson(text, origin, file);
     refuseOtherLaunches(text, origin);
     return std::nullopt;

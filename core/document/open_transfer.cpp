@@ -3,7 +3,6 @@
 #include "document/document.h"
 #include "pipeline/transfer.h"
 #include "source/options.h"
-#include "source/shell_words.h"
 
 #include <fmt/core.h>
 
@@ -11,9 +10,7 @@ namespace kvatlas {
 namespace {
 
 std::vector<std::string> takeDecodeWords(std::vector<std::string>& words) {
-    std::vector<std::string> own;
-    for (const std::string& text : takeOptions(words, "--decode-flags", OptionValue::Anything))
-        std::ranges::move(splitWords(text), std::back_inserter(own));
+    std::vector<std::string> own = takeFlagsOption(words, "--decode-flags");
     if (const std::optional<std::string> rank = takeOption(words, "--decode-rank"))
         own.insert(own.end(), {"--rank", *rank});
     return own;

@@ -1,7 +1,8 @@
 #include "model/config_file.h"
 
 #include "base/errors.h"
-#include "base/files.h"
+#include "base/scan.h"
+#include "base/text_file.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -12,7 +13,6 @@ namespace {
 
 constexpr int maxDepth = 64;
 constexpr std::size_t maxValues = 4'000'000; // Each takes up to 200 bytes once parsed.
-constexpr std::string_view blanks = " \t\r\n";
 
 /// The length of the string, comment or Markdown fence line that `rest` starts with; 0 if it starts with none.
 std::size_t opaqueLength(std::string_view rest) {
@@ -55,7 +55,7 @@ std::string toJsonWithComments(std::string_view text, const std::string& origin)
         }
         if ((next == ',' || next == '{' || next == '[') && ++values > maxValues)
             throw InputError(fmt::format("{} holds more than the limit of {} values", origin, maxValues));
-        if (blanks.find(next) == std::string_view::npos)
+        if (scan::blanks.find(next) == std::string_view::npos)
             openComma = next == ',' ? result.size() : std::string::npos;
 
         std::size_t taken = 0;
@@ -81,18 +81,11 @@ std::string_view reasonOf(const nlohmann::json::exception& error) {
 }
 
 void refuseOtherFormats(std::string_view text, const std::string& origin) {
-    const std::size_t start = text.find_first_not_of(blanks);
-    std::string_view fault;
-    if (start == std::string_view::npos)
-        fault = "is empty";
-    else if (text.find('\0') != std::string_view::npos)
-        fault = "is UTF-16 or binary, not UTF-8 text; save it as UTF-8";
-    else if (text[start] == '<')
-        fault = "is a web page, not JSON; download the raw file";
-    else if (text.starts_with("version https://git-lfs"))
-        fault = "is a Git LFS pointer, not the file itself; run `git lfs pull`";
-    if (!fault.empty())
-        throw InputError(fmt::format("{} {}", origin, fault));
+    if (scan::trimmed(text).empty())
+        throw InputError(fmt::format("{} is empty", origin));
+    if (text.find('\0') != std::string_view::npos)
+        throw InputError(fmt::format("{} is UTF-16 or binary, not UTF-8 text; save it as UTF-8", origin));
+    refuseStandIns(text, origin);
 }
 
 } // namespace
@@ -126,7 +119,7 @@ ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path
     std::error_code ignored;
     if ((own != config.values->end() && !own->is_null()) || !std::filesystem::exists(file, ignored))
         return config;
-    return withQuantization(std::move(config), parseConfig(readFile(file), file.string()));
+    return withQuantization(std::move(config), parseConfig(readTextFile(file), file.string()));
 }
 
 } // namespace kvatlas

@@ -1,7 +1,7 @@
 #include "model/user_families.h"
 
 #include "base/errors.h"
-#include "base/files.h"
+#include "base/text_file.h"
 #include "model/family.h"
 #include "model/formula.h"
 
@@ -126,7 +126,7 @@ std::set<fs::path> filesAt(const fs::path& path) {
 json readFamilies(const fs::path& path) {
     json all = json::object();
     for (const fs::path& file : filesAt(path)) {
-        const ModelConfig parsed = parseConfig(readFile(file), file.string());
+        const ModelConfig parsed = parseConfig(readTextFile(file), file.string());
         checkEntries(*parsed.values, parsed.origin);
         for (const auto& entry : parsed.values->items()) {
             if (!all.emplace(entry.key(), entry.value()).second)

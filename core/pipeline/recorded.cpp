@@ -117,15 +117,6 @@ Refusal failureOf(const std::string& error) {
                                : "The engine's log has the whole trace."};
 }
 
-MemoryMap capturedMap(RecordedLayout layout) {
-    MemoryMapBuilder builder(std::move(layout.pool), Provenance::Captured);
-    for (MappedBuffer& buffer : layout.buffers)
-        builder.addBuffer(std::move(buffer));
-    for (View& view : layout.views)
-        builder.addView(std::move(view));
-    return std::move(builder).build();
-}
-
 /// Reviews the map of a result that has all else.
 void reviewCapture(Result& result, const Capture& capture, const std::vector<std::string>& assumptions) {
     if (const Count strays = addConsumers(capture, result.map); strays > 0) {
@@ -152,14 +143,11 @@ Result proposedResult(const Scenario& scenario, const std::function<Outcome(cons
     if (!scenario.availableGib.empty())
         throw InputError("--available-gib: give a proposed layout its budget as \"memory\": {\"budget\": BYTES}");
     Outcome outcome = run(recipeOf(layouts.shown(), layout));
-    MemoryMapBuilder builder(outcome.map.pool(), outcome.allocation ? Provenance::Allocated : Provenance::Proposed);
-    for (const MappedBuffer& buffer : outcome.map.buffers())
-        builder.addBuffer(buffer);
-    for (const View& view : outcome.map.views())
-        builder.addView(view);
+    const MemoryMap& map = outcome.map;
+    const Provenance provenance = outcome.allocation ? Provenance::Allocated : Provenance::Proposed;
     Result result{.scenario = scenario,
                   .plan = reportOfCapture(layouts.shown(), layout.pool),
-                  .map = std::move(builder).build(),
+                  .map = mapOf({map.pool(), map.buffers(), map.views()}, provenance),
                   .torch = outcome.torch,
                   .allocation = std::move(outcome.allocation),
                   .verification = std::move(outcome.verification)};
@@ -179,7 +167,7 @@ Result bareTensorsResult(const Scenario& scenario, const Capture& capture, Recor
         adoptSettings(result, comparison->prediction, false);
     }
     const std::vector<std::string> assumptions = layout.assumptions;
-    result.map = capturedMap(std::move(layout));
+    result.map = mapOf(std::move(layout), Provenance::Captured);
     reviewCapture(result, capture, assumptions);
     reportSizes(result, comparison, "capture");
     return result;
@@ -219,7 +207,7 @@ Result capturedResult(const Scenario& scenario) {
                                         "can hold more states than that, so fewer may fit.");
     }
     const std::vector<std::string> assumptions = layout.assumptions;
-    result.map = capturedMap(std::move(layout));
+    result.map = mapOf(std::move(layout), Provenance::Captured);
     reviewCapture(result, capture, assumptions);
     if (!run.isWhole()) {
         result.plan.notes.push_back(

@@ -101,12 +101,7 @@ Result predictionOfCapture(const Scenario& scenario, const Capture& capture, con
         return prediction;
     Pool pool = own.map.pool();
     pool.numBlocks = prediction.map.pool().numBlocks;
-    MemoryMapBuilder builder(std::move(pool), Provenance::Predicted);
-    for (const MappedBuffer& buffer : own.map.buffers())
-        builder.addBuffer(buffer);
-    for (const View& view : own.map.views())
-        builder.addView(view);
-    own.map = std::move(builder).build();
+    own.map = mapOf({std::move(pool), own.map.buffers(), own.map.views()}, Provenance::Predicted);
     return own;
 }
 

@@ -4,6 +4,7 @@
 #include "engine/peers.h"
 #include "map/wording.h"
 #include "pipeline/inspect.h"
+#include "source/recording.h"
 #include "transfer/descriptors.h"
 #include "transfer/needed_runs.h"
 
@@ -48,6 +49,7 @@ public:
                 m_stages.push_back(peerOfSide(m_otherStages.emplace_back(inspect(scenario)), m_from.settings));
         }
         m_problems = incompatibilitiesOf(m_stages, m_decode, connector());
+        // Variants of one connector have names that begin alike.
         if (m_from.namesConnector && m_to.namesConnector &&
             m_from.connector.name.substr(0, 4) != m_to.connector.name.substr(0, 4)) {
             m_problems.insert(m_problems.begin(), {"connector",
@@ -200,7 +202,7 @@ Scenario decodeScenarioOf(const Scenario& prefill) {
     decode.accessor = decode.registered = std::nullopt;
     if (!prefill.decodeTp)
         return decode;
-    if (prefill.recording && (!prefill.config.values || prefill.config.values->empty()))
+    if (prefill.recording && !namesModel(prefill))
         throw InputError(fmt::format("--decode-tp: {}", whyNoReplan));
     decode = withoutRecording(std::move(decode));
     decode.rank = 0;

@@ -114,9 +114,7 @@ std::vector<std::string> transferCommands(const Result& result) {
                 "kvatlas transfer prefill.json decode.json" + measuringWords(result)};
     }
     const Count rank = decode.rank.value_or(0);
-    constexpr std::string_view inspecting = "kvatlas inspect ";
-    std::string command = commandLine(result.scenario);
-    command.replace(command.find(inspecting), inspecting.size(), "kvatlas transfer ");
+    const std::string command = commandLine(result.scenario, "transfer");
     return {command + (rank > 0 ? fmt::format(" --decode-rank {}", rank) : "") + measuringWords(result)};
 }
 

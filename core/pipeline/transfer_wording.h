@@ -12,7 +12,7 @@ void leadWithTransfer(Verdict& verdict, const Result& result);
 /// "16,384 of 16 KiB", "72 of 6 KiB to 1 MiB"
 [[nodiscard]] std::string runsText(const RunTotals& totals);
 
-/// "heads 4-7 of 8", "part 2 of 4 of each state"
+/// "heads 4-7 of 8", "state part 2 of 4"
 [[nodiscard]] std::string shareText(const RankShare& share);
 
 /// The shell commands that give this result again.

@@ -6,6 +6,7 @@
 #include "pipeline/recorded.h"
 #include "pipeline/recorded_verdict.h"
 #include "pipeline/transfer_wording.h"
+#include "source/device_names.h"
 
 #include <algorithm>
 #include <cctype>
@@ -22,6 +23,12 @@ std::string continuing(std::string sentence) {
     return sentence;
 }
 
+/// As a clause; empty if there is no error.
+std::string leadingErrorOf(const Result& result) {
+    const std::vector<Finding>& findings = result.review.findings;
+    return !findings.empty() && findings.front().severity == Severity::Error ? continuing(findings.front().title) : "";
+}
+
 std::string headlineOf(const Result& result) {
     const Pool& pool = result.map.pool();
     const std::string_view mark = estimateMark(pool);
@@ -34,7 +41,6 @@ std::string headlineOf(const Result& result) {
     }
     if (result.refusal)
         return fmt::format("Does not start: {}", continuing(result.refusal->message));
-    const std::string_view starts = "Starts";
     const std::optional<Count> requests = requestsThatFit(pool);
     if (!requests)
         return "Starts, and keeps no KV cache: no layer of this model reuses anything between steps.";
@@ -44,10 +50,9 @@ std::string headlineOf(const Result& result) {
                                      ? fmt::format("{} cannot hold one request of {}", size, length)
                                      : fmt::format("{} holds {}{} of {}{}", size, mark, counted(*requests, "request"),
                                                    length, *requests > 1 ? " at once" : "");
-    const std::vector<Finding>& findings = result.review.findings;
-    if (!findings.empty() && findings.front().severity == Severity::Error)
-        return fmt::format("{}, but {}; {}.", starts, continuing(findings.front().title), capacity);
-    return fmt::format("{}{} {}.", starts, *requests == 0 ? ", but" : ":", capacity);
+    if (const std::string error = leadingErrorOf(result); !error.empty())
+        return fmt::format("Starts, but {}; {}.", error, capacity);
+    return fmt::format("Starts{} {}.", *requests == 0 ? ", but" : ":", capacity);
 }
 
 std::optional<std::string> estimateRangeText(const Result& result) {
@@ -104,13 +109,6 @@ std::optional<std::string> limitingRankText(const Result& result) {
                        joined(stranded, ", "));
 }
 
-/// Card names differ in case and spacing between a driver and our table, so the model number decides.
-bool isPlannedCard(const PlanReport& plan, const DeviceInfo& device) {
-    std::string name = device.name;
-    std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-    return name.find(plan.accelerator.substr(0, plan.accelerator.find('-'))) != std::string::npos;
-}
-
 std::string allocationText(const Result& result) {
     const AllocationRecord& record = *result.allocation;
     const std::string standIn =
@@ -161,8 +159,8 @@ std::string assumptionsOf(const Result& result) {
 } // namespace
 
 bool isStandIn(const Result& result) {
-    return result.allocation && !result.plan.acceleratorTitle.empty() &&
-           !isPlannedCard(result.plan, result.allocation->device);
+    const std::string& card = result.plan.accelerator;
+    return result.allocation && !card.empty() && !isDeviceOfCard(result.allocation->device.name, card);
 }
 
 Verdict verdictOf(const Result& result) {
@@ -170,11 +168,8 @@ Verdict verdictOf(const Result& result) {
         .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};
     if (outlookOf(result) == Outlook::TooCloseToCall && !result.refusal)
         verdict.severity = std::max(verdict.severity, Severity::Warning);
-    if (showsRecording(result)) {
-        const std::vector<Finding>& findings = result.review.findings;
-        const bool hasError = !findings.empty() && findings.front().severity == Severity::Error;
-        wordRecording(verdict, result, hasError ? continuing(findings.front().title) : "");
-    }
+    if (showsRecording(result))
+        wordRecording(verdict, result, leadingErrorOf(result));
     if (std::optional<std::string> text = agreementText(result))
         verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = estimateRangeText(result))

@@ -1,9 +1,9 @@
 #include "source/arguments.h"
-#include "source/draft_source.h"
 
 #include "base/text.h"
 #include "engine/planner.h"
 #include "engine/serve_line.h"
+#include "source/draft_source.h"
 #include "source/model_source.h"
 #include "source/options.h"
 #include "source/samples.h"
@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fmt/format.h>
+#include <set>
 #include <unistd.h>
 
 namespace kvatlas {
@@ -49,7 +50,7 @@ std::optional<Count> takeCount(Words& words, std::string_view name, Count least)
     // As for --max-model-len: k is a thousand and K is 1024.
     const Count unit = text->ends_with('k') ? 1000 : text->ends_with('K') ? 1024 : 1;
     const std::optional<Count> value = parseCount(std::string_view(*text).substr(0, text->size() - (unit > 1 ? 1 : 0)));
-    if (!value || *value < least || *value > UINT32_MAX)
+    if (!value || *value < least || *value > UINT32_MAX / unit)
         throw badOptionValue(name, *text, fmt::format("a whole number from {} to {}", least, grouped(UINT32_MAX)));
     return *value * unit;
 }
@@ -68,10 +69,8 @@ std::vector<double> parseBudgets(std::string_view text) {
 }
 
 std::optional<AddressPreset> takePreset(Words& words, std::string_view name, std::optional<AddressPreset> current) {
-    const std::optional<std::string> text = takeOption(words, name);
-    if (text && !fromName<AddressPreset>(*text))
-        throw badOptionValue(name, *text, "dense, storage, kernel-block or strided");
-    return text ? fromName<AddressPreset>(*text) : current;
+    const auto given = takeNamed<AddressPreset>(words, name, "dense, storage, kernel-block or strided");
+    return given ? given : current;
 }
 
 Words variableWords(const Scenario& scenario) {
@@ -129,12 +128,7 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
         applyArguments(then, splitWords(setups.back()));
         scenario.measuredWith = {then.flags, then.environment, then.engine, then.accelerator};
     }
-    if (const auto text = takeOption(rest, "--strategy")) {
-        const std::optional<Strategy> strategy = fromName<Strategy>(*text);
-        if (!strategy)
-            throw badOptionValue("--strategy", *text, "engine or packed");
-        scenario.strategy = *strategy;
-    }
+    scenario.strategy = takeNamed<Strategy>(rest, "--strategy", "engine or packed").value_or(scenario.strategy);
     if (const auto rank = takeCount(rest, "--rank", 0))
         scenario.rank = rank;
     if (const auto length = takeCount(rest, "--request-len", 1))
@@ -182,11 +176,12 @@ std::vector<std::string> takeSources(std::vector<std::string>& words) {
         for (std::size_t index = 1; index < flag.wordCount; ++index)
             values.push_back(flag.firstWord + index);
     }
+    const std::set<std::string> named(sources.begin(), sources.end());
     Words kept;
     std::size_t next = 0;
     for (std::string& word : words) {
         const bool isServeWord = next < rest.size() && word == rest[next];
-        if (!isServeWord || std::ranges::binary_search(values, next) || std::ranges::count(sources, word) == 0)
+        if (!isServeWord || std::ranges::binary_search(values, next) || !named.contains(word))
             kept.push_back(std::move(word));
         next += isServeWord ? 1 : 0;
     }
@@ -241,9 +236,9 @@ std::string measuredWithText(const MeasuredSetup& setup) {
     return joined(words, " ");
 }
 
-std::string commandLine(const Scenario& scenario) {
+std::string commandLine(const Scenario& scenario, std::string_view command) {
     Words words = variableWords(scenario);
-    words.push_back("kvatlas inspect " + quoteWord(scenario.source));
+    words.push_back(fmt::format("kvatlas {} {}", command, quoteWord(scenario.source)));
     if (scenario.modelSource)
         words.push_back("--model " + quoteWord(*scenario.modelSource));
     appendFlagWords(words, scenario);

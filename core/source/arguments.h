@@ -5,10 +5,8 @@
 // Between a scenario and the words that people type for it.
 namespace kvatlas {
 
-/// Adds words to a scenario: `NAME=value`, serve flags, and kvatlas's own --engine, --accelerator, --available-gib,
-/// --measured-with, --strategy, --rank and --request-len.
-/// Flags go after those it has, and of a repeated flag the last counts. Returns
-/// the model, if the words name one. Throws InputError.
+/// Adds words to a scenario: `NAME=value`, serve flags, and kvatlas's own options that a scenario holds. Flags go after
+/// those it has, and of a repeated flag the last counts. Returns the model, if the words name one. Throws InputError.
 std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words);
 
 /// Removes the words that belong to no flag, option or variable, and returns them. Throws InputError.
@@ -27,6 +25,6 @@ std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<
 [[nodiscard]] std::string measuredWithText(const MeasuredSetup& setup);
 
 /// A shell command that gives this scenario's result again.
-[[nodiscard]] std::string commandLine(const Scenario& scenario);
+[[nodiscard]] std::string commandLine(const Scenario& scenario, std::string_view command = "inspect");
 
 } // namespace kvatlas

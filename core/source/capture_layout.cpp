@@ -317,6 +317,15 @@ RecordedLayout layoutOf(const Capture& capture, std::optional<Count> requestLeng
     return LayoutMaker(capture).make(requestLength);
 }
 
+MemoryMap mapOf(RecordedLayout layout, Provenance provenance) {
+    MemoryMapBuilder builder(std::move(layout.pool), provenance);
+    for (MappedBuffer& buffer : layout.buffers)
+        builder.addBuffer(std::move(buffer));
+    for (View& view : layout.views)
+        builder.addView(std::move(view));
+    return std::move(builder).build();
+}
+
 Recipe recipeOf(const Capture& capture, const RecordedLayout& layout) {
     Recipe recipe{.pool = layout.pool, .torchAllocatorConfig = ""};
     // For each buffer, the stretches between its slack, by where they begin.

@@ -18,6 +18,9 @@ struct RecordedLayout {
 /// InputError.
 [[nodiscard]] RecordedLayout layoutOf(const Capture& capture, std::optional<Count> requestLength);
 
+/// Throws InputError if the parts do not fit together.
+[[nodiscard]] MemoryMap mapOf(RecordedLayout layout, Provenance provenance);
+
 /// Steps that allocate the same buffers and views again, in the same order.
 [[nodiscard]] Recipe recipeOf(const Capture& capture, const RecordedLayout& layout);
 

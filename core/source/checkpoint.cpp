@@ -1,8 +1,8 @@
 #include "source/checkpoint.h"
 
 #include "base/files.h"
+#include "base/scan.h"
 #include "base/text.h"
-#include "source/scan.h"
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "source/http.h"
 
-#include "source/scan.h"
+#include "base/scan.h"
 
 #include <cstdlib>
 #include <curl/curl.h>
@@ -101,10 +101,11 @@ HttpReply HttpClient::get(std::string url, std::size_t most, bool asksForRange) 
             throw NetworkError(KVATLAS_CURL(curl_easy_strerror)(code));
         HttpReply& reply = download.reply;
         KVATLAS_CURL(curl_easy_getinfo)(m_session->handle.get(), CURLINFO_RESPONSE_CODE, &reply.status);
-        const std::string& target = reply.headers["location"];
-        if (reply.status / 100 != 3 || target.empty())
+        char* target = nullptr;
+        KVATLAS_CURL(curl_easy_getinfo)(m_session->handle.get(), CURLINFO_REDIRECT_URL, &target);
+        if (target == nullptr)
             return std::move(reply);
-        url = target.starts_with('/') ? site + target : target;
+        url = target;
     }
     throw NetworkError("it redirects without end");
 }

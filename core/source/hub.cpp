@@ -1,8 +1,9 @@
 #include "source/hub.h"
 
 #include "base/files.h"
+#include "base/scan.h"
 #include "base/text.h"
-#include "source/scan.h"
+#include "base/text_file.h"
 #include "source/secrets.h"
 
 #include <cstdlib>
@@ -31,15 +32,15 @@ std::filesystem::path hubHome() {
     return withHome(hubSetting({"HF_HOME"}).value_or(cache + "/huggingface"));
 }
 
-std::string firstWordOfFile(const std::filesystem::path& file) {
+std::string trimmedFile(const std::filesystem::path& file) {
     std::error_code ignored;
-    return std::filesystem::is_regular_file(file, ignored) ? std::string(scan::trimmed(readFile(file))) : "";
+    return std::filesystem::is_regular_file(file, ignored) ? std::string(scan::trimmed(readTextFile(file))) : "";
 }
 
 std::string hubToken() {
     const std::optional<std::string> given = hubSetting({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
     const std::string file = hubSetting({"HF_TOKEN_PATH"}).value_or(hubHome() / "token");
-    std::string token(scan::trimmed(given ? *given : firstWordOfFile(withHome(file))));
+    std::string token(scan::trimmed(given ? *given : trimmedFile(withHome(file))));
     if (token.find_first_of(scan::blanks) != scan::nowhere)
         throw InputError(fmt::format("{} holds more than one word", given ? "HF_TOKEN" : file));
     return token;
@@ -90,7 +91,7 @@ std::optional<std::filesystem::path> cachedFolder(const HubModel& model) {
     const std::filesystem::path repository =
         withHome(hubSetting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(hubHome() / "hub")) /
         fmt::format("models--{}", scan::replaced(model.id, "/", "--"));
-    const std::string commit = firstWordOfFile(repository / "refs" / model.revision);
+    const std::string commit = trimmedFile(repository / "refs" / model.revision);
     const std::filesystem::path folder = repository / "snapshots" / (commit.empty() ? model.revision : commit);
     std::error_code ignored;
     return std::filesystem::exists(folder / "config.json", ignored) ? std::optional(folder) : std::nullopt;

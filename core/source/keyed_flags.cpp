@@ -1,9 +1,9 @@
 #include "source/keyed_flags.h"
 
+#include "base/scan.h"
 #include "engine/profile.h"
 #include "engine/serve_line.h"
 #include "source/options.h"
-#include "source/scan.h"
 #include "source/yaml_file.h"
 
 #include <fmt/core.h>

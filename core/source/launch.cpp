@@ -1,7 +1,8 @@
 #include "source/launch.h"
 
-#include "base/files.h"
+#include "base/scan.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "engine/planner.h"
 #include "engine/profile.h"
 #include "source/arguments.h"
@@ -10,7 +11,6 @@
 #include "source/model_source.h"
 #include "source/options.h"
 #include "source/placeholders.h"
-#include "source/scan.h"
 #include "source/shell_words.h"
 
 #include <cstdlib>
@@ -49,7 +49,7 @@ std::string readLaunchFile(const std::string& path, const Launch& launch, const 
                                      "copy it there, or write its flags in the command",
                                      path));
     }
-    return readFile(places.front());
+    return readTextFile(places.front());
 }
 
 void takeEngineOfImage(const std::string& image, Scenario& scenario) {

@@ -1,8 +1,8 @@
 #include "source/launch_finder.h"
 
+#include "base/scan.h"
 #include "engine/planner.h"
 #include "source/manifest.h"
-#include "source/scan.h"
 #include "source/shell_script.h"
 
 #include <cstdlib>

@@ -1,5 +1,6 @@
 #include "source/log.h"
 
+#include "base/scan.h"
 #include "engine/profile.h"
 #include "engine/serve_options.h"
 #include "source/arguments.h"
@@ -8,7 +9,7 @@
 #include "source/log_settings.h"
 #include "source/model_source.h"
 #include "source/placeholders.h"
-#include "source/scan.h"
+#include "source/secrets.h"
 
 #include <fmt/core.h>
 #include <tuple>
@@ -35,7 +36,8 @@ void takeCommandBeside(LoggedLaunch& launch, std::string_view text, const std::s
 } catch (const InputError& error) {
     launch.scenario.environment.clear();
     if (!launch.statesFlags)
-        launch.scenario.addRemark(fmt::format("A command in the log is not read: {:.300}.", error.what()));
+        launch.scenario.addRemark(
+            fmt::format("A command in the log is not read: {:.300}.", withoutSecrets(error.what())));
 }
 
 } // namespace

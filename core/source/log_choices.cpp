@@ -1,3 +1,4 @@
+#include "base/scan.h"
 #include "base/text.h"
 #include "engine/accelerator.h"
 #include "engine/kernels.h"
@@ -7,7 +8,6 @@
 #include "source/arguments.h"
 #include "source/log_figures.h"
 #include "source/log_settings.h"
-#include "source/scan.h"
 
 #include <fmt/core.h>
 #include <set>

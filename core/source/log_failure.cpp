@@ -1,7 +1,7 @@
 #include "source/log_failure.h"
 
+#include "base/scan.h"
 #include "source/log_figures.h"
-#include "source/scan.h"
 #include "source/secrets.h"
 
 #include <cmath>

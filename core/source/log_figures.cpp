@@ -1,9 +1,9 @@
 #include "source/log_figures.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "source/log_failure.h"
 #include "source/python_repr.h"
-#include "source/scan.h"
 
 #include <bit>
 #include <cmath>

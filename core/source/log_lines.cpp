@@ -1,6 +1,6 @@
 #include "source/log_lines.h"
 
-#include "source/scan.h"
+#include "base/scan.h"
 
 #include <array>
 #include <bitset>

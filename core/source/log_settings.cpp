@@ -1,12 +1,12 @@
 #include "source/log_settings.h"
 
+#include "base/scan.h"
 #include "engine/profile.h"
 #include "engine/serve_options.h"
 #include "source/keyed_flags.h"
 #include "source/launch.h"
 #include "source/log_figures.h"
 #include "source/python_repr.h"
-#include "source/scan.h"
 #include "source/secrets.h"
 #include "source/yaml_file.h"
 

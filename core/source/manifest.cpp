@@ -1,6 +1,6 @@
 #include "source/manifest.h"
 
-#include "source/scan.h"
+#include "base/scan.h"
 #include "source/shell_script.h"
 #include "source/shell_words.h"
 #include "source/yaml_file.h"

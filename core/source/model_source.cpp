@@ -1,13 +1,14 @@
 #include "source/model_source.h"
 
 #include "base/files.h"
+#include "base/scan.h"
+#include "base/text_file.h"
 #include "engine/serve_line.h"
 #include "model/user_families.h"
 #include "source/checkpoint.h"
 #include "source/hub.h"
 #include "source/placeholders.h"
 #include "source/samples.h"
-#include "source/scan.h"
 #include "source/secrets.h"
 #include "source/source_file.h"
 
@@ -132,6 +133,7 @@ void loadModel(Scenario& scenario, const std::string& name, const std::string& r
                                      "the model in its place",
                                      open));
     } else if (const auto model = hubModelOf(name, revision.empty() ? revisionIn(scenario.flags) : revision)) {
+        scenario.source = withoutSecrets(name); // The address of a page may end in ?token=.
         if (const std::optional<std::filesystem::path> folder = cachedFolder(*model))
             takeFile(*folder / "config.json");
         else

@@ -1,7 +1,10 @@
 #include "source/options.h"
 
+#include "source/shell_words.h"
+
 #include <algorithm>
 #include <fmt/core.h>
+#include <iterator>
 
 namespace kvatlas {
 
@@ -30,6 +33,13 @@ std::optional<std::string> takeOption(std::vector<std::string>& words, std::stri
     if (values.empty())
         return std::nullopt;
     return std::move(values.back());
+}
+
+std::vector<std::string> takeFlagsOption(std::vector<std::string>& words, std::string_view name) {
+    std::vector<std::string> flags;
+    for (const std::string& text : takeOptions(words, name, OptionValue::Anything))
+        std::ranges::move(splitWords(text), std::back_inserter(flags));
+    return flags;
 }
 
 bool takeSwitch(std::vector<std::string>& words, std::string_view name) {

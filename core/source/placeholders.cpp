@@ -1,9 +1,9 @@
 #include "source/placeholders.h"
 
+#include "base/scan.h"
 #include "engine/profile.h"
 #include "engine/serve_line.h"
 #include "engine/serve_options.h"
-#include "source/scan.h"
 
 #include <fmt/core.h>
 

@@ -1,8 +1,8 @@
 #include "source/python_repr.h"
 
 #include "base/errors.h"
+#include "base/scan.h"
 #include "base/text.h"
-#include "source/scan.h"
 #include "source/yaml_file.h"
 
 #include <nlohmann/json.hpp>

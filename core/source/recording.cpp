@@ -1,13 +1,12 @@
 #include "source/recording.h"
 
-#include "engine/accelerator.h"
 #include "engine/profile.h"
 #include "model/user_families.h"
 #include "source/capture_layout.h"
+#include "source/device_names.h"
 #include "source/json_fields.h"
 
 #include <algorithm>
-#include <cctype>
 #include <fmt/core.h>
 #include <map>
 #include <nlohmann/json.hpp>
@@ -26,27 +25,6 @@ ModelConfig absentModel(std::string origin) {
 
 bool isOneCapture(const nlohmann::json& document) {
     return document.is_object() && document.contains("format") && document["format"] == captureFormatName;
-}
-
-/// Of the cards whose model number the driver's name has, the nearest in memory.
-std::string cardOfDevice(std::string device, std::optional<Bytes> memory) {
-    std::ranges::transform(device, device.begin(), [](unsigned char letter) {
-        return static_cast<char>(std::isalnum(letter) != 0 ? std::tolower(letter) : ' ');
-    });
-    const std::string words = fmt::format(" {} ", device);
-    const auto distance = [&](const Accelerator& card) {
-        return memory ? card.memory.beyond(*memory) + memory->beyond(card.memory) : Bytes();
-    };
-    const Accelerator* best = nullptr;
-    for (const Accelerator& card : accelerators()) {
-        const std::size_t begin = card.name.rfind('-', card.name.find_first_of("0123456789")) + 1;
-        const std::string number = card.name.substr(begin, card.name.find('-', begin) - begin);
-        // Ascend's driver writes Ascend910B3.
-        const std::string sought = card.platform == Platform::Ascend ? number : fmt::format(" {} ", number);
-        if (words.find(sought) != std::string::npos && (best == nullptr || distance(card) < distance(*best)))
-            best = &card;
-    }
-    return best == nullptr ? "" : best->name;
 }
 
 std::string knownEngineName(const std::string& name) try {

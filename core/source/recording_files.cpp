@@ -1,7 +1,9 @@
 #include "source/recording_files.h"
 
 #include "base/files.h"
+#include "base/scan.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "source/pickle.h"
 #include "source/recording.h"
 #include "source/source_file.h"
@@ -13,8 +15,8 @@ namespace kvatlas {
 namespace {
 
 bool looksLikeList(std::string_view text) {
-    const std::size_t open = text.find_first_not_of(" \t\r\n");
-    return open != std::string_view::npos && text[open] == '[' && looksLikeJson(text.substr(open + 1));
+    text = scan::trimmed(text);
+    return text.starts_with('[') && looksLikeJson(text.substr(1));
 }
 
 /// `LLM.collective_rpc` returns a bare list of what a server wraps in "results".
@@ -61,7 +63,7 @@ std::optional<Scenario> recordingInFolder(const std::filesystem::path& folder) {
     std::vector<ModelConfig> files;
     Bytes total;
     for (const fs::path& path : paths) {
-        const std::string text = decodedText(readFile(path), path.string());
+        const std::string text = readTextFile(path);
         total += Bytes(text.size());
         if (total > maxInputSize) {
             throw InputError(fmt::format("{}: its captures pass the limit of {} in all; open one rank's file",

@@ -1,6 +1,7 @@
 #include "source/secrets.h"
 
-#include "source/scan.h"
+#include "base/scan.h"
+#include <algorithm>
 
 namespace kvatlas {
 namespace {
@@ -12,6 +13,14 @@ bool isKeyLetter(char letter) {
 bool looksLikeToken(std::string_view word) {
     return word.size() >= 20 &&
            (word.starts_with("sk-") || (word.starts_with("hf_") && word.find_first_of("_-.", 3) == scan::nowhere));
+}
+
+/// As MAX_TOKEN and num_experts_per_token do.
+bool countsTokens(std::string name) {
+    std::ranges::replace_if(name, [](char letter) { return letter == '-' || letter == '.'; }, '_');
+    return std::ranges::any_of(scan::split(name, '_'), [](std::string_view part) {
+        return scan::isAmong(part, {"max", "num", "per", "batch", "batched"});
+    });
 }
 
 /// The length of the quoted text, list or bare word that `rest` begins with.
@@ -58,9 +67,9 @@ void hideValue(std::string_view& rest, std::string& result) {
 bool namesSecret(std::string_view name) {
     const std::string plain = scan::lowered(name);
     const std::string_view last = std::string_view(plain).substr(plain.find_last_of("_-.") + 1);
+    const bool isToken = last.ends_with("token") && !countsTokens(plain);
     return scan::holds(plain, "secret") || scan::holds(plain, "passw") || scan::holds(plain, "credential") ||
-           scan::holds(plain, "access_key") || last.ends_with("token") || name.ends_with("Key") ||
-           (last == "pwd" && name != "PWD") ||
+           scan::holds(plain, "access_key") || isToken || name.ends_with("Key") || (last == "pwd" && name != "PWD") ||
            scan::isAmong(last,
                          {"key", "keys", "apikey", "accesskey", "auth", "authorization", "pass", "sig", "signature"});
 }

@@ -9,7 +9,7 @@ namespace kvatlas {
 
 inline constexpr std::string_view hiddenSecret = "hidden";
 
-/// Whether a variable, flag or key of this name holds one: HF_TOKEN, --api-key, redis_password; not max_tokens.
+/// Whether a variable, flag or key of this name holds one: HF_TOKEN, --api-key, redis_password; not MAX_TOKEN.
 [[nodiscard]] bool namesSecret(std::string_view name);
 
 /// Hides the values of such names, a URL's user and password, and Hub and bearer tokens. JSON stays JSON.

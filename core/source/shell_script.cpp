@@ -1,7 +1,7 @@
 #include "source/shell_script.h"
 
+#include "base/scan.h"
 #include "base/text.h"
-#include "source/scan.h"
 #include "source/secrets.h"
 #include "source/shell_words.h"
 
@@ -49,6 +49,12 @@ std::size_t bracketedLength(std::string_view text, char open, char close) {
     return 0;
 }
 
+/// Empty unless the word is `NAME=value`.
+std::string_view assignedName(std::string_view word) {
+    const std::string_view name = scan::leading(word, scan::isNameLetter);
+    return word.substr(name.size()).starts_with('=') ? name : std::string_view();
+}
+
 bool isPreamble(std::string_view word) {
     return scan::isAmong(word, {"export", "local", "declare", "readonly", "env", "-x", "-r", "-a", "%", "then", "else",
                                 "do", "{"}) ||
@@ -58,8 +64,8 @@ bool isPreamble(std::string_view word) {
 } // namespace
 
 std::optional<std::pair<std::string, std::string>> splitAssignment(std::string_view word) {
-    const std::string_view name = scan::leading(word, scan::isNameLetter);
-    if (name.empty() || !word.substr(name.size()).starts_with('='))
+    const std::string_view name = assignedName(word);
+    if (name.empty())
         return std::nullopt;
     return std::pair(std::string(name), std::string(word.substr(name.size() + 1)));
 }
@@ -127,6 +133,8 @@ bool ShellScript::readPiece() {
 /// Of what stands for itself although a shell would take it apart: <a placeholder>, {{ a template }}, bare JSON,
 /// `a command`, and the apostrophe of prose.
 std::size_t ShellScript::literalLength() const {
+    if (std::string_view("{`'<").find(m_rest.front()) == scan::nowhere)
+        return 0;
     const std::string_view line = scan::firstLine(m_rest.substr(0, maxBracketed));
     if (line.starts_with("{{") || line.starts_with("{\""))
         return bracketedLength(m_rest, '{', '}');
@@ -270,8 +278,8 @@ void ShellScript::readExpansion(bool isQuoted) {
         return;
     }
     m_rest.remove_prefix(length);
-    const bool isAssigned = m_word && !m_hasProgram && splitAssignment(*m_word);
-    if (isQuoted || isAssigned || value->find_first_of(scan::blanks) == scan::nowhere) {
+    if (isQuoted || value->find_first_of(scan::blanks) == scan::nowhere ||
+        (m_word && !m_hasProgram && !assignedName(*m_word).empty())) {
         addWords(value->empty() && !isQuoted ? std::vector<std::string>() : std::vector{*value});
         return;
     }

@@ -1,18 +1,15 @@
 #include "source/shell_words.h"
 
 #include "base/errors.h"
-#include "source/scan.h"
+#include "base/scan.h"
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <fmt/core.h>
 #include <utility>
 
 namespace kvatlas {
 namespace {
-
-constexpr std::string_view spaces = " \t\r\n";
 
 struct Replacement {
     std::string_view typeset;
@@ -66,12 +63,13 @@ std::vector<std::string> splitWords(std::string_view text) {
         } else if (first == '\\') {
             // Between words it is a continuation, even once a one-line field has turned its newline into a space.
             const char next = rest.size() > 1 ? rest[1] : '\n';
-            const bool continues = next == '\n' || next == '\r' || (!inWord && spaces.find(next) != spaces.npos);
+            const bool continues =
+                next == '\n' || next == '\r' || (!inWord && scan::blanks.find(next) != scan::nowhere);
             if (!continues)
                 word() += next;
             rest.remove_prefix(std::min<std::size_t>(2, rest.size()));
         } else {
-            if (spaces.find(first) == spaces.npos)
+            if (scan::blanks.find(first) == scan::nowhere)
                 word() += first;
             else
                 inWord = false;
@@ -82,9 +80,8 @@ std::vector<std::string> splitWords(std::string_view text) {
 }
 
 std::string quoteWord(std::string_view word) {
-    const auto isPlain = [](unsigned char letter) {
-        return (letter < 128 && std::isalnum(letter) != 0) ||
-               std::string_view("-_./:=,@%+").find(static_cast<char>(letter)) != std::string_view::npos;
+    const auto isPlain = [](char letter) {
+        return scan::isNameLetter(letter) || std::string_view("-./:=,@%+").find(letter) != scan::nowhere;
     };
     if (!word.empty() && std::ranges::all_of(word, isPlain))
         return std::string(word);

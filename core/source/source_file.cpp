@@ -1,14 +1,12 @@
 #include "source/source_file.h"
 
 #include "base/files.h"
-#include "base/text.h"
-#include "source/scan.h"
+#include "base/scan.h"
+#include "base/text_file.h"
 
+#include <algorithm>
 #include <array>
-#include <cstdio>
-#include <cstring>
 #include <fmt/core.h>
-#include <iconv.h>
 #include <nlohmann/json.hpp>
 
 namespace kvatlas {
@@ -44,17 +42,6 @@ constexpr std::array signatures = {
     Signature{2, "\n\x05<unk>", "a SentencePiece tokenizer", openTheConfig},
 };
 
-/// Nothing unless it has that byte-order mark, or begins with ASCII in that order.
-const char* utf16Order(std::string_view bytes) {
-    const auto isWide = [&](std::size_t low) {
-        return bytes.size() >= 4 && bytes[low] != 0 && bytes[low + 2] != 0 && bytes[1 - low] == 0 &&
-               bytes[3 - low] == 0;
-    };
-    if (bytes.starts_with("\xFF\xFE") || isWide(0))
-        return "UTF-16LE";
-    return bytes.starts_with("\xFE\xFF") || isWide(1) ? "UTF-16BE" : nullptr;
-}
-
 void refuseBinary(std::string_view head, const std::string& origin) {
     for (const Signature& signature : signatures) {
         if (scan::from(head, signature.offset).starts_with(signature.bytes))
@@ -62,59 +49,19 @@ void refuseBinary(std::string_view head, const std::string& origin) {
     }
     // A log that was cut while it was written has some zeros too.
     const bool isPickle = head.starts_with('\x80');
-    if (!isPickle && utf16Order(head) == nullptr && scan::holds(head, "\0"sv) && !scan::holds(head, "INFO "))
-        throw InputError(fmt::format("{} is binary, and no PyTorch memory snapshot; {}", origin, openTheConfig));
+    if (!isPickle && !declaresUtf16(head) && scan::holds(head, "\0"sv) && !scan::holds(head, "INFO "))
+        throw InputError(fmt::format("{} is binary and no PyTorch memory snapshot, or UTF-16 without a byte-order "
+                                     "mark; save text as UTF-8, or {}",
+                                     origin, openTheConfig));
 }
 
 } // namespace
 
 std::string readSourceFile(const std::filesystem::path& path, const std::string& origin) {
-    const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(path == "-" ? nullptr : std::fopen(path.c_str(), "rb"),
-                                                                 std::fclose);
-    std::FILE* file = path == "-" ? stdin : opened.get();
-    std::string content;
-    const auto readPiece = [&] {
-        const std::size_t had = content.size();
-        content.resize(had + headSize);
-        content.resize(had + (file != nullptr ? std::fread(content.data() + had, 1, headSize, file) : 0));
-        if (file == nullptr || std::ferror(file) != 0)
-            throw InputError(fmt::format("cannot read {}: {}", origin, std::strerror(errno)));
-    };
-    readPiece();
-    refuseBinary(content, origin);
-    std::error_code isStream;
-    const std::uintmax_t known = std::filesystem::file_size(path == "-" ? "/dev/stdin" : path, isStream);
-    const Bytes size(isStream ? 0 : known);
-    const bool isJson = looksLikeJson(content) && !looksLikeJsonLines(content);
-    const Bytes limit = isJson ? maxInputSize : isStream ? maxPipedSize : maxSourceSize;
-    if (size <= limit && content.size() == headSize)
-        content.reserve(size.count() + headSize);
-    while (std::max(size, Bytes(content.size())) <= limit && std::feof(file) == 0)
-        readPiece();
-    if (std::max(size, Bytes(content.size())) > limit)
-        throw InputError(fmt::format("{}: larger than the limit of {}{}", origin, toText(limit),
-                                     limit == maxPipedSize ? " for a pipe; save it to a file first" : ""));
-    return content;
-}
-
-std::string decodedText(std::string bytes, const std::string& origin) {
-    if (const char* order = utf16Order(bytes)) {
-        std::string text(bytes.size() / 2 * 3, '\0');
-        char* from = bytes.data();
-        char* to = text.data();
-        std::size_t unread = bytes.size() / 2 * 2;
-        std::size_t room = text.size();
-        iconv_t converter = iconv_open("UTF-8", order);
-        if (reinterpret_cast<std::intptr_t>(converter) != -1) {
-            iconv(converter, &from, &unread, &to, &room);
-            iconv_close(converter);
-        }
-        if (unread > 0)
-            throw InputError(fmt::format("{} is binary, or UTF-16 that cannot be read; save it as UTF-8", origin));
-        text.resize(text.size() - room);
-        bytes = std::move(text);
-    }
-    return std::move(bytes.erase(0, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+    return readFile(path, [&](std::string_view head) {
+        refuseBinary(head, origin);
+        return looksLikeJson(head) && !looksLikeJsonLines(head) ? maxInputSize : maxSourceSize;
+    });
 }
 
 bool looksLikeJson(std::string_view text) {
@@ -130,16 +77,6 @@ bool looksLikeJsonLines(std::string_view text) {
     text = scan::trimmed(text.substr(0, headSize));
     return text.starts_with('{') && scan::trimmed(scan::firstLine(text)).ends_with('}') &&
            scan::after(text, "\n").starts_with('{');
-}
-
-void refuseStandIns(std::string_view text, const std::string& origin) {
-    const std::string start = scan::lowered(scan::trimmed(text.substr(0, headSize)));
-    if (start.starts_with("version https://git-lfs"))
-        throw InputError(fmt::format("{} is a Git LFS pointer, not the file itself; run `git lfs pull`", origin));
-    if (start.starts_with("<svg") || start.starts_with("<?xml"))
-        throw InputError(fmt::format("{} is SVG or XML; of a report only the saved .json reopens", origin));
-    if (start.starts_with("<!") || start.starts_with("<html") || start.starts_with("<head"))
-        throw InputError(fmt::format("{} is a web page, not the file that it shows; download the raw file", origin));
 }
 
 void refuseOtherLaunches(std::string_view text, const std::string& origin) {

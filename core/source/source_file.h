@@ -6,28 +6,20 @@
 #include <filesystem>
 #include <string>
 
-// From a file's bytes to text, naming the files that people pick by mistake. Everything here throws InputError.
+// Reads a source, and names the files that people pick by mistake. Everything here throws InputError.
 namespace kvatlas {
 
 /// For logs and snapshots. JSON has a lower limit, maxInputSize.
 inline constexpr Bytes maxSourceSize = GiB * 2;
-/// A pipe tells its size only once it has been read, and one that never ends must not fill the memory.
-inline constexpr Bytes maxPipedSize = MiB * 256;
 
 /// "-" is standard input. Weights, archives and the like are refused by their first bytes, without being read.
 [[nodiscard]] std::string readSourceFile(const std::filesystem::path& path, const std::string& origin);
-
-/// In UTF-8 and without a byte-order mark, as PowerShell saves in UTF-16.
-[[nodiscard]] std::string decodedText(std::string bytes, const std::string& origin);
 
 /// Whether it begins as a JSON object does, perhaps after comments or a Markdown fence.
 [[nodiscard]] bool looksLikeJson(std::string_view text);
 
 /// Whether it has an object on each line, as Docker and log collectors keep a log.
 [[nodiscard]] bool looksLikeJsonLines(std::string_view text);
-
-/// Refuses a web page or a Git LFS pointer.
-void refuseStandIns(std::string_view text, const std::string& origin);
 
 /// Refuses a text that starts another server, or vLLM in a form that is not read.
 void refuseOtherLaunches(std::string_view text, const std::string& origin);

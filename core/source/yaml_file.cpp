@@ -1,10 +1,12 @@
 #include "source/yaml_file.h"
 
+#include "base/scan.h"
 #include "base/text.h"
-#include "source/scan.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
+#include <utility>
 #include <yaml-cpp/depthguard.h>
 #include <yaml-cpp/yaml.h>
 
@@ -14,6 +16,7 @@ namespace {
 /// Aliases let a small file stand for a vast one, or for one without end.
 constexpr Count maxYamlValues = 200'000;
 constexpr int maxYamlDepth = 64;
+constexpr Count maxYamlDocuments = 10'000;
 
 nlohmann::json plainScalar(const YAML::Node& node) {
     const std::string& text = node.Scalar();
@@ -53,28 +56,36 @@ nlohmann::json yamlValue(const YAML::Node& node, int depth, Count& budget) {
 
 } // namespace
 
-nlohmann::json parseYaml(std::string_view text, const std::string& origin) try {
+nlohmann::json parseYaml(std::string_view text, const std::string& origin) {
     nlohmann::json documents = nlohmann::json::array();
     Count budget = maxYamlValues;
     // The library's own loop over documents never ends on some broken files, so they are parted here.
     std::string document;
+    std::ptrdiff_t firstLine = 1;
     const auto endDocument = [&] {
-        if (const YAML::Node node = YAML::Load(document); !node.IsNull())
-            documents.push_back(yamlValue(node, 0, budget));
-        document.assign(static_cast<std::size_t>(std::ranges::count(document, '\n')), '\n');
+        try {
+            if (const YAML::Node node = YAML::Load(document); !node.IsNull())
+                documents.push_back(yamlValue(node, 0, budget));
+        } catch (const YAML::DeepRecursion&) {
+            throw InputError(fmt::format("{} nests deeper than the limit of {}", origin, maxYamlDepth));
+        } catch (const YAML::Exception& error) {
+            throw InputError(
+                fmt::format("{} is not valid YAML: line {}: {:.100}", origin, firstLine + error.mark.line, error.msg));
+        }
+        firstLine += std::ranges::count(std::exchange(document, {}), '\n');
     };
+    Count breaks = 0;
     for (const std::string_view line : scan::split(text, '\n')) {
         const bool isBreak = line.starts_with("---") && scan::trimmed(line.substr(0, 4)) == "---";
-        if (isBreak && documents.size() < 1000 && !scan::trimmed(document).empty())
+        if (isBreak && ++breaks > maxYamlDocuments)
+            throw InputError(
+                fmt::format("{} has more than the limit of {} documents", origin, grouped(maxYamlDocuments)));
+        if (isBreak)
             endDocument();
         document.append(isBreak ? "" : line).append("\n");
     }
     endDocument();
     return documents;
-} catch (const YAML::DeepRecursion&) {
-    throw InputError(fmt::format("{} nests deeper than the limit of {}", origin, maxYamlDepth));
-} catch (const YAML::Exception& error) {
-    throw InputError(fmt::format("{} is not valid YAML: line {}: {:.100}", origin, error.mark.line + 1, error.msg));
 }
 
 std::string wordOf(const nlohmann::json& value) {

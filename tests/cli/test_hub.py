@@ -134,6 +134,11 @@ class Hub(ProgramTest):
         self.assertEqual([headers["Authorization"] for _, headers in store.requests], [None])
         self.assertNotIn(TOKEN, json.dumps(result))
 
+    def test_a_redirect_may_be_relative(self):
+        self.hub.replies[MAIN + "model.safetensors"] = (307, {"Location": "moved"}, b"")
+        self.hub.replies[MAIN + "moved"] = safetensors(1000)
+        self.assertEqual(inspect("acme/llama", env=self.env)["scenario"]["checkpoint_bytes"], 1000)
+
     def test_a_proxy_is_used(self):
         proxy = self.serve()
         proxy.replies[self.hub.url + MAIN + "config.json"] = CONFIG

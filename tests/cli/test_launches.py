@@ -55,6 +55,16 @@ class Launches(ProgramTest):
             (self.folder / "start").write_bytes(text.replace("\n", newline).encode(encoding))
             self.assertEqual(layout(inspect("start", **self.here)), expected)
 
+    def test_a_file_that_a_command_names_may_be_from_windows_too(self):
+        for encoding in ("utf-8", "utf-16-le", "utf-16-be"):
+            (self.folder / "serve.yaml").write_bytes("\ufefftensor-parallel-size: 2\r\n".encode(encoding))
+            result = inspect("--command", "vllm serve acme/llama --config serve.yaml", **self.here)
+            self.assertEqual(result["plan"]["tensor_parallel"], 2)
+
+    def test_a_token_in_a_pages_address_is_not_saved(self):
+        result = inspect("https://huggingface.co/acme/llama?token=SECRET", **self.here)
+        self.assertNotIn("SECRET", json.dumps(result))
+
     def test_words_beside_a_command_complete_and_overrule_it(self):
         command = "vllm serve /elsewhere/llama -tp $TP --max-model-len 4096 --kv-cache-memory-bytes 4G"
         result = inspect("--command", command, "--model", LLAMA, *CLEAN[:4])
@@ -99,6 +109,7 @@ class Launches(ProgramTest):
             (b"PK\3\4\0\0", "zip"),
             (gzip.compress(b"INFO"), "gzip"),
             (b"\1\2\0\0\0\0\3", "binary"),
+            ('{"model_type": "llama"}'.encode("utf-16-le"), "UTF-16 without a byte-order mark"),
             (b" \n", "empty"),
         ]:
             for name in ("file", "local/config.json"):

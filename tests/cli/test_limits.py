@@ -51,6 +51,11 @@ class Limits(ProgramTest):
         self.assert_refused("model: ./model\ntensor-parallel-size: 2\na0: &a0 x\n" + doubling, "200000 values")
         self.assert_refused("A=xx\n" + "A=$A$A\n" * 60 + "vllm serve ./model $A", "4 MiB")
 
+    def test_many_documents_words_and_variables(self):
+        self.assert_refused("args:\n- vllm\n" + "---\n#\n" * 100_000, "10,000 documents")
+        self.assert_refused("vllm serve ./model " + "a " * 100_000, "belongs to no flag")
+        self.assert_refused("B=xxxxxxxx\nA=" + "$B" * 200_000 + "\nvllm serve", "names no model")
+
     def test_layers_and_dimensions(self):
         for key, value in [("num_hidden_layers", 1025), ("num_hidden_layers", 10**30), ("head_dim", 2**24 + 1)]:
             self.assert_refused(json.dumps(LLAMA | {key: value}), key)

@@ -144,6 +144,21 @@ private slots:
         QVERIFY(verdict.assumptions.find("estimated") != std::string::npos);
     }
 
+    void aCardWithALongerNameIsAStandIn() {
+        Result result = inspect(scenarioOf("Llama-3.1-8B", ""));
+        const auto standsIn = [&](const char* device, const char* planned) {
+            result.plan.accelerator = planned;
+            result.allocation.emplace().device.name = device;
+            return isStandIn(result);
+        };
+        QVERIFY(standsIn("NVIDIA H200", "h20"));
+        QVERIFY(standsIn("NVIDIA A100-SXM4-80GB", "a10"));
+        QVERIFY(standsIn("NVIDIA GeForce RTX 3090", "rtx-4090"));
+        QVERIFY(!standsIn("NVIDIA H100 80GB HBM3", "h100"));
+        QVERIFY(!standsIn("NVIDIA A100-SXM4-40GB", "a100-40gb"));
+        QVERIFY(!standsIn("NVIDIA GeForce RTX 4090", "rtx-4090"));
+    }
+
     void theVerdictNamesTheLimitingRank() {
         // 16 layers of 4 heads make 512 KiB a block, so the first stage's extra 2 GiB go unused.
         const Result result =

@@ -49,9 +49,7 @@ std::string toText(ParallelSplit split) {
 }
 
 std::string commandLine(const Advice& advice) {
-    constexpr std::string_view inspecting = "kvatlas inspect";
-    std::string command = commandLine(advice.result->scenario);
-    command.replace(command.find(inspecting), inspecting.size(), "kvatlas advise");
+    const std::string command = commandLine(advice.result->scenario, "advise");
     return advice.targetRequests ? fmt::format("{} --target-requests {}", command, *advice.targetRequests) : command;
 }
 

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/bytes.h"
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+// A driver's name for a device, such as "NVIDIA A100-SXM4-40GB", and ours for a card, such as "a100-40gb".
+namespace kvatlas {
+
+/// The two differ in case and spacing, so the model number decides.
+[[nodiscard]] bool isDeviceOfCard(std::string_view device, std::string_view card);
+
+/// Of the cards that it may be, the nearest in memory. Empty if there is none.
+[[nodiscard]] std::string cardOfDevice(std::string_view device, std::optional<Bytes> memory);
+
+} // namespace kvatlas
