@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 PROGRAM = os.environ["KVATLAS"]
+ROOT = Path(__file__).parents[2]
 HAS_GUI = Path(PROGRAM).with_name("kvatlas-gui").exists()
 HAS_SANITIZER = b"__asan_init" in Path(PROGRAM).read_bytes()
 
@@ -27,6 +28,10 @@ def inspect(*words: object, **options: Any) -> Any:
     done = run("inspect", *words, "--format", "json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
+
+
+def rules(result: Any, severity: str | None = None) -> set[str]:
+    return {finding["rule"] for finding in result["findings"] if severity in (None, finding["severity"])}
 
 
 class ProgramTest(unittest.TestCase):

@@ -3,19 +3,15 @@
 import copy
 import json
 import shlex
-import shutil
-import tempfile
 import unittest
-from pathlib import Path
 
-from program import inspect, run
+from program import ROOT, ProgramTest, inspect, run
 
 try:
     import jsonschema
 except ImportError:
     jsonschema = None
 
-ROOT = Path(__file__).parents[2]
 FIXTURES = sorted((ROOT / "tests/captures").glob("vllm-*.json"))
 PROPOSED = json.loads((ROOT / "samples/recordings/proposed.json").read_text())
 
@@ -32,20 +28,13 @@ def without(capture, *keys):
     return {key: value for key, value in capture.items() if key not in keys}
 
 
-class WithFolder(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-
+class WithFolder(ProgramTest):
     def write(self, value, name="given.json"):
         (self.folder / name).write_text(json.dumps(value))
         return self.folder / name
 
     def assert_refused(self, value, *named):
-        done = run("inspect", self.write(value))
-        self.assertEqual((done.returncode, done.stdout), (2, ""), done.stderr)
-        for word in named:
-            self.assertIn(word, done.stderr)
+        self.assert_fails(run("inspect", self.write(value)), 2, *named)
 
 
 class Captures(WithFolder):

@@ -5,11 +5,9 @@ import random
 import shlex
 import sys
 import unittest
-from pathlib import Path
 
-from program import ProgramTest, inspect, run
+from program import ROOT, ProgramTest, inspect, run
 
-ROOT = Path(__file__).parents[2]
 sys.path.append(str(ROOT / "tests/goldens"))
 
 from cases import read_lines, write_models  # noqa: E402

@@ -8,9 +8,8 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from program import HAS_GUI, PROGRAM, ProgramTest, run
+from program import HAS_GUI, PROGRAM, ROOT, ProgramTest, run
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These need a server, a cluster, the network, a GPU or a display.
 NEEDS_MORE = re.compile(r"\b(docker|kubectl|curl|ssh|vllm serve \S+$|cuda|kvatlas open)\b|# needs ")

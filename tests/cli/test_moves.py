@@ -8,7 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from program import PROGRAM, run
+from program import PROGRAM, rules, run
 
 NIXL = ["--kv-transfer-config", json.dumps({"kv_connector": "NixlConnector", "kv_role": "kv_both"})]
 # Llama 3.1 8B: 32 layers of 8 heads of 128 in bf16. A request is 4 blocks of 16 tokens, and 8 MiB.
@@ -21,10 +21,6 @@ def transfer(*words, **options):
     done = run("transfer", *words, "--format", "json", **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
-
-
-def rules(result):
-    return {finding["rule"] for finding in result["findings"]}
 
 
 class Moves(unittest.TestCase):

@@ -4,15 +4,12 @@ import json
 import os
 import pickle
 import random
-import shutil
-import tempfile
 import unittest
 from pathlib import Path
 
-from program import inspect, run
+from program import ROOT, ProgramTest, inspect, rules, run
 from snapshots import MIB, block, segment, snapshot, stack
 
-ROOT = Path(__file__).parents[2]
 REFERENCE = Path(os.environ.get("KVATLAS_SHARED_DIR", ROOT.parent / "shared")) / "reference/torch"
 SAMPLE = ROOT / "samples/recordings/snapshot.pickle"
 # The plan whose 12 tensors the real snapshots allocate: 3,402 blocks of 278,528 bytes in each.
@@ -22,25 +19,14 @@ KV = stack("_allocate_kv_cache_tensors", "initialize_kv_cache")
 BASE = 0x7F0000000000
 
 
-def rules(result):
-    return {finding["rule"] for finding in result["findings"]}
-
-
-class Snapshots(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(tempfile.mkdtemp())
-        self.addCleanup(shutil.rmtree, self.folder)
-
+class Snapshots(ProgramTest):
     def write(self, value, protocol=4):
         path = self.folder / "dump"
         path.write_bytes(value if isinstance(value, bytes) else pickle.dumps(value, protocol))
         return path
 
     def assert_refused(self, value, *named):
-        done = run("inspect", self.write(value))
-        self.assertEqual((done.returncode, done.stdout), (2, ""), done.stderr)
-        for word in named:
-            self.assertIn(word, done.stderr)
+        self.assert_fails(run("inspect", self.write(value)), 2, *named)
 
     @unittest.skipUnless(REFERENCE.is_dir(), "needs the reference snapshots")
     def test_real_snapshots_give_what_pytorch_reported(self):

@@ -1,18 +1,13 @@
 #pragma once
 
-#include "base/files.h"
 #include "engine/planner.h"
+#include "support/configs.h"
 
 #include <QString>
 #include <QStringList>
 #include <nlohmann/json.hpp>
 
 namespace kvatlas::test {
-
-inline const nlohmann::json& realConfigs() {
-    static const auto configs = nlohmann::json::parse(readFile(KVATLAS_SOURCE_DIR "/tests/goldens/models.json"));
-    return configs;
-}
 
 inline std::vector<std::string> wordsOf(const QString& line) {
     std::vector<std::string> words;

@@ -23,3 +23,7 @@ def answer(command: str, case: Case, form: str = "json", config: Json | str | No
 
 def ask(command: str, case: Case | str, config: Json | str | None = None) -> Any:
     return json.loads(answer(command, Case.parse(case) if isinstance(case, str) else case, config=config))
+
+
+def warnings(result: Json) -> str:
+    return " ".join(note["text"] for note in result["plan"]["notes"] if note["kind"] == "unmodelled")

@@ -1,16 +1,13 @@
 """The estimated budget, against the engine's own parameters and against published start-up logs."""
 
 import json
-import os
 import shlex
-import subprocess
 import unittest
 
-from asking import answer, ask
+from asking import MODELS, answer, ask
 from cases import HERE, Case, read_lines
 
 GIB = 2**30
-MODELS = json.loads((HERE / "models.json").read_text())
 KINDS = {
     "dense": "Llama-3.1-8B Qwen2.5-7B-Instruct Mistral-7B-v0.1 falcon-40b phi-2 pythia-6.9b chatglm3-6b EXAONE-4.0-32B",
     "tied embeddings": "Llama-3.2-1B Qwen3-0.6B gemma-3-1b-it gpt2-large SmolLM3-3B bloom-7b1 starcoder2-3b",
@@ -24,11 +21,7 @@ KINDS = {
 
 def inspect(line, edits=None):
     case = Case.parse(line)
-    words = [os.environ["KVATLAS"], "inspect", "-", *case.flags, "--format=json"]
-    config = json.dumps(MODELS[case.model] | (edits or {}))
-    done = subprocess.run(words, input=config, env=case.variables, capture_output=True, text=True, timeout=60)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return ask("inspect", case, MODELS[case.model] | (edits or {}))
 
 
 def gibibytes(summary):

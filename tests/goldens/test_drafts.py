@@ -8,6 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from asking import warnings
 from cases import HERE, write_models
 
 HEAD = "drafts/EAGLE3-Llama-8B"
@@ -16,10 +17,6 @@ OFFLINE = {"HF_HUB_OFFLINE": "1"}
 
 def speculation(model, **more):
     return ["--speculative-config", json.dumps({"model": str(model), "num_speculative_tokens": 3} | more)]
-
-
-def warnings(result):
-    return " ".join(note["text"] for note in result["plan"]["notes"] if note["kind"] == "unmodelled")
 
 
 class Drafts(unittest.TestCase):

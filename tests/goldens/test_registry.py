@@ -7,6 +7,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from asking import warnings
 from cases import HERE, Case, read_lines
 
 FAMILIES = HERE / "families"
@@ -32,10 +33,6 @@ def run(config, *flags, families=None):
 
 def inspect(config, *flags, **more):
     return json.loads(run(config, *flags, "--format=json", **more).stdout)
-
-
-def warnings(result):
-    return " ".join(note["text"] for note in result["plan"]["notes"] if note["kind"] == "unmodelled")
 
 
 def started(folder):

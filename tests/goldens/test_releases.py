@@ -8,6 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from asking import warnings
 from cases import HERE, write_models
 
 FOLDER = tempfile.TemporaryDirectory()
@@ -30,10 +31,6 @@ def run(command, line, **variables):
 
 def inspect(line, **variables):
     return json.loads(run("inspect", f"{line} --format json", **variables).stdout)
-
-
-def warnings(result):
-    return [note["text"] for note in result["plan"]["notes"] if note["kind"] == "unmodelled"]
 
 
 class PublishedLogs(unittest.TestCase):
@@ -113,14 +110,14 @@ class Names(unittest.TestCase):
 
     def test_the_bare_name_is_the_newest_and_is_saved_in_full(self):
         result = inspect(self.LINE)
-        self.assertEqual((result["scenario"]["engine"], warnings(result)), ("vllm-0.35.0", []))
+        self.assertEqual((result["scenario"]["engine"], warnings(result)), ("vllm-0.35.0", ""))
 
     def test_any_other_release_has_the_rules_in_force_and_a_warning(self):
         for name, block, buffers in (("0.28.0", 16, 16), ("0.33.1rc1", 16, 1), ("0.34.0", 64, 1), ("1.2.0", 64, 1)):
             with self.subTest(name):
                 result = inspect(f"{self.LINE} --engine vllm-{name}")
                 self.assertEqual((result["summary"]["block_size"], len(result["buffers"])), (block, buffers))
-                self.assertIn(f"vLLM {name} is unverified", warnings(result)[0])
+                self.assertIn(f"vLLM {name} is unverified", warnings(result))
 
     def test_a_development_build_is_unknown(self):
         done = run("inspect", f"{self.LINE} --engine vllm-0.1.dev1+g1a2b3c4")

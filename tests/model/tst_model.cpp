@@ -4,6 +4,7 @@
 #include "model/formula.h"
 #include "model/model_spec.h"
 #include "model/user_families.h"
+#include "support/configs.h"
 #include "support/errors.h"
 #include "support/printing.h"
 
@@ -13,13 +14,9 @@
 using namespace kvatlas;
 using nlohmann::json;
 using test::inputErrorOf;
+using test::realConfigs;
 
 namespace {
-
-const json& realConfigs() {
-    static const json configs = json::parse(readFile(KVATLAS_SOURCE_DIR "/tests/goldens/models.json"));
-    return configs;
-}
 
 constexpr Release newest{0, 35, 0};
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "pipeline/inspect.h"
-#include "source/arguments.h"
-#include "source/samples.h"
+#include "support/samples.h"
 
 namespace kvatlas::test {
 
@@ -12,7 +11,7 @@ inline Result sampleResult(std::string_view name) {
 
 /// A sample's model under other flags.
 inline Result sampleResult(std::string_view name, std::string_view flags) {
-    return inspect(withFlagsText(findSample(name).scenario, flags));
+    return inspect(scenarioOf(name, flags));
 }
 
 } // namespace kvatlas::test
