@@ -162,8 +162,7 @@ void settleAscendBlockSize(Deployment& deployment) {
 void checkAscendPlan(const Deployment& deployment, const std::vector<Stage>& /*stages*/, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     for (const CacheLayer& layer : deployment.model.layers) {
-        const auto* attention = std::get_if<Attention>(&layer.kind);
-        if ((attention && attention->reach == Reach::Encoder) ||
+        if (layer.hasReach(Reach::Encoder) ||
             (keepsState(layer.kind) && !std::holds_alternative<GatedDeltaNet>(layer.kind))) {
             sheet.refuse("model_unsupported",
                          fmt::format("This revision allocates no cache for {} layers.", titleOf(layer.kind)),
@@ -178,7 +177,7 @@ void checkAscendPlan(const Deployment& deployment, const std::vector<Stage>& /*s
                          "is made as if there were none, to show what this revision then allocates.");
         }
     }
-    if (deployment.hasFp8Cache())
+    if (deployment.hasQuantizedCache())
         sheet.unmodelled("An fp8 cache is sized at one byte a value; whether Ascend's kernels take it is not known.");
     if (options.contextParallel > 1)
         sheet.unmodelled("Decode context parallelism follows vLLM's plan; whether this revision runs it is not known.");

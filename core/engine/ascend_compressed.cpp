@@ -37,7 +37,7 @@ void bindCompressed(const Stage& stage, const Tenant& tenant, TensorId buffer, B
 } // namespace
 
 void checkCompressedSettings(Deployment& deployment, Worksheet& sheet) {
-    if (deployment.hasFp8Cache())
+    if (deployment.hasQuantizedCache())
         throw InputError("--kv-cache-dtype: a quantised cache for compressed attention on Ascend is not modelled");
     if (!deployment.engine.has(Rule::OneBuffer))
         sheet.unmodelled("This model's layout follows this release's source; it was not compared with a run.");

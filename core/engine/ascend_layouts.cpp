@@ -128,7 +128,7 @@ private:
 };
 
 bool isHybrid(const Stage& stage) {
-    return holdsKind(stage, GroupKind::Mamba) && holdsKind(stage, GroupKind::Full);
+    return stage.holdsState() && stage.holds(GroupKind::Full);
 }
 
 bool isStep(const Deployment& deployment) {
@@ -155,7 +155,7 @@ bool takesStridedLatent(const Deployment& deployment) {
 bool takesBlockStride(const Deployment& deployment, const Stage& stage, const Tenant& tenant) {
     const CacheSpec& spec = stage.specOf(tenant);
     if (spec.isLatent())
-        return takesStridedLatent(deployment);
+        return deployment.isLatent() && takesStridedLatent(deployment);
     // A local layer keeps its kernels even where the plan has it keep every token.
     const bool isLocal = std::ranges::any_of(stage.caches, [&](const LayerCache& cache) {
         return cache.layer == tenant.layer &&
@@ -234,7 +234,7 @@ TensorId alignedZeros(const Deployment& deployment, StepWriter& steps, Bytes siz
 bool sharesOneBuffer(const Deployment& deployment, const Stage& stage) {
     const ServeOptions& options = deployment.options;
     const bool overlaysWindows = deployment.model.type.starts_with("gemma4") && deployment.hybridManagerOffBy.empty() &&
-                                 holdsKind(stage, GroupKind::Full) && holdsKind(stage, GroupKind::SlidingWindow) &&
+                                 stage.holds(GroupKind::Full) && stage.holds(GroupKind::SlidingWindow) &&
                                  deployment.dtype != DType::Float32 && !options.hasTransferConfig &&
                                  deployment.layout <= Layout::LBNHC;
     return !isTiled(deployment) && (deployment.model.traits.compressed || isHybrid(stage) || isStep(deployment) ||
@@ -248,7 +248,7 @@ void allocateInPlanes(const Deployment& deployment, const Stage& stage, StepWrit
         return;
     }
     for (std::size_t slot = 0; slot < stage.grouping.tensors.size(); ++slot) {
-        if (holdsKind(stage, GroupKind::Mamba))
+        if (stage.holdsState())
             writer.sharedPlanes(stage.grouping.tensors[slot], slot);
         else
             writer.apart(stage.grouping.tensors[slot], slot);

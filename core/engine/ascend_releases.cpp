@@ -22,11 +22,9 @@ bool hasPlanes(const Deployment& deployment) {
     return deployment.engine.vllm < pagesRelease;
 }
 
-bool hasLayers(const Deployment& deployment, bool (*matches)(const Attention&)) {
-    return std::ranges::any_of(deployment.model.layers, [&](const CacheLayer& layer) {
-        const auto* attention = std::get_if<Attention>(&layer.kind);
-        return attention && matches(*attention);
-    });
+bool hasUnequalHalves(const CacheLayer& layer) {
+    const auto* attention = std::get_if<Attention>(&layer.kind);
+    return attention && attention->valueSize > 0;
 }
 
 /// K of an id is meant to be the very bytes of the larger state of that id. The smaller has a plane of its own.
@@ -73,7 +71,7 @@ void checkAscendModel(const Deployment& deployment, Worksheet& sheet) {
     if (model.traits.compressed && (model.traits.kernels != OwnKernels::None || isTiled(deployment)))
         throw InputError(
             "--engine: the cache that vllm-ascend gives this model's compressed attention is not modelled");
-    if (hasLayers(deployment, [](const Attention& each) { return each.valueSize > 0; }))
+    if (std::ranges::any_of(model.layers, hasUnequalHalves))
         refuse("V heads of another size than K's");
     if (isTiled(deployment) && (deployment.isLatent() || (model.state && !isDelta)))
         refuse("this kind of cache");
@@ -81,7 +79,7 @@ void checkAscendModel(const Deployment& deployment, Worksheet& sheet) {
         refuse("state layers without attention");
     if (hasPlanes(deployment) && model.state && deployment.isLatent())
         sheet.refuse("page_sizes_differ", "This release cannot pad a latent page to a state's.", "Use --engine vllm.");
-    if (hasPlanes(deployment) && hasLayers(deployment, [](const auto& each) { return each.reach == Reach::Encoder; })) {
+    if (hasPlanes(deployment) && model.hasReach(Reach::Encoder)) {
         sheet.refuse("block_size_unsupported",
                      "With cross-attention, this release keeps blocks that its kernels reject.",
                      "Use --engine ascend.");
@@ -97,12 +95,12 @@ void checkAscendModel(const Deployment& deployment, Worksheet& sheet) {
 
 void checkCacheFormat(const Deployment& deployment, Worksheet& sheet) {
     const std::string& method = deployment.model.weights.quantization.method;
-    if (deployment.hasFp8Cache() && !hasPlanes(deployment)) {
+    if (deployment.hasQuantizedCache() && !hasPlanes(deployment)) {
         sheet.refuse("dtype_unsupported",
                      fmt::format("The {} has no kernels for a cache in {}.", deployment.accelerator.title,
                                  deployment.options.cacheDtype),
                      "Remove --kv-cache-dtype.");
-    } else if (deployment.hasFp8Cache()) {
+    } else if (deployment.hasQuantizedCache()) {
         sheet.unmodelled("The quantised cache is allocated like this; whether Ascend's kernels take it is not known.");
     }
     if (!method.empty() && (hasPlanes(deployment) || deployment.isLatent())) {
@@ -197,12 +195,7 @@ void raiseForPages(Deployment& deployment) {
     const Bytes perToken = specOf(deployment.model.attention.value(), deployment).bytesPerToken();
     const Count step = isTiled(deployment) ? kernelTokens : std::max(kernelTokens, deployment.blockSize);
     const Count needed = roundUp(roundUp(ceilDiv(state.count(), perToken.count()), step), kernelTokens);
-    if (deployment.blockSize < needed) {
-        deployment.setBlockSize(needed, fmt::format("{} of state / {} of attention for each token, rounded up to a "
-                                                    "multiple of {}",
-                                                    toExactText(state), toExactText(perToken), step));
-    }
-    deployment.statePage = perToken * deployment.blockSize;
+    deployment.fitBlockToState(needed, step, state, perToken);
 }
 
 void settleReleaseBlockSize(Deployment& deployment) {
@@ -214,8 +207,7 @@ void settleReleaseBlockSize(Deployment& deployment) {
     }
     if (deployment.blockSize == 0)
         deployment.setBlockSize(kernelTokens, "the default on Ascend");
-    const bool usual =
-        model.traits.causal && !hasLayers(deployment, [](const auto& each) { return each.reach == Reach::Encoder; });
+    const bool usual = model.traits.causal && !model.hasReach(Reach::Encoder);
     if (!model.traits.hybrid && (options.prefixCaching.value_or(usual) || options.chunkedPrefill.value_or(usual)))
         deployment.setBlockSize(kernelTokens, "forced on Ascend by prefix caching or chunked prefill");
     if (model.state && model.attention)
@@ -323,7 +315,7 @@ void checkReleasePlan(const Deployment& deployment, const std::vector<Stage>& st
                              "Remove --block-size.");
             }
         }
-        if (holdsKind(stage, GroupKind::Mamba))
+        if (stage.holdsState())
             checkStateBlocks(deployment, stage, sheet);
     }
     if (hasPlanes(deployment) && isTiled(deployment) && deployment.blockSize % kernelTokens != 0)

@@ -129,7 +129,7 @@ Backend chooseLatentBackend(const Deployment& deployment, Worksheet& sheet) {
     } else if (deployment.model.slidingWindow && deployment.options.slidingWindow) {
         sheet.refuse("backend_unsupported", "No backend runs latent attention with a sliding window.",
                      "Remove sliding_window from the config.");
-    } else if (backend->title == tritonMla.title && deployment.hasFp8Cache()) {
+    } else if (backend->title == tritonMla.title && deployment.hasQuantizedCache()) {
         sheet.refuse("backend_unsupported", "Triton MLA cannot use an fp8 cache.", "Remove --kv-cache-dtype.");
     }
     return backend.value_or(tritonMla);
@@ -164,19 +164,13 @@ const KernelTraits& findKernels(const Deployment& deployment, Count headSize) {
 /// The first thing that the model needs and the kernels lack; empty if there is none.
 std::string missingFeature(const Deployment& deployment, const KernelTraits& kernels, Count headSize) {
     const ModelSpec& model = deployment.model;
-    const auto reaches = [&](Reach reach) {
-        return std::ranges::any_of(model.layers, [reach](const CacheLayer& layer) {
-            const auto* attention = std::get_if<Attention>(&layer.kind);
-            return attention && attention->reach == reach;
-        });
-    };
     const bool borrows = std::ranges::any_of(model.layers, [](const auto& layer) { return !!layer.borrowsFrom; });
     const std::array<std::tuple<Feature, bool, std::string_view>, 7> needs = {{
-        {Windows, reaches(Reach::SlidingWindow), "a sliding window"},
-        {CrossAttention, reaches(Reach::Encoder), "cross-attention"},
+        {Windows, model.hasReach(Reach::SlidingWindow), "a sliding window"},
+        {CrossAttention, model.hasReach(Reach::Encoder), "cross-attention"},
         {Sinks, model.traits.hasSinks && !isBlackwell(deployment), "attention sinks"},
         {ScoreTerms, model.traits.hasAlibi || model.traits.capsLogits, "ALiBi or soft-capped logits"},
-        {Fp8, deployment.hasFp8Cache(), "an fp8 cache"},
+        {Fp8, deployment.hasQuantizedCache(), "an fp8 cache"},
         {Borrowing, borrows, "a cache shared between layers"},
         {Encoders, !model.traits.causal, "an encoder"},
     }};
@@ -215,7 +209,7 @@ std::string gpuReasonForV0(const Deployment& deployment) {
                                      "FLASHINFER, TRITON_ATTN_VLLM_V1, FLEX_ATTENTION, FLASHMLA, TRITON_MLA and others",
                                      name));
     }
-    if (deployment.hasFp8Cache() && !v1TakesFp8(deployment))
+    if (deployment.hasQuantizedCache() && !v1TakesFp8(deployment))
         return "an fp8 cache with this card and backend";
     return "";
 }

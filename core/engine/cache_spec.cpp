@@ -3,6 +3,8 @@
 #include "engine/deployment.h"
 #include "engine/profile.h"
 
+#include <numeric>
+
 namespace kvatlas {
 namespace {
 
@@ -92,7 +94,7 @@ void describe(CacheSpec& spec, const SideCache& cache, const Deployment& deploym
     } else if (isPacked) {
         spec.entrySize = Bytes(584); // 448 fp8 values, 8 bytes of scales, and 64 of RoPE in bfloat16.
     } else {
-        spec.dtype = deployment.hasFp8Cache() ? DType::Float8E4M3 : DType::BFloat16;
+        spec.dtype = deployment.hasQuantizedCache() ? DType::Float8E4M3 : DType::BFloat16;
     }
 }
 
@@ -119,6 +121,10 @@ Bytes CacheSpec::unpaddedPage() const {
 void CacheSpec::setBlockSize(Count tokens) {
     blockSize = tokens;
     pageSize = Bytes(roundUp(unpaddedPage().count(), pageAlignment.count()));
+}
+
+Bytes commonMultiple(Bytes one, Bytes other) {
+    return one * (other.count() / std::gcd(one.count(), other.count()));
 }
 
 CacheSpec specOf(const CacheKind& kind, const Deployment& deployment) {

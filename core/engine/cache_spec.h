@@ -52,6 +52,9 @@ struct CacheSpec {
     friend auto operator<=>(const CacheSpec&, const CacheSpec&) = default;
 };
 
+/// The least one, of two sizes above zero.
+[[nodiscard]] Bytes commonMultiple(Bytes one, Bytes other);
+
 [[nodiscard]] CacheSpec specOf(const CacheKind& kind, const Deployment& deployment);
 
 /// The state that a hybrid's attention page is made large enough for.

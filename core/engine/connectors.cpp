@@ -64,9 +64,8 @@ std::optional<Layout> connectorLayout(const Deployment& deployment) {
 
 void noteConnectors(const Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
-    const bool isGpu = deployment.accelerator.platform <= Platform::Rocm;
     for (const std::string& name : options.connectors) {
-        if (isGpu && (findConnector(name).name.empty() || name == "LMCacheMPConnector")) {
+        if (deployment.isOnGpu() && (findConnector(name).name.empty() || name == "LMCacheMPConnector")) {
             sheet.unmodelled(fmt::format("{:.60} is taken to handle one group and to ask for no layout; its own code "
                                          "decides.",
                                          name));

@@ -9,7 +9,7 @@ namespace kvatlas {
 void warnOfContextSplit(const Deployment& deployment, Worksheet& sheet) {
     const std::vector<Group>& groups = sheet.pool().groups;
     const Release release = deployment.engine.vllm;
-    if (deployment.options.contextParallel == 1 || deployment.accelerator.platform > Platform::Rocm)
+    if (deployment.options.contextParallel == 1 || !deployment.isOnGpu())
         return;
     if (deployment.isLatent() && deployment.cacheFormat().isQuantized() && release < Release{0, 25, 0}) {
         sheet.unmodelled("Before 0.25, latent attention stops at its first decoding step if it has both an fp8 cache "

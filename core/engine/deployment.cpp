@@ -5,10 +5,10 @@
 #include "engine/connectors.h"
 #include "engine/draft_checks.h"
 #include "engine/layer_setup.h"
+#include "engine/model_runner.h"
 #include "engine/parallelism.h"
 #include "engine/prefill_context.h"
 #include "engine/profile.h"
-#include "engine/shared_buffer.h"
 
 #include <fmt/core.h>
 
@@ -178,7 +178,7 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
         sheet.remark("--no-enable-chunked-prefill has no effect: the V1 engine always chunks a generative model's.");
     const Count boost = options.favoursThroughput ? 2 : 1;
     const bool isLarge =
-        deployment.engine.has(Rule::LargeCardBatch) && card.platform <= Platform::Rocm && card.memory >= GiB * 160;
+        deployment.engine.has(Rule::LargeCardBatch) && deployment.isOnGpu() && card.memory >= GiB * 160;
     const Count onCard = (isLarge ? 16384 : deployment.engine.usualBatch.value_or(card.batchedTokens)) * boost;
     Count usual = chunksPrefill ? onCard : std::max(deployment.maxModelLen, followsLength ? onCard : 0);
     if (followsLength)
@@ -213,12 +213,7 @@ void raiseBlockSizeForState(Deployment& deployment) {
     const Bytes perToken = specOf(*deployment.model.attention, deployment).bytesPerToken();
     const Count step = deployment.engine.hybridBlockStep;
     const Count needed = roundUp(ceilDiv(state.count(), perToken.count()), step);
-    if (deployment.blockSize < needed) {
-        deployment.setBlockSize(needed, fmt::format("{} of state / {} of attention for each token, rounded up to a "
-                                                    "multiple of {}",
-                                                    toExactText(state), toExactText(perToken), step));
-    }
-    deployment.statePage = perToken * deployment.blockSize;
+    deployment.fitBlockToState(needed, step, state, perToken);
 }
 
 void explainStatePadding(const Deployment& deployment, Worksheet& sheet) {
@@ -316,8 +311,8 @@ void settleBackend(Deployment& deployment, Worksheet& sheet) {
 void settleUtilization(Deployment& deployment, Worksheet& sheet) {
     const EngineProfile& engine = deployment.engine;
     const ServeOptions& options = deployment.options;
-    const bool canExtend = engine.has(Rule::ExtensibleCache) && deployment.accelerator.platform <= Platform::Rocm &&
-                           !options.cacheBytes && !options.blockCount;
+    const bool canExtend =
+        engine.has(Rule::ExtensibleCache) && deployment.isOnGpu() && !options.cacheBytes && !options.blockCount;
     if (options.extensible == true && !canExtend) {
         sheet.refuse("flags_conflict", "An extensible cache measures its own size, so no flag may fix it.",
                      "Remove --enable-extensible-kv-cache.");
@@ -344,6 +339,14 @@ const CacheFormat& Deployment::cacheFormat() const {
 
 bool Deployment::isOneBuffer() const {
     return engine.has(Rule::OneBuffer) || interleavesLayers(layout);
+}
+
+void Deployment::fitBlockToState(Count needed, Count step, Bytes state, Bytes perToken) {
+    if (blockSize < needed) {
+        setBlockSize(needed, fmt::format("{} of state / {} of attention for each token, rounded up to a multiple of {}",
+                                         toExactText(state), toExactText(perToken), step));
+    }
+    statePage = perToken * blockSize;
 }
 
 bool settle(Deployment& deployment, Worksheet& sheet) {
@@ -383,7 +386,7 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     }
     checkPrefillContext(deployment, sheet);
     const auto& state = deployment.model.state;
-    if (deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&
+    if (state && deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&
         std::ranges::any_of(deployment.model.layers, keepsState, &CacheLayer::kind) &&
         !std::holds_alternative<GatedDeltaNet>(*state)) {
         sheet.refuse("flags_conflict", fmt::format("{} layers cannot decode speculatively.", titleOf(*state)),

@@ -59,9 +59,9 @@ struct Deployment {
         return model.attention && std::holds_alternative<LatentAttention>(*model.attention);
     }
     [[nodiscard]] const CacheFormat& cacheFormat() const;
-    /// Or one that is quantised in any other way.
-    [[nodiscard]] bool hasFp8Cache() const { return cacheFormat().isQuantized(); }
+    [[nodiscard]] bool hasQuantizedCache() const { return cacheFormat().isQuantized(); }
     [[nodiscard]] bool isOneBuffer() const;
+    [[nodiscard]] bool isOnGpu() const { return accelerator.platform <= Platform::Rocm; }
     [[nodiscard]] bool isOfDraftModel(const CacheLayer& layer) const { return draft && layer.isDraft; }
     [[nodiscard]] bool pools() const { return options.pools.value_or(model.traits.pools); }
     [[nodiscard]] Count draftTokens() const { return options.speculation ? options.speculation->tokens : 0; }
@@ -71,6 +71,8 @@ struct Deployment {
             blockSizeOrigin = std::move(origin);
         blockSize = size;
     }
+    /// Raises the block to `needed`, found in multiples of `step`, and pads every state to the page that results.
+    void fitBlockToState(Count needed, Count step, Bytes state, Bytes perToken);
 };
 
 /// Settles the rest of a deployment, refusing in the engine's order. False if no layout can follow.

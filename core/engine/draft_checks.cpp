@@ -2,9 +2,9 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
+#include "engine/model_runner.h"
 #include "engine/parallelism.h"
 #include "engine/profile.h"
-#include "engine/shared_buffer.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -62,10 +62,9 @@ void checkOwnLayers(const Deployment& deployment, Worksheet& sheet) {
     checkRanksSuitDraft(deployment, sheet);
     const Release release = deployment.engine.vllm;
     if (deployment.options.pipelineParallel > 1 && release >= Release{0, 19, 0} && release < Release{0, 30, 0} &&
-        deployment.engine.platforms.front() <= Platform::Rocm &&
+        deployment.engine.isForGpus() &&
         (usesFirstRunner(deployment) || !isOfTypes(deployment.model, {"nemotron", "glm4_moe_lite", "glm_ocr"}))) {
-        sheet.refuse("pipeline_unsupported", "This release cannot run this model's draft layers in pipeline stages.",
-                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+        refuseStages(sheet, "This release cannot run this model's draft layers in pipeline stages.");
     }
 }
 
@@ -88,8 +87,7 @@ void checkDraftRanks(const Deployment& deployment, const Draft& draft, Worksheet
                                  draft.model.queryHeads, ranks),
                      "Use another --tensor-parallel-size.");
     } else if (options.pipelineParallel > 1 && release < Release{0, 30, 0}) {
-        sheet.refuse("pipeline_unsupported", "This release cannot run a draft head in pipeline stages.",
-                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+        refuseStages(sheet, "This release cannot run a draft head in pipeline stages.");
     }
 }
 
@@ -138,8 +136,7 @@ bool isClassListed(const Deployment& deployment, const char* section) {
 /// The lists cannot tell which decoder a multimodal class wraps, nor what a head's own weights hold.
 void objectToStages(Worksheet& sheet, bool isCertain, std::string message) {
     if (isCertain)
-        sheet.refuse("pipeline_unsupported", std::move(message),
-                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+        refuseStages(sheet, std::move(message));
     else
         sheet.unmodelled("The engine may refuse this, if the following holds. " + message);
 }
@@ -224,7 +221,7 @@ void shortenToDraft(Deployment& deployment, Worksheet& sheet) {
 void checkDraftAttaches(const Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
     const std::optional<Speculation>& speculation = deployment.options.speculation;
-    if (!speculation || model.isGuess || deployment.engine.platforms.front() > Platform::Rocm)
+    if (!speculation || model.isGuess || !deployment.engine.isForGpus())
         return;
     if (deployment.draft && deployment.draft->model.attention &&
         std::holds_alternative<LatentAttention>(*deployment.draft->model.attention) && !deployment.isLatent()) {

@@ -107,10 +107,7 @@ std::optional<Count> tokenCount(const Value& value, const ModelConfig& config, s
 
 /// The window that the engine gives to every layer that names none, the draft's too.
 std::optional<Count> windowForAll(const ModelSpec& model) {
-    const auto slides = [](const CacheLayer& layer) {
-        const auto* attention = std::get_if<Attention>(&layer.kind);
-        return attention && attention->reach == Reach::SlidingWindow;
-    };
+    const auto slides = [](const CacheLayer& layer) { return layer.hasReach(Reach::SlidingWindow); };
     return !model.layers.empty() && std::ranges::all_of(model.layers, slides) ? model.slidingWindow : std::nullopt;
 }
 
@@ -341,7 +338,7 @@ void addDraftModel(Deployment& deployment, const std::optional<DraftSource>& sou
             tokenCount(config.member("block_size"), source->config, "block_size", maxDraftTokens).value_or(0);
     if (speculation.tokens == 0)
         throw InputError("--speculative-config: num_speculative_tokens is missing, and the draft's config gives none");
-    if (deployment.engine.platforms.front() > Platform::Rocm) {
+    if (!deployment.engine.isForGpus()) {
         leaveOut(deployment, "how this engine keeps them is not modelled");
         return;
     }

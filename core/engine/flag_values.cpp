@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <cctype>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -161,6 +162,11 @@ std::vector<std::string> FlagValues::unreadNames() const {
             names.push_back(flag.name);
     }
     return names;
+}
+
+std::string backendNamed(std::string name) {
+    std::ranges::transform(name, name.begin(), [](unsigned char each) { return std::toupper(each); });
+    return name == "AUTO" ? std::string() : name;
 }
 
 } // namespace kvatlas

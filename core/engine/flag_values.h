@@ -45,4 +45,7 @@ private:
     std::map<std::string, bool, std::less<>> m_wasRead;
 };
 
+/// An attention backend's name in capitals; empty for "auto".
+[[nodiscard]] std::string backendNamed(std::string name);
+
 } // namespace kvatlas

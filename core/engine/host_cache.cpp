@@ -79,7 +79,7 @@ void reportHostCache(const Deployment& deployment, const Stage& stage, Worksheet
     const HostOffload& offload = options.offload;
     const Release release = deployment.engine.vllm;
     const Pool& pool = sheet.pool();
-    if (deployment.accelerator.platform > Platform::Rocm || pool.groups.empty() || stage.blockBytes.isZero())
+    if (!deployment.isOnGpu() || pool.groups.empty() || stage.blockBytes.isZero())
         return;
     const Count ranks = options.tensorParallel * options.pipelineParallel;
     const Count cards = ranks * options.dataParallel;

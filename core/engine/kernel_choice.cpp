@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "engine/kernels.h"
+#include "engine/model_runner.h"
 #include "engine/own_kernels.h"
 #include "engine/profile.h"
-#include "engine/shared_buffer.h"
 
 #include <fmt/core.h>
 
@@ -22,10 +22,7 @@ std::vector<Candidate> rocmOrder(const KernelNeed& need) {
     const ServeOptions& options = need.deployment.options;
     if (need.isLatent)
         return {{AiterSparse}, {AiterMla, 0, options.aiterLatent}, {TritonMla}};
-    const bool decodesAlone = std::ranges::none_of(need.deployment.model.layers, [](const CacheLayer& layer) {
-        const auto* attention = std::get_if<Attention>(&layer.kind);
-        return attention && attention->reach == Reach::Encoder;
-    });
+    const bool decodesAlone = !need.deployment.model.hasReach(Reach::Encoder);
     // vLLM's own ROCm images come with AITER.
     return {{Rocm, 23, options.connectors.empty() && decodesAlone},
             {Aiter, 0, options.aiterAttention},

@@ -9,9 +9,8 @@ namespace kvatlas {
 /// Each layer's cache format and backend, and how state is kept.
 void settleLayers(Deployment& deployment, Worksheet& sheet);
 
-/// The default of the backends, raised until an attention page can hold a state.
-void settleBackendBlockSize(Deployment& deployment);
-
+/// The spec of an attention layer or a side cache, if the cache is kept in this format.
+[[nodiscard]] CacheSpec specInFormat(const CacheKind& kind, const CacheFormat& format, const Deployment& deployment);
 /// The spec of model.layers[index], before pages are made equal.
 [[nodiscard]] CacheSpec layerSpec(const Deployment& deployment, std::size_t index);
 

@@ -175,7 +175,7 @@ void settleOwnKernels(Deployment& deployment, Worksheet& sheet) {
             options.backend = model.traits.usualBackend;
         return;
     }
-    if (!isCuda) {
+    if (!isCuda || !deployment.engine.isForGpus()) {
         throw InputError(fmt::format("{:.80} models bring attention kernels and caches of their own, which kvatlas "
                                      "models only for vLLM on NVIDIA cards",
                                      model.type));

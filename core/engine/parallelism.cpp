@@ -119,13 +119,17 @@ bool passes(Check check, const Deployment& deployment, Worksheet& sheet) {
 
 void refusePipeline(const Deployment& deployment, Worksheet& sheet, std::string_view what) {
     if (deployment.options.pipelineParallel > 1) {
-        sheet.refuse("pipeline_unsupported",
-                     fmt::format("This release cannot run {} {} in pipeline stages.", deployment.model.type, what),
-                     "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+        refuseStages(sheet,
+                     fmt::format("This release cannot run {} {} in pipeline stages.", deployment.model.type, what));
     }
 }
 
 } // namespace
+
+void refuseStages(Worksheet& sheet, std::string message) {
+    sheet.refuse("pipeline_unsupported", std::move(message),
+                 "Use --tensor-parallel-size in place of --pipeline-parallel-size.");
+}
 
 void checkRanksSuitDraft(const Deployment& deployment, Worksheet& sheet) {
     if (passes(headsFault, deployment, sheet) && !deployment.model.traits.draftTakesPipeline)

@@ -5,6 +5,8 @@
 // How a model is divided between ranks. A check refuses what cannot be, and returns false if no cache can follow.
 namespace kvatlas {
 
+/// For whatever cannot run in pipeline stages.
+void refuseStages(Worksheet& sheet, std::string message);
 void checkContextRanks(const Deployment& deployment, Worksheet& sheet);
 /// Draft layers are checked as a model of their own, ahead of the one that they draft for.
 void checkRanksSuitDraft(const Deployment& deployment, Worksheet& sheet);

@@ -132,7 +132,7 @@ PeerSetup peerSetupOf(const Deployment& deployment, Strategy strategy) {
     PeerSetup setup{.settings = peerSettingsOf(deployment), .namesConnector = named != names.end()};
     const std::string name = setup.namesConnector ? *named : "NixlConnector";
     const Release release = connectorRelease(deployment.engine);
-    if (deployment.accelerator.platform <= Platform::Rocm && strategy == Strategy::Engine) {
+    if (deployment.isOnGpu() && strategy == Strategy::Engine) {
         if (name == "NixlConnector" || name == "NixlPullConnector")
             setup.connector = nixlRules(release.minor);
         else if (name == "MooncakeConnector")

@@ -108,13 +108,8 @@ std::vector<Stage> layOutStages(Deployment& deployment, const std::vector<LayerR
     return stages;
 }
 
-/// The deployment that the scenario's logged budget belongs to.
-Deployment measuredDeployment(Scenario scenario, const EngineProfile& engine) try {
-    const MeasuredSetup setup = *scenario.measuredWith;
-    scenario.flags = setup.flags;
-    scenario.environment = setup.environment;
-    scenario.accelerator = setup.accelerator.empty() ? scenario.accelerator : setup.accelerator;
-    scenario.rank.reset();
+/// For its settings alone, whatever the engine would refuse.
+Deployment settledDeployment(const Scenario& scenario, const EngineProfile& engine) {
     Deployment deployment = readDeployment(scenario, engine);
     if (deployment.model.notLoaded)
         throw InputError(*deployment.model.notLoaded);
@@ -122,6 +117,16 @@ Deployment measuredDeployment(Scenario scenario, const EngineProfile& engine) tr
     Worksheet sheet(unused);
     std::ignore = settle(deployment, sheet);
     return deployment;
+}
+
+/// The deployment that the scenario's logged budget belongs to.
+Deployment measuredDeployment(Scenario scenario, const EngineProfile& engine) try {
+    const MeasuredSetup setup = *scenario.measuredWith;
+    scenario.flags = setup.flags;
+    scenario.environment = setup.environment;
+    scenario.accelerator = setup.accelerator.empty() ? scenario.accelerator : setup.accelerator;
+    scenario.rank.reset();
+    return settledDeployment(scenario, engine);
 } catch (const InputError& error) {
     throw InputError(fmt::format("--measured-with: {}", error.what()));
 }
@@ -162,13 +167,7 @@ EstimateEnd planEnd(Deployment deployment, const std::vector<LayerRange>& ranges
 
 PeerSetup peerSetupOf(const Scenario& scenario) {
     const EngineProfile engine = findEngine(scenario.engine);
-    Deployment deployment = readDeployment(scenario, engine);
-    if (deployment.model.notLoaded)
-        throw InputError(*deployment.model.notLoaded);
-    CachePlan unused;
-    Worksheet sheet(unused);
-    std::ignore = settle(deployment, sheet);
-    return peerSetupOf(deployment, scenario.strategy);
+    return peerSetupOf(settledDeployment(scenario, engine), scenario.strategy);
 }
 
 CachePlan planCache(const Scenario& scenario) {

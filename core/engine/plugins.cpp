@@ -45,10 +45,6 @@ void planTensorsBySlot(const Stage& stage, Pool& pool) {
     }
 }
 
-bool holdsKind(const Stage& stage, GroupKind kind) {
-    return std::ranges::any_of(stage.caches, [kind](const LayerCache& cache) { return cache.spec.kind == kind; });
-}
-
 View denseState(const StateTensor& state, Count blocks) {
     return {.role = state.role, .dtype = state.dtype, .axes = stateAxes(state, blocks)};
 }

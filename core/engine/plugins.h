@@ -25,8 +25,6 @@ void settleCheckpoints(Deployment& deployment);
 /// Makes the planned tensors the i-th layer of every group, for a plugin that does not allocate vLLM's one buffer.
 void planTensorsBySlot(const Stage& stage, Pool& pool);
 
-[[nodiscard]] bool holdsKind(const Stage& stage, GroupKind kind);
-
 /// One state as an array of its own, with no gap between blocks.
 [[nodiscard]] View denseState(const StateTensor& state, Count blocks);
 

@@ -25,7 +25,7 @@ void checkPrefillContext(const Deployment& deployment, Worksheet& sheet) {
     const ModelSpec& model = deployment.model;
     if (options.prefillContextParallel == 1)
         return;
-    if (deployment.accelerator.platform > Platform::Rocm) {
+    if (!deployment.isOnGpu()) {
         sheet.unmodelled("--prefill-context-parallel-size adds ranks that may split each request's cache here.");
         return;
     }

@@ -59,6 +59,7 @@ struct EngineProfile {
     void (*amendReport)(const Deployment&, const Stage&, Worksheet&) = nullptr;
     void (*allocate)(const Deployment&, const Stage&, StepWriter&) = nullptr;
 
+    [[nodiscard]] bool isForGpus() const { return platforms.front() <= Platform::Rocm; }
     [[nodiscard]] bool has(Rule rule) const { return rules.test(static_cast<std::size_t>(rule)); }
 };
 

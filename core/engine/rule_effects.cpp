@@ -116,8 +116,7 @@ std::vector<Waypoint> waypoints(Release older, Release newer) {
 std::vector<RuleEffect> ruleEffects(const Scenario& scenario, std::string_view otherEngine) try {
     const EngineProfile from = findEngine(scenario.engine);
     const EngineProfile to = findEngine(otherEngine);
-    const std::vector<Platform> gpus = vllmProfile().platforms;
-    if (from.platforms != gpus || to.platforms != gpus || from.vllm == to.vllm)
+    if (!from.isForGpus() || !to.isForGpus() || from.vllm == to.vllm)
         return {};
     const bool goesBack = to.vllm < from.vllm;
     std::vector<Waypoint> path = waypoints(std::min(from.vllm, to.vllm), std::max(from.vllm, to.vllm));

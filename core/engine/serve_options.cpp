@@ -157,11 +157,7 @@ void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
                                  key)});
         }
     }
-    options.backend = flags.text("--attention-backend").value_or(options.backend);
-    std::ranges::transform(options.backend, options.backend.begin(),
-                           [](unsigned char each) { return std::toupper(each); });
-    if (options.backend == "AUTO")
-        options.backend.clear();
+    options.backend = backendNamed(flags.text("--attention-backend").value_or(options.backend));
     if (flags.has("--kv-offloading-size")) {
         options.hasTransferConfig = true;
         const bool isNative = flags.choice("--kv-offloading-backend", {"native", "lmcache"}) != "lmcache";

@@ -1,42 +1,14 @@
 #include "engine/shared_buffer.h"
 
 #include "engine/compressed_groups.h"
+#include "engine/model_runner.h"
 #include "engine/profile.h"
 #include "map/strides.h"
 
-#include <climits>
 #include <map>
 
 namespace kvatlas {
 namespace {
-
-/// A class that runs on the second runner by default, from and until these minor releases.
-struct SecondRunnerClass {
-    std::string_view architecture;
-    int since;
-    int until = 28;
-};
-
-constexpr std::array<SecondRunnerClass, 9> secondRunnerClasses = {{{"Qwen3ForCausalLM", 22, 24},
-                                                                   {"LlamaForCausalLM", 23, 24},
-                                                                   {"MistralForCausalLM", 23, 24},
-                                                                   {"DeepseekV2ForCausalLM", 24},
-                                                                   {"Qwen2MoeForCausalLM", 24},
-                                                                   {"GraniteMoeForCausalLM", 24},
-                                                                   {"LongcatFlashNgramForCausalLM", 26},
-                                                                   {"KimiK3ForConditionalGeneration", 27},
-                                                                   {"DeepseekV4ForCausalLM", 28}}};
-
-/// Some of its layers slide and some do not, which the first runner cannot draft with.
-bool draftsOverSeveralGroups(const Deployment& deployment) {
-    const auto hasReach = [&](Reach reach) {
-        return std::ranges::any_of(deployment.draft->model.layers, [reach](const CacheLayer& layer) {
-            const auto* attention = std::get_if<Attention>(&layer.kind);
-            return attention && attention->reach == reach;
-        });
-    };
-    return deployment.draft && hasReach(Reach::Full) && hasReach(Reach::SlidingWindow);
-}
 
 bool connectorWantsOneBuffer(const Deployment& deployment, const Backend& backend) {
     const ServeOptions& options = deployment.options;
@@ -55,8 +27,7 @@ bool connectorWantsOneBuffer(const Deployment& deployment, const Backend& backen
 Packing packingOf(const Deployment& deployment, const Stage& stage) {
     const EngineProfile& engine = deployment.engine;
     const std::vector<CacheGroup>& groups = stage.grouping.groups;
-    if (engine.has(Rule::OneBuffer) || deployment.accelerator.platform > Platform::Rocm || stage.caches.empty() ||
-        groups.empty())
+    if (engine.has(Rule::OneBuffer) || !deployment.isOnGpu() || stage.caches.empty() || groups.empty())
         return Packing::None;
     if (groups.size() > 1) {
         const bool packs = deployment.model.traits.compressed || deployment.options.crossLayerBlocks;
@@ -96,30 +67,6 @@ void dealByOffset(Stage& stage) {
 }
 
 } // namespace
-
-bool usesFirstRunner(const Deployment& deployment) {
-    using enum Speculation::Method;
-    const ServeOptions& options = deployment.options;
-    const ModelSpec& model = deployment.model;
-    const Release release = deployment.engine.vllm;
-    const int minor = release.major > 0 ? INT_MAX : release.minor;
-    if (options.secondRunner)
-        return !*options.secondRunner;
-    const std::optional<Speculation>& speculation = options.speculation;
-    if (minor >= 29 || (minor >= 26 && options.prefillContextParallel > 1) ||
-        (speculation && speculation->method == DSpark) ||
-        (speculation && speculation->method == DFlash && draftsOverSeveralGroups(deployment)))
-        return false;
-    if (deployment.pools() || (speculation && !speculation->readsHiddenStates()))
-        return true;
-    if (minor >= 25 && !model.weights.hasExperts() && !model.state)
-        return false;
-    if (minor < 24 && !model.weights.quantization.method.empty())
-        return true;
-    return std::ranges::none_of(secondRunnerClasses, [&](const SecondRunnerClass& each) {
-        return each.architecture == model.architecture && minor >= each.since && minor <= each.until;
-    });
-}
 
 void arrangeTensors(const Deployment& deployment, Stage& stage) {
     stage.packing = packingOf(deployment, stage);

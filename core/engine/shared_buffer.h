@@ -5,9 +5,6 @@
 // Before 0.29, each planned tensor is a buffer, unless a connector or unequal pages have all layers put in one.
 namespace kvatlas {
 
-/// Only the first model runner heeds a connector's wish, and it does not run ahead of a pipeline.
-[[nodiscard]] bool usesFirstRunner(const Deployment& deployment);
-
 /// Sets the packing of a stage that has its groups, and with it the tensors and the bytes of one block id.
 void arrangeTensors(const Deployment& deployment, Stage& stage);
 

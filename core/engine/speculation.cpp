@@ -67,14 +67,10 @@ std::optional<Speculation> readSpeculation(FlagValues& flags) {
                        .revision = text("revision"),
                        .tokens = draftCount(config, "num_speculative_tokens").value_or(0),
                        .cacheDtype = text("kv_cache_dtype"),
-                       .backend = text("attention_backend"),
+                       .backend = backendNamed(text("attention_backend")),
                        .tensorParallel = draftCount(config, "draft_tensor_parallel_size"),
                        .contextParallel = draftCount(config, "draft_decode_context_parallel_size")};
     result.method = config.member("subfolder").isNull() ? methodNamed(result.methodName, result.model) : Method::Other;
-    std::ranges::transform(result.backend, result.backend.begin(),
-                           [](unsigned char each) { return std::toupper(each); });
-    if (result.backend == "AUTO")
-        result.backend.clear();
     if (result.tokens == 0 && !result.needsConfig()) {
         throw InputError(fmt::format("--speculative-config: num_speculative_tokens must be a whole number from 1 to {}",
                                      maxDraftTokens));

@@ -9,18 +9,15 @@
 namespace kvatlas {
 namespace {
 
-bool hasKind(const std::vector<LayerCache>& caches, GroupKind kind) {
-    return std::ranges::any_of(caches, [kind](const LayerCache& cache) { return cache.spec.kind == kind; });
-}
-
 template <typename Projection>
 bool areAlike(const std::vector<LayerCache>& caches, Projection part) {
     return std::ranges::all_of(caches, [&](const LayerCache& cache) { return part(cache) == part(caches.front()); });
 }
 
 /// Without the hybrid manager, local layers keep every token like their full neighbours. Nothing if a mix remains.
-std::optional<std::vector<LayerCache>> asOneKind(std::vector<LayerCache> caches) {
-    if (hasKind(caches, GroupKind::Full)) {
+std::optional<std::vector<LayerCache>> asOneKind(const Stage& stage) {
+    std::vector<LayerCache> caches = stage.caches;
+    if (stage.holds(GroupKind::Full)) {
         Count window = 0;
         for (LayerCache& cache : caches) {
             if (cache.spec.kind == GroupKind::SlidingWindow || cache.spec.kind == GroupKind::ChunkedLocal) {
@@ -37,13 +34,11 @@ std::optional<std::vector<LayerCache>> asOneKind(std::vector<LayerCache> caches)
 }
 
 std::string adviceOnMemory(const Deployment& deployment, const std::vector<Stage>& stages, std::string_view shortfall) {
-    Count longest = deployment.maxModelLen;
-    for (const Stage& stage : stages)
-        longest = std::min(longest, longestThatFits(deployment, stage));
+    const Count longest = longestThatFits(deployment, stages);
     std::vector<std::string> ways;
     if (longest > 0)
         ways.push_back(fmt::format("use --max-model-len {} or less", longest));
-    if (!deployment.hasFp8Cache() && deployment.model.attention && longest > 0)
+    if (!deployment.hasQuantizedCache() && deployment.model.attention && longest > 0)
         ways.emplace_back("halve the attention cache with --kv-cache-dtype fp8");
     if (deployment.options.blockCount && deployment.engine.has(Rule::OverrideIsBudget))
         ways.emplace_back("raise --num-gpu-blocks-override");
@@ -58,7 +53,7 @@ std::string adviceOnMemory(const Deployment& deployment, const std::vector<Stage
 void group(const Deployment& deployment, Stage& stage, Worksheet& sheet) {
     std::optional<std::vector<LayerCache>> unified;
     if (!deployment.hybridManagerOffBy.empty()) {
-        unified = asOneKind(stage.caches);
+        unified = asOneKind(stage);
         if (!unified)
             refuseWithoutManager(deployment, sheet);
     }
@@ -118,7 +113,7 @@ void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, st
         return group.spec.kind == GroupKind::SlidingWindow && !group.spec.isRing;
     };
     const bool hasWindow = deployment.engine.has(Rule::FitByGroups) ? std::ranges::any_of(stage.grouping.groups, slides)
-                                                                    : hasKind(stage.caches, GroupKind::SlidingWindow);
+                                                                    : stage.holds(GroupKind::SlidingWindow);
     if (deployment.options.contextParallel > 1 && hasWindow) {
         sheet.refuse("dcp_unsupported", "Decode context parallelism does not work with a sliding window.",
                      "Remove --decode-context-parallel-size.");
@@ -128,7 +123,7 @@ void checkFit(const Deployment& deployment, const std::vector<Stage>& stages, st
         return;
     // These are the figures in the engine's message, whichever rank is shown.
     sheet.report().neededBytes = needed;
-    sheet.report().maxModelLenThatFits = longestThatFits(deployment, stage);
+    sheet.report().maxModelLenThatFits = longestThatFits(deployment, {&stage, 1});
     std::string where = stages.size() > 1 ? fmt::format(" on pipeline stage {}", index) : "";
     if (stage.chargedBlockBytes > stage.blockBytes && !deployment.engine.has(Rule::FitByStage))
         where += ", which this release wrongly charges for the layers of all stages";
@@ -220,7 +215,8 @@ std::vector<Stage> makeStages(const Deployment& deployment, const std::vector<La
             cache.isDraft = layer.isDraft;
             if (!deployment.layerSetups.empty()) {
                 cache.backend = deployment.layerSetups[index].backend;
-                cache.hasSplitHalves = deployment.layerSetups[index].format->family == CacheFormat::Family::Nvfp4;
+                cache.hasSplitHalves = !cache.spec.isLatent() &&
+                                       deployment.layerSetups[index].format->family == CacheFormat::Family::Nvfp4;
             }
             stage.caches.push_back(std::move(cache));
         }
@@ -243,9 +239,13 @@ Bytes neededBytes(const Deployment& deployment, const Stage& stage, Count length
     return total;
 }
 
-Count longestThatFits(const Deployment& deployment, const Stage& stage) {
-    return largestThatFits(deployment.maxModelLen,
-                           [&](Count length) { return neededBytes(deployment, stage, length) <= stage.checkedBudget; });
+Count longestThatFits(const Deployment& deployment, std::span<const Stage> stages) {
+    Count longest = deployment.maxModelLen;
+    for (const Stage& stage : stages) {
+        longest = largestThatFits(
+            longest, [&](Count length) { return neededBytes(deployment, stage, length) <= stage.checkedBudget; });
+    }
+    return longest;
 }
 
 void planStages(const Deployment& deployment, std::vector<Stage>& stages, Worksheet& sheet) {

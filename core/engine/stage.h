@@ -3,6 +3,8 @@
 #include "engine/cache_spec.h"
 #include "engine/parallelism.h"
 
+#include <span>
+
 namespace kvatlas {
 
 struct LayerCache {
@@ -77,9 +79,10 @@ struct Stage {
     [[nodiscard]] const CacheSpec& specOf(const Tenant& tenant) const {
         return grouping.groups.at(tenant.group.index).members.at(tenant.member).spec;
     }
-    [[nodiscard]] bool holdsState() const {
-        return std::ranges::any_of(caches, [](const LayerCache& cache) { return cache.spec.kind == GroupKind::Mamba; });
+    [[nodiscard]] bool holds(GroupKind kind) const {
+        return std::ranges::any_of(caches, [kind](const LayerCache& cache) { return cache.spec.kind == kind; });
     }
+    [[nodiscard]] bool holdsState() const { return holds(GroupKind::Mamba); }
     [[nodiscard]] Bytes pageSize() const { return grouping.groups.at(0).spec.pageSize; }
     [[nodiscard]] Bytes tensorSize(std::size_t index = 0) const {
         return specOf(grouping.tensors.at(index).at(0)).pageSize * blocks;
@@ -107,7 +110,7 @@ void remarkOnPromotion(const Deployment& deployment, Worksheet& sheet);
 /// What one request of `length` tokens takes, by the engine's start-up check.
 [[nodiscard]] Bytes neededBytes(const Deployment& deployment, const Stage& stage, Count length);
 
-/// At most max_model_len; 0 if not even one token fits.
-[[nodiscard]] Count longestThatFits(const Deployment& deployment, const Stage& stage);
+/// On all these stages, and at most max_model_len; 0 if not even one token fits.
+[[nodiscard]] Count longestThatFits(const Deployment& deployment, std::span<const Stage> stages);
 
 } // namespace kvatlas

@@ -5,7 +5,6 @@
 #include "engine/profile.h"
 
 #include <fmt/core.h>
-#include <numeric>
 
 namespace kvatlas {
 namespace {
@@ -26,9 +25,7 @@ Grouping projected(const Grouping& whole, std::size_t stage) {
 }
 
 void fitLength(Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
-    Count longest = deployment.maxModelLen;
-    for (const Stage& stage : stages)
-        longest = std::min(longest, longestThatFits(deployment, stage));
+    const Count longest = longestThatFits(deployment, stages);
     if (longest == 0)
         return;
     sheet.derive(Topic::Capacity, "Fitted length", sheet.budgeted(counted(longest, "token")),
@@ -37,22 +34,22 @@ void fitLength(Deployment& deployment, const std::vector<Stage>& stages, Workshe
     sheet.report().maxModelLen = deployment.maxModelLen = longest;
 }
 
-} // namespace
-
 Bytes blockBytesOf(const Deployment& deployment, const Grouping& grouping) {
     Bytes widest;
-    Count alignment = 1;
+    Bytes alignment(1);
     for (const CacheGroup& group : grouping.groups) {
         widest = std::max(widest, group.blockBytes());
         for (const LayerCache& cache : group.members) {
-            alignment = std::lcm(alignment, cache.spec.strideAlignment.count());
+            alignment = commonMultiple(alignment, cache.spec.strideAlignment);
             const Count rows = cache.backend.alignedRows;
             if (rows > 0 && rows != cache.spec.blockSize && deployment.engine.kernels >= Release{0, 32, 0})
-                alignment = std::lcm(alignment, (cache.spec.entryBytes() * rows).count());
+                alignment = commonMultiple(alignment, cache.spec.entryBytes() * rows);
         }
     }
-    return interleavesLayers(deployment.layout) ? widest.roundedUpTo(Bytes(alignment)) : widest;
+    return interleavesLayers(deployment.layout) ? widest.roundedUpTo(alignment) : widest;
 }
+
+} // namespace
 
 void planStagesTogether(Deployment& deployment, std::vector<Stage>& stages, Worksheet& sheet) {
     const EngineProfile& engine = deployment.engine;

@@ -209,10 +209,7 @@ void reportFit(const Deployment& deployment, const std::vector<Stage>& stages, c
     PlanReport& report = sheet.report();
     if (!report.neededBytes) {
         report.neededBytes = neededBytes(deployment, stage, deployment.maxModelLen);
-        Count longest = deployment.maxModelLen;
-        for (const Stage& other : stages)
-            longest = std::min(longest, longestThatFits(deployment, other));
-        report.maxModelLenThatFits = longest;
+        report.maxModelLenThatFits = longestThatFits(deployment, stages);
     }
     sheet.derive(Topic::Capacity, "Needed for one request", toExactText(*report.neededBytes),
                  deployment.engine.has(Rule::FitByGroups)

@@ -1,5 +1,6 @@
 #include "engine/strided_views.h"
 
+#include "engine/model_runner.h"
 #include "engine/own_kernels.h"
 #include "engine/profile.h"
 #include "engine/shared_buffer.h"
@@ -45,6 +46,23 @@ struct Pages {
             .role = cache.spec.role, .dtype = cache.spec.dtype, .axes = std::move(axes), .rowsPerBlock = rowsPerBlock};
     }
 };
+
+/// The largest size that divides the group's blocks and that all its kernels run on; nothing if there is none.
+std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGroup& group) {
+    const Count size = group.spec.blockSize;
+    const auto runs = [&](Count each) {
+        return std::ranges::all_of(group.members, [&](const auto& cache) { return cache.backend.runsBlocksOf(each); });
+    };
+    if (runs(size) || !deployment.engine.has(Rule::KernelBlocks))
+        return size;
+    if (std::ranges::all_of(group.members, [](const auto& cache) { return cache.backend.largestBlock == 0; }))
+        return std::nullopt;
+    for (Count each = std::bit_floor(size); each > 0; each /= 2) {
+        if (size % each == 0 && runs(each))
+            return each;
+    }
+    return std::nullopt;
+}
 
 Pages pagesOf(const Deployment& deployment, const Stage& stage, const Tenant& tenant) {
     const CacheGroup& group = stage.grouping.groups[tenant.group.index];
@@ -223,15 +241,9 @@ void checkTensorBinding(const Deployment& deployment, const Stage& stage, Worksh
                          "binds states, or heads that lie outside the tokens.");
     }
     // A borrower is added to its owner's group, and then looked for among the specs of a group that has several.
-    const auto hasReach = [&](Reach reach) {
-        return std::ranges::any_of(deployment.model.layers, [reach](const CacheLayer& layer) {
-            const auto* attention = std::get_if<Attention>(&layer.kind);
-            return attention && attention->reach == reach;
-        });
-    };
     if (deployment.engine.vllm >= Release{0, 24, 0} && !stage.borrowers.empty() && stage.grouping.groups.size() == 1 &&
-        hasReach(Reach::Full) && hasReach(Reach::SlidingWindow) && usesFirstRunner(deployment) &&
-        !deployment.hybridManagerOffBy.empty())
+        deployment.model.hasReach(Reach::Full) && deployment.model.hasReach(Reach::SlidingWindow) &&
+        usesFirstRunner(deployment) && !deployment.hybridManagerOffBy.empty())
         refuseWithoutManager(deployment, sheet);
 }
 
@@ -254,22 +266,6 @@ void checkStateBlocks(const Deployment& deployment, const Stage& stage, Workshee
                         deployment.maxSequences, stage.blocks),
             fmt::format("Use --max-num-seqs {} or less, or give the cache more memory.", stage.blocks));
     }
-}
-
-std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGroup& group) {
-    const Count size = group.spec.blockSize;
-    const auto runs = [&](Count each) {
-        return std::ranges::all_of(group.members, [&](const auto& cache) { return cache.backend.runsBlocksOf(each); });
-    };
-    if (runs(size) || !deployment.engine.has(Rule::KernelBlocks))
-        return size;
-    if (std::ranges::all_of(group.members, [](const auto& cache) { return cache.backend.largestBlock == 0; }))
-        return std::nullopt;
-    for (Count each = std::bit_floor(size); each > 0; each /= 2) {
-        if (size % each == 0 && runs(each))
-            return each;
-    }
-    return std::nullopt;
 }
 
 void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {

@@ -5,9 +5,6 @@
 // How the releases after 0.10.2 allocate a GPU cache and hand it to the layers.
 namespace kvatlas {
 
-/// The largest size that divides the group's blocks and that all its kernels run on; nothing if there is none.
-[[nodiscard]] std::optional<Count> kernelBlockSize(const Deployment& deployment, const CacheGroup& group);
-
 /// Refuses what fails once the plan is made.
 void checkKernels(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet);
 

@@ -27,6 +27,19 @@ Count countSetting(const Deployment& deployment, std::string_view key, Count usu
     return static_cast<Count>(value.number());
 }
 
+/// How many chips split the blocks between them, where the others split each page.
+Count attentionReplicas(const Deployment& deployment) {
+    if (!deployment.isLatent())
+        return 1;
+    const Count chips = deployment.options.tensorParallel;
+    const Count chipsForOne = std::max<Count>(1, sizeOf(deployment.cacheDtype) / Bytes(2));
+    const Count replicas =
+        countSetting(deployment, "sharding.sharding_strategy.attn_dp_size", std::max<Count>(1, chips / chipsForOne));
+    if (chips % replicas != 0)
+        throw InputError(fmt::format("--additional-config: attn_dp_size must divide the {}", counted(chips, "chip")));
+    return replicas;
+}
+
 /// What the two pools of a hybrid take, on one chip.
 struct PoolCosts {
     Bytes attention; ///< One block, in all attention layers.
@@ -165,18 +178,6 @@ void reportStatePool(const Deployment& deployment, const Stage& stage, Worksheet
 }
 
 } // namespace
-
-Count attentionReplicas(const Deployment& deployment) {
-    if (!deployment.isLatent())
-        return 1;
-    const Count chips = deployment.options.tensorParallel;
-    const Count chipsForOne = std::max<Count>(1, sizeOf(deployment.cacheDtype) / Bytes(2));
-    const Count replicas =
-        countSetting(deployment, "sharding.sharding_strategy.attn_dp_size", std::max<Count>(1, chips / chipsForOne));
-    if (chips % replicas != 0)
-        throw InputError(fmt::format("--additional-config: attn_dp_size must divide the {}", counted(chips, "chip")));
-    return replicas;
-}
 
 View attentionArray(const CacheSpec& spec, Count blocks) {
     using enum AxisKind;

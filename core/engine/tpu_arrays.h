@@ -5,9 +5,6 @@
 // The arrays of tpu-inference, as one chip holds them. The engine plans and logs for its whole mesh.
 namespace kvatlas::tpu {
 
-/// How many chips split the blocks between them, where the others split each page.
-[[nodiscard]] Count attentionReplicas(const Deployment& deployment);
-
 /// One layer's array, with the padding that the chip's tiles force.
 [[nodiscard]] View attentionArray(const CacheSpec& spec, Count blocks);
 

@@ -66,10 +66,7 @@ void checkTpuModel(const Deployment& deployment, Worksheet& sheet) {
         throw InputError("--engine: tpu-inference is not modelled for sparse attention, or for state without standard "
                          "attention beside it");
     }
-    const bool crosses = std::ranges::any_of(model.layers, [](const CacheLayer& layer) {
-        const auto* attention = std::get_if<Attention>(&layer.kind);
-        return attention && attention->reach == Reach::Encoder;
-    });
+    const bool crosses = model.hasReach(Reach::Encoder);
     if (crosses || (model.state && std::holds_alternative<Mamba1>(*model.state))) {
         sheet.refuse("model_unsupported",
                      fmt::format("This release has no TPU cache for {} layers.", crosses ? "cross-attention" : "Mamba"),
@@ -168,11 +165,9 @@ CacheSpec tpuSpecFor(const Deployment& deployment, std::size_t index) {
 
 void checkTpuPlan(const Deployment& deployment, const std::vector<Stage>& stages, Worksheet& sheet) {
     const Stage& stage = stages.front();
-    const auto isLocal = [](const CacheLayer& layer) {
-        const auto* attention = std::get_if<Attention>(&layer.kind);
-        return attention && (attention->reach == Reach::SlidingWindow || attention->reach == Reach::Chunk);
-    };
-    if (std::ranges::any_of(deployment.model.layers, isLocal) && !holdsKind(stage, GroupKind::SlidingWindow))
+    const bool hasLocalLayers =
+        deployment.model.hasReach(Reach::SlidingWindow) || deployment.model.hasReach(Reach::Chunk);
+    if (hasLocalLayers && !stage.holds(GroupKind::SlidingWindow))
         sheet.remark("This model's local layers keep every token on a TPU.");
     std::optional<std::size_t> length;
     for (const CacheGroup& group : stage.grouping.groups) {

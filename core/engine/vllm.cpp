@@ -1,3 +1,4 @@
+#include "engine/backend_block_size.h"
 #include "engine/kernels.h"
 #include "engine/layer_setup.h"
 #include "engine/profile.h"

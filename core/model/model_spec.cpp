@@ -180,6 +180,10 @@ void readNestedModel(ModelFacts& outer, const Value& values, const Value& overri
 
 } // namespace
 
+bool ModelSpec::hasReach(Reach reach) const {
+    return std::ranges::any_of(layers, [reach](const CacheLayer& layer) { return layer.hasReach(reach); });
+}
+
 std::string ModelSpec::summary() const {
     if (notLoaded)
         return type;

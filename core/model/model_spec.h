@@ -20,6 +20,11 @@ struct CacheLayer {
     std::optional<int> borrowsFrom; ///< It reads that layer's cache and has none of its own.
     bool isDraft = false;
     OwnKernels kernels = OwnKernels::None;
+
+    [[nodiscard]] bool hasReach(Reach reach) const {
+        const auto* attention = std::get_if<Attention>(&kind);
+        return attention != nullptr && attention->reach == reach;
+    }
 };
 
 /// What a config says of the longest context.
@@ -109,6 +114,8 @@ struct ModelSpec {
     std::vector<std::string> remarks;
     std::vector<std::string> doubts; ///< Reasons why the engine might build something else.
 
+    /// Whether any layer has standard attention of this reach.
+    [[nodiscard]] bool hasReach(Reach reach) const;
     /// "qwen3_next: 12 full attention and 36 gated delta net layers"
     [[nodiscard]] std::string summary() const;
 };

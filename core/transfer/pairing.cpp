@@ -44,7 +44,7 @@ std::vector<Piece> piecesFor(Sharding prefill, Sharding decode, Count decodeRank
 Count shardsOf(const Peer& peer, const View& view) {
     const PeerSettings& settings = peer.settings;
     const Count ranks = settings.tensorParallel;
-    const Count byGroup = std::max<Count>(ranks / std::max<Count>(peer.map.group(view.group).copies, 1), 1);
+    const Count byGroup = std::max<Count>(ranks / peer.map.group(view.group).copies, 1);
     if (isState(view.role) || view.role == Role::Window || settings.contextParallel > 1)
         return byGroup;
     if (!hasHeads(view.role))

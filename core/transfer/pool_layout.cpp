@@ -50,7 +50,7 @@ bool PoolLayout::saves(GroupId group, Count place) const {
 }
 
 Count PoolLayout::copiesOf(GroupId group) const {
-    return std::max<Count>(m_map.group(group).copies, 1);
+    return m_map.group(group).copies;
 }
 
 } // namespace kvatlas

@@ -79,10 +79,6 @@ private:
     std::vector<Count> m_ids;
 };
 
-Count copiesAcrossRanks(const MemoryMap& map, GroupId group) {
-    return std::max<Count>(map.group(group).copies, 1);
-}
-
 /// A view's dense blocks, as rows of `heads` cells.
 struct HeadRows {
     Count heads = 1;
@@ -114,7 +110,7 @@ public:
         const View& original = m_caches.prefill.view(*source);
         const HeadRows held(original);
         const HeadRows wanted(view);
-        const Count firstHead = m_caches.decodeTpRank / copiesAcrossRanks(m_caches.decode, view.group) * wanted.heads;
+        const Count firstHead = m_caches.decodeTpRank / m_caches.decode.group(view.group).copies * wanted.heads;
         const std::vector<std::byte> found = readBlocks(m_device, m_caches.decode, target, ids);
         Mismatch mismatch;
         for (Count head = firstHead, heads = 0; head < firstHead + wanted.heads; head += heads) {
@@ -147,8 +143,8 @@ private:
             return std::nullopt;
         const HeadRows held(*other);
         const HeadRows wanted(view);
-        const bool isSameModel = held.heads * m_caches.prefillTp / copiesAcrossRanks(m_caches.prefill, other->group) ==
-                                 wanted.heads * m_caches.decodeTp / copiesAcrossRanks(m_caches.decode, view.group);
+        const bool isSameModel = held.heads * m_caches.prefillTp / m_caches.prefill.group(other->group).copies ==
+                                 wanted.heads * m_caches.decodeTp / m_caches.decode.group(view.group).copies;
         const bool isSameForm = held.cell == wanted.cell && slotsPerBlock(*other) == slotsPerBlock(view) &&
                                 other->bytesPerBlock() / held.heads == view.bytesPerBlock() / wanted.heads &&
                                 (!layoutName(view) || !layoutName(*other) || layoutName(view) == layoutName(*other));
@@ -195,7 +191,7 @@ std::optional<RequestCopy> copyRequest(Device& device, const CachePair& caches, 
     std::vector<RunSet> sets;
     for (const RunLane& lane : moved) {
         // Ranks that hold other heads read other ids, and so other noise.
-        const Count shift = lane.prefillRank % caches.prefillTp / copiesAcrossRanks(caches.prefill, lane.from.group);
+        const Count shift = lane.prefillRank % caches.prefillTp / caches.prefill.group(lane.from.group).copies;
         for (Count step = 0; step < lane.steps; ++step) {
             sets.push_back({caches.prefill.buffer(lane.from.buffer).address.value() +
                                 lane.from.offsetOf(step, from.at(lane.from.group, lane.from.blockOf(step), shift)),

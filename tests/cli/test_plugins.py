@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from program import inspect, run
+from program import inspect, rules, run
 
 GOLDENS = Path(__file__).parents[1] / "goldens"
 sys.path.insert(0, str(GOLDENS))
@@ -19,10 +19,6 @@ GIB = 2**30
 
 def connector(role="kv_consumer"):
     return ["--kv-transfer-config", json.dumps({"kv_connector": "MooncakeConnectorV1", "kv_role": role})]
-
-
-def rules(result, severity=None):
-    return {finding["rule"] for finding in result["findings"] if severity in (None, finding["severity"])}
 
 
 def notes(result, kind):
@@ -178,6 +174,21 @@ class Plugins(unittest.TestCase):
         # 36 layers of conv (3 x 1024) and ssm (4 x 128 x 128), in bfloat16.
         self.assertEqual(result["ledger"]["state"], 8 * 36 * 2 * (3 * 1024 + 4 * 128 * 128))
         self.assertEqual(result["ledger"]["page_padding"] + result["ledger"]["padding_layers"], 0)
+
+    def test_a_state_pool_is_verified_beyond_the_ids_of_the_common_pool(self):
+        flags = (HYBRID, "-tp", 8, "--no-enable-prefix-caching", "--max-num-seqs", 16, "--max-model-len", 16)
+        flags += ("--kv-cache-memory-bytes", "256M", "--num-gpu-blocks-override", 6, "--allocate=host", "--verify")
+        verification = self.plan("tpu", *flags)["verification"]
+        self.assertEqual(verification["corrupted_blocks"], 0)
+        # Each of the four groups is dealt at least 4 of the 17 ids.
+        self.assertGreaterEqual(verification["bytes_checked"], 4 * 36 * 2 * (3 * 1024 + 4 * 128 * 128))
+
+    def test_a_plugin_rejects_a_model_with_kernels_of_its_own_on_any_card(self):
+        config = json.loads((GOLDENS / "families/models.json").read_text())["minimax_m3_vl_text"]
+        for card in ("ascend-910b", "b200"):
+            done = run("inspect", "-", "--engine=ascend", "--accelerator", card, input=json.dumps(config))
+            self.assertEqual(done.returncode, 2, done.stderr)
+            self.assertIn("kernels and caches of their own", done.stderr)
 
 
 if __name__ == "__main__":
