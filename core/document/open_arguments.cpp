@@ -4,7 +4,7 @@
 #include "pipeline/inspect.h"
 #include "source/arguments.h"
 #include "source/draft_source.h"
-#include "source/keyed_flags.h"
+#include "source/launch/keyed_flags.h"
 #include "source/model_source.h"
 #include "source/options.h"
 #include "source/placeholders.h"

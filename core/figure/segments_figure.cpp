@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "figure/cards.h"
 #include "figure/chart.h"
-#include "source/snapshot.h"
+#include "source/recording/snapshot.h"
 
 #include <fmt/core.h>
 #include <map>

@@ -8,7 +8,7 @@
 #include "pipeline/inspect.h"
 #include "pipeline/recorded_checks.h"
 #include "pipeline/recorded_snapshot.h"
-#include "source/recording.h"
+#include "source/recording/recording.h"
 
 #include <fmt/core.h>
 

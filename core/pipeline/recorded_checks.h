@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pipeline/result.h"
-#include "source/capture_layout.h"
+#include "source/recording/capture_layout.h"
 
 // A capture that has a plan, set against the prediction for its launch.
 namespace kvatlas {

@@ -4,7 +4,7 @@
 #include "engine/serve_line.h"
 #include "pipeline/inspect.h"
 #include "pipeline/recorded_checks.h"
-#include "source/recording.h"
+#include "source/recording/recording.h"
 
 #include <algorithm>
 #include <fmt/core.h>

@@ -1,7 +1,7 @@
 #include "pipeline/recorded_verdict.h"
 
 #include "base/text.h"
-#include "source/snapshot.h"
+#include "source/recording/snapshot.h"
 
 #include <fmt/core.h>
 

@@ -4,7 +4,7 @@
 #include "engine/peers.h"
 #include "map/wording.h"
 #include "pipeline/inspect.h"
-#include "source/recording.h"
+#include "source/recording/recording.h"
 #include "transfer/descriptors.h"
 #include "transfer/needed_runs.h"
 

@@ -3,9 +3,9 @@
 #include "base/embedded.h"
 #include "base/text.h"
 #include "source/arguments.h"
-#include "source/launch.h"
-#include "source/log.h"
-#include "source/recording_files.h"
+#include "source/launch/launch.h"
+#include "source/log/log.h"
+#include "source/recording/recording_files.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>

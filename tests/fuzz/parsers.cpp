@@ -5,7 +5,7 @@
 #include "pipeline/inspect.h"
 #include "report/formats.h"
 #include "source/arguments.h"
-#include "source/checkpoint.h"
+#include "source/hub/checkpoint.h"
 #include "source/samples.h"
 
 #include <cstdio>

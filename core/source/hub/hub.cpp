@@ -1,0 +1,178 @@
+#include "source/hub/hub.h"
+
+#include "base/files.h"
+#include "base/scan.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "source/secrets.h"
+
+#include <cstdlib>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+constexpr double usualHubSeconds = 10;
+
+/// The first of the variables that is set and not empty.
+std::optional<std::string> hubSetting(std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+        if (const char* value = std::getenv(name); value != nullptr && *value != '\0')
+            return value;
+    }
+    return std::nullopt;
+}
+
+std::filesystem::path withHome(const std::string& path) {
+    return path.starts_with("~/") ? hubSetting({"HOME"}).value_or("") + path.substr(1) : path;
+}
+
+std::filesystem::path hubHome() {
+    const std::string cache = hubSetting({"XDG_CACHE_HOME"}).value_or("~/.cache");
+    return withHome(hubSetting({"HF_HOME"}).value_or(cache + "/huggingface"));
+}
+
+std::string trimmedFile(const std::filesystem::path& file) {
+    std::error_code ignored;
+    return std::filesystem::is_regular_file(file, ignored) ? std::string(scan::trimmed(readTextFile(file))) : "";
+}
+
+std::string hubToken() {
+    const std::optional<std::string> given = hubSetting({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
+    const std::string file = hubSetting({"HF_TOKEN_PATH"}).value_or(hubHome() / "token");
+    std::string token(scan::trimmed(given ? *given : trimmedFile(withHome(file))));
+    if (token.find_first_of(scan::blanks) != scan::nowhere)
+        throw InputError(fmt::format("{} holds more than one word", given ? "HF_TOKEN" : file));
+    return token;
+}
+
+bool isHubLetter(char letter) {
+    return scan::isNameLetter(letter) || letter == '-' || letter == '.';
+}
+
+bool isHubName(std::string_view part) {
+    return !part.empty() && part.size() <= 96 && scan::leading(part, isHubLetter) == part &&
+           scan::isNameLetter(part.front()) && !scan::holds(part, "..");
+}
+
+} // namespace
+
+std::optional<HubModel> hubModelOf(std::string_view name, const std::string& revision) {
+    HubModel model{std::string(name), "main"};
+    if (const std::vector<std::string_view> cached = scan::split(scan::after(name, "/models--"), '/');
+        !cached.empty()) {
+        model.id = scan::replaced(cached[0], "--", "/");
+        if (cached.size() > 2)
+            model.revision = cached[2];
+    } else if (name.starts_with("https://huggingface.co/") || name.starts_with("hf://")) {
+        const std::vector<std::string_view> parts = scan::split(scan::after(name, name[1] == 'f' ? "//" : ".co/"), '/');
+        if (parts.size() < 2)
+            return std::nullopt;
+        model.id = fmt::format("{}/{}", parts[0], parts[1].substr(0, parts[1].find('?')));
+        if (parts.size() > 3)
+            model.revision = parts[3];
+    }
+    const std::string extension = std::filesystem::path(model.id).extension().string();
+    if (scan::isAmong(extension, {".json", ".log", ".txt", ".out", ".sh", ".md", ".yaml", ".yml", ".pickle", ".pkl",
+                                  ".gguf", ".safetensors"}))
+        return std::nullopt;
+    if (!revision.empty())
+        model.revision = revision;
+    const std::vector<std::string_view> parts = scan::split(model.id, '/');
+    if (parts.empty() || parts.size() > 2 || model.id.ends_with('/') || !std::ranges::all_of(parts, isHubName))
+        return std::nullopt;
+    if (!std::ranges::all_of(scan::split(model.revision, '/'), isHubName))
+        throw InputError(
+            fmt::format("--revision: expected a branch, a tag or a commit, not \"{:.80}\"", model.revision));
+    return model;
+}
+
+std::optional<std::filesystem::path> cachedFolder(const HubModel& model) {
+    const std::filesystem::path repository =
+        withHome(hubSetting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(hubHome() / "hub")) /
+        fmt::format("models--{}", scan::replaced(model.id, "/", "--"));
+    const std::string commit = trimmedFile(repository / "refs" / model.revision);
+    const std::filesystem::path folder = repository / "snapshots" / (commit.empty() ? model.revision : commit);
+    std::error_code ignored;
+    return std::filesystem::exists(folder / "config.json", ignored) ? std::optional(folder) : std::nullopt;
+}
+
+HubFiles::HubFiles(HubModel model)
+    : m_model(std::move(model)), m_endpoint(hubSetting({"HF_ENDPOINT"}).value_or("https://huggingface.co")) {
+    if (scan::isAmong(scan::lowered(hubSetting({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}).value_or("")),
+                      {"1", "on", "yes", "true"})) {
+        throw InputError(fmt::format("{} is no file or folder, and the Hugging Face cache lacks its revision {}; the "
+                                     "Hub is not asked in offline mode, so unset HF_HUB_OFFLINE",
+                                     m_model.id, m_model.revision));
+    }
+    m_endpoint.erase(m_endpoint.find_last_not_of('/') + 1);
+    m_token = hubToken();
+}
+
+HttpReply HubFiles::fetch(const std::string& name, std::size_t most, bool asksForRange) try {
+    if (!m_client) {
+        const std::string text = hubSetting({"KVATLAS_HUB_TIMEOUT"}).value_or(fmt::format("{}", usualHubSeconds));
+        const double seconds = parseFinite(text).value_or(0);
+        if (seconds <= 0 || seconds > 3600)
+            throw InputError(fmt::format("KVATLAS_HUB_TIMEOUT: expected seconds, up to 3600, not \"{:.40}\"", text));
+        m_client.emplace(m_endpoint, m_token, std::chrono::milliseconds(static_cast<long>(seconds * 1000)));
+    }
+    return m_client->get(
+        fmt::format("{}/{}/resolve/{}/{}", m_endpoint, m_model.id, scan::replaced(m_model.revision, "/", "%2F"), name),
+        most, asksForRange);
+} catch (const NetworkError& error) {
+    throw InputError(fmt::format("{} is no file or folder, and the Hub at {} cannot be reached ({}); if this machine "
+                                 "is not offline, check the network, HF_ENDPOINT and https_proxy",
+                                 m_model.id, withoutSecrets(m_endpoint), error.what()));
+}
+
+/// The server's own words are left out: they may repeat the token.
+std::string HubFiles::explain(HttpReply reply) const {
+    const std::string& id = m_model.id;
+    const std::string& code = reply.headers["x-error-code"];
+    if (code == "GatedRepo" || (reply.status == 403 && code.empty())) {
+        return fmt::format("{} is gated: accept its terms on its Hub page, and {}", id,
+                           m_token.empty() ? "set HF_TOKEN to a token of that account"
+                                           : "check that HF_TOKEN belongs to that account and may read it");
+    }
+    if (code == "RevisionNotFound")
+        return fmt::format("{} has no revision {} on the Hub; check --revision", id, m_model.revision);
+    if (code == "EntryNotFound")
+        return fmt::format("{} is on the Hub, but has no config.json; name the model that it was made from", id);
+    if (reply.status == 429) {
+        const std::optional<Count> wait = parseCount(reply.headers["retry-after"]);
+        return fmt::format("{}: the Hub is rate-limiting this machine; try again {}{}", id,
+                           wait ? fmt::format("in {}", counted(*wait, "second")) : "later",
+                           m_token.empty() ? ", or set HF_TOKEN for a higher limit" : "");
+    }
+    if (reply.status == 401 && code.empty()) {
+        return fmt::format("{}: the Hub refuses access; {}", id,
+                           m_token.empty() ? "if it is gated or private, set HF_TOKEN" : "HF_TOKEN may have expired");
+    }
+    if (reply.status == 404 || code == "RepoNotFound") {
+        return fmt::format("{} is no file or folder, and was not found on the Hub; check its spelling, {}", id,
+                           m_token.empty() ? "or set HF_TOKEN if it is private" : "and that HF_TOKEN may read it");
+    }
+    return fmt::format("{}: the Hub answered with HTTP status {}; try again later", id, reply.status);
+}
+
+std::string HubFiles::config() {
+    HttpReply reply = fetch("config.json", maxInputSize.count() + 1, false);
+    if (reply.status != 200)
+        throw InputError(explain(std::move(reply)));
+    if (Bytes(reply.body.size()) > maxInputSize)
+        throw InputError(
+            fmt::format("{}: its config.json is larger than the limit of {}", m_model.id, toText(maxInputSize)));
+    return std::move(reply.body);
+}
+
+std::optional<std::string> HubFiles::start(const std::string& name, std::size_t most) {
+    HttpReply reply = fetch(name, most, true);
+    if (reply.status == 200 || reply.status == 206)
+        return std::move(reply.body);
+    if (reply.status == 429 || reply.status >= 500)
+        throw InputError(explain(std::move(reply)));
+    return std::nullopt;
+}
+
+} // namespace kvatlas

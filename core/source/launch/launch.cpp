@@ -1,0 +1,187 @@
+#include "source/launch/launch.h"
+
+#include "base/scan.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "engine/planner.h"
+#include "engine/profile.h"
+#include "source/arguments.h"
+#include "source/launch/keyed_flags.h"
+#include "source/launch/launch_finder.h"
+#include "source/model_source.h"
+#include "source/options.h"
+#include "source/placeholders.h"
+#include "source/shell_words.h"
+
+#include <cstdlib>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+namespace kvatlas {
+namespace {
+
+/// Where a path of the command may lie on this machine: through a mount, as it is, or beside the command's file.
+std::vector<std::string> placesOf(const std::string& path, const Launch& launch, const SourceHints& hints) {
+    std::vector<std::string> places;
+    for (const auto& [host, inside] : launch.mounts) {
+        if (path == inside || path.starts_with(inside.ends_with('/') ? inside : inside + '/'))
+            places.push_back(path == inside ? host : fmt::format("{}/{}", host, path.substr(inside.size())));
+    }
+    places.push_back(path);
+    const char* home = std::getenv("HOME");
+    std::vector<std::string> found;
+    for (const std::string& place : places) {
+        const std::filesystem::path full = home && place.starts_with("~/") ? home + place.substr(1) : place;
+        for (const std::filesystem::path& each : {hints.folder / full, full}) {
+            if (std::error_code ignored; std::filesystem::exists(each, ignored))
+                found.push_back(each.lexically_normal().string());
+        }
+    }
+    return found;
+}
+
+std::string readLaunchFile(const std::string& path, const Launch& launch, const SourceHints& hints) {
+    if (const auto held = launch.files.find(std::string(scan::baseName(path))); held != launch.files.end())
+        return held->second;
+    const std::vector<std::string> places = placesOf(path, launch, hints);
+    if (places.empty()) {
+        throw InputError(fmt::format("--config: {:.200} is not on this machine, and its flags may change the cache; "
+                                     "copy it there, or write its flags in the command",
+                                     path));
+    }
+    return readTextFile(places.front());
+}
+
+void takeEngineOfImage(const std::string& image, Scenario& scenario) {
+    const std::string whole = scan::lowered(image.substr(0, image.find('@')));
+    const std::string_view name = scan::baseName(whole);
+    if (!name.starts_with("vllm"))
+        return;
+    const std::string_view line = name.starts_with("vllm-ascend") ? "ascend"
+                                  : name.starts_with("vllm-tpu")  ? "tpu"
+                                                                  : "vllm";
+    std::string_view tag = scan::after(name, ":");
+    if (scan::holds(whole, "rocm")) {
+        scenario.accelerator = "mi300x";
+        tag = scan::holds(tag, "vllm_") ? scan::after(tag, "vllm_") : tag;
+    }
+    tag = scan::from(tag, tag.starts_with('v') ? 1 : 0);
+    tag = tag.substr(0, tag.find_first_of("-_"));
+    const std::optional<std::string> engine = engineNamed(line, tag);
+    scenario.engine = engine.value_or(std::string(line));
+    if (engine) {
+        scenario.addRemark(fmt::format("The command names {:.100}, so the engine is {}.", name, *engine));
+    } else if (!tag.empty() && scan::isDigit(tag.front())) {
+        scenario.addCaveat(fmt::format("The rules of {:.100} are not known, so the newest are used. Name the nearest "
+                                       "release with --engine.",
+                                       name));
+    }
+}
+
+/// The file of --config, given by itself.
+std::optional<Launch> configFileLaunch(std::string_view text) {
+    const auto isFlagLine = [](std::string_view line) {
+        return line.find(':') < 60 && isServeKey(std::string(line.substr(0, line.find(':'))));
+    };
+    if (scan::trimmed(text).starts_with("```")) {
+        text = scan::after(scan::trimmed(text), "\n");
+        text = text.substr(0, text.find("```"));
+    }
+    const std::vector<std::string_view> lines = scan::split(text, '\n');
+    const auto first = std::ranges::find_if(lines, [](std::string_view line) {
+        return !scan::trimmed(line).empty() && !line.starts_with('#') && !line.starts_with("---");
+    });
+    if (first == lines.end() || !isFlagLine(*first))
+        return std::nullopt;
+    return Launch{.words = {"--config", "the file"}, .files = {{"the file", std::string(text)}}};
+}
+
+/// Takes the model out of the words, and with it any variable that stands for more flags.
+std::optional<std::string> takeLaunchModel(std::vector<std::string>& words, Scenario& scenario) {
+    std::optional<std::string> model = takeOption(words, "--model");
+    std::vector<std::string> strays = takeSources(words);
+    std::ranges::stable_partition(strays, [](const std::string& word) { return findPlaceholder(word).empty(); });
+    for (const std::string& stray : strays) {
+        if (const std::string_view open = findPlaceholder(stray); model && !open.empty()) {
+            scenario.addCaveat(fmt::format("The command gives {:.80} no certain value, so any flags that it stands for "
+                                           "are not counted.",
+                                           open));
+        } else if (model && !scan::isAmong(stray, {"", "...", "\u2026", *model})) {
+            throw InputError(fmt::format("the command has a word that belongs to no flag, beside the model {:.200}; "
+                                         "a quote may be missing",
+                                         *model));
+        } else if (!model) {
+            model = stray;
+        }
+    }
+    return model;
+}
+
+} // namespace
+
+std::optional<std::string> engineNamed(std::string_view line, std::string_view version) {
+    const std::string name = fmt::format("{}-{}", line, version.substr(0, version.find('+')));
+    if (version.empty() || !scan::isDigit(version.front()))
+        return std::nullopt;
+    // A plugin is released as a candidate long after the vLLM of the same number.
+    for (const Choice& choice : engineChoices()) {
+        if (choice.name.starts_with(name + "rc"))
+            return choice.name;
+    }
+    try {
+        return findEngine(name).name;
+    } catch (const InputError&) {
+        return std::nullopt;
+    }
+}
+
+std::optional<ReadLaunch> readLaunch(std::string_view text, const std::string& origin, const SourceHints& hints) {
+    if (Bytes(text.size()) > maxLaunchSize)
+        return std::nullopt;
+    const std::string plain = scan::replaced(scan::replaced(withoutTypesetting(text), "\r\n", "\n"), "\r", "\n");
+    std::optional<Launch> file = configFileLaunch(plain);
+    std::vector<Launch> launches = file ? std::vector{std::move(*file)} : findLaunches(plain, origin);
+    if (launches.empty())
+        return std::nullopt;
+    Launch& launch = launches.front();
+    ReadLaunch read;
+    Scenario& scenario = read.scenario;
+    scenario.environment = launch.environment;
+    if (hints.engine.empty())
+        takeEngineOfImage(launch.image, scenario);
+    else
+        scenario.engine = hints.engine;
+    if (std::ranges::any_of(launches, [&](const Launch& other) { return other.words != launch.words; }))
+        scenario.addCaveat(fmt::format("The text starts vLLM {} times; this is the first.", launches.size()));
+    if (!launch.defaulted.empty()) {
+        scenario.addRemark(fmt::format("Variables that the command does not set take their defaults: {:.300}.",
+                                       joined(std::vector(launch.defaulted.begin(), launch.defaulted.end()), ", ")));
+    }
+    if (launch.readsUnseenVariables)
+        scenario.addRemark("The variables of --env-file are not read.");
+
+    std::vector<std::string>& words = launch.words;
+    for (std::string& word : words) {
+        if (const std::size_t json = word.find('{'); json != scan::nowhere && scan::holds(word, "\":"))
+            word = word.substr(0, json) + quotePlaceholders(word.substr(json));
+    }
+    const std::optional<std::string> configured =
+        expandConfigFile(words, scenario, [&](const std::string& path) { return readLaunchFile(path, launch, hints); });
+    const std::optional<std::string> named = takeLaunchModel(words, scenario);
+    applyArguments(scenario, words);
+    if (const std::optional<std::string> model = named ? named : configured) {
+        read.modelNames = placesOf(*model, launch, hints);
+        read.modelNames.push_back(*model);
+    }
+    return read;
+}
+
+std::optional<Scenario> openLaunch(std::string_view text, const std::string& origin, const SourceHints& hints) {
+    std::optional<ReadLaunch> read = readLaunch(text, origin, hints);
+    if (!read)
+        return std::nullopt;
+    loadNamedModel(read->scenario, read->modelNames.empty() ? "" : read->modelNames.front(), origin, hints);
+    return std::move(read->scenario);
+}
+
+} // namespace kvatlas

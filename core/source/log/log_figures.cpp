@@ -1,0 +1,312 @@
+#include "source/log/log_figures.h"
+
+#include "base/scan.h"
+#include "base/text.h"
+#include "source/log/log_failure.h"
+#include "source/log/python_repr.h"
+
+#include <bit>
+#include <cmath>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace kvatlas {
+namespace {
+
+constexpr std::size_t maxFigures = 64;
+
+std::optional<Count> countAfter(std::string_view text, std::string_view mark) {
+    const std::size_t at = text.rfind(mark);
+    const std::string_view digits =
+        scan::leading(at == scan::nowhere ? "" : text.substr(at + mark.size()), scan::isDigit);
+    return digits.size() <= 9 ? parseCount(digits) : std::nullopt;
+}
+
+std::optional<Bytes> loggedSize(std::string_view text, double unit = GiB.toDouble()) {
+    const double bytes = loggedNumber(text).value_or(-1) * unit;
+    return bytes >= 0 && bytes < 0x1p53 ? std::optional(Bytes(static_cast<Count>(bytes))) : std::nullopt;
+}
+
+/// The size just before `mark`.
+std::optional<Bytes> sizeBefore(std::string_view text, std::string_view mark) {
+    const std::string_view before = text.substr(0, scan::holds(text, mark) ? text.find(mark) : 0);
+    return loggedSize(before.substr(before.rfind(' ') + 1));
+}
+
+void keepOneEngine(std::vector<LogLine>& lines, Scenario& scenario) {
+    std::map<Count, double> budgets;
+    for (const LogLine& line : lines) {
+        const std::optional<Count> engine = countAfter(line.prefix, "_DP");
+        const bool isFailure = line.topic == LogTopic::TooLong || line.topic == LogTopic::NoMemory;
+        if (!engine || (line.topic != LogTopic::Budget && line.topic != LogTopic::BudgetBytes && !isFailure))
+            continue;
+        const double budget = isFailure ? -HUGE_VAL : loggedNumber(line.values[0]).value_or(HUGE_VAL);
+        double& least = budgets.try_emplace(*engine, budget).first->second;
+        least = std::min(least, budget);
+    }
+    if (budgets.empty())
+        return;
+    const Count kept = std::ranges::min_element(budgets, {}, [](const auto& each) { return each.second; })->first;
+    // The API server's block count is the sum over its engines.
+    const bool areSeveral =
+        std::ranges::any_of(lines, [](const auto& line) { return countAfter(line.prefix, "_DP") > 0U; });
+    std::erase_if(lines, [&](const LogLine& line) {
+        const std::optional<Count> engine = countAfter(line.prefix, "_DP");
+        return line.topic < LogTopic::DeviceInUse &&
+               (engine ? *engine != kept : areSeveral && line.topic == LogTopic::Blocks);
+    });
+    if (areSeveral)
+        scenario.addRemark(
+            fmt::format("Of the log's data-parallel engines this is number {}, which has the least memory.", kept));
+}
+
+class FigureReader {
+public:
+    FigureReader(Count tensorParallel, Count pipelineParallel, Scenario& scenario)
+        : m_inStage(tensorParallel), m_stages(pipelineParallel), m_scenario(scenario) {}
+
+    Observation observation;
+
+    void read(const LogLine& line) {
+        using enum LogTopic;
+        const std::vector<std::string>& values = line.values;
+        if (line.topic == Rank) {
+            m_rankOfProcess[processOf(line)] = parseCount(values[0]).value_or(0) % (m_inStage * m_stages);
+        } else if (line.topic >= Weights && line.topic <= Graphs) {
+            readMemory(line, m_ranks[rankOf(line)]);
+        } else if (line.topic == Tokens) {
+            add(Logged::Tokens, values[0], line);
+            if (const auto more = matchForm(values[1], ", Maximum concurrency for {} tokens per request: {}x"))
+                read({Concurrency, line.number, line.prefix, *more});
+        } else if (line.topic == Concurrency) {
+            replace(Logged::MaxModelLen, values[0], line);
+            add(Logged::Concurrency, values[1], line);
+        } else if (line.topic == Blocks || line.topic == KeptBlocks) {
+            observation.isMeasuredAgain |= line.topic == KeptBlocks;
+            replace(Logged::Blocks, values[0], line);
+        } else if (line.topic == BlockSize) {
+            replace(Logged::BlockSize, values[0], line);
+        } else if (line.topic == StatePadding) {
+            replace(Logged::StatePadding, values[0], line);
+        } else if (line.topic == PaddingLayers) {
+            add(Logged::PaddingLayers, values[0], line);
+        } else if (line.topic == TooLong) {
+            replace(Logged::MaxModelLen, values[0], line);
+            replace(Logged::NeededGib, values[1], line);
+            replace(Logged::LongestThatFits, scan::after(values[3], "model length is "), line);
+            m_refusedBudget = loggedNumber(values[2]);
+        } else if (line.topic == DeviceInUse) {
+            m_ranks[rankOf(line)].memory.total = loggedSize(values[1]);
+        } else if (line.topic == Regions) {
+            readRegions(line);
+        }
+    }
+
+    void finish() {
+        std::vector<double> least(m_stages, HUGE_VAL);
+        for (auto& [number, rank] : m_ranks) {
+            rank.memory.rank = number;
+            observation.ranks.push_back(rank);
+            least[number / m_inStage] = std::min(least[number / m_inStage], rank.budgetGib.value_or(HUGE_VAL));
+        }
+        const double poorest = std::ranges::min(least);
+        if (poorest == HUGE_VAL) {
+            least.assign(m_refusedBudget ? 1 : 0, m_refusedBudget.value_or(0));
+        } else if (m_stages > 1 && (std::ranges::max(least) == HUGE_VAL || m_guessesRanks)) {
+            least = {poorest};
+            m_scenario.addCaveat(
+                "The log does not tell the budget of each pipeline stage, so all get the least that it has.");
+        }
+        m_scenario.availableGib = least;
+        observation.isRounded = m_exactRanks.size() < m_ranks.size() || m_ranks.empty();
+        for (const Logged name : {Logged::Tokens, Logged::Concurrency})
+            assignToRanks(name);
+        for (const auto& [name, figure] : m_latest)
+            observation.figures.push_back(figure);
+        std::ranges::stable_sort(observation.figures, {}, &LoggedFigure::line);
+        std::set<std::tuple<Logged, double, Count>> seen;
+        std::erase_if(observation.figures, [&](const LoggedFigure& figure) {
+            return seen.size() >= maxFigures ||
+                   !seen.emplace(figure.name, figure.value, figure.rank.value_or(0) / m_inStage).second;
+        });
+    }
+
+private:
+    static std::string processOf(const LogLine& line) {
+        const std::string_view process = scan::from(line.prefix, line.prefix.rfind("pid="));
+        return std::string(process.substr(0, process.find(')')));
+    }
+
+    Count rankOf(const LogLine& line) {
+        const std::optional<Count> stage = countAfter(line.prefix, "_PP");
+        std::optional<Count> within = countAfter(line.prefix, "_TP");
+        for (const std::string_view mark : {"Worker TP", "rank=", "[rank"})
+            within = within ? within : countAfter(line.prefix, mark);
+        if (stage || within)
+            return (stage.value_or(0) * m_inStage + within.value_or(0)) % (m_inStage * m_stages);
+        // Ray folds lines that differ only in numbers, so a process may never say which rank it is.
+        const auto [known, isNew] =
+            m_rankOfProcess.try_emplace(processOf(line), m_rankOfProcess.size() % (m_inStage * m_stages));
+        m_guessesRanks |= isNew;
+        return known->second;
+    }
+
+    void setBudget(const LogLine& line, LoggedRank& rank, std::optional<double> gib, bool isExact) {
+        if (!gib || std::abs(*gib) > 1e6)
+            return;
+        // Lines without a rank pile up on one, where the least counts.
+        const bool isFiner = isExact && m_exactRanks.insert(rankOf(line)).second;
+        rank.budgetGib = isFiner ? *gib : std::min(*gib, rank.budgetGib.value_or(*gib));
+        rank.memory.budget = Bytes(static_cast<Count>(std::max(*rank.budgetGib, 0.0) * GiB.toDouble()));
+    }
+
+    void setBudgetBytes(const LogLine& line, LoggedRank& rank, std::string_view text) {
+        if (const std::optional<double> bytes = loggedNumber(text))
+            setBudget(line, rank, *bytes / GiB.toDouble(), true);
+    }
+
+    void readMemory(const LogLine& line, LoggedRank& rank) {
+        using enum LogTopic;
+        ObservedMemory& memory = rank.memory;
+        const std::vector<std::string>& values = line.values;
+        if (line.topic == Weights) {
+            memory.weights = loggedSize(values[0]);
+        } else if (line.topic == Profile) {
+            memory.activations = loggedSize(values[0]);
+            memory.outsideTorch = loggedSize(values[1]);
+        } else if (line.topic == Budget) {
+            setBudget(line, rank, loggedNumber(values[0]), false);
+        } else if (line.topic == BudgetBytes) {
+            setBudgetBytes(line, rank, values[0]);
+            memory.total = loggedSize(values[1], 1);
+        } else if (line.topic == MeshBudget) {
+            const double unit = GiB.toDouble() / static_cast<double>(m_inStage);
+            setBudget(line, rank, loggedNumber(scan::after(values[1], "total_hbm_avail_gb=")), false);
+            memory.total = loggedSize(values[0], unit);
+            memory.weights = loggedSize(scan::after(values[1], "total_hbm_used_gb="), unit);
+            memory.budget = loggedSize(scan::after(values[1], "total_hbm_avail_gb="), unit);
+        } else if (line.topic == Graphs) {
+            memory.graphs = loggedSize(scan::after(values[0], "took "));
+        } else {
+            readSummary(line, rank);
+        }
+    }
+
+    void readSummary(const LogLine& line, LoggedRank& rank) {
+        ObservedMemory& memory = rank.memory;
+        const std::string_view text = line.values[1];
+        memory.total = loggedSize(scan::after(line.values[0], "/"));
+        memory.weights = memory.weights ? memory.weights : sizeBefore(text, " GiB for weight");
+        memory.activations = sizeBefore(text, " GiB for peak activation");
+        memory.outsideTorch = sizeBefore(text, " GiB for non-torch");
+        memory.graphs = sizeBefore(text, " GiB for CUDAGraph");
+        if (const std::optional<Bytes> consumed = sizeBefore(text, " GiB for consumed"); consumed && memory.weights)
+            memory.outsideTorch = consumed->beyond(*memory.weights);
+        const std::string_view budget = scan::after(text, "kv cache memory in use is ");
+        if (scan::holds(budget, " bytes"))
+            setBudgetBytes(line, rank, budget);
+        else if (scan::holds(budget, " GiB"))
+            setBudget(line, rank, loggedNumber(budget), false);
+    }
+
+    /// NIXL lists (address, length, device, ""), if logging is at DEBUG.
+    void readRegions(const LogLine& line) {
+        bool isWhole = false;
+        std::vector<std::pair<Count, Count>> ranges;
+        for (const nlohmann::json& item : readPythonRepr(line.values[0], isWhole)) {
+            if (item.is_array() && item.size() > 1 && item[0].is_number_unsigned() && item[1].is_number_unsigned())
+                ranges.emplace_back(item[0], checkedAdd(item[0].get<Count>(), item[1].get<Count>()));
+        }
+        const Count rank = rankOf(line);
+        if (!isWhole || ranges.empty() || !m_registeredStages.insert(rank / m_inStage).second)
+            return;
+        std::ranges::sort(ranges);
+        Count covered = 0;
+        Count end = 0;
+        Count lowBits = GiB.count();
+        Count overlapping = 0;
+        for (const auto& [first, last] : ranges) {
+            overlapping += first < end ? 1 : 0;
+            covered += std::max(last, end) - std::max(first, end);
+            end = std::max(end, last);
+            lowBits |= first;
+        }
+        observation.figures.push_back({Logged::RegisteredBytes, static_cast<double>(covered), line.number, rank});
+        m_scenario.addRemark(fmt::format("In the log rank {} registers {} from {} on, each aligned to {} or more.",
+                                         rank, counted(ranges.size(), "range"), toText(Address(ranges.front().first)),
+                                         toText(Bytes(Count{1} << static_cast<unsigned>(std::countr_zero(lowBits))))));
+        if (overlapping > 0)
+            m_scenario.addCaveat(
+                fmt::format("Of the ranges that rank {} registers, {} overlap an earlier one.", rank, overlapping));
+    }
+
+    void add(Logged name, std::string_view text, const LogLine& line) {
+        if (const std::optional<double> value = loggedNumber(text); value >= 0.0)
+            observation.figures.push_back({name, *value, line.number});
+    }
+
+    void replace(Logged name, std::string_view text, const LogLine& line) {
+        if (const std::optional<double> value = loggedNumber(text); value >= 0.0)
+            m_latest[name] = {name, *value, line.number};
+    }
+
+    /// Early releases print a figure for each rank, in order and unlabelled. With one stage the least is everyone's.
+    void assignToRanks(Logged name) {
+        std::vector<LoggedFigure*> all;
+        for (LoggedFigure& figure : observation.figures) {
+            if (figure.name == name)
+                all.push_back(&figure);
+        }
+        if (all.empty())
+            return;
+        const double least = std::ranges::min(all, {}, &LoggedFigure::value)->value;
+        const auto hasBudget = [](const LoggedRank& rank) { return rank.budgetGib.has_value(); };
+        const bool isForEach = all.size() == m_inStage * m_stages && !m_guessesRanks &&
+                               std::ranges::count_if(observation.ranks, hasBudget) == std::ssize(all);
+        for (std::size_t rank = 0; isForEach && rank < all.size(); ++rank) {
+            if (m_stages > 1 || all[rank]->value > least)
+                all[rank]->rank = rank;
+        }
+        std::erase_if(observation.figures, [&](const LoggedFigure& figure) {
+            return figure.name == name && !figure.rank && figure.value > least;
+        });
+    }
+
+    Count m_inStage;
+    Count m_stages;
+    Scenario& m_scenario;
+    std::map<Count, LoggedRank> m_ranks;
+    std::map<std::string, Count> m_rankOfProcess;
+    std::map<Logged, LoggedFigure> m_latest;
+    std::set<Count> m_exactRanks;
+    std::set<Count> m_registeredStages;
+    std::optional<double> m_refusedBudget;
+    bool m_guessesRanks = false;
+};
+
+} // namespace
+
+std::optional<double> loggedNumber(std::string_view text) {
+    std::string digits(text.substr(0, text.find_first_not_of("-0123456789.,")));
+    std::erase(digits, ',');
+    digits.erase(digits.find_last_not_of('.') + 1);
+    const std::optional<double> number = parseFinite(digits);
+    return number && std::abs(*number) < 0x1p53 ? number : std::nullopt;
+}
+
+Observation readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Count pipelineParallel,
+                           Scenario& scenario) {
+    keepOneEngine(lines, scenario);
+    FigureReader reader(tensorParallel, pipelineParallel, scenario);
+    for (const LogLine& line : lines)
+        reader.read(line);
+    reader.finish();
+    reader.observation.failure = failureInLog(lines);
+    reader.observation.started = !reader.observation.failure && std::ranges::any_of(lines, [](const LogLine& line) {
+        return line.topic == LogTopic::Ready;
+    });
+    return std::move(reader.observation);
+}
+
+} // namespace kvatlas

@@ -1,0 +1,292 @@
+#include "source/recording/capture.h"
+
+#include "base/text.h"
+#include "engine/planner.h"
+#include "map/memory_map.h"
+#include "source/recording/json_fields.h"
+#include "source/secrets.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <map>
+
+namespace kvatlas {
+namespace {
+
+constexpr Count captureVersion = 1;
+constexpr Count mostCapturedRanks = 4096;
+constexpr std::size_t mostCapturedGroups = 1024;
+/// Views that share a buffer are checked pair by pair.
+constexpr std::size_t mostCapturedViews = 4096;
+
+std::vector<std::string> textsIn(const JsonFields& list) {
+    std::vector<std::string> texts;
+    for (const JsonFields& item : list.items())
+        texts.push_back(item.text());
+    return texts;
+}
+
+std::vector<JsonFields> boundedItems(const JsonFields& list, std::size_t most) {
+    std::vector<JsonFields> items = list.items();
+    list.expect(items.size() <= most, fmt::format("no longer than the limit of {}", grouped(most)));
+    return items;
+}
+
+/// A list's item, by its position or its name.
+template <typename Item>
+std::size_t placeOfReference(const JsonFields& reference, const std::vector<Item>& items, std::string_view noun) {
+    const auto named = reference.isText() ? std::ranges::find(items, reference.text(), &Item::name) : items.end();
+    const std::string wanted =
+        fmt::format("the name or position of a {}, of which the file has {}", noun, items.size());
+    reference.expect(reference.isPresent() && (named != items.end() || parseCount(reference.text())), wanted);
+    const Count place = named == items.end() ? reference.count() : static_cast<Count>(named - items.begin());
+    reference.expect(place < items.size(), wanted);
+    return place;
+}
+
+Capture::Launch readLaunch(const JsonFields& launch) {
+    launch.allowOnly({"model", "engine", "device", "device_bytes", "flags", "env", "config"});
+    Capture::Launch read{withoutSecrets(launch["model"].text()), launch["engine"].text(), launch["device"].text(),
+                         splitServeLine(withoutSecrets(textsIn(launch["flags"]))).flags};
+    for (const std::string& name : launch["env"].keys()) {
+        if (affectsPlan(name))
+            read.environment[name] = launch["env"][name].text();
+    }
+    return read;
+}
+
+Capture::Group readGroup(const JsonFields& entry, std::optional<Count> blockSize) {
+    entry.allowOnly({"kind", "layers", "block_size", "page_size_bytes", "token_cap", "fixed_tokens", "extra_blocks"});
+    Capture::Group group{entry["kind"].optionalNamed<GroupKind>().value_or(GroupKind::Full), textsIn(entry["layers"])};
+    entry["layers"].expect(entry["layers"].isList(), "a list");
+    const JsonFields pages = entry["page_size_bytes"];
+    if (pages.isList()) {
+        for (const JsonFields& page : pages.items())
+            group.pages.push_back(page.bytes(1));
+        pages.expect(group.pages.size() == group.layers.size(), "one size, or one for each layer");
+    } else if (pages.isPresent()) {
+        group.pages.assign(group.layers.size(), pages.bytes(1));
+    }
+    // Unless told otherwise, a request has one state, whatever its length.
+    const bool isOneState = group.kind == GroupKind::Mamba && !entry["extra_blocks"].isPresent();
+    const bool inherits = !entry["block_size"].isPresent() && (blockSize || isOneState);
+    group.demand = {.tokensPerBlock = inherits ? blockSize.value_or(1) : entry["block_size"].count(1),
+                    .tokenCap = entry["token_cap"].optionalCount(1),
+                    .fixedTokens = isOneState ? std::optional<Count>(0) : entry["fixed_tokens"].optionalCount(),
+                    .extraBlocks = entry["extra_blocks"].optionalCount().value_or(isOneState ? 1 : 0)};
+    return group;
+}
+
+void readPlan(const JsonFields& document, Capture& capture) {
+    capture.numBlocks = document["num_blocks"].optionalCount();
+    capture.blockSize = document["block_size"].optionalCount(1);
+    capture.maxModelLen = document["max_model_len"].optionalCount(1);
+    if (document["groups"].isPresent()) {
+        capture.groups.emplace();
+        for (const JsonFields& entry : boundedItems(document["groups"], mostCapturedGroups))
+            capture.groups->push_back(readGroup(entry, capture.blockSize));
+    }
+    if (capture.groups || !capture.stage)
+        capture.numBlocks = document["num_blocks"].count(capture.stage ? 0 : 1);
+    if (!capture.groups && !capture.stage)
+        capture.blockSize = document["block_size"].count(1);
+    if (!document["planned"].isPresent())
+        return;
+    capture.planned.emplace();
+    for (const JsonFields& entry : boundedItems(document["planned"], mostCapturedViews)) {
+        entry.allowOnly({"size", "shared_by"});
+        capture.planned->push_back({entry["size"].bytes(), textsIn(entry["shared_by"])});
+    }
+}
+
+void readBuffers(const JsonFields& list, Capture& capture) {
+    // By device and address, each with its end.
+    std::map<std::pair<std::string, Address>, Address> placed;
+    for (const JsonFields& entry : boundedItems(list, mostCapturedViews)) {
+        entry.allowOnly({"name", "size", "address", "device", "alignment"});
+        Capture::Buffer buffer{entry["name"].text(), entry["size"].bytes(1), std::nullopt,
+                               entry["alignment"].optionalBytes(1)};
+        entry["name"].expect(buffer.name.empty() ||
+                                 std::ranges::count(capture.buffers, buffer.name, &Capture::Buffer::name) == 0,
+                             "a name of its own");
+        entry["alignment"].expect(!buffer.alignment || !capture.stage, "left out of a capture, which has a \"stage\"");
+        if (const std::optional<Count> address = entry["address"].optionalCount()) {
+            entry["address"].expect(capture.stage.has_value(),
+                                    "left out of a proposed layout; a capture needs a \"stage\"");
+            buffer.address = Address(*address);
+            const std::string device = entry["device"].text();
+            const auto [at, isNew] = placed.try_emplace({device, *buffer.address}, *buffer.address + buffer.size);
+            const auto overlap = [](const auto& low, const auto& high) {
+                return low->first.first == high->first.first && high->first.second < low->second;
+            };
+            entry.expect(isNew && (at == placed.begin() || !overlap(std::prev(at), at)) &&
+                             (std::next(at) == placed.end() || !overlap(at, std::next(at))),
+                         "apart from the other buffers; tensors that share bytes are views of one buffer");
+        }
+        capture.buffers.push_back(std::move(buffer));
+    }
+}
+
+void readAxes(const JsonFields& entry, Bytes element, Capture::Tensor& tensor) {
+    const std::vector<JsonFields> shape = boundedItems(entry["shape"], MemoryMapBuilder::maxAxes - 1);
+    entry["shape"].expect(!shape.empty(), "a list of counts");
+    const auto alongside = [&](const char* key) {
+        std::vector<JsonFields> items = entry[key].items();
+        entry[key].expect(items.size() == shape.size() || !entry[key].isPresent(), "as long as the shape");
+        return items;
+    };
+    const std::vector<JsonFields> strides = alongside("strides");
+    const std::vector<JsonFields> kinds = alongside("axes");
+    const std::vector<JsonFields> padding = alongside("padding");
+    std::vector<Axis>& axes = tensor.view.axes;
+    axes.resize(shape.size());
+    Bytes dense = element;
+    for (std::size_t index = shape.size(); index-- > 0;) {
+        axes[index] = {kinds.empty() ? AxisKind::Element : kinds[index].named<AxisKind>(), shape[index].count(1),
+                       strides.empty() ? dense : element * strides[index].count(),
+                       padding.empty() ? 0 : padding[index].count()};
+        dense = dense * axes[index].count;
+        if (axes[index].kind == AxisKind::KeyValue)
+            shape[index].expect(axes[index].count == 2, "2, for an axis of K and V");
+    }
+    tensor.statesAxes = !kinds.empty();
+    for (const AxisKind kind : {AxisKind::Block, AxisKind::KeyValue}) {
+        const auto count = std::ranges::count(axes, kind, &Axis::kind);
+        entry["axes"].expect(!tensor.statesAxes || count == 1 || (count == 0 && kind != AxisKind::Block),
+                             "a list with one \"block\", and at most one \"kv\"");
+    }
+    tensor.isInBytes = element != sizeOf(tensor.view.dtype);
+    if (tensor.isInBytes)
+        axes.push_back({AxisKind::Element, element.count(), Bytes(1)});
+}
+
+Capture::Tensor readTensor(const JsonFields& entry, const Capture& capture) {
+    entry.allowOnly({"name", "layer", "role", "buffer", "offset_bytes", "address", "dtype", "element_bytes", "shape",
+                     "strides", "axes", "padding", "rows_per_block", "borrowed_from"});
+    entry["layer"].expect(entry["layer"].isPresent(), "a layer's name or number");
+    Capture::Tensor tensor{.name = entry["name"].text(),
+                           .layer = entry["layer"].text(),
+                           .borrowedFrom = entry["borrowed_from"].text(),
+                           .statesRole = entry["role"].isPresent(),
+                           .statesRows = entry["rows_per_block"].isPresent() || !capture.stage};
+    View& view = tensor.view;
+    view.role = entry["role"].optionalNamed<Role>().value_or(Role::KeyValue);
+    view.rowsPerBlock = entry["rows_per_block"].optionalCount(1).value_or(1);
+    view.buffer = {placeOfReference(entry["buffer"], capture.buffers, "buffer")};
+    view.offset = entry["offset_bytes"].optionalBytes().value_or(Bytes());
+    if (const std::optional<Count> address = entry["address"].optionalCount()) {
+        const std::optional<Address>& base = capture.buffers[view.buffer.index].address;
+        const bool isInside = base && *base <= Address(*address);
+        entry["address"].expect(isInside &&
+                                    (!entry["offset_bytes"].isPresent() || *base + view.offset == Address(*address)),
+                                "its buffer's address plus offset_bytes");
+        view.offset = Address(*address) - base.value_or(Address());
+    }
+    const std::optional<Bytes> element = entry["element_bytes"].optionalBytes(1);
+    const bool isForeign = element && !fromName<DType>(entry["dtype"].text());
+    view.dtype = isForeign ? DType::UInt8 : entry["dtype"].named<DType>();
+    entry["element_bytes"].expect(isForeign || !element || element == sizeOf(view.dtype), "the size of its dtype");
+    readAxes(entry, element.value_or(sizeOf(view.dtype)), tensor);
+    return tensor;
+}
+
+void readConsumers(const JsonFields& document, Capture& capture) {
+    for (const JsonFields& entry : boundedItems(document["registered"], mostCapturedViews)) {
+        entry.allowOnly({"name", "address", "buffer", "offset_bytes", "size"});
+        Capture::Range range{.name = entry["name"].text(), .size = entry["size"].bytes(1)};
+        if (entry["address"].isPresent()) {
+            entry["address"].expect(capture.stage.has_value(), "left out of a proposed layout; name a \"buffer\"");
+            range.address = Address(entry["address"].count());
+        } else {
+            range.buffer = {placeOfReference(entry["buffer"], capture.buffers, "buffer")};
+            range.offset = entry["offset_bytes"].optionalBytes().value_or(Bytes());
+        }
+        capture.registered.push_back(std::move(range));
+    }
+    const std::vector<Capture::Tensor> none;
+    for (const JsonFields& entry : boundedItems(document["accessors"], mostCapturedViews)) {
+        entry.allowOnly({"name", "view", "preset", "part", "base_bytes", "block_stride_bytes", "payload_bytes"});
+        Capture::Accessor accessor{entry["name"].text(),
+                                   {placeOfReference(entry["view"], capture.tensors ? *capture.tensors : none, "view")},
+                                   entry["preset"].optionalNamed<AddressPreset>()};
+        if (accessor.preset) {
+            entry.allowOnly({"name", "view", "preset"});
+        } else {
+            accessor.part = entry["part"].optionalNamed<Role>();
+            accessor.base = entry["base_bytes"].bytes();
+            accessor.blockStride = entry["block_stride_bytes"].bytes();
+            accessor.payload = entry["payload_bytes"].bytes(1);
+        }
+        capture.accessors.push_back(std::move(accessor));
+    }
+}
+
+} // namespace
+
+Capture readCapture(const JsonFields& document) {
+    document["format"].expect(document["format"].text() == captureFormatName, fmt::format("\"{}\"", captureFormatName));
+    if (const Count version = document["version"].count(1); version != captureVersion) {
+        throw InputError(fmt::format("it has version {} of the capture format, and this kvatlas reads version {}",
+                                     version, captureVersion));
+    }
+    document.allowOnly({"$schema",
+                        "format",
+                        "version",
+                        "name",
+                        "stage",
+                        "error",
+                        "caveats",
+                        "rank",
+                        "tensor_parallel",
+                        "pipeline_parallel",
+                        "launch",
+                        "memory",
+                        "transfer_alignment",
+                        "max_regions",
+                        "num_blocks",
+                        "block_size",
+                        "max_model_len",
+                        "groups",
+                        "planned",
+                        "buffers",
+                        "views",
+                        "registered",
+                        "accessors"});
+    Capture capture{.stage = document["stage"].optionalNamed<CaptureStage>(),
+                    .name = document["name"].text(),
+                    .error = withoutSecrets(document["error"].text()),
+                    .caveats = textsIn(document["caveats"]),
+                    .tensorParallel = document["tensor_parallel"].optionalCount(1).value_or(1),
+                    .pipelineParallel = document["pipeline_parallel"].optionalCount(1).value_or(1),
+                    .limits = {.transferAlignment = document["transfer_alignment"].optionalBytes(1),
+                               .maxRegions = document["max_regions"].optionalCount(1)}};
+    if (document["launch"].isPresent()) {
+        document["launch"].expect(capture.stage.has_value(), "left out of a proposed layout");
+        capture.launch = readLaunch(document["launch"]);
+    }
+    const JsonFields memory = document["memory"];
+    memory.allowOnly({"budget", "weights", "activations", "outside_torch"});
+    capture.memory = {.rank = document["rank"].optionalCount().value_or(0),
+                      .total = document["launch"]["device_bytes"].optionalBytes(),
+                      .weights = memory["weights"].optionalBytes(),
+                      .activations = memory["activations"].optionalBytes(),
+                      .outsideTorch = memory["outside_torch"].optionalBytes(),
+                      .budget = memory["budget"].optionalBytes()};
+    const Count ranks = checkedProduct(capture.tensorParallel, capture.pipelineParallel);
+    document.expect(ranks <= mostCapturedRanks, fmt::format("of no more than {} ranks", grouped(mostCapturedRanks)));
+    document["rank"].expect(capture.memory.rank < ranks, "below tensor_parallel times pipeline_parallel");
+
+    readPlan(document, capture);
+    readBuffers(document["buffers"], capture);
+    const std::vector<JsonFields> views = boundedItems(document["views"], mostCapturedViews);
+    document["views"].expect(!views.empty() || (capture.stage && capture.buffers.empty()), "a list of the tensors");
+    // A plan with layers and no views is one whose tensors the script could not see.
+    if (!views.empty() || (document["views"].isPresent() && capture.groups && capture.groups->empty()))
+        capture.tensors.emplace();
+    for (const JsonFields& entry : views)
+        capture.tensors->push_back(readTensor(entry, capture));
+    readConsumers(document, capture);
+    return capture;
+}
+
+} // namespace kvatlas

@@ -1,0 +1,180 @@
+#include "source/recording/recording.h"
+
+#include "engine/profile.h"
+#include "model/user_families.h"
+#include "source/device_names.h"
+#include "source/recording/capture_layout.h"
+#include "source/recording/json_fields.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+#include <map>
+#include <nlohmann/json.hpp>
+#include <set>
+
+namespace kvatlas {
+namespace {
+
+ModelConfig sharedDocument(nlohmann::json values, std::string origin) {
+    return {std::move(origin), std::make_shared<const nlohmann::json>(std::move(values))};
+}
+
+ModelConfig absentModel(std::string origin) {
+    return sharedDocument(nlohmann::json::object(), std::move(origin));
+}
+
+bool isOneCapture(const nlohmann::json& document) {
+    return document.is_object() && document.contains("format") && document["format"] == captureFormatName;
+}
+
+std::string knownEngineName(const std::string& name) try {
+    return findEngine(name).name;
+} catch (const InputError&) { // A fork, or a development build.
+    return "";
+}
+
+/// The least of each pipeline stage, or the least of all where a stage is missing.
+std::vector<double> capturedBudgets(const std::vector<Capture>& captures) {
+    std::map<Count, Bytes> byStage;
+    for (const Capture& capture : captures) {
+        if (const std::optional<Bytes> budget = capture.memory.budget) {
+            Bytes& least = byStage.try_emplace(capture.memory.rank / capture.tensorParallel, *budget).first->second;
+            least = std::min(least, *budget);
+        }
+    }
+    std::vector<double> budgets;
+    for (const auto& [stage, budget] : byStage)
+        budgets.push_back(budget.toDouble() / GiB.toDouble());
+    if (!budgets.empty() && budgets.size() != captures.front().pipelineParallel)
+        return {std::ranges::min(budgets)};
+    return budgets;
+}
+
+void requireOneRun(const std::vector<Capture>& captures) {
+    std::set<Count> ranks;
+    const Capture& first = captures.front();
+    const auto settings = [](const Capture& capture) {
+        const Capture::Launch launch = capture.launch.value_or(Capture::Launch());
+        return std::tuple(capture.stage.has_value(), capture.tensorParallel, capture.pipelineParallel, launch.model,
+                          launch.engine);
+    };
+    for (const Capture& capture : captures) {
+        if (!ranks.insert(capture.memory.rank).second)
+            throw InputError(fmt::format("rank {} is there twice; open one run's captures alone", capture.memory.rank));
+        if (settings(capture) != settings(first)) {
+            throw InputError(fmt::format("ranks {} and {} are of different runs; remove the older files",
+                                         first.memory.rank, capture.memory.rank));
+        }
+    }
+}
+
+} // namespace
+
+bool isCapture(const nlohmann::json& document) {
+    const auto results = document.find("results");
+    return isOneCapture(document) ||
+           (results != document.end() && results->is_array() && std::ranges::any_of(*results, isOneCapture));
+}
+
+Scenario captureScenario(const std::vector<ModelConfig>& files) {
+    const std::string& origin = files.at(0).origin;
+    ModelConfig config = absentModel(origin);
+    nlohmann::json kept = nlohmann::json::array();
+    for (const ModelConfig& file : files) {
+        try {
+            const JsonFields whole(*file.values, "");
+            for (const JsonFields& document :
+                 isOneCapture(*file.values) ? std::vector{whole} : whole["results"].items()) {
+                const Capture capture = readCapture(document);
+                std::ignore = layoutOf(capture, std::nullopt);
+                nlohmann::json& copy = kept.emplace_back(document.value());
+                if (!capture.error.empty())
+                    copy["error"] = capture.error;
+                if (!capture.launch)
+                    continue;
+                if (const JsonFields model = document["launch"]["config"]; !model.keys().empty())
+                    config = sharedDocument(model.value(), origin);
+                // What is saved holds the model once, and no secret.
+                copy["launch"].erase("config");
+                copy["launch"]["model"] = capture.launch->model;
+                copy["launch"]["flags"] = capture.launch->flags;
+                copy["launch"]["env"] = capture.launch->environment;
+            }
+        } catch (const InputError& error) {
+            throw InputError(fmt::format("{}: {}", file.origin, error.what()));
+        }
+    }
+    nlohmann::json values = nlohmann::json::object();
+    values["captures"] = std::move(kept);
+    ModelConfig recording = sharedDocument(std::move(values), origin);
+    const std::vector<Capture> captures = capturesIn(recording);
+    const Capture& first = captures.front();
+    Scenario scenario = launchOf(captures);
+    scenario.modelName = first.name.empty() && first.launch ? first.launch->model : first.name;
+    scenario.config = config.values->empty() ? config : withUserFamilies(config);
+    scenario.recording = std::move(recording);
+    scenario.engine = scenario.engine.empty() ? Scenario().engine : scenario.engine;
+    if (first.memory.rank != 0)
+        scenario.rank = first.memory.rank;
+    anchorBudget(scenario);
+    return scenario;
+}
+
+Scenario snapshotScenario(std::string_view pickled, const std::string& origin) try {
+    nlohmann::json values = nlohmann::json::object();
+    for (const DeviceSnapshot& device : readSnapshot(pickled))
+        values["snapshot"].push_back(digestOf(device));
+    return {.config = absentModel(origin), .recording = sharedDocument(std::move(values), origin)};
+} catch (const InputError& error) {
+    throw InputError(fmt::format("{}: {}", origin, error.what()));
+}
+
+RecordingKind kindOfRecording(const ModelConfig& recording) {
+    const JsonFields fields(*recording.values, "recording");
+    if (fields["snapshot"].isPresent())
+        return RecordingKind::Snapshot;
+    const std::vector<JsonFields> captures = fields["captures"].items();
+    return captures.empty() || captures.front()["stage"].isPresent() ? RecordingKind::Capture : RecordingKind::Layout;
+}
+
+std::vector<Capture> capturesIn(const ModelConfig& recording) {
+    const JsonFields list = JsonFields(*recording.values, "recording")["captures"];
+    std::vector<Capture> captures;
+    for (const JsonFields& document : list.items())
+        captures.push_back(readCapture(document));
+    list.expect(!captures.empty(), "a list of captures");
+    std::ranges::stable_sort(captures, {}, [](const Capture& capture) { return capture.memory.rank; });
+    requireOneRun(captures);
+    return captures;
+}
+
+std::vector<DeviceSnapshot> snapshotsIn(const ModelConfig& recording) {
+    const JsonFields list = JsonFields(*recording.values, "recording")["snapshot"];
+    std::vector<DeviceSnapshot> devices;
+    for (const JsonFields& digest : list.items())
+        devices.push_back(readDigest(digest));
+    list.expect(!devices.empty(), "a list of devices");
+    if (!devices.front().cache.empty())
+        std::erase_if(devices, [](const DeviceSnapshot& device) { return device.cache.empty(); });
+    return devices;
+}
+
+Scenario launchOf(const std::vector<Capture>& captures) {
+    const Capture& first = captures.front();
+    Scenario scenario{.config = absentModel(""), .engine = ""};
+    if (!first.launch)
+        return scenario;
+    scenario.flags = first.launch->flags;
+    scenario.environment = first.launch->environment;
+    scenario.engine = knownEngineName(first.launch->engine);
+    scenario.accelerator = cardOfDevice(first.launch->device, first.memory.total);
+    if (std::ranges::count(scenario.flags, "--kv-cache-memory-bytes") == 0)
+        scenario.availableGib = capturedBudgets(captures);
+    return scenario;
+}
+
+bool namesModel(const Scenario& scenario) {
+    return scenario.config.values && !scenario.config.values->empty();
+}
+
+} // namespace kvatlas
