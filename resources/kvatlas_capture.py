@@ -42,7 +42,10 @@ KINDS = {
     "Cross": "cross",
 }
 # Only what can change the cache is recorded, so no key or token is.
-VARIABLES = r"PYTORCH_\w*ALLOC_CONF|VLLM_\w*(LAYOUT|ATTENTION_BACKEND|PARTITION|ALLOW_[LC]|MLA|AITER|ATTN_VERSION)\w*"
+VARIABLES = (
+    r"PYTORCH_\w*ALLOC_CONF|VLLM_USE_V2_MODEL_RUNNER"
+    r"|VLLM_\w*(LAYOUT|ATTENTION_BACKEND|PARTITION|ALLOW_[LC]|MLA|AITER|ATTN_VERSION)\w*"
+)
 SETTINGS = {
     "parallel_config": """tensor_parallel_size pipeline_parallel_size data_parallel_size decode_context_parallel_size
         enable_expert_parallel""",

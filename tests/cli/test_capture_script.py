@@ -3,6 +3,7 @@
 import importlib.metadata
 import importlib.util
 import json
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,6 +26,12 @@ class Plugin(unittest.TestCase):
             (package,) = importlib.metadata.distributions(path=[folder])
             (point,) = package.entry_points
             self.assertEqual((point.group, point.load()), ("vllm.general_plugins", kvatlas_capture.register))
+
+    def test_variables_that_change_the_cache_are_recorded_and_keys_are_not(self):
+        for name in ("VLLM_USE_V2_MODEL_RUNNER", "VLLM_KV_CACHE_LAYOUT", "PYTORCH_CUDA_ALLOC_CONF"):
+            self.assertTrue(re.fullmatch(kvatlas_capture.VARIABLES, name), name)
+        for name in ("VLLM_API_KEY", "HF_TOKEN"):
+            self.assertFalse(re.fullmatch(kvatlas_capture.VARIABLES, name), name)
 
     def test_a_fault_of_the_recorder_never_reaches_the_engine(self):
         worker, told = SimpleNamespace(divide=lambda a, b: a / b), []
