@@ -119,12 +119,16 @@ void settleLength(Deployment& deployment, Worksheet& sheet) {
                              fmt::format("Remove --disable-sliding-window, or use --max-model-len {}.", limit));
             }
         } else if (!options.allowLongContext) {
+            const std::string_view beside =
+                deployment.engine.vllm < Release{0, 30, 0}
+                    ? ""
+                    : "; beside YaRN, --hf-overrides must raise max_position_embeddings too";
             sheet.refuse("max_model_len_too_large",
                          fmt::format("--max-model-len {} is more than the model's {} tokens ({}).",
                                      deployment.maxModelLen, grouped(limit), origin),
-                         fmt::format("Use --max-model-len {} or less, or extend the context with RoPE scaling. "
+                         fmt::format("Use --max-model-len {} or less, or extend the context with RoPE scaling{}. "
                                      "VLLM_ALLOW_LONG_MAX_MODEL_LEN=1 skips the check.",
-                                     limit));
+                                     limit, beside));
         }
     }
     sheet.report().maxModelLen = deployment.maxModelLen;

@@ -167,6 +167,13 @@ class Starting(AdviceTest):
         advice = self.advise("Nemotron-3-Nano-30B-A3B --request-len 4096")["advice"]
         self.assertEqual(len([each for each in advice if "--max-num-seqs" in each["flags"]]), 1)
 
+    def test_a_yarn_recipe_that_a_release_refuses_is_told_what_it_lacks(self):
+        yarn = {"rope_scaling": {"rope_type": "yarn", "factor": 2.0, "original_max_position_embeddings": 131072}}
+        line = "Llama-3.1-8B --max-model-len 256K --kv-cache-memory-bytes 40G --hf-overrides"
+        self.assertIn("must raise max_position_embeddings", json.dumps(ask("inspect", f"{line} '{json.dumps(yarn)}'")))
+        yarn["max_position_embeddings"] = 262144
+        self.assertTrue(ask("inspect", f"{line} '{json.dumps(yarn)}'")["summary"]["starts"])
+
     def test_a_context_that_fits_itself_needs_no_rescue(self):
         document = self.advise("Llama-3.1-8B --accelerator l4 --max-model-len auto")
         self.assertEqual(document["search"]["goal"], "more_requests")
