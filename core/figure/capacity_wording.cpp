@@ -23,10 +23,11 @@ std::string capacityHeadline(const Result& result, Count length) {
     const Pool& pool = result.map.pool();
     const Capacity capacity = capacityOf(pool, length).value();
     const Budgeted budgeted(pool);
-    std::string_view lead = "Room for";
+    std::string lead = "Room for";
     if (result.refusal) {
-        lead = outlookOf(result) == Outlook::DoesNotStart ? "It does not start, but this pool would hold"
-                                                          : "It may not start, but this pool would hold";
+        lead = fmt::format("It {} not start, {} this pool would hold",
+                           outlookOf(result) == Outlook::DoesNotStart ? "does" : "may",
+                           capacity.atPeak > 0 ? "but" : "and");
     }
     std::string text =
         fmt::format("{} {} of {}", lead, budgeted(counted(capacity.atPeak, "request")), counted(length, "token"));

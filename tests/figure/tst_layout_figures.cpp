@@ -1,8 +1,11 @@
+#include "base/text.h"
 #include "figure/block_cells.h"
 #include "figure/block_figure.h"
+#include "figure/compare_figure.h"
 #include "figure/sharing_figure.h"
 #include "figure/sharing_links.h"
 #include "figure/strides_figure.h"
+#include "source/arguments.h"
 #include "support/maps.h"
 #include "support/printing.h"
 #include "support/results.h"
@@ -95,6 +98,21 @@ private slots:
         sketch.views = {runView(0, Role::Key, 0, 0, 4, 64, 64), runView(1, Role::Key, 0, 0, 4, 64, 64)};
         sketch.views.back().borrowedFrom = 0;
         QVERIFY(kindsOf({.map = sketch.build()}) == (std::vector{Own, Alias}));
+    }
+
+    void sharingSpeaksOfAPlanOnlyWhereThereIsOne() {
+        QVERIFY(says(sharingFigure(sampleResult("hybrid"), 960, {}), "as planned"));
+        const Scene proposed = sharingFigure(sampleResult("proposed"), 960, {});
+        QVERIFY(says(proposed, "Shared") && !says(proposed, "planned"));
+    }
+
+    void aWaterfallMarksOnlyTheEstimatedSide() {
+        const auto exact = std::make_shared<const Result>(sampleResult("dense"));
+        const auto estimated = std::make_shared<const Result>(inspect(withFlagsText(exact->scenario, "")));
+        QVERIFY(!exact->map.pool().budgetIsEstimate && estimated->map.pool().budgetIsEstimate);
+        const Scene scene = compareFigure(compare(exact, estimated), 960, false);
+        QVERIFY(!says(scene, "~" + toText(exact->map.allocatedBytes())));
+        QVERIFY(says(scene, "~" + toText(estimated->map.allocatedBytes())));
     }
 
     void ranksNameTheRankThatTheyCopy() {

@@ -325,9 +325,11 @@ private slots:
         Desk desk({});
         desk.drop(KVATLAS_SOURCE_DIR "/samples/recordings/snapshot.pickle");
         QCOMPARE(desk.find<QLabel>("badge").text(), "Captured");
-        for (const Qt::Key key : {Qt::Key_2, Qt::Key_3, Qt::Key_4, Qt::Key_5, Qt::Key_1})
+        for (const Qt::Key key : {Qt::Key_2, Qt::Key_3, Qt::Key_4, Qt::Key_5, Qt::Key_6, Qt::Key_1})
             desk.pressControl(key);
         QVERIFY(!requestsThatFit(desk.result().map.pool()));
+        const Scene& transfer = desk.find<TransferView>().scene();
+        QVERIFY(says(transfer, "no shapes, strides or layers") && !says(transfer, "0 regions"));
         desk.typeFlags("--model sample:Qwen3-Next-80B-A3B -tp 4 --engine vllm-0.10.2");
         // Each of its buffers asks for 947,552,256 bytes, and a page has 278,528.
         QCOMPARE(desk.result().map.pool().numBlocks, 3402U);
