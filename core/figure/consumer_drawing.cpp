@@ -39,27 +39,29 @@ public:
 
     void drawRegistered(const std::vector<ByteRange>& ranges) {
         const std::vector<ByteRange> held = joinRanges(ranges);
+        const bool isFaulty = select("region-overlap") || select("region-short");
         for (const ByteRange& range : held)
-            fillSound(range, "registered " + toText(range.size()));
+            fillSound(range, isFaulty ? "" : "registered " + toText(range.size()));
         if (select("region-overlap")) {
             Bytes reached;
             for (const ByteRange& range : ranges) {
                 fillWrong({range.begin, std::min(reached, range.end)});
                 reached = std::max(reached, range.end);
             }
-            pointAtFirst("registered twice");
+            addCaption("registered twice");
         }
-        if (!select("region-short"))
-            return;
-        for (const ByteRange& used : usedBytes()) {
-            Bytes from = used.begin;
-            for (const ByteRange& range : held) {
-                fillWrong({from, std::min(range.begin, used.end)});
-                from = std::max(from, range.end);
+        if (select("region-short")) {
+            for (const ByteRange& used : usedBytes()) {
+                Bytes from = used.begin;
+                for (const ByteRange& range : held) {
+                    fillWrong({from, std::min(range.begin, used.end)});
+                    from = std::max(from, range.end);
+                }
+                fillWrong({from, used.end});
             }
-            fillWrong({from, used.end});
+            addCaption("not registered");
         }
-        pointAtFirst("not registered");
+        drawCaptions();
     }
 
     void drawAccessor(const std::vector<const Accessor*>& accessors) {
@@ -84,7 +86,8 @@ public:
                 return;
             }
             fillWrong(all);
-            pointAtFirst(fmt::format("steps by {}: wrong", toText(stride)));
+            addCaption(fmt::format("steps by {}: wrong", toText(stride)));
+            drawCaptions();
             return;
         }
         const auto [first, end] = m_bar.visibleCells(accessor.base, stride, ids);
@@ -135,23 +138,50 @@ private:
         box.width = std::max(box.width, 3.0);
         box.x = std::min(box.x, m_bar.box.right() - box.width);
         m_scene.fill(box, Ink::Error, m_subject);
-        m_widest = box.width > m_widest.width ? box : m_widest;
+        m_widest = box.width > m_widest.width + 1 ? box : m_widest;
     }
 
-    void pointAtFirst(const std::string& fault) {
+    void addCaption(const std::string& fault) {
         const bool isFirst =
             m_finding->focus && m_finding->focus->buffer == m_buffer && m_finding->figures.contains("first_block");
         const std::string text = isFirst ? fmt::format("{} from id {}", fault, grouped(figure("first_block"))) : fault;
-        const double width = textWidth(text, smallBoldFont) + 20;
-        if (m_widest.width >= width) {
-            m_scene.labelFill(m_widest, Ink::Error, {text});
-        } else if (m_widest.width > 0) {
-            const bool isLeft = m_widest.x - m_bar.box.x > width;
-            const Rect place{isLeft ? m_widest.x - width : m_widest.right(), m_widest.y, width, m_widest.height};
-            m_scene.area(place, m_subject);
-            m_scene.label(place, isLeft ? text + " ›" : "‹ " + text, {smallBoldFont, Ink::Error, Align::Centre});
+        if (m_widest.width > 0)
+            m_captions.push_back({text, m_widest, m_subject});
+    }
+
+    /// Each goes on its mark or beside it, wherever no other is.
+    void drawCaptions() {
+        std::vector<Rect> taken;
+        const auto take = [&](Rect place) {
+            const auto meets = [&](const Rect& other) { return place.x < other.right() && other.x < place.right(); };
+            if (place.x < m_bar.box.x || place.right() > m_bar.box.right() || std::ranges::any_of(taken, meets))
+                return false;
+            taken.push_back(place);
+            return true;
+        };
+        for (const Caption& caption : m_captions) {
+            const Rect& mark = caption.mark;
+            const double width = textWidth(caption.text, smallBoldFont) + 20;
+            const Rect on{mark.x + (mark.width - width) / 2, mark.y, width, mark.height};
+            if (mark.width >= width && take(on)) {
+                m_scene.labelFill(on, Ink::Error, {caption.text});
+                continue;
+            }
+            const bool isLeft = take({mark.x - width, mark.y, width, mark.height});
+            if (!isLeft && !take({mark.right(), mark.y, width, mark.height}))
+                continue;
+            // The plate is lower than the bar, so that marks behind it still show.
+            m_scene.add(Shape::Card, taken.back().inset(2, 2), Ink::Funnel, caption.subject);
+            m_scene.label(taken.back(), isLeft ? caption.text + " ›" : "‹ " + caption.text,
+                          {smallBoldFont, Ink::Error, Align::Centre});
         }
     }
+
+    struct Caption {
+        std::string text;
+        Rect mark;
+        Subject subject;
+    };
 
     Scene& m_scene;
     ByteAxis m_bar;
@@ -159,7 +189,8 @@ private:
     BufferId m_buffer;
     const Finding* m_finding = nullptr;
     Subject m_subject;
-    Rect m_widest; ///< Of the finding's marks.
+    Rect m_widest; ///< Of the finding's marks; the first of those that are about as wide.
+    std::vector<Caption> m_captions;
 };
 
 } // namespace

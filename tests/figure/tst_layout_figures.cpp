@@ -2,6 +2,7 @@
 #include "figure/block_cells.h"
 #include "figure/block_figure.h"
 #include "figure/compare_figure.h"
+#include "figure/map_figure.h"
 #include "figure/sharing_figure.h"
 #include "figure/sharing_links.h"
 #include "figure/strides_figure.h"
@@ -113,6 +114,22 @@ private slots:
         const Scene scene = compareFigure(compare(exact, estimated), 960, false);
         QVERIFY(!says(scene, "~" + toText(exact->map.allocatedBytes())));
         QVERIFY(says(scene, "~" + toText(estimated->map.allocatedBytes())));
+    }
+
+    void faultsOfRegisteredRangesAreEachReadable() {
+        const auto registering = [](std::string_view sample, const std::string& preset) {
+            const Scenario scenario = sampleResult(sample).scenario;
+            return inspect(withFlagsText(scenario, flagsText(scenario) + " --registered " + preset));
+        };
+        const Result both = registering("ascend-pr3404", "kernel-block");
+        const Result many = registering("packed", "dense");
+        const Scene scene = MapFigure(both).whole({.width = 960});
+        QVERIFY(says(scene, "registered twice") && says(scene, "not registered"));
+        QVERIFY(says(MapFigure(many).whole({.width = 960}), "registered twice"));
+        for (const Result* result : {&both, &many}) {
+            for (const double width : {640, 960, 1600})
+                QCOMPARE(flawIn(MapFigure(*result).whole({.width = width})), std::string());
+        }
     }
 
     void ranksNameTheRankThatTheyCopy() {
