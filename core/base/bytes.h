@@ -20,6 +20,7 @@ public:
     }
     /// How far this passes `limit`; zero if it does not.
     [[nodiscard]] constexpr Bytes beyond(Bytes limit) const { return *this > limit ? *this - limit : Bytes(); }
+    [[nodiscard]] constexpr Bytes distanceTo(Bytes other) const { return beyond(other) + other.beyond(*this); }
 
     friend constexpr auto operator<=>(Bytes, Bytes) = default;
     friend constexpr Bytes operator+(Bytes left, Bytes right) { return Bytes(checkedAdd(left.m_count, right.m_count)); }

@@ -23,9 +23,9 @@ struct Guess {
 struct MemoryUse {
     Guess weights;
     bool followsCheckpoint = false; ///< The weights are scaled to the size of the model's files.
-    Guess activations; ///< The profile run's peak, and what the engine keeps free for it.
-    Guess workspaces; ///< Of libraries and communicators, and the position tables.
-    Guess graphs; ///< Nothing in a release that leaves them out of the budget.
+    Guess activations;              ///< The profile run's peak, and what the engine keeps free for it.
+    Guess workspaces;               ///< Of libraries and communicators, and the position tables.
+    Guess graphs;                   ///< Nothing in a release that leaves them out of the budget.
 
     [[nodiscard]] Guess besideWeights() const { return activations + workspaces + graphs; }
 };

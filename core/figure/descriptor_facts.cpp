@@ -37,8 +37,10 @@ std::vector<Fact> transferFacts(const Result& result) {
     std::vector<Fact> facts;
     if (!report.connector.empty())
         facts.push_back({"Connector", report.connector, report.connectorIsAssumed ? "assumed" : "of " + decode.engine});
-    facts.push_back({"Tensor parallelism", fmt::format("{} to {}", result.plan.tensorParallel, decode.tensorParallel),
-                     fmt::format("prefill to decode; the rest is for decode rank {}", decode.rank)});
+    if (result.map.pool().known.model)
+        facts.push_back({"Tensor parallelism",
+                         fmt::format("{} to {}", result.plan.tensorParallel, decode.tensorParallel),
+                         fmt::format("prefill to decode; the rest is for decode rank {}", decode.rank)});
     if (report.regions > 0) {
         facts.push_back({"Regions", grouped(report.regions), "each has a descriptor for every block"});
         facts.push_back(registrationFact(report));

@@ -46,13 +46,8 @@ Check countCheck(std::string name, std::string label, Count observed, Count pred
 }
 
 Check sizeCheck(std::string name, std::string label, Bytes observed, Bytes predicted, std::string working) {
-    return {std::move(name),
-            std::move(label),
-            toExactText(observed),
-            toExactText(predicted),
-            std::move(working),
-            observed == predicted,
-            observed.beyond(predicted) + predicted.beyond(observed)};
+    return {std::move(name),    std::move(label),      toExactText(observed),         toExactText(predicted),
+            std::move(working), observed == predicted, observed.distanceTo(predicted)};
 }
 
 void setAgreement(Result& result, Agreement agreement, std::string advice) {

@@ -130,8 +130,7 @@ std::string sizeText(const Comparison& comparison) {
     if (allocated.before == allocated.after || allocated.before.isZero() || allocated.after.isZero())
         return "";
     return fmt::format("{} {}{} {}", comparison.sizeBasis() == SizeBasis::Planned ? "plans" : "allocates",
-                       comparison.estimateMark(),
-                       toText(allocated.after.beyond(allocated.before) + allocated.before.beyond(allocated.after)),
+                       comparison.estimateMark(), toText(allocated.after.distanceTo(allocated.before)),
                        allocated.after > allocated.before ? "more" : "less");
 }
 

@@ -155,7 +155,7 @@ std::optional<SizeComparison> compareSizes(const Scenario& scenario, const std::
         const Pool& plan = prediction.map.pool();
         const Bytes near = fitted.map.pool().plannedBytes();
         const Bytes error = loggedBudgetError + plan.plannedBytes() / std::max<Count>(plan.plannedBlocks, 1);
-        if (near.beyond(plan.plannedBytes()) + plan.plannedBytes().beyond(near) <= error)
+        if (near.distanceTo(plan.plannedBytes()) <= error)
             prediction = std::move(fitted);
     }
     std::vector<Bytes> expected;

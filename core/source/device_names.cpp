@@ -18,9 +18,7 @@ bool isDeviceOfCard(std::string_view device, std::string_view card) {
 }
 
 std::string cardOfDevice(std::string_view device, std::optional<Bytes> memory) {
-    const auto distance = [&](const Accelerator& card) {
-        return memory ? card.memory.beyond(*memory) + memory->beyond(card.memory) : Bytes();
-    };
+    const auto distance = [&](const Accelerator& card) { return memory ? card.memory.distanceTo(*memory) : Bytes(); };
     const Accelerator* best = nullptr;
     for (const Accelerator& card : accelerators()) {
         if (isDeviceOfCard(device, card.name) && (best == nullptr || distance(card) < distance(*best)))

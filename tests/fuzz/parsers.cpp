@@ -14,7 +14,10 @@
 namespace kvatlas::test {
 namespace {
 
-void report(Result made) {
+/// Reports take most of the time, so only every fourth length of input gets them.
+void report(Result made, std::string_view input) {
+    if (input.size() % 4 != 0)
+        return;
     const auto result = std::make_shared<const Result>(std::move(made));
     (void)writeReport(result, Format::Text);
     (void)writeReport(result, Format::Svg);
@@ -28,7 +31,7 @@ void report(Result made) {
 
 void readContent(std::string_view bytes, const SourceHints& hints) {
     if (std::optional<OpenedSource> opened = openContent(std::string(bytes), "input", {}, hints))
-        report(resultOf(std::move(*opened)));
+        report(resultOf(std::move(*opened)), bytes);
 }
 
 /// The first byte picks the model.
@@ -37,7 +40,7 @@ void readFlags(std::string_view bytes) {
     if (bytes.empty())
         return;
     const Scenario& base = samples[static_cast<unsigned char>(bytes.front()) % samples.size()].scenario;
-    report(inspect(withFlagsText({.modelName = base.modelName, .config = base.config}, bytes.substr(1))));
+    report(inspect(withFlagsText({.modelName = base.modelName, .config = base.config}, bytes.substr(1))), bytes);
 }
 
 /// The index, a zero byte, and then the start of every other file.

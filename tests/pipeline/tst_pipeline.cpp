@@ -12,7 +12,7 @@ using namespace kvatlas::test;
 
 namespace {
 
-constexpr std::string_view hybrid = "Qwen3-Next-80B-A3B";
+constexpr std::string_view hybridModel = "Qwen3-Next-80B-A3B";
 constexpr const char* connector =
     R"( --kv-transfer-config '{"kv_connector":"SharedStorageConnector","kv_role":"kv_both"}')";
 
@@ -71,7 +71,7 @@ private slots:
         QFETCH(QString, flags);
         QFETCH(int, timesThePlan);
         QFETCH(QStringList, faults);
-        const Result result = inspect(scenarioOf(hybrid, "-tp 4 --available-gib 10 " + flags.toStdString()));
+        const Result result = inspect(scenarioOf(hybridModel, "-tp 4 --available-gib 10 " + flags.toStdString()));
         QCOMPARE(faultsOf(result), faults);
         QCOMPARE(result.map.allocatedBytes() - result.ledger[Category::AlignmentPadding],
                  result.map.pool().plannedBytes() * timesThePlan);
@@ -82,8 +82,8 @@ private slots:
         for (Count mebibytes = 4096; mebibytes < 40'000; mebibytes += mebibytes < 4200 ? 7 : 1531) {
             const std::string flags =
                 "--engine ascend-pr3760 -tp 4 --kv-cache-memory-bytes " + std::to_string((MiB * mebibytes).count());
-            const Result plan = inspect(scenarioOf(hybrid, flags));
-            const Result packed = inspect(scenarioOf(hybrid, flags + " --strategy packed"));
+            const Result plan = inspect(scenarioOf(hybridModel, flags));
+            const Result packed = inspect(scenarioOf(hybridModel, flags + " --strategy packed"));
             QVERIFY(*packed.plan.kvCacheTokens * 100 >= *plan.plan.kvCacheTokens * 98);
             for (const Count length : {4096, 262144})
                 QVERIFY(concurrency(packed, length) >= 0.98 * concurrency(plan, length));
@@ -92,7 +92,7 @@ private slots:
 
     void packedKeepsKAndVContiguous() {
         const Result result =
-            inspect(scenarioOf(hybrid, "--engine ascend-pr3760 -tp 4 --available-gib 4 --strategy packed"));
+            inspect(scenarioOf(hybridModel, "--engine ascend-pr3760 -tp 4 --available-gib 4 --strategy packed"));
         QCOMPARE(result.map.views().size(), 12U * 2 + 36 * 2);
         for (const View& view : result.map.views()) {
             QVERIFY((view.offset % (MiB * 2)).isZero());
@@ -105,7 +105,8 @@ private slots:
         std::mt19937 random(3760);
         int packedCount = 0;
         for (int round = 0; round < 240; ++round) {
-            const std::array<std::string_view, 4> models = {hybrid, "Llama-3.1-8B", "DeepSeek-V3", "gemma-3-27b-it"};
+            const std::array<std::string_view, 4> models = {hybridModel, "Llama-3.1-8B", "DeepSeek-V3",
+                                                            "gemma-3-27b-it"};
             const std::string flags = randomFlags(random);
             const std::string_view model = models.at(random() % models.size());
             const QByteArray label = (std::string(model) + " " + flags).c_str();

@@ -48,8 +48,7 @@ void adoptCard(Scenario& scenario, const Observation& observation) {
     });
     // Cards within 2 GiB of each other cannot be told apart, and the table has the usual ones first.
     std::ranges::stable_sort(cards, {}, [&](const Accelerator& card) {
-        return total ? (card.memory.beyond(*total) + total->beyond(card.memory)).count() / (GiB * 2).count()
-                     : card.memory.count();
+        return total ? card.memory.distanceTo(*total).count() / (GiB * 2).count() : card.memory.count();
     });
     for (const Accelerator& card : cards) {
         Scenario trial = scenario;
