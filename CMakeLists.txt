@@ -24,6 +24,8 @@ find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 if(KVATLAS_QT)
     find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport Test)
     find_package(QCustomPlotQt6 REQUIRED)
+    # With them Qt 6.4's moc reads libstdc++'s C++20 headers, and fails on some orders of includes.
+    set(CMAKE_AUTOMOC_COMPILER_PREDEFINES OFF)
 endif()
 
 # Most of a build goes to instantiating the same templates, which a folder compiled as one unit does once.
