@@ -38,9 +38,9 @@ constexpr KernelTraits flashAttention{{.title = "FlashAttention", .followsLayout
                                       usualFeatures | CrossAttention | Sinks | Encoders,
                                       inStepsOf32};
 constexpr KernelTraits flashInfer{
-    {.title = "FlashInfer", .blocksFirst = true, .followsLayout = true}, usualFeatures, isUsualHeadSize};
+    {.title = flashInferTitle, .blocksFirst = true, .followsLayout = true}, usualFeatures, isUsualHeadSize};
 constexpr KernelTraits triton{{.title = "Triton", .blockMultiple = 16}, usualFeatures | Sinks, inStepsOf32};
-constexpr KernelTraits flex{{.title = "FlexAttention"}, Encoders};
+constexpr KernelTraits flex{{.title = flexAttentionTitle}, Encoders};
 constexpr KernelTraits tree{{.title = "Tree attention", .blockMultiple = 16}, usualFeatures, inStepsOf32};
 constexpr KernelTraits xformers{{.title = "xFormers", .blockMultiple = 16}, Windows | Fp8, inStepsOf8};
 constexpr KernelTraits aiter{{.title = "AITER FlashAttention", .blockMultiple = 16}, usualFeatures, isUsualHeadSize};

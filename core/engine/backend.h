@@ -28,6 +28,12 @@ constexpr Names<6> namesOf(Layout /*tag*/) {
     return layout != Layout::LHBNC && layout != Layout::BHLNC;
 }
 
+// The titles that some rules go by.
+inline constexpr std::string_view sparseMlaTitle = "FlashMLA sparse";
+inline constexpr std::string_view indexerTitle = "Indexer";
+inline constexpr std::string_view flashInferTitle = "FlashInfer";
+inline constexpr std::string_view flexAttentionTitle = "FlexAttention";
+
 /// The attention kernels, as far as they shape the cache or limit what it can hold.
 struct Backend {
     std::string_view title;

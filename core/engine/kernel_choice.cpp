@@ -91,15 +91,15 @@ Backend sideCacheBackend(const Deployment& deployment, const SideCache& cache) {
     static constexpr std::array layouts = {Layout::BLHNC, Layout::BLNHC};
     if (deployment.model.traits.compressed) {
         const Count size = cache.blockSize > 0 ? 1 : 256;
-        return {.title = "FlashMLA sparse",
+        return {.title = sparseMlaTitle,
                 .blockMultiple = size,
                 .largestBlock = cache.blockSize > 0 ? 0 : size,
                 .preferredBlock = 256,
                 .layouts = layouts};
     }
     if (deployment.accelerator.platform == Platform::Rocm)
-        return {.title = "Indexer", .splitsContext = true};
-    return {.title = "Indexer", .blockMultiple = 64, .splitsContext = true, .largestBlock = 64};
+        return {.title = indexerTitle, .splitsContext = true};
+    return {.title = indexerTitle, .blockMultiple = 64, .splitsContext = true, .largestBlock = 64};
 }
 
 /// What the kernels reject only once they are chosen.

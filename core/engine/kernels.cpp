@@ -52,7 +52,7 @@ Backend describeAttention(Kernels kernels, const KernelNeed& need) {
         break;
     case FlashInfer:
     case TritonWithFlashInfer:
-        backend.title = kernels == FlashInfer ? "FlashInfer" : "Triton with FlashInfer";
+        backend.title = kernels == FlashInfer ? flashInferTitle : "Triton with FlashInfer";
         backend.blocksFirst = backend.followsLayout = backend.splitsContext = true;
         backend.needsHeadsFirst = need.generation() == 10;
         backend.blockMultiple = kernels == FlashInfer ? 16 : 64;
@@ -65,7 +65,7 @@ Backend describeAttention(Kernels kernels, const KernelNeed& need) {
         backend.followsLayout = need.since(20);
         break;
     case Flex:
-        backend.title = "FlexAttention";
+        backend.title = flexAttentionTitle;
         backend.blockMultiple = need.since(21) ? 16 : 1;
         backend.tokensOutsideHalves = backend.blocksFirst;
         backend.layouts = tokensFirstOnly;
@@ -127,7 +127,7 @@ Backend describeLatent(Kernels kernels, const KernelNeed& need) {
     case FlashAttentionSparse:
         return of("FlashAttention sparse MLA", 64, sparseLimit, false, 1);
     case FlashMlaSparse:
-        return of("FlashMLA sparse", 64, isQuantized && need.generation() == 10 ? 64 : sparseLimit, need.since(29),
+        return of(sparseMlaTitle, 64, isQuantized && need.generation() == 10 ? 64 : sparseLimit, need.since(29),
                   isQuantized && need.generation() != 10 ? 64 : 1);
     case FlashInferSparse:
         return of("FlashInfer sparse MLA", 32, sparseLimit, need.since(27), 32);

@@ -14,7 +14,7 @@ using Family = CacheFormat::Family;
 
 /// A latent model's kernels decide what "fp8" means.
 void settleLatentFormat(Deployment& deployment, Worksheet& sheet) {
-    const auto isPacked = [](const LayerSetup& setup) { return setup.backend.title == "FlashMLA sparse"; };
+    const auto isPacked = [](const LayerSetup& setup) { return setup.backend.title == sparseMlaTitle; };
     const CacheFormat& asked = deployment.cacheFormat();
     const bool hasNoOther = deployment.model.traits.compressed ||
                             (deployment.model.traits.sparse && deployment.accelerator.capability / 10 == 12);
@@ -180,7 +180,7 @@ void settleLayers(Deployment& deployment, Worksheet& sheet) {
             setup.backend = deployment.engine.layerBackend(deployment, layer, *setup.format, sheet);
         deployment.layerSetups.push_back(setup);
         const std::string_view title = setup.backend.title;
-        if (!title.empty() && title != "Indexer" && std::ranges::find(titles, title) == titles.end()) {
+        if (!title.empty() && title != indexerTitle && std::ranges::find(titles, title) == titles.end()) {
             titles.emplace_back(title);
             deployment.backend = setup.backend;
         }

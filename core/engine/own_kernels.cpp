@@ -120,7 +120,7 @@ Backend ownSideBackend(const Deployment& deployment, OwnKernels kernels, const S
     const bool isKeys = cache.part == SideCache::Part::Indexer;
     // The pooled indexers find their own small pages inside a block of any multiple of these.
     const auto paged = [&](Count entries) {
-        return Backend{.title = "Indexer",
+        return Backend{.title = indexerTitle,
                        .blockMultiple = isKeys ? entries * cache.tokensPerEntry : 1,
                        .splitsContext = kernels != OwnKernels::HyV4Flash,
                        .layouts = blocksThenHeads};
@@ -128,22 +128,22 @@ Backend ownSideBackend(const Deployment& deployment, OwnKernels kernels, const S
     switch (kernels) {
     case OwnKernels::DeepSeekV41:
         if (cache.window > 0 || cache.ringTokens > 0)
-            return {.title = "FlashMLA sparse"};
-        return fixedBlocks("FlashMLA sparse", generation == 9 || generation == 12 ? 64 : 128, blocksThenHeadsOrTokens);
+            return {.title = sparseMlaTitle};
+        return fixedBlocks(sparseMlaTitle, generation == 9 || generation == 12 ? 64 : 128, blocksThenHeadsOrTokens);
     case OwnKernels::Glm5Next:
         return paged(32);
     case OwnKernels::HyV4Flash:
     case OwnKernels::KimiSparse:
         return paged(64);
     case OwnKernels::MiniMaxM3:
-        return fixedBlocks("Indexer", 128);
+        return fixedBlocks(indexerTitle, 128);
     case OwnKernels::Qwen4:
-        return {.title = "Indexer", .layouts = blocksThenTokensOrHeads};
+        return {.title = indexerTitle, .layouts = blocksThenTokensOrHeads};
     case OwnKernels::Dots3:
     case OwnKernels::NemotronSparse:
-        return fixedBlocks("Indexer", 64);
+        return fixedBlocks(indexerTitle, 64);
     default:
-        return {.title = "Indexer"};
+        return {.title = indexerTitle};
     }
 }
 

@@ -92,8 +92,8 @@ Bytes addLayerAxis(const Deployment& deployment, const Backend& backend, Count l
     if (backend.tokensOutsideHalves)
         std::swap(kinds[2], kinds[3]);
     if (backend.followsLayout && deployment.layout == Layout::LBHNC) {
-        kinds = backend.title == "FlashInfer" ? Order{Block, KeyValue, Head, layer, Token, Element}
-                                              : Order{Block, Head, layer, KeyValue, Token, Element};
+        kinds = backend.title == flashInferTitle ? Order{Block, KeyValue, Head, layer, Token, Element}
+                                                 : Order{Block, Head, layer, KeyValue, Token, Element};
     }
     std::vector<std::size_t> order;
     for (const std::optional<AxisKind> kind : kinds) {

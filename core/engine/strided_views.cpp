@@ -257,7 +257,7 @@ void checkStateBlocks(const Deployment& deployment, const Stage& stage, Workshee
         if (stage.blocks == 2 && std::ranges::any_of(stage.caches, isPlanar) &&
             deployment.backend.runsBlocksOf(deployment.blockSize))
             refuseTwoBlocks(sheet);
-    } else if (deployment.options.capturesGraphs && deployment.backend.title != "FlexAttention" &&
+    } else if (deployment.options.capturesGraphs && deployment.backend.title != flexAttentionTitle &&
                deployment.maxSequences > stage.blocks) {
         sheet.refuse(
             "too_few_state_blocks",

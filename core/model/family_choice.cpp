@@ -51,7 +51,8 @@ std::string textKeyOf(const Value& values) {
 
 } // namespace
 
-FamilyChoice chooseFamily(const ReadContext& context, const std::string& modelType, const Value& values) {
+FamilyChoice chooseFamily(const ReadContext& context, const std::string& modelType, const Value& values,
+                          const Value& overrides) {
     if (!modelType.starts_with(abstractMark) && findFamily(modelType, context.userFamilies))
         return {modelType};
     const std::string unknown = fmt::format("unknown model_type \"{:.80}\"", modelType);
@@ -65,7 +66,9 @@ FamilyChoice chooseFamily(const ReadContext& context, const std::string& modelTy
         return guessed(type, fmt::format("applies those of {}, which has the same architecture", type));
     const std::shared_ptr<const json> guess = findFamily("@guess");
     const bool generates = architecture.isNull() || mentionsAny(architecture.text(), guess->at("generators"));
-    const json& object = *values.container();
+    json object = *values.container();
+    if (overrides.container() && overrides.container()->is_object())
+        object.update(*overrides.container());
     if (const std::vector<std::string> hints = hintsIn(object, *guess); !hints.empty()) {
         throw InputError(fmt::format("{}: {}, and its keys hint at a cache other than standard attention ({}), so "
                                      "kvatlas will not guess; a family file can describe it (docs/models.md)",

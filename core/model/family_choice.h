@@ -12,6 +12,7 @@ struct FamilyChoice {
 
 /// The type's own entry; else the one that has its architecture; else a guess, if its keys are plainly those of
 /// standard attention. Otherwise throws InputError, naming the keys that speak against a guess.
-[[nodiscard]] FamilyChoice chooseFamily(const ReadContext& context, const std::string& modelType, const Value& values);
+[[nodiscard]] FamilyChoice chooseFamily(const ReadContext& context, const std::string& modelType, const Value& values,
+                                        const Value& overrides);
 
 } // namespace kvatlas

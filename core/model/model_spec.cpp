@@ -162,7 +162,7 @@ void readNestedModel(ModelFacts& outer, const Value& values, const Value& overri
 
     const std::string type = outer.text("$text_type");
     const Value textValues = isNested ? nested : values;
-    const FamilyChoice choice = chooseFamily(context, type, textValues);
+    const FamilyChoice choice = chooseFamily(context, type, textValues, textOverrides);
     const nlohmann::json merged = nestedOverrides(textOverrides, textValues);
     ModelFacts text(context, type, choice.name, textValues, Value::of(merged));
     text.setOuter(values);
@@ -215,7 +215,7 @@ ModelSpec readModel(const ModelConfig& config, const ReadOptions& options) {
     const Value overrides = options.overrides ? Value::of(*options.overrides) : Value();
     const ReadContext context{config.origin, options.release, userFamiliesOf(config)};
     ModelSpec model{.type = modelTypeOf(config)};
-    const FamilyChoice choice = chooseFamily(context, model.type, values);
+    const FamilyChoice choice = chooseFamily(context, model.type, values, overrides);
     ModelFacts outer(context, model.type, choice.name, values, overrides);
     readSupport(outer, model);
     if (!admit(outer, choice, model))

@@ -98,6 +98,7 @@ class UnknownTypes(unittest.TestCase):
         done = run(self.ALPACA | {"kv_lora_rank": 512, "mamba_d_state": 16})
         self.assertEqual(done.returncode, 2)
         self.assertIn("(kv_lora_rank, mamba_d_state)", done.stderr)
+        self.assertIn("(kv_lora_rank)", run(self.ALPACA, '--hf-overrides={"kv_lora_rank": 512}').stderr)
 
     def test_no_guess_misses_a_cache_that_the_keys_show(self):
         guessed = 0

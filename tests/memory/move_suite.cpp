@@ -81,7 +81,7 @@ void updatePlainly(Image& cache, const View& view, const std::vector<ScheduledRe
 void MoveSuite::copiesRuns_data() {
     QTest::addColumn<CopyMethod>("method");
     for (const CopyMethod method : {CopyMethod::PerRun, CopyMethod::Batched, CopyMethod::Gather})
-        QTest::newRow(nameOf(method).data()) << method;
+        QTest::newRow(std::string(nameOf(method)).c_str()) << method;
 }
 
 /// To pinned memory and back, at every kind of alignment, with the gaps left alone.
