@@ -90,6 +90,13 @@ std::optional<ByteRange> overlapWithinBlock(const Footprint& footprint, WorkBudg
     return lowest;
 }
 
+/// Whether two views only take turns: each has a stretch of its own in every block. Layers that share a buffer mostly
+/// do, so this spares the search for nearly all their pairs.
+bool takeTurns(ByteRange first, ByteRange second, Bytes blockStride) {
+    return !first.overlaps(second) &&
+           std::max(first.end, second.end) - std::min(first.begin, second.begin) <= blockStride;
+}
+
 class CollisionFinder {
 public:
     CollisionFinder(const MemoryMap& map, std::size_t maxPairs) : m_map(map), m_maxPairs(maxPairs) {
@@ -111,6 +118,13 @@ public:
 private:
     using ViewPair = std::pair<ViewId, ViewId>;
 
+    struct Reach {
+        ByteRange all;
+        ByteRange firstBlock;
+        Bytes stride;
+        ViewId view;
+    };
+
     [[nodiscard]] bool listIsFull() const { return m_report.first.size() >= m_maxPairs; }
     [[nodiscard]] bool isMarked(BufferId buffer) const {
         return !m_report.buffers.empty() && m_report.buffers.back() == buffer;
@@ -124,19 +138,23 @@ private:
             m_report.buffers.push_back(buffer);
     }
 
-    /// Each view with itself, and with those whose spans meet its own.
+    /// Each view with itself, and with those that may touch it.
     std::vector<ViewPair> candidatePairs(BufferId buffer) {
-        std::vector<std::pair<ByteRange, ViewId>> spans;
+        std::vector<Reach> spans;
         for (const ViewId view : m_map.viewsOf(buffer)) {
-            if (idsOf(view).high >= 0)
-                spans.emplace_back(m_map.view(view).span(), view);
+            if (idsOf(view).high < 0)
+                continue;
+            const Footprint& footprint = m_footprints[view.index];
+            const ByteRange firstBlock{footprint.offset, footprint.runAt(0, footprint.runCount() - 1).end};
+            spans.push_back({m_map.view(view).span(), firstBlock, footprint.blockStride, view});
         }
-        std::ranges::sort(spans);
+        std::ranges::sort(spans, {}, &Reach::all);
         std::vector<ViewPair> pairs;
         for (auto left = spans.begin(); left != spans.end(); ++left) {
-            for (auto right = left; right != spans.end() && right->first.begin < left->first.end; ++right) {
+            for (auto right = left; right != spans.end() && right->all.begin < left->all.end; ++right) {
                 m_budget.spend();
-                pairs.emplace_back(std::minmax(left->second, right->second));
+                if (left->stride != right->stride || !takeTurns(left->firstBlock, right->firstBlock, left->stride))
+                    pairs.emplace_back(std::minmax(left->view, right->view));
             }
         }
         std::ranges::sort(pairs);
