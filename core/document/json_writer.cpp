@@ -85,7 +85,7 @@ Output json::fromSummary(const Result& result) {
 }
 
 Output json::fromResult(const Result& result) {
-    Writer out;
+    Writer out(64);
     out("format", formatName);
     out("version", formatVersion);
     out("program_version", std::string_view(KVATLAS_VERSION));

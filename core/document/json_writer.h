@@ -13,6 +13,9 @@ class Writer {
 public:
     Output members = Output::object();
 
+    /// An ordered object that outgrows its room copies every member deeply, so it starts with enough.
+    explicit Writer(std::size_t keys = 16) { members.get_ref<Output::object_t&>().reserve(keys); }
+
     void operator()(const char* key, const auto& value) { members[key] = from(value); }
 
     void axes(const View& view) {
