@@ -36,6 +36,8 @@ void gatherOnHost(std::span<const Copy> copies) {
         // The processor cannot guess where a later run starts, and a short one ends before it has seen the pattern.
         const Copy& copy = copies[index];
         const std::size_t later = std::min(index + (copy.size < prefetchDistance ? 4 : 1), copies.size() - 1);
+        // One line of a run further on has its page looked up by the time that the rest is asked for.
+        __builtin_prefetch(pointerTo(Address(copies[std::min(index + 16, copies.size() - 1)].from)));
         copyRun(pointerTo(Address(copy.to)), pointerTo(Address(copy.from)), copy.size,
                 copy.size <= 2 * prefetchDistance ? copies[later].from : copy.from + prefetchDistance);
     }
