@@ -127,7 +127,7 @@ TextTable tensorsTable(const Comparison& comparison) {
 } // namespace
 
 TextTable factsTable(const std::vector<Fact>& facts) {
-    TextTable table{{{"", 32}, {"", 21, Align::Right}, {"", 47, Align::Left, true}}};
+    TextTable table{{{"", 34}, {"", 21, Align::Right}, {"", 45, Align::Left, true}}};
     for (const Fact& fact : facts)
         table.rows.push_back({fact.label, fact.value, fact.note});
     return table;

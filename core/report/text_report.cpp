@@ -114,7 +114,7 @@ std::string textReport(const Outline& outline, bool colour) {
     for (const std::string& caveat : verdict.caveats)
         page.paragraph("! ", caveat, styleOf(Severity::Warning));
     for (const std::string& detail : verdict.details)
-        page.paragraph("", detail);
+        page.paragraph("- ", detail);
     page.line("");
     page.paragraph("", fmt::format("[{}] {} ({})", outline.badge, outline.title, outline.subtitle));
     page.paragraph("", verdict.assumptions, faint);
