@@ -19,6 +19,9 @@ inline constexpr auto workerProgram = KVATLAS_PROGRAM_DIR "/kvatlas";
 /// 2,048 blocks: 4 GiB over 32 layers of 64 KiB pages.
 inline const std::vector<std::string> denseWords = {"sample:dense", "--kv-cache-memory-bytes", "4294967296"};
 
+inline const std::vector<std::string> smallWords = {"sample:dense", "--max-model-len", "256", "--kv-cache-memory-bytes",
+                                                    "67108864"};
+
 /// A window on screen, and the things that a user does to it. It reads and keeps no settings unless it is given some.
 struct Desk {
     Workspace workspace{{}};

@@ -7,13 +7,10 @@
 #include "ui/transfer_view.h"
 
 #include <QAccessible>
-#include <QCheckBox>
 #include <QClipboard>
 #include <QComboBox>
 #include <QProcess>
 #include <QPushButton>
-#include <QRadioButton>
-#include <QTimer>
 #include <QTreeView>
 #include <fstream>
 #include <sys/stat.h>
@@ -27,36 +24,8 @@ constexpr auto tinyConfig = R"({"model_type": "llama", "architectures": ["LlamaF
     "num_hidden_layers": 4, "num_attention_heads": 8, "num_key_value_heads": 2, "intermediate_size": 4096,
     "vocab_size": 32000, "max_position_embeddings": 2048, "torch_dtype": "bfloat16"})";
 
-const std::vector<std::string> smallWords = {"sample:dense", "--max-model-len", "256", "--kv-cache-memory-bytes",
-                                             "67108864"};
-
 bool isDimmed(Desk& desk) {
     return desk.find<QWidget>("views").findChild<QWidget*>("veil")->isVisible();
-}
-
-void chooseDevice(Desk& desk) {
-    desk.click("allocate");
-    QTRY_VERIFY_WITH_TIMEOUT(desk.find<QPushButton>("start").isEnabled(), 30'000);
-}
-
-void listDevicesBehind(Desk& desk, const QString& prefix) {
-    QLineEdit* field = desk.find<QComboBox>("prefix").lineEdit();
-    field->selectAll();
-    QTest::keyClicks(field, prefix);
-    QTest::keyClick(field, Qt::Key_Return);
-}
-
-void startVerifying(Desk& desk) {
-    QTest::keyClick(&desk.find<QCheckBox>(), Qt::Key_Space);
-    desk.click("start");
-}
-
-/// In place of waiting for the half minute that a silent child is given.
-void losePatience(Desk& desk) {
-    for (QTimer* patience : desk.window.findChildren<QTimer*>("patience")) {
-        if (patience->isActive())
-            patience->start(0);
-    }
 }
 
 } // namespace
@@ -262,26 +231,6 @@ private slots:
         QCOMPARE(desk.result().map.pool().numBlocks, 2048U);
     }
 
-    void allocatesHostMemoryThroughAChild() {
-        Desk desk(smallWords);
-        chooseDevice(desk);
-        startVerifying(desk);
-        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated on a stand-in device", 30'000);
-        QVERIFY(desk.result().map.buffers().front().address);
-        QCOMPARE(desk.result().map.allocatedBytes(), MiB * 64);
-        QCOMPARE(desk.result().verification.value().corruptedBlocks, 0U);
-        desk.focus();
-        // V is the second half of 2 MiB, in blocks of 32 KiB.
-        const Address inV = *desk.result().map.buffers().at(5).address + MiB + KiB * 100;
-        desk.pressControl(Qt::Key_G);
-        desk.type(QString("0x%1").arg(inV.value(), 0, 16));
-        desk.press(Qt::Key_Return);
-        QCOMPARE(desk.result().map.view(desk.selection().view.value()).layer, 5);
-        QCOMPARE(desk.selection().block.value(), 3U);
-        desk.typeFlags(" ");
-        QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
-    }
-
     void transferDrawsBothOrdersAndExportsThem() {
         Desk desk(smallWords);
         desk.pressControl(Qt::Key_6);
@@ -301,24 +250,6 @@ private slots:
         QCOMPARE(openSource(path.toStdString()).saved->transfer->decode.plan.tensorParallel, 2U);
         desk.typeFlags(" --decode-tp 3");
         QVERIFY(!says(view.scene(), "1,024 runs"));
-    }
-
-    void transferMeasuresThroughAChild() {
-        Desk desk(smallWords);
-        desk.pressControl(Qt::Key_6);
-        auto& view = desk.find<TransferView>();
-        desk.find<QComboBox>("fence").setCurrentText("first-layer");
-        desk.click("measure");
-        QTRY_VERIFY_WITH_TIMEOUT(desk.find<QPushButton>("start").isEnabled(), 30'000);
-        desk.click("start");
-        QTRY_VERIFY_WITH_TIMEOUT(desk.result().transfer, 60'000);
-        QCOMPARE(desk.result().review.findings.at(0).rule, std::string("stale-blocks"));
-        QVERIFY(says(view.scene(), "16 blocks saved before the write") && says(view.scene(), "GB/s"));
-        QVERIFY(areaOf(view.scene(), Ink::Collision) > 0);
-        QCOMPARE(flawIn(view.scene()), std::string());
-        desk.focus();
-        desk.typeFlags(" ");
-        QVERIFY(says(view.scene(), "not measured") && areaOf(view.scene(), Ink::Collision) == 0);
     }
 
     void aDroppedSnapshotTakesATypedModel() {
@@ -346,85 +277,6 @@ private slots:
         QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
         desk.workspace.setFlags(flags);
         QCOMPARE(desk.find<QLabel>("badge").text(), "Captured");
-    }
-
-    void aPastedLayoutIsAllocatedAndVerified() {
-        Desk desk({});
-        const std::string text = readFile(KVATLAS_SOURCE_DIR "/samples/recordings/proposed.json");
-        QApplication::clipboard()->setText(QString::fromStdString(text));
-        desk.awaitOpening([&] { desk.pressControl(Qt::Key_V); });
-        QCOMPARE(desk.find<QLabel>("badge").text(), "Proposed");
-        chooseDevice(desk);
-        startVerifying(desk);
-        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated", 30'000);
-        QCOMPARE(desk.result().verification.value().corruptedBlocks, 0U);
-    }
-
-    void allocatesBehindAPrefix() {
-        Desk desk(smallWords);
-        const QString log = desk.folder.filePath("log");
-        const QString wrapper = desk.write("far away", "#!/bin/sh\necho Welcome; echo \"$@\" >>" + log.toStdString() +
-                                                           "\nshift; PATH=" KVATLAS_PROGRAM_DIR " exec \"$@\"");
-        chooseDevice(desk);
-        const qsizetype here = desk.window.findChildren<QRadioButton*>().size();
-        listDevicesBehind(desk, "'" + wrapper + "' box");
-        QTRY_COMPARE_WITH_TIMEOUT(desk.window.findChildren<QRadioButton*>().size(), 2 * here, 30'000);
-        desk.click("start");
-        QTRY_VERIFY_WITH_TIMEOUT(desk.result().allocation, 30'000);
-        QCOMPARE(readFile(log.toStdString()), std::string("box kvatlas worker\nbox kvatlas worker\n"));
-    }
-
-    void aChildThatHangsIsReported() {
-        const QTemporaryDir place;
-        const QString program = place.filePath("kvatlas");
-        QVERIFY(QFile::link(workerProgram, program));
-        Desk desk(smallWords, nullptr, program);
-        const QString silent = desk.write("silent", "#!/bin/sh\nexec cat >/dev/null");
-        chooseDevice(desk);
-        listDevicesBehind(desk, silent);
-        losePatience(desk);
-        QTRY_VERIFY(desk.window.findChild<QLabel*>("failure") != nullptr);
-        QVERIFY(desk.find<QLabel>("failure").text().contains("may have hung"));
-
-        QVERIFY(QFile::remove(program) && QFile::link(silent, program));
-        desk.click("start");
-        losePatience(desk);
-        QTRY_VERIFY(desk.find<QLabel>("phase").text().contains("may have hung"));
-        QVERIFY(desk.find<QPushButton>("cancel").isVisible());
-    }
-
-    void cancellingEndsTheChild() {
-        Desk desk({"sample:dense", "--kv-cache-memory-bytes", "2G"});
-        chooseDevice(desk);
-        startVerifying(desk);
-        QTRY_VERIFY_WITH_TIMEOUT(desk.find<QLabel>("phase").text().contains(" of "), 30'000);
-        desk.click("cancel");
-        // Sooner than the client would kill it.
-        QTRY_VERIFY_WITH_TIMEOUT(desk.window.findChild<QProcess*>() == nullptr, 2500);
-        QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
-        QVERIFY(desk.error().isEmpty() && !desk.find<QPushButton>("cancel").isVisible());
-    }
-
-    void aChildThatFailsIsReported_data() {
-        QTest::addColumn<QString>("script");
-        QTest::addColumn<QString>("named");
-        QTest::newRow("it exits") << "#!/bin/sh\necho no driver >&2; exit 7"
-                                  << "status 7 before it answered. no driver";
-        QTest::newRow("it is killed") << "#!/bin/sh\nkill -9 $$" << "killed";
-        QTest::newRow("it talks nonsense") << "#!/bin/sh\necho hello; cat >/dev/null" << "Cannot read the answer";
-        QTest::newRow("it cannot start") << "#!/no/such/shell" << "Cannot start";
-    }
-    void aChildThatFailsIsReported() {
-        QFETCH(QString, script);
-        QFETCH(QString, named);
-        const QTemporaryDir place;
-        const QString program = place.filePath("kvatlas");
-        QVERIFY(QFile::link(workerProgram, program));
-        Desk desk(denseWords, nullptr, program);
-        chooseDevice(desk);
-        QVERIFY(QFile::remove(program) && QFile::link(desk.write("faulty", script.toStdString()), program));
-        desk.click("start");
-        QTRY_VERIFY2(desk.error().contains(named), qPrintable(desk.error()));
     }
 
     void theProgramKeepsItsContract_data() {
