@@ -12,12 +12,6 @@ namespace {
 
 constexpr double maxAvailableGib = 1 << 20U;
 
-Bytes bytesFrom(double count) {
-    if (count >= 0x1p62)
-        throw SizeOverflow();
-    return Bytes(static_cast<Count>(std::max(count, 0.0)));
-}
-
 void checkAvailable(const std::vector<double>& availableGib, std::size_t stages) {
     if (availableGib.size() > 1 && availableGib.size() != stages) {
         throw InputError(
@@ -34,11 +28,7 @@ double loggedBytes(const std::vector<double>& availableGib, std::size_t stage) {
 }
 
 Guess leftForCache(const Deployment& deployment, const MemoryUse& use) {
-    const double allowed = deployment.accelerator.memory.toDouble() * deployment.utilization;
-    const Guess used = use.weights + use.besideWeights();
-    // In whole bytes, so that the parts of the device bar add up.
-    const double likely = std::floor(use.weights.likely) + std::floor(use.besideWeights().likely);
-    return {allowed - std::ceil(used.most), allowed - likely, allowed - std::min(used.least, likely)};
+    return estimateBudget(deployment, use, deployment.accelerator.memory);
 }
 
 /// Kernels and communicators differ with these, in ways that no estimate follows.
@@ -54,7 +44,7 @@ auto profileRunOf(const Deployment& deployment) {
                           std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences,
                                      deployment.utilization, deployment.dtype, deployment.draftTokens(),
                                      options.layerPartition, options.quantization, options.cpuOffloadGib,
-                                     options.capturesGraphs, options.textOnly, options.lora, options.spareExperts));
+                                     options.capturesGraphs, options.textOnly, options.lora, options.spareExperts, options.weights, options.worker));
 }
 
 /// The logged budget, moved by as much as the estimate moves. What the two runs have in common cancels out.
@@ -81,37 +71,10 @@ std::pair<double, Guess> measuredStage(const Deployment& measured, const std::ve
     return all.size() == stages ? all[stage] : std::ranges::min(all, {}, poverty);
 }
 
-std::string guessText(Guess guess) {
-    return fmt::format("from {} to {}", toText(bytesFrom(guess.least)), toText(bytesFrom(guess.most)));
-}
-
 void explainEstimate(const Deployment& deployment, const Budget& budget, Worksheet& sheet) {
-    const ServeOptions& options = deployment.options;
-    const WeightSpec& weights = deployment.model.weights;
-    const Quantization& quantization = weights.quantization;
-    const std::string storage = quantization.expertBits ? quantization.method : std::string(nameOf(deployment.dtype));
-    const auto explain = [&](std::string label, Guess guess, std::string_view what) {
-        sheet.derive(Topic::Budget, std::move(label), "~" + toText(bytesFrom(guess.likely)),
-                     fmt::format("{}: {}", guessText(guess), what));
-    };
     sheet.derive(Topic::Budget, "Device memory", "~" + toText(budget.device.total), deployment.accelerator.title);
-    explain("Weights", budget.use.weights,
-            fmt::format("this rank's share of about {:.2f} billion parameters in {}{}{}", weights.parameters() / 1e9,
-                        storage, budget.use.followsCheckpoint ? ", scaled to the size of its files" : "",
-                        options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
-    explain("Activations", budget.use.activations,
-            fmt::format("the peak of running {} or of sampling for {}", counted(deployment.batchedTokens, "token"),
-                        counted(deployment.maxSequences, "request")));
-    explain("Workspaces", budget.use.workspaces, "those of libraries and communicators, and the position tables");
-    if (budget.use.graphs.likely > 0)
-        explain("Graphs", budget.use.graphs, "this release sets their memory aside before it sizes the cache");
-    if (!quantization.isKnown && (quantization.isOnLoad || !budget.use.followsCheckpoint)) {
-        sheet.unmodelled(fmt::format("The size of {:.40} weights is not known, so they are counted unquantised and the "
-                                     "budget is too low. Give --available-gib from a log.",
-                                     quantization.method));
-    }
-    if (options.lora)
-        sheet.unmodelled("The budget leaves out the memory that --enable-lora reserves for adapters.");
+    explainWeights(deployment, budget.use.weights, sheet);
+    explainProfile(deployment, budget.use, sheet);
 }
 
 } // namespace
@@ -126,7 +89,7 @@ std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector
         Budget budget{.use = use,
                       .device = {.total = deployment.accelerator.memory,
                                  .utilization = deployment.utilization,
-                                 .weights = bytesFrom(use.weights.likely),
+                                 .weights = bytesFrom(use.weights.bytes.likely),
                                  .activations = bytesFrom(use.besideWeights().likely)}};
         if (deployment.options.cacheBytes) {
             budget.least = budget.bytes = budget.most = *deployment.options.cacheBytes;

@@ -29,7 +29,7 @@ struct Draft {
 /// A model, its flags and its card, with all that the engine settles before it looks at memory.
 struct Deployment {
     const EngineProfile& engine;
-    const Accelerator& accelerator;
+    Accelerator accelerator; ///< With the memory of the smallest stage's card.
     ServeOptions options;
     ModelSpec model;
     std::optional<Draft> draft;

@@ -1,86 +1,12 @@
 #include "engine/memory_use.h"
 
 #include "engine/profile.h"
-#include "model/weight_shard.h"
+
+#include <cmath>
 
 // The figures here come from published start-up logs; docs/budget.md has their sources and the error that remains.
 namespace kvatlas {
 namespace {
-
-double gibibytes(double count) {
-    return count * GiB.toDouble();
-}
-
-Guess inGibibytes(double least, double likely, double most) {
-    return {gibibytes(least), gibibytes(likely), gibibytes(most)};
-}
-
-bool loadsTowers(const Deployment& deployment, LayerRange range) {
-    const bool onEveryStage = deployment.engine.vllm < Release{0, 33, 0};
-    return deployment.model.weights.hasTowers && !deployment.options.textOnly && (onEveryStage || range.first == 0);
-}
-
-WeightShard shardOf(const Deployment& deployment, LayerRange range) {
-    const ServeOptions& options = deployment.options;
-    WeightShard shard{.firstLayer = range.first,
-                      .endLayer = range.end,
-                      .tensorRanks = options.tensorParallel,
-                      .expertRanks = options.tensorParallel * options.dataParallel * options.prefillContextParallel,
-                      .wholeExperts = options.expertParallel,
-                      .spareExperts = options.spareExperts,
-                      .loadsTowers = loadsTowers(deployment, range),
-                      .elementSize = sizeOf(deployment.dtype)};
-    const std::string& method = deployment.model.weights.quantization.method;
-    const int capability = deployment.accelerator.capability;
-    if (method == "mxfp4") {
-        shard.expertWidthStep = capability == 90 ? 64 : 128;
-        shard.modelWidthStep = capability == 90 ? 1 : 256;
-    } else if (method.empty() && deployment.dtype == DType::BFloat16 && deployment.engine.vllm >= Release{0, 31, 0}) {
-        shard.expertWidthStep = capability == 100 ? 128 : capability == 90 ? 32 : 1;
-    }
-    return shard;
-}
-
-/// It runs on the last pipeline stage.
-Guess guessDraftWeights(const Deployment& deployment, LayerRange range) {
-    if (!deployment.draft || range.end != deployment.model.depth)
-        return {};
-    const WeightSpec& weights = deployment.draft->model.weights;
-    const Count ranks = deployment.options.tensorParallel;
-    const Bytes element = sizeOf(deployment.dtype);
-    Guess loaded = Guess::within(
-        shardBytes(
-            weights,
-            {.endLayer = weights.layers.size(), .tensorRanks = ranks, .expertRanks = ranks, .elementSize = element}),
-        0.9, 1.1);
-    // Only its weights tell whether a head has embeddings of its own.
-    if (deployment.options.speculation.value().readsHiddenStates())
-        loaded.most += (element * deployment.model.weights.vocabulary * weights.width / ranks).toDouble();
-    return loaded;
-}
-
-Guess guessWeights(const Deployment& deployment, LayerRange range, std::optional<double> scale) {
-    const WeightSpec& weights = deployment.model.weights;
-    const WeightShard shard = shardOf(deployment, range);
-    WeightShard unpadded = shard;
-    WeightShard padded = shard;
-    unpadded.expertWidthStep = unpadded.modelWidthStep = 1;
-    // Which kernels run, and so how they pad, is open but for plain weights on NVIDIA's cards up to Hopper.
-    const int capability = deployment.accelerator.capability;
-    if (!weights.quantization.method.empty() || capability < 70 || capability > 90)
-        padded.expertWidthStep = 128;
-    const double measured = scale.value_or(1);
-    const double fromConfig = weights.quantization.isKnown ? 1 : measured;
-    // Which layers a quantised checkpoint leaves alone, and how its kernels repack it, a config tells only roughly.
-    const double slack = weights.quantization.method.empty() || scale ? 1.02 : 1.06;
-    Guess loaded{shardBytes(weights, unpadded) * std::min(measured, fromConfig) * 0.99,
-                 shardBytes(weights, shard) * measured,
-                 shardBytes(weights, padded) * std::max(measured, fromConfig) * slack};
-    if (shard.loadsTowers)
-        loaded.most += weights.towerParameters > 0 ? weights.towerParameters : gibibytes(2);
-    const auto kept = [&](double bytes) { return std::max(bytes - gibibytes(deployment.options.cpuOffloadGib), 0.0); };
-    return {kept(loaded.least), kept(loaded.likely), kept(loaded.most)};
-}
 
 /// For each token of the batch. It is kept from step to step, so it adds to any other peak.
 double expertWorkspace(const Deployment& deployment) {
@@ -161,12 +87,31 @@ double activationsPerToken(const Deployment& deployment) {
 }
 
 MemoryUse estimateMemoryUse(const Deployment& deployment, LayerRange range) {
-    const std::optional<double> scale = checkpointScale(deployment.model.weights);
-    return {.weights = guessWeights(deployment, range, scale) + guessDraftWeights(deployment, range),
-            .followsCheckpoint = scale.has_value(),
+    return {.weights = loadedWeights(deployment, range),
             .activations = guessActivations(deployment, range),
             .workspaces = guessWorkspaces(deployment),
             .graphs = guessGraphs(deployment)};
+}
+
+void explainProfile(const Deployment& deployment, const MemoryUse& use, Worksheet& sheet) {
+    deriveGuess(sheet, "Activations", use.activations,
+                fmt::format("the peak of running {} or of sampling for {}", counted(deployment.batchedTokens, "token"),
+                            counted(deployment.maxSequences, "request")));
+    deriveGuess(sheet, "Workspaces", use.workspaces, "those of libraries and communicators, and the position tables");
+    if (use.graphs.likely > 0)
+        deriveGuess(sheet, "Graphs", use.graphs, "this release sets their memory aside before it sizes the cache");
+}
+
+Guess estimateBudget(const Deployment& deployment, const MemoryUse& use, Bytes card) {
+    const double allowed = card.toDouble() * deployment.utilization;
+    const Guess used = use.weights.bytes + use.besideWeights();
+    // In whole bytes, so that the parts of the device bar add up.
+    const double likely = std::floor(use.weights.bytes.likely) + std::floor(use.besideWeights().likely);
+    return {allowed - std::ceil(used.most), allowed - likely, allowed - std::min(used.least, likely)};
+}
+
+Guess keptOfLogged(const Deployment& /*deployment*/, const MemoryUse& /*use*/, Bytes /*card*/, double logged) {
+    return {logged, logged, logged};
 }
 
 } // namespace kvatlas

@@ -337,7 +337,7 @@ void readVariables(const Environment& environment, ServeOptions& options, Releas
 } // namespace
 
 bool affectsPlan(std::string_view variable) {
-    return std::ranges::find(planVariables, variable) != planVariables.end();
+    return std::ranges::find(planVariables, variable) != planVariables.end() || isWorkerVariable(variable);
 }
 
 ServeOptions readServeOptions(const std::vector<std::string>& words, const Environment& environment, Release release) {
@@ -371,6 +371,8 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
         readV0Flags(flags, options);
     else
         options.offload = readHostOffload(flags);
+    options.weights = readWeightOptions(flags, release);
+    options.worker = readWorkerOptions(flags, environment, release);
     options.skippedFlags = flags.unreadNames();
     options.skippedFlags.insert(options.skippedFlags.end(), absent.begin(), absent.end());
     return options;

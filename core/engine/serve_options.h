@@ -7,6 +7,8 @@
 #include "engine/plan.h"
 #include "engine/scenario.h"
 #include "engine/speculation.h"
+#include "engine/weight_options.h"
+#include "engine/worker_options.h"
 
 namespace kvatlas {
 
@@ -67,6 +69,8 @@ struct ServeOptions {
     bool favoursThroughput = false;
     bool textOnly = false;
     bool lora = false;
+    WeightOptions weights;
+    WorkerOptions worker;
     std::shared_ptr<const nlohmann::json> additionalConfig;
     Environment variables;               ///< For a plugin, which has its own.
     std::vector<std::string> connectors; ///< With those inside a MultiConnector.

@@ -50,6 +50,7 @@ struct WeightSpec {
     Count storedDraftLayers = 0; ///< The files may hold them, whether or not they are loaded.
     Quantization quantization;
     std::optional<Bytes> checkpoint; ///< All the tensors of the model's files, if their sizes are known.
+    bool isCheckpointStated = false; ///< --weights-gib gave that size, so it stands however far the count is from it.
 
     [[nodiscard]] double parameters() const;
     [[nodiscard]] bool hasExperts() const;

@@ -123,6 +123,11 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
         scenario.availableGib = parseBudgets(*text);
         scenario.measuredWith.reset();
     }
+    if (const auto text = takeOption(rest, "--weights-gib")) {
+        scenario.weightsGib = parseFinite(*text);
+        if (!(scenario.weightsGib > 0.0 && scenario.weightsGib <= 1e6))
+            throw badOptionValue("--weights-gib", *text, "the size of the whole checkpoint in GiB, as in 131.4");
+    }
     if (!setups.empty()) {
         Scenario then{.engine = ""};
         applyArguments(then, splitWords(setups.back()));

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "base/bytes.h"
+
+#include <string>
+#include <string_view>
+
+namespace kvatlas {
+
+class Worksheet;
+
+/// Bytes. They are signed, since what is left for the cache can be less than nothing.
+struct Guess {
+    double least = 0;
+    double likely = 0;
+    double most = 0;
+
+    [[nodiscard]] static Guess within(double likely, double lower, double upper) {
+        return {likely * lower, likely, likely * upper};
+    }
+    friend Guess operator+(Guess left, Guess right) {
+        return {left.least + right.least, left.likely + right.likely, left.most + right.most};
+    }
+    friend bool operator==(const Guess&, const Guess&) = default;
+};
+
+/// A fact that the inputs do not give, and that widens an estimate.
+struct Unknown {
+    std::string what;      ///< "the vision encoder's peak"
+    std::string settledBy; ///< Reads on from "To settle it, ": "give --weights-gib".
+    double width = 0;      ///< The bytes that it adds to the range.
+};
+
+[[nodiscard]] inline double gibibytes(double count) {
+    return count * GiB.toDouble();
+}
+
+[[nodiscard]] inline Guess inGibibytes(double least, double likely, double most) {
+    return {gibibytes(least), gibibytes(likely), gibibytes(most)};
+}
+
+/// Zero if it is negative. Throws SizeOverflow.
+[[nodiscard]] Bytes bytesFrom(double count);
+
+/// Adds one part of the device account to the budget's derivation.
+void deriveGuess(Worksheet& sheet, std::string label, Guess guess, std::string_view what);
+
+} // namespace kvatlas
