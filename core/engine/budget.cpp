@@ -44,7 +44,8 @@ auto profileRunOf(const Deployment& deployment) {
                           std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences,
                                      deployment.utilization, deployment.dtype, deployment.draftTokens(),
                                      options.layerPartition, options.quantization, options.cpuOffloadGib,
-                                     options.capturesGraphs, options.textOnly, options.lora, options.spareExperts, options.weights, options.worker));
+                                     options.capturesGraphs, options.textOnly, options.lora, options.spareExperts,
+                                     options.weights, options.worker));
 }
 
 /// The logged budget, moved by as much as the estimate moves. What the two runs have in common cancels out.

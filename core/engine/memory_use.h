@@ -7,9 +7,9 @@ namespace kvatlas {
 
 struct MemoryUse {
     LoadedWeights weights;
-    Guess activations;              ///< The profile run's peak, and what the engine keeps free for it.
-    Guess workspaces;               ///< Of libraries and communicators, and the position tables.
-    Guess graphs;                   ///< Nothing in a release that leaves them out of the budget.
+    Guess activations;             ///< The profile run's peak, and what the engine keeps free for it.
+    Guess workspaces;              ///< Of libraries and communicators, and the position tables.
+    Guess graphs;                  ///< Nothing in a release that leaves them out of the budget.
     std::vector<Unknown> unknowns; ///< Of all but the weights.
 
     [[nodiscard]] Guess besideWeights() const { return activations + workspaces + graphs; }

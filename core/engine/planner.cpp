@@ -30,7 +30,8 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
     ModelSpec model =
         scenario.memo ? scenario.memo->read(scenario.config, reading) : readModel(scenario.config, reading);
     model.weights.isCheckpointStated = scenario.weightsGib.has_value();
-    model.weights.checkpoint = scenario.weightsGib ? bytesFrom(gibibytes(*scenario.weightsGib)) : scenario.checkpointBytes;
+    model.weights.checkpoint =
+        scenario.weightsGib ? bytesFrom(gibibytes(*scenario.weightsGib)) : scenario.checkpointBytes;
     if (model.weights.quantization.method.empty() && !options.quantization.empty())
         model.weights.quantization = quantizationOnLoad(options.quantization);
 

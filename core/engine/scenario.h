@@ -55,7 +55,7 @@ struct Scenario {
     /// With this, `availableGib` turns into an estimate once a change would make the engine profile again.
     std::optional<MeasuredSetup> measuredWith;
     std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
-    std::optional<double> weightsGib; ///< In place of `checkpointBytes` and of our own count.
+    std::optional<double> weightsGib;     ///< In place of `checkpointBytes` and of our own count.
     /// A capture, a proposed layout or the digest of a snapshot; see source/recording.h. `config` may then be empty.
     std::optional<ModelConfig> recording;
     std::shared_ptr<const Observation> observation; ///< What its start-up log told; see source/observation.h.
