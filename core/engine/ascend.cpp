@@ -192,6 +192,7 @@ std::vector<EngineProfile> ascendProfiles() {
     EngineProfile pr3007 = vllmProfile();
     pr3007.name = "ascend-pr3007";
     pr3007.bareName = {};
+    pr3007.hasKnownParser = false;
     pr3007.description = "vllm-ascend at PR 3007: every layer gets buffers of its own";
     pr3007.platforms = {Platform::Ascend};
     pr3007.usualAccelerator = "ascend-910b";

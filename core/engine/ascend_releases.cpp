@@ -56,7 +56,7 @@ void checkPlanes(const Deployment& deployment, Worksheet& sheet) {
         sheet.refuse("page_sizes_differ",
                      fmt::format("No multiple of {} tokens, at {} of K each, makes the {} of a state.", kernelTokens,
                                  toExactText(planes.keyPerToken), toExactText(planes.largerState)),
-                     "Try another --tensor-parallel-size, or --engine ascend.");
+                     "Try another --tensor-parallel-size, or --engine ascend-0.35.0rc1.");
     }
 }
 
@@ -82,7 +82,7 @@ void checkAscendModel(const Deployment& deployment, Worksheet& sheet) {
     if (hasPlanes(deployment) && model.hasReach(Reach::Encoder)) {
         sheet.refuse("block_size_unsupported",
                      "With cross-attention, this release keeps blocks that its kernels reject.",
-                     "Use --engine ascend.");
+                     "Use --engine ascend-0.35.0rc1.");
     }
     if (model.state && !isDelta) {
         sheet.unmodelled(fmt::format("The plugin loads only some models with {} layers. This is the cache that it "
@@ -374,6 +374,7 @@ EngineProfile profileFor(Release release) {
     profile.platforms = {Platform::Ascend};
     profile.usualAccelerator = "ascend-910b";
     profile.allocatorVariables = {"PYTORCH_NPU_ALLOC_CONF"};
+    profile.expandsSegments = true;
     if (release >= planesRelease) // Backported from vLLM 0.26.
         profile.rules.set(static_cast<std::size_t>(Rule::BatchesInFlight));
     profile.checkSettings = checkAscendSettings;
@@ -394,11 +395,11 @@ EngineProfile profileFor(Release release) {
 std::vector<EngineProfile> ascendReleases() {
     EngineProfile pages = profileFor(pagesRelease);
     pages.name += "rc1";
-    pages.bareName = "ascend";
     pages.description = "vllm-ascend 0.35.0rc1: K and V side by side, and buffers of their own for sliding layers";
     EngineProfile planes = profileFor(planesRelease);
+    planes.bareName = "ascend";
     planes.description = "vllm-ascend 0.23.0: contiguous tensors, and three planes in a hybrid's buffer";
-    return {pages, planes};
+    return {planes, pages};
 }
 
 EngineProfile unlistedAscend(Release release, std::string_view version) {
@@ -410,6 +411,8 @@ EngineProfile unlistedAscend(Release release, std::string_view version) {
                         version));
     }
     EngineProfile profile = profileFor(std::min(release, pagesRelease));
+    if (version == "0.23.0.post1") // Its source differs from 0.23.0's in nothing that touches the cache.
+        return profile;
     profile.doubt = fmt::format("vllm-ascend {} is unverified: these are the rules of {}, on vLLM {}.", version,
                                 isPlanar ? "0.23.0" : "0.35.0rc1", toText(profile.vllm));
     return profile;

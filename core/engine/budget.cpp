@@ -1,6 +1,7 @@
 #include "engine/budget.h"
 
 #include "base/text.h"
+#include "engine/multimodal.h"
 #include "engine/profile.h"
 
 #include <cmath>
@@ -45,7 +46,7 @@ auto profileRunOf(const Deployment& deployment) {
                                      deployment.utilization, deployment.dtype, deployment.draftTokens(),
                                      options.layerPartition, options.quantization, options.cpuOffloadGib,
                                      options.capturesGraphs, options.textOnly, options.lora, options.spareExperts,
-                                     options.weights, options.worker));
+                                     options.multimodal, options.weights, options.worker));
 }
 
 /// The logged budget, moved by as much as the estimate moves. What the two runs have in common cancels out.
@@ -112,6 +113,8 @@ std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector
             budget.most = bytesFrom(left.most);
             budget.isEstimate = true;
         }
+        for (Bytes* end : {&budget.least, &budget.bytes, &budget.most})
+            *end = end->beyond(frontendReserve(deployment));
         budgets.push_back(std::move(budget));
     }
     return budgets;
@@ -127,6 +130,11 @@ void reportBudget(const Deployment& deployment, const Budget& budget, Worksheet&
         sheet.unmodelled("This release measures the memory again after warm-up, and may keep fewer blocks than the "
                          "logged budget holds; it also spaces the layers in whole pages of the driver. "
                          "--kv-cache-memory-bytes or --no-enable-extensible-kv-cache gives just this layout.");
+    }
+    if (const Bytes reserve = frontendReserve(deployment); !reserve.isZero()) {
+        sheet.derive(
+            Topic::Budget, "Video decoding", toExactText(reserve),
+            "--mm-ipc-gpu-memory-gb and any decoders on the card, taken off the budget that is given or logged");
     }
     if (!budget.isEstimate) {
         sheet.derive(Topic::Budget, "Cache budget", toExactText(budget.bytes), device.origin);

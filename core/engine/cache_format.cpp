@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 #include <vector>
 
@@ -57,6 +58,11 @@ std::optional<Bytes> CacheFormat::entrySize(Count keySize, Count valueSize) cons
     default:
         return std::nullopt;
     }
+}
+
+std::optional<Release> firstReleaseWithFormat(std::string_view name) {
+    const auto* found = std::ranges::find(formats, name, &CacheFormat::name);
+    return found == formats.end() ? std::nullopt : std::optional(found->since);
 }
 
 const CacheFormat& findCacheFormat(std::string_view name, Release release) {

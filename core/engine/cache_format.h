@@ -41,4 +41,7 @@ struct CacheFormat {
 /// Throws InputError, listing those that the release has.
 [[nodiscard]] const CacheFormat& findCacheFormat(std::string_view name, Release release);
 
+/// None if no release has it.
+[[nodiscard]] std::optional<Release> firstReleaseWithFormat(std::string_view name);
+
 } // namespace kvatlas

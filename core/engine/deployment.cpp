@@ -1,11 +1,13 @@
 #include "engine/deployment.h"
 
 #include "base/text.h"
+#include "engine/allocator_setup.h"
 #include "engine/cache_spec.h"
 #include "engine/connectors.h"
 #include "engine/draft_checks.h"
 #include "engine/layer_setup.h"
 #include "engine/model_runner.h"
+#include "engine/multimodal.h"
 #include "engine/parallelism.h"
 #include "engine/prefill_context.h"
 #include "engine/profile.h"
@@ -183,15 +185,25 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
     const Count boost = options.favoursThroughput ? 2 : 1;
     const bool isLarge =
         deployment.engine.has(Rule::LargeCardBatch) && deployment.isOnGpu() && card.memory >= GiB * 160;
-    const Count onCard = (isLarge ? 16384 : deployment.engine.usualBatch.value_or(card.batchedTokens)) * boost;
+    const bool isForExperts = deployment.engine.has(Rule::BatchedExpertsBatch) && options.batchesExperts &&
+                              options.expertParallel && options.dataParallel > 1;
+    const Count onCard = (isForExperts ? 256
+                          : isLarge    ? 16384
+                                       : deployment.engine.usualBatch.value_or(card.batchedTokens)) *
+                         boost;
     Count usual = chunksPrefill ? onCard : std::max(deployment.maxModelLen, followsLength ? onCard : 0);
+    std::string origin = isForExperts ? "the default with this --all2all-backend" : "the default on the " + card.title;
+    if (!chunksPrefill)
+        origin = "one request, as prefill is not chunked";
+    if (const Count item = batchForWholeItem(deployment); item > usual) {
+        usual = item;
+        origin = "raised to hold the largest multimodal item";
+    }
     if (followsLength)
         usual = std::min(usual,
                          checkedProduct(options.maxSequences.value_or(card.sequences * boost), deployment.maxModelLen));
     const Count batched = deployment.batchedTokens = options.batchedTokens.value_or(usual);
     deployment.maxSequences = options.maxSequences.value_or(std::min(card.sequences * boost, batched));
-    const std::string origin =
-        chunksPrefill ? "the default on the " + deployment.accelerator.title : "one request, as prefill is not chunked";
     sheet.derive(Topic::Settings, "Batched tokens", grouped(batched),
                  options.batchedTokens ? "--max-num-batched-tokens" : origin);
 
@@ -354,6 +366,7 @@ void Deployment::fitBlockToState(Count needed, Count step, Bytes state, Bytes pe
 }
 
 bool settle(Deployment& deployment, Worksheet& sheet) {
+    settleModalities(deployment);
     settleDtypes(deployment, sheet);
     settleLength(deployment, sheet);
     settleUtilization(deployment, sheet);
@@ -372,6 +385,8 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     if (deployment.engine.checkSettings)
         deployment.engine.checkSettings(deployment, sheet);
     settleHybridManager(deployment);
+    checkAllocator(deployment, sheet);
+    checkMediaItems(deployment, sheet);
     if (!byLayer)
         checkQuantization(deployment, sheet);
 

@@ -1,5 +1,6 @@
 #include "engine/kernels.h"
 
+#include "engine/multimodal.h"
 #include "engine/profile.h"
 
 namespace kvatlas {
@@ -313,7 +314,7 @@ bool KernelNeed::since(int minor) const {
 }
 
 bool KernelNeed::hasImagePrefix() const {
-    return deployment.model.traits.prefixLm && since(13) && (!since(35) || !deployment.options.textOnly);
+    return usesImagePrefix(deployment) && since(13);
 }
 
 int KernelNeed::flashAttentionVersion() const {

@@ -1,6 +1,7 @@
 #include "engine/planner.h"
 
 #include "base/text.h"
+#include "engine/allocator_setup.h"
 #include "engine/budget.h"
 #include "engine/draft_model.h"
 #include "engine/peers.h"
@@ -74,14 +75,6 @@ void reportInputs(const Deployment& deployment, Worksheet& sheet) {
             fmt::format("The defaults for the {} follow vLLM's source; they were not compared with a run of it.",
                         accelerator.title));
     }
-}
-
-std::optional<std::string> allocatorConfig(const EngineProfile& engine, const Environment& environment) {
-    for (const std::string& variable : engine.allocatorVariables) {
-        if (const auto found = environment.find(variable); found != environment.end())
-            return found->second;
-    }
-    return engine.allocatorVariables.empty() ? std::nullopt : std::optional(std::string());
 }
 
 Count requestLength(const Scenario& scenario, const Deployment& deployment, Worksheet& sheet) {
@@ -181,7 +174,8 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
     CachePlan plan;
     Worksheet sheet(plan);
     reportInputs(deployment, sheet);
-    plan.recipe.torchAllocatorConfig = allocatorConfig(deployment.engine, scenario.environment);
+    plan.recipe.torchAllocatorConfig = allocatorConfig(deployment);
+    refuseRejectedFlags(deployment.options.rejectedFlags, engine, sheet);
     if (const std::optional<std::string>& reason = deployment.model.notLoaded) {
         sheet.refuse("model_unsupported", *reason,
                      "Name a release that loads it with --engine; `kvatlas engines` lists them.");

@@ -63,6 +63,7 @@ std::optional<EngineProfile> unlistedVllm(std::string_view name) {
     EngineProfile profile = vllmProfile(std::clamp(*release, oldest, newest));
     profile.name = name;
     profile.doubt = fmt::format("vLLM {} is unverified: these are the rules in force at it, by its source.", version);
+    profile.hasKnownParser = *release == profile.vllm && version.find("rc") == std::string_view::npos;
     if (*release < oldest || *release > newest) {
         profile.doubt = fmt::format("vLLM {} is unverified: these are the rules of {}, the {} release that is known.",
                                     version, toText(profile.vllm), *release < oldest ? "oldest" : "newest");
@@ -78,6 +79,7 @@ std::optional<EngineProfile> unlistedPlugin(std::string_view name) {
         return std::nullopt;
     EngineProfile profile = line == "tpu" ? unlistedTpu(*release, version) : unlistedAscend(*release, version);
     profile.name = name;
+    profile.hasKnownParser = profile.doubt.empty();
     return profile;
 }
 

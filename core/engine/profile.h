@@ -10,17 +10,19 @@ class StepWriter;
 /// One engine version, as its policies. A relative copies another's profile and replaces what differs.
 struct EngineProfile {
     std::string name;
-    std::string_view bareName; ///< Set on the newest verified release of its line.
+    std::string_view bareName; ///< Set on the release of its line that `pip install` takes.
     std::string description;
     std::vector<Platform> platforms;
     std::string_view usualAccelerator;
     /// The variables that configure its caching allocator, the strongest first. Empty if that is not PyTorch's.
     std::vector<std::string> allocatorVariables;
+    bool expandsSegments = false; ///< It turns expandable segments on unless the variable decides.
 
-    Release vllm{0, 10, 2};    ///< The vLLM whose flags and model classes it has.
-    Release kernels{0, 10, 2}; ///< The vLLM whose attention backends and connectors it has.
-    RuleSet rules;             ///< Its changes to the planning of 0.10.2.
-    std::string doubt;         ///< Set if no run of this release has been compared.
+    Release vllm{0, 10, 2};     ///< The vLLM whose flags and model classes it has.
+    Release kernels{0, 10, 2};  ///< The vLLM whose attention backends and connectors it has.
+    RuleSet rules;              ///< Its changes to the planning of 0.10.2.
+    std::string doubt;          ///< Set if no run of this release has been compared.
+    bool hasKnownParser = true; ///< If not, it may take flags that `vllm` rejects.
 
     // Settings
     std::optional<DType> onlyDtype;

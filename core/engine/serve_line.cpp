@@ -1,95 +1,14 @@
 #include "engine/serve_line.h"
 
-#include "base/embedded.h"
 #include "base/text.h"
+#include "engine/flag_table.h"
 #include "engine/planner.h"
 
 #include <algorithm>
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
-#include <set>
 
 namespace kvatlas {
 namespace {
-
-/// A Switch has a --no- form and a PlainSwitch has none.
-enum class Arity { Switch, PlainSwitch, Value, OptionalValue, List };
-
-constexpr Names<5> namesOf(Arity /*tag*/) {
-    return {"switch", "plain_switch", "value", "optional_value", "list"};
-}
-
-struct Option {
-    std::string name;
-    Arity arity = Arity::Value;
-    bool negated = false;
-};
-
-/// The releases that have a flag.
-struct Lifetime {
-    Release since;
-    std::optional<Release> until; ///< The first without it.
-};
-
-template <typename Mapped>
-using ByName = std::map<std::string, Mapped, std::less<>>;
-
-struct FlagTable {
-    ByName<Option> options;
-    ByName<Option> laterOptions;
-    ByName<std::string> shortNames;
-    ByName<std::string> lenientNames;
-    ByName<Lifetime> lifetimes;
-    ByName<std::string> cacheFlags; ///< What to do where a release lacks one.
-    std::set<std::string> secrets;
-};
-
-ByName<Option> readOptions(const nlohmann::json& byArity) {
-    ByName<Option> options;
-    for (const auto& entry : byArity.items()) {
-        const std::optional<Arity> arity = fromName<Arity>(entry.key());
-        if (!arity)
-            continue;
-        for (const std::string name : entry.value()) {
-            options[name] = {name, *arity, false};
-            if (arity == Arity::Switch)
-                options["--no-" + name.substr(2)] = {name, *arity, true};
-            if (arity == Arity::Switch && name.starts_with("--enable-"))
-                options.try_emplace("--dis" + name.substr(4), Option{name, *arity, true});
-            if (arity == Arity::Switch && name.starts_with("--disable-"))
-                options.try_emplace("--en" + name.substr(5), Option{name, *arity, true});
-        }
-    }
-    return options;
-}
-
-ByName<Lifetime> readLifetimes(const nlohmann::json& data) {
-    const auto releaseOf = [](const nlohmann::json& entry) { return Release{entry[0][0], entry[0][1], entry[0][2]}; };
-    ByName<Lifetime> lifetimes;
-    for (const nlohmann::json& entry : data["added"]) {
-        for (const std::string name : entry[1])
-            lifetimes[name].since = releaseOf(entry);
-    }
-    for (const nlohmann::json& entry : data["removed"]) {
-        for (const std::string name : entry[1])
-            lifetimes[name].until = releaseOf(entry);
-    }
-    return lifetimes;
-}
-
-const FlagTable& flagTable() {
-    static const FlagTable table = [] {
-        const nlohmann::json data = nlohmann::json::parse(embeddedFile("resources/serve_flags.json"));
-        return FlagTable{.options = readOptions(data["arity"]),
-                         .laterOptions = readOptions(data["later_releases"]),
-                         .shortNames = data["spellings"]["short"],
-                         .lenientNames = data["spellings"]["lenient"],
-                         .lifetimes = readLifetimes(data),
-                         .cacheFlags = data["cache_flags"],
-                         .secrets = data["values"]["secret"]};
-    }();
-    return table;
-}
 
 bool isDigit(char character) {
     return character >= '0' && character <= '9';
@@ -116,25 +35,31 @@ bool looksLikeFlag(std::string_view word) {
                                  nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest)));
 }
 
-const Option& findOption(const std::string& name) {
+const FlagTable::Option& findOption(ServeFlag& flag) {
+    const std::string& name = flag.spelling;
     const FlagTable& table = flagTable();
-    for (const ByName<std::string>* names : {&table.shortNames, &table.lenientNames}) {
+    for (const auto* names : {&table.shortNames, &table.lenientNames}) {
         if (const auto found = names->find(name); found != names->end())
             return (table.options.contains(found->second) ? table.options : table.laterOptions).at(found->second);
     }
-    for (const ByName<Option>* options : {&table.options, &table.laterOptions}) {
+    for (const auto* options : {&table.options, &table.laterOptions}) {
         if (const auto found = options->find(name); found != options->end())
             return found->second;
     }
 
-    std::vector<std::string> matches;
-    for (auto next = table.options.lower_bound(name); next != table.options.end() && next->first.starts_with(name);)
-        matches.push_back((next++)->first);
-    if (matches.empty() || name.size() <= 2)
-        rejectUnknown(name);
-    if (matches.size() > 1)
-        throw InputError(fmt::format("{} is ambiguous: it could be {}", name, joined(matches, ", ")));
-    return table.options.at(matches.front());
+    // A prefix that a later flag has made ambiguous keeps its meaning here; see rejectionOf.
+    flag.isAbbreviated = true;
+    for (const auto* options : {&table.options, &table.laterOptions}) {
+        std::vector<std::string> matches;
+        for (auto next = options->lower_bound(name); next != options->end() && next->first.starts_with(name);)
+            matches.push_back((next++)->first);
+        if (matches.empty() || name.size() <= 2)
+            continue;
+        if (matches.size() > 1)
+            throw InputError(fmt::format("{} is ambiguous: it could be {}", name, joined(matches, ", ")));
+        return options->at(matches.front());
+    }
+    rejectUnknown(name);
 }
 
 /// Reads one word into `flag`, and returns how many more it takes.
@@ -155,7 +80,9 @@ Arity readFlagWord(std::string_view word, ServeFlag& flag) {
         isLenient = letters.size() > 2;
         name = letters;
     }
-    const Option& option = findOption(name);
+    flag.spelling = name;
+    const FlagTable::Option& option = findOption(flag);
+    flag.isInverse = option.isInverse;
     flag.name = option.name;
     flag.negated = option.negated;
     if (isLenient)
@@ -195,21 +122,6 @@ ParsedServeLine parseServeLine(const std::vector<std::string>& words) {
         flag.wordCount = next - flag.firstWord;
     }
     return line;
-}
-
-std::string checkReleaseHas(const std::string& name, Release release) {
-    const FlagTable& table = flagTable();
-    const auto found = table.lifetimes.find(name);
-    if (found == table.lifetimes.end())
-        return "";
-    const auto& [since, until] = found->second;
-    if (release >= since && (!until || release < *until))
-        return "";
-    const std::string fact = fmt::format("{} belongs to {} release than vLLM {}", name,
-                                         release < since ? "a later" : "an earlier", toText(release));
-    if (const auto instead = table.cacheFlags.find(name); instead != table.cacheFlags.end())
-        throw InputError(fmt::format("{}: {}, or name that release with --engine", fact, instead->second));
-    return fact + ", which would reject it. It is skipped.";
 }
 
 ServeLine splitServeLine(const std::vector<std::string>& words) {

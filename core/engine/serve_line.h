@@ -1,8 +1,7 @@
 #pragma once
 
-#include "base/release.h"
-
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace kvatlas {
@@ -13,7 +12,10 @@ struct ServeFlag {
     std::string path; ///< "a.b" of --hf-overrides.a.b
     std::vector<std::string> values;
     bool negated = false;
-    std::string remark; ///< Set if the meaning is plain, but vLLM would not take this spelling.
+    std::string remark;   ///< Set if the meaning is plain, but vLLM would not take this spelling.
+    std::string spelling; ///< As it was written, with dashes for underscores.
+    bool isAbbreviated = false;
+    bool isInverse = false; ///< --disable-x for --no-enable-x, or the other way round.
     std::size_t firstWord = 0;
     std::size_t wordCount = 1;
 };
@@ -26,8 +28,10 @@ struct ParsedServeLine {
 /// Parts words as vLLM's parser does. Throws InputError for a flag that is unknown, ambiguous or lacks its value.
 [[nodiscard]] ParsedServeLine parseServeLine(const std::vector<std::string>& words);
 
-/// Empty if the release has the flag, or else a remark that it is skipped. Throws InputError instead for a flag that
-/// would change the cache.
-[[nodiscard]] std::string checkReleaseHas(const std::string& name, Release release);
+/// The full names of the flags that `engine` lacks, or whose value it lacks. Throws InputError.
+[[nodiscard]] std::vector<std::string> flagsRejectedBy(const std::vector<std::string>& words, std::string_view engine);
+
+/// Leaves those out, and writes in full any flag whose spelling `engine` rejects. Throws InputError.
+[[nodiscard]] std::vector<std::string> withoutRejectedFlags(std::vector<std::string> words, std::string_view engine);
 
 } // namespace kvatlas

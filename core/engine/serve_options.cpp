@@ -18,32 +18,35 @@ constexpr Count maxRanks = 4096;
 constexpr Count maxBlockSize = Count{1} << 20U;
 constexpr Bytes maxBudget = GiB * (Count{1} << 20U);
 
-constexpr std::array<std::string_view, 24> planVariables = {"MLA_KV_PACKING_SIZE",
-                                                            "MLA_TRANSPOSE_KV_CACHE",
-                                                            "MODEL_IMPL_TYPE",
-                                                            "NEW_MODEL_DESIGN",
-                                                            "SKIP_MAMBA_SCHEDULER_BLOCKS",
-                                                            "USE_2D_TP",
-                                                            "USE_BATCHED_RPA_KERNEL",
-                                                            "PYTORCH_ALLOC_CONF",
-                                                            "PYTORCH_CUDA_ALLOC_CONF",
-                                                            "PYTORCH_NPU_ALLOC_CONF",
-                                                            "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
-                                                            "VLLM_ALLOW_LONG_MAX_MODEL_LEN",
-                                                            "VLLM_ATTENTION_BACKEND",
-                                                            "VLLM_FLASH_ATTN_VERSION",
-                                                            "VLLM_KV_CACHE_LAYOUT",
-                                                            "VLLM_MLA_DISABLE",
-                                                            "VLLM_PP_LAYER_PARTITION",
-                                                            "VLLM_ROCM_USE_AITER",
-                                                            "VLLM_ROCM_USE_AITER_MHA",
-                                                            "VLLM_ROCM_USE_AITER_MLA",
-                                                            "VLLM_SSM_CONV_STATE_LAYOUT",
-                                                            "VLLM_USE_V1",
-                                                            "VLLM_USE_V2_MODEL_RUNNER",
-                                                            "VLLM_XLA_USE_SPMD"};
+constexpr auto planVariables = std::to_array<std::string_view>({"MLA_KV_PACKING_SIZE",
+                                                                "MLA_TRANSPOSE_KV_CACHE",
+                                                                "MODEL_IMPL_TYPE",
+                                                                "NEW_MODEL_DESIGN",
+                                                                "SKIP_MAMBA_SCHEDULER_BLOCKS",
+                                                                "USE_2D_TP",
+                                                                "USE_BATCHED_RPA_KERNEL",
+                                                                "PYTORCH_ALLOC_CONF",
+                                                                "PYTORCH_CUDA_ALLOC_CONF",
+                                                                "PYTORCH_HIP_ALLOC_CONF",
+                                                                "PYTORCH_NPU_ALLOC_CONF",
+                                                                "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
+                                                                "VLLM_ALLOW_LONG_MAX_MODEL_LEN",
+                                                                "VLLM_ATTENTION_BACKEND",
+                                                                "VLLM_BATCH_INVARIANT",
+                                                                "VLLM_FLASH_ATTN_VERSION",
+                                                                "VLLM_KV_CACHE_LAYOUT",
+                                                                "VLLM_MLA_DISABLE",
+                                                                "VLLM_PP_LAYER_PARTITION",
+                                                                "VLLM_ROCM_USE_AITER",
+                                                                "VLLM_ROCM_USE_AITER_MHA",
+                                                                "VLLM_ROCM_USE_AITER_MLA",
+                                                                "VLLM_SSM_CONV_STATE_LAYOUT",
+                                                                "VLLM_USE_V1",
+                                                                "VLLM_USE_V2_MODEL_RUNNER",
+                                                                "VLLM_VIDEO_LOADER_BACKEND",
+                                                                "VLLM_XLA_USE_SPMD"});
 
-void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
+void readSizes(FlagValues& flags, ServeOptions& options) {
     options.tensorParallel = flags.count("--tensor-parallel-size", maxRanks).value_or(1);
     options.pipelineParallel = flags.count("--pipeline-parallel-size", maxRanks).value_or(1);
     options.contextParallel = flags.count("--decode-context-parallel-size", maxRanks).value_or(1);
@@ -54,32 +57,23 @@ void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
     options.dataParallel = flags.count("--data-parallel-size", maxRanks).value_or(1);
     const auto length = flags.text("--max-model-len");
     options.fitsLength = length == "auto" || length == "-1";
-    if (options.fitsLength && release < Release{0, 14, 0}) {
-        throw InputError(
-            fmt::format("--max-model-len {} belongs to a later release of vLLM. Leave the flag out: if the "
-                        "model's own length does not fit, the result gives the longest that does",
-                        *length));
-    }
     if (!options.fitsLength)
         options.maxModelLen = flags.scaledCount("--max-model-len", maxTokens);
     options.batchedTokens = flags.scaledCount("--max-num-batched-tokens", maxTokens);
     options.maxSequences = flags.count("--max-num-seqs", maxTokens);
-    if (release < Release{0, 18, 0} && (release < Release{0, 11, 1} || flags.text("--block-size") != "256"))
-        std::ignore = flags.choice("--block-size", {"1", "8", "16", "32", "64", "128"});
     options.blockSize = flags.count("--block-size", maxBlockSize);
     options.stateBlockSize = flags.count("--mamba-block-size", maxTokens);
     options.blockCount = flags.count("--num-gpu-blocks-override", maxTokens);
     if (const auto bytes = flags.scaledCount("--kv-cache-memory-bytes", maxBudget.count()))
         options.cacheBytes = Bytes(*bytes);
     options.utilization = flags.number("--gpu-memory-utilization", 0.01, 1);
+    options.longPrefillTokens = static_cast<Count>(
+        flags.number("--long-prefill-token-threshold", 0, static_cast<double>(maxTokens)).value_or(0));
     options.cpuOffloadGib = flags.number("--cpu-offload-gb", 0, 1e6).value_or(0);
 }
 
-std::optional<DType> readStateDtype(FlagValues& flags, std::string_view name, Release release) {
-    const std::optional<std::string> value = flags.text(name);
-    if ((value == "float16" && release >= Release{0, 13, 0}) || (value == "bfloat16" && release >= Release{0, 22, 0}))
-        return fromName<DType>(*value);
-    return fromName<DType>(flags.choice(name, {"auto", "float32"}).value_or("auto"));
+std::optional<DType> readStateDtype(FlagValues& flags, std::string_view name) {
+    return fromName<DType>(flags.choice(name, {"auto", "float32", "float16", "bfloat16"}).value_or("auto"));
 }
 
 void readDtypes(FlagValues& flags, ServeOptions& options, Release release) {
@@ -88,11 +82,10 @@ void readDtypes(FlagValues& flags, ServeOptions& options, Release release) {
     options.dtype = dtype == "half" ? DType::Float16 : dtype == "float" ? DType::Float32 : fromName<DType>(dtype);
     options.cacheDtype = findCacheFormat(flags.text("--kv-cache-dtype").value_or("auto"), release).name;
     options.unquantizedLayers = flags.list("--kv-cache-dtype-skip-layers");
-    const auto mode = release < Release{0, 32, 0} ? flags.choice("--mamba-cache-mode", {"none", "align", "all"})
-                                                  : flags.choice("--mamba-cache-mode", {"none", "align"});
+    const auto mode = flags.choice("--mamba-cache-mode", {"none", "align", "all"});
     options.stateMode = fromName<StateMode>(mode.value_or(""));
-    options.convDtype = readStateDtype(flags, "--mamba-cache-dtype", release);
-    options.ssmDtype = readStateDtype(flags, "--mamba-ssm-cache-dtype", release);
+    options.convDtype = readStateDtype(flags, "--mamba-cache-dtype");
+    options.ssmDtype = readStateDtype(flags, "--mamba-ssm-cache-dtype");
     // Later releases take any name, since plugins add their own.
     const auto method =
         release >= Release{0, 11, 0}
@@ -120,6 +113,8 @@ void readSwitches(FlagValues& flags, ServeOptions& options) {
     options.extensible = flags.isOn("--enable-extensible-kv-cache");
     options.lora = flags.isOn("--enable-lora").value_or(false);
     options.additionalConfig = flags.object("--additional-config");
+    options.sleeps = flags.isOn("--enable-sleep-mode").value_or(false);
+    options.usesCuMem = flags.isOn("--enable-cumem-allocator").value_or(false) || options.sleeps;
     options.kvEvents = flags.object("--kv-events-config") != nullptr;
     const auto runner = flags.choice("--runner", {"auto", "generate", "pooling", "draft"});
     const auto task = flags.choice(
@@ -134,6 +129,9 @@ void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
         return;
     options.usesRay = flags.text("--distributed-executor-backend") == "ray" && release < Release{0, 20, 0};
     options.favoursThroughput = flags.text("--performance-mode") == "throughput";
+    constexpr std::array<std::string_view, 4> batched = {"deepep_low_latency", "nixl_ep", "mooncake_ep",
+                                                         "alltoall_batched"};
+    options.batchesExperts = std::ranges::count(batched, flags.text("--all2all-backend").value_or("")) > 0;
     options.textOnly = flags.isOn("--language-model-only").value_or(false);
     std::string graphs = flags.text("--optimization-level").value_or("2");
     if (!flags.hasKeys("--compilation-config"))
@@ -325,6 +323,8 @@ void readVariables(const Environment& environment, ServeOptions& options, Releas
         options.useV1 = isNumberOn("VLLM_USE_V1");
     if (release >= Release{0, 12, 0})
         options.secondRunner = isNumberOn("VLLM_USE_V2_MODEL_RUNNER");
+    if (release >= Release{0, 11, 1})
+        options.isBatchInvariant = isNumberOn("VLLM_BATCH_INVARIANT").value_or(false);
     options.allowLongContext = isWordOn("VLLM_ALLOW_LONG_MAX_MODEL_LEN");
     options.allowChunkedHybrid = isNumberOn("VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE");
     options.latentAttention = !isNumberOn("VLLM_MLA_DISABLE").value_or(false);
@@ -350,31 +350,29 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
         if (!flag.remark.empty())
             options.notes.push_back({NoteKind::Remark, flag.remark});
     }
-    std::vector<std::string> absent;
     std::erase_if(line.flags, [&](const ServeFlag& flag) {
-        std::string remark = checkReleaseHas(flag.name, release);
-        if (remark.empty())
-            return false;
-        absent.push_back(flag.name);
-        options.notes.push_back({NoteKind::Remark, std::move(remark)});
-        return true;
+        const std::optional<RejectedFlag> rejected = rejectionOf(flag, release);
+        if (rejected && std::ranges::count(options.rejectedFlags, rejected->fault, &RejectedFlag::fault) == 0)
+            options.rejectedFlags.push_back(*rejected);
+        return rejected && !rejected->isMisspelt;
     });
     FlagValues flags(std::move(line.flags));
     if (flags.has("--config"))
         throw InputError("--config: kvatlas does not read flags from a file; give them on the command line");
     readVariables(environment, options, release);
-    for (const auto read : {readSwitches, readSpareExperts, readOverrides, readTransfer, noteUnmodelledFlags})
+    for (const auto read :
+         {readSwitches, readSpareExperts, readOverrides, readTransfer, readSizes, noteUnmodelledFlags})
         read(flags, options);
-    for (const auto read : {readSizes, readDtypes, readDraftFlags, readLaterFlags})
+    for (const auto read : {readDtypes, readDraftFlags, readLaterFlags})
         read(flags, options, release);
     if (release < Release{0, 11, 0})
         readV0Flags(flags, options);
     else
         options.offload = readHostOffload(flags);
+    options.multimodal = readMultimodalOptions(flags, environment, release, options.dataParallel);
     options.weights = readWeightOptions(flags, release);
     options.worker = readWorkerOptions(flags, environment, release);
     options.skippedFlags = flags.unreadNames();
-    options.skippedFlags.insert(options.skippedFlags.end(), absent.begin(), absent.end());
     return options;
 }
 

@@ -4,7 +4,9 @@
 #include "base/release.h"
 #include "engine/backend.h"
 #include "engine/host_cache.h"
+#include "engine/multimodal_options.h"
 #include "engine/plan.h"
+#include "engine/rejected_flags.h"
 #include "engine/scenario.h"
 #include "engine/speculation.h"
 #include "engine/weight_options.h"
@@ -67,7 +69,13 @@ struct ServeOptions {
     bool runsEagerly = false;   ///< It captures none at all.
     std::optional<bool> secondRunner;
     bool favoursThroughput = false;
-    bool textOnly = false;
+    bool textOnly = false; ///< --language-model-only; settleModalities adds the limits that come to the same.
+    MultimodalOptions multimodal;
+    bool sleeps = false;
+    bool usesCuMem = false; ///< Weights and cache come from a pool that can be unmapped, as for sleep mode.
+    bool isBatchInvariant = false;
+    bool batchesExperts = false; ///< The all-to-all backend pads every expert to a whole batch.
+    Count longPrefillTokens = 0; ///< --long-prefill-token-threshold
     bool lora = false;
     WeightOptions weights;
     WorkerOptions worker;
@@ -94,6 +102,7 @@ struct ServeOptions {
     bool aiterAttention = false;
     bool aiterLatent = false;
 
+    std::vector<RejectedFlag> rejectedFlags;
     std::vector<std::string> skippedFlags;
     std::vector<Note> notes;
 };

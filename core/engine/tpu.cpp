@@ -149,6 +149,7 @@ std::vector<EngineProfile> tpuProfiles() {
     EngineProfile pr20415 = release;
     pr20415.name = "tpu-pr20415";
     pr20415.bareName = {};
+    pr20415.hasKnownParser = false;
     pr20415.description = "vLLM on TPUs at PR 20415: the update kernel underrates its pages";
     pr20415.checkPlan = checkWithKeysAlone;
     return {release, pr20415};

@@ -85,7 +85,7 @@ EngineProfile vllmProfile() {
         .description = "vLLM 0.10.2 on NVIDIA and AMD GPUs",
         .platforms = {Platform::Cuda, Platform::Rocm},
         .usualAccelerator = "h100",
-        .allocatorVariables = {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
+        .allocatorVariables = {"PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF"},
         .fp8Storage = [](std::string_view flag) { return flag == "fp8_inc" ? DType::Float8E4M3 : DType::UInt8; },
         .reasonForV0 = gpuReasonForV0,
         .backend = chooseGpuBackend,

@@ -13,12 +13,17 @@ namespace {
 
 using Divisions = decltype(AllocatorConfig::divisions);
 
-/// These govern pinned host memory, locks and graph capture. The threshold acts only under a per-process memory
-/// fraction, which no modelled engine sets.
-constexpr std::array<std::string_view, 8> optionsWithoutEffect{
-    "garbage_collection_threshold",   "graph_capture_record_stream_reuse", "pinned_num_register_threads",
-    "pinned_reserve_segment_size_mb", "pinned_use_background_threads",     "pinned_use_cuda_host_register",
-    "release_lock_on_cudamalloc",     "release_lock_on_hipmalloc"};
+/// These govern pinned host memory, locks, graph capture and errors, or when free blocks are given back.
+constexpr auto optionsWithoutEffect = std::to_array<std::string_view>(
+    {"expandable_segments_handle_type", "garbage_collection_threshold", "graph_capture_record_stream_reuse",
+     "multi_stream_lazy_reclaim", "pin_memory_expandable_segments", "pinned_free_catch_all",
+     "pinned_max_cached_size_mb", "pinned_max_round_threshold_mb", "pinned_mem_register", "pinned_num_register_threads",
+     "pinned_reserve_segment_size_mb", "pinned_use_background_threads", "pinned_use_cuda_host_register",
+     "pinned_use_hip_host_register", "release_lock_on_cudamalloc", "release_lock_on_hipmalloc",
+     "throw_on_cudamalloc_oom"});
+
+/// Those of torch_npu that change its segments.
+constexpr std::array<std::string_view, 3> npuSegmentOptions{"base_addr_aligned_kb", "page_size", "segment_size_mb"};
 
 struct Option {
     std::string_view name;
@@ -46,10 +51,10 @@ std::vector<Option> splitOptions(std::string_view text) {
     return options;
 }
 
-Bytes mebibytesOf(const Option& option) {
+Bytes mebibytesOf(const Option& option, Bytes least) {
     const std::optional<Count> number = parseCount(option.value);
-    if (!number || *number <= 20 || *number > INT32_MAX)
-        refuse(option, "needs a whole number of MiB, above 20");
+    if (!number || *number > INT32_MAX || MiB * *number < least)
+        refuse(option, fmt::format("needs a whole number of MiB, at least {}", least / MiB));
     return MiB * *number;
 }
 
@@ -93,16 +98,24 @@ void apply(const Option& option, AllocatorConfig& config) {
             refuse(option, "needs True or False");
         config.expandableSegments = option.value == "True";
     } else if (option.name == "max_split_size_mb") {
-        config.maxSplitSize = mebibytesOf(option);
+        config.maxSplitSize = mebibytesOf(option, config.largeSegment);
     } else if (option.name == "max_non_split_rounding_mb") {
-        config.maxNonSplitRounding = mebibytesOf(option);
+        config.maxNonSplitRounding = mebibytesOf(option, config.largeSegment);
     } else if (option.name == "roundup_power2_divisions") {
         config.divisions = divisionsOf(option);
-    } else if (option.name == "backend") {
+    } else if (option.name == "large_segment_size_mb") {
+        config.largeSegment = mebibytesOf(option, MiB * 11);
+    } else if (option.name == "per_process_memory_fraction") {
+        config.memoryFraction = parseFinite(option.value).value_or(-1);
+        if (config.memoryFraction < 0 || config.memoryFraction > 1)
+            refuse(option, "needs a number from 0 to 1");
+    } else if (option.name == "backend" && option.value != "cudaMallocAsync" && option.value != "hipMallocAsync") {
         if (option.value != "native")
-            refuse(option, "is not modelled; only the native backend is");
+            refuse(option, "needs native or cudaMallocAsync");
+    } else if (option.name == "backend" || std::ranges::count(npuSegmentOptions, option.name) > 0) {
+        config.unmodelled.push_back(fmt::format("{}:{}", option.name, option.value));
     } else if (std::ranges::count(optionsWithoutEffect, option.name) == 0) {
-        refuse(option, "is not an option that kvatlas models; remove it to plan without it");
+        refuse(option, "is not an option of PyTorch 2.14 or torch_npu; remove it to plan without it");
     }
 }
 

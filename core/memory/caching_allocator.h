@@ -6,13 +6,14 @@
 
 #include <map>
 #include <set>
+#include <utility>
 
 namespace kvatlas {
 
 /// PyTorch's CUDA caching allocator, for one stream, on any device's memory.
 class CachingAllocator : public MemoryResource {
 public:
-    CachingAllocator(DeviceMemory& memory, const AllocatorConfig& config) : m_memory(memory), m_config(config) {}
+    CachingAllocator(DeviceMemory& memory, AllocatorConfig config) : m_memory(memory), m_config(std::move(config)) {}
     ~CachingAllocator() override;
 
     [[nodiscard]] TorchTotals totals() const { return {m_reserved, m_allocated, m_config.expandableSegments}; }
@@ -60,7 +61,7 @@ private:
     DeviceMemory& m_memory;
     AllocatorConfig m_config;
     SizeClass m_small{.piece = MiB * 2};
-    SizeClass m_large{.piece = MiB * 20};
+    SizeClass m_large{.piece = m_config.largeSegment};
     std::map<Address, Buffer> m_segments; ///< None with expandable segments.
     Bytes m_reserved;
     Bytes m_allocated;

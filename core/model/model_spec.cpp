@@ -123,6 +123,8 @@ nlohmann::json nestedOverrides(const Value& overrides, const Value& nested) {
 
 void readLanguageModel(ModelFacts& outer, ModelFacts& text, const ReadOptions& options, ModelSpec& model) {
     readTraits(outer, text, model);
+    if (model.traits.multimodal)
+        model.media = readMedia(outer);
     addLimits(outer, model.limits);
     addLimits(text, model.limits);
     readLayers(text, options, model);

@@ -5,6 +5,7 @@
 #include "base/release.h"
 #include "model/cache_kind.h"
 #include "model/config_file.h"
+#include "model/media.h"
 #include "model/weights.h"
 
 namespace kvatlas {
@@ -105,6 +106,7 @@ struct ModelSpec {
     std::string cacheDtype; ///< What the checkpoint makes of --kv-cache-dtype auto; empty for nothing.
     ModelTraits traits;
     ClassLimits limits;
+    MediaSpec media;
 
     std::vector<ShardedSize> shardedFirst; ///< Towers and embeddings, which are built before any layer.
     std::vector<ShardedSize> sharded;

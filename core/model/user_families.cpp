@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 
 constexpr std::size_t maxEntries = 256;
-constexpr std::array<std::string_view, 5> formulaSections = {"derived", "patterns", "rules", "sharded", "towers"};
+constexpr std::array<std::string_view, 6> formulaSections = {"derived", "media",   "patterns",
+                                                             "rules",   "sharded", "towers"};
 constexpr std::array<std::string_view, 6> layerParts = {"attention",       "state", "attention+state",
                                                         "attention+cross", "cross", "none"};
 
@@ -54,8 +55,8 @@ void checkSection(std::string_view name, const json& section) {
     else if (holdsFormulas || name == "aliases" || name == "kinds")
         require(section.is_object() && holdsOnlyText(section), "an object whose values are all text in quotes");
     else
-        require(false,
-                "like, architectures, traits, defaults, aliases, kinds, derived, patterns, rules, sharded or towers");
+        require(false, "like, architectures, traits, defaults, aliases, kinds, derived, patterns, rules, media, "
+                       "sharded or towers");
 
     for (const json& item : section) {
         if (holdsFormulas)

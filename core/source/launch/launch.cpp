@@ -72,9 +72,9 @@ void takeEngineOfImage(const std::string& image, Scenario& scenario) {
     if (engine) {
         scenario.addRemark(fmt::format("The command names {:.100}, so the engine is {}.", name, *engine));
     } else if (!tag.empty() && scan::isDigit(tag.front())) {
-        scenario.addCaveat(fmt::format("The rules of {:.100} are not known, so the newest are used. Name the nearest "
+        scenario.addCaveat(fmt::format("The rules of {:.100} are not known, so those of {} are used. Name the nearest "
                                        "release with --engine.",
-                                       name));
+                                       name, findEngine(line).name));
     }
 }
 

@@ -31,7 +31,7 @@ void takeCommandBeside(LoggedLaunch& launch, std::string_view text, const std::s
     refusePlaceholders(command->scenario);
     applyArguments(command->scenario, scenario.flags);
     std::ignore = readServeOptions(command->scenario.flags, {}, findEngine(scenario.engine).vllm);
-    scenario.flags = command->scenario.flags;
+    scenario.flags = withoutRejectedFlags(command->scenario.flags, scenario.engine); // The run got past its parser.
     if (launch.model.empty() && !command->modelNames.empty())
         launch.model = command->modelNames.front();
 } catch (const InputError& error) {

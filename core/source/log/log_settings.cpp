@@ -1,6 +1,7 @@
 #include "source/log/log_settings.h"
 
 #include "base/scan.h"
+#include "engine/planner.h"
 #include "engine/profile.h"
 #include "engine/serve_options.h"
 #include "source/launch/keyed_flags.h"
@@ -87,12 +88,28 @@ nlohmann::json asTypedValue(const std::string& key, nlohmann::json value) {
     return kept.empty() ? nlohmann::json() : kept;
 }
 
+/// Only of one that touches the cache in the releases that have it.
+void noteLackedFlag(Scenario& scenario, const std::string& key, const std::vector<std::string>& words) {
+    for (const Choice& other : engineChoices()) {
+        if (!flagsRejectedBy(words, other.name).empty())
+            continue;
+        if (readServeOptions(words, {}, findEngine(other.name).vllm).skippedFlags.empty())
+            scenario.addCaveat(fmt::format("The log's {} is left out, as {} has no such flag or value.", key,
+                                           findEngine(scenario.engine).name));
+        return;
+    }
+}
+
 void addLoggedFlag(Scenario& scenario, const std::string& key, const nlohmann::json& value) {
     if (scan::isAmong(key, {"model", "config"}) || key.size() > 80 || namesSecret(key) || !isServeKey(key))
         return;
     const std::vector<std::string> words = withoutSecrets(flagWords(key, asTypedValue(key, value)));
     try {
-        if (key == "revision" || readServeOptions(words, {}, findEngine(scenario.engine).vllm).skippedFlags.empty())
+        // The run got past its parser, if it had one: the keys of an LLM(...) call need not be flags.
+        if (!flagsRejectedBy(words, scenario.engine).empty())
+            noteLackedFlag(scenario, key, words);
+        else if (key == "revision" ||
+                 readServeOptions(words, {}, findEngine(scenario.engine).vllm).skippedFlags.empty())
             scenario.flags.insert(scenario.flags.end(), words.begin(), words.end());
     } catch (const InputError& error) {
         scenario.addCaveat(fmt::format("The log's {} is left out: {:.300}.", key, error.what()));

@@ -1,6 +1,7 @@
 #include "source/recording/recording.h"
 
 #include "engine/profile.h"
+#include "engine/serve_line.h"
 #include "model/user_families.h"
 #include "source/device_names.h"
 #include "source/recording/capture_layout.h"
@@ -164,9 +165,11 @@ Scenario launchOf(const std::vector<Capture>& captures) {
     Scenario scenario{.config = absentModel(""), .engine = ""};
     if (!first.launch)
         return scenario;
-    scenario.flags = first.launch->flags;
     scenario.environment = first.launch->environment;
     scenario.engine = knownEngineName(first.launch->engine);
+    // They are written from the settings in force, and a release can have a setting without a flag for it.
+    scenario.flags =
+        withoutRejectedFlags(first.launch->flags, scenario.engine.empty() ? Scenario().engine : scenario.engine);
     scenario.accelerator = cardOfDevice(first.launch->device, first.memory.total);
     if (std::ranges::count(scenario.flags, "--kv-cache-memory-bytes") == 0)
         scenario.availableGib = capturedBudgets(captures);

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/deployment.h"
+
+namespace kvatlas {
+
+/// The options of PyTorch's caching allocator as the cache is allocated: the user's, with what the engine adds. None if
+/// the engine has another allocator.
+[[nodiscard]] std::optional<std::string> allocatorConfig(const Deployment& deployment);
+
+/// Refuses what the engine does not run with these options, and notes those whose effect is not modelled.
+void checkAllocator(const Deployment& deployment, Worksheet& sheet);
+
+} // namespace kvatlas
