@@ -27,6 +27,8 @@ class Rejected(Exception):
 def inspect(command: list[str], variables: dict[str, str], rank: int) -> Any:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("VLLM_")} | variables
     environment["HF_HUB_OFFLINE"] = "1"
+    # On the meta device every buffer starts on a boundary, as it does in segments that do not expand.
+    environment["PYTORCH_NPU_ALLOC_CONF"] = "expandable_segments:False"
     words, models = [*command, f"--rank={rank}"], Path(command[2]).parent
     done = subprocess.run(words, cwd=models, env=environment, capture_output=True, text=True, timeout=60)
     if done.returncode == 2:

@@ -27,6 +27,7 @@ REFUSALS = {
         r"|No available memory for the cache|Cannot auto-fit"
     ),
     "too_few_state_blocks": r"exceeds available Mamba cache",
+    "batch_too_small": r"max_tokens_per_mm_item|align mode, block_size",
     "max_model_len_too_large": r"greater than the derived max_model_len",
     "heads_not_divisible_by_tp": r"Total number of attention heads",
     "mamba_groups_not_divisible_by_tp": r"num_groups must equal 1",
@@ -386,6 +387,20 @@ def logged_figures(log: MagicMock) -> list[dict[str, Any]]:
     return figures or [{"kv_cache_tokens": None, "max_concurrency": None}]
 
 
+def check_media_items(config: Any) -> None:
+    """The check of MultiModalBudget, for the classes that give their items' sizes without running a processor."""
+    model = config.model_config
+    if not (config.scheduler_config.disable_chunked_mm_input and model.multimodal_config):
+        return
+    try:
+        info = find("multimodal:MULTIMODAL_REGISTRY").get_processing_info(model)
+        counts = {name: 1 for name, count in info.allowed_mm_limits.items() if count}
+        sizes = {name: info.get_mm_max_tokens_per_item(model.max_model_len, counts)[name] for name in counts}
+    except Exception:  # It needs the repository's processor.
+        return
+    find("v1.core.encoder_cache_manager:compute_mm_encoder_budget")(config.scheduler_config, sizes)
+
+
 def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     from vllm.engine.arg_utils import EngineArgs
     from vllm.platforms import current_platform
@@ -398,6 +413,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
     config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
     stand_in_for_files(config)
+    check_media_items(config)
     Running.depth = getattr(config.model_config.hf_text_config, "num_hidden_layers", 0)
 
     # With one rank, the worker lives in the engine's process and shares its config.
