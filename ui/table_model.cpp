@@ -4,6 +4,7 @@
 #include "figure/chart.h"
 #include "figure/compare_wording.h"
 #include "figure/describe.h"
+#include "map/occupancy.h"
 #include "map/strides.h"
 #include "ui/painting.h"
 
@@ -81,7 +82,7 @@ Table groupsTable(const Result& result) {
         return table;
     for (const Group& group : pool.groups) {
         const Ink ink = group.kind == GroupKind::Mamba ? Ink::State : Ink::Key;
-        const Count blocks = group.demand.blocksFor(pool.requestLength);
+        const Count blocks = keptBy(pool, group, pool.requestLength).blocks;
         table.rows.push_back({{.group = GroupId{table.rows.size()}},
                               {{grouped(table.rows.size()), table.rows.size()},
                                {std::string(kindText(group.kind))},

@@ -1,5 +1,7 @@
 #include "analysis/capacity.h"
 
+#include "map/occupancy.h"
+
 #include <algorithm>
 #include <cmath>
 
@@ -24,17 +26,18 @@ std::vector<PoolDraw> drawsOn(const Pool& pool, Count length) {
     return draws;
 }
 
-/// The tokens that the group's blocks have room for at a request's peak.
-Count tokenSlots(const Group& group, Count length) {
-    return std::max<Count>(1, checkedProduct(group.demand.blocksFor(length), group.demand.tokensPerBlock));
+/// The tokens that the blocks have room for.
+Count tokenSlots(const Group& group, KeptBlocks kept) {
+    return std::max<Count>(1, checkedProduct(kept.blocks, group.demand.tokensPerBlock));
 }
 
 } // namespace
 
 std::optional<Capacity> capacityOf(const Pool& pool, Count length) {
-    if (!pool.known.plan || pool.blocksPerRequest(length) == 0)
+    const std::optional<Occupancy> occupancy = pool.known.plan ? occupancyOf(pool, length) : std::nullopt;
+    if (!occupancy)
         return std::nullopt;
-    Capacity capacity{length, UINT64_MAX, UINT64_MAX, UINT64_MAX};
+    Capacity capacity{length, occupancy->requests, UINT64_MAX, UINT64_MAX, occupancy->tokens};
     for (const PoolDraw& draw : drawsOn(pool, length)) {
         if (draw.peak == 0)
             continue;
@@ -42,7 +45,6 @@ std::optional<Capacity> capacityOf(const Pool& pool, Count length) {
         const Count decoding = usable < draw.peak ? 0 : 1 + (usable - draw.peak) / std::max<Count>(draw.decoding, 1);
         capacity.atPeak = std::min(capacity.atPeak, usable / draw.peak);
         capacity.decoding = std::min(capacity.decoding, decoding);
-        capacity.tokens = std::min(capacity.tokens, scale(usable, length, draw.peak));
     }
     return capacity;
 }
@@ -64,17 +66,24 @@ Bytes idBytes(const Pool& pool, const Group& group) {
 GroupCost costOf(const Pool& pool, const Group& group, Count length) {
     const BlockDemand& demand = group.demand;
     const Bytes id = idBytes(pool, group);
-    GroupCost cost{.growsUntil = demand.tokenCap,
+    const KeptBlocks kept = keptBy(pool, group, length);
+    const bool hasReach = pool.scheduling && demand.reachTokens;
+    const Count reach = demand.reachTokens.value_or(0) + (group.kind == GroupKind::SlidingWindow ? 1 : 0);
+    const bool isOneState = hasReach && group.kind == GroupKind::Mamba;
+    GroupCost cost{.growsUntil = isOneState ? std::nullopt
+                                 : hasReach ? reach
+                                            : demand.tokenCap,
                    .peakBlocks = demand.blocksFor(length),
-                   .decodingBlocks = demand.blocksWhileDecoding(length)};
-    if (demand.fixedTokens) {
-        cost.fixed = id * cost.peakBlocks;
+                   .decodingBlocks = demand.blocksWhileDecoding(length),
+                   .keptBlocks = kept.blocks};
+    if (demand.fixedTokens || isOneState) {
+        cost.fixed = id * kept.blocks;
     } else {
         cost.fixed = id * checkedSubtract(demand.extraBlocks, demand.passingBlocks.value_or(0));
         cost.bytesPerToken = id.toDouble() / static_cast<double>(demand.tokensPerBlock);
     }
     if (group.kind != GroupKind::Mamba)
-        cost.fill = static_cast<double>(demand.tokensFor(length)) / static_cast<double>(tokenSlots(group, length));
+        cost.fill = static_cast<double>(kept.tokens) / static_cast<double>(tokenSlots(group, kept));
     return cost;
 }
 
@@ -98,15 +107,15 @@ std::vector<Ledger> requestLedgers(const MemoryMap& map, Count length) {
         const GroupUse use = map.views().empty() ? GroupUse{.payload = group.blockBytes(),
                                                             .idle = idBytes(pool, group) - group.blockBytes()}
                                                  : uses[index];
-        const Count blocks = group.demand.blocksFor(length);
+        const KeptBlocks kept = keptBy(pool, group, length);
+        const Count blocks = kept.blocks;
         const Bytes payload = use.payload * blocks;
         Ledger& ledger = ledgers[index];
         if (group.kind == GroupKind::Mamba) {
             ledger[Category::State] = payload;
         } else {
-            const Count slots = tokenSlots(group, length);
-            ledger[Category::Kv] =
-                Bytes(scale(payload.count(), std::min(group.demand.tokensFor(length), slots), slots));
+            const Count slots = tokenSlots(group, kept);
+            ledger[Category::Kv] = Bytes(scale(payload.count(), std::min(kept.tokens, slots), slots));
             ledger[Category::Unused] = payload - ledger[Category::Kv];
         }
         ledger[Category::HeadPadding] = use.headPadding * blocks;

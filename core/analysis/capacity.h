@@ -9,17 +9,19 @@ namespace kvatlas {
 struct GroupCost {
     Bytes fixed; ///< Whatever its length.
     double bytesPerToken = 0;
-    std::optional<Count> growsUntil; ///< The length from which the tokens in prefill cost no more.
+    std::optional<Count> growsUntil; ///< The length from which more tokens cost no more.
     Count peakBlocks = 0;
-    Count decodingBlocks = 0;
-    std::optional<double> fill; ///< The share of its token slots in use at the peak; none for state.
+    Count decodingBlocks = 0;   ///< The most, wherever in the request its reply begins.
+    Count keptBlocks = 0;       ///< What it holds for most of a short reply.
+    std::optional<double> fill; ///< The share of the token slots in those that is in use; none for state.
 };
 
 struct Capacity {
     Count length = 0;
-    Count atPeak = 0;   ///< Requests that fit even if each holds the most that its prefill takes.
-    Count decoding = 0; ///< Those that fit if one is in prefill while the others decode.
-    Count tokens = 0;   ///< What the pool holds in such requests at their peak, a part of one included.
+    Count requests = 0; ///< Those that fit: what requestsThatFit gives at this length.
+    Count atPeak = 0;   ///< Those that would if all held the most that their prefill takes.
+    Count decoding = 0; ///< Those that would if one did, and the others held the most that decoding ever takes.
+    Count tokens = 0;   ///< What the pool holds in the requests that fit, a part of one more included.
 };
 
 /// Nothing without a cache or a plan.
@@ -32,7 +34,8 @@ struct Capacity {
 /// Whether the pool holds about that many tokens, however they are split into requests.
 [[nodiscard]] bool holdsAtAnyLength(const Pool& pool, Count tokens);
 
-/// For each group, where the bytes of one request's blocks go at its peak. Without views, pages count as full.
+/// For each group, where the bytes of the blocks that a running request keeps go.
+/// Without views, pages count as full.
 [[nodiscard]] std::vector<Ledger> requestLedgers(const MemoryMap& map, Count length);
 
 } // namespace kvatlas

@@ -1,5 +1,7 @@
 #include "analysis/ledger.h"
 
+#include "map/occupancy.h"
+
 #include <algorithm>
 #include <map>
 
@@ -59,11 +61,21 @@ Count withoutNullBlock(Count blocks) {
 Count requestsInOwnPools(const Pool& pool) {
     Count requests = UINT64_MAX;
     for (const Group& group : pool.groups) {
-        const Count each = group.demand.blocksFor(pool.requestLength);
+        const Count each = keptBy(pool, group, pool.requestLength).blocks;
         if (group.ownBlocks && each > 0)
             requests = std::min(requests, withoutNullBlock(*group.ownBlocks) / each);
     }
     return requests;
+}
+
+/// What so many requests hold of a group at the fullest moment, and the tokens in it.
+KeptBlocks heldTogether(const Pool& pool, const Group& group, Count requests) {
+    const KeptBlocks kept = keptBy(pool, group, pool.requestLength);
+    const Count passing = passingBlocksOf(pool, group, pool.requestLength, requests);
+    const Count tokens =
+        checkedAdd(checkedProduct(kept.tokens, requests), checkedProduct(passing, group.demand.tokensPerBlock));
+    return {checkedAdd(checkedProduct(kept.blocks, requests), passing),
+            std::min(tokens, checkedProduct(group.demand.tokensFor(pool.requestLength), requests))};
 }
 
 } // namespace
@@ -78,8 +90,8 @@ Bytes Ledger::total() const {
 std::vector<GroupUse> groupUses(const MemoryMap& map) {
     const Pool& pool = map.pool();
     std::vector<GroupUse> uses(pool.groups.size());
-    const Count perRequest = pool.blocksPerRequest(pool.requestLength);
-    if (!pool.known.use() || pool.plannedBlocks == 0 || perRequest == 0)
+    const std::optional<Count> fitting = requestsThatFit(pool);
+    if (!pool.known.use() || pool.plannedBlocks == 0 || !fitting)
         return uses;
     for (const View& view : map.views()) {
         if (view.borrowedFrom)
@@ -88,9 +100,20 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         uses[view.group.index].headPadding += view.paddingPerBlock();
     }
 
-    Count usable = withoutNullBlock(std::min(pool.numBlocks, pool.plannedBlocks));
-    if (const Count requests = requestsInOwnPools(pool); requests <= usable / perRequest)
-        usable = requests * perRequest;
+    // What the whole requests leave over is shared out alike, as a part of one more.
+    std::vector<Count> shares;
+    Count allShares = 0;
+    for (std::size_t index = 0; index < uses.size(); ++index) {
+        const Group& group = pool.groups[index];
+        const KeptBlocks held = heldTogether(pool, group, std::max<Count>(*fitting, 1));
+        shares.push_back(held.blocks);
+        allShares = checkedAdd(allShares, group.ownBlocks ? 0 : held.blocks);
+        uses[index].slots = std::max<Count>(1, checkedProduct(held.blocks, group.demand.tokensPerBlock));
+        uses[index].tokens = std::min(held.tokens, uses[index].slots);
+    }
+    Count usable = usableBlocks(pool, std::min(pool.numBlocks, pool.plannedBlocks), *fitting);
+    if (requestsInOwnPools(pool) <= *fitting)
+        usable = *fitting == 0 ? 0 : std::min(usable, allShares);
     Bytes common = map.allocatedBytes() - fixedWaste(map).total();
     for (std::size_t index = 0; index < uses.size(); ++index) {
         const Group& group = pool.groups[index];
@@ -99,7 +122,7 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         GroupUse& use = uses[index];
         use.payload = take(common, use.payload * *group.ownBlocks) / *group.ownBlocks;
         use.headPadding = Bytes();
-        use.heldBlocks = scale(usable, group.demand.blocksFor(pool.requestLength), perRequest);
+        use.heldBlocks = scale(usable, shares[index], allShares);
     }
 
     const Bytes perId = common / pool.plannedBlocks;
@@ -109,9 +132,9 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         if (group.ownBlocks)
             continue;
         GroupUse& use = uses[index];
-        const Count heldBefore = scale(usable, demandSoFar, perRequest);
-        demandSoFar += group.demand.blocksFor(pool.requestLength);
-        use.heldBlocks = scale(usable, demandSoFar, perRequest) - heldBefore;
+        const Count heldBefore = scale(usable, demandSoFar, allShares);
+        demandSoFar += shares[index];
+        use.heldBlocks = scale(usable, demandSoFar, allShares) - heldBefore;
 
         Bytes left = perId;
         use.payload = take(left, use.payload);
@@ -132,12 +155,10 @@ Ledger makeLedger(const MemoryMap& map) {
             continue;
         const Group& group = pool.groups[index];
         const Bytes payload = use.payload * use.heldBlocks;
-        if (group.kind == GroupKind::Mamba) {
+        if (group.kind == GroupKind::Mamba)
             ledger[Category::State] += payload;
-        } else {
-            const Count slots = checkedProduct(group.demand.blocksFor(pool.requestLength), group.demand.tokensPerBlock);
-            ledger[Category::Kv] += Bytes(scale(payload.count(), group.demand.tokensFor(pool.requestLength), slots));
-        }
+        else
+            ledger[Category::Kv] += Bytes(scale(payload.count(), use.tokens, use.slots));
         ledger[Category::HeadPadding] += use.headPadding * use.heldBlocks;
         ledger[Category::PagePadding] += use.pagePadding * use.heldBlocks;
         ledger[Category::PaddingLayers] += use.idle * use.heldBlocks;
@@ -158,10 +179,8 @@ std::optional<Bytes> knownBytes(const Ledger& ledger, const Knowledge& known, Ca
 }
 
 std::optional<Count> requestsThatFit(const Pool& pool) {
-    const Count perRequest = pool.blocksPerRequest(pool.requestLength);
-    if (perRequest == 0 || !pool.known.plan)
-        return std::nullopt;
-    return std::min(withoutNullBlock(pool.numBlocks) / perRequest, requestsInOwnPools(pool));
+    const std::optional<Occupancy> occupancy = pool.known.plan ? occupancyOf(pool, pool.requestLength) : std::nullopt;
+    return occupancy ? std::optional(occupancy->requests) : std::nullopt;
 }
 
 std::vector<bool> duplicateBuffers(const MemoryMap& map) {

@@ -45,7 +45,9 @@ private:
 
 /// What happens to the bytes of one block id, in all layers together, while a group holds it.
 struct GroupUse {
-    Count heldBlocks = 0; ///< The group's share of the pool, by what a request takes from it.
+    Count heldBlocks = 0; ///< The group's share of the pool, by what the requests that fit hold of it.
+    Count tokens = 0;     ///< So many of every `slots` token slots in those blocks are in use.
+    Count slots = 1;
     Bytes payload;
     Bytes headPadding;
     Bytes pagePadding;
@@ -61,8 +63,8 @@ struct GroupUse {
 /// Nothing if the source cannot tell, and for Unknown if it can.
 [[nodiscard]] std::optional<Bytes> knownBytes(const Ledger& ledger, const Knowledge& known, Category category);
 
-/// How many requests of the pool's request length run at once; nothing without a cache or a plan. The null block is
-/// left out.
+/// How many requests of the pool's request length the scheduler keeps running at once without preempting, as far as
+/// memory decides; nothing without a cache or a plan.
 [[nodiscard]] std::optional<Count> requestsThatFit(const Pool& pool);
 
 /// For each buffer, whether it is a further copy of a planned tensor that earlier buffers already provide.

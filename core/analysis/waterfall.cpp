@@ -2,6 +2,7 @@
 
 #include "analysis/ledger.h"
 #include "base/text.h"
+#include "map/occupancy.h"
 
 #include <fmt/core.h>
 #include <map>
@@ -40,18 +41,20 @@ struct AllocationParts {
 
 /// What one block id holds in one layer.
 struct LayerPage {
+    const Pool* pool = nullptr;
     const Group* group = nullptr;
     Bytes payload;
     Bytes element{1};
 
     [[nodiscard]] bool isState() const { return group->kind == GroupKind::Mamba; }
-    [[nodiscard]] Count blocksFor(Count length) const { return group->demand.blocksRequiredFor(length); }
+    [[nodiscard]] Count blocksFor(Count length) const { return keptBy(*pool, *group, length).blocks; }
+    [[nodiscard]] Count tokensFor(Count length) const { return keptBy(*pool, *group, length).tokens; }
     /// The values of so many tokens, packed tight, in elements of that size.
     [[nodiscard]] Bytes bytesOf(Count tokens, Bytes elementSize) const {
         return Bytes(scale((elementSize * tokens).count(), payload / element, group->demand.tokensPerBlock));
     }
     [[nodiscard]] Bytes tightBytes(Count length) const {
-        return isState() ? payload * blocksFor(length) : bytesOf(group->demand.tokensFor(length), element);
+        return isState() ? payload * blocksFor(length) : bytesOf(tokensFor(length), element);
     }
 };
 
@@ -72,14 +75,15 @@ struct Demand {
             const Group& group = map.group(view.group);
             const bool isApart = group.kind == GroupKind::Mamba || group.kind == GroupKind::Cross;
             LayerPage& page = layers[{view.layer, isApart ? group.kind : GroupKind::Full}];
-            page = {&group, page.payload + view.bytesPerBlock() - view.paddingPerBlock(), sizeOf(view.dtype)};
+            page = {&map.pool(), &group, page.payload + view.bytesPerBlock() - view.paddingPerBlock(),
+                    sizeOf(view.dtype)};
         }
         for (const auto& [key, page] : layers) {
             tight += page.tightBytes(length);
             inWholeBlocks += page.payload * page.blocksFor(length);
         }
         for (const Group& group : map.pool().groups)
-            inPages += group.blockBytes() * group.demand.blocksRequiredFor(length);
+            inPages += group.blockBytes() * keptBy(map.pool(), group, length).blocks;
     }
 };
 
@@ -99,7 +103,7 @@ struct SharedLayers {
             stateAfter += now.tightBytes(length);
             return;
         }
-        const Count kept = now.group->demand.tokensFor(length);
+        const Count kept = now.tokensFor(length);
         start += old.tightBytes(oldLength);
         afterLength += old.tightBytes(length);
         afterWindow += old.bytesOf(kept, old.element);

@@ -33,8 +33,8 @@ enum class SizeBasis { Allocated, Planned, Unknown };
 /// Of the sizes that sizeBasisOf names; empty if it names none.
 [[nodiscard]] Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after);
 
-/// Of the pages that one request of each pool's request length takes. Where causes multiply, each is measured with
-/// the earlier ones already applied. Nothing unless both maps have a plan.
+/// Of the pages that a running request of each pool's request length keeps. Where causes multiply, each is measured
+/// with the earlier ones already applied. Nothing unless both maps have a plan.
 [[nodiscard]] std::optional<Waterfall> neededWaterfall(const MemoryMap& before, const MemoryMap& after);
 
 } // namespace kvatlas

@@ -32,6 +32,7 @@ json::Output json::fromCapacity(const Result& result) {
         return {};
     Writer out;
     out("request_len", capacity->length);
+    out("requests", capacity->requests);
     out("at_prefill_peak", capacity->atPeak);
     out("while_decoding", capacity->decoding);
     out("tokens_held", capacity->tokens);
@@ -45,6 +46,7 @@ json::Output json::fromCapacity(const Result& result) {
         each("grows_until", cost.growsUntil);
         each("peak_blocks", cost.peakBlocks);
         each("decoding_blocks", cost.decodingBlocks);
+        each("kept_blocks", cost.keptBlocks);
         each("slots_used", cost.fill);
         out.members["groups"].push_back(std::move(each.members));
     }

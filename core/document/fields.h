@@ -121,6 +121,22 @@ void fields(auto& io, Is<BlockDemand> auto& demand) {
     io("extra_blocks", demand.extraBlocks);
     io("passing_blocks", demand.passingBlocks);
     io("decoding_blocks", demand.decodingBlocks);
+    io("reach_tokens", demand.reachTokens);
+}
+
+void fields(auto& io, Is<Scheduling> auto& scheduling) {
+    io("max_model_len", scheduling.maxModelLen);
+    io("batched_tokens", scheduling.batchedTokens);
+    io("batches_held", scheduling.batchesHeld);
+    io("pipeline_stages", scheduling.pipelineStages);
+    io("tokens_ahead", scheduling.tokensAhead);
+    io("tokens_behind", scheduling.tokensBehind);
+    io("prompt_chunk", scheduling.promptChunk);
+    io("admission", scheduling.admission);
+    io("watermark", scheduling.watermark);
+    io("keeps_resume_state", scheduling.keepsResumeState);
+    io("max_running", scheduling.maxRunning);
+    io("max_running_flag", scheduling.maxRunningFlag);
 }
 
 void fields(auto& io, Is<Group> auto& group) {
@@ -166,6 +182,7 @@ void fields(auto& io, Is<Knowledge> auto& known) {
 void fields(auto& io, Is<Pool> auto& pool) {
     io("planned_blocks", pool.plannedBlocks);
     io("request_len", pool.requestLength);
+    io("scheduling", pool.scheduling);
     io("headroom_bytes", pool.headroom);
     io("limits", pool.limits);
     io("refusal", pool.refusal);

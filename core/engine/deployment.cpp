@@ -5,6 +5,7 @@
 #include "engine/cache_spec.h"
 #include "engine/connectors.h"
 #include "engine/draft_checks.h"
+#include "engine/held_blocks.h"
 #include "engine/layer_setup.h"
 #include "engine/model_runner.h"
 #include "engine/multimodal.h"
@@ -221,6 +222,7 @@ void settleScheduler(Deployment& deployment, Worksheet& sheet) {
                                                                   : "a whole request, and prefill is not chunked"),
                      fmt::format("Use --max-num-batched-tokens {} or more.", least));
     }
+    checkSchedulerOptions(deployment, sheet);
 }
 
 /// Every group's page must be equal, so attention takes as many tokens in a block as it needs to cover one state.

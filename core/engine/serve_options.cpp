@@ -370,6 +370,7 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     else
         options.offload = readHostOffload(flags);
     options.multimodal = readMultimodalOptions(flags, environment, release, options.dataParallel);
+    options.scheduler = readSchedulerOptions(flags);
     options.weights = readWeightOptions(flags, release);
     options.worker = readWorkerOptions(flags, environment, release);
     options.skippedFlags = flags.unreadNames();

@@ -8,6 +8,7 @@
 #include "engine/plan.h"
 #include "engine/rejected_flags.h"
 #include "engine/scenario.h"
+#include "engine/scheduler_options.h"
 #include "engine/speculation.h"
 #include "engine/weight_options.h"
 #include "engine/worker_options.h"
@@ -77,6 +78,7 @@ struct ServeOptions {
     bool batchesExperts = false; ///< The all-to-all backend pads every expert to a whole batch.
     Count longPrefillTokens = 0; ///< --long-prefill-token-threshold
     bool lora = false;
+    SchedulerOptions scheduler;
     WeightOptions weights;
     WorkerOptions worker;
     std::shared_ptr<const nlohmann::json> additionalConfig;

@@ -79,6 +79,7 @@ std::string demandWorking(const CacheSpec& spec, const BlockDemand& demand, cons
 }
 
 void reportGroups(const Deployment& deployment, const Stage& stage, Worksheet& sheet) {
+    sheet.pool().scheduling = schedulingOf(deployment);
     for (const CacheGroup& group : stage.grouping.groups) {
         const CacheSpec& spec = group.spec;
         const GroupId id{sheet.pool().groups.size()};

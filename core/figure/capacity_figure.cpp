@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "figure/capacity_wording.h"
 #include "figure/pool_figure.h"
+#include "pipeline/running_limit.h"
 
 #include <algorithm>
 #include <bit>
@@ -17,18 +18,14 @@ constexpr std::array alternativeInks = {Ink::State, Ink::Packed, Ink::Warning};
 /// No request at all, on an axis that has no zero.
 constexpr double belowOneRequest = 0.6;
 
-Curve curveOf(const Result& result, const Pool& pool, Count Capacity::* figure) {
+Curve curveOf(const Result& result, const Pool& pool) {
     Curve curve{.isDashed = pool.budgetIsEstimate};
     const auto engines = static_cast<double>(result.plan.dataParallel.value_or(1));
     for (const Count length : lengthStops(result, 32)) {
-        const Count requests = capacityOf(pool, length).value_or(Capacity()).*figure;
+        const Count requests = capacityOf(pool, length).value_or(Capacity()).requests;
         curve.points.push_back({static_cast<double>(length), engines * static_cast<double>(requests)});
     }
     return curve;
-}
-
-bool isSameCurve(const Curve& one, const Curve& other) {
-    return std::ranges::equal(one.points, other.points, {}, &Point::y, &Point::y);
 }
 
 /// "512", "32K", "1M"
@@ -44,8 +41,9 @@ void fitAxes(LineChart& chart, Count engines) {
     double fewest = std::numeric_limits<double>::max();
     for (const Curve& curve : chart.curves) {
         chart.x.most = std::max(chart.x.most, curve.points.back().x);
-        chart.y.most = std::max(chart.y.most, 1.3 * curve.points.front().y);
-        fewest = std::min(fewest, curve.points.back().y);
+        const auto [lowest, highest] = std::ranges::minmax(curve.points, {}, &Point::y);
+        chart.y.most = std::max(chart.y.most, 1.3 * highest.y);
+        fewest = std::min(fewest, lowest.y);
     }
     while (chart.y.least * 12 < fewest)
         chart.y.least *= 10;
@@ -97,25 +95,21 @@ LineChart capacityChart(const Result& result, const std::vector<Alternative>& al
     const auto add = [&](Curve curve, std::string label, Ink ink, double weight) {
         chart.curves.push_back({std::move(label), ink, weight, curve.isDashed, std::move(curve.points)});
     };
-    const Curve peak = curveOf(result, pool, &Capacity::atPeak);
-    const Curve decoding = curveOf(result, pool, &Capacity::decoding);
-    add(peak, isSameCurve(peak, decoding) ? "Now" : "Now, at the prefill peak", Ink::Key, 3);
-    if (!isSameCurve(peak, decoding))
-        add(decoding, "Now, while decoding", Ink::Value, 2);
+    add(curveOf(result, pool), "Now", Ink::Key, 3);
     if (const std::optional<EstimateRange>& range = result.plan.range) {
-        add(curveOf(result, range->low.resized(pool), &Capacity::atPeak), "The estimate's range", Ink::Key, 1);
-        add(curveOf(result, range->high.resized(pool), &Capacity::atPeak), "", Ink::Key, 1);
+        add(curveOf(result, range->low.resized(pool)), "The estimate's range", Ink::Key, 1);
+        add(curveOf(result, range->high.resized(pool)), "", Ink::Key, 1);
     }
     for (std::size_t index = 0; index < std::min(alternatives.size(), alternativeInks.size()); ++index) {
         const Result& other = *alternatives[index].result;
-        add(curveOf(other, other.map.pool(), &Capacity::atPeak), alternatives[index].label, alternativeInks.at(index),
-            2);
+        add(curveOf(other, other.map.pool()), alternatives[index].label, alternativeInks.at(index), 2);
     }
     const Count engines = result.plan.dataParallel.value_or(1);
     fitAxes(chart, engines);
-    const double scheduled = static_cast<double>(engines) * static_cast<double>(result.plan.maxSequences.value_or(0));
+    const RunningLimit limit = runningLimitOf(result).value_or(RunningLimit());
+    const double scheduled = static_cast<double>(engines) * static_cast<double>(limit.requests);
     if (scheduled > chart.y.least && scheduled < chart.y.most)
-        add({.points = {{chart.x.least, scheduled}, {chart.x.most, scheduled}}}, "--max-num-seqs", Ink::Muted, 1);
+        add({.points = {{chart.x.least, scheduled}, {chart.x.most, scheduled}}}, limit.flag, Ink::Muted, 1);
     return chart;
 }
 
@@ -135,7 +129,7 @@ CapacityFigure capacityFigure(const Result& result, const LineChart& chart, cons
         drawLineChart(scene, box, chart);
     drawAxisTitles(scene, box, chart);
     const Count requests =
-        checkedProduct(capacityOf(pool, options.length)->atPeak, result.plan.dataParallel.value_or(1));
+        checkedProduct(capacityOf(pool, options.length)->requests, result.plan.dataParallel.value_or(1));
     drawChartPoint(scene, box, chart, {static_cast<double>(options.length), static_cast<double>(requests)},
                    fmt::format("{} of {}", Budgeted(pool)(grouped(requests)), grouped(options.length)));
     const Rect plot = plotArea(box);

@@ -2,7 +2,9 @@
 
 #include "analysis/capacity.h"
 #include "base/text.h"
+#include "map/occupancy.h"
 #include "pipeline/outlook.h"
+#include "pipeline/running_limit.h"
 
 #include <fmt/core.h>
 
@@ -27,17 +29,15 @@ std::string capacityHeadline(const Result& result, Count length) {
     if (result.refusal) {
         lead = fmt::format("It {} not start, {} this pool would hold",
                            outlookOf(result) == Outlook::DoesNotStart ? "does" : "may",
-                           capacity.atPeak > 0 ? "but" : "and");
+                           capacity.requests > 0 ? "but" : "and");
     }
     std::string text =
-        fmt::format("{} {} of {}", lead, budgeted(counted(capacity.atPeak, "request")), counted(length, "token"));
+        fmt::format("{} {} of {}", lead, budgeted(counted(capacity.requests, "request")), counted(length, "token"));
     if (const std::optional<EstimateRange>& range = result.plan.range) {
-        const auto requestsAt = [&](const EstimateEnd& end) { return capacityOf(end.resized(pool), length)->atPeak; };
+        const auto requestsAt = [&](const EstimateEnd& end) { return capacityOf(end.resized(pool), length)->requests; };
         if (requestsAt(range->low) != requestsAt(range->high))
             text += fmt::format(" ({} to {})", grouped(requestsAt(range->low)), grouped(requestsAt(range->high)));
     }
-    if (capacity.decoding > capacity.atPeak)
-        text += fmt::format(" at their prefill peak, and {} while they decode", budgeted(grouped(capacity.decoding)));
     if (result.plan.dataParallel > 1U)
         text += fmt::format(", on each of {} engines", *result.plan.dataParallel);
     return text + ".";
@@ -57,9 +57,19 @@ std::vector<std::string> capacityNotes(const Result& result, Count length) {
                                     grouped(length), budgeted(grouped(capacityOf(pool, other)->tokens)),
                                     grouped(other)));
     }
-    if (plan.maxSequences && capacityOf(pool, length)->decoding > *plan.maxSequences) {
-        notes.push_back(fmt::format("The scheduler runs at most {} at once (--max-num-seqs), whatever the cache holds.",
-                                    counted(*plan.maxSequences, "request")));
+    const Capacity capacity = capacityOf(pool, length).value();
+    if (pool.scheduling && capacity.decoding < capacity.requests - capacity.requests / 10) {
+        notes.push_back(fmt::format(
+            "That is with replies of up to {}. One that runs into a new {} holds more: if all "
+            "did so at once, {} would fit.",
+            counted(std::min(replyTokens, length / 2), "token"),
+            std::ranges::count(pool.groups, GroupKind::Mamba, &Group::kind) > 0 ? "block" : "chunk or block",
+            budgeted(grouped(capacity.decoding))));
+    }
+    if (const std::optional<RunningLimit> limit = runningLimitOf(result);
+        limit && capacity.requests > limit->requests) {
+        notes.push_back(fmt::format("The scheduler runs at most {} at once ({}), whatever the cache holds.",
+                                    counted(limit->requests, "request"), limit->flag));
     }
     return notes;
 }

@@ -64,7 +64,7 @@ std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
                    comparedSize(comparison, *comparison.after)),
         sizeChange(comparison, "Wasted", knownWaste(*comparison.before), knownWaste(*comparison.after))};
     if (const auto& needed = comparison.needed) {
-        figures.push_back({"One request needs", toText(needed->before), toText(needed->after),
+        figures.push_back({"One request keeps", toText(needed->before), toText(needed->after),
                            changeText(changeFrom(needed->before, needed->after))});
     }
     return figures;
@@ -108,8 +108,8 @@ std::string sizesTitle(const Comparison& comparison) {
 std::string neededTitle(const Comparison& comparison) {
     const Count length = comparison.after->map.pool().requestLength;
     return length == comparison.before->map.pool().requestLength
-               ? fmt::format("Needed for a request of {}", counted(length, "token"))
-               : "Needed for one request";
+               ? fmt::format("Kept by a request of {}", counted(length, "token"))
+               : "Kept by one request";
 }
 
 std::string_view titleOf(Trend trend) {

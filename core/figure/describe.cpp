@@ -188,8 +188,8 @@ Section describeGroup(const Result& result, GroupId id) {
         section.facts.push_back(
             {"Page", toText(group.pageSize), toExactText(group.pageSize) + " for one block of one layer"});
     if (!isDerived || length != result.plan.maxModelLen)
-        section.facts.push_back(
-            {"Blocks for a request", grouped(group.demand.blocksFor(length)), "of " + counted(length, "token")});
+        section.facts.push_back({"Blocks for a request", grouped(group.demand.blocksFor(length)),
+                                 "of " + counted(length, "token") + ", at its peak"});
     return section;
 }
 

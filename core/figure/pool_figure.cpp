@@ -5,6 +5,7 @@
 #include "figure/cards.h"
 #include "figure/chart.h"
 #include "figure/wording.h"
+#include "map/occupancy.h"
 
 #include <fmt/core.h>
 
@@ -34,7 +35,7 @@ void separateCells(Scene& scene, Rect box, Count cells) {
 class HeldBlocks {
 public:
     HeldBlocks(const MemoryMap& map, Count length)
-        : m_groups(map.pool().groups), m_length(length), m_ledgers(requestLedgers(map, length)) {
+        : m_pool(map.pool()), m_groups(m_pool.groups), m_length(length), m_ledgers(requestLedgers(map, length)) {
         for (const Ledger& ledger : m_ledgers) {
             for (const Category category : allCategories)
                 m_sum[category] += ledger[category];
@@ -101,7 +102,7 @@ public:
     }
 
 private:
-    [[nodiscard]] Count blocksOf(std::size_t group) const { return m_groups[group].demand.blocksFor(m_length); }
+    [[nodiscard]] Count blocksOf(std::size_t group) const { return keptBy(m_pool, m_groups[group], m_length).blocks; }
 
     [[nodiscard]] Rect columnOf(Rect box, std::size_t first, std::size_t end) const {
         Bytes before;
@@ -112,6 +113,7 @@ private:
                 box.height};
     }
 
+    const Pool& m_pool;
     const std::vector<Group>& m_groups;
     Count m_length;
     std::vector<Ledger> m_ledgers;
@@ -138,8 +140,18 @@ double drawFilledPool(Scene& scene, double y, const Result& result, Count length
     const Pool& pool = result.map.pool();
     const Budgeted budgeted(pool);
     const HeldBlocks request(result.map, length);
-    const Count requests = capacityOf(pool, length).value().atPeak;
-    const Count each = pool.blocksPerRequest(length);
+    const Count requests = capacityOf(pool, length).value().requests;
+    Count each = 0;
+    Count passing = 0;
+    Count oneMore = 0;
+    for (const Group& group : pool.groups) {
+        if (group.ownBlocks)
+            continue;
+        each += keptBy(pool, group, length).blocks;
+        passing += passingBlocksOf(pool, group, length, requests);
+        oneMore += passingBlocksOf(pool, group, length, requests + 1);
+    }
+    oneMore = oneMore - passing + each;
     y = drawHeading(scene, y, "The pool, filled",
                     "block ids from left to right; the height is what one id holds in all layers");
 
@@ -160,9 +172,21 @@ double drawFilledPool(Scene& scene, double y, const Result& result, Count length
         request.drawAsBand(scene, taken);
         separateCells(scene, taken, requests);
     }
-    const std::string spare = budgeted(counted(pool.numBlocks - 1 - requests * each, "id")) + " free";
-    scene.labelFill({taken.right(), y, bar.right() - taken.right(), poolHeight}, Ink::Unused,
-                    {fmt::format("{}, and a request needs {}", spare, grouped(each)), spare, "free"});
+    const Rect shared{taken.right(), y, idWidth * static_cast<double>(passing), poolHeight};
+    if (passing > 0) {
+        const std::string ids = counted(passing, "id");
+        scene.fill(shared, Ink::Value, {.category = Category::Kv});
+        scene.labelFill(
+            shared, Ink::Value,
+            {ids + " for the requests in prefill, which they take in turn", ids + " for prefill", "prefill"});
+    }
+    const Count free = pool.numBlocks - 1 - requests * each - passing;
+    const Count watermark = pool.numBlocks - 1 - usableBlocks(pool, pool.numBlocks, requests + 1);
+    const std::string spare = budgeted(counted(free, "id")) + " free";
+    scene.labelFill({shared.right(), y, bar.right() - shared.right(), poolHeight}, Ink::Unused,
+                    {fmt::format("{}, and one more request needs {}{}", spare, grouped(oneMore),
+                                 watermark > 0 ? " above a watermark of " + grouped(watermark) : ""),
+                     spare, "free"});
 
     const Rect closeUp{bar.x, bar.bottom() + closeUpGap, bar.width, closeUpHeight};
     if (requests > 0)

@@ -4,6 +4,7 @@
 #include "figure/partial_facts.h"
 #include "figure/segments_figure.h"
 #include "figure/typeset.h"
+#include "map/occupancy.h"
 
 #include <fmt/core.h>
 #include <map>
@@ -278,7 +279,7 @@ std::vector<Fact> groupFacts(const Pool& pool) {
                                                           counted(group.layers.size(), "page"))
                                             : fmt::format("{} x {}", group.layers.size(), toText(group.pageSize)),
                          fmt::format("{}; {} for a request", layersText(group.layers),
-                                     counted(group.demand.blocksFor(pool.requestLength), "block"))});
+                                     counted(keptBy(pool, group, pool.requestLength).blocks, "block"))});
     }
     return facts;
 }

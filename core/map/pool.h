@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/ids.h"
 #include "base/names.h"
+#include "map/scheduling.h"
 
 #include <algorithm>
 #include <optional>
@@ -26,6 +27,8 @@ struct BlockDemand {
     /// Those of `extraBlocks` that only hold on to earlier tokens, so that a short request never takes them.
     std::optional<Count> passingBlocks;
     std::optional<Count> decodingBlocks; ///< The most that is kept once prefill is over, if blocks are let go.
+    /// The earlier tokens that a window keeps, or the size of a chunk. 1 for states that are let go as they are passed.
+    std::optional<Count> reachTokens;
 
     [[nodiscard]] Count tokensFor(Count length) const {
         return fixedTokens.value_or(std::min(length, tokenCap.value_or(length)));
@@ -102,6 +105,7 @@ struct Pool {
     Count numBlocks = 0;     ///< The ids that the scheduler knows. Id 0 is the null block and is never handed out.
     Count plannedBlocks = 0; ///< What this rank's tensors are sized for: more, if another pipeline stage limits.
     Count requestLength = 0; ///< What the ledger assumes.
+    std::optional<Scheduling> scheduling; ///< None if the source does not tell.
     std::optional<Bytes> budget;
     bool budgetIsEstimate = false;
     std::optional<Bytes> headroom; ///< Device memory that utilisation leaves free, beyond the budget.
@@ -112,7 +116,7 @@ struct Pool {
     /// The ids that a group can be handed.
     [[nodiscard]] Count blocksOf(GroupId group) const { return groups.at(group.index).ownBlocks.value_or(numBlocks); }
 
-    /// From the common pool.
+    /// From the common pool, at its peak.
     [[nodiscard]] Count blocksPerRequest(Count length) const {
         Count blocks = 0;
         for (const Group& group : groups)

@@ -143,6 +143,8 @@ void adoptNames(RecordedLayout& layout, const MemoryMap& predicted, bool explain
     Pool& pool = layout.pool;
     const Pool& expected = predicted.pool();
     pool.known.model = true;
+    if (explains)
+        pool.scheduling = expected.scheduling;
     const EngineLimits stated = std::exchange(pool.limits, expected.limits);
     pool.limits.transferAlignment = stated.transferAlignment ? stated.transferAlignment : pool.limits.transferAlignment;
     pool.limits.maxRegions = stated.maxRegions ? stated.maxRegions : pool.limits.maxRegions;

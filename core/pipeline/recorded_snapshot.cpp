@@ -105,6 +105,7 @@ Pool poolOfSnapshot(const DeviceSnapshot& snapshot, const std::optional<SizeComp
         const bool agrees = std::ranges::all_of(comparison->checks, &Check::agrees);
         if (agrees) {
             pool.groups = plan.groups;
+            pool.scheduling = plan.scheduling;
             pool.numBlocks = plan.numBlocks;
             pool.plannedBlocks = plan.plannedBlocks;
             pool.requestLength = plan.requestLength;

@@ -23,8 +23,8 @@ TextTable lengthsTable(const Result& result) {
     const Pool& pool = result.map.pool();
     const Budgeted budgeted(pool);
     TextTable table{{{"Tokens in a request", 22, Align::Right},
-                     {"At the prefill peak", 22, Align::Right},
-                     {"While decoding", 18, Align::Right},
+                     {"Requests that fit", 20, Align::Right},
+                     {"All at their peak", 20, Align::Right},
                      {"Tokens held", 18, Align::Right},
                      {"Their pages used", 20, Align::Right}}};
     const std::vector<Count> stops = lengthStops(result, 1);
@@ -39,7 +39,7 @@ TextTable lengthsTable(const Result& result) {
             held += ledger.total();
         }
         const Capacity capacity = capacityOf(pool, length).value();
-        table.rows.push_back({grouped(length), budgeted(grouped(capacity.atPeak)), budgeted(grouped(capacity.decoding)),
+        table.rows.push_back({grouped(length), budgeted(grouped(capacity.requests)), budgeted(grouped(capacity.atPeak)),
                               budgeted(grouped(capacity.tokens)), percentText(usable, held)});
     }
     return table;
@@ -48,20 +48,20 @@ TextTable lengthsTable(const Result& result) {
 } // namespace
 
 TextTable costTable(const Pool& pool, Count length) {
-    TextTable table{{{"Groups", 26},
+    TextTable table{{{"Groups", 24},
                      {"Fixed", 12, Align::Right},
                      {"Each token", 13, Align::Right},
                      {"Up to token", 13, Align::Right},
-                     {"Peak blocks", 13, Align::Right},
-                     {"Decoding", 11, Align::Right},
+                     {"Blocks kept", 13, Align::Right},
+                     {"At its peak", 13, Align::Right},
                      {"Slots used", 12, Align::Right}}};
     const auto cellsOf = [](const GroupCost& cost) -> std::vector<std::string> {
         return {"",
                 sizeOrNone(cost.fixed),
                 perTokenText(cost.bytesPerToken),
                 cost.growsUntil ? grouped(*cost.growsUntil) : "",
+                grouped(cost.keptBlocks),
                 grouped(cost.peakBlocks),
-                grouped(cost.decodingBlocks),
                 cost.fill ? fmt::format("{:.1f}%", 100 * *cost.fill) : ""};
     };
     GroupCost sum;
@@ -72,7 +72,7 @@ TextTable costTable(const Pool& pool, Count length) {
         sum.fixed += cost.fixed;
         sum.bytesPerToken += cost.bytesPerToken;
         sum.peakBlocks += cost.peakBlocks;
-        sum.decodingBlocks += cost.decodingBlocks;
+        sum.keptBlocks += cost.keptBlocks;
         alike.push_back(static_cast<int>(index));
         std::vector<std::string> cells = cellsOf(cost);
         if (index + 1 < pool.groups.size() && pool.groups[index + 1].kind == group.kind &&

@@ -145,6 +145,7 @@ std::string csvReport(const Result& result) {
     for (const Total& total : totalsOf(result))
         sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
     if (const std::optional<Capacity> capacity = capacityOf(map.pool(), map.pool().requestLength)) {
+        sheet.row("capacity", "requests", capacity->requests, estimate, "", "", "", "", "");
         sheet.row("capacity", "at_prefill_peak", capacity->atPeak, estimate, "", "", "", "", "");
         sheet.row("capacity", "while_decoding", capacity->decoding, estimate, "", "", "", "", "");
         sheet.row("capacity", "tokens_held", capacity->tokens, estimate, "", "", "", "", "");

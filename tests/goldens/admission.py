@@ -178,10 +178,10 @@ def host_cache(config: Any, plan: Any) -> Json:
     return {"bytes": info.cpu_kv_cache_size_bytes, "tokens": info.cpu_kv_cache_size_tokens}
 
 
-def ask(glue: Any, line: str, models: str) -> Json:
+def start_engine(glue: Any, case: Case, models: Path) -> tuple[Any, Any]:
+    """Its config and its plan of the cache."""
     from vllm.v1.engine.core import EngineCore
 
-    case = Case.parse(line)
     os.environ.update(case.variables)
     started: list[Any] = []
     initialize = EngineCore._initialize_kv_caches
@@ -191,8 +191,13 @@ def ask(glue: Any, line: str, models: str) -> Json:
         started.extend((config, plan[-1] if isinstance(plan, tuple) else plan))
 
     with patch.object(EngineCore, "_initialize_kv_caches", record):
-        glue.start(Path(models) / case.model, case.flags, [])
+        glue.start(models / case.model, case.flags, [])
     config, plan = started
+    return config, plan
+
+
+def ask(glue: Any, line: str, models: str) -> Json:
+    config, plan = start_engine(glue, Case.parse(line), Path(models))
     if config.kv_transfer_config:
         return {"host": host_cache(config, plan)}
     config.scheduler_config.max_num_seqs = 1 << 20  # Only memory is to refuse.

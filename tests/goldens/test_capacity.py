@@ -20,7 +20,6 @@ class Admission(unittest.TestCase):
                 self.assertEqual(result["summary"]["num_blocks"], record["num_blocks"])
                 for key in ("peak_blocks", "decoding_blocks"):
                     self.assertEqual(sorted(group[key] for group in capacity["groups"]), sorted(load[key]), key)
-                self.assertEqual(result["summary"]["requests_that_fit"], capacity["at_prefill_peak"])
                 # Chunked attention and aligned state hold their most only in passing, and kvatlas counts that most.
                 passes = any(
                     group["kind"] == "chunked_local" or (group["kind"] == "mamba" and group["demand"]["passing_blocks"])

@@ -55,10 +55,10 @@ private slots:
             << Causes{{"request_length", 1024 * mib}, {"values_per_token", -1024 * mib}, {"element_size", -512 * mib}};
         QTest::newRow("one token into a block")
             << "dense" << "--max-model-len 8193" << Causes{{"request_length", mib / 8}, {"whole_blocks", 15 * mib / 8}};
-        // 52 layers at 2 KiB keep 32,768 tokens in place of 1,023 + 2,048, which had taken 193 blocks of 16.
+        // 52 layers at 2 KiB keep 32,768 tokens in place of a window of 1,024, which had lain on 65 blocks of 16.
         QTest::newRow("windows given up") << "sliding-window" << "--disable-hybrid-kv-cache-manager"
-                                          << Causes{{"tokens_kept", Change{52} * 2048 * (32768 - 3071)},
-                                                    {"whole_blocks", Change{-52} * 2048 * (193 * 16 - 3071)}};
+                                          << Causes{{"tokens_kept", Change{52} * 2048 * (32768 - 1024)},
+                                                    {"whole_blocks", Change{-52} * 2048 * (65 * 16 - 1024)}};
     }
     void eachFlagMovesItsOwnCause() {
         QFETCH(QString, sample);
@@ -99,7 +99,13 @@ private slots:
             if (comparison.needed) {
                 ++withNeeds;
                 QVERIFY(addsUp(*comparison.needed));
-                QCOMPARE(comparison.needed->after, comparison.after->plan.neededBytes.value());
+                // The start-up check asks for a window's prefill too, which a running request has let go.
+                const Bytes checked = comparison.after->plan.neededBytes.value();
+                const std::vector<Group>& groups = comparison.after->map.pool().groups;
+                if (std::ranges::count(groups, GroupKind::SlidingWindow, &Group::kind) == 0)
+                    QCOMPARE(comparison.needed->after, checked);
+                else
+                    QVERIFY(comparison.needed->after <= checked);
             }
         }
         QVERIFY(withNeeds > 30);

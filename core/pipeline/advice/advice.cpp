@@ -105,7 +105,12 @@ std::vector<Trial> findStart(Search& search, const std::vector<Trial>& layouts) 
     if (search.present().requests() == 0)
         return found;
     for (Trial& trial : findMore(search, layouts)) {
-        const auto isSame = [&](const Trial& other) { return other.edit == trial.edit; };
+        const auto limitsSequences = [&](const Trial& one) {
+            return one.result->plan.maxSequences < search.present().result->plan.maxSequences;
+        };
+        const auto isSame = [&](const Trial& other) {
+            return other.edit == trial.edit || (limitsSequences(other) && limitsSequences(trial));
+        };
         if (!trial.isSure() && std::ranges::none_of(found, isSame))
             found.push_back(std::move(trial));
     }
@@ -129,7 +134,7 @@ std::optional<Load> loadOf(const Result& result) {
     if (result.refusal || !capacity)
         return std::nullopt;
     const Count engines = result.plan.dataParallel.value_or(1);
-    const Count requests = checkedProduct(capacity->atPeak, engines);
+    const Count requests = checkedProduct(capacity->requests, engines);
     Load load{pool.requestLength,   requests, requests, requests, checkedProduct(capacity->tokens, engines),
               pool.budgetIsEstimate};
     if (const std::optional<EstimateRange>& range = result.plan.range) {
@@ -139,7 +144,7 @@ std::optional<Load> loadOf(const Result& result) {
         load.fewest = std::min(requests, requestsAt(range->low));
         load.most = std::max(requests, requestsAt(range->high));
     }
-    if (const Count scheduled = checkedProduct(result.plan.maxSequences.value_or(capacity->atPeak), engines);
+    if (const Count scheduled = checkedProduct(result.plan.maxSequences.value_or(capacity->requests), engines);
         scheduled < requests)
         load.scheduled = scheduled;
     return load;
