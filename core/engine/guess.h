@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 
@@ -18,8 +19,12 @@ struct Guess {
     [[nodiscard]] static Guess within(double likely, double lower, double upper) {
         return {likely * lower, likely, likely * upper};
     }
+    [[nodiscard]] double width() const { return most - least; }
     friend Guess operator+(Guess left, Guess right) {
         return {left.least + right.least, left.likely + right.likely, left.most + right.most};
+    }
+    friend Guess operator*(Guess guess, double times) {
+        return {guess.least * times, guess.likely * times, guess.most * times};
     }
     friend bool operator==(const Guess&, const Guess&) = default;
 };
@@ -30,6 +35,11 @@ struct Unknown {
     std::string settledBy; ///< Reads on from "To settle it, ": "give --weights-gib".
     double width = 0;      ///< The bytes that it adds to the range.
 };
+
+/// The peak of two things that are not alive at once.
+[[nodiscard]] inline Guess largerOf(Guess left, Guess right) {
+    return {std::max(left.least, right.least), std::max(left.likely, right.likely), std::max(left.most, right.most)};
+}
 
 [[nodiscard]] inline double gibibytes(double count) {
     return count * GiB.toDouble();

@@ -1,117 +1,145 @@
 #include "engine/memory_use.h"
 
+#include "base/text.h"
+#include "engine/expert_workspace.h"
 #include "engine/profile.h"
+#include "engine/step_peak.h"
+#include "engine/worker_overhead.h"
 
+#include <algorithm>
 #include <cmath>
+#include <fmt/core.h>
+#include <functional>
 
-// The figures here come from published start-up logs; docs/budget.md has their sources and the error that remains.
+// The sums are those of determine_available_memory in vllm/v1/worker/gpu_worker.py, and of measure_kv_cache_bytes in
+// extensible_kv_cache.py beside it.
 namespace kvatlas {
 namespace {
 
-/// For each token of the batch. It is kept from step to step, so it adds to any other peak.
-double expertWorkspace(const Deployment& deployment) {
-    const WeightSpec& weights = deployment.model.weights;
-    const ServeOptions& options = deployment.options;
-    Count widest = 0;
-    for (const LayerWeights& layer : weights.layers)
-        widest = std::max(widest, layer.expertWidth);
-    if (widest == 0)
-        return 0;
-    const Count share = widest / (options.expertParallel ? 1 : options.tensorParallel * options.dataParallel);
-    const Count columns = std::max(2 * share, weights.width) + std::max(share, weights.width);
-    // Data-parallel ranks gather each other's tokens.
-    return (sizeOf(deployment.dtype) * columns * weights.expertsPerToken).toDouble() *
-           static_cast<double>(options.dataParallel);
+constexpr std::string_view byOneStart = "start the engine once, and give its log";
+
+void noteUnknown(MemoryUse& use, std::string_view what, std::string_view settledBy, double width) {
+    if (width >= gibibytes(0.1))
+        use.unknowns.push_back({std::string(what), std::string(settledBy), width});
 }
 
-double layerPeakPerToken(const Deployment& deployment) {
-    const WeightSpec& weights = deployment.model.weights;
-    Count widest = 0;
-    for (const LayerWeights& layer : weights.layers)
-        widest = std::max(widest, layer.mlpWidth);
-    return (sizeOf(deployment.dtype) * (4 * weights.width + 3 * widest / deployment.options.tensorParallel)).toDouble();
+std::string shrunkOrLogged(std::string_view remedy) {
+    return fmt::format("{}; or {}", remedy, byOneStart);
 }
 
-double samplerPeak(const Deployment& deployment) {
-    const WeightSpec& weights = deployment.model.weights;
-    // So many copies of the float32 logits are alive at once. Before 0.17 it sorted them.
-    const double copies = deployment.engine.vllm >= Release{0, 17, 0} ? 3.5 : 9.5;
-    const Bytes logits = sizeOf(DType::Float32) * weights.vocabulary * deployment.maxSequences;
-    return copies * logits.toDouble() +
-           (sizeOf(deployment.dtype) * 2 * weights.width * deployment.batchedTokens).toDouble();
+/// A TPU worker takes what is in use once the weights are loaded. vLLM's own adds 2%; tpu-inference runs nothing first.
+Guess usedOnTpu(const Deployment& deployment, Guess weights) {
+    if (deployment.engine.vllm < Release{0, 11, 0})
+        return weights * 0.02 + inGibibytes(0, 0.1, 0.6);
+    return inGibibytes(0, 0, 0.3);
 }
 
-/// The profile run pushes one full batch through the layers and then samples, so its peak is the larger of the two.
-Guess guessActivations(const Deployment& deployment, LayerRange range) {
-    const auto tokens = static_cast<double>(deployment.batchedTokens);
-    const bool samples = range.end == deployment.model.depth && !deployment.pools();
-    const double passing = std::max(layerPeakPerToken(deployment) * tokens, samples ? samplerPeak(deployment) : 0);
-    Guess peak = Guess::within(passing, 0.6, 1.4) + Guess::within(expertWorkspace(deployment) * tokens, 0, 1.5);
-    // These depend on kernels that expand a latent context, scan states or encode the largest image.
-    if (deployment.isLatent() || deployment.model.traits.hybrid)
-        peak.most += gibibytes(4) / static_cast<double>(deployment.options.tensorParallel);
-    if (loadsTowers(deployment, range))
-        peak.most += gibibytes(3);
-    // An extensible cache keeps the peak free, and 1 GiB or three quarters of it more.
-    const auto kept = [&](double bytes) {
-        return bytes + (deployment.isExtensible ? std::max(gibibytes(1), bytes * 3 / 4) : 0);
-    };
-    return {kept(peak.least), kept(peak.likely), kept(peak.most)};
-}
-
-Guess guessWorkspaces(const Deployment& deployment) {
-    const Accelerator& card = deployment.accelerator;
-    const auto* attention = deployment.model.attention ? std::get_if<Attention>(&*deployment.model.attention) : nullptr;
-    const Bytes row = sizeOf(deployment.dtype) * (attention ? attention->headSize : 0);
-    const double positions = row.toDouble() * static_cast<double>(deployment.model.context.positions.value_or(0));
-    const Guess tables = Guess::within(positions, 0.5, 2);
-    if (deployment.options.tensorParallel * deployment.options.dataParallel == 1)
-        return tables + inGibibytes(0, 0.2, 0.6);
-    // Cards behind an NVLink switch set aside buffers for multicast.
-    const bool multicasts = card.capability == 90 || card.capability == 100;
-    return tables + (multicasts ? inGibibytes(0.5, 2.1, 3.6) : inGibibytes(0.1, 0.5, 2));
-}
-
-Guess guessGraphs(const Deployment& deployment) {
-    if (!deployment.engine.has(Rule::GraphsInBudget) || !deployment.options.capturesGraphs)
+/// An extensible cache keeps 1 GiB of the card free (3 on ROCm), or three quarters of the peak if that is more. Memory
+/// above the utilisation counts towards that, less what was gone before the worker looked.
+Guess marginOn(const Deployment& deployment, Guess peak, Bytes card) {
+    if (!deployment.isExtensible)
         return {};
-    // One is captured for each batch size, up to twice the requests or 512.
-    const double captured = std::clamp(static_cast<double>(deployment.maxSequences) / 256, 0.25, 1.0);
-    return Guess::within(gibibytes(0.9) * captured, 0.4, 2.5);
+    const double floor = gibibytes(deployment.accelerator.platform == Platform::Rocm ? 3 : 1);
+    const Guess wanted = largerOf({floor, floor, floor}, peak * 0.75) + contextMemory(deployment);
+    const double spare = card.toDouble() * (1 - deployment.utilization);
+    return largerOf(wanted + Guess{-spare, -spare, -spare}, {});
+}
+
+void addActivations(const Deployment& deployment, LayerRange range, const ExpertWorkspace& experts, MemoryUse& use) {
+    const EncoderPeak encoder = encoderPeak(deployment, range);
+    const Guess layers = layerPeak(deployment) + experts.passing;
+    const Guess sampler = samplerPeak(deployment, range);
+    const Guess text = largerOf(layers, sampler);
+    const Guess warm = largerOf(text + encoder.outputs, encoder.running);
+    // The compiler runs before the experts first take their workspace.
+    const Guess compiling = compilePeak(deployment, range);
+    const Guess profiled =
+        largerOf(warm, {0, compiling.likely - experts.kept.likely, compiling.most - experts.kept.likely});
+    use.activations = profiled;
+
+    const bool samplerLeads = sampler.width() > layers.width();
+    const double ofExperts = samplerLeads ? 0 : experts.passing.width();
+    noteUnknown(use, samplerLeads ? "the sampler's peak" : "the peak of a full batch",
+                shrunkOrLogged(samplerLeads ? "lower --max-num-seqs" : "lower --max-num-batched-tokens"),
+                text.width() - ofExperts);
+    noteUnknown(use, "the experts' workspace", shrunkOrLogged(experts.settledBy), experts.kept.width() + ofExperts);
+    noteUnknown(use, "the multimodal encoder's peak",
+                shrunkOrLogged("turn images and video off if you serve only text"), warm.width() - text.width());
+    noteUnknown(use, "whether torch.compile's cache is warm", byOneStart, profiled.most - warm.most);
+    if (!deployment.isExtensible)
+        return;
+    // Its warm-up runs real steps, and keeps free what PyTorch had to reserve for them.
+    const Guess step = largerOf(layers + mixerPeak(deployment), promptLogprobsPeak(deployment, range));
+    use.activations = largerOf(profiled, {step.least, step.likely * 1.2, step.most * 1.2});
+    use.afterLog = {0, use.activations.likely - profiled.likely, use.activations.most - warm.likely};
+    noteUnknown(use, "the peak of the warm-up", byOneStart, use.activations.most - profiled.most);
 }
 
 } // namespace
 
 double activationsPerToken(const Deployment& deployment) {
-    return layerPeakPerToken(deployment) + expertWorkspace(deployment);
+    const ExpertWorkspace experts = expertWorkspace(deployment);
+    return layerBytesPerToken(deployment) +
+           (experts.kept + experts.passing).likely / static_cast<double>(deployment.batchedTokens);
 }
 
 MemoryUse estimateMemoryUse(const Deployment& deployment, LayerRange range) {
-    return {.weights = loadedWeights(deployment, range),
-            .activations = guessActivations(deployment, range),
-            .workspaces = guessWorkspaces(deployment),
-            .graphs = guessGraphs(deployment)};
+    MemoryUse use{.weights = loadedWeights(deployment, range)};
+    if (deployment.accelerator.platform == Platform::Tpu) {
+        use.workspaces = usedOnTpu(deployment, use.weights.bytes);
+        noteUnknown(use, "what the runtime holds beside the weights", byOneStart, use.workspaces.width());
+        return use;
+    }
+    const ExpertWorkspace experts = expertWorkspace(deployment);
+    addActivations(deployment, range, experts, use);
+    const Guess libraries = libraryMemory(deployment) + runnerMemory(deployment, range);
+    const Guess communicators = communicatorMemory(deployment);
+    const Guess warmUp = deployment.isExtensible ? warmUpMemory(deployment) : Guess{};
+    use.workspaces = libraries + communicators + experts.kept + warmUp;
+    use.graphs = graphMemory(deployment);
+    use.margin = marginOn(deployment, use.activations, deployment.accelerator.memory);
+    if (deployment.isExtensible)
+        use.afterLog = use.afterLog + warmUp + use.graphs;
+
+    noteUnknown(use, "what the libraries allocate", byOneStart, (libraries + warmUp).width());
+    noteUnknown(use, "the communicators' buffers", byOneStart, communicators.width());
+    noteUnknown(use, "the captured graphs", shrunkOrLogged("use --enforce-eager"), use.graphs.width());
+    noteUnknown(use, "how much of the card is free at the start",
+                shrunkOrLogged("set a lower --gpu-memory-utilization"), use.margin.width());
+    std::ranges::stable_sort(use.unknowns, std::greater(), &Unknown::width);
+    return use;
 }
 
 void explainProfile(const Deployment& deployment, const MemoryUse& use, Worksheet& sheet) {
+    if (deployment.accelerator.platform == Platform::Tpu) {
+        deriveGuess(sheet, "Workspaces", use.workspaces, "what else is in use; a TPU's peak is not measured");
+        return;
+    }
     deriveGuess(sheet, "Activations", use.activations,
-                fmt::format("the peak of running {} or of sampling for {}", counted(deployment.batchedTokens, "token"),
-                            counted(deployment.maxSequences, "request")));
-    deriveGuess(sheet, "Workspaces", use.workspaces, "those of libraries and communicators, and the position tables");
+                fmt::format("the peak of compiling, of encoding, of running {} or of sampling for {}",
+                            counted(deployment.batchedTokens, "token"), counted(deployment.maxSequences, "request")));
+    deriveGuess(sheet, "Workspaces", use.workspaces, "those of libraries, communicators, experts and the model runner");
     if (use.graphs.likely > 0)
-        deriveGuess(sheet, "Graphs", use.graphs, "this release sets their memory aside before it sizes the cache");
+        deriveGuess(sheet, "Graphs", use.graphs, "this release takes their memory out of the budget");
+    if (use.margin.most > 0)
+        deriveGuess(sheet, "Margin", use.margin, "the driver's context, and what an extensible cache leaves free");
 }
 
 Guess estimateBudget(const Deployment& deployment, const MemoryUse& use, Bytes card) {
     const double allowed = card.toDouble() * deployment.utilization;
-    const Guess used = use.weights.bytes + use.besideWeights();
+    const Guess beside = use.activations + use.workspaces + use.graphs + marginOn(deployment, use.activations, card);
+    const Guess used = use.weights.bytes + beside;
     // In whole bytes, so that the parts of the device bar add up.
-    const double likely = std::floor(use.weights.bytes.likely) + std::floor(use.besideWeights().likely);
-    return {allowed - std::ceil(used.most), allowed - likely, allowed - std::min(used.least, likely)};
+    const double likely = std::floor(use.weights.bytes.likely) + std::floor(beside.likely);
+    // Cards of one name report totals that differ with the driver and the operating system.
+    const double larger = deployment.isOnGpu() ? gibibytes(0.4) * deployment.utilization : 0;
+    const double most = std::min(allowed + larger - used.least, card.toDouble() - use.weights.bytes.least);
+    return {allowed - std::ceil(used.most), allowed - likely, std::max(most, allowed - likely)};
 }
 
-Guess keptOfLogged(const Deployment& /*deployment*/, const MemoryUse& /*use*/, Bytes /*card*/, double logged) {
-    return {logged, logged, logged};
+Guess keptOfLogged(const Deployment& deployment, const MemoryUse& use, Bytes card, double logged) {
+    const Guess lost = use.afterLog + marginOn(deployment, use.activations, card);
+    return {logged - lost.most, logged - lost.likely, logged - lost.least};
 }
 
 } // namespace kvatlas

@@ -7,12 +7,14 @@ namespace kvatlas {
 
 struct MemoryUse {
     LoadedWeights weights;
-    Guess activations;             ///< The profile run's peak, and what the engine keeps free for it.
-    Guess workspaces;              ///< Of libraries and communicators, and the position tables.
-    Guess graphs;                  ///< Nothing in a release that leaves them out of the budget.
-    std::vector<Unknown> unknowns; ///< Of all but the weights.
+    Guess activations;             ///< The peak of a step, which the engine keeps free.
+    Guess workspaces;              ///< What libraries, communicators, the experts and the runner keep between steps.
+    Guess graphs;                  ///< Nothing where the engine leaves them out of the budget.
+    Guess margin;                  ///< What an extensible cache leaves free within the utilisation; otherwise nothing.
+    Guess afterLog;                ///< How much of the first three an extensible cache finds after it logs its budget.
+    std::vector<Unknown> unknowns; ///< Of all but the weights, the widest first.
 
-    [[nodiscard]] Guess besideWeights() const { return activations + workspaces + graphs; }
+    [[nodiscard]] Guess besideWeights() const { return activations + workspaces + graphs + margin; }
 };
 
 [[nodiscard]] MemoryUse estimateMemoryUse(const Deployment& deployment, LayerRange range);

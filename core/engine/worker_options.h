@@ -3,12 +3,35 @@
 #include "base/release.h"
 #include "engine/scenario.h"
 
+#include <optional>
+
 namespace kvatlas {
 
 class FlagValues;
 
+/// How --all2all-backend brings tokens to the experts of data-parallel ranks.
+enum class Dispatch {
+    Gathered, ///< Every rank gets every token.
+    Routed,   ///< DeepEP's high-throughput kernels: a rank gets the tokens of its own experts.
+    Batched,  ///< Low-latency kernels: each expert has room for every rank's tokens.
+    Other,    ///< Its own kernels, whose buffers can hold every token.
+};
+
 /// The flags and variables that change what a worker takes beside weights and cache.
 struct WorkerOptions {
+    Dispatch dispatch = Dispatch::Gathered;
+    std::optional<Count> expertChunk;   ///< The most tokens that the experts take at once.
+    std::optional<Count> dispatchChunk; ///< The most that a rank sends at once, with Dispatch::Batched.
+    Bytes deepEpBuffer = GiB;
+    bool overlapsBatches = false;  ///< --enable-dbo, with workspaces for each half.
+    bool randomizesInputs = false; ///< Otherwise all the profile run's tokens go to the same experts.
+
+    std::optional<bool> estimatesGraphs; ///< It takes their memory out of the budget.
+    std::optional<Count> largestGraph;   ///< In tokens.
+    std::optional<bool> flashInferSampler;
+    bool profilesEncoder = true;
+    bool sleeps = false; ///< --enable-sleep-mode
+
     friend bool operator==(const WorkerOptions&, const WorkerOptions&) = default;
 };
 

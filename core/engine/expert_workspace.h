@@ -1,0 +1,17 @@
+#pragma once
+
+#include "engine/deployment.h"
+#include "engine/guess.h"
+
+namespace kvatlas {
+
+/// What a rank's experts take for one full batch. All is zero in a model without experts.
+struct ExpertWorkspace {
+    Guess kept;    ///< From step to step: the kernels' workspace, and the all-to-all buffers.
+    Guess passing; ///< Only while the layer runs.
+    std::string settledBy;
+};
+
+[[nodiscard]] ExpertWorkspace expertWorkspace(const Deployment& deployment);
+
+} // namespace kvatlas

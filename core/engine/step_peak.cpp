@@ -1,0 +1,172 @@
+#include "engine/step_peak.h"
+
+#include "engine/loaded_weights.h"
+#include "engine/model_runner.h"
+#include "engine/multimodal.h"
+#include "engine/profile.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace kvatlas {
+namespace {
+
+/// One token's hidden state.
+double hiddenBytes(const Deployment& deployment) {
+    return sizeOf(deployment.dtype).toDouble() * static_cast<double>(deployment.model.weights.width);
+}
+
+double batchHiddenBytes(const Deployment& deployment) {
+    return hiddenBytes(deployment) * static_cast<double>(deployment.batchedTokens);
+}
+
+double headsOnRank(const Deployment& deployment) {
+    return static_cast<double>(deployment.model.queryHeads) / static_cast<double>(deployment.options.tensorParallel);
+}
+
+/// K and V of one chunk of context, expanded for every head: MLAAttention.forward_impl allocates as much when it is
+/// profiled. Most models have 256 values in a head's K and V.
+double latentContextBytes(const Deployment& deployment) {
+    if (!deployment.isLatent() || deployment.model.traits.compressed || !deployment.isOnGpu())
+        return 0;
+    const double tokens =
+        std::min(std::max(8 * static_cast<double>(deployment.maxModelLen),
+                          4 * static_cast<double>(deployment.maxSequences) * static_cast<double>(deployment.blockSize)),
+                 65536.0);
+    return tokens * headsOnRank(deployment) * 256 * sizeOf(deployment.dtype).toDouble();
+}
+
+bool samples(const Deployment& deployment, LayerRange range) {
+    return range.end == deployment.model.depth && !deployment.pools();
+}
+
+/// How many float32 copies of the logits are alive at once in _dummy_sampler_run.
+Guess logitCopies(const Deployment& deployment) {
+    const Release release = deployment.engine.vllm;
+    const std::optional<bool> fuses = deployment.options.worker.flashInferSampler;
+    if (deployment.accelerator.platform == Platform::Ascend) // It only computes them.
+        return {0, 0.5, 1};
+    // The second runner samples greedily there until 0.33.
+    if (!usesFirstRunner(deployment))
+        return release < Release{0, 33, 0} ? Guess{0.5, 1.5, 2.5} : Guess{1.5, 3.5, 4.5};
+    const bool isCuda = deployment.accelerator.platform == Platform::Cuda;
+    if (release >= Release{0, 17, 0})
+        return {3, 3.5, isCuda ? 4 : 9.5};
+    // Without FlashInfer, top-k and top-p sort them. Up to 0.11.0 it is used wherever it is installed.
+    if (isCuda && fuses == true)
+        return {3, 3.5, 4.5};
+    return {isCuda && !fuses && release < Release{0, 11, 1} ? 3.0 : 9.0, 9.5, 10};
+}
+
+/// How many patches of an image become one token.
+double patchesPerToken(const ModelSpec& model) {
+    if (model.type == "gemma3" || model.type == "gemma4")
+        return model.type == "gemma3" ? 16 : 9;
+    return model.type.starts_with("llava") || model.type == "paligemma" ? 1 : 4;
+}
+
+/// The tokens that the encoder is profiled with: as many of the largest item as the batch holds, and at least one.
+/// MultiModalBudget in vllm/multimodal/encoder_budget.py
+Guess encodedTokens(const Deployment& deployment) {
+    const std::optional<MediaItem> item = largestMediaItem(deployment);
+    const auto batch = static_cast<double>(deployment.batchedTokens);
+    if (!item)
+        return {0, batch, std::max(batch, 16384.0)};
+    const Count size = std::max<Count>(item->tokens, 1);
+    const auto tokens = static_cast<double>(std::max<Count>(deployment.batchedTokens / size, 1) * size);
+    // Few requests, a limit for each, or another processor can leave fewer.
+    return {item->isAssumed ? 0 : static_cast<double>(size), tokens, tokens};
+}
+
+} // namespace
+
+double layerBytesPerToken(const Deployment& deployment) {
+    const ModelSpec& model = deployment.model;
+    Count widest = 0;
+    for (const LayerWeights& layer : model.weights.layers)
+        widest = std::max(widest, layer.mlpWidth);
+    const auto* attention = model.attention ? std::get_if<Attention>(&*model.attention) : nullptr;
+    const double queries = headsOnRank(deployment) * (attention ? static_cast<double>(attention->headSize) : 192);
+    // The gate, the up projection and their product; or the queries before and after RoPE, and the output.
+    const double inner =
+        std::max(static_cast<double>(widest) / static_cast<double>(deployment.options.tensorParallel), queries);
+    return 4 * hiddenBytes(deployment) + 3 * inner * sizeOf(deployment.dtype).toDouble();
+}
+
+Guess layerPeak(const Deployment& deployment) {
+    const Release release = deployment.engine.vllm;
+    Guess peak =
+        Guess::within(layerBytesPerToken(deployment) * static_cast<double>(deployment.batchedTokens), 0.6, 1.5);
+    if (release >= Release{0, 11, 0})
+        peak = peak + Guess::within(latentContextBytes(deployment), deployment.model.traits.sparse ? 0 : 0.6, 1.4);
+    // The indexer's logits, up to VLLM_SPARSE_INDEXER_MAX_LOGITS_MB.
+    if (deployment.model.traits.sparse || deployment.model.traits.compressed)
+        peak = peak + inGibibytes(0, release >= Release{0, 19, 0} ? 0.5 : 0, 2);
+    // Such layers project to more than an MLP does, and warm their kernels up.
+    if (deployment.model.state)
+        peak.most += 4 * batchHiddenBytes(deployment) + gibibytes(0.3);
+    return peak;
+}
+
+Guess mixerPeak(const Deployment& deployment) {
+    const auto ranks = static_cast<double>(deployment.options.tensorParallel);
+    const double scan = deployment.model.state ? 12 * batchHiddenBytes(deployment) / ranks : 0;
+    // Beside the expanded context, K is copied to join its rotary part.
+    return largerOf(Guess::within(scan, 0, 3), Guess::within(latentContextBytes(deployment), 0, 2));
+}
+
+Guess samplerPeak(const Deployment& deployment, LayerRange range) {
+    if (!samples(deployment, range))
+        return {};
+    const double logits = sizeOf(DType::Float32).toDouble() * static_cast<double>(deployment.model.weights.vocabulary) *
+                          static_cast<double>(std::min(deployment.maxSequences, deployment.batchedTokens));
+    Guess copies = logitCopies(deployment);
+    if (const auto drafts = static_cast<double>(deployment.draftTokens()); drafts > 0) {
+        // The warm-up verifies every draft token; the profile run has one for each request.
+        copies = copies + (deployment.isExtensible ? Guess{0, 1.5 * drafts, 3.5 * drafts} : Guess{0, 1, 4 + drafts});
+    }
+    return copies * logits + Guess::within(2 * batchHiddenBytes(deployment), 0.5, 1.5);
+}
+
+// compute_prompt_logprobs_with_chunking in vllm/v1/worker/gpu/sample/prompt_logprob.py
+Guess promptLogprobsPeak(const Deployment& deployment, LayerRange range) {
+    if (!samples(deployment, range))
+        return {};
+    const double chunk = static_cast<double>(std::min<Count>(deployment.batchedTokens, 1024)) *
+                         static_cast<double>(deployment.model.weights.vocabulary) * sizeOf(deployment.dtype).toDouble();
+    // Several ranks gather their shares into a second copy.
+    return Guess::within(chunk * (deployment.options.tensorParallel > 1 ? 2 : 1) + batchHiddenBytes(deployment), 0, 2);
+}
+
+// Inductor times the kernel that reads the embedding table on a random table of the same size.
+Guess compilePeak(const Deployment& deployment, LayerRange range) {
+    const Release release = deployment.engine.vllm;
+    // A multimodal model looks its tokens up outside the compiled graph.
+    if (!deployment.isOnGpu() || deployment.options.runsEagerly || range.first > 0 || loadsTowers(deployment, range))
+        return {};
+    const double table = hiddenBytes(deployment) * static_cast<double>(deployment.model.weights.vocabulary) /
+                         static_cast<double>(deployment.options.tensorParallel);
+    const double peak = table + batchHiddenBytes(deployment);
+    // Earlier logs show it only now and then.
+    return {0, release >= Release{0, 16, 0} ? peak : 0, peak + 3 * batchHiddenBytes(deployment)};
+}
+
+EncoderPeak encoderPeak(const Deployment& deployment, LayerRange range) {
+    if (range.first > 0 || !loadsTowers(deployment, range) || !deployment.options.worker.profilesEncoder)
+        return {};
+    const ModelSpec& model = deployment.model;
+    const Guess tokens = encodedTokens(deployment);
+    // Vision towers are much alike: about 1,150 wide, with an MLP that the ranks split. Some gate it.
+    const double ranks = model.weights.splitsTowers ? static_cast<double>(deployment.options.tensorParallel) : 1;
+    const double mlp = model.type.starts_with("qwen2_5") ? 12900 : 8600;
+    const double perToken = sizeOf(deployment.dtype).toDouble() * (6000 + mlp / ranks) * patchesPerToken(model);
+    // Qwen3-VL also keeps three inner layers' outputs. Before 0.13 they are padded to a video of 153,600 tokens.
+    const bool stacks = model.type.starts_with("qwen3_vl");
+    const bool isPadded = stacks && deployment.engine.vllm < Release{0, 13, 0} &&
+                          !deployment.options.multimodal.isOff.at(static_cast<std::size_t>(Modality::Video));
+    const double outputs = hiddenBytes(deployment) * (stacks ? 4 : 1) * (isPadded ? 153600 : tokens.likely);
+    return {.running = {tokens.least * perToken * 0.3, tokens.likely * perToken, tokens.most * perToken * 1.6},
+            .outputs = {0, outputs + gibibytes(0.15), outputs * 1.3 + gibibytes(0.5)}};
+}
+
+} // namespace kvatlas
