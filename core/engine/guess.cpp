@@ -2,9 +2,22 @@
 
 #include "engine/worksheet.h"
 
+#include <cmath>
 #include <fmt/format.h>
 
 namespace kvatlas {
+
+Guess sumOfIndependent(std::initializer_list<Guess> parts) {
+    double likely = 0;
+    double below = 0;
+    double above = 0;
+    for (const Guess& part : parts) {
+        likely += part.likely;
+        below = std::hypot(below, part.likely - part.least);
+        above = std::hypot(above, part.most - part.likely);
+    }
+    return {likely - below, likely, likely + above};
+}
 
 Bytes bytesFrom(double count) {
     if (count >= 0x1p62)

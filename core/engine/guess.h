@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -40,6 +41,9 @@ struct Unknown {
 [[nodiscard]] inline Guess largerOf(Guess left, Guess right) {
     return {std::max(left.least, right.least), std::max(left.likely, right.likely), std::max(left.most, right.most)};
 }
+
+/// Unrelated parts are never all at their worst at once, so their distances to each end add in squares.
+[[nodiscard]] Guess sumOfIndependent(std::initializer_list<Guess> parts);
 
 [[nodiscard]] inline double gibibytes(double count) {
     return count * GiB.toDouble();

@@ -127,18 +127,20 @@ void explainProfile(const Deployment& deployment, const MemoryUse& use, Workshee
 
 Guess estimateBudget(const Deployment& deployment, const MemoryUse& use, Bytes card) {
     const double allowed = card.toDouble() * deployment.utilization;
-    const Guess beside = use.activations + use.workspaces + use.graphs + marginOn(deployment, use.activations, card);
-    const Guess used = use.weights.bytes + beside;
-    // In whole bytes, so that the parts of the device bar add up.
-    const double likely = std::floor(use.weights.bytes.likely) + std::floor(beside.likely);
+    const Guess margin = marginOn(deployment, use.activations, card);
     // Cards of one name report totals that differ with the driver and the operating system.
-    const double larger = deployment.isOnGpu() ? gibibytes(0.4) * deployment.utilization : 0;
-    const double most = std::min(allowed + larger - used.least, card.toDouble() - use.weights.bytes.least);
-    return {allowed - std::ceil(used.most), allowed - likely, std::max(most, allowed - likely)};
+    const Guess total = deployment.isOnGpu() ? inGibibytes(-0.7, 0, 0.3) * deployment.utilization : Guess{};
+    const Guess used =
+        sumOfIndependent({use.weights.bytes, use.activations, use.workspaces, use.graphs, margin, total});
+    // In whole bytes, so that the parts of the device bar add up.
+    const double beside = (use.activations + use.workspaces + use.graphs + margin).likely;
+    const double likely = allowed - (std::floor(use.weights.bytes.likely) + std::floor(beside));
+    const double most = std::min(allowed - used.least, card.toDouble() - use.weights.bytes.least);
+    return {allowed - std::ceil(used.most), likely, std::max(most, likely)};
 }
 
 Guess keptOfLogged(const Deployment& deployment, const MemoryUse& use, Bytes card, double logged) {
-    const Guess lost = use.afterLog + marginOn(deployment, use.activations, card);
+    const Guess lost = sumOfIndependent({use.afterLog, marginOn(deployment, use.activations, card)});
     return {logged - lost.most, logged - lost.likely, logged - lost.least};
 }
 

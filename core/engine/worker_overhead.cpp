@@ -72,9 +72,9 @@ Guess libraryMemory(const Deployment& deployment) {
         return inGibibytes(0, 2, 6);
     // From 0.18 the trial capture of graphs leaves some behind.
     const bool triesGraphs = release >= Release{0, 18, 0} && !deployment.options.runsEagerly;
-    Guess memory = !triesGraphs           ? inGibibytes(0, 0.08, 0.5)
-                   : card.capability < 90 ? inGibibytes(0, 0.12, 0.55)
-                                          : inGibibytes(0.05, 0.25, 0.7);
+    Guess memory = !triesGraphs           ? inGibibytes(0, 0.08, 0.9)
+                   : card.capability < 90 ? inGibibytes(0, 0.12, 0.95)
+                                          : inGibibytes(0.05, 0.25, 1.1);
     // Sleep mode's allocator made the measure of memory outside PyTorch negative.
     if (deployment.options.worker.sleeps && release < Release{0, 27, 0})
         memory.least -= gibibytes(4);
