@@ -25,7 +25,7 @@ double headsOnRank(const Deployment& deployment) {
 }
 
 /// K and V of one chunk of context, expanded for every head: MLAAttention.forward_impl allocates as much when it is
-/// profiled. Most models have 256 values in a head's K and V.
+/// profiled.
 double latentContextBytes(const Deployment& deployment) {
     if (!deployment.isLatent() || deployment.model.traits.compressed || !deployment.isOnGpu())
         return 0;
@@ -33,7 +33,10 @@ double latentContextBytes(const Deployment& deployment) {
         std::min(std::max(8 * static_cast<double>(deployment.maxModelLen),
                           4 * static_cast<double>(deployment.maxSequences) * static_cast<double>(deployment.blockSize)),
                  65536.0);
-    return tokens * headsOnRank(deployment) * 256 * sizeOf(deployment.dtype).toDouble();
+    // qk_nope_head_dim + v_head_dim, which the cache does not depend on.
+    const std::string& type = deployment.model.type;
+    const double values = type.starts_with("glm") ? 448 : type == "minicpm3" ? 128 : 256;
+    return tokens * headsOnRank(deployment) * values * sizeOf(deployment.dtype).toDouble();
 }
 
 bool samples(const Deployment& deployment, LayerRange range) {
@@ -48,7 +51,7 @@ Guess logitCopies(const Deployment& deployment) {
         return {0, 0.5, 1};
     // The second runner samples greedily there until 0.33.
     if (!usesFirstRunner(deployment))
-        return release < Release{0, 33, 0} ? Guess{0.5, 1.5, 2.5} : Guess{1.5, 3.5, 4.5};
+        return release < Release{0, 33, 0} ? Guess{0.5, 1.5, 2.5} : Guess{2.5, 3.5, 4};
     const bool isCuda = deployment.accelerator.platform == Platform::Cuda;
     if (release >= Release{0, 17, 0})
         return {3, 3.5, isCuda ? 4 : 9.5};
@@ -98,7 +101,7 @@ Guess layerPeak(const Deployment& deployment) {
     Guess peak =
         Guess::within(layerBytesPerToken(deployment) * static_cast<double>(deployment.batchedTokens), 0.6, 1.5);
     if (release >= Release{0, 11, 0})
-        peak = peak + Guess::within(latentContextBytes(deployment), deployment.model.traits.sparse ? 0 : 0.6, 1.4);
+        peak = peak + Guess::within(latentContextBytes(deployment), deployment.model.traits.sparse ? 0 : 0.75, 1.15);
     // The indexer's logits, up to VLLM_SPARSE_INDEXER_MAX_LOGITS_MB.
     if (deployment.model.traits.sparse || deployment.model.traits.compressed)
         peak = peak + inGibibytes(0, release >= Release{0, 19, 0} ? 0.5 : 0, 2);
@@ -112,7 +115,7 @@ Guess mixerPeak(const Deployment& deployment) {
     const auto ranks = static_cast<double>(deployment.options.tensorParallel);
     const double scan = deployment.model.state ? 12 * batchHiddenBytes(deployment) / ranks : 0;
     // Beside the expanded context, K is copied to join its rotary part.
-    return largerOf(Guess::within(scan, 0, 3), Guess::within(latentContextBytes(deployment), 0, 2));
+    return largerOf(Guess::within(scan, 0, 2.5), Guess{0, 0.75, 1.5} * latentContextBytes(deployment));
 }
 
 Guess samplerPeak(const Deployment& deployment, LayerRange range) {

@@ -149,9 +149,9 @@ Guess contextMemory(const Deployment& deployment) {
     const Accelerator& card = deployment.accelerator;
     if (sharesHostMemory(card))
         return inGibibytes(3, 7, 12);
-    // The upper ends allow for a desktop on the same card.
-    const bool isSmall = card.memory < GiB * 23;
-    const Guess context = isSmall ? inGibibytes(0.1, 0.25, 1) : inGibibytes(0.25, 0.5, 1);
+    Guess context = card.memory < GiB * 23 ? inGibibytes(0.1, 0.25, 0.5) : inGibibytes(0.35, 0.5, 0.7);
+    if (card.name.starts_with("rtx-") || card.name.starts_with("radeon-")) // It may drive a desktop too.
+        context.most += gibibytes(0.7);
     if (!hasPeers(deployment.options) && deployment.options.pipelineParallel == 1)
         return context;
     const bool isSwitched = multicasts(card) || (card.platform == Platform::Rocm && card.memory > GiB * 60);
