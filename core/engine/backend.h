@@ -32,6 +32,7 @@ constexpr Names<6> namesOf(Layout /*tag*/) {
 inline constexpr std::string_view sparseMlaTitle = "FlashMLA sparse";
 inline constexpr std::string_view indexerTitle = "Indexer";
 inline constexpr std::string_view flashInferTitle = "FlashInfer";
+inline constexpr std::string_view tritonTitle = "Triton";
 inline constexpr std::string_view flexAttentionTitle = "FlexAttention";
 
 /// The attention kernels, as far as they shape the cache or limit what it can hold.

@@ -21,8 +21,11 @@ Count checkpointStep(const Deployment& deployment) {
     };
     return std::visit(
         Overloaded{[&](const KimiDelta&) { return from(29, 64); }, [&](const Mamba2&) { return from(32, 1); },
-                   [&](const GatedDeltaNet&) { return from(33, 64); }, [&](const ShortConv&) { return from(35, 1); },
-                   [&](const LinearAttention&) { return from(35, 1); }, [](const auto&) { return Count{0}; }},
+                   [&](const GatedDeltaNet&) {
+                       return from(33, deployment.options.deltaPrefillBackend == "cutedsl" ? 0 : 64);
+                   },
+                   [&](const ShortConv&) { return from(35, 1); }, [&](const LinearAttention&) { return from(35, 1); },
+                   [](const auto&) { return Count{0}; }},
         *deployment.model.state);
 }
 
@@ -119,15 +122,25 @@ void raiseForState(Deployment& deployment) {
     deployment.stateBlockSize = deployment.stateMode == StateMode::All ? needed : deployment.blockSize;
 }
 
+/// The first attention layer's backend sizes the shared page, by its customize_spec. That knows the backend's own
+/// formats, whether or not this layer skips quantisation.
+bool firstBackendKnowsFormat(const Deployment& deployment) {
+    const CacheFormat& own = deployment.cacheFormat();
+    const auto attends = [](const LayerSetup& setup) { return !setup.backend.title.empty(); };
+    const LayerSetup& first = *std::ranges::find_if(deployment.layerSetups, attends);
+    return first.format == &own ||
+           (own.family == CacheFormat::Family::Nvfp4 && first.backend.title == flashInferTitle) ||
+           (own.family == CacheFormat::Family::TokenScaled && first.backend.title == tritonTitle);
+}
+
 /// Sliding layers that skip quantisation share the page of the quantised ones, which must hold their smallest block.
 void raiseForUnquantized(Deployment& deployment) {
     const Backend& first = *backendsOf(deployment).front();
     const CacheKind& kind = *deployment.model.attention;
     const Release release = deployment.engine.vllm;
     const CacheFormat& own = deployment.cacheFormat();
-    // The first layer's backend sizes the page, and knows only its own formats.
     const bool knowsFormat = release < Release{0, 29, 0} ? own.family != CacheFormat::Family::TurboQuant
-                                                         : deployment.layerSetups.front().format == &own;
+                                                         : firstBackendKnowsFormat(deployment);
     const Bytes plain = specInFormat(kind, findCacheFormat("auto", release), deployment).bytesPerToken();
     const Bytes quantized =
         specInFormat(kind, knowsFormat ? own : findCacheFormat("fp8", release), deployment).bytesPerToken();

@@ -54,6 +54,16 @@ bool connectorsHandleGroups(const Deployment& deployment) {
     });
 }
 
+std::string connectorForOneGroup(const Deployment& deployment) {
+    for (const std::string& name : deployment.options.connectors) {
+        // LMCache's own package can replace its connectors.
+        const Connector connector = findConnector(name);
+        if (!connector.name.empty() && !name.starts_with("LMCache") && !isSince(deployment, connector.handlesGroups))
+            return name;
+    }
+    return {};
+}
+
 std::optional<Layout> connectorLayout(const Deployment& deployment) {
     const bool wants = std::ranges::any_of(deployment.options.connectors, [&](const std::string& name) {
         return isSince(deployment, findConnector(name).wantsHeadsFirst) &&

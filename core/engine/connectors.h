@@ -13,4 +13,7 @@ namespace kvatlas {
 /// Warns of a connector that is not vLLM's own.
 void noteConnectors(const Deployment& deployment, Worksheet& sheet);
 
+/// One that is known to handle a single group, which KVConnectorFactory refuses beside the hybrid manager; or empty.
+[[nodiscard]] std::string connectorForOneGroup(const Deployment& deployment);
+
 } // namespace kvatlas

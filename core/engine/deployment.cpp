@@ -2,9 +2,12 @@
 
 #include "base/text.h"
 #include "engine/allocator_setup.h"
+#include "engine/batch_invariance.h"
 #include "engine/cache_spec.h"
 #include "engine/connectors.h"
 #include "engine/draft_checks.h"
+#include "engine/extensible_cache.h"
+#include "engine/flag_conflicts.h"
 #include "engine/held_blocks.h"
 #include "engine/layer_setup.h"
 #include "engine/model_runner.h"
@@ -174,20 +177,27 @@ Count batchesInFlight(const Deployment& deployment) {
            (options.asyncScheduling.value_or(isUsual) && runsAhead ? options.asyncDepth - 1 : 0);
 }
 
+/// use_batched_dp_moe in vllm/config/parallel.py: these backends pad every expert to a whole batch.
+bool batchesExperts(const ServeOptions& options) {
+    constexpr std::array<std::string_view, 4> backends = {"deepep_low_latency", "nixl_ep", "mooncake_ep",
+                                                          "alltoall_batched"};
+    return options.expertParallel && options.dataParallel > 1 &&
+           std::ranges::count(backends, options.features.allToAllBackend) > 0;
+}
+
 void settleScheduler(Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     const Accelerator& card = deployment.accelerator;
     const bool followsLength = deployment.engine.has(Rule::BatchFollowsLength);
-    const bool chunksPrefill =
-        (!deployment.pools() && !followsLength) ||
-        options.chunkedPrefill.value_or(deployment.model.traits.causal && deployment.model.traits.chunksPrefill);
+    const bool canChunk = deployment.model.traits.causal && deployment.model.traits.chunksPrefill &&
+                          !(deployment.pools() && options.poolsWholePrompt);
+    const bool chunksPrefill = (!deployment.pools() && !followsLength) || options.chunkedPrefill.value_or(canChunk);
     if (chunksPrefill && options.chunkedPrefill == false)
         sheet.remark("--no-enable-chunked-prefill has no effect: the V1 engine always chunks a generative model's.");
     const Count boost = options.favoursThroughput ? 2 : 1;
     const bool isLarge =
         deployment.engine.has(Rule::LargeCardBatch) && deployment.isOnGpu() && card.memory >= GiB * 160;
-    const bool isForExperts = deployment.engine.has(Rule::BatchedExpertsBatch) && options.batchesExperts &&
-                              options.expertParallel && options.dataParallel > 1;
+    const bool isForExperts = deployment.engine.has(Rule::BatchedExpertsBatch) && batchesExperts(options);
     const Count onCard = (isForExperts ? 256
                           : isLarge    ? 16384
                                        : deployment.engine.usualBatch.value_or(card.batchedTokens)) *
@@ -261,7 +271,7 @@ bool settleHybrid(Deployment& deployment, Worksheet& sheet) {
     return true;
 }
 
-void settleHybridManager(Deployment& deployment) {
+void settleHybridManager(Deployment& deployment, Worksheet& sheet) {
     const ServeOptions& options = deployment.options;
     const bool drafts = options.speculation && options.speculation->readsHiddenStates();
     const EngineProfile& engine = deployment.engine;
@@ -280,6 +290,15 @@ void settleHybridManager(Deployment& deployment) {
     else if (deployment.model.attentionChunk && ((drafts && !engine.has(Rule::ChunkedDraftsKeepManager)) ||
                                                  !options.allowChunkedHybrid.value_or(engine.has(Rule::ChunkedHybrid))))
         deployment.hybridManagerOffBy = "chunked attention";
+
+    if (options.hybridManager != true || !deployment.isOnGpu() || engine.vllm < Release{0, 13, 0})
+        return;
+    const std::string obstacle =
+        deployment.hybridManagerOffBy.empty() ? connectorForOneGroup(deployment) : deployment.hybridManagerOffBy;
+    if (!obstacle.empty()) {
+        sheet.refuse("flags_conflict", fmt::format("The hybrid cache manager cannot be kept on with {}.", obstacle),
+                     "Remove --no-disable-hybrid-kv-cache-manager.");
+    }
 }
 
 void checkQuantization(const Deployment& deployment, Worksheet& sheet) {
@@ -326,20 +345,6 @@ void settleBackend(Deployment& deployment, Worksheet& sheet) {
     sheet.derive(Topic::Settings, "Layout", headsFirst ? "HND" : "NHD", origin);
 }
 
-void settleUtilization(Deployment& deployment, Worksheet& sheet) {
-    const EngineProfile& engine = deployment.engine;
-    const ServeOptions& options = deployment.options;
-    const bool canExtend =
-        engine.has(Rule::ExtensibleCache) && deployment.isOnGpu() && !options.cacheBytes && !options.blockCount;
-    if (options.extensible == true && !canExtend) {
-        sheet.refuse("flags_conflict", "An extensible cache measures its own size, so no flag may fix it.",
-                     "Remove --enable-extensible-kv-cache.");
-    }
-    deployment.isExtensible = canExtend && options.extensible.value_or(true);
-    const double usual = engine.has(Rule::HigherUtilization) ? 0.92 : 0.9;
-    deployment.utilization = options.utilization.value_or(deployment.isExtensible ? 1 : usual);
-}
-
 void settleBlockSize(Deployment& deployment, Worksheet& sheet) {
     deployment.engine.blockSize(deployment);
     sheet.report().blockSize = deployment.blockSize;
@@ -371,12 +376,14 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
     settleModalities(deployment);
     settleDtypes(deployment, sheet);
     settleLength(deployment, sheet);
-    settleUtilization(deployment, sheet);
+    settleExtensibleCache(deployment, sheet);
     checkEngineGeneration(deployment, sheet);
     checkContextRanks(deployment, sheet);
     checkSpeculation(deployment, sheet);
     shortenToDraft(deployment, sheet);
     settleScheduler(deployment, sheet);
+    checkFlagConflicts(deployment, sheet);
+    settleInvariantBackend(deployment, sheet);
 
     deployment.setBlockSize(deployment.options.blockSize.value_or(0), "--block-size");
     if (!settleHybrid(deployment, sheet) || !checkRanksSuitModel(deployment, sheet))
@@ -386,7 +393,7 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
         settleBlockSize(deployment, sheet);
     if (deployment.engine.checkSettings)
         deployment.engine.checkSettings(deployment, sheet);
-    settleHybridManager(deployment);
+    settleHybridManager(deployment, sheet);
     checkAllocator(deployment, sheet);
     checkMediaItems(deployment, sheet);
     if (!byLayer)
@@ -406,6 +413,8 @@ bool settle(Deployment& deployment, Worksheet& sheet) {
         checkDraftAttaches(deployment, sheet);
     }
     checkPrefillContext(deployment, sheet);
+    checkInvariantLayers(deployment, sheet);
+    checkBlockSuitsScheduler(deployment, sheet);
     const auto& state = deployment.model.state;
     if (state && deployment.options.speculation && deployment.engine.vllm < Release{0, 17, 0} &&
         std::ranges::any_of(deployment.model.layers, keepsState, &CacheLayer::kind) &&

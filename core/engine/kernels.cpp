@@ -1,5 +1,6 @@
 #include "engine/kernels.h"
 
+#include "engine/batch_invariance.h"
 #include "engine/multimodal.h"
 #include "engine/profile.h"
 
@@ -61,7 +62,7 @@ Backend describeAttention(Kernels kernels, const KernelNeed& need) {
         backend.layouts = need.generation() == 10 ? std::span<const Layout>(blackwellLayouts) : flashInferLayouts;
         break;
     case Triton:
-        backend.title = "Triton";
+        backend.title = tritonTitle;
         backend.blocksFirst = true;
         backend.followsLayout = need.since(20);
         break;
@@ -321,9 +322,11 @@ int KernelNeed::flashAttentionVersion() const {
     const std::optional<Count> asked = deployment.options.flashAttentionVersion;
     if (asked == 2U || (generation() != 9 && generation() != 10))
         return 2;
-    if (generation() == 10)
-        return since(17) && attention.headSize <= (since(27) ? 256U : 128U) ? 4 : 2;
-    return since(20) && (asked == 4U || attention.headSize > 256) ? 4 : 3;
+    const bool isFourth = generation() == 10 ? since(17) && attention.headSize <= (since(27) ? 256U : 128U)
+                                             : since(20) && (asked == 4U || attention.headSize > 256);
+    if (isFourth) // Its schedule follows the batch's shape.
+        return deployment.options.isBatchInvariant && since(18) ? 2 : 4;
+    return generation() == 10 ? 2 : 3;
 }
 
 Backend describeKernels(Kernels kernels, const KernelNeed& need) {
@@ -344,7 +347,7 @@ std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
     // Until 0.20 a hybrid's block had been raised by now.
     const Count blockSize =
         deployment.model.traits.hybrid && !need.since(20) ? 0 : deployment.options.blockSize.value_or(0);
-    const std::array<std::pair<bool, std::string_view>, 13> checks = {{
+    const std::array<std::pair<bool, std::string_view>, 14> checks = {{
         {(kernels >= FlashAttentionMla) == need.isLatent, "this kind of attention"},
         {(kernels >= FlashAttentionSparse) == need.isSparse(), "this kind of attention"},
         {runsOnCard(kernels, need), "on this card"},
@@ -357,6 +360,7 @@ std::string_view missingFrom(Kernels kernels, const KernelNeed& need) {
         {!encodes || takesEncoders(kernels, need), "an encoder"},
         {!need.since(18) || blockSize % backend.blockMultiple == 0, "blocks of this size"},
         {!need.since(29) || deployment.options.contextParallel == 1 || backend.splitsContext, "context parallelism"},
+        {suitsInvariance(kernels, need), "with VLLM_BATCH_INVARIANT=1"},
         {suitsPackedLayout(backend, need), "in the layout of the quantised layers"},
     }};
     const auto* failed = std::ranges::find(checks, false, &std::pair<bool, std::string_view>::first);

@@ -4,6 +4,7 @@
 #include "engine/cache_format.h"
 #include "engine/flag_values.h"
 #include "engine/planner.h"
+#include "engine/unmodelled_settings.h"
 #include "model/formula.h"
 #include "model/model_spec.h"
 
@@ -18,39 +19,43 @@ constexpr Count maxRanks = 4096;
 constexpr Count maxBlockSize = Count{1} << 20U;
 constexpr Bytes maxBudget = GiB * (Count{1} << 20U);
 
-constexpr auto planVariables = std::to_array<std::string_view>({"MLA_KV_PACKING_SIZE",
-                                                                "MLA_TRANSPOSE_KV_CACHE",
-                                                                "MODEL_IMPL_TYPE",
-                                                                "NEW_MODEL_DESIGN",
-                                                                "SKIP_MAMBA_SCHEDULER_BLOCKS",
-                                                                "USE_2D_TP",
-                                                                "USE_BATCHED_RPA_KERNEL",
-                                                                "PYTORCH_ALLOC_CONF",
-                                                                "PYTORCH_CUDA_ALLOC_CONF",
-                                                                "PYTORCH_HIP_ALLOC_CONF",
-                                                                "PYTORCH_NPU_ALLOC_CONF",
-                                                                "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
-                                                                "VLLM_ALLOW_LONG_MAX_MODEL_LEN",
-                                                                "VLLM_ATTENTION_BACKEND",
-                                                                "VLLM_BATCH_INVARIANT",
-                                                                "VLLM_FLASH_ATTN_VERSION",
-                                                                "VLLM_KV_CACHE_LAYOUT",
-                                                                "VLLM_MLA_DISABLE",
-                                                                "VLLM_PP_LAYER_PARTITION",
-                                                                "VLLM_ROCM_USE_AITER",
-                                                                "VLLM_ROCM_USE_AITER_MHA",
-                                                                "VLLM_ROCM_USE_AITER_MLA",
-                                                                "VLLM_SSM_CONV_STATE_LAYOUT",
-                                                                "VLLM_USE_V1",
-                                                                "VLLM_USE_V2_MODEL_RUNNER",
-                                                                "VLLM_VIDEO_LOADER_BACKEND",
-                                                                "VLLM_XLA_USE_SPMD"});
+constexpr auto planVariables = std::to_array<std::string_view>({
+    "MLA_KV_PACKING_SIZE",
+    "MLA_TRANSPOSE_KV_CACHE",
+    "MODEL_IMPL_TYPE",
+    "NEW_MODEL_DESIGN",
+    "SKIP_MAMBA_SCHEDULER_BLOCKS",
+    "USE_2D_TP",
+    "USE_BATCHED_RPA_KERNEL",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_HIP_ALLOC_CONF",
+    "PYTORCH_NPU_ALLOC_CONF",
+    "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE",
+    "VLLM_ALLOW_LONG_MAX_MODEL_LEN",
+    "VLLM_ATTENTION_BACKEND",
+    "VLLM_BATCH_INVARIANT",
+    "VLLM_FLASH_ATTN_VERSION",
+    "VLLM_KV_CACHE_LAYOUT",
+    "VLLM_MLA_DISABLE",
+    "VLLM_PP_LAYER_PARTITION",
+    "VLLM_ROCM_USE_AITER",
+    "VLLM_ROCM_USE_AITER_MHA",
+    "VLLM_ROCM_USE_AITER_MLA",
+    "VLLM_SSM_CONV_STATE_LAYOUT",
+    "VLLM_USE_SIMPLE_KV_OFFLOAD",
+    "VLLM_USE_V1",
+    "VLLM_USE_V2_MODEL_RUNNER",
+    "VLLM_VIDEO_LOADER_BACKEND",
+});
 
 void readSizes(FlagValues& flags, ServeOptions& options) {
     options.tensorParallel = flags.count("--tensor-parallel-size", maxRanks).value_or(1);
     options.pipelineParallel = flags.count("--pipeline-parallel-size", maxRanks).value_or(1);
     options.contextParallel = flags.count("--decode-context-parallel-size", maxRanks).value_or(1);
     options.contextTurn = flags.count("--cp-kv-cache-interleave-size", maxTokens).value_or(1);
+    if (const Count older = flags.count("--dcp-kv-cache-interleave-size", maxTokens).value_or(1); older > 1)
+        options.contextTurn = older;
     options.prefillContextParallel = flags.count("--prefill-context-parallel-size", maxRanks).value_or(1);
     if (const auto exchange = flags.text("--dcp-comm-backend"))
         options.exchangesAllToAll = exchange == "a2a";
@@ -84,6 +89,7 @@ void readDtypes(FlagValues& flags, ServeOptions& options, Release release) {
     options.unquantizedLayers = flags.list("--kv-cache-dtype-skip-layers");
     const auto mode = flags.choice("--mamba-cache-mode", {"none", "align", "all"});
     options.stateMode = fromName<StateMode>(mode.value_or(""));
+    options.deltaPrefillBackend = flags.text("--gdn-prefill-backend").value_or("");
     options.convDtype = readStateDtype(flags, "--mamba-cache-dtype");
     options.ssmDtype = readStateDtype(flags, "--mamba-ssm-cache-dtype");
     // Later releases take any name, since plugins add their own.
@@ -116,11 +122,34 @@ void readSwitches(FlagValues& flags, ServeOptions& options) {
     options.sleeps = flags.isOn("--enable-sleep-mode").value_or(false);
     options.usesCuMem = flags.isOn("--enable-cumem-allocator").value_or(false) || options.sleeps;
     options.kvEvents = flags.object("--kv-events-config") != nullptr;
+}
+
+void readPooling(FlagValues& flags, ServeOptions& options, Release release) {
     const auto runner = flags.choice("--runner", {"auto", "generate", "pooling", "draft"});
     const auto task = flags.choice(
         "--task", {"auto", "generate", "embed", "embedding", "classify", "score", "reward", "transcription", "draft"});
     if (const std::string use = task.value_or(runner.value_or("auto")); use != "auto")
         options.pools = use != "generate" && use != "transcription" && use != "draft";
+    const std::string conversion =
+        flags.choice("--convert", {"auto", "none", "embed", "classify", "reward", "mm_encoder_only"}).value_or("auto");
+    if (conversion != "auto" && conversion != "none" && !options.pools) {
+        // _get_runner_type in vllm/config/model.py
+        if (release >= Release{0, 22, 0})
+            options.pools = true;
+        else
+            options.notes.push_back(
+                {NoteKind::Unmodelled, "In this release --convert does not choose the pooling runner, and a converted "
+                                       "model may not start without it. Add --runner pooling."});
+    }
+    // is_chunked_prefill_supported in vllm/config/model.py
+    for (const std::string_view name : {"--pooler-config", "--override-pooler-config"}) {
+        const auto config = flags.object(name);
+        for (const std::string_view key : {"pooling_type", "seq_pooling_type", "tok_pooling_type"}) {
+            const std::string type = config ? Value::of(*config).member(key).text() : std::string();
+            options.poolsWholePrompt |=
+                type == "MEAN" || type == "CLS" || type == "STEP" || (type == "ALL" && release < Release{0, 13, 0});
+        }
+    }
 }
 
 /// What later releases let touch the cache.
@@ -129,9 +158,6 @@ void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
         return;
     options.usesRay = flags.text("--distributed-executor-backend") == "ray" && release < Release{0, 20, 0};
     options.favoursThroughput = flags.text("--performance-mode") == "throughput";
-    constexpr std::array<std::string_view, 4> batched = {"deepep_low_latency", "nixl_ep", "mooncake_ep",
-                                                         "alltoall_batched"};
-    options.batchesExperts = std::ranges::count(batched, flags.text("--all2all-backend").value_or("")) > 0;
     options.textOnly = flags.isOn("--language-model-only").value_or(false);
     std::string graphs = flags.text("--optimization-level").value_or("2");
     if (!flags.hasKeys("--compilation-config"))
@@ -159,7 +185,12 @@ void readLaterFlags(FlagValues& flags, ServeOptions& options, Release release) {
     if (flags.has("--kv-offloading-size")) {
         options.hasTransferConfig = true;
         const bool isNative = flags.choice("--kv-offloading-backend", {"native", "lmcache"}) != "lmcache";
-        options.connectors = {isNative ? "OffloadingConnector" : "LMCacheConnectorV1"};
+        const auto simple = options.variables.find("VLLM_USE_SIMPLE_KV_OFFLOAD");
+        const bool isSimple =
+            release >= Release{0, 19, 0} && simple != options.variables.end() && simple->second == "1";
+        options.connectors = {!isNative  ? "LMCacheConnectorV1"
+                              : isSimple ? "SimpleCPUOffloadConnector"
+                                         : "OffloadingConnector"};
     }
 }
 
@@ -204,6 +235,7 @@ void readTransfer(FlagValues& flags, ServeOptions& options) {
     if (const Value device = transfer.member("kv_buffer_device"); device.isTrue())
         options.stagesOnHost = device.text() == "cpu";
     options.transfersByLayer = transfer.member("kv_connector_extra_config.use_layerwise").isTrue();
+    options.hasConnectorPool = transfer.member("kv_connector_extra_config.custom_mem_pool").isTrue();
     const Value crosses = transfer.member("kv_connector_extra_config.enable_cross_layers_blocks");
     options.crossLayerBlocks = crosses.isTrue() && crosses.text() != "False" && crosses.text() != "false";
     if (const nlohmann::json* inner = transfer.member("kv_connector_extra_config.connectors").container()) {
@@ -233,34 +265,6 @@ void readV0Flags(FlagValues& flags, ServeOptions& options) {
         needs(name, flags.count(name, maxTokens).value_or(1) != 1);
     needs("--scheduler-delay-factor", flags.number("--scheduler-delay-factor", 0, 1e6).value_or(0) != 0);
     needs("--load-format sharded_state", flags.text("--load-format") == "sharded_state");
-}
-
-void noteUnmodelledFlags(FlagValues& flags, ServeOptions& options) {
-    struct Flag {
-        std::string_view name;
-        std::string_view harmlessValue;
-        std::string_view effect;
-    };
-    static constexpr std::array<Flag, 12> unmodelled = {{
-        {"--use-replayssm", "", "adds a ring of recent inputs to every state"},
-        {"--prefix-match-unit", "", "must divide every group's block size, which is not checked"},
-        {"--model-class-overrides", "", "makes the engine build the model from other code"},
-        {"--diffusion-config", "", "changes what a request keeps"},
-        {"--mm-encoder-only", "", "leaves out the layers that keep a cache"},
-        {"--quantization-config", "", "may change the weights' size, and the cache's dtype"},
-        {"--offload-group-size", "0", "moves weights to the host, which an estimated budget does not allow for"},
-        {"--hf-config-path", "", "makes the engine read another config; open that one instead"},
-        {"--config-format", "hf", "makes the engine read params.json, whose window and length may differ"},
-        {"--model-impl", "vllm", "makes the engine build the model from other code, perhaps with other layers"},
-        {"--worker-cls", "", "replaces the code that allocates the cache"},
-        {"--override-pooler-config", "", "can change the batch size of a pooling model"},
-    }};
-    for (const Flag& flag : unmodelled) {
-        if (const auto value = flag.harmlessValue.empty() ? std::nullopt : flags.text(flag.name);
-            flags.has(flag.name) && flags.isOn(flag.name) != false && value != "auto" &&
-            (flag.harmlessValue.empty() || value != flag.harmlessValue))
-            options.notes.push_back({NoteKind::Unmodelled, fmt::format("{} {}.", flag.name, flag.effect)});
-    }
 }
 
 std::vector<Count> parsePartition(const std::string& text) {
@@ -330,14 +334,13 @@ void readVariables(const Environment& environment, ServeOptions& options, Releas
     options.latentAttention = !isNumberOn("VLLM_MLA_DISABLE").value_or(false);
     options.aiterAttention = isWordOn("VLLM_ROCM_USE_AITER") && isWordOn("VLLM_ROCM_USE_AITER_MHA", true);
     options.aiterLatent = isWordOn("VLLM_ROCM_USE_AITER") && isWordOn("VLLM_ROCM_USE_AITER_MLA", true);
-    if (isNumberOn("VLLM_XLA_USE_SPMD").value_or(false))
-        options.notes.push_back({NoteKind::Unmodelled, "VLLM_XLA_USE_SPMD shards one cache over all chips of a TPU."});
 }
 
 } // namespace
 
 bool affectsPlan(std::string_view variable) {
-    return std::ranges::find(planVariables, variable) != planVariables.end() || isWorkerVariable(variable);
+    return std::ranges::find(planVariables, variable) != planVariables.end() || isWorkerVariable(variable) ||
+           isUnmodelledVariable(variable);
 }
 
 ServeOptions readServeOptions(const std::vector<std::string>& words, const Environment& environment, Release release) {
@@ -360,15 +363,16 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     if (flags.has("--config"))
         throw InputError("--config: kvatlas does not read flags from a file; give them on the command line");
     readVariables(environment, options, release);
-    for (const auto read :
-         {readSwitches, readSpareExperts, readOverrides, readTransfer, readSizes, noteUnmodelledFlags})
+    for (const auto read : {readSwitches, readSpareExperts, readOverrides, readTransfer, readSizes})
         read(flags, options);
-    for (const auto read : {readDtypes, readDraftFlags, readLaterFlags})
+    for (const auto read : {readDtypes, readPooling, readDraftFlags, readLaterFlags})
         read(flags, options, release);
     if (release < Release{0, 11, 0})
         readV0Flags(flags, options);
     else
         options.offload = readHostOffload(flags);
+    std::ranges::move(unmodelledSettings(flags, environment, release), std::back_inserter(options.notes));
+    options.features = readFeatureFlags(flags);
     options.multimodal = readMultimodalOptions(flags, environment, release, options.dataParallel);
     options.scheduler = readSchedulerOptions(flags);
     options.weights = readWeightOptions(flags, release);

@@ -3,6 +3,7 @@
 #include "base/dtype.h"
 #include "base/release.h"
 #include "engine/backend.h"
+#include "engine/feature_flags.h"
 #include "engine/host_cache.h"
 #include "engine/multimodal_options.h"
 #include "engine/plan.h"
@@ -52,12 +53,14 @@ struct ServeOptions {
     std::optional<StateMode> stateMode;
     std::optional<Count> stateBlockSize;
     bool convChannelsFirst = false;
+    std::string deltaPrefillBackend; ///< --gdn-prefill-backend
     std::optional<DType> convDtype;
     std::optional<DType> ssmDtype;
     std::string quantization;
     std::shared_ptr<const nlohmann::json> overrides;
 
     std::optional<bool> pools;
+    bool poolsWholePrompt = false; ///< Its pooler reads every token at once, so prefill cannot be chunked.
     std::optional<bool> prefixCaching;
     std::optional<bool> chunkedPrefill;
     bool slidingWindow = true;
@@ -75,7 +78,7 @@ struct ServeOptions {
     bool sleeps = false;
     bool usesCuMem = false; ///< Weights and cache come from a pool that can be unmapped, as for sleep mode.
     bool isBatchInvariant = false;
-    bool batchesExperts = false; ///< The all-to-all backend pads every expert to a whole batch.
+    FeatureFlags features;
     Count longPrefillTokens = 0; ///< --long-prefill-token-threshold
     bool lora = false;
     SchedulerOptions scheduler;
@@ -91,6 +94,7 @@ struct ServeOptions {
     bool permutesOnArrival = false;
     bool stagesOnHost = false; ///< Blocks pass through a copy of the cache in host memory.
     bool crossLayerBlocks = false;
+    bool hasConnectorPool = false; ///< custom_mem_pool: the cache comes from memory that a connector owns.
     std::optional<Speculation> speculation;
     std::vector<std::string> needsV0; ///< Flags that only the V0 engine has.
 

@@ -22,12 +22,13 @@ from release import Stage
 from repository import stand_in_for_files, stand_in_for_remote_code
 
 REFUSALS = {
+    "flag_rejected": r"^exit: SystemExit: 2",
     "not_enough_memory": (
         r"\((?P<needed_gib>[\d.]+) GiB KV cache is needed(.*length is (?P<longest>\d+))?"
         r"|No available memory for the cache|Cannot auto-fit"
     ),
     "too_few_state_blocks": r"exceeds available Mamba cache",
-    "batch_too_small": r"max_tokens_per_mm_item|align mode, block_size",
+    "batch_too_small": r"max_tokens_per_mm_item|align mode, block_size|long_prefill_token_threshold >= ",
     "max_model_len_too_large": r"greater than the derived max_model_len",
     "heads_not_divisible_by_tp": r"Total number of attention heads",
     "mamba_groups_not_divisible_by_tp": r"num_groups must equal 1",
@@ -39,11 +40,11 @@ REFUSALS = {
         r"|SM90 currently crashes|Diff-KV configuration"
         r"|Inkling2 KV cache dtype|SWA cache supports bfloat16|SparseImpl currently supports|Flash MLA requires Hopper"
         r"|Unlimited-OCR(: unsupported att|-2 supports|-2 .* KV dtype)|needs the TRITON_ATTN|the Nemotron DLM"
-        r"|no valid sparse MLA backend"
+        r"|no valid sparse MLA backend|batch_invariant mode"
     ),
     "block_size_unsupported": (
         r"must be a multiple of 16|No common block size|cannot be split into|Aligned KV cache bl"
-        r"|^cdiv: ZeroDivisionError|^_get_kv_cache_groups_uniform_groups"
+        r"|^cdiv: ZeroDivisionError|^_get_kv_cache_groups_uniform_groups|divisible by cp_kv_cache_interleave"
     ),
     "not_divisible_by_tp": (
         r"\d is not divisible by|AssertionError: assert.*(heads|tp_size|world_size) %|% \S*tp_size|modulo by zero"
@@ -60,7 +61,7 @@ REFUSALS = {
     ),
     "dtype_unsupported": (
         r"not support float16|not supported for quantization method|fp8_e5m2 kv-cache is not|only supports fp8 kv"
-        r"|identifiable full-attention layers"
+        r"|identifiable full-attention layers|is incompatible with dtype="
         r"|nvfp4 KV cache is not supported|modelopt is not supported for the current GPU|mxfp4_mla stores only"
     ),
     "state_dtype_unsupported": r"fp32 state for|recurrent state supports only",
@@ -73,6 +74,10 @@ REFUSALS = {
         r"|not support EAGLE3 interface|3 is only supported for|the same vocabulary size|draft_tensor_parallel_size"
         r"|for custom proposer|Pass a matching method|max_num_scheduled_tokens is set to"
         r"|does not support (KV transfer|speculative decoding)|only transferred by|no classic-MTP draft"
+        r"|Chunked MM input is required|with PYTORCH_CUDA_ALLOC_CONF|EPLB|Elastic EP|[Mm]icrobatching|dual batch overlap"
+        r"|Runner V1 has been removed|V2 has not yet supported|explicitly enabled but|Fast prefill optimization"
+        r"|AuxOutput Connector|return-routed-experts|long_prefill_token_threshold \(|You can pass `--convert"
+        r"|data_parallel_size_local|enable_extensible_kv_cache: |Stochastic rounding for Mamba cache requires"
     ),
     "model_unsupported": (
         r"Model architectures .* are not supported|is not supported anymore"
