@@ -9,7 +9,7 @@ ExitStatus runAdvise(Words words) {
     const Output output(words);
     const std::optional<Count> target = takeTargetRequests(words);
     const auto result = std::make_shared<const Result>(inspectSource(std::move(words), processEnvironment()));
-    return output.deliver(advise(result, target), worstSeverity(*result));
+    return output.deliver(advise(result, target));
 }
 
 } // namespace kvatlas::cli

@@ -5,7 +5,7 @@
 
 namespace kvatlas::cli {
 
-enum class ExitStatus { Done = 0, FindingAtThreshold = 1, BadInput = 2, DeviceOrOutputFailed = 3 };
+enum class ExitStatus { Done = 0, GateFailed = 1, BadInput = 2, DeviceOrOutputFailed = 3 };
 
 /// The words after the command's name.
 using Words = std::vector<std::string>;

@@ -7,9 +7,9 @@ namespace kvatlas::cli {
 
 ExitStatus runCompare(Words words) {
     const SideWords sides = takeSideWords(words);
-    const Output output(words);
+    const Output output(words, /*compares=*/true);
     const Comparison comparison = openComparison(words, sides, processEnvironment());
-    return output.deliver(comparison, comparison.worstRegression());
+    return output.deliver(comparison);
 }
 
 } // namespace kvatlas::cli

@@ -5,6 +5,7 @@
 #include "pipeline/inspect.h"
 #include "progress_line.h"
 #include "source/arguments.h"
+#include "source/device_names.h"
 
 namespace kvatlas::cli {
 namespace {
@@ -14,10 +15,11 @@ Result resultOn(OpenedSource opened, const std::optional<std::string>& deviceId,
         return resultOf(std::move(opened));
     opened.scenario.rank = opened.scenario.rank.value_or(0);
     // Bad input is reported as such even where there is no device.
-    const Scenario scenario = inspect(opened.scenario).scenario;
+    std::ignore = inspect(opened.scenario);
     const std::unique_ptr<Device> device = openDevice(*deviceId);
     ProgressLine line;
-    return inspectOn(scenario, *device, verify, [&](const Progress& progress) { line.show(progress); });
+    return inspectOn(onAttachedCard(opened.scenario, device->describe()), *device, verify,
+                     [&](const Progress& progress) { line.show(progress); });
 }
 
 } // namespace
@@ -25,9 +27,10 @@ Result resultOn(OpenedSource opened, const std::optional<std::string>& deviceId,
 ExitStatus runInspect(Words words) {
     const Output output(words);
     const AllocateOptions allocation(words);
-    const auto result = std::make_shared<const Result>(
-        resultOn(openArguments(words, processEnvironment()), allocation.device, allocation.verify));
-    return output.deliver(result, worstSeverity(*result));
+    OpenedSource opened = openArguments(words, processEnvironment());
+    output.checkDestinations();
+    return output.deliver(
+        std::make_shared<const Result>(resultOn(std::move(opened), allocation.device, allocation.verify)));
 }
 
 } // namespace kvatlas::cli

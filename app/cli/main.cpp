@@ -31,7 +31,9 @@ capture, a snapshot, a saved file, sample:NAME, or - for standard input.
   --command TEXT             a whole launch command in place of SOURCE; it is split, never run
   --model PATH               the model of a command, log, capture or snapshot, in place of its own
   --engine NAME              the engine and release to model (default: vllm)
-  --accelerator NAME         the card planned for (default: h100, or the engine's own kind)
+  --accelerator NAME         the card planned for (default: the attached one, the source's, or h100)
+  --device-gib X[,Y...]      its memory, in place of the listed; for all pipeline stages or each
+  --weights-gib X            the size of the whole checkpoint, in place of our count
   --available-gib X[,Y...]   the budget as the log prints it; one value, or one for each pipeline
                              stage. Without this or --kv-cache-memory-bytes it is estimated
   --measured-with "FLAGS"    the flags that --available-gib was logged with; where the others would
@@ -53,8 +55,10 @@ capture, a snapshot, a saved file, sample:NAME, or - for standard input.
   --format F                 text (default), json, md, csv, svg, html, png or pdf
   -o FILE                    write there, in the format of its extension; may be repeated
   --fail-on error|warning    exit with 1 on such a finding; for compare, one that is new or worse
+  --min-requests N           exit with 1 unless that many requests fit, over all engines
+  --max-loss PERCENT         for compare: exit with 1 if that much fewer fit
 
-Exit status: 0 done, 1 a finding at or above --fail-on, 2 bad input, 3 the device or output failed.
+Exit status: 0 done, 1 a gate failed, 2 bad input, 3 the device or output failed.
 
 Try:  kvatlas inspect sample:hybrid
 )";

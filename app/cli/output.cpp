@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/scan.h"
+#include "figure/typeset.h"
 #include "gui_program.h"
 #include "source/options.h"
 
@@ -33,9 +34,19 @@ Words renderOptions(const Reported& reported) {
     return {"--advise", "--target-requests", std::to_string(*advice->targetRequests)};
 }
 
+std::vector<std::string> failuresOf(const Gates& gates, const Reported& reported) {
+    if (const auto* comparison = std::get_if<Comparison>(&reported))
+        return gateFailures(gates, *comparison);
+    const auto* advice = std::get_if<Advice>(&reported);
+    return gateFailures(gates,
+                        advice != nullptr ? *advice->result : *std::get<std::shared_ptr<const Result>>(reported));
+}
+
 } // namespace
 
-Output::Output(Words& words) {
+Output::Output(Words& words, bool compares) : m_gates(takeGates(words)) {
+    if (m_gates.maxLossPercent && !compares)
+        throw InputError("--max-loss is for compare; --min-requests gates one deployment");
     const auto chosen = takeNamed<Format>(words, "--format", "text, json, md, csv, svg, html, png or pdf");
     // A file's extension decides its format, and --format that of the rest.
     for (std::string& path : takeOptions(words, "-o")) {
@@ -57,15 +68,19 @@ Output::Output(Words& words) {
             throw InputError(
                 fmt::format("--format {} needs -o FILE, or standard output redirected", nameOf(destination.format)));
     }
+}
 
-    if (const std::optional<std::string> name = takeOption(words, "--fail-on")) {
-        m_threshold = fromName<Severity>(*name);
-        if (m_threshold.value_or(Severity::Info) == Severity::Info)
-            throw badOptionValue("--fail-on", *name, "error or warning");
+void Output::checkDestinations() const {
+    for (const Destination& destination : m_destinations) {
+        if (destination.path) {
+            refuseToReplaceInput(*destination.path);
+            requireWritable(*destination.path);
+        }
     }
 }
 
-ExitStatus Output::deliver(const Reported& reported, Severity worst) const {
+ExitStatus Output::deliver(const Reported& reported) const {
+    checkDestinations();
     for (const auto& [path, format] : m_destinations) {
         const std::string content =
             isPainted(format)
@@ -78,7 +93,10 @@ ExitStatus Output::deliver(const Reported& reported, Severity worst) const {
             writeStandardOutput(content);
         }
     }
-    return m_threshold && worst >= *m_threshold ? ExitStatus::FindingAtThreshold : ExitStatus::Done;
+    const std::vector<std::string> failures = failuresOf(m_gates, reported);
+    for (const std::string& failure : failures)
+        std::fprintf(stderr, "kvatlas: %s\n", printable(failure).c_str());
+    return failures.empty() ? ExitStatus::Done : ExitStatus::GateFailed;
 }
 
 } // namespace kvatlas::cli

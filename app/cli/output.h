@@ -1,18 +1,22 @@
 #pragma once
 
 #include "commands.h"
+#include "pipeline/gates.h"
 #include "report/formats.h"
 
 namespace kvatlas::cli {
 
-/// Where a command's reports go, and which findings fail it.
+/// Where a command's reports go, and the gates that fail it.
 class Output {
 public:
-    /// Takes --format, -o and --fail-on from the words. Throws InputError.
-    explicit Output(Words& words);
+    /// Takes --format, -o and the gates from the words. Throws InputError.
+    explicit Output(Words& words, bool compares = false);
+
+    /// Once the sources are open, and before any long work: throws unless every file may be written.
+    void checkDestinations() const;
 
     /// Throws OutputError.
-    [[nodiscard]] ExitStatus deliver(const Reported& reported, Severity worst) const;
+    [[nodiscard]] ExitStatus deliver(const Reported& reported) const;
 
 private:
     struct Destination {
@@ -21,7 +25,7 @@ private:
     };
 
     std::vector<Destination> m_destinations;
-    std::optional<Severity> m_threshold;
+    Gates m_gates;
 };
 
 } // namespace kvatlas::cli

@@ -3,8 +3,10 @@
 #include "document/open_transfer.h"
 #include "output.h"
 #include "pipeline/measure_moves.h"
+#include "pipeline/transfer.h"
 #include "progress_line.h"
 #include "source/arguments.h"
+#include "source/device_names.h"
 #include "source/options.h"
 
 namespace kvatlas::cli {
@@ -20,13 +22,18 @@ ExitStatus runTransfer(Words words) {
     }
 
     Result result = openTransfer(std::move(words), processEnvironment());
+    output.checkDestinations();
     if (allocation.device) {
+        const std::unique_ptr<Device> device = openDevice(*allocation.device);
+        const DeviceInfo attached = device->describe();
+        if (attached.capability)
+            result = planTransfer(onAttachedCard(result.scenario, attached),
+                                  onAttachedCard(result.transfer->decode.scenario, attached));
         ProgressLine line;
-        result = measureMoves(std::move(result), *openDevice(*allocation.device), options,
-                              [&](const Progress& progress) { line.show(progress); });
+        result =
+            measureMoves(std::move(result), *device, options, [&](const Progress& progress) { line.show(progress); });
     }
-    const Severity worst = worstSeverity(result);
-    return output.deliver(std::make_shared<const Result>(std::move(result)), worst);
+    return output.deliver(std::make_shared<const Result>(std::move(result)));
 }
 
 } // namespace kvatlas::cli

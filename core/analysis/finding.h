@@ -43,8 +43,12 @@ struct Review {
     std::vector<SkippedRule> skipped; ///< Those that could not run for lack of facts.
 };
 
-/// The plan's own refusal; or out_of_memory, when the peak passes the budget by more than the device leaves free.
-[[nodiscard]] std::optional<Refusal> refusalOf(const MemoryMap& map);
+class Ledger;
+
+[[nodiscard]] Finding refusalFinding(const Refusal& refusal, std::string title);
+
+/// What to do about memory beyond the budget, by what takes the most of it. The pool must have a budget.
+[[nodiscard]] std::string adviceOnExcess(const MemoryMap& map, const Ledger& ledger);
 
 /// Runs every rule. Rules see the map alone.
 [[nodiscard]] Review reviewMap(const MemoryMap& map);

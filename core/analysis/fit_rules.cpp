@@ -5,9 +5,6 @@
 #include <fmt/core.h>
 
 namespace kvatlas {
-namespace {
-
-/// What to do about memory beyond the budget, by what takes the most of it.
 std::string adviceOnExcess(const MemoryMap& map, const Ledger& ledger) {
     const Pool& pool = map.pool();
     const Bytes peak = map.peakBytes();
@@ -21,36 +18,18 @@ std::string adviceOnExcess(const MemoryMap& map, const Ledger& ledger) {
                        estimateMark(pool), toText(affordable), affordable.count());
 }
 
-} // namespace
-
-std::optional<Refusal> refusalOf(const MemoryMap& map) {
-    const Pool& pool = map.pool();
-    if (pool.refusal || !pool.budget || !pool.headroom)
-        return pool.refusal;
-    const Bytes shortfall = map.peakBytes().beyond(*pool.budget + *pool.headroom);
-    if (shortfall.isZero())
-        return std::nullopt;
-    const Ledger ledger = makeLedger(map);
-    const bool isByDuplicates = ledger[Category::Duplicate] >= shortfall;
-    return Refusal{
-        .name = "out_of_memory",
-        .message = fmt::format(
-            "{4} {0}{1}, and the device has only the budget of {0}{2} and the {3} that utilisation leaves free.",
-            estimateMark(pool), toText(map.peakBytes()), toText(*pool.budget), toText(*pool.headroom),
-            isByDuplicates ? "Duplicates take the cache to" : "The plan passes, but allocating it takes"),
-        .advice = adviceOnExcess(map, ledger),
-        .shortfall = shortfall};
+Finding refusalFinding(const Refusal& refusal, std::string title) {
+    return {.rule = "does-not-start",
+            .severity = Severity::Error,
+            .bytes = refusal.shortfall,
+            .title = std::move(title),
+            .message = refusal.message,
+            .advice = refusal.advice};
 }
 
 std::optional<Finding> rules::doesNotStart(const Evidence& evidence) {
-    const std::optional<Refusal> refusal = refusalOf(evidence.map);
-    if (!refusal)
-        return std::nullopt;
-    return Finding{.severity = Severity::Error,
-                   .bytes = refusal->shortfall,
-                   .title = evidence.pool.refusal ? "The engine refuses to start" : "Start-up runs out of memory",
-                   .message = refusal->message,
-                   .advice = refusal->advice};
+    const std::optional<Refusal>& refusal = evidence.pool.refusal;
+    return refusal ? std::optional(refusalFinding(*refusal, "The engine refuses to start")) : std::nullopt;
 }
 
 std::optional<Finding> rules::overBudget(const Evidence& evidence) {

@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <fmt/core.h>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <system_error>
 #include <unistd.h>
 
@@ -73,7 +75,44 @@ std::error_code replaceAtomically(const fs::path& path, const fs::file_status& o
     return error;
 }
 
+/// Inputs are found in many ways, such as through a log or beside a config, but all are read here.
+struct InputFiles {
+    std::mutex lock;
+    std::set<fs::path> paths;
+};
+
+InputFiles& inputFiles() {
+    static InputFiles files;
+    return files;
+}
+
 } // namespace
+
+void noteInput(const fs::path& path) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored))
+        return;
+    const std::scoped_lock held(inputFiles().lock);
+    inputFiles().paths.insert(fs::absolute(path, ignored));
+}
+
+void refuseToReplaceInput(const fs::path& path) {
+    std::error_code ignored;
+    const std::scoped_lock held(inputFiles().lock);
+    if (std::ranges::any_of(inputFiles().paths,
+                            [&](const fs::path& input) { return fs::equivalent(input, path, ignored); }))
+        throw InputError(fmt::format("{} is an input, and would be overwritten; choose another name", path.string()));
+}
+
+void requireWritable(const fs::path& path) {
+    using enum fs::perms;
+    std::error_code ignored;
+    const fs::file_status status = fs::status(path, ignored);
+    // The superuser may write anything, so the mode is looked at too.
+    if (fs::is_regular_file(status) && ((status.permissions() & (owner_write | group_write | others_write)) == none ||
+                                        access(path.c_str(), W_OK) != 0))
+        throw OutputError(fmt::format("cannot write {}: the file is read-only", path.string()));
+}
 
 std::string readFile(const fs::path& path, const LimitOfFile& limitOf) {
     constexpr std::size_t pieceSize = std::size_t{64} << 10U;
@@ -81,6 +120,7 @@ std::string readFile(const fs::path& path, const LimitOfFile& limitOf) {
     const std::string name = isStandardInput ? "standard input" : path.string();
     const File opened(isStandardInput ? nullptr : std::fopen(path.c_str(), "rb"));
     std::FILE* file = isStandardInput ? stdin : opened.get();
+    noteInput(isStandardInput ? "/dev/stdin" : path);
     std::string content;
     const auto readPiece = [&] {
         const std::size_t had = content.size();
@@ -111,6 +151,7 @@ std::string readFile(const fs::path& path) {
 }
 
 void writeFile(const fs::path& path, std::string_view content) {
+    requireWritable(path);
     std::error_code ignored;
     const fs::file_status old = fs::status(path, ignored);
     // Renaming over a device or a pipe would replace it.

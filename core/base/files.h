@@ -22,6 +22,15 @@ using LimitOfFile = std::function<Bytes(std::string_view head)>;
 /// The same, up to maxInputSize.
 [[nodiscard]] std::string readFile(const std::filesystem::path& path);
 
+/// For an input that is read without readFile.
+void noteInput(const std::filesystem::path& path);
+
+/// Throws InputError if this process has read that file, by whichever name or link.
+void refuseToReplaceInput(const std::filesystem::path& path);
+
+/// Throws OutputError if the file is read-only. Replacing it would need only the right to its folder.
+void requireWritable(const std::filesystem::path& path);
+
 /// Replaces the file whole or not at all. Throws OutputError, naming the file.
 void writeFile(const std::filesystem::path& path, std::string_view content);
 

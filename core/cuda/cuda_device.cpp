@@ -37,7 +37,10 @@ int countCards() {
 DeviceInfo identify(int index) {
     cudaDeviceProp properties{};
     requireSuccess(cudaGetDeviceProperties(&properties, index), "identify the card");
-    return {.id = fmt::format("cuda:{}", index), .name = properties.name, .total = Bytes(properties.totalGlobalMem)};
+    return {.id = fmt::format("cuda:{}", index),
+            .name = properties.name,
+            .total = Bytes(properties.totalGlobalMem),
+            .capability = properties.major * 10 + properties.minor};
 }
 
 class CudaDevice : public Device {

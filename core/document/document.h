@@ -28,6 +28,9 @@ struct OpenedSource {
 /// What a saved file recorded, or else the inspection of the rank asked for, or of rank 0.
 [[nodiscard]] Result resultOf(OpenedSource opened);
 
+/// The inputs of a result, with a measured budget tied to them, so that it does not stay exact under others.
+[[nodiscard]] Scenario replannable(const Result& saved);
+
 /// Opens a file, a folder, a Hub id, "sample:NAME", or "-" for standard input.
 [[nodiscard]] OpenedSource openSource(const std::string& source, SourceHints hints = {});
 

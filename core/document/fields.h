@@ -22,6 +22,7 @@ void fields(auto& io, Is<MeasuredSetup> auto& setup) {
     io("env", setup.environment);
     io("engine", setup.engine);
     io("accelerator", setup.accelerator);
+    io("device_gib", setup.deviceGib);
 }
 
 void fields(auto& io, Is<DraftSource> auto& draft) {
@@ -90,9 +91,12 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("env", scenario.environment);
     io("engine", scenario.engine);
     io("accelerator", scenario.accelerator);
+    io("device_gib", scenario.deviceGib);
     io("available_gib", scenario.availableGib);
+    io("budget_witness", scenario.budgetWitness);
     io("measured_with", scenario.measuredWith);
     io("checkpoint_bytes", scenario.checkpointBytes);
+    io("weights_gib", scenario.weightsGib);
     io("strategy", scenario.strategy);
     io("rank", scenario.rank);
     io("request_len", scenario.requestLength);
@@ -232,12 +236,36 @@ void fields(auto& io, Is<Consumers> auto& consumers) {
     io("accessors", consumers.accessors);
 }
 
+void fields(auto& io, Is<Guess> auto& guess) {
+    io("least", guess.least);
+    io("likely", guess.likely);
+    io("most", guess.most);
+}
+
+void fields(auto& io, Is<Unknown> auto& unknown) {
+    io("what", unknown.what);
+    io("settled_by", unknown.settledBy);
+    io("width_bytes", unknown.width);
+}
+
+void fields(auto& io, Is<DeviceAccount> auto& account) {
+    io("total_bytes", account.total);
+    io("weight_bytes", account.weights);
+    io("activation_bytes", account.activations);
+    io("driver_bytes", account.driver);
+    io("taken_bytes", account.taken);
+    io("cache_bytes", account.cache);
+}
+
 void fields(auto& io, Is<DeviceBudget> auto& device) {
     io("total_bytes", device.total);
     io("utilization", device.utilization);
     io("estimated_weight_bytes", device.weights);
     io("estimated_activation_bytes", device.activations);
     io("budget_origin", device.origin);
+    io("estimated_driver_bytes", device.driver);
+    io("free_bytes", device.free);
+    io("widest_unknown", device.widestUnknown);
 }
 
 void fields(auto& io, Is<EstimateEnd> auto& end) {
@@ -270,6 +298,7 @@ void fields(auto& io, Is<PipelineStage> auto& stage) {
     io("budget_bytes", stage.budget);
     io("planned_blocks", stage.plannedBlocks);
     io("stranded_bytes", stage.stranded);
+    io("account", stage.account);
 }
 
 void fields(auto& io, Is<Derivation> auto& derivation) {
@@ -378,6 +407,7 @@ void fields(auto& io, Is<DeviceInfo> auto& device) {
     io("total_bytes", device.total);
     io("free_bytes", device.free);
     io("unavailable", device.unavailable);
+    io("capability", device.capability);
 }
 
 void fields(auto& io, Is<AllocationRecord> auto& record) {

@@ -1,11 +1,34 @@
 #include "document/document.h"
+#include "engine/profile.h"
 #include "source/options.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace kvatlas {
 
 using Words = std::vector<std::string>;
+
+namespace {
+
+/// One --available-gib for both sides was measured on the first.
+void carryBudgetOver(const Result& first, Scenario& second) {
+    if (*first.scenario.config.values != *second.config.values) {
+        dropMeasuredBudget(second);
+        second.addRemark("--available-gib belongs to the other model, so this budget is estimated. To give it one of "
+                         "its own, put --available-gib in --after.");
+    } else if (!second.measuredWith && second.availableGib == first.scenario.availableGib) {
+        second.measuredWith = setupOf(first.scenario);
+    }
+    // The card that the measurement proves is that of both.
+    if (!first.scenario.namesCard && second.accelerator.empty() && !second.deviceGib &&
+        findEngine(second.engine).platforms == findEngine(first.scenario.engine).platforms) {
+        second.accelerator = first.scenario.accelerator;
+        second.deviceGib = first.scenario.deviceGib;
+    }
+}
+
+} // namespace
 
 SideWords takeSideWords(Words& words) {
     SideWords sides;
@@ -23,20 +46,24 @@ Comparison openComparison(Words words, const SideWords& sides, const Environment
     OpenedSource before = sources.front();
     OpenedSource after = sources.back();
     if (sources.size() == 1 && before.savedBefore)
-        before = {before.savedBefore->scenario, before.savedBefore, std::nullopt, SourceKind::Saved};
+        before = {replannable(*before.savedBefore), before.savedBefore, std::nullopt, SourceKind::Saved};
     else if (sources.size() == 1 && !sides.areGiven)
         throw InputError(fmt::format("compare needs a second source beside {}, or --before or --after \"FLAGS\"",
                                      before.name.empty() ? "--command" : before.name));
 
-    const auto sideOf = [&](OpenedSource opened, const Words& own) {
+    const auto addSide = [&](OpenedSource& opened, const Words& own) {
         Words all = words;
         all.insert(all.end(), own.begin(), own.end());
         if (const std::optional<std::string> stray = addArguments(opened, all, environment))
             throw InputError(fmt::format("--before and --after take flags, and '{}' is none", *stray));
-        return std::make_shared<const Result>(resultOf(std::move(opened)));
     };
-    auto first = sideOf(std::move(before), sides.before);
-    return compare(std::move(first), sideOf(std::move(after), sides.after));
+    addSide(before, sides.before);
+    addSide(after, sides.after);
+    auto first = std::make_shared<const Result>(resultOf(std::move(before)));
+    if (Words shared = words, own = sides.after;
+        takeOption(shared, "--available-gib") && !takeOption(own, "--available-gib") && !after.saved)
+        carryBudgetOver(*first, after.scenario);
+    return compare(std::move(first), std::make_shared<const Result>(resultOf(std::move(after))));
 }
 
 } // namespace kvatlas

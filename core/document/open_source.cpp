@@ -33,7 +33,7 @@ OpenedSource openSaved(const ModelConfig& file) try {
         return result;
     };
     Result saved = read(isComparison ? document.member("after") : document);
-    return {saved.scenario, std::move(saved),
+    return {replannable(saved), std::move(saved),
             isComparison ? std::optional(read(document.member("before"))) : std::nullopt, SourceKind::Saved};
 } catch (const InputError& error) {
     throw InputError(fmt::format("{}: cannot open this saved file: {}", file.origin, error.what()));
@@ -64,6 +64,16 @@ OpenedSource openRecording(Scenario scenario, const std::string& source, const S
 }
 
 } // namespace
+
+Scenario replannable(const Result& saved) {
+    Scenario scenario = saved.scenario;
+    const bool isOfRun = scenario.observation || scenario.recording;
+    // Files from before witnesses were saved took a run's budget as exact.
+    if (isOfRun && !scenario.availableGib.empty() && !scenario.budgetWitness && !saved.map.pool().budgetIsEstimate)
+        scenario.budgetWitness = BudgetWitness::KeptCache;
+    anchorBudget(scenario);
+    return scenario;
+}
 
 std::optional<OpenedSource> openContent(std::string bytes, const std::string& origin, const fs::path& file,
                                         const SourceHints& hints) {

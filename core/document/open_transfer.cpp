@@ -21,6 +21,8 @@ Result decodeSideOf(OpenedSource opened, std::vector<std::string> shared, const 
                     const Environment& environment) try {
     takeOption(shared, "--rank");
     addArguments(opened, shared, environment);
+    // One --available-gib for both sides was measured on the prefill side.
+    anchorBudget(opened.scenario);
     if (opened.scenario.decodeTp) {
         opened.scenario = decodeScenarioOf(opened.scenario);
         opened.saved.reset();
@@ -45,7 +47,7 @@ Result openTransfer(std::vector<std::string> words, const Environment& environme
         if (words.empty() && own.empty())
             return std::move(*prefill.saved);
         const Result& saved = sources.front().saved->transfer->decode;
-        decode = {.scenario = saved.scenario, .saved = saved, .kind = SourceKind::Saved};
+        decode = {.scenario = replannable(saved), .saved = saved, .kind = SourceKind::Saved};
     }
     // The decode side's width changes nothing in a saved prefill side.
     std::vector<std::string> prefillWords = words;

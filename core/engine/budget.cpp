@@ -1,11 +1,13 @@
 #include "engine/budget.h"
 
 #include "base/text.h"
+#include "engine/device_account.h"
 #include "engine/multimodal.h"
 #include "engine/profile.h"
 
 #include <cmath>
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 namespace kvatlas {
@@ -28,90 +30,133 @@ double loggedBytes(const std::vector<double>& availableGib, std::size_t stage) {
     return availableGib[availableGib.size() > 1 ? stage : 0] * GiB.toDouble();
 }
 
-Guess leftForCache(const Deployment& deployment, const MemoryUse& use) {
-    return estimateBudget(deployment, use, deployment.accelerator.memory);
-}
-
 /// Kernels and communicators differ with these, in ways that no estimate follows.
 auto machineryOf(const Deployment& deployment) {
     const ServeOptions& options = deployment.options;
     return std::tie(deployment.engine.name, deployment.accelerator.name, options.tensorParallel,
-                    options.pipelineParallel, options.dataParallel, options.contextParallel, options.expertParallel);
+                    options.prefillContextParallel, options.pipelineParallel, options.dataParallel,
+                    options.contextParallel, options.expertParallel);
 }
 
 auto profileRunOf(const Deployment& deployment) {
     const ServeOptions& options = deployment.options;
-    return std::tuple_cat(machineryOf(deployment),
-                          std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences,
-                                     deployment.utilization, deployment.dtype, deployment.draftTokens(),
-                                     options.layerPartition, options.quantization, options.cpuOffloadGib,
-                                     options.capturesGraphs, options.textOnly, options.lora, options.spareExperts,
-                                     options.multimodal, options.weights, options.worker));
+    return std::tuple_cat(
+        machineryOf(deployment),
+        std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences, deployment.utilization,
+                   deployment.dtype, deployment.draftTokens(), options.layerPartition, options.quantization,
+                   options.cpuOffloadGib, options.capturesGraphs, options.textOnly, options.lora, options.spareExperts,
+                   options.multimodal, options.weights, options.worker),
+        std::tuple(deployment.accelerator.memory, deployment.accelerator.stageMemory, deployment.isExtensible,
+                   deployment.pools(), options.runsEagerly, options.overrides ? options.overrides->dump() : "",
+                   options.speculation ? options.speculation->model : ""));
 }
 
-/// The logged budget, moved by as much as the estimate moves. What the two runs have in common cancels out.
-Guess moveLogged(double logged, Guess then, Guess now, const Deployment& measured, const Deployment& deployment) {
+/// A logged budget moves by as much as the estimate does. What the two runs have in common cancels out.
+Guess changeOfBudget(Guess then, Guess now, const Deployment& measured, const Deployment& deployment) {
     const double likely = now.likely - then.likely;
     const auto [least, most] = std::minmax({now.least - then.least, likely, now.most - then.most});
     const double noise = GiB.toDouble() * (machineryOf(measured) == machineryOf(deployment) ? 0.25 : 1.5);
     // Some kernels and encoders size their buffers for the longest request, whatever the batch.
     const double longer = static_cast<double>(deployment.maxModelLen) - static_cast<double>(measured.maxModelLen);
     const double byLength = -longer * activationsPerToken(deployment);
-    return {logged + least - noise + std::min(byLength, 0.0), logged + likely,
-            logged + most + noise + std::max(byLength, 0.0)};
+    return {least - noise + std::min(byLength, 0.0), likely, most + noise + std::max(byLength, 0.0)};
 }
 
-/// The stage of the measured run to set against `stage`: the same one, or the poorest if the stages have changed.
-std::pair<double, Guess> measuredStage(const Deployment& measured, const std::vector<double>& availableGib,
-                                       std::size_t stage, std::size_t stages) {
-    std::vector<std::pair<double, Guess>> all;
+/// One pipeline stage of the run that a budget was measured in.
+struct MeasuredStage {
+    double logged = 0;
+    Guess kept;     ///< What the cache got of that.
+    Guess estimate; ///< What we would have said without it.
+};
+
+std::vector<MeasuredStage> measuredStages(const Deployment& measured, const Scenario& scenario) {
+    std::vector<MeasuredStage> stages;
+    const bool measuresAgain = measured.isExtensible && scenario.budgetWitness != BudgetWitness::KeptCache;
     for (const LayerRange& range : partitionLayers(measured.model.depth, measured.options)) {
-        all.emplace_back(loggedBytes(availableGib, all.size()),
-                         leftForCache(measured, estimateMemoryUse(measured, range)));
+        const double logged = loggedBytes(scenario.availableGib, stages.size());
+        const Bytes card = measured.accelerator.memoryOfStage(stages.size());
+        const MemoryUse use = estimateMemoryUse(measured, range);
+        stages.push_back({logged,
+                          measuresAgain ? keptOfLogged(measured, use, card, logged) : Guess::within(logged, 1, 1),
+                          estimateBudget(measured, use, card)});
     }
-    const auto poverty = [](const auto& each) { return std::pair(each.first, each.second.likely); };
-    return all.size() == stages ? all[stage] : std::ranges::min(all, {}, poverty);
+    return stages;
 }
 
-void explainEstimate(const Deployment& deployment, const Budget& budget, Worksheet& sheet) {
-    sheet.derive(Topic::Budget, "Device memory", "~" + toText(budget.device.total), deployment.accelerator.title);
-    explainWeights(deployment, budget.use.weights, sheet);
-    explainProfile(deployment, budget.use, sheet);
+/// The one to set against `stage`: the same, or the poorest if the stages have changed.
+MeasuredStage counterpart(const std::vector<MeasuredStage>& measured, std::size_t stage, std::size_t stages) {
+    const auto poverty = [](const MeasuredStage& each) { return std::pair(each.logged, each.estimate.likely); };
+    return measured.size() == stages ? measured[stage] : std::ranges::min(measured, {}, poverty);
+}
+
+std::string originOf(Budget::Kind kind) {
+    switch (kind) {
+    case Budget::Kind::Fixed:
+        return "--kv-cache-memory-bytes";
+    case Budget::Kind::Measured:
+        return "--available-gib";
+    case Budget::Kind::Kept:
+        return "estimate of what is kept of a logged budget";
+    case Budget::Kind::Moved:
+        return "estimate from a logged budget";
+    case Budget::Kind::Estimated:
+        break;
+    }
+    return "estimate";
+}
+
+std::optional<Unknown> widestUnknown(const Budget& budget) {
+    std::vector<Unknown> unknowns = budget.use.unknowns;
+    std::ranges::copy(budget.use.weights.unknowns, std::back_inserter(unknowns));
+    if (budget.measured || unknowns.empty())
+        return std::nullopt;
+    return std::ranges::max(unknowns, {}, &Unknown::width);
+}
+
+std::string workingOf(const Budget& budget, const DeviceBudget& device) {
+    if (budget.kind == Budget::Kind::Kept)
+        return fmt::format("the {} that was logged, less what warm-up takes and what the engine then keeps free",
+                           toText(budget.measured.value()));
+    if (budget.kind == Budget::Kind::Moved)
+        return fmt::format("the {} that was logged, moved by what the changed settings should add or free",
+                           toText(budget.measured.value()));
+    return fmt::format("{} x {} utilisation - {} of weights - {} for the rest", toText(device.total),
+                       device.utilization, toText(bytesFrom(budget.use.weights.bytes.likely)),
+                       toText(bytesFrom(budget.use.besideWeights().likely)));
 }
 
 } // namespace
 
 std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector<LayerRange>& ranges,
-                                 const std::vector<double>& availableGib, const Deployment* measured) {
-    checkAvailable(availableGib, measured ? measured->options.pipelineParallel : ranges.size());
-    const bool profilesAgain = measured && profileRunOf(*measured) != profileRunOf(deployment);
+                                 const Scenario& scenario, const Deployment* measured) {
+    using enum Budget::Kind;
+    const Deployment& run = measured ? *measured : deployment;
+    checkAvailable(scenario.availableGib, run.options.pipelineParallel);
+    const bool isLogged = !scenario.availableGib.empty() && !deployment.options.cacheBytes;
+    const std::vector<MeasuredStage> logged = isLogged ? measuredStages(run, scenario) : std::vector<MeasuredStage>();
+
     std::vector<Budget> budgets;
     for (const LayerRange& range : ranges) {
-        const MemoryUse use = estimateMemoryUse(deployment, range);
-        Budget budget{.use = use,
-                      .device = {.total = deployment.accelerator.memory,
-                                 .utilization = deployment.utilization,
-                                 .weights = bytesFrom(use.weights.bytes.likely),
-                                 .activations = bytesFrom(use.besideWeights().likely)}};
+        Budget budget{.card = deployment.accelerator.memoryOfStage(budgets.size()),
+                      .use = estimateMemoryUse(deployment, range)};
+        Guess left = estimateBudget(deployment, budget.use, budget.card);
+        if (isLogged) {
+            const MeasuredStage then = counterpart(logged, budgets.size(), ranges.size());
+            // The estimate catches the settings that the list of profileRunOf lacks.
+            const bool profilesAgain =
+                measured && (profileRunOf(run) != profileRunOf(deployment) || then.estimate != left);
+            budget.kind = profilesAgain ? Moved : then.kept == Guess::within(then.logged, 1, 1) ? Measured : Kept;
+            left = profilesAgain ? then.kept + changeOfBudget(then.estimate, left, run, deployment) : then.kept;
+            budget.measured = bytesFrom(then.logged);
+            budget.isWitnessed = scenario.budgetWitness.has_value();
+            budget.isUtilizationProven = deployment.utilization <= run.utilization;
+        }
+        budget.least = bytesFrom(left.least);
+        budget.bytes = bytesFrom(left.likely);
+        budget.most = bytesFrom(left.most);
         if (deployment.options.cacheBytes) {
+            budget.kind = Fixed;
             budget.least = budget.bytes = budget.most = *deployment.options.cacheBytes;
-            budget.device.origin = "--kv-cache-memory-bytes";
-        } else if (!availableGib.empty() && !profilesAgain) {
-            budget.least = budget.bytes = budget.most = bytesFrom(loggedBytes(availableGib, budgets.size()));
-            budget.device.origin = "--available-gib";
-        } else {
-            Guess left = leftForCache(deployment, use);
-            budget.device.origin = "estimate";
-            if (!availableGib.empty()) {
-                const auto [logged, then] = measuredStage(*measured, availableGib, budgets.size(), ranges.size());
-                left = moveLogged(logged, then, left, *measured, deployment);
-                budget.measured = bytesFrom(logged);
-                budget.device.origin = "estimate from a logged budget";
-            }
-            budget.least = bytesFrom(left.least);
-            budget.bytes = bytesFrom(left.likely);
-            budget.most = bytesFrom(left.most);
-            budget.isEstimate = true;
         }
         for (Bytes* end : {&budget.least, &budget.bytes, &budget.most})
             *end = end->beyond(frontendReserve(deployment));
@@ -120,34 +165,53 @@ std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector
     return budgets;
 }
 
+Guess cardBehind(const Deployment& measured, const std::vector<double>& availableGib) {
+    checkAvailable(availableGib, measured.options.pipelineParallel);
+    Guess card;
+    std::size_t stage = 0;
+    for (const LayerRange& range : partitionLayers(measured.model.depth, measured.options)) {
+        const MemoryUse use = estimateMemoryUse(measured, range);
+        const double logged = loggedBytes(availableGib, stage++);
+        // An extensible cache logs its budget before it sets its margin aside, so only the weights are sure.
+        const auto behind = [&](double taken) { return (logged + taken) / measured.utilization; };
+        card.least = std::max(card.least, behind(use.weights.bytes.least));
+        card.most = card.likely = std::max(card.likely, behind(use.weights.bytes.likely + use.besideWeights().likely));
+    }
+    return card;
+}
+
 void reportBudget(const Deployment& deployment, const Budget& budget, Worksheet& sheet) {
-    const DeviceBudget& device = sheet.report().device = budget.device;
+    const DeviceAccount account = accountOf(deployment, budget, Bytes());
+    const DeviceBudget& device = sheet.report().device = {.total = account.total,
+                                                          .utilization = deployment.utilization,
+                                                          .weights = account.weights,
+                                                          .activations = account.activations,
+                                                          .origin = originOf(budget.kind),
+                                                          .driver = account.driver,
+                                                          .widestUnknown = widestUnknown(budget)};
     Pool& pool = sheet.pool();
     pool.budget = budget.bytes;
-    pool.budgetIsEstimate = budget.isEstimate;
+    pool.budgetIsEstimate = budget.isEstimate();
     pool.headroom = bytesFrom(device.total.toDouble() * (1 - device.utilization));
-    if (deployment.isExtensible && !budget.isEstimate) {
-        sheet.unmodelled("This release measures the memory again after warm-up, and may keep fewer blocks than the "
-                         "logged budget holds; it also spaces the layers in whole pages of the driver. "
-                         "--kv-cache-memory-bytes or --no-enable-extensible-kv-cache gives just this layout.");
+    if (deployment.isExtensible && !budget.isEstimate())
+        sheet.remark("An extensible cache also spaces its layers in whole pages of the driver, which is not drawn.");
+    if (budget.kind != Budget::Kind::Measured && budget.kind != Budget::Kind::Kept) {
+        sheet.derive(Topic::Budget, "Device memory", "~" + toText(device.total), deployment.accelerator.title);
+        explainWeights(deployment, budget.use.weights, sheet);
+        explainProfile(deployment, budget.use, sheet);
     }
     if (const Bytes reserve = frontendReserve(deployment); !reserve.isZero()) {
         sheet.derive(
             Topic::Budget, "Video decoding", toExactText(reserve),
             "--mm-ipc-gpu-memory-gb and any decoders on the card, taken off the budget that is given or logged");
     }
-    if (!budget.isEstimate) {
+    if (budget.isEstimate()) {
+        sheet.derive(
+            Topic::Budget, "Cache budget", "~" + toText(budget.bytes),
+            fmt::format("from {} to {}: {}", toText(budget.least), toText(budget.most), workingOf(budget, device)));
+    } else {
         sheet.derive(Topic::Budget, "Cache budget", toExactText(budget.bytes), device.origin);
-        return;
     }
-    explainEstimate(deployment, budget, sheet);
-    const std::string working =
-        budget.measured ? fmt::format("the {} that was logged, moved by what the changed settings should add or free",
-                                      toText(*budget.measured))
-                        : fmt::format("{} x {} utilisation - {} of weights - {} for the rest", toText(device.total),
-                                      device.utilization, toText(*device.weights), toText(*device.activations));
-    sheet.derive(Topic::Budget, "Cache budget", "~" + toText(budget.bytes),
-                 fmt::format("from {} to {}: {}", toText(budget.least), toText(budget.most), working));
 }
 
 } // namespace kvatlas

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/derivation.h"
+#include "engine/guess.h"
 #include "engine/note.h"
 #include "memory/steps.h"
 
@@ -13,11 +14,26 @@ struct DeviceBudget {
     std::optional<Bytes> weights;     ///< Always an estimate.
     std::optional<Bytes> activations; ///< Always an estimate: the profile run's peak, and memory outside PyTorch.
     std::string origin;               ///< Where the cache's budget came from: "--kv-cache-memory-bytes", "estimate"
+    std::optional<Bytes> driver;      ///< The driver's context, which utilisation does not count.
+    /// What stays free at the allocation's peak, on the fullest card. Below zero if the card is too small.
+    std::optional<Guess> free;
+    std::optional<Unknown> widestUnknown;
+};
+
+/// What one pipeline stage's card must hold.
+struct DeviceAccount {
+    Bytes total;
+    Bytes weights;
+    Bytes activations; ///< With workspaces and graphs.
+    Bytes driver;
+    /// All but the cache. A measured budget can show that to be more than the three above.
+    Guess taken;
+    Bytes cache; ///< As planned.
 };
 
 /// The plan at one end of an estimated budget's range.
 struct EstimateEnd {
-    Bytes budget;
+    Bytes budget; ///< Of the rank shown.
     bool starts = false;
     Count blocks = 0;
     std::optional<Count> ownBlocks; ///< Of a group that has a pool of its own.
@@ -55,6 +71,7 @@ struct PipelineStage {
     Bytes budget;
     Count plannedBlocks = 0;
     Bytes stranded; ///< Allocated on each of its ranks, but beyond the blocks that the limiting stage allows.
+    std::optional<DeviceAccount> account;
 };
 
 /// What a plan says beyond its pool. A figure is missing when the engine refuses before it gets that far.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/allocator_setup.h"
 #include "engine/budget.h"
+#include "engine/device_account.h"
 #include "engine/draft_model.h"
 #include "engine/peers.h"
 #include "engine/profile.h"
@@ -10,15 +11,19 @@
 #include "engine/step_writer.h"
 #include "model/model_memo.h"
 
+#include <cmath>
 #include <fmt/core.h>
 #include <tuple>
 
 namespace kvatlas {
 namespace {
 
+Accelerator cardOf(const Scenario& scenario, const EngineProfile& engine) {
+    return resized(findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator),
+                   scenario.deviceGib.value_or(std::vector<double>()));
+}
+
 Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine) {
-    const Accelerator& accelerator =
-        findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator);
     ServeOptions options = readServeOptions(scenario.flags, scenario.environment, engine.vllm);
     if (options.speculation && scenario.draft)
         settleDraftMethod(*options.speculation, *scenario.draft, engine.vllm);
@@ -36,13 +41,21 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
     if (model.weights.quantization.method.empty() && !options.quantization.empty())
         model.weights.quantization = quantizationOnLoad(options.quantization);
 
+    if (scenario.deviceGib && scenario.deviceGib->size() > 1 &&
+        scenario.deviceGib->size() != options.pipelineParallel) {
+        throw InputError(fmt::format("--device-gib: {} for {}; a comma parts the stages, and decimals follow a point",
+                                     counted(scenario.deviceGib->size(), "value"),
+                                     counted(options.pipelineParallel, "pipeline stage")));
+    }
     const Count ranks = options.tensorParallel * options.pipelineParallel;
     if (scenario.rank >= ranks)
         throw InputError(fmt::format("--rank: expected 0 to {} with these flags, not {}", ranks - 1, *scenario.rank));
     if (scenario.requestLength && (scenario.requestLength == 0U || scenario.requestLength > maxTokens))
         throw InputError(fmt::format("--request-len: expected a whole number from 1 to {}", grouped(maxTokens)));
-    Deployment deployment{
-        .engine = engine, .accelerator = accelerator, .options = std::move(options), .model = std::move(model)};
+    Deployment deployment{.engine = engine,
+                          .accelerator = cardOf(scenario, engine),
+                          .options = std::move(options),
+                          .model = std::move(model)};
     if (deployment.options.speculation && deployment.options.speculation->needsConfig() && !deployment.model.notLoaded)
         addDraftModel(deployment, scenario.draft);
     return deployment;
@@ -80,8 +93,8 @@ void reportInputs(const Deployment& deployment, Worksheet& sheet) {
 Count requestLength(const Scenario& scenario, const Deployment& deployment, Worksheet& sheet) {
     const Count asked = scenario.requestLength.value_or(deployment.maxModelLen);
     if (asked > deployment.maxModelLen) {
-        sheet.remark(fmt::format("--request-len {} is more than the engine accepts, so requests of {} are assumed.",
-                                 asked, counted(deployment.maxModelLen, "token")));
+        sheet.unmodelled(fmt::format("--request-len {} is more than the engine accepts, so the figures are for {}.",
+                                     asked, counted(deployment.maxModelLen, "token")));
     }
     return std::min(asked, deployment.maxModelLen);
 }
@@ -91,7 +104,7 @@ std::vector<Stage> layOutStages(Deployment& deployment, const std::vector<LayerR
     std::vector<Stage> stages = makeStages(deployment, ranges);
     for (std::size_t index = 0; index < stages.size(); ++index) {
         stages[index].budget = budgets[index].bytes;
-        stages[index].budgetIsLogged = !budgets[index].isEstimate && !deployment.options.cacheBytes;
+        stages[index].budgetIsLogged = budgets[index].kind == Budget::Kind::Measured;
         stages[index].plannerBudget = deployment.engine.plannerBudget(deployment, budgets[index].bytes);
         stages[index].checkedBudget = stages[index].plannerBudget;
     }
@@ -119,6 +132,8 @@ Deployment measuredDeployment(Scenario scenario, const EngineProfile& engine) tr
     const MeasuredSetup setup = *scenario.measuredWith;
     scenario.flags = setup.flags;
     scenario.environment = setup.environment;
+    if (!setup.accelerator.empty() || setup.deviceGib)
+        scenario.deviceGib = setup.deviceGib;
     scenario.accelerator = setup.accelerator.empty() ? scenario.accelerator : setup.accelerator;
     scenario.rank.reset();
     return settledDeployment(scenario, engine);
@@ -129,26 +144,29 @@ Deployment measuredDeployment(Scenario scenario, const EngineProfile& engine) tr
 std::vector<Budget> budgetsOf(const Scenario& scenario, const Deployment& deployment,
                               const std::vector<LayerRange>& ranges) {
     if (!scenario.measuredWith || scenario.availableGib.empty())
-        return stageBudgets(deployment, ranges, scenario.availableGib, nullptr);
+        return stageBudgets(deployment, ranges, scenario, nullptr);
     const std::string& name = scenario.measuredWith->engine;
     const EngineProfile engine = name.empty() ? deployment.engine : findEngine(name);
     const Deployment measured = measuredDeployment(scenario, engine);
-    return stageBudgets(deployment, ranges, scenario.availableGib, &measured);
+    return stageBudgets(deployment, ranges, scenario, &measured);
 }
 
-/// Plans again with every stage's budget at one end of its range.
-EstimateEnd planEnd(Deployment deployment, const std::vector<LayerRange>& ranges, std::vector<Budget> budgets,
-                    Bytes Budget::* end) {
+/// Plans again with every stage's budget at one end of its range. A plugin's worker may change a budget, so they are
+/// put back as it leaves them.
+EstimateEnd planEnd(Deployment deployment, const std::vector<LayerRange>& ranges, std::vector<Budget>& ends,
+                    Bytes Budget::* end, std::size_t shown) {
+    std::vector<Budget> budgets = ends;
     for (Budget& budget : budgets)
         budget.bytes = budget.*end;
     CachePlan plan;
     Worksheet sheet(plan);
     const std::vector<Stage> stages = layOutStages(deployment, ranges, budgets, sheet);
-    const std::size_t limiting = limitingStage(stages);
-    reportStage(deployment, stages, limiting, sheet);
+    for (std::size_t index = 0; index < stages.size(); ++index)
+        ends[index].*end = stages[index].budget;
+    reportStage(deployment, stages, shown, sheet);
     if (deployment.engine.amendReport)
-        deployment.engine.amendReport(deployment, stages[limiting], sheet);
-    EstimateEnd result{.budget = budgets[limiting].bytes,
+        deployment.engine.amendReport(deployment, stages[shown], sheet);
+    EstimateEnd result{.budget = stages[shown].budget,
                        .starts = !sheet.pool().refusal,
                        .blocks = sheet.pool().numBlocks,
                        .kvCacheTokens = plan.report.kvCacheTokens,
@@ -158,7 +176,57 @@ EstimateEnd planEnd(Deployment deployment, const std::vector<LayerRange>& ranges
     return result;
 }
 
+/// Opens the account of every stage. If a card is full without any cache, the engine never gets to its own check.
+void reportAccounts(const Deployment& deployment, const std::vector<Stage>& stages, const std::vector<Budget>& budgets,
+                    Worksheet& sheet) {
+    std::optional<Refusal>& refusal = sheet.pool().refusal;
+    for (std::size_t index = 0; index < stages.size(); ++index) {
+        const DeviceAccount account =
+            accountOf(deployment, budgets[index], stages[index].blockBytes * stages[index].blocks);
+        sheet.report().stages.at(index).account = account;
+        const bool isOverfull = account.weights > account.total || account.taken.least > account.total.toDouble();
+        if (budgets[index].isEstimate() && isOverfull && refusal && refusal->name == "not_enough_memory")
+            refusal.reset();
+    }
+}
+
 } // namespace
+
+Accelerator cardOf(const Scenario& scenario) {
+    return cardOf(scenario, findEngine(scenario.engine));
+}
+
+Scenario withProvenCard(Scenario scenario) {
+    const std::optional<MeasuredSetup>& setup = scenario.measuredWith;
+    if (scenario.availableGib.empty() || !scenario.accelerator.empty() || scenario.deviceGib)
+        return scenario;
+    const EngineProfile engine = findEngine(setup && !setup->engine.empty() ? setup->engine : scenario.engine);
+    if (const Deployment given = readDeployment(scenario, engine); given.model.notLoaded || given.options.cacheBytes)
+        return scenario;
+    const Deployment measured = setup ? measuredDeployment(scenario, engine) : settledDeployment(scenario, engine);
+    const Accelerator usual = cardOf(scenario);
+    const Guess needed = cardBehind(measured, scenario.availableGib);
+    if (needed.least <= usual.memory.toDouble() || measured.accelerator.platform != usual.platform)
+        return scenario;
+
+    // One of the same generation has the same kernels, and so the same layout.
+    std::vector<Accelerator> cards = cardsOfAtLeast(bytesFrom(needed.least), usual.platform);
+    std::ranges::stable_partition(cards, [&](const Accelerator& card) { return card.capability == usual.capability; });
+    // A log that tells no weights may be of other ones than we count, so its figures are not put at risk.
+    if (scenario.budgetWitness && !cards.empty() && cards.front().capability != usual.capability)
+        cards.clear();
+    scenario.accelerator = cards.empty() ? usual.name : cards.front().name;
+    if (cards.empty())
+        scenario.deviceGib = {std::ceil(needed.likely / GiB.toDouble())};
+    if (setup && (!setup->accelerator.empty() || setup->deviceGib)) {
+        scenario.accelerator = measured.accelerator.name;
+        scenario.deviceGib = setup->deviceGib;
+    }
+    scenario.addRemark(fmt::format("The {} could not have left that budget beside the weights, so the {} is assumed. "
+                                   "--accelerator or --device-gib names the card.",
+                                   usual.title, cardOf(scenario, engine).title));
+    return scenario;
+}
 
 PeerSetup peerSetupOf(const Scenario& scenario) {
     const EngineProfile engine = findEngine(scenario.engine);
@@ -185,14 +253,11 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
     const std::vector<LayerRange> ranges = partitionLayers(deployment.model.depth, deployment.options);
     const bool hasLayout = settle(deployment, sheet);
     std::vector<Budget> budgets = budgetsOf(scenario, deployment, ranges);
-    plan.recipe.pool.budgetIsEstimate = budgets.front().isEstimate;
-    if (hasLayout && budgets.front().isEstimate) {
-        EstimateRange& range = plan.report.range.emplace(EstimateRange{
-            planEnd(deployment, ranges, budgets, &Budget::least), planEnd(deployment, ranges, budgets, &Budget::most)});
-        // No budget mends what was refused before memory came into it.
-        if (plan.recipe.pool.refusal)
-            range.low.starts = range.high.starts = false;
-    }
+    plan.recipe.pool.budgetIsEstimate = budgets.front().isEstimate();
+    // Laying out can shorten the longest request, so the ends of an estimate start from a copy.
+    const std::optional<Deployment> settled =
+        hasLayout && budgets.front().isEstimate() ? std::optional(deployment) : std::nullopt;
+    const bool isRefusedAnyway = plan.recipe.pool.refusal.has_value();
     if (deployment.options.cacheBytes && !scenario.availableGib.empty())
         sheet.remark("--available-gib is not used, as --kv-cache-memory-bytes sets the budget.");
     const std::vector<Stage> stages =
@@ -205,13 +270,24 @@ CachePlan planCache(const Scenario& scenario, const EngineProfile& engine) {
     const Count ranksInStage = deployment.options.tensorParallel;
     plan.report.rank = scenario.rank.value_or(limitingStage(stages) * ranksInStage);
     const std::size_t shown = plan.report.rank / ranksInStage;
-    if (hasLayout)
-        budgets[shown].bytes = stages[shown].budget;
+    if (settled) {
+        EstimateRange& range =
+            plan.report.range.emplace(EstimateRange{planEnd(*settled, ranges, budgets, &Budget::least, shown),
+                                                    planEnd(*settled, ranges, budgets, &Budget::most, shown)});
+        if (isRefusedAnyway)
+            range.low.starts = range.high.starts = false;
+    }
+    for (std::size_t index = 0; index < stages.size(); ++index) {
+        budgets[index].bytes = stages[index].budget;
+        if (!settled)
+            budgets[index].least = budgets[index].most = stages[index].budget;
+    }
     reportBudget(deployment, budgets[shown], sheet);
     if (hasLayout) {
         reportStage(deployment, stages, shown, sheet);
         if (engine.amendReport)
             engine.amendReport(deployment, stages[shown], sheet);
+        reportAccounts(deployment, stages, budgets, sheet);
         reportHostCache(deployment, stages[shown], sheet);
         StepWriter steps(stages[shown]);
         if (stages[shown].blocks > 0)

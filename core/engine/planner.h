@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/accelerator.h"
 #include "engine/plan.h"
 #include "engine/scenario.h"
 
@@ -7,6 +8,12 @@ namespace kvatlas {
 
 /// Throws InputError for bad input. That the engine would refuse to start is a result: see Pool::refusal.
 [[nodiscard]] CachePlan planCache(const Scenario& scenario);
+
+/// The card that the scenario is planned for, at its given size. Throws InputError.
+[[nodiscard]] Accelerator cardOf(const Scenario& scenario);
+
+/// If no card is named and the usual one could not have given the measured budget, takes one that could, and says so.
+[[nodiscard]] Scenario withProvenCard(Scenario scenario);
 
 /// A value of --engine or --accelerator, for lists and pickers.
 struct Choice {

@@ -22,6 +22,13 @@ constexpr Names<2> namesOf(Strategy /*tag*/) {
     return {"engine", "packed"};
 }
 
+/// Where a measured budget comes from, unless it was typed. An extensible cache keeps less than its profile run finds.
+enum class BudgetWitness { ProfileRun, KeptCache };
+
+constexpr Names<2> namesOf(BudgetWitness /*tag*/) {
+    return {"profile_run", "kept_cache"};
+}
+
 using Environment = std::map<std::string, std::string>;
 
 /// How the engine was started when it measured a budget.
@@ -30,6 +37,7 @@ struct MeasuredSetup {
     Environment environment;
     std::string engine;      ///< Empty for the scenario's own.
     std::string accelerator; ///< The same.
+    std::optional<std::vector<double>> deviceGib;
 
     friend bool operator==(const MeasuredSetup&, const MeasuredSetup&) = default;
 };
@@ -50,10 +58,14 @@ struct Scenario {
     std::vector<std::string> flags;   ///< The words of `vllm serve`, without the model.
     Environment environment;
     std::string engine = "vllm";
-    std::string accelerator;          ///< Empty for the engine's usual one.
+    std::string accelerator; ///< Empty for the engine's usual one.
+    /// The card's memory in place of the listed: one value, or one for each pipeline stage.
+    std::optional<std::vector<double>> deviceGib;
+    bool namesCard = false;           ///< The user chose it, so an attached one does not take its place. Not saved.
     std::vector<double> availableGib; ///< As a log prints it: none, one, or one for each pipeline stage.
     /// With this, `availableGib` turns into an estimate once a change would make the engine profile again.
     std::optional<MeasuredSetup> measuredWith;
+    std::optional<BudgetWitness> budgetWitness;
     std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
     std::optional<double> weightsGib;     ///< In place of `checkpointBytes` and of our own count.
     /// A capture, a proposed layout or the digest of a snapshot; see source/recording.h. `config` may then be empty.
@@ -79,10 +91,20 @@ struct Scenario {
     return scenario;
 }
 
+[[nodiscard]] inline MeasuredSetup setupOf(const Scenario& scenario) {
+    return {scenario.flags, scenario.environment, scenario.engine, scenario.accelerator, scenario.deviceGib};
+}
+
 /// Ties a logged budget to the present settings, unless it is tied already.
 inline void anchorBudget(Scenario& scenario) {
     if (!scenario.availableGib.empty() && !scenario.measuredWith)
-        scenario.measuredWith = {scenario.flags, scenario.environment, scenario.engine, scenario.accelerator};
+        scenario.measuredWith = setupOf(scenario);
+}
+
+inline void dropMeasuredBudget(Scenario& scenario) {
+    scenario.availableGib.clear();
+    scenario.measuredWith.reset();
+    scenario.budgetWitness.reset();
 }
 
 } // namespace kvatlas

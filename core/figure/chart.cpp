@@ -42,29 +42,38 @@ BarChart deviceChart(const Result& result) {
     const std::optional<Bytes> budget = map.pool().budget;
     device.total = seen.total > Bytes() ? *seen.total : device.total;
 
+    const Bytes peak = std::max(map.peakBytes(), result.torch ? result.torch->reserved : Bytes());
+    const bool isSeenToStart = result.agreement && result.agreement->memory && !result.refusal;
+    const Bytes room = isSeenToStart ? device.total.beyond(peak) : Bytes(UINT64_MAX);
     StackedBar bar{"Device"};
     const auto add = [&](std::string label, Bytes size, Ink ink, const Subject& subject = {}) {
         addSegment(bar, {std::move(label), budgeted(size), size, ink, subject});
     };
     const auto addUse = [&](std::string label, std::optional<Bytes> observed, Bytes estimate, Ink ink) {
-        const Bytes size = observed.value_or(estimate);
+        // A run's own figures outrank the account's, and an estimate gets no more than they leave.
+        const Bytes size = std::min(observed.value_or(estimate), room.beyond(bar.total()));
         // A log tells no more than hundredths of a GiB.
         const bool isLogged = observed && result.scenario.observation;
-        const std::string text = isLogged ? fmt::format("{:.2f} GiB", size.toDouble() / GiB.toDouble()) : toText(size);
+        const std::string text =
+            isLogged ? fmt::format("{:.2f} GiB", observed->toDouble() / GiB.toDouble()) : toText(size);
         addSegment(bar, {std::move(label), observed ? text : "~" + text, size, ink});
     };
     addUse("Weights", seen.weights, device.weights.value_or(Bytes()), Ink::Weights);
-    // Beside a run's own figures, an estimate gets no more than they leave.
-    const Bytes left = device.total.beyond(bar.total() + seen.graphs.value_or(Bytes()) + seen.budget.value_or(Bytes()));
-    const Bytes activations = device.activations.value_or(Bytes());
-    addUse("Activations", seen.activations, seen.budget ? std::min(activations, left) : activations, Ink::Activations);
+    const Bytes left = room.beyond(bar.total() + seen.graphs.value_or(Bytes()));
+    addUse("Activations", seen.activations, std::min(device.activations.value_or(Bytes()), left), Ink::Activations);
     addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Rule);
     addUse("Graphs", seen.graphs, Bytes(), Ink::Text);
-    // Running out is judged with the budget taken on trust, which leaves only it and the headroom for the cache.
-    if (const auto headroom = map.pool().headroom; budget && headroom && map.peakBytes() > *budget + *headroom) {
-        const Bytes taken = device.total.beyond(bar.total() + *budget + *headroom);
+    addUse("Driver", std::nullopt, device.driver.value_or(Bytes()), Ink::Rule);
+    const std::size_t shown = result.plan.rank / result.plan.tensorParallel;
+    // A measured budget shows that all else that utilisation allows was taken, which matters once the cache outgrows
+    // it.
+    if (result.refusal && !map.pool().refusal && bar.total() + peak <= device.total &&
+        shown < result.plan.stages.size()) {
+        const std::optional<DeviceAccount>& account = result.plan.stages[shown].account;
+        const Bytes taken = bytesFrom(account ? account->taken.likely : 0).beyond(bar.total() + MiB);
         addSegment(bar, {"Assumed in use", "~" + toText(taken), taken, Ink::Rule});
     }
+
     BarChart chart{.cacheBegins = bar.total()};
     const Bytes duplicate = result.ledger[Category::Duplicate];
     add("KV cache", map.allocatedBytes().beyond(duplicate), Ink::Key, {.category = Category::Kv});

@@ -4,6 +4,7 @@
 #include "figure/cards.h"
 #include "figure/segments_figure.h"
 #include "figure/wording.h"
+#include "pipeline/gates.h"
 #include "pipeline/verdict.h"
 
 #include <fmt/core.h>
@@ -11,9 +12,8 @@
 namespace kvatlas {
 namespace {
 
-/// The finding that only repeats the verdict.
-bool isRefusal(const Result& result, const Finding& finding) {
-    return result.refusal && finding.rule == "does-not-start";
+bool repeatsVerdict(const Result& result, const Finding& finding) {
+    return (result.refusal && finding.rule == "does-not-start") || restatesVerdict(finding);
 }
 
 double drawVerdict(Scene& scene, double y, const Result& result) {
@@ -128,7 +128,7 @@ double drawFindings(OverviewFigure& figure, double y, const Result& result, bool
                            "no rule that ran found a fault or padding to report");
     std::vector<std::size_t> shown;
     for (std::size_t index = 0; index < findings.size(); ++index) {
-        if (!isRefusal(result, findings[index]))
+        if (!repeatsVerdict(result, findings[index]))
             shown.push_back(index);
     }
     if (shown.empty())

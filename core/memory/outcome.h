@@ -18,7 +18,8 @@ struct DeviceInfo {
     std::string name; ///< "Host memory", "NVIDIA H100 80GB HBM3"
     Bytes total;
     Bytes free;
-    std::string unavailable; ///< Why it cannot be used; empty if it can.
+    std::string unavailable;       ///< Why it cannot be used; empty if it can.
+    std::optional<int> capability; ///< CUDA's, as 90 for 9.0.
 };
 
 /// What was seen on the device.

@@ -182,18 +182,6 @@ std::string headlineOf(const Comparison& comparison) {
     return fmt::format("B {}{}{}.", joined(parts, ", "), parts.empty() ? "" : ", and ", last);
 }
 
-/// A logged budget is what one card had left beside its share of the weights, so it does not carry over.
-bool reusesLoggedBudget(const Result& before, const Result& after) {
-    const auto placingOf = [](const PlanReport& plan) {
-        return std::tie(plan.accelerator, plan.tensorParallel, plan.pipelineParallel);
-    };
-    const bool spreadsOtherwise =
-        placingOf(before.plan) != placingOf(after.plan) || before.plan.device.weights != after.plan.device.weights;
-    return before.plan.device.origin == "--available-gib" && after.plan.device.origin == "--available-gib" &&
-           before.scenario.availableGib == after.scenario.availableGib && before.plan.engine == after.plan.engine &&
-           spreadsOtherwise;
-}
-
 } // namespace
 
 std::string_view Comparison::estimateMark() const {
@@ -250,11 +238,6 @@ Verdict verdictOf(const Comparison& comparison) {
             verdict.caveats.push_back(fmt::format("{} tells no {}, so waste and most faults are not compared.", side,
                                                   known.strides ? "plan" : "shapes or strides"));
         }
-    }
-    if (reusesLoggedBudget(*comparison.before, *comparison.after)) {
-        verdict.caveats.emplace_back(
-            "Both sides have the same --available-gib, though other weights or cards would "
-            "leave another. To estimate it, add --measured-with and the flags that it was logged with.");
     }
     for (const std::string& caveat : before.caveats)
         verdict.caveats.push_back("A: " + caveat);

@@ -22,6 +22,10 @@ Values optionsOf(const Scenario& scenario) {
                   {"--rank", std::to_string(scenario.rank.value_or(0))}};
     if (!scenario.availableGib.empty())
         values["--available-gib"] = fmt::format("{}", fmt::join(scenario.availableGib, ","));
+    if (scenario.deviceGib)
+        values["--device-gib"] = fmt::format("{}", fmt::join(*scenario.deviceGib, ","));
+    if (scenario.weightsGib)
+        values["--weights-gib"] = fmt::to_string(*scenario.weightsGib);
     if (scenario.requestLength)
         values["--request-len"] = std::to_string(*scenario.requestLength);
     return values;

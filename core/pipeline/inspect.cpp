@@ -4,6 +4,9 @@
 #include "engine/planner.h"
 #include "map/presets.h"
 #include "memory/allocate.h"
+#include "model/model_memo.h"
+#include "pipeline/device_fit.h"
+#include "pipeline/gates.h"
 #include "pipeline/logged_run.h"
 #include "pipeline/recorded.h"
 #include "source/placeholders.h"
@@ -12,7 +15,6 @@ namespace kvatlas {
 namespace {
 
 CachePlan planOf(const Scenario& scenario) {
-    refusePlaceholders(scenario);
     CachePlan plan = scenario.strategy == Strategy::Packed ? planPacked(scenario) : planCache(scenario);
     addLogToPlan(scenario, plan);
     return plan;
@@ -32,27 +34,43 @@ Result assemble(const Scenario& scenario, PlanReport report, Outcome outcome) {
         result.plan.notes.insert(result.plan.notes.begin(), scenario.notes->begin(), scenario.notes->end());
     result.ledger = makeLedger(result.map);
     result.review = reviewMap(result.map);
-    result.refusal = refusalOf(result.map);
+    judgeDeviceFit(result);
     checkAgainstLog(result);
+    return result;
+}
+
+Result withDoubts(Result result) {
+    addVerdictFindings(result);
+    return result;
+}
+
+/// `run` turns the plan's steps into a map.
+template <typename Run>
+Result inspectModel(Scenario scenario, const Run& run) {
+    const bool isInSearch = scenario.memo != nullptr;
+    if (!isInSearch)
+        scenario.memo = std::make_shared<ModelMemo>();
+    refusePlaceholders(scenario);
+    const Scenario settled = settledWithLog(scenario.budgetWitness ? scenario : withProvenCard(scenario));
+    CachePlan plan = planOf(settled);
+    Result result = assemble(settled, std::move(plan.report), run(plan.recipe));
+    if (!isInSearch) {
+        nameLargerSetups(result);
+        result.scenario.memo.reset();
+    }
     return result;
 }
 
 } // namespace
 
 Result inspect(const Scenario& scenario) {
-    if (scenario.recording)
-        return inspectRecording(scenario);
-    const Scenario settled = settledWithLog(scenario);
-    CachePlan plan = planOf(settled);
-    return assemble(settled, std::move(plan.report), predict(plan.recipe));
+    return withDoubts(scenario.recording ? inspectRecording(scenario) : inspectModel(scenario, predict));
 }
 
 Result inspectOn(const Scenario& scenario, Device& device, bool verify, const ProgressSink& progress) {
-    if (scenario.recording)
-        return inspectRecordingOn(scenario, device, verify, progress);
-    const Scenario settled = settledWithLog(scenario);
-    CachePlan plan = planOf(settled);
-    return assemble(settled, std::move(plan.report), allocate(plan.recipe, device, verify, progress));
+    const auto run = [&](const Recipe& recipe) { return allocate(recipe, device, verify, progress); };
+    return withDoubts(scenario.recording ? inspectRecordingOn(scenario, device, verify, progress)
+                                         : inspectModel(scenario, run));
 }
 
 Recipe recipeToAllocate(const Scenario& scenario) {
@@ -62,7 +80,7 @@ Recipe recipeToAllocate(const Scenario& scenario) {
 
 Result inspectAllocated(const Scenario& scenario, Outcome outcome) {
     if (!scenario.recording)
-        return assemble(scenario, planOf(scenario).report, std::move(outcome));
+        return withDoubts(inspectModel(scenario, [&](const Recipe& /*recipe*/) { return std::move(outcome); }));
     Result result = inspect(scenario);
     result.allocation = std::move(outcome.allocation);
     result.verification = std::move(outcome.verification);

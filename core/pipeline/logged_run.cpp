@@ -38,19 +38,20 @@ bool isLoggedRun(const Scenario& scenario) {
     const Observation& run = *scenario.observation;
     const EngineProfile now = findEngine(scenario.engine);
     const EngineProfile then = findEngine(run.setup.engine);
-    const Accelerator& card =
-        findAccelerator(scenario.accelerator.empty() ? now.usualAccelerator : scenario.accelerator);
-    const Accelerator& runCard =
-        findAccelerator(run.setup.accelerator.empty() ? then.usualAccelerator : run.setup.accelerator);
-    const bool isLikeCard =
-        card.platform == runCard.platform && std::abs(card.memory.toDouble() / runCard.memory.toDouble() - 1) < 0.03;
+    const Accelerator card = cardOf(scenario);
+    const Accelerator runCard =
+        cardOf({.engine = run.setup.engine, .accelerator = run.setup.accelerator, .deviceGib = run.setup.deviceGib});
+    const bool isLikeCard = card.platform == runCard.platform && runCard.hasAbout(card.memory);
+    const bool keepsCard = run.isSettled ? card.name == runCard.name && card.memory == runCard.memory &&
+                                               card.stageMemory == runCard.stageMemory
+                           : run.statesCard ? isLikeCard
+                                            : card.memory >= run.leastCard();
     // A log with no word of its release may not tell its platform either.
     const bool keepsEngine =
         run.statesEngine || run.isSettled ? now.name == then.name : now.platforms == then.platforms || !run.statesFlags;
     const bool keepsVariables = run.isSettled ? scenario.environment == run.setup.environment
                                               : std::ranges::includes(scenario.environment, run.setup.environment);
-    return keepsEngine && (run.isSettled ? card.name == runCard.name : isLikeCard || !run.statesCard) &&
-           keepsVariables && keepsFlags(scenario.flags, run) &&
+    return keepsEngine && keepsCard && keepsVariables && keepsFlags(scenario.flags, run) &&
            (scenario.availableGib == run.availableGib || (run.availableGib.empty() && !run.isSettled));
 }
 
@@ -134,6 +135,12 @@ void fitBudget(Scenario& scenario, Observation& run) {
     };
     if (sets("--kv-cache-memory-bytes") || sets("--num-gpu-blocks-override"))
         return;
+    // An extensible cache logs its budget before warm-up, and its counts after.
+    const bool isExtensible = !scenario.availableGib.empty() && planCache(scenario).recipe.pool.budgetIsEstimate;
+    if (!figures.empty() && (isCounted || run.failure))
+        scenario.budgetWitness = BudgetWitness::KeptCache;
+    run.isMeasuredAgain |=
+        isCounted && isExtensible && !fittedBudgets(scenario, figures, -loggedRounding, loggedRounding);
     if (isCounted && (scenario.availableGib.empty() || run.isMeasuredAgain)) {
         Scenario open = scenario;
         const double most =
@@ -204,18 +211,35 @@ Check checkOfFigure(const LoggedFigure& figure, const Result& result, const Obse
     return check;
 }
 
+/// A run that came up had room for its cache, whatever we count beside it.
+void trustStart(PlanReport& plan) {
+    for (PipelineStage& stage : plan.stages) {
+        if (!stage.account)
+            continue;
+        // PyTorch rounds each of its buffers up, which takes far less than this.
+        const double room = stage.account->total.beyond(stage.account->cache + stage.account->cache / 64).toDouble();
+        Guess& taken = stage.account->taken;
+        taken = {std::min(taken.least, room), std::min(taken.likely, room), std::min(taken.most, room)};
+    }
+}
+
 /// For a scenario that is the logged run.
 Scenario fittedToLog(Scenario scenario) {
     Observation run = *scenario.observation;
+    if (run.leastCard().isZero()) {
+        scenario.measuredWith.reset();
+        scenario = withProvenCard(std::move(scenario));
+    }
     Scenario trial = scenario;
     trial.measuredWith.reset();
     trial.rank.reset();
     trial.memo = std::make_shared<ModelMemo>();
     fitBudget(trial, run);
     scenario.notes = std::move(trial.notes);
+    scenario.budgetWitness = trial.budgetWitness;
     run.availableGib = scenario.availableGib = trial.availableGib;
     const PlanReport report = planCache(trial).report;
-    run.setup = {scenario.flags, scenario.environment, report.engine, report.accelerator};
+    run.setup = {scenario.flags, scenario.environment, report.engine, report.accelerator, scenario.deviceGib};
     scenario.measuredWith = scenario.availableGib.empty() ? std::nullopt : std::optional(run.setup);
     run.isSettled = true;
     scenario.observation = std::make_shared<const Observation>(std::move(run));
@@ -235,13 +259,18 @@ Scenario settledWithLog(Scenario scenario) {
     logged.flags = run.setup.flags;
     logged.environment = run.setup.environment;
     logged.engine = run.statesEngine ? run.setup.engine : scenario.engine;
-    logged.accelerator = run.statesCard ? run.setup.accelerator : scenario.accelerator;
+    // Of a card that cannot have been the run's, the user asks what would happen on it.
+    if (run.statesCard || cardOf(scenario).memory < run.leastCard()) {
+        logged.accelerator = run.setup.accelerator;
+        logged.deviceGib = run.setup.deviceGib;
+    }
     logged.strategy = Strategy::Engine;
     if (scenario.availableGib != run.availableGib || !run.statesFlags || !isLoggedRun(logged))
         return scenario;
     logged = fittedToLog(std::move(logged));
     scenario.availableGib = std::move(logged.availableGib);
     scenario.measuredWith = std::move(logged.measuredWith);
+    scenario.budgetWitness = logged.budgetWitness;
     scenario.observation = std::move(logged.observation);
     return scenario;
 }
@@ -262,6 +291,8 @@ void addLogToPlan(const Scenario& scenario, CachePlan& plan) {
         }
         origin = "the log";
     }
+    if (run.started)
+        trustStart(plan.report);
     if (run.failure && !plan.recipe.pool.refusal)
         plan.recipe.pool.refusal = run.failure;
     if (run.failure && plan.report.range)

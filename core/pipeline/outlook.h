@@ -2,7 +2,7 @@
 
 #include "pipeline/result.h"
 
-// What holds over the whole range of an estimated budget.
+// What holds over the whole range of an estimate.
 namespace kvatlas {
 
 enum class Outlook { Starts, TooCloseToCall, DoesNotStart };
@@ -11,16 +11,22 @@ constexpr Names<3> namesOf(Outlook /*tag*/) {
     return {"starts", "too_close_to_call", "does_not_start"};
 }
 
-/// `startsAsLikely` is the answer for the likely budget.
+/// `startsAsLikely` is the answer for the likely figures.
 [[nodiscard]] inline Outlook outlookOf(const PlanReport& plan, bool startsAsLikely) {
-    if (plan.range && (plan.range->low.starts != startsAsLikely || plan.range->high.starts != startsAsLikely))
-        return Outlook::TooCloseToCall;
-    return startsAsLikely ? Outlook::Starts : Outlook::DoesNotStart;
+    const std::optional<EstimateRange>& range = plan.range;
+    const std::optional<Guess>& free = plan.device.free;
+    if (startsAsLikely) {
+        const bool isSure = (!range || (range->low.starts && range->high.starts)) && (!free || free->least >= 0);
+        return isSure ? Outlook::Starts : Outlook::TooCloseToCall;
+    }
+    const bool mayPass = range ? range->low.starts || range->high.starts : free.has_value();
+    return mayPass && (!free || free->most >= 0) ? Outlook::TooCloseToCall : Outlook::DoesNotStart;
 }
 
 [[nodiscard]] inline Outlook outlookOf(const Result& result) {
-    const bool failsToAllocate = result.refusal && !result.map.pool().refusal;
-    return failsToAllocate ? Outlook::DoesNotStart : outlookOf(result.plan, !result.refusal);
+    // Only a budget that is an estimate can turn the engine's refusal, and only an account the device's.
+    const bool isFinal = result.map.pool().refusal ? !result.plan.range : result.refusal && !result.plan.device.free;
+    return isFinal ? Outlook::DoesNotStart : outlookOf(result.plan, !result.refusal);
 }
 
 } // namespace kvatlas

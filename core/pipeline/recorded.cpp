@@ -51,6 +51,8 @@ bool departsFromLaunch(const Scenario& scenario, const std::vector<Capture>& cap
         now.engine = findEngine(scenario.engine).name;
     if (!then.accelerator.empty() && !scenario.accelerator.empty())
         now.accelerator = scenario.accelerator;
+    if (then.deviceGib)
+        now.deviceGib = scenario.deviceGib;
     return !inputChanges(then, now).empty();
 }
 

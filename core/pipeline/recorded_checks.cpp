@@ -87,8 +87,10 @@ Result predictionOfCapture(const Scenario& scenario, const Capture& capture, con
     Scenario launch = withoutRecording(scenario);
     launch.rank = capture.memory.rank;
     launch.measuredWith.reset();
-    if (launch.availableGib.empty() && capture.memory.budget && !capture.launch)
+    if (launch.availableGib.empty() && capture.memory.budget && !capture.launch) {
         launch.availableGib = {capture.memory.budget->toDouble() / GiB.toDouble()};
+        launch.budgetWitness = BudgetWitness::KeptCache;
+    }
     Result prediction = inspect(launch);
     const std::size_t stage = capture.memory.rank / capture.tensorParallel;
     if (prediction.map.pool().plannedBytes() == captured.plannedBytes() || !capture.memory.budget ||
@@ -109,7 +111,8 @@ std::vector<Check> checkCapture(const RecordedLayout& layout, const Result& pred
     const Pool& seen = layout.pool;
     const Pool& expected = prediction.map.pool();
     std::vector<Check> checks;
-    if (prediction.refusal && !expected.budgetIsEstimate && seen.known.start && !seen.refusal)
+    // That the card held it all is no prediction of the engine's rules.
+    if (expected.refusal && !expected.budgetIsEstimate && seen.known.start && !seen.refusal)
         checks.push_back({"starts", "Start", "a start", "a refusal", prediction.refusal->message});
     if (expected.groups.empty() && prediction.refusal)
         return checks;

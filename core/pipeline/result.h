@@ -29,7 +29,7 @@ struct Result {
     std::shared_ptr<const DeviceSnapshot>
         snapshot; ///< Null unless it came from one; saved as the scenario's recording.
 
-    /// The plan's refusal, or out_of_memory when only its allocation fails.
+    /// The engine's own, or else device_too_small or out_of_memory.
     std::optional<Refusal> refusal;
 };
 
@@ -40,12 +40,5 @@ struct Result {
 
 inline constexpr std::string_view whyNoReplan =
     "This source has no model that kvatlas can plan, so no change can be tried. Name one with --model.";
-
-/// Of its findings; corruption on real memory counts as an error too.
-[[nodiscard]] inline Severity worstSeverity(const Result& result) {
-    if (result.verification && result.verification->corruptedBlocks > 0)
-        return Severity::Error;
-    return result.review.findings.empty() ? Severity::Info : result.review.findings.front().severity;
-}
 
 } // namespace kvatlas

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/peers.h"
 #include "map/wording.h"
+#include "pipeline/gates.h"
 #include "pipeline/inspect.h"
 #include "source/recording/recording.h"
 #include "transfer/descriptors.h"
@@ -247,6 +248,7 @@ Result withTransfer(Result prefill, Result decode) {
     }
     addTransferFindings(prefill, report);
     prefill.transfer = std::make_shared<const TransferReport>(std::move(report));
+    addVerdictFindings(prefill);
     return prefill;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "map/wording.h"
+#include "pipeline/gates.h"
 #include "pipeline/outlook.h"
 #include "pipeline/recorded.h"
 #include "pipeline/recorded_verdict.h"
@@ -29,27 +30,52 @@ std::string leadingErrorOf(const Result& result) {
     return !findings.empty() && findings.front().severity == Severity::Error ? continuing(findings.front().title) : "";
 }
 
-std::string headlineOf(const Result& result) {
+std::string tooCloseText(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const std::optional<EstimateRange>& range = result.plan.range;
+    if (range && (!range->low.starts || !range->high.starts || pool.refusal)) {
+        return fmt::format("it starts with {}, and not with {}; the likely budget is ~{}, which is {}.",
+                           toText(range->high.budget), toText(range->low.budget), toText(pool.budget.value_or(Bytes())),
+                           result.refusal ? "too little" : "enough");
+    }
+    const Guess free = result.plan.device.free.value();
+    return fmt::format("the card may be {} short, or have {} to spare; most likely it is {}.",
+                       toText(bytesFrom(-free.least)), toText(bytesFrom(free.most)),
+                       result.refusal ? "too small" : "enough");
+}
+
+/// "4 GiB holds 12 requests of 8,192 tokens at once"
+std::string holdingText(const Result& result, Count requests) {
     const Pool& pool = result.map.pool();
     const std::string_view mark = estimateMark(pool);
-    if (outlookOf(result) == Outlook::TooCloseToCall) {
-        const EstimateRange& range = *result.plan.range;
-        return fmt::format(
-            "Too close to call: it starts with {}, and not with {}; the likely budget is ~{}, which is {}.",
-            toText(range.high.budget), toText(range.low.budget), toText(pool.budget.value_or(Bytes())),
-            result.refusal ? "too little" : "enough");
-    }
+    const std::string length = counted(pool.requestLength, "token");
+    const std::string size = fmt::format("{}{}", mark, toText(result.map.allocatedBytes()));
+    if (requests == 0)
+        return fmt::format("{} cannot hold one request of {}", size, length);
+    std::string text = fmt::format("{} holds {}{} of {}{}", size, mark, counted(requests, "request"), length,
+                                   requests > 1 ? " at once" : "");
+    const Count engines = result.plan.dataParallel.value_or(1);
+    if (engines > 1)
+        text += fmt::format(" on each of {} engines, {}{} in all", engines, mark,
+                            grouped(checkedProduct(requests, engines)));
+    if (const std::optional<Count>& most = result.plan.maxSequences; most && *most < requests)
+        text += fmt::format(", but --max-num-seqs lets {} run{}", grouped(*most), engines > 1 ? " on each" : "");
+    return text;
+}
+
+std::string headlineOf(const Result& result) {
+    const Pool& pool = result.map.pool();
+    if (outlookOf(result) == Outlook::TooCloseToCall)
+        return "Too close to call: " + tooCloseText(result);
     if (result.refusal)
         return fmt::format("Does not start: {}", continuing(result.refusal->message));
     const std::optional<Count> requests = requestsThatFit(pool);
     if (!requests)
         return "Starts, and keeps no KV cache: no layer of this model reuses anything between steps.";
-    const std::string length = counted(pool.requestLength, "token");
-    const std::string size = fmt::format("{}{}", mark, toText(result.map.allocatedBytes()));
-    const std::string capacity = *requests == 0
-                                     ? fmt::format("{} cannot hold one request of {}", size, length)
-                                     : fmt::format("{} holds {}{} of {}{}", size, mark, counted(*requests, "request"),
-                                                   length, *requests > 1 ? " at once" : "");
+    const std::string capacity = holdingText(result, *requests);
+    if (rejectsRequestLength(result))
+        return fmt::format("Starts, but rejects requests of {}; {}.", counted(*result.scenario.requestLength, "token"),
+                           capacity);
     if (const std::string error = leadingErrorOf(result); !error.empty())
         return fmt::format("Starts, but {}; {}.", error, capacity);
     return fmt::format("Starts{} {}.", *requests == 0 ? ", but" : ":", capacity);
@@ -61,6 +87,8 @@ std::optional<std::string> estimateRangeText(const Result& result) {
         return std::nullopt;
     const auto& [low, high] = *result.plan.range;
     if (const DeviceBudget& device = result.plan.device; high.budget.isZero() && device.weights) {
+        if (!pool.refusal) // The headline has said so.
+            return std::nullopt;
         return fmt::format("The budget is an estimate, and is nothing even at its high end: of the card's {}, the "
                            "weights on this rank take ~{}.",
                            toText(device.total), toText(*device.weights));
@@ -82,6 +110,19 @@ std::optional<std::string> estimateRangeText(const Result& result) {
                         counted(low.blocks, "block"), counted(*result.plan.maxSequences, "request"));
     }
     return text;
+}
+
+/// Only where the range decides something, or is wide.
+std::optional<std::string> unknownText(const Result& result) {
+    const std::optional<Unknown>& unknown = result.plan.device.widestUnknown;
+    const std::optional<EstimateRange>& range = result.plan.range;
+    const Outlook outlook = outlookOf(result);
+    const bool isWide = range && outlook == Outlook::Starts &&
+                        range->high.budget.beyond(range->low.budget) > std::min(GiB * 3, range->high.budget / 5);
+    if (!unknown || (!isWide && outlook != Outlook::TooCloseToCall))
+        return std::nullopt;
+    return fmt::format("The largest unknown, {} wide, is {}. To settle it, {}.", toText(bytesFrom(unknown->width)),
+                       unknown->what, unknown->settledBy);
 }
 
 std::optional<std::string> limitingRankText(const Result& result) {
@@ -142,16 +183,19 @@ std::string assumptionsOf(const Result& result) {
         parts.push_back(plan.backend + " backend");
     parts.push_back(fmt::format("rank {} of {}", plan.rank, plan.tensorParallel * plan.pipelineParallel));
     if (pool.budget && pool.budgetIsEstimate && !result.scenario.availableGib.empty()) {
-        parts.push_back(fmt::format("a budget of ~{} estimated from the logged one, as the engine would profile again",
+        parts.push_back(fmt::format("a budget of ~{} estimated from the logged one, as the engine would measure again",
                                     toText(*pool.budget)));
     } else if (pool.budget && pool.budgetIsEstimate) {
-        parts.push_back(fmt::format("a budget of ~{} estimated from the card and the weights (give --available-gib or "
-                                    "--kv-cache-memory-bytes for exact figures)",
-                                    toText(*pool.budget)));
+        parts.push_back(
+            fmt::format("a budget of ~{} estimated from the card and the weights (open a start-up log, or give "
+                        "--kv-cache-memory-bytes, for exact figures)",
+                        toText(*pool.budget)));
     } else if (pool.budget) {
         parts.push_back(fmt::format("a budget of {} from {}", toText(*pool.budget), plan.device.origin));
     }
-    if (result.refusal && !pool.refusal && !pool.budgetIsEstimate)
+    if (plan.device.weights && plan.device.free && plan.device.origin == "--kv-cache-memory-bytes")
+        parts.push_back(fmt::format("beside ~{} of weights", toText(*plan.device.weights)));
+    else if (result.refusal && result.refusal->name == "out_of_memory" && !pool.refusal && !pool.budgetIsEstimate)
         parts.emplace_back("and that weights and activations fill the rest of what utilisation allows");
     return fmt::format("Assumes {}.", joined(parts, ", "));
 }
@@ -160,19 +204,24 @@ std::string assumptionsOf(const Result& result) {
 
 bool isStandIn(const Result& result) {
     const std::string& card = result.plan.accelerator;
-    return result.allocation && !card.empty() && !isDeviceOfCard(result.allocation->device.name, card);
+    if (!result.allocation || card.empty())
+        return false;
+    // An attached card that is not listed is planned for as one of its generation and its own size.
+    const DeviceInfo& device = result.allocation->device;
+    const bool hasItsSize = result.scenario.deviceGib && device.total.distanceTo(result.plan.device.total) < MiB * 16;
+    return !isDeviceOfCard(device.name, card) && !(device.capability && hasItsSize);
 }
 
 Verdict verdictOf(const Result& result) {
     Verdict verdict{
         .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};
-    if (outlookOf(result) == Outlook::TooCloseToCall && !result.refusal)
-        verdict.severity = std::max(verdict.severity, Severity::Warning);
     if (showsRecording(result))
         wordRecording(verdict, result, leadingErrorOf(result));
     if (std::optional<std::string> text = agreementText(result))
         verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = estimateRangeText(result))
+        verdict.details.push_back(std::move(*text));
+    if (std::optional<std::string> text = unknownText(result))
         verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = limitingRankText(result))
         verdict.details.push_back(std::move(*text));

@@ -1,9 +1,13 @@
 #include "source/arguments.h"
 
+#include "base/scan.h"
 #include "base/text.h"
+#include "engine/accelerator.h"
+#include "engine/guess.h"
 #include "engine/planner.h"
 #include "engine/serve_line.h"
 #include "source/draft_source.h"
+#include "source/kept_settings.h"
 #include "source/model_source.h"
 #include "source/options.h"
 #include "source/samples.h"
@@ -55,17 +59,33 @@ std::optional<Count> takeCount(Words& words, std::string_view name, Count least)
     return *value * unit;
 }
 
-std::vector<double> parseBudgets(std::string_view text) {
-    std::vector<double> budgets;
+std::vector<double> parseGibs(std::string_view name, std::string_view text) {
+    std::vector<double> sizes;
     for (std::size_t begin = 0; begin <= text.size();) {
         const std::size_t end = std::min(text.find(',', begin), text.size());
-        const std::optional<double> value = parseFinite(text.substr(begin, end - begin));
+        const std::optional<double> value = parseFinite(scan::trimmed(text.substr(begin, end - begin)));
         if (!value)
-            throw badOptionValue("--available-gib", text, "GiB as in 58.11, or one such number for each stage");
-        budgets.push_back(*value);
+            throw badOptionValue(name, text, "GiB as in 58.11, or one such number for each stage");
+        sizes.push_back(*value);
         begin = end + 1;
     }
-    return budgets;
+    return sizes;
+}
+
+void takeCard(Words& words, Scenario& scenario) {
+    if (const std::optional<std::string> name = takeOption(words, "--accelerator"))
+        nameCard(scenario, *name);
+    if (const std::optional<std::string> text = takeOption(words, "--device-gib")) {
+        scenario.deviceGib = parseDeviceGib(*text);
+        scenario.namesCard = true;
+    }
+}
+
+void appendCardWords(Words& words, const MeasuredSetup& setup) {
+    if (!setup.accelerator.empty())
+        words.push_back("--accelerator " + quoteWord(setup.accelerator));
+    if (setup.deviceGib)
+        words.push_back("--device-gib " + deviceGibText(setup.deviceGib));
 }
 
 std::optional<AddressPreset> takePreset(Words& words, std::string_view name, std::optional<AddressPreset> current) {
@@ -86,6 +106,8 @@ void appendFlagWords(Words& words, const Scenario& scenario) {
     std::ranges::transform(scenario.flags, std::back_inserter(words), quoteWord);
     if (!scenario.availableGib.empty())
         words.push_back(fmt::format("--available-gib {}", fmt::join(scenario.availableGib, ",")));
+    if (scenario.weightsGib)
+        words.push_back(fmt::format("--weights-gib {}", *scenario.weightsGib));
     if (scenario.strategy != Strategy::Engine)
         words.push_back(fmt::format("--strategy {}", nameOf(scenario.strategy)));
     if (scenario.requestLength)
@@ -118,10 +140,10 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
     const Words setups = takeOptions(rest, "--measured-with", OptionValue::Anything);
     takeVariables(rest, scenario.environment);
     scenario.engine = takeOption(rest, "--engine").value_or(scenario.engine);
-    scenario.accelerator = takeOption(rest, "--accelerator").value_or(scenario.accelerator);
+    takeCard(rest, scenario);
     if (const auto text = takeOption(rest, "--available-gib")) {
-        scenario.availableGib = parseBudgets(*text);
-        scenario.measuredWith.reset();
+        dropMeasuredBudget(scenario);
+        scenario.availableGib = parseGibs("--available-gib", *text);
     }
     if (const auto text = takeOption(rest, "--weights-gib")) {
         scenario.weightsGib = parseFinite(*text);
@@ -131,7 +153,7 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
     if (!setups.empty()) {
         Scenario then{.engine = ""};
         applyArguments(then, splitWords(setups.back()));
-        scenario.measuredWith = {then.flags, then.environment, then.engine, then.accelerator};
+        scenario.measuredWith = setupOf(then);
     }
     scenario.strategy = takeNamed<Strategy>(rest, "--strategy", "engine or packed").value_or(scenario.strategy);
     if (const auto rank = takeCount(rest, "--rank", 0))
@@ -165,8 +187,29 @@ std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<
     takeOwnWords(rest, scenario);
     ServeLine line = splitServeLine(rest);
     dropRepeated(scenario.flags, line.flags);
-    std::ranges::move(withoutSecrets(std::move(line.flags)), std::back_inserter(scenario.flags));
+    std::ranges::move(keptFlags(withoutSecrets(std::move(line.flags))), std::back_inserter(scenario.flags));
     return std::move(line.model);
+}
+
+void nameCard(Scenario& scenario, const std::string& name) {
+    // A size stays with its card, and a run's stays while the card that is named can be the run's.
+    const std::optional<std::vector<double>>& sizes = scenario.deviceGib;
+    if (sizes && name != scenario.accelerator &&
+        (name.empty() || !findAccelerator(name).hasAbout(bytesFrom(gibibytes(sizes->front())))))
+        scenario.deviceGib.reset();
+    scenario.accelerator = name;
+    scenario.namesCard = !name.empty();
+}
+
+std::vector<double> parseDeviceGib(std::string_view text) {
+    std::vector<double> sizes = parseGibs("--device-gib", text);
+    if (!std::ranges::all_of(sizes, [](double gib) { return gib >= 0.01 && gib <= 16384; }))
+        throw badOptionValue("--device-gib", text, "one card's memory in GiB, from 0.01 to 16384");
+    return sizes;
+}
+
+std::string deviceGibText(const std::optional<std::vector<double>>& sizes) {
+    return sizes ? fmt::to_string(fmt::join(*sizes, ",")) : "";
 }
 
 std::vector<std::string> takeSources(std::vector<std::string>& words) {
@@ -212,9 +255,9 @@ std::string flagsText(const Scenario& scenario) {
 Scenario withFlagsText(Scenario scenario, std::string_view text) {
     const Scenario before = scenario;
     scenario.flags.clear();
-    scenario.measuredWith.reset();
     scenario.environment.clear();
-    scenario.availableGib.clear();
+    dropMeasuredBudget(scenario);
+    scenario.weightsGib.reset();
     scenario.strategy = Strategy::Engine;
     scenario.requestLength.reset();
     scenario.decodeTp.reset();
@@ -225,8 +268,10 @@ Scenario withFlagsText(Scenario scenario, std::string_view text) {
         takeTypedModel(scenario, *model);
     else if (model && *model != scenario.source && std::filesystem::path(*model).filename() != scenario.modelName)
         throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
-    if (!scenario.measuredWith && scenario.availableGib == before.availableGib)
+    if (!scenario.measuredWith && scenario.availableGib == before.availableGib) {
         scenario.measuredWith = before.measuredWith;
+        scenario.budgetWitness = before.budgetWitness;
+    }
     loadDraft(scenario, DraftSearch::Files); // This runs at each keystroke.
     return scenario;
 }
@@ -236,8 +281,7 @@ std::string measuredWithText(const MeasuredSetup& setup) {
     std::ranges::transform(setup.flags, std::back_inserter(words), quoteWord);
     if (!setup.engine.empty())
         words.push_back("--engine " + quoteWord(setup.engine));
-    if (!setup.accelerator.empty())
-        words.push_back("--accelerator " + quoteWord(setup.accelerator));
+    appendCardWords(words, setup);
     return joined(words, " ");
 }
 
@@ -246,13 +290,15 @@ std::string commandLine(const Scenario& scenario, std::string_view command) {
     words.push_back(fmt::format("kvatlas {} {}", command, quoteWord(scenario.source)));
     if (scenario.modelSource)
         words.push_back("--model " + quoteWord(*scenario.modelSource));
-    appendFlagWords(words, scenario);
-    if (const std::optional<MeasuredSetup>& setup = scenario.measuredWith;
-        setup && *setup != MeasuredSetup{scenario.flags, scenario.environment, scenario.engine, scenario.accelerator})
-        words.push_back("--measured-with " + quoteWord(measuredWithText(*setup)));
+    // A run's budget is read from its record again; typed, it would lose what the run proves.
+    Scenario typed = scenario;
+    if (scenario.budgetWitness && (scenario.observation || scenario.recording))
+        dropMeasuredBudget(typed);
+    appendFlagWords(words, typed);
+    if (typed.measuredWith && *typed.measuredWith != setupOf(scenario))
+        words.push_back("--measured-with " + quoteWord(measuredWithText(*typed.measuredWith)));
     words.push_back("--engine " + quoteWord(scenario.engine));
-    if (!scenario.accelerator.empty())
-        words.push_back("--accelerator " + quoteWord(scenario.accelerator));
+    appendCardWords(words, setupOf(scenario));
     if (scenario.rank.value_or(0) != 0)
         words.push_back(fmt::format("--rank {}", *scenario.rank));
     return joined(words, " ");

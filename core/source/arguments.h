@@ -9,13 +9,20 @@ namespace kvatlas {
 /// those it has, and of a repeated flag the last counts. Returns the model, if the words name one. Throws InputError.
 std::optional<std::string> applyArguments(Scenario& scenario, const std::vector<std::string>& words);
 
+/// As --accelerator does; empty for the usual card. Throws InputError.
+void nameCard(Scenario& scenario, const std::string& name);
+
+/// The value of --device-gib, and back. Throws InputError.
+[[nodiscard]] std::vector<double> parseDeviceGib(std::string_view text);
+[[nodiscard]] std::string deviceGibText(const std::optional<std::vector<double>>& sizes);
+
 /// Removes the words that belong to no flag, option or variable, and returns them. Throws InputError.
 [[nodiscard]] std::vector<std::string> takeSources(std::vector<std::string>& words);
 
 /// The variables of this process that a plan may depend on.
 [[nodiscard]] Environment processEnvironment();
 
-/// The flags field's text: variables, flags and options, but for the engine, accelerator and rank, which have pickers.
+/// The flags field's text: variables, flags and options, but for the engine, card and rank, which have pickers.
 [[nodiscard]] std::string flagsText(const Scenario& scenario);
 
 /// The scenario with all that flagsText covers replaced by `text`. Throws InputError.

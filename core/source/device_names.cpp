@@ -2,15 +2,21 @@
 
 #include "base/scan.h"
 #include "engine/accelerator.h"
+#include "engine/profile.h"
 
 #include <algorithm>
+#include <cmath>
 #include <fmt/core.h>
+#include <tuple>
 
 namespace kvatlas {
 
 bool isDeviceOfCard(std::string_view device, std::string_view card) {
     std::string words = fmt::format(" {} ", scan::lowered(device));
     std::ranges::replace_if(words, [](char letter) { return !scan::isLetter(letter) && !scan::isDigit(letter); }, ' ');
+    if (const auto listed = std::ranges::find(accelerators(), card, &Accelerator::name);
+        listed != accelerators().end() && !listed->part.empty())
+        return scan::holds(words, fmt::format(" {} ", listed->part));
     const std::string_view rest = card.substr(card.rfind('-', card.find_first_of("0123456789")) + 1);
     const std::string_view number = rest.substr(0, rest.find('-'));
     // Ascend's driver writes Ascend910B3.
@@ -25,6 +31,23 @@ std::string cardOfDevice(std::string_view device, std::optional<Bytes> memory) {
             best = &card;
     }
     return best == nullptr ? "" : best->name;
+}
+
+Scenario onAttachedCard(Scenario scenario, const DeviceInfo& device) {
+    const std::vector<Platform> platforms = findEngine(scenario.engine).platforms;
+    if (scenario.namesCard || scenario.recording || !device.capability ||
+        std::ranges::count(platforms, Platform::Cuda) == 0)
+        return scenario;
+    // The generation decides the kernels, so it counts for more than the name or the size.
+    const auto unlikeness = [&](const Accelerator& card) {
+        return std::tuple(card.capability > *device.capability, std::abs(card.capability - *device.capability),
+                          !isDeviceOfCard(device.name, card.name), card.memory.distanceTo(device.total));
+    };
+    const Accelerator card = std::ranges::min(cardsOfAtLeast(Bytes(), Platform::Cuda), {}, unlikeness);
+    scenario.accelerator = card.name;
+    // As logs print it, and never more than there is.
+    scenario.deviceGib = {std::floor(device.total.toDouble() / GiB.toDouble() * 100) / 100};
+    return scenario;
 }
 
 } // namespace kvatlas

@@ -1,6 +1,8 @@
 #pragma once
 
 #include "base/bytes.h"
+#include "engine/scenario.h"
+#include "memory/outcome.h"
 
 #include <optional>
 #include <string>
@@ -14,5 +16,9 @@ namespace kvatlas {
 
 /// Of the cards that it may be, the nearest in memory. Empty if there is none.
 [[nodiscard]] std::string cardOfDevice(std::string_view device, std::optional<Bytes> memory);
+
+/// Plans for the GPU that will be allocated on, unless the user named a card or the engine is for other hardware. A
+/// recorded layout stays as it is.
+[[nodiscard]] Scenario onAttachedCard(Scenario scenario, const DeviceInfo& device);
 
 } // namespace kvatlas

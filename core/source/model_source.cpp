@@ -7,6 +7,7 @@
 #include "model/user_families.h"
 #include "source/hub/checkpoint.h"
 #include "source/hub/hub.h"
+#include "source/kept_settings.h"
 #include "source/placeholders.h"
 #include "source/samples.h"
 #include "source/secrets.h"
@@ -45,6 +46,7 @@ std::optional<std::string> startOfFile(const std::filesystem::path& file, std::s
     const std::uintmax_t size = std::filesystem::file_size(file, error);
     if (error)
         return std::nullopt;
+    noteInput(file);
     std::string start(std::min<std::uintmax_t>(size, most), '\0');
     std::ifstream stream(file, std::ios::binary);
     return stream.read(start.data(), std::ssize(start)) ? std::optional(std::move(start)) : std::nullopt;
@@ -93,7 +95,7 @@ void takeModel(Scenario& scenario, ModelConfig config, const std::filesystem::pa
                             namesQuantization(config));
     }
     scenario.modelName = file.empty() ? config.origin : modelNameOf(file);
-    scenario.config = withUserFamilies(std::move(config));
+    scenario.config = keptConfig(withUserFamilies(std::move(config)));
 }
 
 void loadNamedModel(Scenario& scenario, const std::string& name, const std::string& origin, const SourceHints& hints) {

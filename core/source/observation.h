@@ -3,6 +3,7 @@
 #include "engine/scenario.h"
 #include "map/pool.h"
 #include "source/observed_memory.h"
+#include <algorithm>
 
 namespace kvatlas {
 
@@ -55,6 +56,16 @@ struct Observation {
     bool isRounded = true;        ///< Its budgets are to 0.01 GiB.
     bool isMeasuredAgain = false; ///< Its block count was settled after warm-up, whatever the budget was.
     bool isSettled = false;       ///< Nothing is open any more, and the budgets are fitted to the figures.
+
+    /// What the fullest rank's weights and budget take together; zero if the log tells no weights.
+    [[nodiscard]] Bytes leastCard() const {
+        Bytes least;
+        for (const LoggedRank& rank : ranks) {
+            if (rank.memory.weights && rank.memory.budget)
+                least = std::max(least, *rank.memory.weights + *rank.memory.budget);
+        }
+        return least;
+    }
 };
 
 } // namespace kvatlas

@@ -45,6 +45,20 @@ std::size_t endOfUser(std::string_view url) {
     return (isCut ? start.substr(0, start.find_first_of(" \t\n\"'")) : host).rfind('@');
 }
 
+/// `rest` follows a secret flag in a command, as a shell or a Python list writes one. Hides all its values.
+bool hideFlagValues(std::string_view& rest, std::string& result) {
+    const std::size_t begin = rest.find_first_not_of(" ,'\"\\");
+    if (begin == 0 || begin == scan::nowhere || scan::holds("=:]-", rest.substr(begin, 1)))
+        return false;
+    std::size_t end = std::min(rest.find_first_of("]\n", begin), rest.size());
+    for (const std::string_view nextFlag : {" --", "'--", "\"--"})
+        end = std::min(end, rest.find(nextFlag, begin));
+    end = rest.find_last_not_of(" ,'\"\\", end - 1) + 1;
+    result.append(rest.substr(0, begin)).append(hiddenSecret);
+    rest.remove_prefix(end);
+    return true;
+}
+
 /// `rest` follows a secret's name. Moves past its value, if it is given one.
 void hideValue(std::string_view& rest, std::string& result) {
     const bool isQuoted = rest.starts_with('"') || rest.starts_with('\'');
@@ -89,11 +103,22 @@ std::string withoutSecrets(std::string_view text) {
         } else if (word == "Bearer" && text.size() > 1 && text.front() == ' ') {
             result.append(" ").append(hiddenSecret);
             text.remove_prefix(std::min(text.find_first_of(" \n\"'", 1), text.size()));
-        } else if (namesSecret(word)) {
+        } else if (namesSecret(word) && !(word.starts_with("--") && hideFlagValues(text, result))) {
             hideValue(text, result);
         }
     }
     return result;
+}
+
+std::string quotableError(std::string_view message) {
+    const std::size_t open = message.find('{');
+    if (open == scan::nowhere)
+        return withoutSecrets(message);
+    // A message may have been cut short inside its object.
+    const std::size_t close = message.rfind('}');
+    const bool isWhole = std::ranges::count(message, '{') <= std::ranges::count(message, '}') && close > open;
+    return withoutSecrets(
+        std::string(message.substr(0, open)).append("{...}").append(isWhole ? message.substr(close + 1) : ""));
 }
 
 std::vector<std::string> withoutSecrets(std::vector<std::string> words) {

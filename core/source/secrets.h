@@ -15,6 +15,9 @@ inline constexpr std::string_view hiddenSecret = "hidden";
 /// Hides the values of such names, a URL's user and password, and Hub and bearer tokens. JSON stays JSON.
 [[nodiscard]] std::string withoutSecrets(std::string_view text);
 
+/// The same for an exception's message, without the objects in it, which may hold a key under any name.
+[[nodiscard]] std::string quotableError(std::string_view message);
+
 /// The same for each word of a command, where a value may also be the word after its name.
 [[nodiscard]] std::vector<std::string> withoutSecrets(std::vector<std::string> words);
 

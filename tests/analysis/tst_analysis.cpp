@@ -107,16 +107,6 @@ private slots:
         QCOMPARE(finding.bytes, Bytes(64));
     }
 
-    void thePeakMayUseWhatUtilisationLeavesFree() {
-        Sketch sketch = dense();
-        sketch.pool.headroom = Bytes(500);
-        sketch.peak = Bytes(11'500);
-        QVERIFY(!refusalOf(sketch.build()));
-        sketch.peak = Bytes(11'501);
-        QCOMPARE(refusalOf(sketch.build())->name, "out_of_memory");
-        QCOMPARE(findingOf(sketch, "does-not-start").bytes, Bytes(1));
-    }
-
     void headPaddingThatThePlanIgnoresIsNoDuplicate() {
         Sketch sketch = dense(11, 96);
         sketch.views = {runView(0, Role::KeyValue, 0, 0, 11, 128, 128)};

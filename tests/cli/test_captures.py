@@ -128,7 +128,7 @@ class Captures(WithFolder):
         capture = ranks_of("0.10.2-hybrid")[0]
         bare = {key: capture[key] for key in ("format", "version", "stage", "num_blocks", "buffers", "views")}
         result = inspect(self.write(bare | {"stage": "allocated"}), "--allocate", "host", "--verify")
-        self.assertEqual((faults(result), result["summary"]["requests_that_fit"]), (set(), None))
+        self.assertEqual((faults(result), result["summary"]["requests_that_fit"]), ({"not-modelled"}, None))
         self.assertEqual(result["ledger"]["unknown"], sum(buffer["size"] for buffer in capture["buffers"]))
         self.assertNotIn("kv", result["ledger"])
         self.assertEqual(result["verification"]["corrupted_blocks"], 0)

@@ -27,7 +27,11 @@ def transfer(*words):
 
 
 def faults(result):
-    return {finding["rule"]: finding for finding in result["findings"] if finding["severity"] != "info"}
+    return {
+        finding["rule"]: finding
+        for finding in result["findings"]
+        if finding["severity"] != "info" and finding["rule"] != "not-modelled"
+    }
 
 
 def lengths(runs):
@@ -177,7 +181,17 @@ class Incompatible(ProgramTest):
                 self.assertTrue(any(title.endswith(field) for title in titles), titles)
 
     def test_a_hybrids_block_follows_its_ranks_and_the_advice_pins_it(self):
-        words = [*HYBRID, *connector(), "VLLM_SSM_CONV_STATE_LAYOUT=DS", "-tp", 2, "--decode-tp", 4]
+        words = [
+            *HYBRID,
+            *connector(),
+            "VLLM_SSM_CONV_STATE_LAYOUT=DS",
+            "-tp",
+            2,
+            "--decode-tp",
+            4,
+            "--device-gib",
+            140,
+        ]
         (found,) = transfer(*words)["transfer"]["incompatibilities"]
         self.assertEqual(found["field"], "block size")
         self.assertEqual(faults(transfer(*words, *found["advice"].rstrip(".").split()[-2:])), {})

@@ -112,6 +112,8 @@ cudaError_t cudaDriverGetVersion(int* driverVersion) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int) {
     std::ranges::copy("Imitation", prop->name);
+    prop->major = 8;
+    prop->minor = 9;
     prop->totalGlobalMem = ImitatedRuntime::total.count();
     return cudaSuccess;
 }

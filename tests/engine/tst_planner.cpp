@@ -54,7 +54,8 @@ private slots:
     }
 
     void weightsThatFillTheCardLeaveNoCache() {
-        const Pool pool = planCache(scenarioFor("DeepSeek-V3", "")).recipe.pool;
+        // 14.96 GiB of weights fit in the card, and not in a tenth of it.
+        const Pool pool = planCache(scenarioFor("Llama-3.1-8B", "--gpu-memory-utilization 0.1")).recipe.pool;
         QCOMPARE(pool.budget.value(), Bytes());
         QCOMPARE(pool.refusal.value().name, std::string("not_enough_memory"));
     }

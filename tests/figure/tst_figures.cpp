@@ -197,7 +197,7 @@ private slots:
     void theDeviceBarOverflowsWhenTheVerdictSaysSo() {
         const Result result = sampleResult("ascend-pr3007");
         const BarChart chart = deviceChart(result);
-        QCOMPARE(chart.cacheBegins + result.map.peakBytes() - chart.deviceEnd.value().at, result.refusal->shortfall);
+        QCOMPARE((chart.bars.front().total() - chart.deviceEnd.value().at) / MiB, result.refusal->shortfall / MiB);
     }
 
     void aBandSplitsItsHeightByBytes() {
@@ -308,7 +308,7 @@ private slots:
         const BarChart chart = deviceChart(result);
         const DeviceBudget& device = result.plan.device;
         QCOMPARE(chart.bars.front().total(), device.total);
-        QCOMPARE(chart.limit->at, *device.weights + *device.activations + *result.map.pool().budget);
+        QCOMPARE(chart.limit->at, *device.weights + *device.activations + *device.driver + *result.map.pool().budget);
     }
 
     void ticksStayDistinctFarFromZero() {

@@ -28,7 +28,7 @@ def applied(case, edit):
 
 
 def holding(document, flag):
-    return [each for each in document["advice"] if flag in each["flags"]]
+    return [each for each in document["advice"] if f" {flag} " in f" {' '.join(each['flags'])} "]
 
 
 class AdviceTest(unittest.TestCase):
@@ -75,7 +75,7 @@ class Promises(AdviceTest):
 
     def test_a_logged_budget_stays_exact_only_where_the_engine_would_not_profile_again(self):
         document = self.advise("Llama-3.1-8B --engine vllm-0.19.1 --max-model-len 8192 --available-gib 20")
-        (fp8,) = holding(document, "fp8")
+        (fp8,) = holding(document, "--kv-cache-dtype fp8")
         self.assertEqual(fp8["load"]["requests"], (20 * GIB // (16 * 65536) - 1) // 512)
         self.assertFalse(fp8["summary"]["budget_is_estimate"])
         for flag in ("--gpu-memory-utilization", "--max-model-len"):
@@ -90,13 +90,13 @@ class Promises(AdviceTest):
 
     def test_what_the_card_cannot_run_is_not_suggested(self):
         line = "Llama-3.1-8B --engine vllm-0.10.2 --max-model-len 4096 --available-gib 4 --accelerator"
-        self.assertTrue(holding(self.advise(f"{line} h100"), "fp8"))
-        self.assertFalse(holding(self.advise(f"{line} a100"), "fp8"))
+        self.assertTrue(holding(self.advise(f"{line} h100"), "--kv-cache-dtype fp8"))
+        self.assertFalse(holding(self.advise(f"{line} a100"), "--kv-cache-dtype fp8"))
 
     def test_what_fails_only_after_the_plan_is_not_suggested(self):
         latent = "DeepSeek-V3 -tp 8 -dcp 8 --available-gib 40 --engine"
-        self.assertFalse(holding(self.advise(f"{latent} vllm-0.24.0"), "fp8"))
-        self.assertTrue(holding(self.advise(f"{latent} vllm-0.27.1"), "fp8"))
+        self.assertFalse(holding(self.advise(f"{latent} vllm-0.24.0"), "--kv-cache-dtype fp8"))
+        self.assertTrue(holding(self.advise(f"{latent} vllm-0.27.1"), "--kv-cache-dtype fp8"))
         for engine, splits in (("vllm-0.24.0", False), ("vllm-0.27.1", True)):
             layouts = ask("advise", f"Qwen3-Next-80B-A3B -tp 4 --engine {engine}")["layouts"]
             self.assertEqual(any(each["dcp"] > 1 for each in layouts), splits)
@@ -127,7 +127,7 @@ class Starting(AdviceTest):
         for line, flag in (
             (
                 "gemma-4-31B --engine vllm-0.26.0 --max-model-len 262144 --max-num-batched-tokens 32768 "
-                "--kv-cache-memory-bytes 49G",
+                "--kv-cache-memory-bytes 49G --device-gib 140",
                 "--max-num-batched-tokens",
             ),
             ("Llama-3.1-8B --accelerator l4", "--max-model-len"),
@@ -144,8 +144,26 @@ class Starting(AdviceTest):
     def test_flags_are_combined_if_none_is_enough(self):
         line = "Llama-3.1-8B --engine vllm-0.19.1 --accelerator l4 --max-model-len 100000 --gpu-memory-utilization 0.8"
         kept = [each for each in self.rescue(line)["advice"] if each["summary"]["max_model_len"] > 50000]
-        self.assertIn("fp8", kept[0]["flags"])
-        self.assertIn("--gpu-memory-utilization", kept[0]["flags"])
+        self.assertLessEqual({"--kv-cache-dtype", "--quantization"}, set(kept[0]["flags"]))
+
+    def test_flags_come_before_cards(self):
+        # 51 GiB of weights on 47, of which fp8 leaves 28.
+        advice = self.rescue("Qwen3.5-27B -tp 2 --accelerator rtx-4090")["advice"]
+        self.assertEqual(advice[0]["cards"], 2)
+        self.assertIn("--quantization", advice[0]["flags"])
+        self.assertEqual([each["cards"] for each in advice], sorted(each["cards"] for each in advice))
+
+    def test_towers_can_be_left_out(self):
+        self.assertTrue(
+            holding(self.advise("Qwen2.5-VL-7B --accelerator l4 --max-model-len 4096"), "--language-model-only")
+        )
+
+    def test_an_upgrade_drops_the_flags_that_the_release_lacks(self):
+        line = "gpt-oss-20b --engine vllm-0.10.2 --swap-space 4 --attention-backend TRITON_ATTN --max-model-len 8192"
+        upgrades = holding(self.advise(line), "--engine")
+        self.assertTrue(upgrades)
+        for upgrade in upgrades:
+            self.assertEqual(upgrade["remove"], ["--swap-space"])
 
     def test_more_cards_stay_tensor_parallel_only_within_a_node(self):
         first = self.rescue("DeepSeek-V3 -tp 8")["advice"][0]
@@ -227,7 +245,7 @@ class Captures(unittest.TestCase):
     def test_a_captures_budget_and_settings_drive_the_advice(self):
         capture, case = self.capture("vllm-0.35.0-sliding"), Case("", {}, [])
         document = ask("advise", case, capture)
-        self.assertTrue(holding(document, "fp8"))
+        self.assertTrue(holding(document, "--kv-cache-dtype fp8"))
         for each in document["advice"]:
             self.assertEqual(ask("inspect", applied(case, each), capture)["summary"], each["summary"])
 
@@ -250,7 +268,7 @@ class Logs(AdviceTest):
             )
 
     def test_a_log_with_stages_keeps_its_promises(self):
-        self.assertTrue(holding(self.advise_log("ray-pipeline"), "fp8"))
+        self.assertTrue(holding(self.advise_log("ray-pipeline"), "--kv-cache-dtype fp8"))
 
     def test_no_edit_is_taken_to_mend_a_failure_outside_the_plan(self):
         for name in ("other-failure", "device-in-use", "weights-do-not-fit"):

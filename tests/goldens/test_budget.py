@@ -118,7 +118,7 @@ class Outlook(unittest.TestCase):
 
     def test_figures_that_follow_from_an_estimate_are_marked(self):
         line = "Llama-3.1-8B --accelerator l4"
-        for budget, mark in (("", "~"), ("--available-gib 4", "")):
+        for budget, mark in (("", "~"), ("--available-gib 4 --no-enable-extensible-kv-cache", "")):
             self.assertRegex(inspect(f"{line} {budget}")["verdict"]["headline"], rf"only {mark}\d")
             arithmetic = answer("inspect", Case.parse(f"{line} --max-model-len 4096 {budget}"), "text")
             for label in ("Blocks", "Tensor size", "Logged tokens", "Logged concurrency"):
@@ -127,17 +127,8 @@ class Outlook(unittest.TestCase):
         self.assertRegex(" ".join(details), r"; blocks ~[\d,]+ → ~")
 
     def test_the_verdict_names_what_keeps_it_from_starting(self):
-        self.assertIn("weights on this rank take ~", inspect("DeepSeek-V3")["verdict"]["details"][0])
+        self.assertIn("the weights alone take ~", inspect("DeepSeek-V3")["verdict"]["headline"])
         self.assertIn("--max-num-seqs", inspect("Nemotron-3-Nano-30B-A3B")["verdict"]["details"][0])
-
-    def test_a_comparison_warns_of_one_logged_budget_for_two_splits(self):
-        for flags, warns in (
-            ("-tp 2'", True),
-            ("--kv-cache-dtype fp8'", False),
-            ("-tp 2' --measured-with=-tp=1", False),
-        ):
-            verdict = ask("compare", f"Llama-3.1-8B --available-gib 20 --after '{flags}")["verdict"]
-            self.assertEqual("--measured-with" in " ".join(verdict["caveats"]), warns, flags)
 
     def test_each_end_is_the_plan_for_that_budget(self):
         for line in (
@@ -146,7 +137,7 @@ class Outlook(unittest.TestCase):
             "gemma-3-27b-it --engine vllm-0.10.2",
         ):
             for end in inspect(line)["summary"]["estimate_range"].values():
-                exact = inspect(f"{line} --kv-cache-memory-bytes {end['budget_bytes']}")["summary"]
+                exact = inspect(f"{line} --kv-cache-memory-bytes {end['budget_bytes']} --device-gib 140")["summary"]
                 self.assertIsNone(exact["estimate_range"])
                 for key in ("starts", "num_blocks", "kv_cache_tokens", "max_model_len_that_fits"):
                     self.assertEqual(end[key], exact[key], (line, key))

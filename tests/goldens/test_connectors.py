@@ -49,7 +49,7 @@ class Connectors(unittest.TestCase):
         result = json.loads(done.stdout)
         ours = result["transfer"]
         stops = [each["message"] for each in ours["incompatibilities"] if not each["silent"]]
-        stops += [side["refusal"]["message"] for side in (result, ours["decode"]) if side["refusal"]]
+        stops += [side["pool"]["refusal"]["message"] for side in (result, ours["decode"]) if side["pool"]["refusal"]]
         if "refusal" in record:
             self.assertNotIn(FAULT, record["refusal"])
             self.assertTrue(stops, f"the connector refuses: {record['refusal']}")

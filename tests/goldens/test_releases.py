@@ -85,7 +85,7 @@ class PublishedLogs(unittest.TestCase):
 
     def test_a_second_batch_in_flight_stops_the_start(self):
         line = "gemma-4-31B --max-model-len 262144 --max-num-batched-tokens 32768 --kv-cache-dtype bfloat16"
-        line += " --kv-cache-memory-bytes 52613349376"
+        line += " --kv-cache-memory-bytes 52613349376 --device-gib 140"
         before, after = (inspect(f"{line} --engine vllm-{name}")["summary"] for name in ("0.25.1", "0.26.0"))
         self.assertEqual((before["starts"], round(before["needed_bytes"] / GIB, 2)), (True, 45.79))
         self.assertEqual((after["starts"], round(after["needed_bytes"] / GIB, 2)), (False, 70.79))
@@ -94,6 +94,7 @@ class PublishedLogs(unittest.TestCase):
     def test_a_hybrid_with_prefix_caching_and_draft_tokens(self):
         line = "Qwen3.5-27B --engine vllm-0.24.0 --accelerator rtx-3090 -tp 2 --dtype float16 --max-model-len 262144"
         line += " --kv-cache-dtype fp8_e5m2 --enable-prefix-caching --max-num-batched-tokens 8192 --max-num-seqs 2"
+        line += " --weights-gib 18"  # The run's checkpoint had 4-bit weights, which this config does not say.
         line += """ --speculative-config '{"method": "mtp", "num_speculative_tokens": 3}'"""
         summary = self.reproduce(line, 11.05, "kv_cache_tokens", 623_873)["summary"]
         self.assertEqual((summary["starts"], round(summary["max_concurrency"], 2)), (True, 2.38))

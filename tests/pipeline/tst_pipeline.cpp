@@ -107,7 +107,7 @@ private slots:
         for (int round = 0; round < 240; ++round) {
             const std::array<std::string_view, 4> models = {hybridModel, "Llama-3.1-8B", "DeepSeek-V3",
                                                             "gemma-3-27b-it"};
-            const std::string flags = randomFlags(random);
+            const std::string flags = randomFlags(random) + " --weights-gib 1"; // The card is not what is tested.
             const std::string_view model = models.at(random() % models.size());
             const QByteArray label = (std::string(model) + " " + flags).c_str();
             const Result engine = inspect(scenarioOf(model, flags));

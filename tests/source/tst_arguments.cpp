@@ -1,4 +1,5 @@
 #include "base/errors.h"
+#include "source/device_names.h"
 #include "source/shell_words.h"
 #include "support/printing.h"
 #include "support/samples.h"
@@ -24,6 +25,32 @@ private slots:
     void pastedTextSplitsLikeCleanText() {
         QFETCH(QString, text);
         QCOMPARE(splitWords(text.toStdString()), (Words{"-tp", "2", "--hf-overrides", R"({"a": 1})"}));
+    }
+
+    void theAttachedCardIsPlannedFor_data() {
+        QTest::addColumn<QString>("device");
+        QTest::addColumn<int>("capability");
+        QTest::addColumn<int>("gib");
+        QTest::addColumn<QString>("card");
+        QTest::newRow("by its name") << "NVIDIA L40S" << 89 << 45 << "l40s";
+        QTest::newRow("of two sizes, the nearer") << "NVIDIA A100-SXM4-40GB" << 80 << 40 << "a100-40gb";
+        QTest::newRow("by its chip") << "NVIDIA GB10" << 121 << 120 << "dgx-spark";
+        QTest::newRow("unlisted, one of its generation") << "NVIDIA A30" << 80 << 24 << "a100-40gb";
+        QTest::newRow("an older card of the same number") << "Quadro RTX 6000" << 75 << 24 << "t4";
+    }
+    void theAttachedCardIsPlannedFor() {
+        QFETCH(QString, device);
+        QFETCH(int, capability);
+        QFETCH(int, gib);
+        QFETCH(QString, card);
+        const DeviceInfo attached{
+            .name = device.toStdString(), .total = GiB * static_cast<Count>(gib), .capability = capability};
+        const Scenario planned = onAttachedCard(scenarioOf("Llama-3.1-8B", ""), attached);
+        QCOMPARE(planned.accelerator, card.toStdString());
+        QCOMPARE(planned.deviceGib.value(), std::vector<double>{static_cast<double>(gib)});
+        QCOMPARE(onAttachedCard(scenarioOf("Llama-3.1-8B", "--accelerator h200"), attached).accelerator, "h200");
+        QVERIFY(!onAttachedCard(scenarioOf("Llama-3.1-8B", "--engine ascend"), attached).deviceGib);
+        QVERIFY(!onAttachedCard(scenarioOf("Llama-3.1-8B", ""), {.name = "Host memory", .total = GiB}).deviceGib);
     }
 
     void nothingIsExpanded() {
@@ -83,4 +110,5 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestArguments)
+#include "source/device_names.h"
 #include "tst_arguments.moc"

@@ -3,6 +3,8 @@
 #include "analysis/capacity.h"
 #include "base/text.h"
 #include "pipeline/advice/search.h"
+#include "pipeline/inspect.h"
+#include "pipeline/outlook.h"
 #include "source/observation.h"
 #include "source/options.h"
 
@@ -173,6 +175,16 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
         return advice;
     Search search(*advice.result);
     advice.doubt = search.doubt();
+    // A saved prediction can be older than the rules that the search plans by.
+    const Scenario& inputs = advice.result->scenario;
+    if (!inputs.recording && !inputs.observation && outlookOf(*advice.result) != outlookOf(*search.present().result))
+        advice.result = std::make_shared<const Result>(inspect(inputs));
+    // What a run showed stands. A plan that denies its start is no ground for advice.
+    if (!targetRequests && outlookOf(*advice.result) == Outlook::Starts && search.present().result->refusal) {
+        advice.doubt = "The plan does not reproduce this run, so no change is tried. By the plan: " +
+                       search.present().result->refusal->message;
+        return advice;
+    }
     if (!targetRequests && advice.result->refusal && search.present().isSure()) {
         advice.goal = Advice::Goal::Unexplained;
         // Before the cache is sized, a smaller one frees nothing.

@@ -102,6 +102,8 @@ std::string outcomeOf(const Advice& advice) {
     if (advice.goal == Advice::Goal::MoreRequests) {
         if (!loadOf(*advice.result) && advice.result->map.pool().known.plan)
             return "This model keeps no cache, so there is nothing to gain.";
+        if (advice.plans == 0)
+            return "No change was tried.";
         return count == 0 ? fmt::format("None of the {} holds more requests.", tried)
                           : fmt::format("{} would help, of {}.", counted(count, "change"), tried);
     }
@@ -171,8 +173,7 @@ Verdict verdictOf(const Advice& advice) {
     if (std::optional<std::string> note = schedulerNote(advice))
         verdict.details.push_back(std::move(*note));
     if (const Count engines = advice.result->plan.dataParallel.value_or(1); engines > 1)
-        verdict.details.push_back(
-            fmt::format("That is for each of {} engines; the advice counts all of them.", engines));
+        verdict.details.push_back(fmt::format("The advice counts the requests of all {} engines.", engines));
     if (std::optional<std::string> note = copiesNote(advice))
         verdict.details.push_back(std::move(*note));
     return verdict;

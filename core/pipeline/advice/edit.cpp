@@ -36,7 +36,7 @@ Scenario edited(Scenario scenario, const CommandEdit& edit) {
 
 std::string addedText(const CommandEdit& edit) {
     std::vector<std::string> flags = edit.flags;
-    for (const std::string_view own : {"--measured-with", "--available-gib", "--rank", "--request-len"})
+    for (const std::string_view own : {"--measured-with", "--device-gib", "--rank", "--request-len"})
         takeOptions(flags, own, OptionValue::Anything);
     std::vector<std::string> words;
     for (const auto& [name, value] : edit.environment)

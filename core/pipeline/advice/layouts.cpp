@@ -43,9 +43,8 @@ double upheavalOf(ParallelSplit from, ParallelSplit to) {
 
 /// What is given for each stage must follow a change in their number.
 void followStages(const Search& search, Count stages, Move& move) {
-    const std::vector<double>& budgets = search.scenario().availableGib;
-    if (budgets.size() > 1)
-        move.settings.push_back({"--available-gib", fmt::to_string(std::ranges::min(budgets))});
+    if (const auto& sizes = search.scenario().deviceGib; sizes && sizes->size() > 1)
+        move.settings.push_back({"--device-gib", fmt::to_string(std::ranges::min(*sizes))});
     if (search.options().layerPartition.empty() || stages > search.model().depth)
         return;
     std::vector<Count> counts;

@@ -119,6 +119,10 @@ Lever otherReleases(const Search& search, bool takesOlder) {
                   "Another release has other defaults, kernels and flags; test it first.",
                   6,
                   {{"--engine", choice.name}}};
+        for (std::string& flag : flagsRejectedBy(search.scenario().flags, choice.name)) {
+            move.price += fmt::format(" It has no {}.", flag);
+            move.settings.push_back({std::move(flag), std::nullopt});
+        }
         if (other > release)
             newer.insert(newer.begin(), std::move(move));
         else if (other < release && takesOlder)
@@ -128,7 +132,7 @@ Lever otherReleases(const Search& search, bool takesOlder) {
     return newer;
 }
 
-/// A flag is taken on trust, so it is raised only as far as the card surely has room.
+/// Only as far as the engine itself would surely go.
 Lever largerBudgets(const Search& search, const Result& from) {
     const std::optional<Bytes>& present = search.options().cacheBytes;
     if (!present || !search.unfixed() || !search.unfixed()->result->plan.range || !from.plan.neededBytes)
@@ -163,6 +167,33 @@ Lever fewerSequences(const Result& from) {
             lever.push_back(limitSequences(requests));
     }
     return lever;
+}
+
+/// Those that shrink the weights. A fixed budget gains nothing by that, unless the card is too full.
+std::vector<Lever> weightLevers(const Search& search) {
+    const WeightSpec& weights = search.model().weights;
+    std::vector<Lever> levers;
+    if (weights.hasTowers && !search.options().textOnly) {
+        const auto textOnly = [](Setting setting) {
+            return Move{
+                "serve text only", "Requests with images, video or audio are refused.", 2.5, {std::move(setting)}};
+        };
+        // Releases without the flag skip the towers when every limit is zero.
+        levers.push_back({textOnly({"--language-model-only", ""}),
+                          textOnly({"--limit-mm-per-prompt", R"({"image":0,"video":0,"audio":0})"})});
+    }
+    // Older NVIDIA cards have no kernels for it, and the plugins want a checkpoint of their own.
+    const Accelerator card = cardOf(search.scenario());
+    const bool takesFp8 = card.capability >= 80 || (card.platform == Platform::Rocm && card.name.starts_with("mi3"));
+    if (takesFp8 && weights.quantization.method.empty() && search.options().quantization.empty() &&
+        !search.scenario().weightsGib) {
+        levers.push_back(
+            {{"quantise the weights to fp8 as they load",
+              "The weights lose precision; check the accuracy, or serve a checkpoint that is quantised already.",
+              4.5,
+              {{"--quantization", "fp8"}}}});
+    }
+    return levers;
 }
 
 Move captureNoGraphs() {
@@ -214,6 +245,7 @@ std::vector<Lever> memoryLevers(const Search& search, const Trial& from) {
     else if (plan.device.utilization < 0.95)
         levers.push_back(
             {setUtilization(0.95, "Less is left for other processes, and for peaks that start-up missed.")});
+    std::ranges::move(weightLevers(search), std::back_inserter(levers));
     if (!hasQuantizedCache(search))
         levers.push_back({quantizeCache()});
     if (hasState) {
@@ -234,8 +266,9 @@ std::vector<Lever> memoryLevers(const Search& search, const Trial& from) {
 
 std::vector<Lever> lastResorts(const Search& search, const Trial& from) {
     const Result& result = *from.result;
-    if (result.refusal && !result.map.pool().refusal)
-        return {smallerPlans(search, result)};
+    const std::optional<Guess>& free = result.plan.device.free;
+    if (free && free->least < 0 && !result.map.pool().refusal && !result.map.allocatedBytes().isZero())
+        return {smallerPlans(search, result), fewerSequences(result), {captureNoGraphs()}};
     if (isFixed(search))
         return {largerBudgets(search, result), hasKind(from, GroupKind::Mamba) ? fewerSequences(result) : Lever()};
     return {fewerSequences(result), {captureNoGraphs()}};

@@ -18,10 +18,10 @@ constexpr Count shortestContext = 256;
 double roomOf(const Trial& trial) {
     const PlanReport& plan = trial.result->plan;
     const Pool& pool = trial.result->map.pool();
-    if (trial.result->refusal && !pool.refusal)
-        return -trial.result->refusal->shortfall.toDouble();
     const Bytes budget = plan.range ? plan.range->low.budget : pool.budget.value_or(Bytes());
     const DeviceBudget& device = plan.device;
+    if (!pool.refusal && device.free && device.free->least < 0 && !budget.isZero())
+        return device.free->least;
     // A budget stops at zero, however far the weights are from fitting.
     const double left = device.total.toDouble() * device.utilization -
                         (device.weights.value_or(Bytes()) + device.activations.value_or(Bytes())).toDouble();
@@ -129,12 +129,12 @@ std::optional<Trial> trySplit(Search& search, const Trial& from, ParallelSplit s
 }
 
 /// The fewest that keep the context. With `mayShorten`, also fewer that take a shorter one.
-std::vector<Trial> addCards(Search& search, const Trial& from, bool mayShorten) {
+std::vector<Trial> addCards(Search& search, const Trial& from, bool mayShorten, Count mostCards) {
     std::vector<Trial> found;
     ParallelSplit present = search.split();
     for (const Move& move : from.moves)
         present = move.split.value_or(present);
-    for (Count times = 2; present.cards() * times <= mostCardsTried; times *= 2) {
+    for (Count times = 2; present.cards() * times <= mostCards; times *= 2) {
         // Tensor parallelism as far as a node goes, and stages for the rest; across nodes only if stages fail.
         std::vector<Count> widenings;
         for (Count wider = times; wider > 0; wider /= 2)
@@ -233,7 +233,14 @@ std::vector<Trial> findMemory(Search& search, const Trial& from, std::vector<Tri
             found.push_back(pruned(search, std::move(*both)));
     }
     const bool needsCards = found.empty();
-    std::ranges::move(addCards(search, from, needsCards), std::back_inserter(found));
+    std::vector<Trial> wider = addCards(search, from, needsCards, mostCardsTried);
+    // The flags that were not enough alone may still save some of those cards.
+    if (needsCards && stack.moves.size() > from.moves.size()) {
+        const Count fewer = wider.empty() ? mostCardsTried : cardsOf(wider.front().result->plan) - 1;
+        for (Trial& trial : addCards(search, stack, true, fewer))
+            found.push_back(pruned(search, std::move(trial)));
+    }
+    std::ranges::move(wider, std::back_inserter(found));
     if (found.empty() && !stack.result->refusal && search.present().result->refusal)
         found.push_back(std::move(stack)); // Too close to call, and it will say so.
     if (std::optional<Trial> likely = needsCards ? likelyContext(search, from) : std::nullopt)

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/profile.h"
 #include "model/model_memo.h"
+#include "pipeline/gates.h"
 #include "pipeline/inspect.h"
 #include "pipeline/outlook.h"
 #include "source/arguments.h"
@@ -17,7 +18,7 @@ namespace {
 
 bool isFault(const Finding& finding) {
     return finding.severity > Severity::Info && finding.rule != "does-not-start" &&
-           finding.rule != "prediction-mismatch";
+           finding.rule != "prediction-mismatch" && !restatesVerdict(finding);
 }
 
 std::vector<std::string> caveatsOf(const Result& result) {
@@ -42,7 +43,7 @@ std::optional<std::string> doubtOfCard(const Result& logged, const Result& estim
     const std::optional<EstimateRange>& range = estimated.plan.range;
     const std::optional<Bytes> budget = leastBudget(logged);
     const Bytes slack = logged.plan.device.total / 20;
-    if (!range || !budget || logged.plan.range ||
+    if (!range || !budget || logged.plan.device.origin == "estimate from a logged budget" ||
         (range->low.budget <= *budget + slack && *budget <= range->high.budget + slack))
         return std::nullopt;
     return fmt::format("The logged {} is outside the {} to {} estimated for the {}. If the card or the weights are "
@@ -105,7 +106,7 @@ Search::Search(const Result& result) : m_scenario(withoutRecording(result.scenar
     if (m_unfixed)
         accept(*m_unfixed);
     if (!m_scenario.availableGib.empty()) {
-        planned.availableGib.clear();
+        dropMeasuredBudget(planned);
         const Result unlogged = inspect(planned);
         const std::vector<std::string> texts = caveatsOf(unlogged);
         m_known.insert(texts.begin(), texts.end());
@@ -154,7 +155,7 @@ std::optional<Trial> Search::plan(std::vector<Move> moves) try {
         scenario.measuredWith = measured.measuredWith;
     }
     Result result = inspect(scenario);
-    if (needsAnchor && result.map.pool().budgetIsEstimate)
+    if (needsAnchor && result.plan.device.origin == "estimate from a logged budget")
         edit.flags.insert(edit.flags.end(), {"--measured-with", measuredWithText(*scenario.measuredWith)});
     else if (needsAnchor)
         result.scenario.measuredWith.reset();

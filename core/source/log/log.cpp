@@ -66,9 +66,10 @@ std::optional<Scenario> openLog(std::string_view text, const std::string& origin
     std::error_code ignored;
     const bool isBeside = !launch.model.empty() && std::filesystem::exists(hints.folder / launch.model, ignored);
     loadNamedModel(scenario, isBeside ? (hints.folder / launch.model).string() : launch.model, origin, hints);
+    scenario.budgetWitness = BudgetWitness::ProfileRun;
     adoptLoggedChoices(scenario, start->lines, observation);
     anchorBudget(scenario);
-    observation.setup = {scenario.flags, scenario.environment, scenario.engine, scenario.accelerator};
+    observation.setup = setupOf(scenario);
     observation.availableGib = scenario.availableGib;
     observation.statesFlags = launch.statesFlags;
     observation.statesEngine = launch.statesEngine;

@@ -10,6 +10,7 @@
 #include "source/arguments.h"
 #include "source/log/log_figures.h"
 
+#include <cmath>
 #include <fmt/core.h>
 #include <set>
 
@@ -20,43 +21,62 @@ namespace {
 std::optional<PlanReport> trialReport(const Scenario& scenario) try {
     CachePlan plan = planCache(scenario);
     const std::optional<Refusal>& refusal = plan.recipe.pool.refusal;
-    return refusal && refusal->name != "not_enough_memory" ? std::nullopt : std::optional(std::move(plan.report));
+    return refusal && refusal->shortfall.isZero() ? std::nullopt : std::optional(std::move(plan.report));
 } catch (const InputError&) {
     return std::nullopt;
 }
 
+/// The least of each pipeline stage, or one for all where they are alike or a stage is missing.
+std::optional<std::vector<double>> loggedTotals(const Observation& observation, const ServeOptions& options) {
+    std::vector<double> totals(options.pipelineParallel, HUGE_VAL);
+    for (const LoggedRank& rank : observation.ranks) {
+        double& least = totals.at(rank.memory.rank / options.tensorParallel);
+        if (rank.memory.total >= MiB * 16)
+            least = std::min(least, rank.memory.total->toDouble() / GiB.toDouble());
+    }
+    const auto [smallest, largest] = std::ranges::minmax(totals);
+    if (smallest == HUGE_VAL)
+        return std::nullopt;
+    return largest == HUGE_VAL || largest == smallest ? std::vector{smallest} : totals;
+}
+
 /// No log names its card. Some give its memory, and most a floor: the weights and the budget.
 void adoptCard(Scenario& scenario, const Observation& observation) {
-    std::optional<Bytes> total;
-    Bytes floor;
+    const ServeOptions options = readServeOptions(scenario.flags, {}, findEngine(scenario.engine).vllm);
+    const std::optional<std::vector<double>> totals = loggedTotals(observation, options);
+    Bytes floor = observation.leastCard();
     for (const LoggedRank& rank : observation.ranks) {
-        total = std::max(total, rank.memory.total);
-        floor = std::max(floor,
-                         rank.memory.weights ? *rank.memory.weights + rank.memory.budget.value_or(Bytes()) : Bytes());
+        if (rank.memory.weights && options.cacheBytes && observation.started)
+            floor = std::max(floor, *rank.memory.weights + *options.cacheBytes);
     }
     const std::optional<PlanReport> usual = trialReport(scenario);
-    const Accelerator& assumed = findAccelerator(
-        scenario.accelerator.empty() ? findEngine(scenario.engine).usualAccelerator : scenario.accelerator);
-    const double least =
-        total ? total->toDouble() * 0.97 : floor.toDouble() / (usual ? usual->device.utilization : 0.9);
-    const bool isPlausible = least <= assumed.memory.toDouble() && least > assumed.memory.toDouble() * 0.7;
-    if (!total && usual && (isPlausible || scenario.availableGib.empty() || floor.isZero()))
+    const Accelerator assumed = cardOf(scenario);
+    const double utilization = options.cacheBytes ? 1 : usual ? usual->device.utilization : 0.9;
+    // The profile run takes some memory too, however little.
+    const Bytes size = bytesFrom(totals ? gibibytes(totals->front()) : (floor + floor / 64).toDouble() / utilization);
+    const bool isPlausible = size <= assumed.memory && (size > assumed.memory / 10 * 7 || options.cacheBytes);
+    if (!totals && usual && (isPlausible || floor.isZero()))
         return;
-    std::vector<Accelerator> cards = accelerators();
-    std::erase_if(cards, [&](const Accelerator& card) {
-        return card.platform != assumed.platform || card.memory.toDouble() < least;
-    });
+
+    scenario.deviceGib = totals;
+    std::vector<Accelerator> cards = cardsOfAtLeast(totals ? Bytes() : size, assumed.platform);
+    if (cards.empty()) {
+        cards = {assumed};
+        scenario.deviceGib = {std::ceil(size.toDouble() / GiB.toDouble())};
+    }
     // Cards within 2 GiB of each other cannot be told apart, and the table has the usual ones first.
     std::ranges::stable_sort(cards, {}, [&](const Accelerator& card) {
-        return total ? card.memory.distanceTo(*total).count() / (GiB * 2).count() : card.memory.count();
+        return std::pair(totals ? card.memory.distanceTo(size) / (GiB * 2) : card.memory / (GiB * 2),
+                         std::ranges::find(accelerators(), card.name, &Accelerator::name));
     });
     for (const Accelerator& card : cards) {
         Scenario trial = scenario;
         trial.accelerator = card.name;
         if (trialReport(trial)) {
             scenario.accelerator = card.name;
-            scenario.addRemark(fmt::format(
-                "The log does not name its card; its memory suits the {}. --accelerator names another.", card.title));
+            scenario.addRemark(
+                fmt::format("The log does not name its card; its memory suits the {}. --accelerator names another.",
+                            cardOf(scenario).title));
             return;
         }
     }

@@ -80,7 +80,7 @@ std::optional<Refusal> failureInLog(const std::vector<LogLine>& lines) {
     const std::string_view message = error->values[0];
     return Refusal{"failed_in_log",
                    fmt::format("Line {} of the log ends the start with \"{:.240}\".", error->number,
-                               withoutSecrets(message.substr(0, message.find(" [type=")))),
+                               quotableError(message.substr(0, message.find(" [type=")))),
                    "The cache's rules do not explain it; see the traceback before that line."};
 }
 

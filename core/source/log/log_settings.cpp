@@ -4,6 +4,7 @@
 #include "engine/planner.h"
 #include "engine/profile.h"
 #include "engine/serve_options.h"
+#include "source/kept_settings.h"
 #include "source/launch/keyed_flags.h"
 #include "source/launch/launch.h"
 #include "source/launch/yaml_file.h"
@@ -110,7 +111,7 @@ void addLoggedFlag(Scenario& scenario, const std::string& key, const nlohmann::j
             noteLackedFlag(scenario, key, words);
         else if (key == "revision" ||
                  readServeOptions(words, {}, findEngine(scenario.engine).vllm).skippedFlags.empty())
-            scenario.flags.insert(scenario.flags.end(), words.begin(), words.end());
+            std::ranges::move(keptFlags(words), std::back_inserter(scenario.flags));
     } catch (const InputError& error) {
         scenario.addCaveat(fmt::format("The log's {} is left out: {:.300}.", key, error.what()));
     }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "engine/planner.h"
 #include "map/memory_map.h"
+#include "source/kept_settings.h"
 #include "source/recording/json_fields.h"
 #include "source/secrets.h"
 
@@ -47,7 +48,7 @@ std::size_t placeOfReference(const JsonFields& reference, const std::vector<Item
 Capture::Launch readLaunch(const JsonFields& launch) {
     launch.allowOnly({"model", "engine", "device", "device_bytes", "flags", "env", "config"});
     Capture::Launch read{withoutSecrets(launch["model"].text()), launch["engine"].text(), launch["device"].text(),
-                         splitServeLine(withoutSecrets(textsIn(launch["flags"]))).flags};
+                         keptFlags(splitServeLine(withoutSecrets(textsIn(launch["flags"]))).flags)};
     for (const std::string& name : launch["env"].keys()) {
         if (affectsPlan(name))
             read.environment[name] = launch["env"][name].text();
@@ -254,7 +255,7 @@ Capture readCapture(const JsonFields& document) {
                         "accessors"});
     Capture capture{.stage = document["stage"].optionalNamed<CaptureStage>(),
                     .name = document["name"].text(),
-                    .error = withoutSecrets(document["error"].text()),
+                    .error = quotableError(document["error"].text()),
                     .caveats = textsIn(document["caveats"]),
                     .tensorParallel = document["tensor_parallel"].optionalCount(1).value_or(1),
                     .pipelineParallel = document["pipeline_parallel"].optionalCount(1).value_or(1),

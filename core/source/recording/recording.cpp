@@ -4,6 +4,7 @@
 #include "engine/serve_line.h"
 #include "model/user_families.h"
 #include "source/device_names.h"
+#include "source/kept_settings.h"
 #include "source/recording/capture_layout.h"
 #include "source/recording/json_fields.h"
 
@@ -35,20 +36,20 @@ std::string knownEngineName(const std::string& name) try {
 }
 
 /// The least of each pipeline stage, or the least of all where a stage is missing.
-std::vector<double> capturedBudgets(const std::vector<Capture>& captures) {
+std::vector<double> capturedGib(const std::vector<Capture>& captures, std::optional<Bytes> ObservedMemory::* figure) {
     std::map<Count, Bytes> byStage;
     for (const Capture& capture : captures) {
-        if (const std::optional<Bytes> budget = capture.memory.budget) {
-            Bytes& least = byStage.try_emplace(capture.memory.rank / capture.tensorParallel, *budget).first->second;
-            least = std::min(least, *budget);
+        if (const std::optional<Bytes> size = capture.memory.*figure) {
+            Bytes& least = byStage.try_emplace(capture.memory.rank / capture.tensorParallel, *size).first->second;
+            least = std::min(least, *size);
         }
     }
-    std::vector<double> budgets;
-    for (const auto& [stage, budget] : byStage)
-        budgets.push_back(budget.toDouble() / GiB.toDouble());
-    if (!budgets.empty() && budgets.size() != captures.front().pipelineParallel)
-        return {std::ranges::min(budgets)};
-    return budgets;
+    std::vector<double> sizes;
+    for (const auto& [stage, size] : byStage)
+        sizes.push_back(size.toDouble() / GiB.toDouble());
+    if (!sizes.empty() && sizes.size() != captures.front().pipelineParallel)
+        return {std::ranges::min(sizes)};
+    return sizes;
 }
 
 void requireOneRun(const std::vector<Capture>& captures) {
@@ -112,7 +113,7 @@ Scenario captureScenario(const std::vector<ModelConfig>& files) {
     const Capture& first = captures.front();
     Scenario scenario = launchOf(captures);
     scenario.modelName = first.name.empty() && first.launch ? first.launch->model : first.name;
-    scenario.config = config.values->empty() ? config : withUserFamilies(config);
+    scenario.config = config.values->empty() ? config : keptConfig(withUserFamilies(config));
     scenario.recording = std::move(recording);
     scenario.engine = scenario.engine.empty() ? Scenario().engine : scenario.engine;
     if (first.memory.rank != 0)
@@ -172,7 +173,14 @@ Scenario launchOf(const std::vector<Capture>& captures) {
         withoutRejectedFlags(first.launch->flags, scenario.engine.empty() ? Scenario().engine : scenario.engine);
     scenario.accelerator = cardOfDevice(first.launch->device, first.memory.total);
     if (std::ranges::count(scenario.flags, "--kv-cache-memory-bytes") == 0)
-        scenario.availableGib = capturedBudgets(captures);
+        scenario.availableGib = capturedGib(captures, &ObservedMemory::budget);
+    scenario.budgetWitness =
+        first.stage == CaptureStage::Running ? BudgetWitness::KeptCache : BudgetWitness::ProfileRun;
+    std::vector<double> totals = capturedGib(captures, &ObservedMemory::total);
+    if (!totals.empty() && std::ranges::min(totals) > 0) {
+        totals.resize(std::ranges::min(totals) == std::ranges::max(totals) ? 1 : totals.size());
+        scenario.deviceGib = std::move(totals);
+    }
     return scenario;
 }
 

@@ -1,0 +1,217 @@
+#include "pipeline/device_fit.h"
+
+#include "base/text.h"
+#include "engine/planner.h"
+#include "map/wording.h"
+#include "pipeline/outlook.h"
+#include "source/arguments.h"
+
+#include <bit>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+constexpr std::string_view deviceTooSmall = "device_too_small";
+
+/// One stage's card with the cache on it.
+struct FilledCard {
+    const PipelineStage* stage = nullptr;
+    double planned = 0;
+    double peak = 0;
+    Guess free;
+};
+
+/// Only the rank shown is allocated, so the others are taken to pass their plans by as much.
+std::vector<FilledCard> filledCards(const PlanReport& plan, const Pool& pool, Bytes peak) {
+    if (plan.stages.empty() ||
+        !std::ranges::all_of(plan.stages, [](const auto& each) { return each.account.has_value(); }))
+        return {};
+    const auto ratio = [](double part, double whole) { return whole > 0 ? part / whole : 1; };
+    const double shown = plan.stages.at(plan.rank / plan.tensorParallel).account->cache.toDouble();
+    const auto share = [&](const EstimateEnd& end) {
+        return ratio(static_cast<double>(end.blocks), static_cast<double>(pool.numBlocks));
+    };
+    std::vector<FilledCard> cards;
+    for (const PipelineStage& stage : plan.stages) {
+        const DeviceAccount& account = *stage.account;
+        FilledCard card{.stage = &stage,
+                        .planned = account.cache.toDouble() * ratio(pool.plannedBytes().toDouble(), shown),
+                        .peak = account.cache.toDouble() * ratio(peak.toDouble(), shown)};
+        // Where the engine sizes the cache, it is smallest when the rest takes the most.
+        const auto freeWith = [&](double taken, const EstimateEnd* end) {
+            const double planned = card.planned * (end ? share(*end) : 1);
+            const bool fillsBudget = end && card.planned <= stage.budget.toDouble();
+            const double room = stage.budget.toDouble() + account.taken.likely - taken;
+            return account.total.toDouble() - taken -
+                   (fillsBudget ? std::clamp(room, 0.0, planned) : planned) * ratio(card.peak, card.planned);
+        };
+        const double likely = freeWith(account.taken.likely, nullptr);
+        const auto [least, most] =
+            std::minmax({freeWith(account.taken.most, plan.range ? &plan.range->low : nullptr), likely,
+                         freeWith(account.taken.least, plan.range ? &plan.range->high : nullptr)});
+        card.free = {least, likely, most};
+        cards.push_back(card);
+    }
+    return cards;
+}
+
+std::optional<Guess> leastFree(const std::vector<FilledCard>& cards) {
+    std::optional<Guess> free;
+    for (const FilledCard& card : cards) {
+        const Guess other = free.value_or(card.free);
+        free = {std::min(other.least, card.free.least), std::min(other.likely, card.free.likely),
+                std::min(other.most, card.free.most)};
+    }
+    return free;
+}
+
+Refusal tooSmall(const Result& result, const FilledCard& card, const std::string& supply) {
+    const DeviceAccount& account = *card.stage->account;
+    const Bytes cache = bytesFrom(card.planned);
+    const Bytes rest = account.activations + account.driver;
+    std::string need =
+        fmt::format("Weights (~{}), cache ({}{}) and activations take ~{}", toText(account.weights),
+                    estimateMark(result.map.pool()), toText(cache), toText(account.weights + cache + rest));
+    if (account.weights > account.total)
+        need = fmt::format("The weights alone take ~{}", toText(account.weights));
+    else if (cache.isZero())
+        need = fmt::format("Weights (~{}) and activations take ~{}", toText(account.weights),
+                           toText(account.weights + rest));
+    const bool isCacheToBlame = account.weights + rest < account.total;
+    const bool isMeasured =
+        !result.scenario.availableGib.empty() && result.plan.device.origin != "--kv-cache-memory-bytes";
+    std::string advice =
+        "Use larger cards or more of them, or quantised weights; `kvatlas advise` tries the flags first.";
+    if (isMeasured && !cache.isZero())
+        advice =
+            "That budget cannot have been logged on this card; name the right one with --accelerator or --device-gib.";
+    else if (isCacheToBlame)
+        advice = fmt::format("About {} is left for the cache. Ask for less, or let the engine size it.",
+                             toText(account.total - account.weights - rest));
+    return {std::string(deviceTooSmall), fmt::format("{} {}.", need, supply), std::move(advice),
+            bytesFrom(-card.free.likely)};
+}
+
+Refusal deviceRefusal(const Result& result, const FilledCard& card) {
+    const PlanReport& plan = result.plan;
+    const DeviceAccount& account = *card.stage->account;
+    const Bytes shortfall = std::max(bytesFrom(-card.free.likely), Bytes(1));
+    const Bytes allowed = bytesFrom(account.total.toDouble() * plan.device.utilization);
+    if (plan.range && !card.stage->budget.isZero() && allowed + account.driver > account.total) {
+        return {"out_of_memory",
+                fmt::format("--gpu-memory-utilization {} asks for {}, and the driver leaves ~{} of the card's {}.",
+                            plan.device.utilization, toText(allowed), toText(account.total.beyond(account.driver)),
+                            toText(account.total)),
+                "Lower --gpu-memory-utilization.", shortfall};
+    }
+    if (account.weights + account.activations + account.driver + bytesFrom(card.planned) > account.total) {
+        const std::string where = plan.pipelineParallel > 1 ? fmt::format("on rank {}", card.stage->firstRank)
+                                  : plan.tensorParallel > 1 ? "on each rank"
+                                                            : "on one card";
+        return tooSmall(result, card,
+                        fmt::format("{}, and the {} has {}", where, plan.acceleratorTitle, toText(account.total)));
+    }
+    const bool isByDuplicates = result.ledger[Category::Duplicate] >= shortfall;
+    return {"out_of_memory",
+            fmt::format("{} {}{}, and the card has ~{} left for it.",
+                        isByDuplicates ? "Duplicates take the cache to" : "The plan passes, but allocating it takes",
+                        estimateMark(result.map.pool()), toText(bytesFrom(card.peak)),
+                        toText(bytesFrom(card.peak + card.free.likely))),
+            adviceOnExcess(result.map, result.ledger), shortfall};
+}
+
+/// Whether the plan of the scenario with these words surely starts.
+bool surelyStarts(Scenario scenario, const std::vector<std::string>& words) try {
+    applyArguments(scenario, words);
+    CachePlan plan = planCache(scenario);
+    const Pool& pool = plan.recipe.pool;
+    plan.report.device.free = leastFree(filledCards(plan.report, pool, pool.plannedBytes()));
+    return !pool.refusal && outlookOf(plan.report, true) == Outlook::Starts;
+} catch (const InputError&) {
+    return false;
+}
+
+std::optional<std::string> largerCard(const Result& result, Bytes needed) {
+    Scenario scenario = result.scenario;
+    scenario.deviceGib.reset();
+    // Each try is a whole plan, so the sizes that are tried grow by a quarter.
+    for (const Accelerator& card : cardsOfAtLeast(needed, cardOf(scenario).platform)) {
+        if (card.memory < needed)
+            continue;
+        if (surelyStarts(scenario, {"--accelerator", card.name}))
+            return fmt::format("the {} (--accelerator {})", card.title, card.name);
+        needed = card.memory + card.memory / 4;
+    }
+    return std::nullopt;
+}
+
+/// Tensor parallelism as far as a node goes, and stages for the rest.
+std::optional<std::string> widerSplit(const Result& result, const DeviceAccount& account, Bytes cache) {
+    constexpr Count cardsInNode = 8;
+    constexpr Count mostCards = 256;
+    const PlanReport& plan = result.plan;
+    const Bytes room = account.total.beyond(cache + account.driver);
+    if (room.isZero())
+        return std::nullopt;
+    Scenario scenario = result.scenario;
+    scenario.environment.erase("VLLM_PP_LAYER_PARTITION");
+    if (scenario.deviceGib)
+        scenario.deviceGib = {std::ranges::min(*scenario.deviceGib)};
+    const Count ranks = plan.tensorParallel * plan.pipelineParallel;
+    const Count least = std::bit_ceil(std::clamp<Count>(account.weights / room + 1, 2, mostCards));
+    for (Count times = least; times <= 4 * least && ranks * times <= mostCards; times *= 2) {
+        Count wider = std::bit_floor(std::clamp<Count>(cardsInNode / plan.tensorParallel, 1, times));
+        for (int tried = 0; tried < 2 && wider > 0; ++tried, wider /= 2) {
+            std::vector<std::string> words = {"-tp", std::to_string(plan.tensorParallel * wider)};
+            if (const Count stages = plan.pipelineParallel * times / wider; stages > 1)
+                words.insert(words.end(), {"-pp", std::to_string(stages)});
+            if (surelyStarts(scenario, words))
+                return fmt::format("{} of these cards ({})", ranks * times * plan.dataParallel.value_or(1),
+                                   joined(words, " "));
+        }
+    }
+    return std::nullopt;
+}
+
+} // namespace
+
+void judgeDeviceFit(Result& result) {
+    const MemoryMap& map = result.map;
+    const std::vector<FilledCard> cards = filledCards(
+        result.plan, map.pool(), std::max(map.peakBytes(), result.torch ? result.torch->reserved : Bytes()));
+    result.plan.device.free = leastFree(cards);
+    result.refusal = map.pool().refusal;
+    if (result.refusal || cards.empty() || result.plan.device.free->likely >= 0)
+        return;
+    result.refusal =
+        deviceRefusal(result, std::ranges::min(cards, {}, [](const auto& card) { return card.free.likely; }));
+    const bool isTooSmall = result.refusal->name == deviceTooSmall;
+    result.review.findings.insert(
+        result.review.findings.begin(),
+        refusalFinding(*result.refusal, isTooSmall ? "The card is too small" : "Start-up runs out of memory"));
+}
+
+void nameLargerSetups(Result& result) {
+    if (!result.refusal || result.refusal->name != deviceTooSmall)
+        return;
+    const PlanReport& plan = result.plan;
+    const std::vector<FilledCard> cards = filledCards(plan, result.map.pool(), result.map.pool().plannedBytes());
+    const FilledCard fullest = std::ranges::min(cards, {}, [](const FilledCard& card) { return card.free.likely; });
+    const DeviceAccount& account = *fullest.stage->account;
+    const Bytes planned = bytesFrom(fullest.planned);
+    const Bytes cache = planned.isZero() ? plan.neededBytes.value_or(Bytes()) : planned;
+
+    std::vector<std::string> ways;
+    if (auto card = largerCard(result, bytesFrom(account.taken.likely) + cache))
+        ways.push_back(std::move(*card));
+    // A budget that was measured says nothing of another split.
+    if (auto split = result.scenario.availableGib.empty() ? widerSplit(result, account, planned) : std::nullopt)
+        ways.push_back(std::move(*split));
+    if (ways.empty())
+        return;
+    result.refusal->message += fmt::format(" With these flags it starts on {}.", joined(ways, ", or on "));
+    result.review.findings.front().message = result.refusal->message;
+}
+
+} // namespace kvatlas

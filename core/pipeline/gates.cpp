@@ -1,0 +1,222 @@
+#include "pipeline/gates.h"
+
+#include "analysis/capacity.h"
+#include "base/text.h"
+#include "map/wording.h"
+#include "pipeline/advice/advice.h"
+#include "pipeline/outlook.h"
+#include "pipeline/transfer_report.h"
+#include "source/options.h"
+
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+constexpr std::string_view tooCloseRule = "too-close-to-call";
+constexpr std::string_view noRequestRule = "no-request-fits";
+constexpr std::string_view notModelledRule = "not-modelled";
+
+Finding doubt(std::string_view rule, std::string title, std::string message, std::string advice) {
+    return {.rule = std::string(rule),
+            .severity = Severity::Warning,
+            .title = std::move(title),
+            .message = std::move(message),
+            .advice = std::move(advice)};
+}
+
+std::optional<Finding> noRequestFits(const Result& result) {
+    const Pool& pool = result.map.pool();
+    if (result.refusal)
+        return std::nullopt;
+    if (rejectsRequestLength(result)) {
+        return doubt(noRequestRule, "The requests are too long",
+                     fmt::format("The engine rejects requests of {}, as its longest is {}.",
+                                 counted(*result.scenario.requestLength, "token"), grouped(*result.plan.maxModelLen)),
+                     "Raise --max-model-len, or lower --request-len.");
+    }
+    if (requestsThatFit(pool) != 0U)
+        return std::nullopt;
+    return doubt(noRequestRule, "No request fits",
+                 fmt::format("The pool's {}{} cannot hold one request of {}.", estimateMark(pool),
+                             counted(pool.numBlocks, "block"), counted(pool.requestLength, "token")),
+                 "Give the cache more memory, or lower --max-model-len.");
+}
+
+std::vector<std::string> unmodelledIn(const Result& result) {
+    std::vector<std::string> texts;
+    const auto add = [&](const std::vector<Note>& notes) {
+        for (const Note& note : notes) {
+            if (note.kind == NoteKind::Unmodelled && std::ranges::count(texts, note.text) == 0)
+                texts.push_back(note.text);
+        }
+    };
+    add(result.plan.notes);
+    if (result.transfer) {
+        add(result.transfer->notes);
+        add(result.transfer->decode.plan.notes);
+    }
+    return texts;
+}
+
+std::vector<Finding> doubtsOf(const Result& result) {
+    std::vector<Finding> doubts;
+    if (outlookOf(result) == Outlook::TooCloseToCall) {
+        doubts.push_back(doubt(tooCloseRule, "Too close to call",
+                               "It starts at one end of the estimate's range, and not at the other.",
+                               "Start it once and open its log, or leave more room; `kvatlas advise` says how."));
+    }
+    if (std::optional<Finding> finding = noRequestFits(result))
+        doubts.push_back(std::move(*finding));
+    if (const std::vector<std::string> texts = unmodelledIn(result); !texts.empty()) {
+        doubts.push_back(doubt(notModelledRule, "Something is not modelled", joined(texts, " "),
+                               "The figures may be wrong. A log or a capture of a real start checks them."));
+    }
+    return doubts;
+}
+
+/// A saved file may be older than the rules for doubts, so they are worked out anew.
+std::vector<Finding> faultsOf(const Result& result) {
+    std::vector<Finding> faults = doubtsOf(result);
+    std::ranges::copy_if(result.review.findings, std::back_inserter(faults), [](const Finding& finding) {
+        return finding.severity > Severity::Info && !restatesVerdict(finding);
+    });
+    if (result.verification && result.verification->corruptedBlocks > 0) {
+        faults.push_back({.rule = "--verify",
+                          .severity = Severity::Error,
+                          .message = counted(result.verification->corruptedBlocks, "block") + " came back corrupted."});
+    }
+    std::ranges::stable_sort(faults, std::greater{}, &Finding::severity);
+    return faults;
+}
+
+void addFailure(std::vector<std::string>& failures, const Gates& gates, const Finding& fault) {
+    if (gates.failOn && fault.severity >= *gates.failOn)
+        failures.push_back(fmt::format("--fail-on {}: {}: {}", nameOf(*gates.failOn), fault.rule, fault.message));
+}
+
+void checkMinRequests(std::vector<std::string>& failures, const Gates& gates, const Result& result) {
+    if (!gates.minRequests)
+        return;
+    const std::string gate = fmt::format("--min-requests {}", *gates.minRequests);
+    const std::optional<Load> load = loadOf(result);
+    const auto fail = [&](const std::string& why) { failures.push_back(fmt::format("{}: {}", gate, why)); };
+    const auto warn = [&](const std::string& why) {
+        addFailure(failures, gates, {.rule = gate, .severity = Severity::Warning, .message = why});
+    };
+    if (result.refusal)
+        fail("it does not start. " + result.refusal->message);
+    else if (rejectsRequestLength(result))
+        fail(noRequestFits(result)->message);
+    else if (!result.map.pool().known.plan)
+        fail("the source does not tell how many requests fit.");
+    else if (!load) // Without a cache, memory sets no limit.
+        return;
+    else if (load->requests < *gates.minRequests)
+        fail(fmt::format("it holds {} of {}.", requestsText(*load), counted(load->length, "token")));
+    else if (load->fewest < *gates.minRequests)
+        warn(fmt::format("too close to call, as it holds {}.", requestsText(*load)));
+    else if (load->scheduled && *load->scheduled < *gates.minRequests)
+        warn(fmt::format("they fit, but --max-num-seqs lets {} run.", grouped(*load->scheduled)));
+}
+
+/// Over all engines, so that two splits of the same cards can be compared.
+Count requestsOfLength(const Result& result, Count length) {
+    if (result.refusal || length > result.plan.maxModelLen.value_or(length))
+        return 0;
+    Pool pool = result.map.pool();
+    pool.requestLength = length;
+    return checkedProduct(requestsThatFit(pool).value_or(0), result.plan.dataParallel.value_or(1));
+}
+
+std::optional<std::string> lossBeyond(double mostPercent, const Result& before, const Result& after) {
+    if (!before.map.pool().known.plan || !after.map.pool().known.plan)
+        return "a source does not tell how many requests fit.";
+    if (before.refusal || (!after.refusal && !requestsThatFit(after.map.pool())))
+        return std::nullopt;
+    // Shorter requests would hide a loss, so both are counted at the length of the earlier side.
+    const Count length = before.map.pool().requestLength;
+    const auto had = static_cast<double>(requestsOfLength(before, length));
+    const auto has = static_cast<double>(requestsOfLength(after, length));
+    if (!after.refusal && 100 * (had - has) <= mostPercent * had)
+        return std::nullopt;
+    if (after.refusal)
+        return mostPercent < 100 ? std::optional("it no longer starts. " + after.refusal->message) : std::nullopt;
+    return fmt::format("requests of {} that fit fall from {} to {}, by {:.1f}%.", counted(length, "token"), had, has,
+                       100 * (had - has) / had);
+}
+
+} // namespace
+
+bool restatesVerdict(const Finding& finding) {
+    return finding.rule == tooCloseRule || finding.rule == noRequestRule || finding.rule == notModelledRule;
+}
+
+void addVerdictFindings(Result& result) {
+    std::vector<Finding>& findings = result.review.findings;
+    std::erase_if(findings, restatesVerdict);
+    const std::vector<Finding> doubts = doubtsOf(result);
+    findings.insert(std::ranges::find(findings, Severity::Info, &Finding::severity), doubts.begin(), doubts.end());
+}
+
+Severity worstSeverity(const Result& result) {
+    const std::vector<Finding> faults = faultsOf(result);
+    return faults.empty() ? Severity::Info : faults.front().severity;
+}
+
+bool rejectsRequestLength(const Result& result) {
+    return result.plan.maxModelLen && result.scenario.requestLength > result.plan.maxModelLen;
+}
+
+Gates takeGates(std::vector<std::string>& words) {
+    Gates gates;
+    if (const std::optional<std::string> name = takeOption(words, "--fail-on")) {
+        gates.failOn = fromName<Severity>(*name);
+        if (gates.failOn.value_or(Severity::Info) == Severity::Info)
+            throw badOptionValue("--fail-on", *name, "error or warning");
+    }
+    if (const std::optional<std::string> text = takeOption(words, "--min-requests")) {
+        gates.minRequests = parseCount(*text);
+        if (gates.minRequests < 1U)
+            throw badOptionValue("--min-requests", *text, "a whole number, 1 or more");
+    }
+    if (const std::optional<std::string> text = takeOption(words, "--max-loss")) {
+        gates.maxLossPercent =
+            parseFinite(std::string_view(*text).substr(0, text->size() - (text->ends_with('%') ? 1 : 0)));
+        if (gates.maxLossPercent < 0.0 || gates.maxLossPercent > 100.0)
+            throw badOptionValue("--max-loss", *text, "a percentage from 0 to 100");
+    }
+    return gates;
+}
+
+std::vector<std::string> gateFailures(const Gates& gates, const Result& result) {
+    std::vector<std::string> failures;
+    for (const Finding& fault : faultsOf(result))
+        addFailure(failures, gates, fault);
+    checkMinRequests(failures, gates, result);
+    return failures;
+}
+
+std::vector<std::string> gateFailures(const Gates& gates, const Comparison& comparison) {
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
+    std::vector<std::string> failures;
+    for (const FindingChange& change : comparison.findings) {
+        if (change.trend <= Trend::Worse && !restatesVerdict(comparison.findingOf(change)))
+            addFailure(failures, gates, comparison.findingOf(change));
+    }
+    const std::vector<Finding> known = doubtsOf(before);
+    const std::vector<std::string> unmodelled = unmodelledIn(before);
+    const auto isNew = [&](const std::string& text) { return std::ranges::count(unmodelled, text) == 0; };
+    for (const Finding& each : doubtsOf(after)) {
+        if (each.rule == notModelledRule ? std::ranges::any_of(unmodelledIn(after), isNew)
+                                         : std::ranges::count(known, each.rule, &Finding::rule) == 0)
+            addFailure(failures, gates, each);
+    }
+    checkMinRequests(failures, gates, after);
+    if (const auto why = gates.maxLossPercent ? lossBeyond(*gates.maxLossPercent, before, after) : std::nullopt)
+        failures.push_back(fmt::format("--max-loss {}: {}", *gates.maxLossPercent, *why));
+    return failures;
+}
+
+} // namespace kvatlas
