@@ -2,7 +2,9 @@
 
 #include "base/text.h"
 #include "figure/wording.h"
+#include "pipeline/inspect.h"
 #include "pipeline/transfer_report.h"
+#include "source/device_names.h"
 #include "ui/painting.h"
 #include "ui/preferences.h"
 #include "ui/widgets.h"
@@ -32,8 +34,8 @@ QLabel* remark(const QString& text, const char* name, int indent = 0) {
 
 } // namespace
 
-AllocateDialog::AllocateDialog(const Result& result, std::optional<Fence> fence, const QString& workerProgram,
-                               Preferences& preferences, QWidget* parent)
+AllocateDialog::AllocateDialog(const Result& result, bool namesCard, std::optional<Fence> fence,
+                               const QString& workerProgram, Preferences& preferences, QWidget* parent)
     : QDialog(parent),
       m_preferences(preferences),
       m_request{.scenario = result.scenario, .fence = fence},
@@ -44,6 +46,7 @@ AllocateDialog::AllocateDialog(const Result& result, std::optional<Fence> fence,
       m_prefix(new QComboBox),
       m_verify(new QCheckBox("&Verify")),
       m_start(pushButton(fence ? "Measure" : "Allocate", "start", true)) {
+    m_request.scenario.namesCard = namesCard;
     setWindowTitle(m_start->text());
     QPushButton* close = pushButton("Cancel", "close");
     close->setAutoDefault(false);
@@ -60,6 +63,7 @@ AllocateDialog::AllocateDialog(const Result& result, std::optional<Fence> fence,
     layout->setSizeConstraint(QLayout::SetFixedSize);
     if (fence) {
         m_request.decode = result.transfer->decode.scenario;
+        m_request.decode->namesCard = namesCard;
         layout->addWidget(plainLabel("Move one request on real memory", "title"));
         layout->addWidget(
             remark("Allocates both caches, with fewer blocks if they do not fit, and frees them again.", "hint"));
@@ -138,15 +142,17 @@ void AllocateDialog::showDevices(Place& place, const std::vector<DeviceInfo>& de
     bool bestFits = false;
     for (const DeviceInfo& device : devices) {
         const bool isUsable = device.unavailable.empty();
-        const bool fits = device.free >= m_needed;
+        const Bytes needed = neededOn(device);
+        const bool fits = device.free >= needed;
         auto* choice = new QRadioButton(toQt(printable(device.name + " (" + device.id + ")")).replace("&", "&&"));
-        choice->setProperty("device", toQt(device.id));
         choice->setProperty("prefix", place.prefix);
         choice->setEnabled(isUsable);
-        m_choices->addButton(choice);
-        const QString room =
-            toQt(isUsable ? toText(device.free) + " free of " + toText(device.total) + (fits ? "" : ": too little")
-                          : device.unavailable);
+        m_choices->addButton(choice, static_cast<int>(m_devices.size()));
+        m_devices.push_back(device);
+        const std::string planned = needed == m_needed ? "" : "; planned for this card, it takes ~" + toText(needed);
+        const QString room = toQt(isUsable ? toText(device.free) + " free of " + toText(device.total) + planned +
+                                                 (fits ? "" : ": too little")
+                                           : device.unavailable);
         choice->setAccessibleDescription(room);
         place.list->addWidget(choice);
         place.list->addWidget(remark(room, isUsable && !fits ? "failure" : "hint", underButton));
@@ -166,9 +172,23 @@ void AllocateDialog::showDevices(Place& place, const std::vector<DeviceInfo>& de
     }
 }
 
+Bytes AllocateDialog::neededOn(const DeviceInfo& device) const try {
+    return device.capability && !m_request.fence ? inspect(onAttachedCard(m_request.scenario, device)).map.peakBytes()
+                                                 : m_needed;
+} catch (const InputError&) { // The worker reports it.
+    return m_needed;
+}
+
+const DeviceInfo& AllocateDialog::device() const {
+    return m_devices.at(static_cast<std::size_t>(m_choices->checkedId()));
+}
+
 AllocateRequest AllocateDialog::request() const {
     AllocateRequest chosen = m_request;
-    chosen.device = m_choices->checkedButton()->property("device").toString().toStdString();
+    chosen.device = device().id;
+    chosen.scenario = onAttachedCard(chosen.scenario, device());
+    if (chosen.decode)
+        chosen.decode = onAttachedCard(*chosen.decode, device());
     chosen.verify = m_verify->isChecked();
     return chosen;
 }

@@ -19,12 +19,14 @@ class AllocateDialog : public QDialog {
     Q_OBJECT
 
 public:
-    /// With a fence it is for moving blocks, and the result must have a transfer.
-    AllocateDialog(const Result& result, std::optional<Fence> fence, const QString& workerProgram,
+    /// With a fence it is for moving blocks, and the result must have a transfer. Unless a card is named, a GPU gets
+    /// a plan of its own.
+    AllocateDialog(const Result& result, bool namesCard, std::optional<Fence> fence, const QString& workerProgram,
                    Preferences& preferences, QWidget* parent);
 
     /// What was chosen, once the dialog is accepted.
     [[nodiscard]] AllocateRequest request() const;
+    [[nodiscard]] const DeviceInfo& device() const;
     /// What the chosen device lies behind; empty if it is in this computer.
     [[nodiscard]] QString prefix() const;
 
@@ -40,10 +42,12 @@ private:
     void ask(Place& place, const QString& prefix);
     void showDevices(Place& place, const std::vector<DeviceInfo>& devices);
     void clear(Place& place);
+    [[nodiscard]] Bytes neededOn(const DeviceInfo& device) const;
 
     Preferences& m_preferences;
     AllocateRequest m_request;
     Bytes m_needed;
+    std::vector<DeviceInfo> m_devices; ///< By the ids of their buttons.
     Place m_here;
     Place m_elsewhere;
     QButtonGroup* m_choices;

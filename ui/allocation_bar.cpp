@@ -1,6 +1,7 @@
 #include "ui/allocation_bar.h"
 
 #include "base/text.h"
+#include "source/device_names.h"
 #include "ui/allocate_dialog.h"
 #include "ui/painting.h"
 #include "ui/widgets.h"
@@ -59,9 +60,19 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Prefer
 }
 
 void AllocationBar::chooseDevice(const Result& result, std::optional<Fence> fence) {
-    auto* dialog = new AllocateDialog(result, fence, m_workerProgram, m_preferences, window());
+    auto* dialog =
+        new AllocateDialog(result, m_workspace.scenario()->namesCard, fence, m_workerProgram, m_preferences, window());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
-    connect(dialog, &QDialog::accepted, this, [this, dialog] { start(dialog->request(), dialog->prefix()); });
+    connect(dialog, &QDialog::accepted, this, [this, dialog] {
+        // The pickers show the card that is planned for.
+        if (const Scenario attached = onAttachedCard(*m_workspace.scenario(), dialog->device());
+            setupOf(attached) != setupOf(*m_workspace.scenario())) {
+            m_workspace.setScenario(attached);
+            if (attached.deviceGib != m_workspace.scenario()->deviceGib)
+                return;
+        }
+        start(dialog->request(), dialog->prefix());
+    });
     connect(dialog, &QDialog::finished, window(), &QWidget::activateWindow);
     dialog->open();
 }

@@ -3,6 +3,7 @@
 #include "engine/planner.h"
 #include "figure/wording.h"
 #include "pipeline/verdict.h"
+#include "source/arguments.h"
 #include "ui/painting.h"
 #include "ui/widgets.h"
 #include "ui/workspace.h"
@@ -47,12 +48,17 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
       m_model(elidedLabel("hint")),
       m_engine(picker("engine", "Engine", 11, engineChoices())),
       m_accelerator(picker("accelerator", "Accelerator", 13, acceleratorChoices())),
+      m_deviceGib(new QLineEdit),
       m_rank(picker("rank", "Rank", 11, {})),
       m_flags(new QLineEdit) {
     setObjectName("header");
     m_accelerator->insertItem(0, "usual card", QString(""));
     m_title->setMinimumWidth(60);
     m_badge->hide();
+    m_deviceGib->setObjectName("deviceGib");
+    m_deviceGib->setAccessibleName("Card memory in GiB");
+    m_deviceGib->setToolTip("The card's memory in GiB, if it is not the listed size.\nFor each pipeline stage: 24,48");
+    m_deviceGib->setFixedWidth(88);
     m_flags->setObjectName("flags");
     m_flags->setAccessibleName("Serve flags");
     m_flags->setMaxLength(INT_MAX);
@@ -62,7 +68,7 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
     m_firstLine->addWidget(m_badge, 0, Qt::AlignVCenter);
     m_firstLine->addWidget(m_model, 1);
     auto* secondLine = new QHBoxLayout;
-    for (QComboBox* box : {m_engine, m_accelerator, m_rank})
+    for (QWidget* box : QWidgetList{m_engine, m_accelerator, m_deviceGib, m_rank})
         secondLine->addWidget(box);
     secondLine->addWidget(plainLabel("vllm serve", "prompt"));
     secondLine->addWidget(m_flags, 1);
@@ -73,6 +79,13 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
     layout->addLayout(secondLine);
 
     connect(m_flags, &QLineEdit::textEdited, &workspace, &Workspace::setFlags);
+    connect(m_flags, &QLineEdit::editingFinished, &workspace, &Workspace::anchorTypedBudget);
+    connect(m_deviceGib, &QLineEdit::editingFinished, this, [this] {
+        if (m_deviceGib->isModified()) {
+            m_deviceGib->setModified(false);
+            m_workspace.setDeviceGib(m_deviceGib->text().remove("GiB").trimmed());
+        }
+    });
     connect(m_engine, &QComboBox::activated, this,
             [this] { m_workspace.setEngine(m_engine->currentData().toString().toStdString()); });
     connect(m_accelerator, &QComboBox::activated, this,
@@ -96,7 +109,7 @@ void HeaderBar::orderTabStops() {
     QWidgetList stops;
     for (int index = 0; index < m_firstLine->count(); ++index)
         stops += m_firstLine->itemAt(index)->widget();
-    for (QWidget* stop : stops + QWidgetList{m_engine, m_accelerator, m_rank, m_flags}) {
+    for (QWidget* stop : stops + QWidgetList{m_engine, m_accelerator, m_deviceGib, m_rank, m_flags}) {
         if (stop->focusPolicy() != Qt::NoFocus)
             setTabOrder(std::exchange(before, stop), stop);
     }
@@ -124,6 +137,8 @@ void HeaderBar::showScenario() {
     if (std::exchange(m_askedEngine, scenario.engine) != scenario.engine)
         pick(*m_engine, scenario.engine);
     pick(*m_accelerator, scenario.accelerator);
+    m_deviceGib->setText(toQt(deviceGibText(scenario.deviceGib)));
+    m_deviceGib->home(false);
     if (m_rank->count() == 0)
         m_rank->addItem("limiting rank");
 }
@@ -143,6 +158,10 @@ void HeaderBar::showResult() {
                                   : plan.accelerator.empty() ? "card unknown"
                                                              : toQt(plan.accelerator + " (auto)"));
     pick(*m_accelerator, isUsual ? "" : plan.accelerator);
+
+    m_deviceGib->setPlaceholderText(
+        plan.device.total.isZero() ? "GiB"
+                                   : QString("%1 GiB").arg(plan.device.total.toDouble() / GiB.toDouble(), 0, 'g', 4));
 
     constexpr Count mostListed = 1024;
     m_rank->clear();

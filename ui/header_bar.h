@@ -36,6 +36,7 @@ private:
     QLabel* m_model;
     QComboBox* m_engine;
     QComboBox* m_accelerator;
+    QLineEdit* m_deviceGib;
     QComboBox* m_rank;
     QLineEdit* m_flags;
     std::string m_askedEngine;

@@ -4,6 +4,7 @@
 #include "ui/adviser.h"
 #include "ui/allocation_bar.h"
 #include "ui/controls_panel.h"
+#include "ui/exporting.h"
 #include "ui/header_bar.h"
 #include "ui/history.h"
 #include "ui/inspector.h"
@@ -16,10 +17,12 @@
 
 #include <QApplication>
 #include <QBoxLayout>
+#include <QCloseEvent>
 #include <QDropEvent>
 #include <QFileInfo>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QMimeData>
 #include <QPushButton>
 #include <QScreen>
@@ -101,15 +104,41 @@ MainWindow::MainWindow(Workspace& workspace, const QString& workerProgram, QSett
     connect(m_allocation, &AllocationBar::failed, this, &MainWindow::showFailure);
 }
 
+MainWindow::~MainWindow() {
+    m_workspace.setDropQuestion(nullptr);
+}
+
+bool MainWindow::askToDrop(const QString& loss, const std::shared_ptr<const Result>& result) {
+    QMessageBox question(QMessageBox::NoIcon, "Drop the measurement?", loss, QMessageBox::NoButton, this);
+    question.setTextFormat(Qt::PlainText);
+    question.setInformativeText("Save the result to keep it.");
+    const QPushButton* save = question.addButton("Save…", QMessageBox::AcceptRole);
+    QPushButton* drop = question.addButton("Drop it", QMessageBox::DestructiveRole);
+    drop->setObjectName("drop");
+    // The question may come in the middle of typing, so no stray key may answer it with a loss.
+    question.setDefaultButton(question.addButton(QMessageBox::Cancel));
+    question.exec();
+    if (question.clickedButton() == save)
+        chooseFileFor(result, result, exportFormats().front());
+    return question.clickedButton() == drop;
+}
+
 void MainWindow::followWorkspace() {
+    m_workspace.setDropQuestion([this](const QString& loss) {
+        return askToDrop(loss,
+                         m_workspace.unsavedMeasurement() ? m_workspace.unsavedMeasurement() : m_workspace.result());
+    });
     connect(&m_workspace, &Workspace::themeChanged, this, [this] { applyTheme(*this, m_workspace.theme()); });
     connect(&m_workspace, &Workspace::stillReading, this, [this] { showNotice("Still reading…"); });
     connect(&m_workspace, &Workspace::scenarioChanged, this,
             [this] { setWindowTitle(toQt(printable(m_workspace.scenario()->modelName)) + " – kvatlas"); });
     connect(&m_workspace, &Workspace::opened, this, [this] {
         const std::string& source = m_workspace.openedFrom();
-        if (const QFileInfo file(QFile::decodeName(source.c_str())); file.exists())
+        if (const QFileInfo file(QFile::decodeName(source.c_str())); file.exists()) {
             m_preferences.noteUse("recent", file.absoluteFilePath());
+            if (m_workspace.isFromSavedFile())
+                m_savedFiles += file.canonicalFilePath();
+        }
         showStartPage(!m_workspace.result());
         m_views->currentWidget()->setFocus();
     });
@@ -227,7 +256,12 @@ void MainWindow::resizeEvent(QResizeEvent* /*event*/) {
     }
 }
 
-void MainWindow::closeEvent(QCloseEvent* /*event*/) {
+void MainWindow::closeEvent(QCloseEvent* event) {
+    if (const auto unsaved = m_workspace.unsavedMeasurement();
+        unsaved && !askToDrop("What the device measured has not been saved.", unsaved)) {
+        event->ignore();
+        return;
+    }
     m_preferences.set("geometry", saveGeometry());
     m_preferences.set("columns", m_columns->saveState());
     m_preferences.set("side", m_side->currentIndex());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "report/formats.h"
 #include "ui/preferences.h"
 #include "ui/workspace.h"
 
@@ -31,6 +32,7 @@ public:
     /// The workspace and the settings must outlive the window. `workerProgram` is the `kvatlas` that allocates.
     /// Without settings, nothing is read or kept.
     MainWindow(Workspace& workspace, const QString& workerProgram, QSettings* settings = nullptr);
+    ~MainWindow() override;
 
 protected:
     bool event(QEvent* event) override;
@@ -51,6 +53,7 @@ private:
     void showError();
     void showFailure(const QString& message);
     void showNotice(const QString& message);
+    [[nodiscard]] bool askToDrop(const QString& loss, const std::shared_ptr<const Result>& result);
 
     // The commands, in window_commands.cpp.
     QAction* makeAction(const QString& text, const char* keys, const std::function<void()>& command);
@@ -64,6 +67,9 @@ private:
     void enableCommands();
     void chooseSource(bool isFolder);
     void chooseExport(const ExportFormat& format);
+    /// `result` names the file, and counts as saved if the format is JSON.
+    void chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
+                       const ExportFormat& format);
     void copyFrom(const QWidget* part);
     void nextFinding(int step);
     void goTo();
@@ -83,6 +89,7 @@ private:
     Inspector* m_inspector = nullptr;
     History* m_history = nullptr;
     QWidgetList m_veils;
+    QStringList m_savedFiles; ///< The saved results that have been opened.
     QLineEdit* m_goTo = nullptr;
     QLabel* m_error = nullptr;
     QPushButton* m_dismiss = nullptr;

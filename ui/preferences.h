@@ -1,5 +1,8 @@
 #pragma once
 
+#include <QDir>
+#include <QFile>
+#include <QFileInfo>
 #include <QSettings>
 
 namespace kvatlas {
@@ -7,7 +10,16 @@ namespace kvatlas {
 /// What a window remembers. Without a store it lasts as long as the window does.
 class Preferences {
 public:
-    explicit Preferences(QSettings* store) : m_store(store) {}
+    explicit Preferences(QSettings* store) : m_store(store) {
+        if (m_store == nullptr)
+            return;
+        // Command prefixes name hosts and can hold keys. QSettings keeps the mode of the file that it replaces.
+        QFile file(m_store->fileName());
+        QDir().mkpath(QFileInfo(file).path());
+        const QFile::Permissions ownerOnly = QFile::ReadOwner | QFile::WriteOwner;
+        if (file.exists() || file.open(QIODevice::WriteOnly | QIODevice::NewOnly, ownerOnly))
+            file.setPermissions(ownerOnly);
+    }
 
     [[nodiscard]] QVariant operator[](const QString& key) const {
         return m_store != nullptr ? m_store->value(key) : m_unstored.value(key);

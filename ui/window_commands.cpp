@@ -213,28 +213,38 @@ void MainWindow::chooseSource(bool isFolder) {
 }
 
 void MainWindow::chooseExport(const ExportFormat& format) {
+    // What is exported is what is on show: a comparison or a transfer, if that view is.
+    auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget());
+    const auto before = m_views->currentWidget()->objectName() == "compare" ? m_workspace.pinned() : nullptr;
+    const auto result = transfer != nullptr ? transfer->shown() : m_workspace.result();
+    chooseFileFor(before ? compare(before, result) : Reported(result), m_workspace.result(), format);
+}
+
+void MainWindow::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
+                               const ExportFormat& format) {
     auto* dialog = new QFileDialog(this, format.title, {}, QString("%1 (*.%2)").arg(format.title, format.suffix));
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setAcceptMode(QFileDialog::AcceptSave);
     dialog->setDefaultSuffix(format.suffix);
-    const QString stem = toQt(m_workspace.result()->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
+    const QString stem = toQt(result->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
     dialog->selectFile(QString("%1.kvatlas.%2").arg(stem, format.suffix));
-    // What is exported is what is on show: a comparison or a transfer, if that view is.
-    auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget());
-    const auto before = m_views->currentWidget()->objectName() == "compare" ? m_workspace.pinned() : nullptr;
-    connect(dialog, &QFileDialog::fileSelected, this,
-            [this, &format, before,
-             result = transfer != nullptr ? transfer->shown() : m_workspace.result()](const QString& name) {
-                try {
-                    writeFile(pathOf(name),
-                              exportReport(before ? compare(before, result) : Reported(result), format.format));
-                    if (&format == &exportFormats().front())
-                        m_preferences.noteUse("recent", name);
-                    showNotice("Wrote " + name);
-                } catch (const std::runtime_error& error) {
-                    showFailure(QString::fromUtf8(error.what()));
-                }
-            });
+    connect(dialog, &QFileDialog::fileSelected, this, [this, &format, reported, result](const QString& name) {
+        try {
+            // A saved result may be saved again; the dialog has asked.
+            if (format.format != Format::Json || !m_savedFiles.contains(QFileInfo(name).canonicalFilePath()))
+                refuseToReplaceInput(pathOf(name));
+            writeFile(pathOf(name), exportReport(reported, format.format));
+            if (format.format == Format::Json) {
+                m_preferences.noteUse("recent", name);
+                m_workspace.noteSaved(result);
+                if (const auto* comparison = std::get_if<Comparison>(&reported))
+                    m_workspace.noteSaved(comparison->before);
+            }
+            showNotice("Wrote " + name);
+        } catch (const std::runtime_error& error) {
+            showFailure(QString::fromUtf8(error.what()));
+        }
+    });
     dialog->open();
 }
 

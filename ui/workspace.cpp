@@ -11,6 +11,7 @@
 #include <QScopeGuard>
 #include <QTimer>
 #include <future>
+#include <nlohmann/json.hpp>
 
 namespace kvatlas {
 namespace {
@@ -128,6 +129,14 @@ void Workspace::loadKeepingFlags(OpenedSource opening) {
         kept.config = scenario.config;
         kept.checkpointBytes = scenario.checkpointBytes;
         kept.notes = scenario.notes;
+        if (*kept.config.values != *m_scenario->config.values) {
+            const QString loss = QString("The budget was measured with %1, so this model's will be estimated.")
+                                     .arg(QString::fromStdString(m_scenario->modelName));
+            if (!kept.availableGib.empty() && m_ask && !m_ask(loss))
+                return;
+            dropMeasuredBudget(kept);
+            kept.weightsGib.reset();
+        }
         scenario = std::move(kept);
     }
     load(std::move(opening));
@@ -135,8 +144,11 @@ void Workspace::loadKeepingFlags(OpenedSource opening) {
 
 void Workspace::load(OpenedSource opening) {
     m_reading->stop();
+    if (!mayLeaveResult())
+        return;
     m_awaitsModel = nullptr;
     m_openedFrom = opening.name;
+    m_isFromSavedFile = opening.kind == SourceKind::Saved;
     m_isFromModel = opening.kind == SourceKind::Model || opening.kind == SourceKind::Launch;
     m_scenario = std::move(opening.scenario);
     m_flags = QString::fromStdString(flagsText(*m_scenario));
@@ -149,6 +161,7 @@ void Workspace::load(OpenedSource opening) {
     emit opened();
     emit scenarioChanged();
     show(opening.saved ? std::move(*opening.saved) : inspect(*m_scenario));
+    anchorTypedBudget();
 }
 
 void Workspace::restore(const State& state) {
@@ -180,41 +193,87 @@ void Workspace::recompute() {
     });
 }
 
-void Workspace::applyPicker() {
+void Workspace::noteSaved(const std::shared_ptr<const Result>& result) {
+    if (result == m_unsaved)
+        m_unsaved.reset();
+}
+
+bool Workspace::mayLeaveResult() {
+    // A pinned result stays on show in Compare.
+    if (!m_unsaved || m_unsaved == m_pinned || !m_ask)
+        return true;
+    if (!m_ask("What the device measured has not been saved."))
+        return false;
+    m_unsaved.reset();
+    return true;
+}
+
+void Workspace::anchorTypedBudget() {
+    if (!m_result || m_isStale || m_scenario->availableGib.empty() || m_scenario->measuredWith)
+        return;
+    m_scenario->measuredWith = setupOf(m_result->scenario);
+}
+
+void Workspace::applyPicker(const std::function<void(Scenario&)>& change) {
+    if (!mayLeaveResult()) {
+        emit scenarioChanged(); // The controls go back to what it says.
+        emit resultChanged();
+        return;
+    }
+    anchorTypedBudget();
+    bool isChanged = false;
+    attempt([&] {
+        change(*m_scenario);
+        isChanged = true;
+    });
+    if (!isChanged)
+        return;
     // The same option typed in the field would overrule the picker.
-    if (m_flags.contains(QRegularExpression(R"((^|\s)--(engine|accelerator|rank)\b)")))
+    if (m_flags.contains(QRegularExpression(R"((^|\s)--(engine|accelerator|device-gib|rank)\b)")))
         m_flags = QString::fromStdString(flagsText(*m_scenario));
     recompute();
 }
 
 void Workspace::setFlags(const QString& text) {
+    if (!mayLeaveResult()) {
+        emit scenarioChanged();
+        return;
+    }
     m_flags = text;
     recompute();
 }
 
 void Workspace::setScenario(Scenario scenario) {
-    m_scenario = std::move(scenario);
-    setFlags(QString::fromStdString(flagsText(*m_scenario)));
+    applyPicker([&](Scenario& present) {
+        present = std::move(scenario);
+        m_flags = QString::fromStdString(flagsText(present));
+    });
 }
 
 void Workspace::setEngine(const std::string& name) {
-    m_scenario->engine = name;
-    // A card that the new engine cannot run on gives way to its usual one.
-    const std::vector<Accelerator>& cards = accelerators();
-    const auto card = std::ranges::find(cards, m_scenario->accelerator, &Accelerator::name);
-    if (card != cards.end() && std::ranges::count(findEngine(name).platforms, card->platform) == 0)
-        m_scenario->accelerator.clear();
-    applyPicker();
+    applyPicker([&](Scenario& scenario) {
+        scenario.engine = name;
+        // A card that the new engine cannot run on gives way to its usual one.
+        const std::vector<Accelerator>& cards = accelerators();
+        const auto card = std::ranges::find(cards, scenario.accelerator, &Accelerator::name);
+        if (card != cards.end() && std::ranges::count(findEngine(name).platforms, card->platform) == 0)
+            nameCard(scenario, "");
+    });
 }
 
 void Workspace::setAccelerator(const std::string& name) {
-    m_scenario->accelerator = name;
-    applyPicker();
+    applyPicker([&](Scenario& scenario) { nameCard(scenario, name); });
+}
+
+void Workspace::setDeviceGib(const QString& text) {
+    applyPicker([&](Scenario& scenario) {
+        scenario.deviceGib = text.isEmpty() ? std::nullopt : std::optional(parseDeviceGib(text.toStdString()));
+        scenario.namesCard = scenario.deviceGib || !scenario.accelerator.empty();
+    });
 }
 
 void Workspace::setRank(std::optional<Count> rank) {
-    m_scenario->rank = rank;
-    applyPicker();
+    applyPicker([&](Scenario& scenario) { scenario.rank = rank; });
 }
 
 void Workspace::dismissError() {
@@ -224,6 +283,7 @@ void Workspace::dismissError() {
 
 void Workspace::showAllocation(Result result) {
     attempt([&] { show(std::move(result)); });
+    m_unsaved = m_result;
 }
 
 void Workspace::show(Result result) {

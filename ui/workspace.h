@@ -45,9 +45,16 @@ public:
     [[nodiscard]] const Subject& selection() const { return m_selection; }
     /// The source that was last opened. For a saved file it is that file, not the model that it names.
     [[nodiscard]] const std::string& openedFrom() const { return m_openedFrom; }
+    [[nodiscard]] bool isFromSavedFile() const { return m_isFromSavedFile; }
     /// Only while there is a result that is not stale.
     [[nodiscard]] State state() const { return {*m_scenario, m_isFromModel, m_flags, m_result, m_selection}; }
     [[nodiscard]] Theme theme() const { return m_theme; }
+
+    /// The last result that a device measured, until it is saved or the user lets it go; else null.
+    [[nodiscard]] const std::shared_ptr<const Result>& unsavedMeasurement() const { return m_unsaved; }
+    /// Asked, with what would be lost, before anything drops a measurement. Unless it returns true, nothing changes.
+    void setDropQuestion(std::function<bool(const QString&)> ask) { m_ask = std::move(ask); }
+    void noteSaved(const std::shared_ptr<const Result>& result);
 
     // None of these throws for bad input: it becomes error(), and the last good result stays.
     /// A model opened in place of another keeps its flags and pickers. Samples and saved files bring their own.
@@ -63,6 +70,10 @@ public:
     void setScenario(Scenario scenario);
     void setEngine(const std::string& name);
     void setAccelerator(const std::string& name);
+    /// As --device-gib takes it; empty for the listed size.
+    void setDeviceGib(const QString& text);
+    /// Ties a typed budget to the settings as they are now, so that it turns into an estimate once they change.
+    void anchorTypedBudget();
     void setRank(std::optional<Count> rank);
     void dismissError();
 
@@ -97,7 +108,8 @@ private:
     void await(const Reading& read, void (Workspace::*then)(OpenedSource));
     void loadKeepingFlags(OpenedSource opening);
     void load(OpenedSource opening);
-    void applyPicker();
+    void applyPicker(const std::function<void(Scenario&)>& change);
+    [[nodiscard]] bool mayLeaveResult();
     void recompute();
     void show(Result result);
 
@@ -107,9 +119,12 @@ private:
     std::string m_openedFrom;
     std::optional<Scenario> m_scenario;
     bool m_isFromModel = false;
+    bool m_isFromSavedFile = false;
     QString m_flags;
     std::shared_ptr<const Result> m_result;
     std::shared_ptr<const Result> m_pinned;
+    std::shared_ptr<const Result> m_unsaved;
+    std::function<bool(const QString&)> m_ask;
     QString m_error;
     bool m_isStale = false;
     Subject m_selection;

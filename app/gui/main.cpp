@@ -26,7 +26,8 @@ constexpr std::string_view usage = R"(Usage: kvatlas-gui [SOURCE [serve flags] [
        kvatlas-gui --render png|pdf < saved.json > FILE   draw a saved result, with no display
 
 SOURCE is anything that `kvatlas inspect` takes. The options are --engine,
---accelerator, --available-gib, --strategy, --rank and --request-len; see kvatlas --help.
+--accelerator, --device-gib, --weights-gib, --available-gib, --strategy, --rank and
+--request-len; see kvatlas --help.
 )";
 
 int fail(std::string_view message, int status) {

@@ -9,8 +9,11 @@
 #include <QFileDialog>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMessageBox>
 #include <QMimeData>
+#include <QPushButton>
 #include <QTemporaryDir>
+#include <QTimer>
 
 namespace kvatlas::test {
 
@@ -90,6 +93,22 @@ struct Desk {
     }
     void drop(const QString& path) {
         awaitOpening([&] { startDrop(path); });
+    }
+    /// Does the deed, which must make the window ask before it drops a measurement, and presses that button.
+    template <typename Deed>
+    void answering(const QString& button, Deed deed) {
+        int asked = 0;
+        QTimer watch;
+        QObject::connect(&watch, &QTimer::timeout, [&] {
+            if (auto* question = window.findChild<QMessageBox*>(); question != nullptr && question->isVisible()) {
+                ++asked;
+                const QList<QAbstractButton*> buttons = question->buttons();
+                (*std::ranges::find_if(buttons, [&](auto* each) { return each->text().contains(button); }))->click();
+            }
+        });
+        watch.start(5);
+        deed();
+        QCOMPARE(asked, 1);
     }
     void answerFileDialog(const QString& path) {
         auto& name = *find<QFileDialog>().findChild<QLineEdit*>("fileNameEdit");

@@ -63,8 +63,42 @@ private slots:
         desk.press(Qt::Key_Return);
         QCOMPARE(desk.result().map.view(desk.selection().view.value()).layer, 5);
         QCOMPARE(desk.selection().block.value(), 3U);
-        desk.typeFlags(" ");
+        desk.answering("Drop", [&] { desk.typeFlags(" "); });
         QCOMPARE(desk.find<QLabel>("badge").text(), "Predicted");
+    }
+
+    void aMeasurementIsNotDroppedUnasked() {
+        Desk desk(smallWords);
+        chooseDevice(desk);
+        desk.click("start");
+        QTRY_VERIFY_WITH_TIMEOUT(desk.result().allocation, 30'000);
+        desk.focus();
+        const QString flags = desk.flags();
+        desk.answering("Cancel", [&] { desk.typeFlags("0"); });
+        desk.answering("Cancel", [&] { desk.workspace.setAccelerator("h200"); });
+        desk.answering("Cancel", [&] { desk.workspace.open("sample:mla"); });
+        desk.answering("Cancel", [&] { desk.window.close(); });
+        QVERIFY(desk.window.isVisible() && desk.result().allocation);
+        QCOMPARE(desk.flags(), flags);
+
+        desk.answering("Save", [&] { desk.window.close(); });
+        desk.answerFileDialog(desk.folder.filePath("kept.json"));
+        QVERIFY(readFile(desk.folder.filePath("kept.json").toStdString()).find("measured_drop") != std::string::npos);
+        QVERIFY(desk.window.close());
+    }
+
+    void prefixesAreStoredForTheirOwnerAlone() {
+        const QTemporaryDir place;
+        const QString file = place.filePath("window.conf");
+        writeFile(file.toStdString(), "");
+        QFile::setPermissions(file, QFile::ReadOwner | QFile::WriteOwner | QFile::ReadGroup | QFile::ReadOther);
+        for (const QString& name : {file, place.filePath("new/window.conf")}) {
+            QSettings settings(name, QSettings::IniFormat);
+            Preferences(&settings).noteUse("prefixes", "sshpass -p made-up ssh box");
+            settings.sync();
+            QVERIFY(readFile(name.toStdString()).find("sshpass") != std::string::npos);
+            QVERIFY(!QFile::permissions(name).testAnyFlags(QFile::ReadGroup | QFile::ReadOther));
+        }
     }
 
     void transferMeasuresThroughAChild() {
@@ -81,7 +115,7 @@ private slots:
         QVERIFY(areaOf(view.scene(), Ink::Collision) > 0);
         QCOMPARE(flawIn(view.scene()), std::string());
         desk.focus();
-        desk.typeFlags(" ");
+        desk.answering("Drop", [&] { desk.typeFlags(" "); });
         QVERIFY(says(view.scene(), "not measured") && areaOf(view.scene(), Ink::Collision) == 0);
     }
 
