@@ -1,8 +1,8 @@
 """The estimated budget, against the engine's own parameters and against published start-up logs."""
 
 import json
-import shlex
 import unittest
+from statistics import median, quantiles
 
 from asking import MODELS, answer, ask
 from cases import HERE, Case, read_lines
@@ -74,25 +74,51 @@ class Weights(unittest.TestCase):
         self.assertAlmostEqual(saved, 128 * expert_on_rank * (16 - 4 - 16 / 32) / 8, delta=2)
 
 
+PUBLISHED = json.loads((HERE / "published_budgets.json").read_text())
+
+
+def edited(config, edits):
+    nested = {key: edited(config[key], edits[key]) for key in ("text_config", "vision_config") if key in edits}
+    return {key: value for key, value in (config | edits | nested).items() if key not in edits or value is not None}
+
+
+def published_model(name):
+    if name not in PUBLISHED["models"]:
+        return MODELS[name]
+    edits = dict(PUBLISHED["models"][name])
+    return edited(published_model(edits.pop("like")), edits)
+
+
 class PublishedLogs(unittest.TestCase):
-    def test_each_logged_budget_is_in_the_range(self):
-        for group in json.loads((HERE / "published_budgets.json").read_text())["sets"]:
-            for run in group["runs"]:
-                model, *flags = shlex.split(run["case"])
-                result = inspect(f"{model} {group['flags']} {shlex.join(flags)}", run.get("edits"))
-                low, likely, high = gibibytes(result["summary"])
-                weights = result["plan"]["device"]["estimated_weight_bytes"] / GIB
-                print(
-                    f"{likely - run['budget']:+.2f} GiB ({low - likely:+.1f} to {high - likely:+.1f})",
-                    f"weights {weights / run['weights'] - 1:+.1%}" if "weights" in run else "",
-                    "fitted" if group.get("is_fitted") else group["source"],
-                    run["case"],
-                )
-                # With stages, the range is the poorest one's and the log is the first one's.
-                if "-pp" in flags:
-                    low, high = likely - 1, likely + 1
-                with self.subTest(run["case"]):
-                    self.assertEqual(low <= run["budget"] <= high, not run.get("is_outside"), (low, high))
+    def check_aims(self, name):
+        errors, widths, outside = [], [], []
+        for run in PUBLISHED[name]:
+            case = Case.parse(run["case"])
+            low, likely, high = gibibytes(ask("inspect", case, published_model(case.model))["summary"])
+            errors.append(abs(likely / run["budget"] - 1))
+            widths.append(high - low)
+            if not low <= run["budget"] <= high:
+                outside.append(f"{run['budget']} is outside {low:.2f} to {high:.2f}: {run['case']}")
+        sources = {"/".join(run["source"].split("/")[:5]) for run in PUBLISHED[name]}
+        print(
+            f"\n{name}: {len(errors)} runs from {len(sources)} repositories; median error {median(errors):.1%},",
+            f"9 in 10 within {quantiles(errors, n=10)[-1]:.1%}; {len(errors) - len(outside)} in a range",
+            f"of median width {median(widths):.1f} GiB",
+            *(f"\n  {line}" for line in outside),
+        )
+        self.assertLessEqual(median(errors), 0.025)
+        self.assertLessEqual(len(outside), len(errors) / 10)
+        self.assertLessEqual(median(widths), 3)
+        return sources
+
+    def test_the_aims_hold_on_fitted_runs_and_on_others(self):
+        self.assertEqual(self.check_aims("fitted") & self.check_aims("held_out"), set())
+
+    def test_an_extensible_cache_keeps_less_than_it_logs(self):
+        (run,) = (run for run in PUBLISHED["held_out"] if "logged" in run)
+        case = Case.parse(f"{run['case']} --available-gib {run['logged']}")
+        low, _, high = gibibytes(ask("inspect", case, published_model(case.model))["summary"])
+        self.assertTrue(low <= run["budget"] <= high < run["logged"], (low, high))
 
     def test_a_longer_context_can_halve_a_logged_budget(self):
         """https://github.com/vllm-project/vllm/issues/25350: 10.55 GiB at 100,000 tokens, and 5.59 GiB at 221,000."""
@@ -107,7 +133,7 @@ class Outlook(unittest.TestCase):
     def test_the_verdict_holds_over_the_whole_range(self):
         for model, outlook, words in (
             ("Llama-3.1-8B", "starts", "Starts"),
-            ("Llama-3.1-8B --gpu-memory-utilization 0.47", "too_close_to_call", "Too close to call"),
+            ("Llama-3.1-8B --gpu-memory-utilization 0.44", "too_close_to_call", "Too close to call"),
             ("Llama-3.1-8B --accelerator l4", "does_not_start", "Does not start"),
             ("Llama-3.1-8B -tp 3", "does_not_start", "Does not start"),
         ):

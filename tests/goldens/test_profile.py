@@ -141,12 +141,12 @@ class ExtensibleCache(unittest.TestCase):
         self.assertAlmostEqual(at(1), budget(self.LINE), places=3)
 
     def test_the_margin_is_two_gibibytes_larger_on_rocm(self):
-        def margin(card):
+        def margin(card, gib):
             line = f"{self.LINE} --accelerator {card}"
-            return beside_weights(line) - beside_weights(f"{line} --gpu-memory-utilization 0.5")
+            return budget(f"{line} --gpu-memory-utilization 0.5") + gib / 2 - budget(line)
 
-        self.assertGreater(margin("h100"), 1)
-        self.assertAlmostEqual(margin("mi300x") - margin("h100"), 2, places=3)
+        self.assertGreater(margin("h100", 79.18), 1)
+        self.assertAlmostEqual(margin("mi300x", 191.98) - margin("h100", 79.18), 2, places=3)
 
 
 class Tpu(unittest.TestCase):
