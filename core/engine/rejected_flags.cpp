@@ -5,6 +5,7 @@
 #include "engine/flag_table.h"
 #include "engine/profile.h"
 
+#include <bit>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -23,9 +24,8 @@ Lifetime lifetimeOf(std::string_view name) {
 Lifetime lifetimeOfValue(const std::string& name, const std::string& value) {
     if (name == "--kv-cache-dtype")
         return {.since = firstReleaseWithFormat(value).value_or(Release())};
-    constexpr std::array<Count, 6> oldBlockSizes = {1, 8, 16, 32, 64, 128};
     const Count size = name == "--block-size" ? parseCount(value).value_or(0) : 0;
-    if (size > 0 && std::ranges::count(oldBlockSizes, size) == 0)
+    if (size % 16 == 0 && (size > 128 || (size > 0 && !std::has_single_bit(size))))
         return {.since = size == 256 ? Release{0, 11, 1} : Release{0, 18, 0}};
     return lifetimeOf(fmt::format("{} {}", name, value));
 }

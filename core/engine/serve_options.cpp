@@ -49,7 +49,7 @@ constexpr auto planVariables = std::to_array<std::string_view>({
     "VLLM_VIDEO_LOADER_BACKEND",
 });
 
-void readSizes(FlagValues& flags, ServeOptions& options) {
+void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
     options.tensorParallel = flags.count("--tensor-parallel-size", maxRanks).value_or(1);
     options.pipelineParallel = flags.count("--pipeline-parallel-size", maxRanks).value_or(1);
     options.contextParallel = flags.count("--decode-context-parallel-size", maxRanks).value_or(1);
@@ -66,6 +66,8 @@ void readSizes(FlagValues& flags, ServeOptions& options) {
         options.maxModelLen = flags.scaledCount("--max-model-len", maxTokens);
     options.batchedTokens = flags.scaledCount("--max-num-batched-tokens", maxTokens);
     options.maxSequences = flags.count("--max-num-seqs", maxTokens);
+    if (release < Release{0, 18, 0} && flags.text("--block-size") != "256")
+        std::ignore = flags.choice("--block-size", {"1", "8", "16", "32", "64", "128"});
     options.blockSize = flags.count("--block-size", maxBlockSize);
     options.stateBlockSize = flags.count("--mamba-block-size", maxTokens);
     options.blockCount = flags.count("--num-gpu-blocks-override", maxTokens);
@@ -137,9 +139,9 @@ void readPooling(FlagValues& flags, ServeOptions& options, Release release) {
         if (release >= Release{0, 22, 0})
             options.pools = true;
         else
-            options.notes.push_back(
-                {NoteKind::Unmodelled, "In this release --convert does not choose the pooling runner, and a converted "
-                                       "model may not start without it. Add --runner pooling."});
+            options.notes.push_back({NoteKind::Unmodelled,
+                                     "In this release --convert does not choose the pooling runner, and a converted "
+                                     "model may not start without it. Add --runner pooling."});
     }
     // is_chunked_prefill_supported in vllm/config/model.py
     for (const std::string_view name : {"--pooler-config", "--override-pooler-config"}) {
@@ -363,9 +365,9 @@ ServeOptions readServeOptions(const std::vector<std::string>& words, const Envir
     if (flags.has("--config"))
         throw InputError("--config: kvatlas does not read flags from a file; give them on the command line");
     readVariables(environment, options, release);
-    for (const auto read : {readSwitches, readSpareExperts, readOverrides, readTransfer, readSizes})
+    for (const auto read : {readSwitches, readSpareExperts, readOverrides, readTransfer})
         read(flags, options);
-    for (const auto read : {readDtypes, readPooling, readDraftFlags, readLaterFlags})
+    for (const auto read : {readSizes, readDtypes, readPooling, readDraftFlags, readLaterFlags})
         read(flags, options, release);
     if (release < Release{0, 11, 0})
         readV0Flags(flags, options);

@@ -12,6 +12,7 @@ GOLDENS = Path(__file__).parents[1] / "goldens"
 sys.path.insert(0, str(GOLDENS))
 from cases import read_lines, write_models  # noqa: E402
 
+PAGED = "ascend-0.35.0rc1"
 HYBRID = "Qwen3-Next-80B-A3B"
 SMALL = ["--max-model-len", "2048", "--max-num-seqs", "2", "--kv-cache-memory-bytes", "256M"]
 GIB = 2**30
@@ -38,12 +39,16 @@ class Plugins(unittest.TestCase):
         self.assertEqual(sum(result["ledger"].values()), result["summary"]["allocated_bytes"])
         return result
 
-    def test_bare_names_are_the_newest_releases(self):
-        for name, release in (("ascend", "ascend-0.35.0rc1"), ("tpu", "tpu-0.32.0")):
+    def test_bare_names_are_the_releases_that_pip_installs(self):
+        for name, release in (("ascend", "ascend-0.23.0"), ("tpu", "tpu-0.32.0")):
             self.assertEqual(self.plan(name, "Llama-3.2-1B", *SMALL)["plan"]["engine"], release)
 
+    def test_the_post_release_is_verified_with_its_release(self):
+        result = self.plan("ascend-0.23.0.post1", "Llama-3.2-1B", *SMALL)
+        self.assertEqual((result["plan"]["engine"], notes(result, "unmodelled")), ("ascend-0.23.0.post1", ""))
+
     def test_other_releases_are_unverified_or_refused(self):
-        for name in ("ascend-0.18.0", "ascend-0.23.0.post1", "ascend-0.26.0rc1", "ascend-0.36.0", "tpu-0.33.0"):
+        for name in ("ascend-0.18.0", "ascend-0.26.0rc1", "ascend-0.36.0", "tpu-0.33.0"):
             self.assertIn("unverified", notes(self.plan(name, "Llama-3.2-1B", *SMALL), "unmodelled"), name)
         for name in ("ascend-0.13.0", "ascend-0.30.0rc2", "tpu-0.19.0"):
             done = run("inspect", self.models / "Llama-3.2-1B", "--engine", name)
@@ -77,16 +82,16 @@ class Plugins(unittest.TestCase):
             self.assertEqual(result["verification"]["corrupted_blocks"] > 0, expected, release)
 
     def test_a_layout_with_blocks_outermost_makes_a_hybrids_layers_collide(self):
-        result = self.plan("ascend", HYBRID, "-tp", 4, *SMALL, env={"VLLM_KV_CACHE_LAYOUT": "BLNHC"})
+        result = self.plan(PAGED, HYBRID, "-tp", 4, *SMALL, env={"VLLM_KV_CACHE_LAYOUT": "BLNHC"})
         self.assertIn("block-collision", rules(result))
 
     def test_every_layout_holds_its_data(self):
         cases = [
-            ("ascend", "gemma-3-1b-it", "--max-num-batched-tokens", 64),
-            ("ascend", "gemma-4-E2B"),
-            ("ascend", HYBRID, "-tp", 4, *connector()),
-            ("ascend", "Llama-3.2-1B", *connector()),
-            ("ascend", "Llama-3.2-1B", "--accelerator", "ascend-310p"),
+            (PAGED, "gemma-3-1b-it", "--max-num-batched-tokens", 64),
+            (PAGED, "gemma-4-E2B"),
+            (PAGED, HYBRID, "-tp", 4, *connector()),
+            (PAGED, "Llama-3.2-1B", *connector()),
+            (PAGED, "Llama-3.2-1B", "--accelerator", "ascend-310p"),
             ("ascend-0.23.0", HYBRID, "-tp", 4, *connector()),
             ("ascend-0.23.0", "DeepSeek-V2-Lite"),
             ("tpu", "gemma-3-1b-it"),
@@ -102,29 +107,27 @@ class Plugins(unittest.TestCase):
 
     def test_sliding_layers_with_buffers_of_their_own_cost_capacity(self):
         flags = ("gemma-3-27b-it", "-tp", 2, "--max-model-len", 8192, "--kv-cache-memory-bytes", "20G")
-        result = self.plan("ascend", *flags)
+        result = self.plan(PAGED, *flags)
         # 62 layers, of which the widest group has 10, and pages of 512 KiB.
         self.assertEqual(result["ledger"]["duplicate"], 52 * 660 * 2**19)
         self.assertNotIn("over-budget", rules(result))
-        self.assertGreater(self.plan("ascend", *flags, "--strategy=packed")["summary"]["num_blocks"], 6 * 660)
+        self.assertGreater(self.plan(PAGED, *flags, "--strategy=packed")["summary"]["num_blocks"], 6 * 660)
 
     def test_a_logged_budget_is_already_reduced(self):
-        result = self.plan("ascend", "gemma-2-9b", "--available-gib", 10)
+        result = self.plan(PAGED, "gemma-2-9b", "--available-gib", 10)
         self.assertEqual(result["summary"]["budget_bytes"], 20 * GIB)
         self.assertNotIn("over-budget", rules(result))
 
     def test_nz_format_is_named(self):
         nz = ["--additional-config", '{"enable_kv_nz": true}']
-        self.assertIn(
-            "tiles of 16", notes(self.plan("ascend", "DeepSeek-V2-Lite", *SMALL, *connector(), *nz), "remark")
-        )
-        sender = self.plan("ascend", "DeepSeek-V2-Lite", *SMALL, *connector("kv_producer"), *nz)
+        self.assertIn("tiles of 16", notes(self.plan(PAGED, "DeepSeek-V2-Lite", *SMALL, *connector(), *nz), "remark"))
+        sender = self.plan(PAGED, "DeepSeek-V2-Lite", *SMALL, *connector("kv_producer"), *nz)
         self.assertEqual(sender["summary"]["refusal"], "flags_conflict")
 
     def test_report_of_alignment_slack(self):
         """vllm-ascend issue 2761: two tensors in each of 61 layers, with 2 MiB each."""
         plain = ["--hf-overrides", '{"quantization_config": null}', "-tp", 16, "--available-gib", 20]
-        for engine in ("ascend", "ascend-0.23.0"):
+        for engine in (PAGED, "ascend-0.23.0"):
             self.assertEqual(
                 self.plan(engine, "DeepSeek-V3", *plain, *connector())["ledger"]["alignment_padding"], 244 << 20
             )
@@ -186,7 +189,7 @@ class Plugins(unittest.TestCase):
     def test_a_plugin_rejects_a_model_with_kernels_of_its_own_on_any_card(self):
         config = json.loads((GOLDENS / "families/models.json").read_text())["minimax_m3_vl_text"]
         for card in ("ascend-910b", "b200"):
-            done = run("inspect", "-", "--engine=ascend", "--accelerator", card, input=json.dumps(config))
+            done = run("inspect", "-", f"--engine={PAGED}", "--accelerator", card, input=json.dumps(config))
             self.assertEqual(done.returncode, 2, done.stderr)
             self.assertIn("kernels and caches of their own", done.stderr)
 

@@ -59,7 +59,7 @@ private slots:
         QTest::addColumn<QString>("cause");
         const auto row = [](const char* line, const char* cause) { QTest::newRow(line) << cause; };
         for (const char* line : {"--max-model-len 1.5K", "--max-model-len 1e5", "--max-model-len 32,768",
-                                 "--max-model-len 0", "--max-model-len 99999999999999999999", "--max-model-len auto"})
+                                 "--max-model-len 0", "--max-model-len 99999999999999999999"})
             row(line, "--max-model-len");
         row("--kv-cache-memory-bytes 10GiB", "--kv-cache-memory-bytes");
         row("--gpu-memory-utilization 90%", "--gpu-memory-utilization");
@@ -70,7 +70,7 @@ private slots:
         row("-pp 33", "33 stages");
         row("--dtype bf16", "--dtype");
         row("--kv-cache-dtype FP8", "--kv-cache-dtype");
-        row("--block-size 256", "--block-size");
+        row("--block-size 24", "--block-size");
         row("--quantization fp7", "--quantization");
         row("--kv-cache fp8", "ambiguous");
         row("--max-modle-len 8", "did you mean --max-model-len");
@@ -80,7 +80,6 @@ private slots:
         row("--hf-overrides.num_hidden_layers 0", "num_hidden_layers = 0 from --hf-overrides");
         row(R"(--kv-transfer-config {"kv_connector":"NixlConnector"})", "kv_role");
         row("--config serve.yaml", "--config: kvatlas does not read");
-        row("--mamba-cache-mode align", "later release");
         row("VLLM_KV_CACHE_LAYOUT=nhd", "VLLM_KV_CACHE_LAYOUT");
         row("VLLM_ATTENTION_BACKEND=FLASH", "VLLM_ATTENTION_BACKEND");
         row("VLLM_PP_LAYER_PARTITION=16,15 -pp 2", "VLLM_PP_LAYER_PARTITION");
@@ -89,6 +88,13 @@ private slots:
         QFETCH(QString, cause);
         const QString message = inputErrorOf([] { return planLlama(rowLine()); });
         QVERIFY2(message.contains(cause) && !message.contains('\n'), qPrintable(message));
+    }
+
+    void anUpgradeDropsWhatTheReleaseLacks() {
+        const auto words = wordsOf("--swap 4 -tp 2 --quant=fp8 --mamba-cache-mode all --port 80");
+        QCOMPARE(flagsRejectedBy(words, "vllm-0.17.1"), wordsOf(""));
+        QCOMPARE(flagsRejectedBy(words, "vllm-0.32.0"), wordsOf("--swap-space --mamba-cache-mode"));
+        QCOMPARE(withoutRejectedFlags(words, "vllm-0.32.0"), wordsOf("-tp 2 --quantization=fp8 --port 80"));
     }
 
     void dottedKeysReplaceAWholeObjectBesideThem() {

@@ -124,11 +124,6 @@ class Names(unittest.TestCase):
         done = run("inspect", f"{self.LINE} --engine vllm-0.1.dev1+g1a2b3c4")
         self.assertEqual((done.returncode, "unknown" in done.stderr), (2, True))
 
-    def test_a_flag_that_the_release_lacks_is_rejected_if_it_would_matter(self):
-        for flags in ("--engine vllm-0.11.2 --attention-backend FLASHINFER", "--mamba-cache-mode align"):
-            self.assertEqual(run("inspect", f"{self.LINE} {flags}").returncode, 2)
-        self.assertIn("--swap-space", inspect(f"{self.LINE} --swap-space 4")["plan"]["skipped_flags"])
-
 
 class Comparisons(unittest.TestCase):
     @staticmethod

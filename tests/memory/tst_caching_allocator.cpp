@@ -184,11 +184,18 @@ private slots:
         }
     }
 
+    void takesTheSizeOfLargeSegments() {
+        Torch torch("large_segment_size_mb:64", MiB * 400);
+        const Buffer buffer = torch.allocate(MiB * 2);
+        QCOMPARE(torch.reserved(), MiB * 64);
+    }
+
     void refusesAnOptionByName() {
         for (const std::string option :
-             {"backend:cudaMallocAsync", "expandable_segments:true", "expandable_segments", "max_split_size_mb:20",
+             {"backend:other", "expandable_segments:true", "expandable_segments", "max_split_size_mb:19",
               "max_split_size_mb:-1", "roundup_power2_divisions:3", "roundup_power2_divisions:[256:2",
-              "roundup_power2_divisions:[300:2]", "large_segment_size_mb:64"}) {
+              "roundup_power2_divisions:[300:2]", "large_segment_size_mb:10", "per_process_memory_fraction:1.5",
+              "no_such_option:1"}) {
             std::string message;
             try {
                 (void)parseAllocatorConfig("backend:native," + option);
