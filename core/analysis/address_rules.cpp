@@ -41,15 +41,17 @@ std::optional<Finding> rules::blockCollision(const Evidence& evidence) {
     if (report.buffers.empty()) {
         return Finding{.severity = Severity::Warning,
                        .title = "Collisions are undecided",
-                       .message = fmt::format("The check stopped at its limit of {} steps, so the layout is not known "
-                                              "to be safe.",
+                       .message = fmt::format("The check stopped at its limit of {} steps, with no plain collision "
+                                              "in sight. The layout is not known to be safe.",
                                               grouped(collisionWorkLimit)),
                        .advice = "Test it on real memory with --allocate host --verify."};
     }
     Finding finding{.severity = Severity::Error,
                     .title = "Blocks overwrite each other",
-                    .message = fmt::format("Blocks that can be in use at once lie on the same bytes, in {} of {}.",
-                                           grouped(report.buffers.size()), counted(map.buffers().size(), "buffer")),
+                    .message =
+                        fmt::format("Blocks that can be in use at once lie on the same bytes, in {}{} of {}.",
+                                    report.undecided && report.buffers.size() < map.buffers().size() ? "at least " : "",
+                                    grouped(report.buffers.size()), counted(map.buffers().size(), "buffer")),
                     .advice = "Views of one buffer must map an id to the same place: give them one block stride, as "
                               "--strategy packed does. --allocate host --verify shows the damage.",
                     .buffers = std::move(report.buffers),

@@ -4,6 +4,7 @@
 #include "map/strides.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace kvatlas {
 namespace {
@@ -72,22 +73,20 @@ std::optional<ByteRange> lowestSharedRun(const std::vector<ByteRange>& first, co
     return std::nullopt;
 }
 
-/// The lowest bytes that two elements of id 0 share. Every other id repeats the fault.
-std::optional<ByteRange> overlapWithinBlock(const Footprint& footprint, WorkBudget& budget) {
-    std::optional<ByteRange> lowest;
+/// For each axis along which elements of id 0 overlap: its first slice, and the later ones. Every id repeats the fault.
+std::vector<std::pair<Footprint, Footprint>> overlapsWithinBlock(const Footprint& footprint, WorkBudget& budget) {
+    std::vector<std::pair<Footprint, Footprint>> overlaps;
     Footprint inner{.offset = footprint.offset, .run = footprint.run};
     for (std::size_t place = footprint.repeats.size(); place-- > 0;) {
         const Footprint::Repeat& axis = footprint.repeats[place];
         Footprint later = inner;
         later.offset += axis.stride;
         later.repeats.push_back({axis.count - 1, axis.stride});
-        if (idsCollide({inner, later, true}, {}, {}, budget)) {
-            const auto shared = lowestSharedRun(runsOf(inner, 0, budget), runsOf(later, 0, budget));
-            lowest = std::min(lowest.value_or(*shared), *shared);
-        }
+        if (idsCollide({inner, later, true}, {}, {}, budget))
+            overlaps.emplace_back(inner, later);
         inner.repeats.push_back(axis);
     }
-    return lowest;
+    return overlaps;
 }
 
 /// Whether two views only take turns: each has a stretch of its own in every block. Layers that share a buffer mostly
@@ -106,11 +105,17 @@ public:
     }
 
     CollisionReport run() && {
+        BufferId buffer;
         try {
-            for (std::size_t index = 0; index < m_map.buffers().size(); ++index)
-                checkBuffer(BufferId{index});
+            for (; buffer.index < m_map.buffers().size(); ++buffer.index)
+                checkBuffer(buffer);
         } catch (const WorkLimitReached&) {
             m_report.undecided = true;
+            m_budget = WorkBudget(collisionWorkLimit);
+        }
+        for (; buffer.index < m_map.buffers().size(); ++buffer.index) {
+            if (!isMarked(buffer))
+                glanceAt(buffer);
         }
         return std::move(m_report);
     }
@@ -123,6 +128,7 @@ private:
         ByteRange firstBlock;
         Bytes stride;
         ViewId view;
+        Count cluster = 0; ///< Views of different clusters have no span in common.
     };
 
     [[nodiscard]] bool listIsFull() const { return m_report.first.size() >= m_maxPairs; }
@@ -138,8 +144,8 @@ private:
             m_report.buffers.push_back(buffer);
     }
 
-    /// Each view with itself, and with those that may touch it.
-    std::vector<ViewPair> candidatePairs(BufferId buffer) {
+    /// In address order.
+    [[nodiscard]] std::vector<Reach> reachesIn(BufferId buffer) const {
         std::vector<Reach> spans;
         for (const ViewId view : m_map.viewsOf(buffer)) {
             if (idsOf(view).high < 0)
@@ -148,7 +154,77 @@ private:
             const ByteRange firstBlock{footprint.offset, footprint.runAt(0, footprint.runCount() - 1).end};
             spans.push_back({m_map.view(view).span(), firstBlock, footprint.blockStride, view});
         }
-        std::ranges::sort(spans, {}, &Reach::all);
+        std::ranges::stable_sort(spans, {}, &Reach::all);
+        Bytes reached;
+        Count cluster = 0;
+        for (Reach& span : spans) {
+            cluster += span.all.begin >= reached ? 1 : 0;
+            span.cluster = cluster;
+            reached = std::max(reached, span.all.end);
+        }
+        return spans;
+    }
+
+    /// Each view with itself, and with its neighbours: by address, and by place in the block, in its group and in all.
+    [[nodiscard]] std::vector<ViewPair> neighbourPairs(BufferId buffer) const {
+        std::vector<Reach> spans = reachesIn(buffer);
+        std::vector<ViewPair> pairs;
+        for (const Reach& span : spans)
+            pairs.emplace_back(span.view, span.view);
+        const auto addNeighbours = [&](const auto& key) {
+            std::ranges::stable_sort(spans, {}, key);
+            for (std::size_t index = 1; index < spans.size(); ++index) {
+                if (spans[index - 1].all.overlaps(spans[index].all))
+                    pairs.emplace_back(std::minmax(spans[index - 1].view, spans[index].view));
+            }
+        };
+        const auto place = [](const Reach& span) {
+            return std::tuple(span.cluster, span.stride,
+                              span.all.begin.count() % std::max<Count>(span.stride.count(), 1));
+        };
+        addNeighbours(&Reach::all);
+        addNeighbours(place);
+        addNeighbours([&](const Reach& span) {
+            const View& view = m_map.view(span.view);
+            return std::pair(view.borrowedFrom.has_value(), view.group);
+        });
+        std::ranges::sort(pairs);
+        pairs.erase(std::unique(pairs.begin(), pairs.end()), pairs.end());
+        return pairs;
+    }
+
+    /// For when the search has run out: a few steps for each pair of neighbours, so that no amount of work on other
+    /// views can hide a plain collision.
+    void glanceAt(BufferId buffer) {
+        for (const ViewPair& views : neighbourPairs(buffer)) {
+            if (!plainlyCollide(views))
+                continue;
+            mark(buffer);
+            try {
+                checkViews(buffer, views);
+            } catch (const WorkLimitReached&) {
+                return; // It collides, though the list does not say where.
+            }
+            if (listIsFull())
+                return;
+        }
+    }
+
+    [[nodiscard]] bool plainlyCollide(const ViewPair& views) const {
+        constexpr Count stepsInGlance = 64;
+        try {
+            WorkBudget budget(stepsInGlance);
+            return (views.first == views.second &&
+                    !overlapsWithinBlock(m_footprints[views.first.index], budget).empty()) ||
+                   idsCollide(pairingOf(views), idsOf(views.first), idsOf(views.second), budget);
+        } catch (const WorkLimitReached&) {
+            return false;
+        }
+    }
+
+    /// Each view with itself, and with those that may touch it.
+    std::vector<ViewPair> candidatePairs(BufferId buffer) {
+        const std::vector<Reach> spans = reachesIn(buffer);
         std::vector<ViewPair> pairs;
         for (auto left = spans.begin(); left != spans.end(); ++left) {
             for (auto right = left; right != spans.end() && right->all.begin < left->all.end; ++right) {
@@ -165,27 +241,41 @@ private:
         for (const ViewPair& views : candidatePairs(buffer)) {
             if (listIsFull() && isMarked(buffer))
                 return;
-            if (views.first == views.second)
-                checkWithinBlock(buffer, views.first);
-            checkPair(buffer, views);
+            checkViews(buffer, views);
         }
+    }
+
+    void checkViews(BufferId buffer, const ViewPair& views) {
+        if (views.first == views.second)
+            checkWithinBlock(buffer, views.first);
+        checkPair(buffer, views);
     }
 
     void checkWithinBlock(BufferId buffer, ViewId view) {
-        if (const auto bytes = overlapWithinBlock(m_footprints[view.index], m_budget)) {
-            mark(buffer);
-            if (!listIsFull())
-                m_report.first.push_back({{view, 0}, {view, 0}, buffer, *bytes});
-        }
+        const auto overlaps = overlapsWithinBlock(m_footprints[view.index], m_budget);
+        if (overlaps.empty())
+            return;
+        mark(buffer);
+        if (listIsFull())
+            return;
+        std::vector<ByteRange> shared;
+        shared.reserve(overlaps.size());
+        for (const auto& [first, later] : overlaps)
+            shared.push_back(lowestSharedRun(runsOf(first, 0, m_budget), runsOf(later, 0, m_budget)).value());
+        m_report.first.push_back({{view, 0}, {view, 0}, buffer, std::ranges::min(shared)});
+    }
+
+    [[nodiscard]] Pairing pairingOf(const ViewPair& views) const {
+        const View& first = m_map.view(views.first);
+        const View& second = m_map.view(views.second);
+        const bool isAlias = first.borrowedFrom || second.borrowedFrom;
+        return {m_footprints[views.first.index], m_footprints[views.second.index],
+                views.first != views.second && !isAlias && first.group == second.group};
     }
 
     void checkPair(BufferId buffer, const ViewPair& views) {
-        const View& first = m_map.view(views.first);
-        const View& second = m_map.view(views.second);
         const bool isOneView = views.first == views.second;
-        const bool isAlias = first.borrowedFrom || second.borrowedFrom;
-        const Pairing pair{m_footprints[views.first.index], m_footprints[views.second.index],
-                           !isOneView && !isAlias && first.group == second.group};
+        const Pairing pair = pairingOf(views);
         Interval firstIds = idsOf(views.first);
         const Interval secondIds = idsOf(views.second);
         if (!idsCollide(pair, firstIds, secondIds, m_budget))

@@ -24,13 +24,14 @@ struct Collision {
 struct CollisionReport {
     std::vector<Collision> first;  ///< By buffer, then pair of views, then the first id, then the second.
     std::vector<BufferId> buffers; ///< Every buffer with a collision, however few pairs are listed.
-    bool undecided = false;        ///< The work limit was reached, so finding none proves nothing.
+    bool undecided = false;        ///< The work limit was reached, so there may be more than these.
 };
 
 /// Search steps for one map. Layouts whose axes nest take a few for each pair of views that interleave.
 inline constexpr Count collisionWorkLimit = 2'000'000;
 
-/// Works from strides, without walking blocks. Only ids below the pool's block count matter.
+/// Works from strides, without walking blocks. Only ids below the pool's block count matter. Past the work limit it
+/// still finds the collisions of neighbouring views.
 [[nodiscard]] CollisionReport findCollisions(const MemoryMap& map, std::size_t maxPairs = 16);
 
 } // namespace kvatlas

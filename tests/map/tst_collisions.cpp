@@ -152,6 +152,52 @@ private slots:
         QVERIFY(findCollisions(sketch.build()).undecided);
     }
 
+    void thousandsOfViewsOnTheSameBytesCollide() {
+        Sketch sketch({attentionGroup({0}, 64)}, 4);
+        sketch.views.assign(2100, runView(0, Role::Key, 0, 0, 4, 64, 64));
+        const CollisionReport report = findCollisions(sketch.build());
+        QCOMPARE(report.first.size(), 16U);
+        QCOMPARE(report.first[0], (Collision{{{0}, 0}, {{1}, 0}, {0}, {Bytes(), Bytes(64)}}));
+    }
+
+    void workOnOtherViewsHidesNoPlainCollision_data() {
+        QTest::addColumn<int>("buffer");
+        QTest::addColumn<int>("group");
+        QTest::addColumn<int>("offset");
+        QTest::addColumn<int>("stride");
+        QTest::addColumn<bool>("collides");
+        QTest::newRow("on a view of its group") << 0 << 0 << 700 << 2100 << true;
+        QTest::newRow("on that of another group") << 0 << 1 << 700 << 2100 << false;
+        QTest::newRow("on that of another group, two ids on") << 0 << 1 << 700 + 2 * 2100 << 2100 << true;
+        QTest::newRow("with another stride") << 0 << 1 << 700 << 1050 << true;
+        QTest::newRow("on itself in a later buffer") << 1 << 0 << 0 << 0 << true;
+        QTest::newRow("alone in a later buffer") << 1 << 0 << 0 << 1 << false;
+    }
+    void workOnOtherViewsHidesNoPlainCollision() {
+        QFETCH(int, buffer);
+        QFETCH(int, group);
+        QFETCH(int, offset);
+        QFETCH(int, stride);
+        QFETCH(bool, collides);
+        constexpr Count layers = 2100;
+        Sketch sketch({attentionGroup({0}, layers), attentionGroup({1}, layers)}, 400, 2);
+        for (Count layer = 0; layer < layers; ++layer)
+            sketch.views.push_back(runView(0, Role::Key, 0, layer, 400, layers, 1));
+        sketch.views.push_back(inBuffer(buffer, runView(1, Role::Key, group, offset, 400, stride, 1)));
+        const CollisionReport report = findCollisions(sketch.build());
+        QVERIFY(report.undecided);
+        QCOMPARE(report.buffers.size(), collides ? 1U : 0U);
+        QCOMPARE(report.first.empty(), !collides);
+    }
+
+    void aViewOnItselfCollidesHoweverManyRunsItHas() {
+        Sketch sketch({attentionGroup({0}, 8)}, 4);
+        sketch.views = {runView(0, Role::Key, 0, 0, 4, 1U << 30U, 1)};
+        sketch.views[0].axes.insert(sketch.views[0].axes.begin() + 1,
+                                    {{AxisKind::Token, 3000, Bytes(6)}, {AxisKind::Head, 3000, Bytes(4)}});
+        QCOMPARE(findCollisions(sketch.build()).buffers.size(), 1U);
+    }
+
     void agreesWithBruteForce() {
         std::mt19937 random(20250913);
         int clean = 0;
