@@ -50,7 +50,8 @@ SETTINGS = {
     "parallel_config": """tensor_parallel_size pipeline_parallel_size data_parallel_size decode_context_parallel_size
         enable_expert_parallel""",
     "model_config": "max_model_len dtype enforce_eager disable_sliding_window",
-    "scheduler_config": "max_num_batched_tokens max_num_seqs async_scheduling disable_hybrid_kv_cache_manager",
+    "scheduler_config": """max_num_batched_tokens max_num_seqs async_scheduling disable_hybrid_kv_cache_manager
+        max_num_active_seqs long_prefill_token_threshold watermark""",
     "cache_config": """gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override enable_prefix_caching
         mamba_cache_dtype mamba_ssm_cache_dtype mamba_cache_mode enable_extensible_kv_cache""",
 }
@@ -174,6 +175,8 @@ def describe_flags(config: Any) -> list[str]:
     # The engine raises a hybrid's block size by itself, past any that the flag takes.
     if getattr(cache, "user_specified_block_size", True) and (cache.block_size <= 128 or not model.is_hybrid):
         values["block_size"] = cache.block_size
+    if (depth := getattr(config.scheduler_config, "async_scheduling_depth", 2)) != 2:
+        values["async_scheduling_depth"] = depth
     if (transfer := config.kv_transfer_config) and transfer.kv_connector:
         values["kv_transfer_config"] = json.dumps({"kv_connector": transfer.kv_connector, "kv_role": transfer.kv_role})
     if draft := config.speculative_config:

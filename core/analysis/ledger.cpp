@@ -37,17 +37,19 @@ std::vector<Bytes> duplicatedBytes(const MemoryMap& map) {
     std::vector<Bytes> missing = singleCopySizes(map);
     std::vector<Bytes> duplicated;
     for (const MappedBuffer& buffer : map.buffers()) {
-        const Bytes body = buffer.size - buffer.slackBytes();
+        const Bytes body = buffer.bodyBytes();
         duplicated.push_back(body - take(missing[buffer.tensor.index], body));
     }
     return duplicated;
 }
 
-/// Slack and duplicates, which do not depend on who holds a block.
+/// Slack, uncovered bytes and duplicates, which do not depend on who holds a block.
 Ledger fixedWaste(const MemoryMap& map) {
     Ledger ledger;
-    for (const MappedBuffer& buffer : map.buffers())
+    for (const MappedBuffer& buffer : map.buffers()) {
         ledger[Category::AlignmentPadding] += buffer.slackBytes();
+        ledger[Category::Unused] += buffer.uncoveredBytes();
+    }
     for (const Bytes bytes : duplicatedBytes(map))
         ledger[Category::Duplicate] += bytes;
     return ledger;
@@ -163,7 +165,7 @@ Ledger makeLedger(const MemoryMap& map) {
         ledger[Category::PagePadding] += use.pagePadding * use.heldBlocks;
         ledger[Category::PaddingLayers] += use.idle * use.heldBlocks;
     }
-    ledger[pool.known.use() ? Category::Unused : Category::Unknown] = map.allocatedBytes() - ledger.total();
+    ledger[pool.known.use() ? Category::Unused : Category::Unknown] += map.allocatedBytes() - ledger.total();
     return ledger;
 }
 
@@ -173,6 +175,8 @@ std::optional<Bytes> knownBytes(const Ledger& ledger, const Knowledge& known, Ca
         isKnown = known.tensors && !known.use();
     else if (category == Category::AlignmentPadding)
         isKnown = known.strides;
+    else if (category == Category::Unused)
+        isKnown = isKnown || !ledger[category].isZero();
     else if (category == Category::Duplicate)
         isKnown = known.strides && known.sharing;
     return isKnown ? std::optional(ledger[category]) : std::nullopt;

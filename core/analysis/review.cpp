@@ -31,6 +31,7 @@ constexpr std::array allRules = {
     Rule{"accessor-mismatch", rules::accessorMismatch},
     Rule{"scratch-over-limit", rules::scratchOverLimit, Needs::Nothing},
     Rule{"alignment-padding", rules::alignmentPadding},
+    Rule{"uncovered-bytes", rules::uncoveredBytes},
     Rule{"page-padding", rules::pagePadding},
     Rule{"padding-layers", rules::paddingLayers},
     Rule{"head-padding", rules::headPadding},

@@ -26,6 +26,7 @@ std::optional<Finding> scratchOverLimit(const Evidence& evidence);
 // Where bytes are lost
 std::optional<Finding> duplicateAllocation(const Evidence& evidence);
 std::optional<Finding> alignmentPadding(const Evidence& evidence);
+std::optional<Finding> uncoveredBytes(const Evidence& evidence);
 std::optional<Finding> pagePadding(const Evidence& evidence);
 std::optional<Finding> paddingLayers(const Evidence& evidence);
 std::optional<Finding> headPadding(const Evidence& evidence);

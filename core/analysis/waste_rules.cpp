@@ -103,6 +103,29 @@ std::optional<Finding> rules::alignmentPadding(const Evidence& evidence) {
     return finding;
 }
 
+std::optional<Finding> rules::uncoveredBytes(const Evidence& evidence) {
+    Finding finding{.title = "Bytes lie in no view"};
+    Place largest;
+    for (BufferId id; id.index < evidence.map.buffers().size(); ++id.index) {
+        const MappedBuffer& buffer = evidence.map.buffer(id);
+        if (!buffer.uncovered.empty())
+            finding.buffers.push_back(id);
+        finding.bytes += buffer.uncoveredBytes();
+        for (const ByteRange& range : buffer.uncovered)
+            largest = range.size() > largest.bytes.size() ? Place{id, range} : largest;
+    }
+    if (finding.buffers.empty())
+        return std::nullopt;
+    finding.focus = largest;
+    finding.message = fmt::format("No view covers {}, {} of the cache, and no alignment accounts for it. The largest "
+                                  "stretch is {} of buffer {}.",
+                                  toText(finding.bytes), percentText(finding.bytes, evidence.map.allocatedBytes()),
+                                  rangeText(largest.bytes), largest.buffer.index);
+    finding.advice = "Allocate only what the views take, or give them more blocks. If the room is for a boundary, "
+                     "state it as transfer_alignment.";
+    return finding;
+}
+
 std::optional<Finding> rules::pagePadding(const Evidence& evidence) {
     const auto views =
         ownViews(evidence.map, [&](const View& view) { return !evidence.uses[view.group.index].pagePadding.isZero(); });
@@ -161,8 +184,7 @@ std::optional<Finding> rules::paddingLayers(const Evidence& evidence) {
                                            "block that it holds leaves {} idle. {}",
                                            group.layers.size() + missing, kindText(group.kind), group.layers.size(),
                                            rangesText(group.layers), toText(idle), shareOfCache(evidence, total)),
-                    .advice = "The numbers of layers of each kind fix this. A smaller --max-num-batched-tokens lets "
-                              "a windowed group hold fewer blocks; a pipeline split changes the numbers.",
+                    .advice = "The numbers of layers of each kind fix this. A pipeline split changes the numbers.",
                     .figures = {{"padding_layers", allMissing}}};
     if (!isInWholePages) {
         finding.title = "Groups fill their blocks unevenly";

@@ -28,6 +28,7 @@ struct AllocationParts {
     Bytes planned;
     Bytes duplicate;
     Bytes slack;
+    Bytes uncovered;
     Change unplanned = 0;
 
     explicit AllocationParts(const MemoryMap& map) : planned(map.pool().plannedBytes()) {
@@ -35,7 +36,14 @@ struct AllocationParts {
         budget = map.pool().budget.value_or(planned);
         duplicate = ledger[Category::Duplicate];
         slack = ledger[Category::AlignmentPadding];
-        unplanned = changeFrom(planned + duplicate + slack, map.allocatedBytes());
+        // A plan may itself ask for bytes that no view covers.
+        Bytes body;
+        for (const MappedBuffer& buffer : map.buffers()) {
+            uncovered += buffer.uncoveredBytes();
+            body += buffer.bodyBytes();
+        }
+        uncovered = uncovered.beyond((planned + duplicate).beyond(body));
+        unplanned = changeFrom(planned + duplicate + slack + uncovered, map.allocatedBytes());
     }
 };
 
@@ -162,6 +170,7 @@ Waterfall allocatedWaterfall(const MemoryMap& before, const MemoryMap& after) {
     addCause(waterfall, "unplanned", "Padding unknown to the plan", difference(old.unplanned, now.unplanned));
     addCause(waterfall, "duplicate", "Duplicates", changeFrom(old.duplicate, now.duplicate));
     addCause(waterfall, "alignment_padding", "Alignment padding", changeFrom(old.slack, now.slack));
+    addCause(waterfall, "uncovered", "Bytes in no view", changeFrom(old.uncovered, now.uncovered));
     return waterfall;
 }
 

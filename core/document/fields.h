@@ -198,6 +198,7 @@ void fields(auto& io, Is<MappedBuffer> auto& buffer) {
     io("address", buffer.address);
     io("tensor", buffer.tensor);
     io("slack", buffer.slack);
+    io.added("uncovered", buffer.uncovered);
     io("is_concatenation", buffer.isConcatenation);
     io("requested_size", buffer.requested);
 }

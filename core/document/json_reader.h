@@ -20,6 +20,11 @@ public:
     [[nodiscard]] bool isNull() const { return m_value.is_null(); }
 
     void operator()(const char* key, auto& target) const { member(key).read(target); }
+    /// For a key that earlier files lack.
+    void added(const char* key, auto& target) const {
+        if (const Reader value = member(key); !value.isNull())
+            value.read(target);
+    }
 
     template <typename T>
     [[nodiscard]] T as() const {

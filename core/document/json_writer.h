@@ -17,6 +17,7 @@ public:
     explicit Writer(std::size_t keys = 16) { members.get_ref<Output::object_t&>().reserve(keys); }
 
     void operator()(const char* key, const auto& value) { members[key] = from(value); }
+    void added(const char* key, const auto& value) { (*this)(key, value); }
 
     void axes(const View& view) {
         for (const Axis& axis : view.axes) {

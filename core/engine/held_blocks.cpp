@@ -8,72 +8,79 @@
 namespace kvatlas {
 namespace {
 
-/// Blocks are let go only once a step's output is back, and asynchronous scheduling runs ahead of that.
-Count stepsAheadOf(const Deployment& deployment) {
-    return deployment.batchesInFlight - std::min(deployment.batchesInFlight, deployment.options.pipelineParallel);
+/// What the scheduler goes by, whether a plan or a record tells it.
+struct SchedulerSetup {
+    const ServeOptions& options;
+    Release release;
+    Count maxModelLen = 0;
+    Count batchedTokens = 0;
+    Count batchesInFlight = 1;
+    Count maxSequences = 0;
+
+    [[nodiscard]] Count drafts() const { return options.speculation ? options.speculation->tokens : 0; }
+    /// Blocks are let go only once a step's output is back, and asynchronous scheduling runs ahead of that.
+    [[nodiscard]] Count stepsAhead() const {
+        return batchesInFlight - std::min(batchesInFlight, options.pipelineParallel);
+    }
+    [[nodiscard]] Count unsettledTokens() const { return (1 + stepsAhead()) * (1 + drafts()) + drafts() - 1; }
+};
+
+SchedulerSetup schedulerSetupOf(const Deployment& deployment) {
+    return {deployment.options,       deployment.engine.vllm,     deployment.maxModelLen,
+            deployment.batchedTokens, deployment.batchesInFlight, deployment.maxSequences};
+}
+
+void holdWindow(BlockDemand& demand, Count earlierTokens, const SchedulerSetup& setup) {
+    demand.passingBlocks = 1;
+    demand.reachTokens = earlierTokens;
+    demand.decodingBlocks = ceilDiv(checkedAdd(earlierTokens, setup.unsettledTokens()), demand.tokensPerBlock) + 1;
+}
+
+void holdChunk(BlockDemand& demand, Count chunk, const SchedulerSetup& setup) {
+    const Count straddled = chunk % demand.tokensPerBlock == 0 ? 0 : 1;
+    demand.reachTokens = chunk;
+    demand.decodingBlocks = ceilDiv(checkedAdd(chunk, setup.unsettledTokens()), demand.tokensPerBlock) + straddled;
+}
+
+void holdAlignedStates(BlockDemand& demand, bool savesCheckpoint, const SchedulerSetup& setup) {
+    // The state that a step starts from, one for each batch in flight, and the checkpoint of a prompt's last block.
+    demand.passingBlocks = 1 + setup.batchesInFlight + (savesCheckpoint ? 1 : 0);
+    demand.extraBlocks = *demand.passingBlocks + setup.drafts();
+    // From 0.35 the state that a later turn would resume from stays while a step is in flight.
+    const bool keepsThird = setup.release >= Release{0, 35, 0} && setup.stepsAhead() > 0;
+    demand.decodingBlocks = (keepsThird ? 3 : 2) + setup.drafts();
+}
+
+/// MambaManager.get_num_skipped_tokens: a state for every block is cached, but only the last is held.
+void holdAllStates(BlockDemand& demand, const SchedulerSetup& setup) {
+    if (setup.release < Release{0, 14, 0})
+        return;
+    demand.reachTokens = 1;
+    demand.decodingBlocks = checkedAdd(demand.extraBlocks, 2);
 }
 
 /// KVCacheManager.allocate_slots with full_sequence_must_fit, which at first knew nothing of windows.
-Admission admissionOf(const Deployment& deployment) {
-    const Release release = deployment.engine.vllm;
-    if (release < Release{0, 19, 0} || !deployment.options.scheduler.reservesFullInput)
+Admission admissionOf(const SchedulerSetup& setup) {
+    if (setup.release < Release{0, 19, 0} || !setup.options.scheduler.reservesFullInput)
         return Admission::FirstChunk;
-    return release < Release{0, 20, 1} ? Admission::WholePrompt : Admission::PrefillPeak;
+    return setup.release < Release{0, 20, 1} ? Admission::WholePrompt : Admission::PrefillPeak;
 }
 
-} // namespace
-
-BlockDemand heldDemandOf(const CacheSpec& spec, const Deployment& deployment) {
-    BlockDemand demand = demandOf(spec, deployment);
-    const Count drafts = deployment.draftTokens();
-    const Count stepsAhead = stepsAheadOf(deployment);
-    const Count unsettledTokens = (1 + stepsAhead) * (1 + drafts) + drafts - 1;
-
-    if (spec.kind == GroupKind::SlidingWindow && !spec.isRing) {
-        demand.passingBlocks = 1;
-        demand.reachTokens =
-            spec.reachTokens - 1 + (deployment.model.traits.draftsInTurn && drafts > 0 ? drafts - 1 : 0);
-        demand.decodingBlocks = ceilDiv(spec.reachTokens - 1 + unsettledTokens, spec.blockSize) + 1;
-    } else if (spec.kind == GroupKind::ChunkedLocal) {
-        const Count straddled = spec.reachTokens % spec.blockSize == 0 ? 0 : 1;
-        demand.decodingBlocks = ceilDiv(spec.reachTokens + unsettledTokens, spec.blockSize) + straddled;
-        demand.reachTokens = spec.reachTokens;
-    } else if (spec.kind == GroupKind::Mamba && deployment.stateMode == StateMode::Align) {
-        // The state that a step starts from, one for each batch in flight, and the checkpoint of a prompt's last block.
-        demand.passingBlocks = 1 + deployment.batchesInFlight + (deployment.savesCheckpoints ? 1 : 0);
-        demand.extraBlocks = *demand.passingBlocks + drafts;
-        // From 0.35 the state that a later turn would resume from stays while a step is in flight.
-        const bool keepsThird = deployment.engine.vllm >= Release{0, 35, 0} && stepsAhead > 0;
-        demand.decodingBlocks = (keepsThird ? 3 : 2) + drafts;
-    } else if (spec.kind == GroupKind::Mamba && !countsDraftStates(deployment)) {
-        demand.extraBlocks += drafts;
-    }
-    // MambaManager.get_num_skipped_tokens: a state for every block is cached, but only the last is held.
-    if (spec.kind == GroupKind::Mamba && deployment.stateMode == StateMode::All &&
-        deployment.engine.vllm >= Release{0, 14, 0}) {
-        demand.reachTokens = 1;
-        demand.decodingBlocks = 2 + demand.extraBlocks;
-    }
-    return demand;
-}
-
-Scheduling schedulingOf(const Deployment& deployment) {
-    const ServeOptions& options = deployment.options;
+Scheduling schedulingOf(const SchedulerSetup& setup) {
+    const ServeOptions& options = setup.options;
     const SchedulerOptions& given = options.scheduler;
-    const Count drafts = deployment.draftTokens();
-    const Count stepsAhead = stepsAheadOf(deployment);
     // A drafter with a cache takes slots for the next drafts too.
     const bool draftsWithCache = options.speculation && options.speculation->method > Speculation::Method::Medusa;
-    Scheduling scheduling{.maxModelLen = deployment.maxModelLen,
-                          .batchedTokens = deployment.batchedTokens,
-                          .batchesHeld = std::max(deployment.batchesInFlight, options.pipelineParallel),
+    Scheduling scheduling{.maxModelLen = setup.maxModelLen,
+                          .batchedTokens = setup.batchedTokens,
+                          .batchesHeld = std::max(setup.batchesInFlight, options.pipelineParallel),
                           .pipelineStages = options.pipelineParallel,
-                          .tokensAhead = (1 + stepsAhead + (draftsWithCache ? 1 : 0)) * drafts,
-                          .tokensBehind = stepsAhead,
-                          .admission = admissionOf(deployment),
+                          .tokensAhead = (1 + setup.stepsAhead() + (draftsWithCache ? 1 : 0)) * setup.drafts(),
+                          .tokensBehind = setup.stepsAhead(),
+                          .admission = admissionOf(setup),
                           .watermark = given.watermark,
-                          .keepsResumeState = deployment.engine.vllm >= Release{0, 35, 0} && given.retainsSparsely,
-                          .maxRunning = deployment.maxSequences,
+                          .keepsResumeState = setup.release >= Release{0, 35, 0} && given.retainsSparsely,
+                          .maxRunning = setup.maxSequences,
                           .maxRunningFlag = "--max-num-seqs"};
     if (given.longPrefillThreshold > 0)
         scheduling.promptChunk = given.longPrefillThreshold;
@@ -88,6 +95,59 @@ Scheduling schedulingOf(const Deployment& deployment) {
     if (given.maxQueuedRequests)
         limitTo(ceilDiv(*given.maxQueuedRequests, options.dataParallel), "--max-num-queued-reqs");
     return scheduling;
+}
+
+} // namespace
+
+BlockDemand heldDemandOf(const CacheSpec& spec, const Deployment& deployment) {
+    const SchedulerSetup setup = schedulerSetupOf(deployment);
+    BlockDemand demand = demandOf(spec, deployment);
+    if (spec.kind == GroupKind::SlidingWindow && !spec.isRing) {
+        holdWindow(demand, spec.reachTokens - 1, setup);
+        if (deployment.model.traits.draftsInTurn && setup.drafts() > 0)
+            demand.reachTokens = spec.reachTokens - 1 + setup.drafts() - 1;
+    } else if (spec.kind == GroupKind::ChunkedLocal) {
+        holdChunk(demand, spec.reachTokens, setup);
+    } else if (spec.kind == GroupKind::Mamba && deployment.stateMode == StateMode::Align) {
+        holdAlignedStates(demand, deployment.savesCheckpoints, setup);
+    } else if (spec.kind == GroupKind::Mamba) {
+        demand.extraBlocks += countsDraftStates(deployment) ? 0 : setup.drafts();
+        if (deployment.stateMode == StateMode::All)
+            holdAllStates(demand, setup);
+    }
+    return demand;
+}
+
+Scheduling schedulingOf(const Deployment& deployment) {
+    return schedulingOf(schedulerSetupOf(deployment));
+}
+
+void inferScheduling(Pool& pool, const ServeOptions& options, const EngineProfile& engine, Count maxModelLen,
+                     bool isKnownRelease) {
+    if (!options.batchedTokens || !options.maxSequences)
+        return;
+    const Count inFlight =
+        engine.has(Rule::BatchesInFlight)
+            ? options.pipelineParallel + (options.asyncScheduling.value_or(false) ? options.asyncDepth - 1 : 0)
+            : 1;
+    const SchedulerSetup setup{options,  engine.vllm,          maxModelLen, *options.batchedTokens,
+                               inFlight, *options.maxSequences};
+    // A cap is the reach and the tokens in flight. Where those are in doubt, the fewest leave the longest reach.
+    const bool isSure = isKnownRelease && options.pipelineParallel == 1;
+    const Count counted = checkedProduct(setup.batchedTokens, isSure ? inFlight : 1);
+    for (Group& group : pool.groups) {
+        BlockDemand& demand = group.demand;
+        const bool hasReach = demand.tokenCap > counted;
+        if (group.kind == GroupKind::SlidingWindow && hasReach && demand.extraBlocks > 0)
+            holdWindow(demand, *demand.tokenCap - counted, setup);
+        else if (group.kind == GroupKind::ChunkedLocal && hasReach && isSure)
+            holdChunk(demand, *demand.tokenCap - counted, setup);
+        else if (group.kind == GroupKind::Mamba && !demand.fixedTokens)
+            holdAllStates(demand, setup);
+        else if (group.kind == GroupKind::Mamba && demand.extraBlocks > 1 + setup.drafts())
+            holdAlignedStates(demand, demand.extraBlocks > 2 + setup.drafts(), setup);
+    }
+    pool.scheduling = schedulingOf(setup);
 }
 
 void checkSchedulerOptions(const Deployment& deployment, Worksheet& sheet) {

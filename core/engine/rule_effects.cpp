@@ -60,7 +60,7 @@ std::vector<Figure> figuresOf(const Scenario& scenario, const EngineProfile& eng
             {"groups", grouped(pool.groups.size())},
             {"layers in each group", groupsForm(pool)},
             {"blocks", mark + grouped(pool.numBlocks)},
-            {"blocks for one request", grouped(pool.blocksPerRequest(pool.requestLength))},
+            {"blocks for one request at its peak", grouped(pool.blocksPerRequest(pool.requestLength))},
             {"start-up check", toExactText(report.neededBytes.value_or(Bytes()))},
             {"buffers", grouped(pool.tensors.size())},
             {"planned", mark + toExactText(pool.plannedBytes())},

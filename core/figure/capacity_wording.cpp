@@ -6,6 +6,7 @@
 #include "pipeline/outlook.h"
 #include "pipeline/running_limit.h"
 
+#include <algorithm>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -48,6 +49,14 @@ std::vector<std::string> capacityNotes(const Result& result, Count length) {
     const PlanReport& plan = result.plan;
     const Budgeted budgeted(pool);
     std::vector<std::string> notes;
+    const Capacity capacity = capacityOf(pool, length).value();
+    if (pool.scheduling && capacity.decoding < capacity.requests - capacity.requests / 10) {
+        const bool isChunked = std::ranges::count(pool.groups, GroupKind::ChunkedLocal, &Group::kind) > 0;
+        notes.push_back(fmt::format("That is with replies of {}. A request holds more as its reply enters a new {}: if "
+                                    "all did so at once, {} would fit.",
+                                    counted(std::min(replyTokens, length / 2), "token"), isChunked ? "chunk" : "block",
+                                    budgeted(grouped(capacity.decoding))));
+    }
     if (plan.kvCacheTokens && !result.refusal && !holdsAtAnyLength(pool, *plan.kvCacheTokens)) {
         const Count longest = std::max(plan.maxModelLen.value_or(length), length);
         const Count other = length == longest ? std::min<Count>(1024, ceilDiv(longest, 8)) : longest;
@@ -56,15 +65,6 @@ std::vector<std::string> capacityNotes(const Result& result, Count length) {
                                     budgeted(plan.kvCacheTokens), budgeted(grouped(capacityOf(pool, length)->tokens)),
                                     grouped(length), budgeted(grouped(capacityOf(pool, other)->tokens)),
                                     grouped(other)));
-    }
-    const Capacity capacity = capacityOf(pool, length).value();
-    if (pool.scheduling && capacity.decoding < capacity.requests - capacity.requests / 10) {
-        notes.push_back(fmt::format(
-            "That is with replies of up to {}. One that runs into a new {} holds more: if all "
-            "did so at once, {} would fit.",
-            counted(std::min(replyTokens, length / 2), "token"),
-            std::ranges::count(pool.groups, GroupKind::Mamba, &Group::kind) > 0 ? "block" : "chunk or block",
-            budgeted(grouped(capacity.decoding))));
     }
     if (const std::optional<RunningLimit> limit = runningLimitOf(result);
         limit && capacity.requests > limit->requests) {

@@ -157,12 +157,14 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
     if (buffer.requested)
         section.facts.push_back({"Asked for", toText(*buffer.requested), toExactText(*buffer.requested)});
     const Count blocks = map.pool().plannedBlocks;
-    const Bytes payload = buffer.size - buffer.slackBytes();
+    const Bytes payload = buffer.bodyBytes();
     if (blocks > 0 && payload.count() % blocks == 0 && !buffer.requested) {
         section.facts.front().note +=
             fmt::format(" = {} x {}", budgeted(counted(blocks, "block")), toExactText(payload / blocks));
         if (!buffer.slack.empty())
             section.facts.front().note += fmt::format(" + {} of slack", toText(buffer.slackBytes()));
+        if (!buffer.uncovered.empty())
+            section.facts.front().note += fmt::format(" + {} in no view", toText(buffer.uncoveredBytes()));
     }
     if (!buffer.slack.empty())
         section.facts.push_back({"Slack", toText(buffer.slackBytes()), toExactText(buffer.slackBytes())});

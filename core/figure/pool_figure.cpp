@@ -143,12 +143,15 @@ double drawFilledPool(Scene& scene, double y, const Result& result, Count length
     const Count requests = capacityOf(pool, length).value().requests;
     Count each = 0;
     Count passing = 0;
+    Count passingStates = 0;
     Count oneMore = 0;
     for (const Group& group : pool.groups) {
         if (group.ownBlocks)
             continue;
         each += keptBy(pool, group, length).blocks;
-        passing += passingBlocksOf(pool, group, length, requests);
+        const Count inTurn = passingBlocksOf(pool, group, length, requests);
+        passing += inTurn;
+        passingStates += group.kind == GroupKind::Mamba ? inTurn : 0;
         oneMore += passingBlocksOf(pool, group, length, requests + 1);
     }
     oneMore = oneMore - passing + each;
@@ -173,12 +176,16 @@ double drawFilledPool(Scene& scene, double y, const Result& result, Count length
         separateCells(scene, taken, requests);
     }
     const Rect shared{taken.right(), y, idWidth * static_cast<double>(passing), poolHeight};
-    if (passing > 0) {
-        const std::string ids = counted(passing, "id");
+    if (passingStates * 2 > passing) {
+        scene.fill(shared, Ink::State, {.category = Category::State});
+        scene.labelFill(shared, Ink::State,
+                        {counted(passing, "id") + " for states that a few hold at a time",
+                         counted(passing, "id") + " for more states", "states"});
+    } else if (passing > 0) {
         scene.fill(shared, Ink::Value, {.category = Category::Kv});
-        scene.labelFill(
-            shared, Ink::Value,
-            {ids + " for the requests in prefill, which they take in turn", ids + " for prefill", "prefill"});
+        scene.labelFill(shared, Ink::Value,
+                        {counted(passing, "id") + " for prefill, which requests take in turn",
+                         counted(passing, "id") + " for prefill", "prefill"});
     }
     const Count free = pool.numBlocks - 1 - requests * each - passing;
     const Count watermark = pool.numBlocks - 1 - usableBlocks(pool, pool.numBlocks, requests + 1);

@@ -183,6 +183,11 @@ void RowDrawing::drawSlack(const ByteAxis& bar, const BufferRow& row) const {
         scene.fill(box, Ink::AlignmentPad, {.category = Category::AlignmentPadding, .buffer = row.buffer});
         scene.labelFill(box, Ink::AlignmentPad, {toText(slack.size()) + " slack"});
     }
+    for (const ByteRange& range : result.map.buffer(row.buffer).uncovered) {
+        const Rect box = bar.boxOf(range);
+        scene.fill(box, Ink::Unused, {.category = Category::Unused, .buffer = row.buffer});
+        scene.labelFill(box, Ink::Unused, {toText(range.size()) + " in no view", "unused"});
+    }
 }
 
 void RowDrawing::drawLoupes(double y, const BufferRow& row) const {

@@ -10,13 +10,31 @@ void require(bool holds, std::string_view kind, std::size_t index, std::string_v
         throw InputError(fmt::format("{} {} {}", kind, index, fault));
 }
 
+Bytes totalSizeOf(const std::vector<ByteRange>& ranges) {
+    Bytes total;
+    for (const ByteRange& range : ranges)
+        total += range.size();
+    return total;
+}
+
+bool areApartWithin(const std::vector<ByteRange>& ranges, Bytes size) {
+    Bytes reached;
+    for (const ByteRange& range : ranges) {
+        if (range.begin < reached || range.end <= range.begin || size < range.end)
+            return false;
+        reached = range.end;
+    }
+    return true;
+}
+
 } // namespace
 
 Bytes MappedBuffer::slackBytes() const {
-    Bytes total;
-    for (const ByteRange& range : slack)
-        total += range.size();
-    return total;
+    return totalSizeOf(slack);
+}
+
+Bytes MappedBuffer::uncoveredBytes() const {
+    return totalSizeOf(uncovered);
 }
 
 MemoryMapBuilder::MemoryMapBuilder(Pool pool, Provenance provenance) {
@@ -36,12 +54,12 @@ BufferId MemoryMapBuilder::addBuffer(MappedBuffer buffer) {
     require(buffer.tensor.index < m_map.m_pool.tensors.size(), "buffer", id.index, "belongs to no planned tensor");
     require(!buffer.address || buffer.address->value() <= UINT64_MAX - buffer.size.count(), "buffer", id.index,
             "runs past the end of the address space");
-    Bytes reached;
-    for (const ByteRange& range : buffer.slack) {
-        require(reached <= range.begin && range.begin < range.end && range.end <= buffer.size, "buffer", id.index,
-                "has slack that is out of order or outside it");
-        reached = range.end;
-    }
+    require(areApartWithin(buffer.slack, buffer.size), "buffer", id.index,
+            "has slack that is out of order or outside it");
+    std::vector<ByteRange> idle;
+    std::ranges::merge(buffer.slack, buffer.uncovered, std::back_inserter(idle));
+    require(areApartWithin(idle, buffer.size), "buffer", id.index,
+            "has uncovered bytes that are out of order, in its slack or outside it");
     m_map.m_allocated += buffer.size;
     m_map.m_buffers.push_back(std::move(buffer));
     m_map.m_viewsByBuffer.emplace_back();

@@ -17,11 +17,15 @@ struct MappedBuffer {
     Bytes size;                     ///< As requested, before any allocator rounds it.
     std::optional<Address> address; ///< None in a prediction, where every buffer starts on a 2 MiB boundary.
     PlannedTensorId tensor;
-    std::vector<ByteRange> slack;   ///< Bytes given up to align something; in order, and apart.
-    bool isConcatenation = false;   ///< A copy made by joining other tensors.
-    std::optional<Bytes> requested; ///< Set by a snapshot, where `size` is that of the allocator's block.
+    std::vector<ByteRange> slack;     ///< Bytes given up to align something; in order, and apart.
+    bool isConcatenation = false;     ///< A copy made by joining other tensors.
+    std::optional<Bytes> requested;   ///< Set by a snapshot, where `size` is that of the allocator's block.
+    std::vector<ByteRange> uncovered; ///< In no view, and neither slack nor planned padding; in order, and apart.
 
     [[nodiscard]] Bytes slackBytes() const;
+    [[nodiscard]] Bytes uncoveredBytes() const;
+    /// The rest, which holds blocks.
+    [[nodiscard]] Bytes bodyBytes() const { return size - slackBytes() - uncoveredBytes(); }
 };
 
 /// Every buffer and view of one rank's cache. Immutable, and owns no memory. Its cost follows layers, not blocks.

@@ -182,6 +182,19 @@ std::string headlineOf(const Comparison& comparison) {
     return fmt::format("B {}{}{}.", joined(parts, ", "), parts.empty() ? "" : ", and ", last);
 }
 
+/// The side that lacks the scheduling that the other has, if its requests let blocks go.
+std::optional<std::string_view> sideCountedAtPeak(const Comparison& comparison) {
+    const Pool& old = comparison.before->map.pool();
+    const Pool& now = comparison.after->map.pool();
+    if (old.scheduling.has_value() == now.scheduling.has_value())
+        return std::nullopt;
+    const Pool& pool = old.scheduling ? now : old;
+    const bool letsGo = std::ranges::any_of(pool.groups, [&](const Group& group) {
+        return group.demand.blocksWhileDecoding(pool.requestLength) < group.demand.blocksFor(pool.requestLength);
+    });
+    return letsGo ? std::optional<std::string_view>(old.scheduling ? "B" : "A") : std::nullopt;
+}
+
 } // namespace
 
 std::string_view Comparison::estimateMark() const {
@@ -238,6 +251,12 @@ Verdict verdictOf(const Comparison& comparison) {
             verdict.caveats.push_back(fmt::format("{} tells no {}, so waste and most faults are not compared.", side,
                                                   known.strides ? "plan" : "shapes or strides"));
         }
+    }
+    if (const std::optional<std::string_view> side = sideCountedAtPeak(comparison)) {
+        verdict.caveats.push_back(
+            fmt::format("{} does not record its scheduler, so its requests count at their "
+                        "prefill peak, and more may run. To compare like with like, plan it again.",
+                        *side));
     }
     for (const std::string& caveat : before.caveats)
         verdict.caveats.push_back("A: " + caveat);

@@ -8,6 +8,7 @@
 #include "pipeline/inspect.h"
 #include "pipeline/recorded_checks.h"
 #include "pipeline/recorded_snapshot.h"
+#include "source/recording/capture_scheduling.h"
 #include "source/recording/recording.h"
 
 #include <fmt/core.h>
@@ -145,11 +146,10 @@ Result proposedResult(const Scenario& scenario, const std::function<Outcome(cons
     if (!scenario.availableGib.empty())
         throw InputError("--available-gib: give a proposed layout its budget as \"memory\": {\"budget\": BYTES}");
     Outcome outcome = run(recipeOf(layouts.shown(), layout));
-    const MemoryMap& map = outcome.map;
     const Provenance provenance = outcome.allocation ? Provenance::Allocated : Provenance::Proposed;
     Result result{.scenario = scenario,
                   .plan = reportOfCapture(layouts.shown(), layout.pool),
-                  .map = mapOf({map.pool(), map.buffers(), map.views()}, provenance),
+                  .map = mapOfOutcome(layout, outcome.map, provenance),
                   .torch = outcome.torch,
                   .allocation = std::move(outcome.allocation),
                   .verification = std::move(outcome.verification)};
@@ -201,13 +201,8 @@ Result capturedResult(const Scenario& scenario) {
     } else if (!capture.launch) {
         requireNoSettings(scenario);
     }
-    const auto keepsStates = [](const Group& group) {
-        return group.kind == GroupKind::Mamba && group.demand.extraBlocks > 1;
-    };
-    if (!isExplained && std::ranges::any_of(layout.pool.groups, keepsStates)) {
-        layout.assumptions.emplace_back("Capacity is by the engine's start-up count. With batches in flight, a request "
-                                        "can hold more states than that, so fewer may fit.");
-    }
+    if (!isExplained)
+        scheduleByLaunch(layout, capture, scenario);
     const std::vector<std::string> assumptions = layout.assumptions;
     result.map = mapOf(std::move(layout), Provenance::Captured);
     reviewCapture(result, capture, assumptions);

@@ -48,12 +48,12 @@ TextTable lengthsTable(const Result& result) {
 } // namespace
 
 TextTable costTable(const Pool& pool, Count length) {
-    TextTable table{{{"Groups", 24},
+    TextTable table{{{"Groups", 26},
                      {"Fixed", 12, Align::Right},
-                     {"Each token", 13, Align::Right},
+                     {"Each token", 12, Align::Right},
                      {"Up to token", 13, Align::Right},
                      {"Blocks kept", 13, Align::Right},
-                     {"At its peak", 13, Align::Right},
+                     {"At its peak", 12, Align::Right},
                      {"Slots used", 12, Align::Right}}};
     const auto cellsOf = [](const GroupCost& cost) -> std::vector<std::string> {
         return {"",

@@ -100,6 +100,21 @@ class Captures(WithFolder):
         )
         self.assertIsNone(compared["changes"]["allocated_bytes"])
 
+    def test_requests_follow_the_scheduler_though_the_model_is_unknown(self):
+        for name in ("0.35.0-sliding", "0.10.2-sliding", "0.35.0-hybrid"):
+            with self.subTest(name):
+                capture = ranks_of(name)[0]
+                known = inspect(self.write(capture))["capacity"]
+                self.assertGreater(known["requests"], known["at_prefill_peak"])
+                capture["launch"]["config"] = {"model_type": "ours"}
+                unknown = inspect(self.write(capture))["summary"]["requests_that_fit"]
+                # The capture rounds a window up to whole blocks.
+                self.assertIn(known["requests"] - unknown, (0, 1))
+        bare = inspect(self.write(without(ranks_of("0.35.0-sliding")[0], "launch")))
+        # 1,535 blocks, and 7 windows of 17 and 32 blocks to a request.
+        self.assertEqual(bare["summary"]["requests_that_fit"], 10)
+        self.assertIn("More may run", json.dumps(bare))
+
     def test_a_fault_that_cannot_be_checked_has_not_gone(self):
         for form in ("text", "csv", "svg"):
             text = run("compare", "sample:ascend-pr3404", "sample:snapshot", "--format", form).stdout
@@ -149,7 +164,94 @@ class Captures(WithFolder):
         self.assertEqual(run("capture-script").stdout, (ROOT / "resources/kvatlas_capture.py").read_text())
 
 
+class UncoveredBytes(WithFolder):
+    """Views of 64 MiB in a larger buffer."""
+
+    def result(self, spare, offsets=(0,), buffer=None, **keys):
+        view = {"buffer": 0, "dtype": "bfloat16", "shape": [1024, 2, 16, 8, 128]}
+        layout = {
+            "format": "kvatlas-capture",
+            "version": 1,
+            "num_blocks": 1024,
+            "block_size": 16,
+            "max_model_len": 2048,
+            "groups": [{"layers": list(range(len(offsets)))}],
+            "buffers": [{"size": (64 << 20) * len(offsets) + spare} | (buffer or {})],
+            "views": [view | {"layer": layer, "offset_bytes": offset} for layer, offset in enumerate(offsets)],
+        }
+        return inspect(self.write(layout | keys))
+
+    def assert_split(self, result, slack, uncovered):
+        found = {finding["rule"]: finding["bytes"] for finding in result["findings"]}
+        self.assertEqual((found.get("alignment-padding", 0), found.get("uncovered-bytes", 0)), (slack, uncovered))
+        self.assertFalse(found.keys() & {"duplicate-allocation", "padding-layers", "page-padding"})
+        ledger, null_block = result["ledger"], 65536 * len(result["views"])
+        self.assertEqual((ledger["alignment_padding"], ledger["unused"]), (slack, uncovered + null_block))
+        self.assertEqual(ledger["kv"], 1023 * null_block)
+        self.assertEqual(inspect(self.write(result, "saved.json")), result)
+
+    def test_a_proposal_has_only_the_slack_that_it_asks_for(self):
+        huge = 2 << 20
+        self.assert_split(self.result(960 << 20), 0, 960 << 20)
+        self.assert_split(self.result(huge), 0, huge)
+        self.assert_split(self.result(huge, transfer_alignment=huge), huge, 0)
+        self.assert_split(self.result(960 << 20, transfer_alignment=huge), 0, 960 << 20)
+        self.assert_split(self.result(960 << 20, buffer={"alignment": huge}), huge, 960 << 20)
+        self.assert_split(self.result(32 << 20, (0, 96 << 20), transfer_alignment=huge), 0, 32 << 20)
+
+    def test_a_gap_before_a_boundary_is_slack(self):
+        boundary = 3 << 20  # 64 MiB is no multiple of it, and 66 MiB is.
+        aligned = self.result(2 << 20, (0, 66 << 20), buffer={"alignment": boundary})
+        self.assert_split(aligned, boundary + (2 << 20), 0)
+        self.assert_split(self.result(1 << 20, (0, 65 << 20), buffer={"alignment": boundary}), boundary, 1 << 20)
+
+    def test_a_capture_shows_its_alignment_in_its_addresses(self):
+        def captured(spare, head, address, **keys):
+            return self.result(spare, (head,), {"address": (1 << 40) + address}, stage="allocated", **keys)
+
+        huge = 2 << 20
+        self.assert_split(captured(huge, 0, 0), huge, 0)
+        self.assert_split(captured(huge, huge - 512, 512), huge, 0)
+        self.assert_split(captured(2 * huge, huge - 512, 512), 2 * huge, 0)  # Counted in elements.
+        self.assert_split(captured(huge, 1024, 512), 0, huge)
+        self.assert_split(captured(3 << 20, 0, 0), 0, 3 << 20)
+        for planned in (64 << 20, 128 << 20):
+            self.assert_split(captured(64 << 20, 0, 0, planned=[{"size": planned, "shared_by": [0]}]), 0, 64 << 20)
+
+    def test_real_memory_keeps_them_apart(self):
+        self.result(8 << 20, buffer={"alignment": 2 << 20})
+        result = inspect(self.folder / "given.json", "--allocate", "host", "--verify")
+        start = result["views"][0]["offset_bytes"]
+        self.assertEqual(result["buffers"][0]["uncovered"], [{"begin": start + (64 << 20), "end": start + (72 << 20)}])
+
+    def test_no_engine_leaves_any(self):
+        for path in FIXTURES:
+            with self.subTest(path.name):
+                self.assertNotIn("uncovered-bytes", {finding["rule"] for finding in inspect(path)["findings"]})
+
+
 class ProposedLayouts(WithFolder):
+    def test_thousands_of_views_collide_or_warn(self):
+        def gate(step, level):
+            view = {"buffer": 0, "dtype": "uint8", "shape": [4, 1], "strides": [2100, 1]}
+            views = [view | {"layer": layer, "offset_bytes": layer * step} for layer in range(2100)]
+            layout = {
+                "format": "kvatlas-capture",
+                "version": 1,
+                "num_blocks": 4,
+                "block_size": 1,
+                "buffers": [{"size": 8400}],
+            }
+            done = run("inspect", self.write(layout | {"views": views}), "--fail-on", level, "--format", "json")
+            titles = [
+                each["title"] for each in json.loads(done.stdout)["findings"] if each["rule"] == "block-collision"
+            ]
+            return done.returncode, titles
+
+        self.assertEqual(gate(0, "error"), (1, ["Blocks overwrite each other"]))
+        self.assertEqual(gate(1, "error"), (0, ["Collisions are undecided"]))
+        self.assertEqual(gate(1, "warning"), (1, ["Collisions are undecided"]))
+
     def verified(self, layout):
         return inspect(self.write(layout), "--allocate", "host", "--verify")
 

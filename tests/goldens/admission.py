@@ -57,13 +57,15 @@ class Server:
         if hasattr(core, "resolve_kv_cache_block_sizes"):
             size, hashed = core.resolve_kv_cache_block_sizes(plan, config)
         runs_ahead = config.scheduler_config.async_scheduling
+        sizes = {"block_size": size, "hash_block_size": hashed}
         self.scheduler = (AsyncScheduler if runs_ahead else Scheduler)(
             config,
             plan,
             MagicMock(should_advance=lambda _: False),
-            **({"block_size": size, "hash_block_size": hashed} if hasattr(config, "max_concurrent_batches") else {}),
+            **{name: value for name, value in sizes.items() if name in inspect.signature(Scheduler).parameters},
         )
-        self.depth = getattr(config, "max_concurrent_batches", config.parallel_config.pipeline_parallel_size)
+        usual_depth = max(config.parallel_config.pipeline_parallel_size, 2 if runs_ahead else 1)
+        self.depth = getattr(config, "max_concurrent_batches", usual_depth)
         self.hasher = None
         if config.cache_config.enable_prefix_caching:
             function = core.get_hash_fn_by_name(config.cache_config.prefix_caching_hash_algo)

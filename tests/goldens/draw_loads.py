@@ -54,6 +54,7 @@ def draw_case(chance: random.Random, engine: str) -> tuple[int, str]:
     release = tuple(map(int, re.findall(r"\d+", engine)))
     model, method = draw_model(chance, release)
     longest = chance.choice((4096, 8192, 16384, 32768))
+    longest = min(longest, 16384) if model.startswith("Falcon") else longest
     batch = chance.choice((2048, 2048, 4096, 8192, 8192, 16384))
     pipelined = chance.random() < 0.15
     flags = (

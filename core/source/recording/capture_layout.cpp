@@ -3,11 +3,13 @@
 #include "base/text.h"
 #include "map/presets.h"
 #include "map/strides.h"
+#include "source/recording/capture_gaps.h"
 #include "source/recording/capture_shapes.h"
 
 #include <algorithm>
 #include <fmt/core.h>
 #include <map>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -26,48 +28,6 @@ std::optional<int> numberInLayerName(std::string_view name) {
         begin = name.find_first_of(digits, end);
     }
     return loose;
-}
-
-/// What the views leave uncovered. A last page's padding counts as covered.
-std::vector<ByteRange> uncoveredBytes(std::vector<const View*> views, Bytes size) {
-    std::ranges::stable_sort(views, {}, &View::offset);
-    std::vector<ByteRange> gaps;
-    Bytes runBegin;
-    Bytes reached;
-    Bytes pitch(1);
-    const auto endRun = [&](Bytes next) {
-        reached = runBegin + (reached - runBegin).roundedUpTo(pitch);
-        if (reached < next)
-            gaps.push_back({reached, next});
-    };
-    for (const View* view : views) {
-        if (view->offset >= size)
-            break;
-        if (view->offset >= reached) {
-            endRun(view->offset);
-            runBegin = view->offset;
-            pitch = std::max(view->blockStride(), Bytes(1));
-            reached = runBegin;
-        }
-        reached = std::max(reached, view->span().end);
-    }
-    if (!reached.isZero())
-        endRun(size);
-    return gaps;
-}
-
-/// Bytes that the plan counts are no slack, though no view covers them. The head goes first, then the tail.
-void keepSlackUpTo(std::vector<ByteRange>& slack, Bytes most) {
-    const bool hasHead = !slack.empty() && slack.front().begin.isZero();
-    if (hasHead) {
-        slack.front().end = std::min(slack.front().end, most);
-        most -= slack.front().end;
-    }
-    for (std::size_t index = slack.size(); index-- > (hasHead ? 1U : 0U);) {
-        slack[index].begin = slack[index].end - std::min(slack[index].size(), most);
-        most -= slack[index].size();
-    }
-    std::erase_if(slack, [](ByteRange range) { return range.size().isZero(); });
 }
 
 class LayoutMaker {
@@ -222,17 +182,21 @@ private:
         }
     }
 
+    [[nodiscard]] Bytes payloadOf(const std::string& layer) const {
+        Bytes payload;
+        if (const auto own = m_tensorsByLayer.find(layer); own != m_tensorsByLayer.end()) {
+            for (const Capture::Tensor* tensor : own->second)
+                payload += tensor->view.bytesPerBlock();
+        }
+        return payload;
+    }
+
     [[nodiscard]] Bytes pageOf(const std::string& layer) const {
         const auto own = m_tensorsByLayer.find(layer);
         const std::optional<Bytes> stated = m_seats.at(layer).page;
         if (own == m_tensorsByLayer.end() && (!stated || !m_capture.stage))
             throw InputError(fmt::format("groups: layer \"{:.80}\" has no view", layer));
-        if (stated)
-            return *stated;
-        Bytes payload;
-        for (const Capture::Tensor* tensor : own->second)
-            payload += tensor->view.bytesPerBlock();
-        return payload;
+        return stated ? *stated : payloadOf(layer);
     }
 
     void makeGroups() {
@@ -264,6 +228,21 @@ private:
         pool.plannedBlocks = std::max(pool.numBlocks, m_tensors.empty() ? 0 : fewest);
     }
 
+    [[nodiscard]] const std::string& layerOf(const View* view) const {
+        return m_tensors[static_cast<std::size_t>(view - m_layout.views.data())].layer;
+    }
+
+    /// What the pages of these views' layers have beyond their values, for all blocks.
+    [[nodiscard]] Bytes pagePaddingOf(const std::vector<const View*>& views) const {
+        std::set<std::string> owners;
+        for (const View* view : views)
+            owners.insert(ownerOf(layerOf(view)));
+        Bytes padding;
+        for (const std::string& owner : owners)
+            padding += pageOf(owner).beyond(payloadOf(owner)) * m_layout.pool.plannedBlocks;
+        return padding;
+    }
+
     void makeBuffers() {
         std::vector<PlannedTensor>& planned = m_layout.pool.tensors;
         std::map<std::string, PlannedTensorId> homes;
@@ -281,22 +260,29 @@ private:
             const std::vector<const View*>& views = viewsIn[m_layout.buffers.size()];
             if (views.empty())
                 throw InputError(fmt::format("buffers[{}] has no view", m_layout.buffers.size()));
-            MappedBuffer buffer{stated.size, stated.address, {planned.size()}, uncoveredBytes(views, stated.size)};
-            const std::string& layer = m_tensors[static_cast<std::size_t>(views.front() - m_layout.views.data())].layer;
+            MappedBuffer buffer{stated.size, stated.address, {planned.size()}};
+            buffer.uncovered = gapsOf(views, stated.size);
+            const std::string& layer = layerOf(views.front());
             if (const auto home = homes.find(ownerOf(layer)); home != homes.end()) {
                 buffer.tensor = home->second;
             } else if (m_capture.planned) {
                 throw InputError(fmt::format("planned: no tensor is shared by layer \"{:.80}\"", ownerOf(layer)));
             } else {
-                planned.push_back({stated.size - buffer.slackBytes()});
+                planned.push_back({buffer.bodyBytes()});
                 for (const View* view : views) {
                     if (!view->borrowedFrom && std::ranges::count(planned.back().sharedBy, view->layer) == 0)
                         planned.back().sharedBy.push_back(view->layer);
                 }
             }
-            // Only a buffer that could hold its whole tensor is measured against it.
-            if (const Bytes whole = planned[buffer.tensor.index].size; stated.size >= whole)
-                keepSlackUpTo(buffer.slack, stated.size - whole);
+            // A buffer that could hold its whole tensor has the padding of its pages in what the plan counts.
+            const Bytes whole = planned[buffer.tensor.index].size;
+            const Bytes counted = stated.size >= whole ? whole.beyond(buffer.bodyBytes()) : Bytes();
+            const std::optional<Bytes> alignment =
+                stated.alignment ? stated.alignment : m_capture.limits.transferAlignment;
+            sortGaps(buffer, {.padding = counted.isZero() ? counted : std::min(counted, pagePaddingOf(views)),
+                              .alignment = alignment,
+                              .mayBeUnstated = m_capture.stage.has_value(),
+                              .elementSize = sizeOf(views.front()->dtype)});
             m_layout.buffers.push_back(std::move(buffer));
         }
     }
@@ -356,6 +342,18 @@ Recipe recipeOf(const Capture& capture, const RecordedLayout& layout) {
         recipe.steps.emplace_back(ViewStep{source, std::move(view)});
     }
     return recipe;
+}
+
+MemoryMap mapOfOutcome(const RecordedLayout& layout, const MemoryMap& allocated, Provenance provenance) {
+    std::vector<MappedBuffer> buffers = allocated.buffers();
+    for (BufferId id; id.index < buffers.size(); ++id.index) {
+        // Aligning a proposed buffer moves all that is in it.
+        const ViewId first = allocated.viewsOf(id).front();
+        const Bytes shift = allocated.view(first).offset - layout.views.at(first.index).offset;
+        for (const ByteRange& range : layout.buffers.at(id.index).uncovered)
+            buffers[id.index].uncovered.push_back({range.begin + shift, range.end + shift});
+    }
+    return mapOf({allocated.pool(), std::move(buffers), allocated.views()}, provenance);
 }
 
 Count addConsumers(const Capture& capture, MemoryMap& map) {

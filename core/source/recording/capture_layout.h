@@ -24,6 +24,9 @@ struct RecordedLayout {
 /// Steps that allocate the same buffers and views again, in the same order.
 [[nodiscard]] Recipe recipeOf(const Capture& capture, const RecordedLayout& layout);
 
+/// The map that the layout's recipe gave, with the uncovered bytes, of which steps know nothing.
+[[nodiscard]] MemoryMap mapOfOutcome(const RecordedLayout& layout, const MemoryMap& allocated, Provenance provenance);
+
 /// Adds the capture's ranges and accessors to a map made from its layout or its recipe. Returns how many ranges lie
 /// in no buffer.
 [[nodiscard]] Count addConsumers(const Capture& capture, MemoryMap& map);
