@@ -10,6 +10,7 @@
 #include "engine/flag_conflicts.h"
 #include "engine/held_blocks.h"
 #include "engine/layer_setup.h"
+#include "engine/loaded_weights.h"
 #include "engine/model_runner.h"
 #include "engine/multimodal.h"
 #include "engine/parallelism.h"
@@ -302,6 +303,7 @@ void settleHybridManager(Deployment& deployment, Worksheet& sheet) {
 }
 
 void checkQuantization(const Deployment& deployment, Worksheet& sheet) {
+    checkWeightFlags(deployment, sheet);
     const std::string& method = deployment.model.weights.quantization.method;
     if (method == "mxfp4" && deployment.dtype != DType::BFloat16)
         sheet.refuse("dtype_unsupported", "MXFP4 weights need bfloat16.", "Use --dtype bfloat16.");
@@ -309,7 +311,7 @@ void checkQuantization(const Deployment& deployment, Worksheet& sheet) {
     if ((scalesCache || method == "awq" || method == "gptq") && deployment.dtype == DType::Float32)
         sheet.refuse("dtype_unsupported", fmt::format("{} weights cannot run in float32.", method), "Remove --dtype.");
     const Accelerator& card = deployment.accelerator;
-    if (method == "modelopt" && deployment.model.weights.quantization.mlpBits == 8.0 &&
+    if (method == "modelopt" && deployment.model.weights.quantization.linearBits == 8.0 &&
         card.platform == Platform::Cuda && card.capability < 89 && deployment.engine.vllm < Release{0, 27, 0}) {
         sheet.refuse("dtype_unsupported",
                      fmt::format("This release cannot run ModelOpt's fp8 weights on the {}.", card.title),

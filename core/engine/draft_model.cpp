@@ -176,7 +176,8 @@ private:
         const Count inputs = m_head.method == Method::Eagle    ? 2
                              : m_head.method == Method::Eagle3 ? 3
                                                                : weights.layers.size();
-        weights.layers.at(0).replicated += static_cast<double>(checkedProduct(inputs, weights.width, weights.width));
+        const auto width = static_cast<double>(weights.width);
+        weights.layers.at(0).matrices.push_back({Module::Other, static_cast<double>(inputs) * width, width});
     }
 
     [[nodiscard]] Count deepestRead() const {

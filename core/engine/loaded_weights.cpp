@@ -1,72 +1,235 @@
 #include "engine/loaded_weights.h"
 
+#include "base/scan.h"
+#include "engine/lora_slots.h"
+#include "engine/online_quantization.h"
 #include "engine/profile.h"
+#include "engine/weight_offload.h"
 #include "model/weight_shard.h"
+
+#include <algorithm>
 
 namespace kvatlas {
 namespace {
 
+constexpr std::string_view byCheckpoint = "give --weights-gib, the size of the checkpoint's files";
+constexpr std::string_view byLoggedBudget = "start the engine once, and give its log";
+
+/// fused_moe/oracle: mxfp4_round_up_hidden_size_and_intermediate_size, and its unquantised twin.
+ExpertPadding likelyPadding(const Deployment& deployment) {
+    const WeightSpec& weights = deployment.model.weights;
+    const Accelerator& card = deployment.accelerator;
+    if (weights.quantization.method.ends_with("mxfp4") && card.platform == Platform::Rocm)
+        return {256, 256, 256};
+    // TRT-LLM's kernels took wider steps at first.
+    if (weights.quantization.method.ends_with("mxfp4") && card.capability == 100 &&
+        deployment.engine.vllm < Release{0, 26, 0})
+        return {256, 256, 256};
+    // On Hopper, Triton's kernels pad as they swizzle.
+    if (weights.quantization.method.ends_with("mxfp4") && card.platform == Platform::Cuda)
+        return {128, card.capability == 90 ? 128U : 256U, 256};
+    if (weights.quantization.expertBits || deployment.dtype != DType::BFloat16 ||
+        deployment.engine.vllm < Release{0, 31, 0})
+        return {};
+    // TRT-LLM's kernels have no routing that leaves the weights as they are.
+    return {card.capability == 100 && weights.renormalizes ? 128U : card.capability == 90 ? 32U : 1U};
+}
+
 WeightShard shardOf(const Deployment& deployment, LayerRange range) {
     const ServeOptions& options = deployment.options;
-    WeightShard shard{.firstLayer = range.first,
-                      .endLayer = range.end,
-                      .tensorRanks = options.tensorParallel,
-                      .expertRanks = options.tensorParallel * options.dataParallel * options.prefillContextParallel,
-                      .wholeExperts = options.expertParallel,
-                      .spareExperts = options.spareExperts,
-                      .loadsTowers = loadsTowers(deployment, range),
-                      .elementSize = sizeOf(deployment.dtype)};
-    const std::string& method = deployment.model.weights.quantization.method;
-    const int capability = deployment.accelerator.capability;
-    if (method == "mxfp4") {
-        shard.expertWidthStep = capability == 90 ? 64 : 128;
-        shard.modelWidthStep = capability == 90 ? 1 : 256;
-    } else if (method.empty() && deployment.dtype == DType::BFloat16 && deployment.engine.vllm >= Release{0, 31, 0}) {
-        shard.expertWidthStep = capability == 100 ? 128 : capability == 90 ? 32 : 1;
-    }
-    return shard;
-}
-
-/// It runs on the last pipeline stage.
-Guess guessDraftWeights(const Deployment& deployment, LayerRange range) {
-    if (!deployment.draft || range.end != deployment.model.depth)
-        return {};
-    const WeightSpec& weights = deployment.draft->model.weights;
-    const Count ranks = deployment.options.tensorParallel;
-    const Bytes element = sizeOf(deployment.dtype);
-    Guess loaded = Guess::within(
-        shardBytes(
-            weights,
-            {.endLayer = weights.layers.size(), .tensorRanks = ranks, .expertRanks = ranks, .elementSize = element}),
-        0.9, 1.1);
-    // Only its weights tell whether a head has embeddings of its own.
-    if (deployment.options.speculation.value().readsHiddenStates())
-        loaded.most += (element * deployment.model.weights.vocabulary * weights.width / ranks).toDouble();
-    return loaded;
-}
-
-Guess guessWeights(const Deployment& deployment, LayerRange range, std::optional<double> scale) {
     const WeightSpec& weights = deployment.model.weights;
-    const WeightShard shard = shardOf(deployment, range);
-    WeightShard unpadded = shard;
-    WeightShard padded = shard;
-    unpadded.expertWidthStep = unpadded.modelWidthStep = 1;
-    // Which kernels run, and so how they pad, is open but for plain weights on NVIDIA's cards up to Hopper.
-    const int capability = deployment.accelerator.capability;
-    if (!weights.quantization.method.empty() || capability < 70 || capability > 90)
-        padded.expertWidthStep = 128;
-    const double measured = scale.value_or(1);
-    const double fromConfig = weights.quantization.isKnown ? 1 : measured;
-    // Which layers a quantised checkpoint leaves alone, and how its kernels repack it, a config tells only roughly.
-    const double slack = weights.quantization.method.empty() || scale ? 1.02 : 1.06;
-    Guess loaded{shardBytes(weights, unpadded) * std::min(measured, fromConfig) * 0.99,
-                 shardBytes(weights, shard) * measured,
-                 shardBytes(weights, padded) * std::max(measured, fromConfig) * slack};
-    if (shard.loadsTowers)
-        loaded.most += weights.towerParameters > 0 ? weights.towerParameters : gibibytes(2);
-    const auto kept = [&](double bytes) { return std::max(bytes - gibibytes(deployment.options.cpuOffloadGib), 0.0); };
-    return {kept(loaded.least), kept(loaded.likely), kept(loaded.most)};
+    const bool onEveryStage = deployment.engine.vllm < Release{0, 33, 0};
+    const bool isWhole = options.weights.replicatesTowers && weights.towers.takesDataParallel;
+    return {.firstLayer = range.first,
+            .endLayer = range.end,
+            .tensorRanks = options.tensorParallel,
+            .expertRanks = options.tensorParallel * options.dataParallel * options.prefillContextParallel,
+            .wholeExperts = options.expertParallel,
+            .spareExperts = options.spareExperts,
+            .loadsTowers = !(options.textOnly && weights.towers.canBeSkipped) && (onEveryStage || range.first == 0),
+            .towerRanks = isWhole ? 1 : options.tensorParallel,
+            .loadsHead = !deployment.pools(),
+            .loadsDraftLayers = weights.loadsDraftLayers,
+            .loadsNgrams = !options.weights.offloadsNgrams,
+            .padding = likelyPadding(deployment),
+            .elementSize = sizeOf(deployment.dtype)};
 }
+
+/// Whether the checkpoint's size takes the place of the count. Files of an unknown method that are as large as plain
+/// ones may yet be quantised on load.
+bool sizeReplacesCount(const WeightSpec& weights, std::optional<double> scale) {
+    const Quantization& quantization = weights.quantization;
+    if (!scale || weights.isCheckpointStated)
+        return scale.has_value();
+    return quantization.isKnown ? quantization.isAssumed || quantization.isPartlyRead : *scale < 0.9;
+}
+
+/// Adds up one rank's weights, and notes what each part adds to their range.
+class WeightAccount {
+public:
+    WeightAccount(const Deployment& deployment, LayerRange range)
+        : m_deployment(deployment),
+          m_weights(deployment.model.weights),
+          m_shard(shardOf(deployment, range)),
+          m_counted(shardBytes(m_weights, m_shard)),
+          m_scale(checkpointScale(m_weights, deployment.pools())) {}
+
+    LoadedWeights total() && {
+        m_loaded.followsCheckpoint = m_scale.has_value();
+        addDecoder();
+        addPadding();
+        addTowers();
+        addMadeOnLoad();
+        addDraftModel();
+        m_loaded.adapters = loraSlotBytes(m_deployment, m_shard);
+        add(Guess::within(m_loaded.adapters, 0.8, 1.1), "which modules the model's class gives LoRA slots",
+            byLoggedBudget);
+        const Guess freed = offloadedBytes(m_deployment, m_shard, scale());
+        m_loaded.offloaded = freed.likely;
+        add({-freed.most, -freed.likely, -freed.least}, "how far the offloader passes its limit", byLoggedBudget);
+        m_loaded.bytes.least = std::max(m_loaded.bytes.least, 0.0);
+        return std::move(m_loaded);
+    }
+
+private:
+    [[nodiscard]] double scale() const { return m_scale.value_or(1); }
+
+    void add(Guess part, std::string what, std::string_view settledBy) {
+        m_loaded.bytes = m_loaded.bytes + part;
+        if (part.most > part.least)
+            m_loaded.unknowns.push_back({std::move(what), std::string(settledBy), part.most - part.least});
+    }
+
+    /// The share by which a count from the config can be off: docs/weights.md has the measurements.
+    [[nodiscard]] double countingError() const {
+        const ModelSpec& model = m_deployment.model;
+        const bool isIntricate = model.state || model.traits.sparse || model.traits.kernels != OwnKernels::None ||
+                                 m_weights.loadsDraftLayers;
+        return (isIntricate ? 0.01 : 0.002) + (m_weights.quantization.method.empty() ? 0 : 0.008);
+    }
+
+    void addDecoder() {
+        const Quantization& quantization = m_weights.quantization;
+        const double counted = m_counted.projections + m_counted.rest;
+        const Guess exact = Guess::within(counted * scale(), 1 - countingError(), 1 + countingError());
+        const bool isOpen = !quantization.isKnown || quantization.isAssumed || quantization.isPartlyRead;
+        if (sizeReplacesCount(m_weights, m_scale)) {
+            add(exact, "how the kernels store the weights", byLoggedBudget);
+        } else if (isOpen) {
+            const double plain = plainProjections();
+            add({m_counted.rest + plain / m_shard.elementSize.toDouble() * 1.5 / 8, exact.likely,
+                 std::max(exact.most, m_counted.rest + plain * 1.01)},
+                fmt::format("the size of {:.40} weights", quantization.method), byCheckpoint);
+        } else if (m_scale) {
+            // The files may hold more than is loaded, or the config less than the files.
+            add({std::min(exact.least, counted), exact.likely, std::max(exact.most, counted)},
+                "how much of the checkpoint is loaded", byLoggedBudget);
+        } else if (m_deployment.model.isGuess) {
+            add(Guess::within(counted, 0.6, 1.4), "the weights of a model type that is not known", byCheckpoint);
+        } else {
+            add(exact, "the weights that the config does not describe", byCheckpoint);
+        }
+    }
+
+    [[nodiscard]] double plainProjections() const {
+        double parameters = 0;
+        forEachMatrix(m_weights, m_shard, [&](const Matrix& matrix) {
+            parameters += isProjection(matrix.module) ? shareOf(matrix, m_weights, m_shard).parameters() : 0;
+        });
+        return parameters * m_shard.elementSize.toDouble();
+    }
+
+    /// Which kernels run, and so how they pad, is open but for plain weights on NVIDIA's cards up to Hopper.
+    void addPadding() {
+        if (!m_weights.hasExperts())
+            return;
+        const int capability = m_deployment.accelerator.capability;
+        WeightShard tight = m_shard;
+        WeightShard loose = m_shard;
+        const bool isMxfp4 = m_weights.quantization.method.ends_with("mxfp4");
+        // Every kernel for MXFP4 on the other NVIDIA cards pads.
+        tight.padding = isMxfp4 && capability >= 70 && capability < 90 ? m_shard.padding : ExpertPadding();
+        if (isMxfp4)
+            loose.padding = {std::max<Count>(m_shard.padding.width, 128), 256, 256};
+        else if (m_weights.quantization.expertBits || capability < 70 || capability > 90)
+            loose.padding.width = 128;
+        const auto change = [&](const WeightShard& shard) {
+            return (shardBytes(m_weights, shard).projections - m_counted.projections) * scale();
+        };
+        add({change(tight), 0, change(loose)}, "how the kernels pad the experts", byLoggedBudget);
+    }
+
+    void addTowers() {
+        const Towers& towers = m_weights.towers;
+        const double likely = m_counted.towers * scale();
+        const bool isSized = m_scale.has_value();
+        Guess bytes = isSized          ? Guess::within(likely, 0.95, 1.05)
+                      : towers.isGuess ? Guess::within(likely, 0, 4)
+                                       : Guess::within(likely, 0.85, 1.1);
+        // Projectors differ from class to class.
+        bytes.most += likely > 0 && !isSized ? gibibytes(0.15) : 0;
+        // A class need not split its towers, nor hand them the quantisation.
+        WeightShard most = m_shard;
+        most.towerRanks = towers.isSplitKnown ? m_shard.towerRanks : 1;
+        most.isAsStored = true;
+        double plain = 0;
+        for (Matrix matrix : towers.matrices) {
+            matrix.bits.stored = isSized ? matrix.bits.stored : 0;
+            plain += m_shard.loadsTowers ? matrixBytes(matrix, m_weights, most) : 0;
+        }
+        bytes.most += std::max(plain * scale() - likely, 0.0);
+        add(bytes, "the size of the vision and audio towers", isSized ? byLoggedBudget : byCheckpoint);
+    }
+
+    /// What no checkpoint holds.
+    void addMadeOnLoad() {
+        const Accelerator& card = m_deployment.accelerator;
+        const double element = m_shard.elementSize.toDouble();
+        const double tables = card.platform == Platform::Tpu ? 0 : m_weights.rotaryValues * element;
+        // Without fp8 kernels, Marlin spreads a block's scale over its channels.
+        const bool spreadsScales =
+            card.platform == Platform::Cuda && card.capability < 89 && m_weights.quantization.blockWidth > 1;
+        Guess bytes = Guess::within(tables, 0.5, 1.1);
+        forEachMatrix(m_weights, m_shard, [&](const Matrix& matrix) {
+            const double parameters = shareOf(matrix, m_weights, m_shard).parameters();
+            double more = 0;
+            if (spreadsScales && matrix.bits.loaded == 8)
+                more += parameters * element / static_cast<double>(m_weights.quantization.blockWidth);
+            // MLA keeps kv_b_proj dequantised as W_UK_T and W_UV; of plain weights they may be views.
+            const double absorbed = matrix.module == Module::LatentUp ? parameters * element : 0;
+            const double kept = matrix.bits.loaded > 0 ? absorbed : 0;
+            // The caching allocator leaves up to 1 MiB on the end of a large tensor.
+            bytes = bytes + Guess{0, more + kept, more + absorbed + MiB.toDouble() / 2};
+        });
+        add(bytes, "the tables and copies that the engine makes as it loads", byLoggedBudget);
+    }
+
+    /// It runs on the last pipeline stage.
+    void addDraftModel() {
+        if (!m_deployment.draft || m_shard.endLayer != m_weights.layers.size())
+            return;
+        const WeightSpec& draft = m_deployment.draft->model.weights;
+        const Count ranks = m_shard.tensorRanks;
+        const WeightShard shard{.endLayer = draft.layers.size(),
+                                .tensorRanks = ranks,
+                                .expertRanks = ranks,
+                                .loadsTowers = false,
+                                .elementSize = m_shard.elementSize};
+        Guess bytes = Guess::within(shardBytes(draft, shard).total(), 0.8, 1.1);
+        bytes.most += draft.rotaryValues * shard.elementSize.toDouble();
+        // Only its weights tell whether a head has embeddings of its own.
+        if (m_deployment.options.speculation.value().readsHiddenStates())
+            bytes.most += (shard.elementSize * m_weights.vocabulary * draft.width / ranks).toDouble();
+        add(bytes, "the draft model's weights", byLoggedBudget);
+    }
+
+    const Deployment& m_deployment;
+    const WeightSpec& m_weights;
+    WeightShard m_shard;
+    ShardBytes m_counted;
+    std::optional<double> m_scale;
+    LoadedWeights m_loaded;
+};
 
 } // namespace
 
@@ -76,28 +239,60 @@ bool loadsTowers(const Deployment& deployment, LayerRange range) {
 }
 
 LoadedWeights loadedWeights(const Deployment& deployment, LayerRange range) {
-    const std::optional<double> scale = checkpointScale(deployment.model.weights);
-    return {.bytes = guessWeights(deployment, range, scale) + guessDraftWeights(deployment, range),
-            .followsCheckpoint = scale.has_value()};
+    return WeightAccount(deployment, range).total();
 }
 
 void explainWeights(const Deployment& deployment, const LoadedWeights& loaded, Worksheet& sheet) {
-    const ServeOptions& options = deployment.options;
     const WeightSpec& weights = deployment.model.weights;
     const Quantization& quantization = weights.quantization;
-    const std::string storage = quantization.expertBits ? quantization.method : std::string(nameOf(deployment.dtype));
-    deriveGuess(sheet, "Weights", loaded.bytes,
-                fmt::format("this rank's share of about {:.2f} billion parameters in {}{}{}",
-                            weights.parameters() / 1e9, storage,
-                            loaded.followsCheckpoint ? ", scaled to the size of its files" : "",
-                            options.cpuOffloadGib > 0 ? ", less --cpu-offload-gb" : ""));
-    if (!quantization.isKnown && (quantization.isOnLoad || !loaded.followsCheckpoint)) {
-        sheet.unmodelled(fmt::format("The size of {:.40} weights is not known, so they are counted unquantised and the "
-                                     "budget is too low. Give --available-gib from a log.",
-                                     quantization.method));
+    const bool isQuantized = quantization.linearBits || quantization.expertBits || !quantization.isKnown;
+    std::string working =
+        fmt::format("this rank's share of about {:.2f} billion parameters in {:.40}", weights.parameters() / 1e9,
+                    isQuantized ? quantization.method : std::string(nameOf(deployment.dtype)));
+    if (loaded.followsCheckpoint)
+        working += weights.isCheckpointStated ? ", scaled to --weights-gib" : ", scaled to the size of its files";
+    if (loaded.adapters > 0)
+        working += fmt::format(", with {} of LoRA slots", toText(bytesFrom(loaded.adapters)));
+    if (loaded.offloaded > 0)
+        working += fmt::format(", less {} in host memory", toText(bytesFrom(loaded.offloaded)));
+    deriveGuess(sheet, "Weights", loaded.bytes, working);
+
+    if (sizeReplacesCount(weights, checkpointScale(weights, deployment.pools())))
+        return;
+    constexpr std::string_view remedy = "Give --weights-gib, the size of the checkpoint's files.";
+    if (!quantization.isKnown) {
+        sheet.unmodelled(fmt::format("The size of {:.40} weights is not known, so they are counted unquantised. {}",
+                                     quantization.method, remedy));
+    } else if (quantization.isAssumed) {
+        sheet.unmodelled(fmt::format("--quantization {:.40} needs a quantised checkpoint, and this config describes "
+                                     "none. Its weights are counted at the method's usual size. {}",
+                                     quantization.method, remedy));
+    } else if (quantization.isPartlyRead) {
+        sheet.unmodelled(fmt::format(
+            "A pattern that picks the modules to quantise could not be applied, so the weights may be far off. {}",
+            remedy));
     }
-    if (options.lora)
-        sheet.unmodelled("The budget leaves out the memory that --enable-lora reserves for adapters.");
+}
+
+void checkWeightFlags(const Deployment& deployment, Worksheet& sheet) {
+    const std::string& method = deployment.options.quantization;
+    if (const std::optional<Release> first = firstReleaseWith(method); first && deployment.engine.vllm < *first) {
+        sheet.refuse("dtype_unsupported",
+                     fmt::format("vLLM {} does not know --quantization {}.", toText(deployment.engine.vllm), method),
+                     fmt::format("Use --quantization fp8, or vLLM {} or later.", toText(*first)));
+    }
+    // vllm/config/model.py: _verify_quantization. Other methods' classes take over whatever the flag says.
+    const std::string& stored = deployment.model.weights.quantization.method;
+    const bool isPacked = stored == "awq" || stored == "gptq";
+    const bool namesMethod =
+        firstReleaseWith(method) || scan::isAmong(method, {"fp8", "awq", "awq_marlin", "gptq", "gptq_marlin",
+                                                           "compressed-tensors", "bitsandbytes", "experts_int8"});
+    if (namesMethod && (isPacked || scan::isAmong(stored, {"fp8", "compressed-tensors", "bitsandbytes"})) &&
+        method != stored && !(isPacked && method.starts_with(stored))) {
+        sheet.refuse("flags_conflict",
+                     fmt::format("--quantization {} does not match the checkpoint, which is {}.", method, stored),
+                     "Remove --quantization: vLLM reads the method from the config.");
+    }
 }
 
 } // namespace kvatlas

@@ -1,4 +1,5 @@
 #include "engine/planner.h"
+#include "engine/online_quantization.h"
 
 #include "base/text.h"
 #include "engine/allocator_setup.h"
@@ -38,8 +39,7 @@ Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine)
     model.weights.isCheckpointStated = scenario.weightsGib.has_value();
     model.weights.checkpoint =
         scenario.weightsGib ? bytesFrom(gibibytes(*scenario.weightsGib)) : scenario.checkpointBytes;
-    if (model.weights.quantization.method.empty() && !options.quantization.empty())
-        model.weights.quantization = quantizationOnLoad(options.quantization);
+    quantizeOnLoad(options.quantization, options.weights.online, engine.vllm, model.weights);
 
     if (scenario.deviceGib && scenario.deviceGib->size() > 1 &&
         scenario.deviceGib->size() != options.pipelineParallel) {

@@ -22,8 +22,6 @@ constexpr auto unmodelledFlags = std::to_array<UnmodelledFlag>({
     {"--model-class-overrides", "", "makes the engine build the model from other code"},
     {"--diffusion-config", "", "changes what a request keeps"},
     {"--mm-encoder-only", "", "leaves out the layers that keep a cache"},
-    {"--quantization-config", "", "may change the weights' size, and the cache's dtype"},
-    {"--offload-group-size", "0", "moves weights to the host, which an estimated budget does not allow for"},
     {"--hf-config-path", "", "makes the engine read another config; open that one instead"},
     {"--config-format", "hf", "makes the engine read params.json, whose window and length may differ"},
     {"--model-impl", "vllm", "makes the engine build the model from other code, perhaps with other layers"},

@@ -1,13 +1,52 @@
 #pragma once
 
+#include "base/arithmetic.h"
 #include "base/release.h"
+#include "model/recipe.h"
+
+#include <optional>
 
 namespace kvatlas {
 
 class FlagValues;
 
+/// What --enable-lora sets aside.
+struct LoraOptions {
+    Count slots = 1;
+    Count rank = 16;
+    std::optional<Count> expertRank;
+    bool isFullySharded = false;
+    bool hasOwnDtype = false; ///< It has 16 bits, whatever the model's.
+    bool wrapsEmbeddings = false;
+    bool wrapsTowers = false;
+    bool mixesExpertFormats = false;
+    bool sharesExpertFactors = false;
+    std::vector<std::string> targets;
+
+    friend bool operator==(const LoraOptions&, const LoraOptions&) = default;
+};
+
+/// The layers and parameters that stay in host memory. --cpu-offload-gb is among the ServeOptions.
+struct WeightOffload {
+    std::string backend = "auto";
+    std::vector<std::string> uvaParameters;
+    Count groupSize = 0;
+    Count inGroup = 1;
+    Count prefetchSteps = 1;
+    std::vector<std::string> prefetchParameters;
+
+    friend bool operator==(const WeightOffload&, const WeightOffload&) = default;
+};
+
 /// The flags that change which weights are loaded, and their size.
 struct WeightOptions {
+    std::optional<QuantRecipe>
+        online; ///< From --quantization-config. Its bits are 0 where it leaves them to the method.
+    LoraOptions lora;
+    WeightOffload offload;
+    bool replicatesTowers = false; ///< --mm-encoder-tp-mode data
+    bool offloadsNgrams = false;
+
     friend bool operator==(const WeightOptions&, const WeightOptions&) = default;
 };
 

@@ -113,6 +113,16 @@ ModelConfig withQuantization(ModelConfig config, const ModelConfig& quantization
     return {.origin = std::move(config.origin), .values = std::move(values)};
 }
 
+ModelConfig withModules(ModelConfig config, std::string_view modules) {
+    // vllm/transformers_utils/config.py: get_pooling_config. The file is a list of {"type": ...}.
+    if (!scan::holds(modules, R"("sentence_transformers.models.Pooling")") &&
+        !scan::holds(modules, R"("sentence_transformers.sentence_transformer.modules.pooling.Pooling")"))
+        return config;
+    auto values = std::make_shared<nlohmann::json>(*config.values);
+    (*values)[std::string(poolingModuleKey)] = true;
+    return {.origin = std::move(config.origin), .values = std::move(values)};
+}
+
 ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path& folder) {
     const std::filesystem::path file = folder / "hf_quant_config.json";
     const auto own = config.values->find("quantization_config");

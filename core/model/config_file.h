@@ -24,4 +24,10 @@ struct ModelConfig {
 /// As the engine does, takes a config's missing quantization_config from hf_quant_config.json in the model's folder.
 [[nodiscard]] ModelConfig withQuantizationFile(ModelConfig config, const std::filesystem::path& folder);
 
+/// Set in a config whose model has a sentence-transformers Pooling module, so that a saved result keeps that.
+inline constexpr std::string_view poolingModuleKey = "kvatlas_pooling_module";
+
+/// Takes what modules.json holds. As in the engine, a Pooling module makes any model an embedding model.
+[[nodiscard]] ModelConfig withModules(ModelConfig config, std::string_view modules);
+
 } // namespace kvatlas

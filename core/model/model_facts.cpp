@@ -195,6 +195,15 @@ Count ModelFacts::count(std::string_view formula, Count least, Count most) {
     reject(formula, fmt::format("a value that {} models need is missing", m_modelType));
 }
 
+double ModelFacts::amount(std::string_view formula) {
+    const Value value = fact(formula).value;
+    if (!value.isTrue())
+        return 0;
+    if (value.number() >= 0 && value.number() <= 0x1p48)
+        return value.number();
+    reject(formula, "expected a size");
+}
+
 std::string ModelFacts::explain(std::string_view formula) {
     const std::array<std::string, 3> titles = {"config.json", m_modelType + " default", "--hf-overrides"};
     std::array<std::vector<std::string>, 3> byOrigin;

@@ -68,6 +68,8 @@ public:
     [[nodiscard]] Count count(std::string_view formula, Count least = 1, Count most = maxDimension);
     [[nodiscard]] std::optional<Count> optionalCount(std::string_view formula, Count least = 1,
                                                      Count most = maxDimension);
+    /// A size that only the weight estimate needs, so that a config may lack it: 0 for null.
+    [[nodiscard]] double amount(std::string_view formula);
 
     /// "config.json: hidden_size = 4096; llama default: num_attention_heads = 32"
     [[nodiscard]] std::string explain(std::string_view formula);

@@ -33,7 +33,7 @@ std::string modelTypeOf(const ModelConfig& config) {
 void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     const auto has = [&](std::string_view trait) { return outer.family("traits").contains(Value(trait)); };
     ModelTraits& traits = model.traits;
-    traits.pools |= text.holds("$pools");
+    traits.pools |= text.holds("$pools") || outer.holds(poolingModuleKey);
     traits.causal = text.holds("$causal");
     traits.takesFloat16 = !has("no_float16");
     traits.takesPipeline &= !outer.holds("$breaks_pipeline") && !text.holds("$breaks_pipeline");

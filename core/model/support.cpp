@@ -1,6 +1,7 @@
 #include "model/support.h"
 
 #include "model/architecture.h"
+#include "model/family.h"
 
 #include <algorithm>
 #include <array>
@@ -12,13 +13,17 @@ namespace {
 
 using Loader = Registration::Loader;
 
+/// vllm/config/model.py: _SUFFIX_TO_DEFAULTS.
 bool pools(const std::string& name, const Value& known) {
-    constexpr std::array endings = {"ForSequenceClassification", "RewardModel", "ForRanking"};
+    constexpr std::array endings = {"Classification", "ClassificationModel", "EmbeddingModel", "ForTextEncoding",
+                                    "RewardModel",    "ForRewardModeling",   "ForRanking"};
     if (std::ranges::any_of(endings, [&](const char* ending) { return name.ends_with(ending); }))
         return true;
     // A bare backbone, such as Qwen3Model, is served as an embedding model.
+    if (!name.ends_with("Model") || name.ends_with("ChatModel") || name.ends_with("LMHeadModel"))
+        return false;
     const std::string stem = name.substr(0, name.rfind("Model"));
-    return name.ends_with("Model") && known.contains(Value(std::string_view(stem + "ForCausalLM")));
+    return known.contains(Value(std::string_view(stem + "ForCausalLM"))) || typeOfArchitecture(name).empty();
 }
 
 /// The registration of the first of a family's architectures that the release loads, or else of its first.

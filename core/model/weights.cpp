@@ -1,7 +1,10 @@
 #include "model/weights.h"
 
+#include "model/checkpoint_recipe.h"
 #include "model/model_facts.h"
 #include "model/model_spec.h"
+#include "model/rotary_tables.h"
+#include "model/towers.h"
 
 #include <algorithm>
 #include <utility>
@@ -13,127 +16,132 @@ double real(Count count) {
     return static_cast<double>(count);
 }
 
-/// A size that only the estimate needs, so that a config may lack it.
-double amount(ModelFacts& facts, std::string_view formula) {
-    return real(facts.optionalCount(formula, 0, Count{1} << 48U).value_or(0));
-}
+/// Lists the matrices of the layer that the facts have selected.
+class LayerMatrices {
+public:
+    LayerMatrices(ModelFacts& facts, Count width, LayerWeights& layer)
+        : m_facts(facts), m_width(real(width)), m_layer(layer) {}
 
-/// Adds the projections into and out of one cache.
-void addMixer(ModelFacts& facts, const CacheKind& kind, double width, LayerWeights& layer) {
-    const Overloaded add{
-        [&](const Attention& attention) {
-            layer.split += width * real(attention.queryHeads * attention.headSize) * amount(facts, "$query_matrices");
-            const Count valueSize = attention.valueSize > 0 ? attention.valueSize : attention.headSize;
-            layer.split += width * real(attention.queryHeads) * (real(valueSize) - real(attention.headSize));
-            layer.keyValue += width * real(attention.kvHeads * (attention.headSize + valueSize));
-            layer.kvHeads = attention.kvHeads;
-        },
-        [](const LatentAttention&) {},
-        [](const SideCache&) {},
-        [&](const KimiDelta& delta) {
-            layer.split += width * real(delta.heads * delta.headSize) * amount(facts, "$state_matrices");
-        },
-        [&](const Mamba1& mamba) { layer.split += real(mamba.width) * (3.125 * width + 3 * real(mamba.stateSize)); },
-        [&](const Mamba2& mamba) {
-            layer.split += width * real(3 * mamba.width + 2 * mamba.groups * mamba.stateSize + mamba.heads);
-        },
-        [&](const GatedDeltaNet& net) {
-            layer.split += width * real(2 * net.keyHeads * net.keySize + 3 * net.valueHeads * net.valueSize);
-        },
-        [&](const ShortConv& conv) { layer.split += 4 * width * real(conv.width); },
-        [&](const LinearAttention& linear) { layer.split += 5 * width * real(linear.heads * linear.headSize); },
-    };
-    // Low-rank projections are the same whether or not the cache holds their latent.
-    if (!keepsState(kind) && facts.holds("$low_rank_split")) {
-        layer.split += amount(facts, "$low_rank_split");
-        layer.replicated += amount(facts, "$low_rank_replicated");
-    } else {
-        std::visit(add, kind);
+    /// The projections into and out of one cache.
+    void addMixer(const CacheKind& kind, bool borrows) {
+        const Overloaded byKind{
+            [&](const Attention& attention) { addAttention(attention, borrows); },
+            [](const LatentAttention&) {},
+            [](const SideCache&) {},
+            [&](const KimiDelta& delta) { addLinear(delta.heads * delta.headSize, m_facts.amount("$state_matrices")); },
+            [&](const LinearAttention& linear) { addLinear(linear.heads * linear.headSize, 5); },
+            [&](const Mamba1& mamba) {
+                addState(2 * mamba.width, mamba.width, 2);
+                // x_proj, dt_proj and A; the rank of dt is a sixteenth of the width.
+                add({Module::Other, real(mamba.width), m_width / 8 + 3 * real(mamba.stateSize), ShardAxis::Inputs});
+            },
+            [&](const Mamba2& mamba) {
+                addState(2 * mamba.width + mamba.heads, mamba.width, 3);
+                add({Module::StateIn, m_width, real(2 * mamba.groups * mamba.stateSize), ShardAxis::Outputs, 1,
+                     mamba.groups, 2});
+            },
+            [&](const GatedDeltaNet& net) {
+                const Count values = net.valueHeads * net.valueSize;
+                addState(2 * net.keyHeads * net.keySize + 2 * values, values, 4);
+                add({Module::StateGates, m_width, real(2 * net.valueHeads), ShardAxis::Outputs, 1, net.valueHeads, 2});
+            },
+            [&](const ShortConv& conv) { addState(3 * conv.width, conv.width, 3); },
+        };
+        // Low-rank projections are the same whether or not the cache holds their latent.
+        if (!keepsState(kind) && m_facts.holds("$low_rank_split"))
+            addLowRank();
+        else
+            std::visit(byKind, kind);
     }
-}
 
-void addMlp(ModelFacts& facts, double width, LayerWeights& layer) {
-    const double perColumn = width * amount(facts, "$mlp_matrices");
-    const double experts = amount(facts, "$has_experts ? $experts : 0");
-    layer.mlpWidth = facts.optionalCount(experts > 0 ? "$shared_width" : "$mlp_width", 0).value_or(0);
-    layer.expertWidth = experts > 0 ? facts.count("$expert_width") : 0;
-    layer.mlp += perColumn * real(layer.mlpWidth);
-    // Some experts work in a narrower space, which each layer projects into and out of.
-    const double inner = experts > 0 ? amount(facts, "$expert_input") : 0;
-    layer.experts += (inner > 0 ? inner : width) * amount(facts, "$mlp_matrices") * real(layer.expertWidth) * experts;
-    layer.replicated += (2 * inner + experts) * width; // The router too.
-    layer.expertCount = experts;
-}
-
-/// Whether the checkpoint's list of unquantised modules names a part of the decoder, in all layers or in most.
-bool leavesOut(const Value& list, std::initializer_list<std::string_view> endings, Count layers) {
-    Count single = 0;
-    for (double index = 0; !list.element(index).isNull(); ++index) {
-        std::string name = list.element(index).text();
-        name.erase(name.find_last_not_of(".*$") + 1);
-        if (name.find("vis") != std::string::npos || name.find("audio") != std::string::npos ||
-            name.find("mtp") != std::string::npos ||
-            std::ranges::none_of(endings, [&](std::string_view ending) { return name.ends_with(ending); }))
-            continue;
-        if (name.find_first_of("0123456789") == std::string::npos)
-            return true;
-        ++single;
+    void addMlp(bool isReplicated) {
+        const double experts = m_facts.amount("$has_experts ? $experts : 0");
+        m_layer.mlpWidth = m_facts.optionalCount(experts > 0 ? "$shared_width" : "$mlp_width", 0).value_or(0);
+        m_layer.expertWidth = experts > 0 ? m_facts.count("$expert_width") : 0;
+        m_layer.expertCount = experts;
+        const double gates = m_facts.amount("$mlp_matrices") - 2;
+        const ShardAxis out = isReplicated ? ShardAxis::None : ShardAxis::Outputs;
+        const ShardAxis in = isReplicated ? ShardAxis::None : ShardAxis::Inputs;
+        // Gemma 4's plain MLP runs beside its experts.
+        const bool isShared = experts > 0 && !m_facts.holds("$shared_is_mlp");
+        add({isShared ? Module::SharedGate : Module::Gate, m_width, real(m_layer.mlpWidth), out, gates});
+        add({isShared ? Module::SharedUp : Module::Up, m_width, real(m_layer.mlpWidth), out});
+        add({isShared ? Module::SharedDown : Module::Down, real(m_layer.mlpWidth), m_width, in});
+        add({Module::Other, m_width, m_facts.amount("$layer_parameters") / m_width});
+        if (experts == 0)
+            return;
+        // Some experts work in a narrower space, which each layer projects into and out of.
+        const double inner = m_facts.amount("$expert_input");
+        const double inputs = inner > 0 ? inner : m_width;
+        add({Module::ExpertGate, inputs, real(m_layer.expertWidth), ShardAxis::Outputs, gates * experts});
+        add({Module::ExpertUp, inputs, real(m_layer.expertWidth), ShardAxis::Outputs, experts});
+        add({Module::ExpertDown, real(m_layer.expertWidth), inputs, ShardAxis::Inputs, experts});
+        add({Module::Router, m_width, experts});
+        add({Module::Other, m_width, 2 * inner});
     }
-    return 2 * single > layers;
-}
 
-Quantization readQuantization(ModelFacts& facts, Count layers) {
-    Quantization result{.method = facts.text("$quantization")};
-    const double bits = facts.fact("$quantized_bits").value.number();
-    const double expertBits = facts.fact("$expert_bits ?? $quantized_bits").value.number();
-    result.isKnown = result.method.empty() || (bits > 0 && bits <= 32 && expertBits > 0 && expertBits <= 32);
-    if (result.method.empty() || !result.isKnown)
-        return result;
-    result.expertBits = expertBits;
-    result.blockWidth = facts.optionalCount("quantization_config.weight_block_size[0]").value_or(1);
-    if (facts.holds("$quantizes_experts_only"))
-        return result;
-    const Value plain = facts.fact("$unquantized").value;
-    if (!leavesOut(plain, {"attn", "o_proj", "out_proj"}, layers))
-        result.mixerBits = bits;
-    if (!leavesOut(plain, {"shared_experts", "shared_expert", "down_proj"}, layers))
-        result.mlpBits = bits;
-    return result;
-}
+private:
+    void add(const Matrix& matrix) {
+        if (matrix.parameters() > 0)
+            m_layer.matrices.push_back(matrix);
+    }
 
-} // namespace
+    void addAttention(const Attention& attention, bool borrows) {
+        const Count valueSize = attention.valueSize > 0 ? attention.valueSize : attention.headSize;
+        const double queries = real(attention.queryHeads * attention.headSize);
+        add({Module::Query, m_width, queries * (m_facts.amount("$query_matrices") - 1), ShardAxis::Outputs});
+        const double kvHeads = borrows ? 0 : real(attention.kvHeads);
+        add({Module::Key, m_width, kvHeads * real(attention.headSize), ShardAxis::Outputs, 1, attention.kvHeads});
+        add({Module::Value, m_width, kvHeads * real(valueSize), ShardAxis::Outputs, 1, attention.kvHeads});
+        add({Module::Output, real(attention.queryHeads * valueSize), m_width, ShardAxis::Inputs});
+    }
 
-double WeightSpec::parameters() const {
-    double total = towerParameters + otherParameters + real(vocabulary * width) * (tiedEmbeddings ? 1 : 2);
-    for (const LayerWeights& layer : layers)
-        total += layer.split + layer.replicated + layer.keyValue + layer.mlp + layer.experts;
-    return total;
-}
+    /// Linear attention goes by the names of standard attention.
+    void addLinear(Count size, double matrices) {
+        add({Module::Query, m_width, real(size) * (matrices - 3), ShardAxis::Outputs});
+        add({Module::Key, m_width, real(size), ShardAxis::Outputs});
+        add({Module::Value, m_width, real(size), ShardAxis::Outputs});
+        add({Module::Output, real(size), m_width, ShardAxis::Inputs});
+    }
 
-bool WeightSpec::hasExperts() const {
-    return std::ranges::any_of(layers, [](const LayerWeights& layer) { return layer.experts > 0; });
-}
+    void addState(Count projected, Count inner, Count slices) {
+        add({.module = Module::StateIn,
+             .inputs = m_width,
+             .outputs = real(projected),
+             .split = ShardAxis::Outputs,
+             .slices = slices});
+        add({Module::StateOut, real(inner), m_width, ShardAxis::Inputs});
+    }
 
-WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& model) {
-    WeightSpec weights{.layers = std::vector<LayerWeights>(model.depth),
-                       .width = text.count("$width"),
-                       .vocabulary = text.optionalCount("$vocabulary").value_or(0),
-                       .expertsPerToken = text.optionalCount("$experts_per_token", 0).value_or(0),
-                       .tiedEmbeddings = text.holds("$tied") || model.traits.pools, // It has no output table.
-                       .hasTowers = &outer != &text,
-                       .splitsTowers = !outer.section("towers").empty(),
-                       .towerParameters = amount(outer, "$tower_parameters"),
-                       .otherParameters = amount(text, "$other_parameters"),
-                       .leastExpertWidth = text.optionalCount("$least_expert_width").value_or(1),
-                       .storedDraftLayers = text.count("$draft_layers || 0", 0),
-                       .quantization =
-                           readQuantization(outer.holds("quantization_config") ? outer : text, model.depth)};
-    const double width = real(weights.width);
+    /// The rule gives the sum of what is split; the queries have whatever of it the other two do not.
+    void addLowRank() {
+        const double values = m_facts.amount("$heads * $value_size");
+        const double latent = m_facts.amount("kv_lora_rank");
+        const double expanded = m_facts.amount("$heads * (qk_nope_head_dim + $value_size)");
+        const double queryRank = m_facts.amount("q_lora_rank || $width");
+        const double queries = m_facts.amount("$low_rank_split") - values * m_width - latent * expanded;
+        add({Module::LatentDown, m_width, m_facts.amount("$low_rank_replicated") / m_width});
+        add({m_facts.holds("q_lora_rank") ? Module::QueryUp : Module::Query, queryRank, queries / queryRank,
+             ShardAxis::Outputs});
+        add({Module::LatentUp, latent, expanded, ShardAxis::Outputs});
+        add({Module::Output, values, m_width, ShardAxis::Inputs});
+    }
+
+    ModelFacts& m_facts;
+    double m_width;
+    LayerWeights& m_layer;
+};
+
+void readLayerWeights(ModelFacts& text, const ModelSpec& model, WeightSpec& weights) {
+    // The transformers backend splits only what the model's tp_plan names.
+    const bool replicatesMlp = model.traits.transformersBackend && text.holds("$lacks_tp_plan");
+    weights.layers.resize(model.depth);
     for (Count depth = 0; depth < model.depth; ++depth) {
         text.selectLayer(depth);
-        addMlp(text, width, weights.layers[depth]);
+        LayerMatrices matrices(text, weights.width, weights.layers[depth]);
+        matrices.addMlp(replicatesMlp);
         if (!model.traits.causal && model.attention)
-            addMixer(text, *model.attention, width, weights.layers[depth]);
+            matrices.addMixer(*model.attention, false);
     }
     std::optional<Count> lastAttending;
     for (const CacheLayer& layer : model.layers) {
@@ -141,31 +149,66 @@ WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& mod
         if (side && side->part != SideCache::Part::Window)
             continue;
         text.selectLayer(layer.isDraft ? model.depth : layer.depth);
-        LayerWeights& host = weights.layers.at(layer.depth);
+        LayerWeights& host = layer.isDraft ? weights.draftLayers.emplace_back() : weights.layers.at(layer.depth);
+        LayerMatrices matrices(text, weights.width, host);
         const bool attends = !keepsState(layer.kind);
         const bool repeats =
             attends && std::exchange(lastAttending, layer.depth) == layer.depth && text.holds("$loops");
         if (!repeats && !(attends && text.holds("$shares_attention_weights")))
-            addMixer(text, layer.kind, width, host);
-        if (layer.isDraft) {
-            LayerWeights draft;
-            addMlp(text, width, draft);
-            host.replicated += 2 * width * width; // It joins the last state and the next token's embedding.
-            host.mlp += draft.mlp;
-            host.experts += draft.experts;
-        }
+            matrices.addMixer(layer.kind, layer.borrowsFrom.has_value());
+        if (layer.isDraft)
+            matrices.addMlp(replicatesMlp);
     }
-    return weights;
+    weights.loadsDraftLayers = !weights.draftLayers.empty();
+    if (!weights.loadsDraftLayers)
+        weights.draftLayers.resize(std::min(text.count("$draft_layers || 0", 0), model.depth), weights.layers.back());
+    // Each joins the last state and the next token's embedding.
+    for (LayerWeights& draft : weights.draftLayers)
+        draft.matrices.push_back({Module::Other, 2 * real(weights.width), real(weights.width)});
 }
 
-Quantization quantizationOnLoad(const std::string& method) {
-    if (method == "fp8" || method == "ptpc_fp8" || method == "tpu_int8")
-        return {.method = method, .mixerBits = 8, .mlpBits = 8, .expertBits = 8, .isOnLoad = true};
-    if (method == "experts_int8")
-        return {.method = method, .expertBits = 8, .isOnLoad = true};
-    if (method == "bitsandbytes")
-        return {.method = method, .mixerBits = 4.5, .mlpBits = 4.5, .expertBits = 4.5, .isOnLoad = true};
-    return {.method = method, .isKnown = false, .isOnLoad = true};
+} // namespace
+
+double WeightSpec::parameters() const {
+    double total = otherParameters + ngramParameters + real(vocabulary * width) * (tiedEmbeddings ? 1 : 2);
+    for (const Matrix& matrix : towers.matrices)
+        total += matrix.parameters();
+    for (const LayerWeights& layer : layers) {
+        for (const Matrix& matrix : layer.matrices)
+            total += matrix.parameters();
+    }
+    return total;
+}
+
+bool WeightSpec::hasExperts() const {
+    return std::ranges::any_of(layers, [](const LayerWeights& layer) { return layer.expertCount > 0; });
+}
+
+WeightSpec readWeights(ModelFacts& outer, ModelFacts& text, const ModelSpec& model) {
+    const bool hasOwnClass = !model.traits.transformersBackend;
+    WeightSpec weights{.width = text.count("$width"),
+                       .vocabulary = text.optionalCount("$vocabulary").value_or(0),
+                       .expertsPerToken = text.optionalCount("$experts_per_token", 0).value_or(0),
+                       .tiedEmbeddings = text.holds("$tied") || model.traits.pools, // It has no output table.
+                       .replicatesEmbeddings = text.holds("$replicates_embeddings"),
+                       .embedsOnEveryStage = hasOwnClass && text.holds("$embeds_on_every_stage"),
+                       .headOnEveryStage = hasOwnClass && text.holds("$head_on_every_stage"),
+                       .hasTowers = model.traits.multimodal,
+                       .splitsTowers = outer.holds("$splits_towers ?? true"),
+                       .otherParameters = text.amount("$other_parameters"),
+                       .ngramParameters = text.amount("$ngram_parameters"),
+                       .ngramBits = text.amount("$ngram_bits"),
+                       .rotaryValues = readRotaryValues(text, model),
+                       .leastExpertWidth = text.optionalCount("$least_expert_width").value_or(1),
+                       .renormalizes = text.holds("$renormalizes"),
+                       .adapters = {.wrapsEmbeddings = text.holds("$lora_embeddings"),
+                                    .fusesExperts = text.holds("$lora_fuses_experts")},
+                       .isStoredAsFloat32 = model.dtype == "float32"};
+    if (weights.hasTowers)
+        weights.towers = readTowers(outer, weights.width, weights.splitsTowers);
+    readLayerWeights(text, model, weights);
+    readQuantization(outer, text, weights);
+    return weights;
 }
 
 } // namespace kvatlas

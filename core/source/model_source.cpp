@@ -20,6 +20,9 @@
 namespace kvatlas {
 namespace {
 
+constexpr const char* modulesFile = "modules.json";
+constexpr std::size_t mostModulesBytes = std::size_t{64} << 10U;
+
 /// The folder's name for a config.json, else the file's. Hugging Face's cache puts a revision in between.
 std::string modelNameOf(const std::filesystem::path& file) {
     if (file.filename() != "config.json")
@@ -60,6 +63,8 @@ void fetchModel(Scenario& scenario, const HubModel& model) {
             namesQuantization(config) ? std::nullopt : files.start("hf_quant_config.json", maxInputSize.count()))
         config = withQuantization(std::move(config),
                                   parseConfig(*text, fmt::format("the hf_quant_config.json of {}", model.id)));
+    if (const auto modules = files.start(modulesFile, mostModulesBytes))
+        config = withModules(std::move(config), *modules);
     takeModel(scenario, std::move(config), {});
     scenario.modelName = scan::baseName(model.id);
     try {
@@ -90,6 +95,8 @@ void takeModel(Scenario& scenario, ModelConfig config, const std::filesystem::pa
     if (file.filename() == "config.json") {
         const std::filesystem::path folder = file.parent_path();
         config = withQuantizationFile(std::move(config), folder);
+        if (const auto modules = startOfFile(folder / modulesFile, mostModulesBytes))
+            config = withModules(std::move(config), *modules);
         scenario.checkpointBytes =
             checkpointBytes([&](const std::string& name, std::size_t most) { return startOfFile(folder / name, most); },
                             namesQuantization(config));

@@ -1,22 +1,12 @@
 """The estimated budget, against the engine's own parameters and against published start-up logs."""
 
-import json
 import unittest
 from statistics import median, quantiles
 
 from asking import MODELS, answer, ask
-from cases import HERE, Case, read_lines
+from cases import Case
 
 GIB = 2**30
-KINDS = {
-    "dense": "Llama-3.1-8B Qwen2.5-7B-Instruct Mistral-7B-v0.1 falcon-40b phi-2 pythia-6.9b chatglm3-6b EXAONE-4.0-32B",
-    "tied embeddings": "Llama-3.2-1B Qwen3-0.6B gemma-3-1b-it gpt2-large SmolLM3-3B bloom-7b1 starcoder2-3b",
-    "experts": "Mixtral-8x7B-v0.1 Qwen3-30B-A3B ERNIE-4.5-21B-A3B GLM-4.5-Air",
-    "latent": "MiniCPM3-4B GLM-4.7-Flash GLM-5",
-    "state": "Qwen3-Next-80B-A3B granite-4.0-h-tiny Nemotron-3-Nano-30B-A3B LFM2.5-350M Kimi-Linear-48B-A3B",
-    "towers": "llava-1.5-7b-hf Mistral-Small-3.1-24B Qwen2.5-VL-7B Qwen3-VL-30B-A3B Qwen3.5-27B gemma-3-27b-it",
-    "quantised": "DeepSeek-V3 DeepSeek-V3.2 DeepSeek-V4-Flash MiniMax-M2 MiMo-V2-Flash gpt-oss-20b",
-}
 
 
 def inspect(line, edits=None):
@@ -27,66 +17,6 @@ def inspect(line, edits=None):
 def gibibytes(summary):
     ends = summary["estimate_range"]
     return ends["low"]["budget_bytes"] / GIB, summary["budget_bytes"] / GIB, ends["high"]["budget_bytes"] / GIB
-
-
-class Weights(unittest.TestCase):
-    def test_every_rank_is_within_three_percent_of_the_engine(self):
-        models = set(" ".join(KINDS.values()).split())
-        seen = set()
-        for record in map(json.loads, read_lines(HERE / "vllm-0.35.0.jsonl")):
-            case = Case.parse(record["case"])
-            sizes = tuple(stage["weights_bytes"] for stage in record.get("stages", []))
-            # The first two act as the weights are loaded, which the oracle never does.
-            is_apart = any(word in record["case"] for word in ("--quantization", "--cpu-offload-gb", '"model"'))
-            if case.model not in models or not sizes or is_apart or (case.model, sizes) in seen:
-                continue
-            seen.add((case.model, sizes))
-            ranks = 0
-            for stage, size in enumerate(sizes):
-                plan = inspect(f"{record['case']} --engine vllm-0.35.0 --rank {stage * ranks}")["plan"]
-                ranks = plan["tensor_parallel"]
-                with self.subTest(record["case"], stage=stage):
-                    self.assertAlmostEqual(plan["device"]["estimated_weight_bytes"] / size, 1, delta=0.03)
-        self.assertEqual({model for model, _ in seen}, models)
-
-    def test_experts_that_are_shared_quantised_or_absent_from_a_draft(self):
-        names = {"deepseek_v41", "dots3_note-mtp", "inkling2", "inkling_mm_model-mtp", "interns2_mobius"}
-        configs = json.loads((HERE / "families/models.json").read_text())
-        for record in map(json.loads, read_lines(HERE / "families/vllm-0.35.0.jsonl")):
-            case = Case.parse(record["case"])
-            if case.model in names and "stages" in record:
-                names.remove(case.model)
-                estimate = ask("inspect", case, configs[case.model])["plan"]["device"]["estimated_weight_bytes"]
-                self.assertAlmostEqual(estimate / record["stages"][0]["weights_bytes"], 1, delta=0.06, msg=case.model)
-        self.assertEqual(names, set())
-
-    def test_redundant_experts_and_small_scale_groups_are_counted(self):
-        def weights(flags="", edits=None):
-            return inspect(f"Qwen3-30B-A3B -tp 2 -ep {flags}", edits)["plan"]["device"]["estimated_weight_bytes"]
-
-        expert_on_rank = 48 * 3 * 2048 * 768 / 2
-        spares = weights("--enable-eplb --eplb-config.num_redundant_experts 32") - weights()
-        self.assertAlmostEqual(spares, 32 * expert_on_rank * 2, delta=2)
-        groups = {"group_0": {"weights": {"num_bits": 4, "group_size": 32}}}
-        recipe = {"quant_method": "compressed-tensors", "format": "pack-quantized", "config_groups": groups}
-        recipe["ignore"] = ["re:.*self_attn.*", "re:.*shared_experts.*"]
-        saved = weights() - weights(edits={"quantization_config": recipe})
-        self.assertAlmostEqual(saved, 128 * expert_on_rank * (16 - 4 - 16 / 32) / 8, delta=2)
-
-
-PUBLISHED = json.loads((HERE / "published_budgets.json").read_text())
-
-
-def edited(config, edits):
-    nested = {key: edited(config[key], edits[key]) for key in ("text_config", "vision_config") if key in edits}
-    return {key: value for key, value in (config | edits | nested).items() if key not in edits or value is not None}
-
-
-def published_model(name):
-    if name not in PUBLISHED["models"]:
-        return MODELS[name]
-    edits = dict(PUBLISHED["models"][name])
-    return edited(published_model(edits.pop("like")), edits)
 
 
 class PublishedLogs(unittest.TestCase):

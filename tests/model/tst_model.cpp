@@ -260,7 +260,7 @@ private slots:
             withQuantizationFile(parseConfig(R"({"model_type": "llama"})", "config.json"), folder.path().toStdString());
         QCOMPARE(readModel(config, {.release = newest}).cacheDtype, std::string("fp8_e4m3"));
         QCOMPARE(readModel(config).cacheDtype, std::string());
-        QCOMPARE(readModel(config).weights.quantization.mlpBits, 8.0);
+        QCOMPARE(readModel(config).weights.quantization.linearBits, 8.0);
     }
 
     void overridesReachANestedModel() {

@@ -1,0 +1,62 @@
+#include "engine/lora_slots.h"
+
+#include "engine/profile.h"
+#include "model/module_names.h"
+
+// vllm/lora/layers: create_lora_weights.
+namespace kvatlas {
+namespace {
+
+/// The values of one slot for each unit of its rank. `share` is the rank's part of the wrapped matrix.
+double loraColumns(const Matrix& share, const Deployment& deployment) {
+    const LoraOptions& lora = deployment.options.weights.lora;
+    const bool isOfExperts = isExpert(share.module);
+    const bool isCut = lora.isFullySharded && !(isOfExperts && deployment.options.expertParallel);
+    const auto ranks = static_cast<double>(isCut ? deployment.options.tensorParallel : 1);
+    double a = share.inputs * static_cast<double>(share.slices) / (share.split == ShardAxis::Outputs ? ranks : 1);
+    double b = share.outputs / (share.split == ShardAxis::Inputs ? ranks : 1);
+    if (isOfExperts && lora.sharesExpertFactors)
+        (share.module == Module::ExpertDown ? b : a) /= share.copies;
+    else if (share.module == Module::ExpertGate && deployment.model.weights.adapters.fusesExperts &&
+             !lora.mixesExpertFormats)
+        a = 0;
+    return (a + b) * share.copies;
+}
+
+} // namespace
+
+double loraSlotBytes(const Deployment& deployment, WeightShard shard) {
+    if (!deployment.options.lora)
+        return 0;
+    const LoraOptions& lora = deployment.options.weights.lora;
+    const WeightSpec& weights = deployment.model.weights;
+    const Release release = deployment.engine.vllm;
+    ModuleSet wrapped;
+    for (std::size_t index = 0; index < wrapped.size(); ++index) {
+        const auto module = static_cast<Module>(index);
+        wrapped.set(index, (lora.targets.empty() ? module != Module::Other : isLoraTarget(module, lora.targets)) &&
+                               (!isExpert(module) || release >= Release{0, 11, 1}));
+    }
+    double values = 0;
+    const auto add = [&](const Matrix& matrix) {
+        const Count rank = isExpert(matrix.module) ? lora.expertRank.value_or(lora.rank) : lora.rank;
+        if (holds(wrapped, matrix.module))
+            values += loraColumns(shareOf(matrix, weights, shard), deployment) * static_cast<double>(rank);
+    };
+    shard.loadsDraftLayers = false;
+    forEachMatrix(weights, shard, add);
+    if (lora.wrapsTowers && shard.loadsTowers)
+        std::ranges::for_each(weights.towers.matrices, add);
+    // Every rank holds the factors of the whole vocabulary.
+    if (weights.adapters.wrapsEmbeddings &&
+        (release < Release{0, 35, 0} || lora.wrapsEmbeddings || !lora.targets.empty())) {
+        const auto vocabulary = static_cast<double>(weights.vocabulary);
+        if (shard.firstLayer == 0)
+            add({Module::Embedding, vocabulary, static_cast<double>(weights.width)});
+        if (shard.loadsHead && shard.endLayer == weights.layers.size())
+            add({Module::Head, static_cast<double>(weights.width), vocabulary});
+    }
+    return values * ((lora.hasOwnDtype ? Bytes(2) : shard.elementSize) * lora.slots).toDouble();
+}
+
+} // namespace kvatlas
