@@ -23,7 +23,7 @@ ExpertPadding likelyPadding(const Deployment& deployment) {
         return {256, 256, 256};
     // TRT-LLM's kernels took wider steps at first.
     if (weights.quantization.method.ends_with("mxfp4") && card.capability == 100 &&
-        deployment.engine.vllm < Release{0, 26, 0})
+        deployment.engine.vllm < Release{0, 27, 0})
         return {256, 256, 256};
     // On Hopper, Triton's kernels pad as they swizzle.
     if (weights.quantization.method.ends_with("mxfp4") && card.platform == Platform::Cuda)

@@ -1,10 +1,11 @@
-"""The estimated budget, against the engine's own parameters and against published start-up logs."""
+"""The estimated budget, against published start-up logs."""
 
+import json
 import unittest
 from statistics import median, quantiles
 
 from asking import MODELS, answer, ask
-from cases import Case
+from cases import HERE, Case
 
 GIB = 2**30
 
@@ -17,6 +18,21 @@ def inspect(line, edits=None):
 def gibibytes(summary):
     ends = summary["estimate_range"]
     return ends["low"]["budget_bytes"] / GIB, summary["budget_bytes"] / GIB, ends["high"]["budget_bytes"] / GIB
+
+
+PUBLISHED = json.loads((HERE / "published_budgets.json").read_text())
+
+
+def edited(config, edits):
+    nested = {key: edited(config[key], edits[key]) for key in ("text_config", "vision_config") if key in edits}
+    return {key: value for key, value in (config | edits | nested).items() if key not in edits or value is not None}
+
+
+def published_model(name):
+    if name not in PUBLISHED["models"]:
+        return MODELS[name]
+    edits = dict(PUBLISHED["models"][name])
+    return edited(published_model(edits.pop("like")), edits)
 
 
 class PublishedLogs(unittest.TestCase):

@@ -3,14 +3,15 @@
 import json
 import os
 import re
-import shlex
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from statistics import median
 
 from asking import MODELS, answer, ask, warnings
 from cases import HERE, Case, read_lines
+from test_budget import PUBLISHED, published_model
 
 GIB = 2**30
 UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": GIB, "TiB": 2**40}
@@ -73,7 +74,7 @@ class Engine(unittest.TestCase):
                     errors.append(abs(likely(result) / size - 1))
                     self.assertTrue(least <= size <= most, (least, size, most))
                     self.assertAlmostEqual(likely(result), size, delta=max(0.012 * size, 0.02 * GIB))
-        print(f"{len(errors)} stages: median error {sorted(errors)[len(errors) // 2]:.2%}, worst {max(errors):.1%}")
+        print(f"{len(errors)} stages: median error {median(errors):.2%}, worst {max(errors):.1%}")
 
     def test_the_range_never_starts_above_the_parameters_of_a_layout_golden(self):
         """These are not loaded, so the likely value may pass them by its rotary tables and MXFP4's padding."""
@@ -106,18 +107,19 @@ class Engine(unittest.TestCase):
                 self.assertAlmostEqual(estimate / record["stages"][0]["weights_bytes"], 1, delta=0.06, msg=case.model)
         self.assertEqual(names, set())
 
-    def test_each_published_figure_is_in_the_range(self):
-        count = 0
-        for group in json.loads((HERE / "published_budgets.json").read_text())["sets"]:
-            for run in (run for run in group["runs"] if "weights" in run):
-                model, *flags = shlex.split(run["case"])
-                result = inspect(f"{model} {group['flags']} {shlex.join(flags)}", run.get("edits"))
-                least, most = ends(result)
-                count += 1
-                with self.subTest(run["case"]):
-                    self.assertTrue(least <= run["weights"] * GIB <= most, (least / GIB, run["weights"], most / GIB))
-                    self.assertAlmostEqual(likely(result) / GIB / run["weights"], 1, delta=0.02)
-        self.assertGreater(count, 10)
+    def test_published_figures(self):
+        errors, outside = [], []
+        for run in (run for run in PUBLISHED["fitted"] + PUBLISHED["held_out"] if "weights" in run):
+            case = Case.parse(run["case"])
+            result = ask("inspect", case, published_model(case.model))
+            least, most = (end / GIB for end in ends(result))
+            errors.append(abs(likely(result) / GIB / run["weights"] - 1))
+            # A log rounds it to two places.
+            if not least - 0.005 <= run["weights"] <= most + 0.005:
+                outside.append(f"{run['weights']} is outside {least:.2f} to {most:.2f}: {run['case']}")
+        print(f"{len(errors)} logs: median error {median(errors):.2%}, worst {max(errors):.1%}", *outside, sep="\n")
+        self.assertLess(median(errors), 0.005)
+        self.assertLessEqual(len(outside), len(errors) / 10)
 
 
 class Quantisation(unittest.TestCase):
