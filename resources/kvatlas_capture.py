@@ -43,13 +43,13 @@ KINDS = {
 }
 # Only what can change the cache is recorded, so no key or token is.
 VARIABLES = (
-    r"PYTORCH_\w*ALLOC_CONF|VLLM_USE_V2_MODEL_RUNNER"
+    r"PYTORCH_\w*ALLOC_CONF|VLLM_USE_V2_MODEL_RUNNER|VLLM_BATCH_INVARIANT"
     r"|VLLM_\w*(LAYOUT|ATTENTION_BACKEND|PARTITION|ALLOW_[LC]|MLA|AITER|ATTN_VERSION)\w*"
 )
 SETTINGS = {
     "parallel_config": """tensor_parallel_size pipeline_parallel_size data_parallel_size decode_context_parallel_size
         enable_expert_parallel""",
-    "model_config": "max_model_len dtype enforce_eager disable_sliding_window",
+    "model_config": "max_model_len dtype enforce_eager disable_sliding_window enable_sleep_mode enable_cumem_allocator",
     "scheduler_config": """max_num_batched_tokens max_num_seqs async_scheduling disable_hybrid_kv_cache_manager
         max_num_active_seqs long_prefill_token_threshold watermark""",
     "cache_config": """gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override enable_prefix_caching
@@ -161,6 +161,13 @@ def describe_plan(plan: Any, config: Any, borrowers: Mapping[str, str]) -> Json:
     }
 
 
+def describe_limit(limit: Any) -> Any:
+    """Later releases keep an object for each modality, in place of its count."""
+    if isinstance(limit, int):
+        return limit
+    return {key: value for key in ("count", "num_frames") if (value := getattr(limit, key, None)) is not None}
+
+
 def describe_flags(config: Any) -> list[str]:
     """A worker never sees the command line, so this is one that gives the settings in force."""
     cache, model = config.cache_config, config.model_config
@@ -182,6 +189,10 @@ def describe_flags(config: Any) -> list[str]:
     if draft := config.speculative_config:
         method = {"method": draft.method, "num_speculative_tokens": draft.num_speculative_tokens}
         values["speculative_config"] = json.dumps(method)
+    if media := getattr(model, "multimodal_config", None):
+        values["language_model_only"] = getattr(media, "language_model_only", None)
+        limits = {name: describe_limit(limit) for name, limit in media.limit_per_prompt.items()}
+        values["limit_mm_per_prompt"] = json.dumps(limits) if limits else None
     flags = []
     for name, value in values.items():
         flag = name.replace("_", "-")

@@ -33,6 +33,19 @@ class Plugin(unittest.TestCase):
         for name in ("VLLM_API_KEY", "HF_TOKEN"):
             self.assertFalse(re.fullmatch(kvatlas_capture.VARIABLES, name), name)
 
+    def test_settings_that_lift_a_refusal_are_recorded(self):
+        limits = {"image": 0, "video": SimpleNamespace(count=1, num_frames=8)}
+        media = SimpleNamespace(limit_per_prompt=limits)
+        config = SimpleNamespace(
+            model_config=SimpleNamespace(runner_type="generate", enable_cumem_allocator=True, multimodal_config=media),
+            cache_config=SimpleNamespace(cache_dtype="auto", user_specified_block_size=False),
+            **dict.fromkeys(["parallel_config", "scheduler_config", "kv_transfer_config", "speculative_config"]),
+        )
+        typed = '{"image": 0, "video": {"count": 1, "num_frames": 8}}'
+        self.assertEqual(
+            kvatlas_capture.describe_flags(config), ["--enable-cumem-allocator", "--limit-mm-per-prompt", typed]
+        )
+
     def test_a_fault_of_the_recorder_never_reaches_the_engine(self):
         worker, told = SimpleNamespace(divide=lambda a, b: a / b), []
         kvatlas_capture.watch(worker, "divide", before=lambda *_: {}["missing"], failed=told.append)
