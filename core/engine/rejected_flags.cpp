@@ -25,7 +25,7 @@ Lifetime lifetimeOfValue(const std::string& name, const std::string& value) {
     if (name == "--kv-cache-dtype")
         return {.since = firstReleaseWithFormat(value).value_or(Release())};
     const Count size = name == "--block-size" ? parseCount(value).value_or(0) : 0;
-    if (size % 16 == 0 && (size > 128 || (size > 0 && !std::has_single_bit(size))))
+    if (size % 16 == 0 && size <= maxBlockSize && (size > 128 || (size > 0 && !std::has_single_bit(size))))
         return {.since = size == 256 ? Release{0, 11, 1} : Release{0, 18, 0}};
     return lifetimeOf(fmt::format("{} {}", name, value));
 }
@@ -67,6 +67,10 @@ std::optional<RejectedFlag> misspellingOf(const ServeFlag& flag, Release release
 } // namespace
 
 std::optional<RejectedFlag> rejectionOf(const ServeFlag& flag, Release release) {
+    // Commands for releases older than those known write it as image=2,video=1.
+    if (flag.name == "--limit-mm-per-prompt" && flag.path.empty() && !flag.values.front().starts_with('{') &&
+        flag.values.front().find('=') != std::string::npos)
+        return RejectedFlag{flag.name, "takes --limit-mm-per-prompt only as JSON", R"(Write it as '{"image": 2}'.)"};
     std::string what = flag.name;
     Lifetime lifetime = lifetimeOf(what);
     if (lifetime.covers(release) && flag.path.empty() && flag.values.size() == 1) {

@@ -16,7 +16,6 @@ namespace kvatlas {
 namespace {
 
 constexpr Count maxRanks = 4096;
-constexpr Count maxBlockSize = Count{1} << 20U;
 constexpr Bytes maxBudget = GiB * (Count{1} << 20U);
 
 constexpr auto planVariables = std::to_array<std::string_view>({

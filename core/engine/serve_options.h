@@ -16,6 +16,8 @@
 
 namespace kvatlas {
 
+inline constexpr Count maxBlockSize = Count{1} << 20U;
+
 /// Which of a request's Mamba states are kept.
 enum class StateMode { None, Align, All };
 

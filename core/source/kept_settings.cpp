@@ -20,7 +20,7 @@ bool isConnectorKey(std::string_view key) {
     return scan::isAmong(key, {"kv_connector", "kv_role", "kv_buffer_device", "enable_permute_local_kv",
                                "kv_connector_extra_config", "connectors", "use_layerwise", "enable_cross_layers_blocks",
                                "cpu_bytes_to_use", "cpu_bytes_to_use_per_rank", "num_cpu_blocks", "blocks_per_chunk",
-                               "block_size"});
+                               "block_size", "custom_mem_pool"});
 }
 
 bool holdsName(std::string_view text, std::string_view name) {
@@ -40,6 +40,13 @@ bool isConfigKey(std::string_view key) {
     return scan::isAmong(key, {"model_type", "architectures", "dtype", "torch_dtype", "transformers_version",
                                "speculators_model_type"}) ||
            (!key.empty() && !namesSecret(key) && std::ranges::any_of(embeddedFiles(), isInFamilies));
+}
+
+/// Of a flag whose other text is hidden.
+bool isReadKey(std::string_view flag, std::string_view key) {
+    if (flag == "--media-io-kwargs")
+        return key == "backend" || key == "video_backend";
+    return flag == "--hf-overrides" ? isConfigKey(key) : flag == "--ec-transfer-config" && key == "ec_role";
 }
 
 /// vLLM parses these into classes with fixed fields, none of which takes a credential.
@@ -108,7 +115,7 @@ std::optional<std::string> keptValue(const ServeFlag& flag) {
         dropUnread(kept);
     else
         hideUnread(kept, flag.path.empty() ? "" : path.back(),
-                   [&](std::string_view key) { return flag.name == "--hf-overrides" && isConfigKey(key); });
+                   [&](std::string_view key) { return isReadKey(flag.name, key); });
     if (kept == value)
         return text;
     return kept.is_string() ? kept.get<std::string>()

@@ -56,6 +56,9 @@ class RejectedFlags(unittest.TestCase):
         self.assertIn("--runner", json.dumps(result["plan"]["notes"]))
         self.assertEqual(result["plan"]["skipped_flags"], [])
 
+    def test_the_old_form_of_a_limit_is_rejected(self):
+        self.assertEqual(refusal(f"Qwen2.5-VL-7B {SMALL} --limit-mm-per-prompt image=2,video=1"), "flag_rejected")
+
     def test_a_parser_that_is_not_known_only_gives_a_warning(self):
         for engine, flags in [
             ("vllm-0.99.0", "--swap-space 4"),
@@ -144,6 +147,10 @@ class Budgets(unittest.TestCase):
             (NIXL.replace("Nixl", "Mooncake"), 1),
             (NIXL.replace("Nixl", "Mooncake") + " --accelerator mi300x", 0.92),
             (NIXL.replace("Nixl", "LMCacheMP"), 0.92),
+            (
+                NIXL.replace("Nixl", "Mooncake").replace("}", ',"kv_connector_extra_config":{"custom_mem_pool":1}}'),
+                0.92,
+            ),
         ]:
             self.assertEqual(inspect(f"Llama-3.2-1B {flags}")["plan"]["device"]["utilization"], utilization, flags)
 
