@@ -3,6 +3,8 @@
 #include "engine/deployment.h"
 #include "engine/guess.h"
 
+#include <string>
+
 namespace kvatlas {
 
 /// What a rank's experts take for one full batch. All is zero in a model without experts.
