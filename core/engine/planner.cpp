@@ -212,9 +212,11 @@ Scenario withProvenCard(Scenario scenario) {
     // One of the same generation has the same kernels, and so the same layout.
     std::vector<Accelerator> cards = cardsOfAtLeast(bytesFrom(needed.least), usual.platform);
     std::ranges::stable_partition(cards, [&](const Accelerator& card) { return card.capability == usual.capability; });
-    // A log that tells no weights may be of other ones than we count, so its figures are not put at risk.
-    if (scenario.budgetWitness && !cards.empty() && cards.front().capability != usual.capability)
-        cards.clear();
+    // A log that tells no weights may be of others than we count, so only its budget can prove another generation.
+    const bool keepsGeneration = !cards.empty() && cards.front().capability == usual.capability;
+    if (scenario.budgetWitness && !keepsGeneration &&
+        gibibytes(std::ranges::max(scenario.availableGib)) < usual.memory.toDouble() * measured.utilization)
+        return scenario;
     scenario.accelerator = cards.empty() ? usual.name : cards.front().name;
     if (cards.empty())
         scenario.deviceGib = {std::ceil(needed.likely / GiB.toDouble())};

@@ -32,7 +32,7 @@ std::optional<std::vector<double>> loggedTotals(const Observation& observation, 
     for (const LoggedRank& rank : observation.ranks) {
         double& least = totals.at(rank.memory.rank / options.tensorParallel);
         if (rank.memory.total >= MiB * 16)
-            least = std::min(least, rank.memory.total->toDouble() / GiB.toDouble());
+            least = std::min(least, std::round(rank.memory.total->toDouble() / GiB.toDouble() * 1e6) / 1e6);
     }
     const auto [smallest, largest] = std::ranges::minmax(totals);
     if (smallest == HUGE_VAL)
@@ -64,9 +64,9 @@ void adoptCard(Scenario& scenario, const Observation& observation) {
         cards = {assumed};
         scenario.deviceGib = {std::ceil(size.toDouble() / GiB.toDouble())};
     }
-    // Cards within 2 GiB of each other cannot be told apart, and the table has the usual ones first.
+    // Cards of nearly one size cannot be told apart, and the table has the usual ones first.
     std::ranges::stable_sort(cards, {}, [&](const Accelerator& card) {
-        return std::pair(totals ? card.memory.distanceTo(size) / (GiB * 2) : card.memory / (GiB * 2),
+        return std::pair(totals ? card.memory.distanceTo(size) / (GiB / 2) : card.memory / (GiB * 2),
                          std::ranges::find(accelerators(), card.name, &Accelerator::name));
     });
     for (const Accelerator& card : cards) {
