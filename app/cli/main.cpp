@@ -36,6 +36,7 @@ capture, a snapshot, a saved file, sample:NAME, or - for standard input.
   --weights-gib X            the size of the whole checkpoint, in place of our count
   --available-gib X[,Y...]   the budget as the log prints it; one value, or one for each pipeline
                              stage. Without this or --kv-cache-memory-bytes it is estimated
+  --kept-gib X[,Y...]        in its place, what an extensible cache kept of that after warm-up
   --measured-with "FLAGS"    the flags that --available-gib was logged with; where the others would
                              make the engine profile again, it turns into an estimate
   --strategy packed          our own allocation in place of the engine's

@@ -60,8 +60,10 @@ Comparison openComparison(Words words, const SideWords& sides, const Environment
     addSide(before, sides.before);
     addSide(after, sides.after);
     auto first = std::make_shared<const Result>(resultOf(std::move(before)));
-    if (Words shared = words, own = sides.after;
-        takeOption(shared, "--available-gib") && !takeOption(own, "--available-gib") && !after.saved)
+    const auto givesBudget = [](Words given) {
+        return takeOption(given, "--available-gib") || takeOption(given, "--kept-gib");
+    };
+    if (givesBudget(words) && !givesBudget(sides.after) && !after.saved)
         carryBudgetOver(*first, after.scenario);
     return compare(std::move(first), std::make_shared<const Result>(resultOf(std::move(after))));
 }

@@ -68,9 +68,10 @@ OpenedSource openRecording(Scenario scenario, const std::string& source, const S
 Scenario replannable(const Result& saved) {
     Scenario scenario = saved.scenario;
     const bool isOfRun = scenario.observation || scenario.recording;
-    // Files from before witnesses were saved took a run's budget as exact.
-    if (isOfRun && !scenario.availableGib.empty() && !scenario.budgetWitness && !saved.map.pool().budgetIsEstimate)
-        scenario.budgetWitness = BudgetWitness::KeptCache;
+    // The first release saved neither switch, and took every run's budget as kept.
+    if (isOfRun && !scenario.availableGib.empty() && !scenario.isBudgetWitnessed && scenario.measuredWith &&
+        !saved.plan.device.driver)
+        scenario.isBudgetKept = scenario.isBudgetWitnessed = true;
     anchorBudget(scenario);
     return scenario;
 }

@@ -71,7 +71,7 @@ struct MeasuredStage {
 
 std::vector<MeasuredStage> measuredStages(const Deployment& measured, const Scenario& scenario) {
     std::vector<MeasuredStage> stages;
-    const bool measuresAgain = measured.isExtensible && scenario.budgetWitness != BudgetWitness::KeptCache;
+    const bool measuresAgain = measured.isExtensible && !scenario.isBudgetKept;
     for (const LayerRange& range : partitionLayers(measured.model.depth, measured.options)) {
         const double logged = loggedBytes(scenario.availableGib, stages.size());
         const Bytes card = measured.accelerator.memoryOfStage(stages.size());
@@ -148,7 +148,7 @@ std::vector<Budget> stageBudgets(const Deployment& deployment, const std::vector
             budget.kind = profilesAgain ? Moved : then.kept == Guess::within(then.logged, 1, 1) ? Measured : Kept;
             left = profilesAgain ? then.kept + changeOfBudget(then.estimate, left, run, deployment) : then.kept;
             budget.measured = bytesFrom(then.logged);
-            budget.isWitnessed = scenario.budgetWitness.has_value();
+            budget.isWitnessed = scenario.isBudgetWitnessed;
             budget.isUtilizationProven = deployment.utilization <= run.utilization;
         }
         budget.least = bytesFrom(left.least);
@@ -182,13 +182,15 @@ Guess cardBehind(const Deployment& measured, const std::vector<double>& availabl
 
 void reportBudget(const Deployment& deployment, const Budget& budget, Worksheet& sheet) {
     const DeviceAccount account = accountOf(deployment, budget, Bytes());
-    const DeviceBudget& device = sheet.report().device = {.total = account.total,
-                                                          .utilization = deployment.utilization,
-                                                          .weights = account.weights,
-                                                          .activations = account.activations,
-                                                          .origin = originOf(budget.kind),
-                                                          .driver = account.driver,
-                                                          .widestUnknown = widestUnknown(budget)};
+    const DeviceBudget& device = sheet.report().device = {
+        .total = account.total,
+        .utilization = deployment.utilization,
+        .weights = account.weights,
+        .activations = account.activations,
+        .origin =
+            budget.kind == Budget::Kind::Measured && deployment.isExtensible ? "--kept-gib" : originOf(budget.kind),
+        .driver = account.driver,
+        .widestUnknown = widestUnknown(budget)};
     Pool& pool = sheet.pool();
     pool.budget = budget.bytes;
     pool.budgetIsEstimate = budget.isEstimate();

@@ -22,13 +22,6 @@ constexpr Names<2> namesOf(Strategy /*tag*/) {
     return {"engine", "packed"};
 }
 
-/// Where a measured budget comes from, unless it was typed. An extensible cache keeps less than its profile run finds.
-enum class BudgetWitness { ProfileRun, KeptCache };
-
-constexpr Names<2> namesOf(BudgetWitness /*tag*/) {
-    return {"profile_run", "kept_cache"};
-}
-
 using Environment = std::map<std::string, std::string>;
 
 /// How the engine was started when it measured a budget.
@@ -65,7 +58,8 @@ struct Scenario {
     std::vector<double> availableGib; ///< As a log prints it: none, one, or one for each pipeline stage.
     /// With this, `availableGib` turns into an estimate once a change would make the engine profile again.
     std::optional<MeasuredSetup> measuredWith;
-    std::optional<BudgetWitness> budgetWitness;
+    bool isBudgetKept = false; ///< It is what an extensible cache kept after warm-up, and not what it first logged.
+    bool isBudgetWitnessed = false; ///< A log or a capture shows that it fitted beside the weights, whatever we count.
     std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
     std::optional<double> weightsGib;     ///< In place of `checkpointBytes` and of our own count.
     /// A capture, a proposed layout or the digest of a snapshot; see source/recording.h. `config` may then be empty.
@@ -104,7 +98,7 @@ inline void anchorBudget(Scenario& scenario) {
 inline void dropMeasuredBudget(Scenario& scenario) {
     scenario.availableGib.clear();
     scenario.measuredWith.reset();
-    scenario.budgetWitness.reset();
+    scenario.isBudgetKept = scenario.isBudgetWitnessed = false;
 }
 
 } // namespace kvatlas

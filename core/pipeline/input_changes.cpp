@@ -21,7 +21,8 @@ Values optionsOf(const Scenario& scenario) {
                   {"--strategy", std::string(nameOf(scenario.strategy))},
                   {"--rank", std::to_string(scenario.rank.value_or(0))}};
     if (!scenario.availableGib.empty())
-        values["--available-gib"] = fmt::format("{}", fmt::join(scenario.availableGib, ","));
+        values[scenario.isBudgetKept ? "--kept-gib" : "--available-gib"] =
+            fmt::format("{}", fmt::join(scenario.availableGib, ","));
     if (scenario.deviceGib)
         values["--device-gib"] = fmt::format("{}", fmt::join(*scenario.deviceGib, ","));
     if (scenario.weightsGib)

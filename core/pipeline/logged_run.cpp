@@ -136,11 +136,12 @@ void fitBudget(Scenario& scenario, Observation& run) {
     if (sets("--kv-cache-memory-bytes") || sets("--num-gpu-blocks-override"))
         return;
     // An extensible cache logs its budget before warm-up, and its counts after.
-    const bool isExtensible = !scenario.availableGib.empty() && planCache(scenario).recipe.pool.budgetIsEstimate;
-    if (!figures.empty() && (isCounted || run.failure))
-        scenario.budgetWitness = BudgetWitness::KeptCache;
-    run.isMeasuredAgain |=
-        isCounted && isExtensible && !fittedBudgets(scenario, figures, -loggedRounding, loggedRounding);
+    Scenario probe = scenario;
+    probe.availableGib = {1};
+    const bool isExtensible = planCache(probe).recipe.pool.budgetIsEstimate;
+    scenario.isBudgetKept = isExtensible && !figures.empty() && (isCounted || run.failure);
+    run.isMeasuredAgain |= isCounted && isExtensible && !scenario.availableGib.empty() &&
+                           !fittedBudgets(scenario, figures, -loggedRounding, loggedRounding);
     if (isCounted && (scenario.availableGib.empty() || run.isMeasuredAgain)) {
         Scenario open = scenario;
         const double most =
@@ -236,7 +237,7 @@ Scenario fittedToLog(Scenario scenario) {
     trial.memo = std::make_shared<ModelMemo>();
     fitBudget(trial, run);
     scenario.notes = std::move(trial.notes);
-    scenario.budgetWitness = trial.budgetWitness;
+    scenario.isBudgetKept = trial.isBudgetKept;
     run.availableGib = scenario.availableGib = trial.availableGib;
     const PlanReport report = planCache(trial).report;
     run.setup = {scenario.flags, scenario.environment, report.engine, report.accelerator, scenario.deviceGib};
@@ -270,7 +271,7 @@ Scenario settledWithLog(Scenario scenario) {
     logged = fittedToLog(std::move(logged));
     scenario.availableGib = std::move(logged.availableGib);
     scenario.measuredWith = std::move(logged.measuredWith);
-    scenario.budgetWitness = logged.budgetWitness;
+    scenario.isBudgetKept = logged.isBudgetKept;
     scenario.observation = std::move(logged.observation);
     return scenario;
 }
@@ -284,7 +285,7 @@ void addLogToPlan(const Scenario& scenario, CachePlan& plan) {
             {NoteKind::Remark, "The settings are no longer the log's, so its figures are not compared."});
         return;
     }
-    if (std::string& origin = plan.report.device.origin; origin == "--available-gib") {
+    if (std::string& origin = plan.report.device.origin; origin == "--available-gib" || origin == "--kept-gib") {
         for (Derivation& derivation : plan.report.derivations) {
             if (derivation.working == origin)
                 derivation.working = "the log; if it rounds to 0.01 GiB, a value within that which gives its figures";

@@ -105,7 +105,8 @@ Words variableWords(const Scenario& scenario) {
 void appendFlagWords(Words& words, const Scenario& scenario) {
     std::ranges::transform(scenario.flags, std::back_inserter(words), quoteWord);
     if (!scenario.availableGib.empty())
-        words.push_back(fmt::format("--available-gib {}", fmt::join(scenario.availableGib, ",")));
+        words.push_back(fmt::format("{} {}", scenario.isBudgetKept ? "--kept-gib" : "--available-gib",
+                                    fmt::join(scenario.availableGib, ",")));
     if (scenario.weightsGib)
         words.push_back(fmt::format("--weights-gib {}", *scenario.weightsGib));
     if (scenario.strategy != Strategy::Engine)
@@ -141,9 +142,12 @@ void takeOwnWords(Words& rest, Scenario& scenario) {
     takeVariables(rest, scenario.environment);
     scenario.engine = takeOption(rest, "--engine").value_or(scenario.engine);
     takeCard(rest, scenario);
-    if (const auto text = takeOption(rest, "--available-gib")) {
-        dropMeasuredBudget(scenario);
-        scenario.availableGib = parseGibs("--available-gib", *text);
+    for (const std::string_view name : {"--available-gib", "--kept-gib"}) {
+        if (const auto text = takeOption(rest, name)) {
+            dropMeasuredBudget(scenario);
+            scenario.availableGib = parseGibs(name, *text);
+            scenario.isBudgetKept = name == "--kept-gib";
+        }
     }
     if (const auto text = takeOption(rest, "--weights-gib")) {
         scenario.weightsGib = parseFinite(*text);
@@ -270,7 +274,7 @@ Scenario withFlagsText(Scenario scenario, std::string_view text) {
         throw InputError(fmt::format("'{}' is neither a flag nor the open model, {}", *model, scenario.modelName));
     if (!scenario.measuredWith && scenario.availableGib == before.availableGib) {
         scenario.measuredWith = before.measuredWith;
-        scenario.budgetWitness = before.budgetWitness;
+        scenario.isBudgetWitnessed = before.isBudgetWitnessed;
     }
     loadDraft(scenario, DraftSearch::Files); // This runs at each keystroke.
     return scenario;
@@ -290,9 +294,9 @@ std::string commandLine(const Scenario& scenario, std::string_view command) {
     words.push_back(fmt::format("kvatlas {} {}", command, quoteWord(scenario.source)));
     if (scenario.modelSource)
         words.push_back("--model " + quoteWord(*scenario.modelSource));
-    // A run's budget is read from its record again; typed, it would lose what the run proves.
+    // A capture's budget is read from it again; typed, it would lose what the run proves.
     Scenario typed = scenario;
-    if (scenario.budgetWitness && (scenario.observation || scenario.recording))
+    if (scenario.isBudgetWitnessed && scenario.recording)
         dropMeasuredBudget(typed);
     appendFlagWords(words, typed);
     if (typed.measuredWith && *typed.measuredWith != setupOf(scenario))

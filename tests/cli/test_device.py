@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import unittest
 
 from program import ROOT, ProgramTest, inspect, rules, run
@@ -195,6 +196,7 @@ class MeasuredBudget(ProgramTest):
             (result["summary"]["budget_is_estimate"], result["summary"]["kv_cache_tokens"]), (False, 458752)
         )
         self.assertNotIn("prediction-mismatch", rules(result))
+        self.assertEqual(inspect(*shlex.split(result["command"])[2:])["summary"], result["summary"])
         self.assertTrue(logged(release="0.35.0", budget=58)["summary"]["budget_is_estimate"])
 
     def test_every_stages_budget_lies_in_its_own_range(self):

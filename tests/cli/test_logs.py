@@ -64,9 +64,8 @@ class Logs(ProgramTest):
                 self.assertGreaterEqual(len(result["agreement"]["checks"]), 3)
                 self.assertNotIn("SECRET", json.dumps(result))
                 budgets = ",".join(map(str, result["scenario"]["available_gib"]))
-                # Typed, the budget of an extensible cache is the one that it logs, and not the one that it keeps.
-                kept = ["--no-enable-extensible-kv-cache"] if name == "extensible" else []
-                clean = inspect(MODEL[1], "--engine", engine, *flags.split(), *kept, "--available-gib", budgets)
+                option = "--kept-gib" if name == "extensible" else "--available-gib"
+                clean = inspect(MODEL[1], "--engine", engine, *flags.split(), option, budgets)
                 for part in ("summary", "groups", "views"):
                     self.assertEqual(result[part], clean[part])
 

@@ -174,8 +174,10 @@ Scenario launchOf(const std::vector<Capture>& captures) {
     scenario.accelerator = cardOfDevice(first.launch->device, first.memory.total);
     if (std::ranges::count(scenario.flags, "--kv-cache-memory-bytes") == 0)
         scenario.availableGib = capturedGib(captures, &ObservedMemory::budget);
-    scenario.budgetWitness =
-        first.stage == CaptureStage::Running ? BudgetWitness::KeptCache : BudgetWitness::ProfileRun;
+    scenario.isBudgetWitnessed = true;
+    // A worker's settings name the extensible cache whenever it is on.
+    scenario.isBudgetKept =
+        first.stage == CaptureStage::Running && std::ranges::count(scenario.flags, "--enable-extensible-kv-cache") > 0;
     std::vector<double> totals = capturedGib(captures, &ObservedMemory::total);
     if (!totals.empty() && std::ranges::min(totals) > 0) {
         totals.resize(std::ranges::min(totals) == std::ranges::max(totals) ? 1 : totals.size());
