@@ -110,8 +110,8 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         const KeptBlocks held = heldTogether(pool, group, std::max<Count>(*fitting, 1));
         shares.push_back(held.blocks);
         allShares = checkedAdd(allShares, group.ownBlocks ? 0 : held.blocks);
-        uses[index].slots = std::max<Count>(1, checkedProduct(held.blocks, group.demand.tokensPerBlock));
-        uses[index].tokens = std::min(held.tokens, uses[index].slots);
+        uses[index].tokenSlots = std::max<Count>(1, checkedProduct(held.blocks, group.demand.tokensPerBlock));
+        uses[index].tokens = std::min(held.tokens, uses[index].tokenSlots);
     }
     Count usable = usableBlocks(pool, std::min(pool.numBlocks, pool.plannedBlocks), *fitting);
     if (requestsInOwnPools(pool) <= *fitting)
@@ -160,7 +160,7 @@ Ledger makeLedger(const MemoryMap& map) {
         if (group.kind == GroupKind::Mamba)
             ledger[Category::State] += payload;
         else
-            ledger[Category::Kv] += Bytes(scale(payload.count(), use.tokens, use.slots));
+            ledger[Category::Kv] += Bytes(scale(payload.count(), use.tokens, use.tokenSlots));
         ledger[Category::HeadPadding] += use.headPadding * use.heldBlocks;
         ledger[Category::PagePadding] += use.pagePadding * use.heldBlocks;
         ledger[Category::PaddingLayers] += use.idle * use.heldBlocks;

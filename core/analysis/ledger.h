@@ -46,8 +46,8 @@ private:
 /// What happens to the bytes of one block id, in all layers together, while a group holds it.
 struct GroupUse {
     Count heldBlocks = 0; ///< The group's share of the pool, by what the requests that fit hold of it.
-    Count tokens = 0;     ///< So many of every `slots` token slots in those blocks are in use.
-    Count slots = 1;
+    Count tokens = 0;     ///< So many of every `tokenSlots` in those blocks are in use.
+    Count tokenSlots = 1;
     Bytes payload;
     Bytes headPadding;
     Bytes pagePadding;
