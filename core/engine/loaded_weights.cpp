@@ -8,6 +8,7 @@
 #include "model/weight_shard.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace kvatlas {
 namespace {
@@ -80,6 +81,7 @@ public:
         addPadding();
         addTowers();
         addMadeOnLoad();
+        addRocmPadding();
         addDraftModel();
         m_loaded.adapters = loraSlotBytes(m_deployment, m_shard);
         add(Guess::within(m_loaded.adapters, 0.8, 1.1), "which modules the model's class gives LoRA slots",
@@ -189,7 +191,11 @@ private:
         // Without fp8 kernels, Marlin spreads a block's scale over its channels.
         const bool spreadsScales =
             card.platform == Platform::Cuda && card.capability < 89 && m_weights.quantization.blockWidth > 1;
-        Guess bytes = Guess::within(tables, 0.5, 1.1);
+        const double deepstack = m_shard.loadsTowers ? m_weights.towers.deepstackLevels * element *
+                                                           static_cast<double>(m_deployment.batchedTokens) *
+                                                           static_cast<double>(m_weights.width)
+                                                     : 0;
+        Guess bytes = Guess::within(tables, 0.5, 1.1) + Guess::within(deepstack, 0, 2);
         forEachMatrix(m_weights, m_shard, [&](const Matrix& matrix) {
             const double parameters = shareOf(matrix, m_weights, m_shard).parameters();
             double more = 0;
@@ -202,6 +208,26 @@ private:
             bytes = bytes + Guess{0, more + kept, more + absorbed + MiB.toDouble() / 2};
         });
         add(bytes, "the tables and copies that the engine makes as it loads", byLoggedBudget);
+    }
+
+    /// _maybe_pad_weight and _maybe_pad_fp8_weight: rows of a multiple of 512 bytes are spaced 256 further apart.
+    void addRocmPadding() {
+        if (m_deployment.accelerator.platform != Platform::Rocm)
+            return;
+        const Quantization& quantization = m_weights.quantization;
+        const bool padsFp8 = quantization.method == "fp8" || quantization.blockWidth > 1;
+        double padding = 0;
+        forEachMatrix(m_weights, m_shard, [&](const Matrix& matrix) {
+            const Matrix share = shareOf(matrix, m_weights, m_shard);
+            const bool isPadded =
+                isExpert(matrix.module) ? matrix.bits.loaded == 0 : padsFp8 && matrix.bits.loaded == 8;
+            const double row = share.inputs * (matrix.bits.loaded == 0 ? m_shard.elementSize.toDouble() : 1);
+            padding += isPadded && std::fmod(row, 512) == 0 ? 256 * share.outputs * share.copies : 0;
+        });
+        // AITER shuffles the weights into new tensors. Logs show up to 4% more for quantised ones, from other copies.
+        const double copies = quantization.method.empty() ? 0 : 0.04 * m_counted.projections * scale();
+        add(Guess{0, m_deployment.options.aiterLatent ? 0 : padding, padding + copies} + inGibibytes(0, 0.07, 0.15),
+            "how ROCm's kernels pad the weights", byLoggedBudget);
     }
 
     /// It runs on the last pipeline stage.

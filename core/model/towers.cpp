@@ -41,7 +41,8 @@ void addEncoder(const Encoder& encoder, double textWidth, std::vector<Matrix>& m
 } // namespace
 
 Towers readTowers(ModelFacts& outer, Count textWidth, bool isSplit) {
-    Towers towers{.isSplitKnown = !outer.section("towers").empty() || outer.holds("$splits_towers != null"),
+    Towers towers{.deepstackLevels = outer.amount("$deepstack_levels"),
+                  .isSplitKnown = !outer.section("towers").empty() || outer.holds("$splits_towers != null"),
                   .takesDataParallel = outer.holds("$towers_take_data_parallel"),
                   .canBeSkipped = outer.holds("$skips_towers")};
     const auto width = static_cast<double>(textWidth);

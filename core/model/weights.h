@@ -23,6 +23,7 @@ struct LayerWeights {
 /// The vision and audio encoders, with their projectors.
 struct Towers {
     std::vector<Matrix> matrices;
+    double deepstackLevels = 0;     ///< Each has a buffer of embeddings for a whole batch.
     bool isGuess = false;           ///< Neither the config nor the family gives their sizes.
     bool isSplitKnown = false;      ///< The family says whether tensor parallelism cuts them.
     bool takesDataParallel = false; ///< The class heeds --mm-encoder-tp-mode data.

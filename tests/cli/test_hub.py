@@ -85,6 +85,12 @@ class Hub(ProgramTest):
         halved = inspect(self.folder, "-tp", 2)["plan"]["device"]["estimated_weight_bytes"]
         self.assertAlmostEqual(halved / 8.5e9, 1, places=2)
 
+    def test_a_pooling_module_makes_an_embedding_model(self):
+        before = inspect("acme/llama", env=self.env)["plan"]["device"]["estimated_weight_bytes"]
+        self.hub.replies[MAIN + "modules.json"] = b'[{"type": "sentence_transformers.models.Pooling"}]'
+        after = inspect("acme/llama", env=self.env)["plan"]["device"]["estimated_weight_bytes"]
+        self.assertEqual(before - after, 2 * 128256 * 4096)
+
     def test_the_cache_comes_first_and_a_revision_is_honoured(self):
         cached = self.folder / "hub/models--acme--llama"
         (cached / "snapshots/abc").mkdir(parents=True)

@@ -274,6 +274,15 @@ class Flags(unittest.TestCase):
         ]
         self.assertAlmostEqual((sizes[0] - sizes[1]) / 2 / 676e6, 1, delta=0.01)
 
+    def test_rocm_spaces_the_rows_of_plain_experts(self):
+        def beyond_cuda(model):
+            return weights(f"{model} --accelerator mi300x --engine vllm-0.19.1") - weights(
+                f"{model} --engine vllm-0.19.1"
+            )
+
+        rows = 48 * 128 * (2 * 768 + 2048)
+        self.assertAlmostEqual(beyond_cuda("Qwen3-30B-A3B") - beyond_cuda("Llama-3.1-8B"), 256 * rows, delta=2)
+
     def test_redundant_experts_are_counted(self):
         line = "Qwen3-30B-A3B -tp 2 -ep"
         spares = weights(f"{line} --enable-eplb --eplb-config.num_redundant_experts 32") - weights(line)
