@@ -110,11 +110,23 @@ void settleMixedHeadSizes(Deployment& deployment) {
     }
 }
 
+/// For a model with state. is_prefix_caching_supported in vllm/config/model.py takes any that pools for a decoder.
+bool cachesPrefixesByDefault(const Deployment& deployment) {
+    const EngineProfile& engine = deployment.engine;
+    const bool isHybrid = deployment.model.traits.hybrid;
+    if (!deployment.pools())
+        return isHybrid && engine.has(Rule::HybridPrefixCaching);
+    // In 0.26 and 0.27 the parser leaves every hybrid out.
+    const bool isLeftOut = isHybrid && engine.vllm >= Release{0, 26, 0} && !engine.has(Rule::HybridPrefixCaching);
+    return engine.vllm >= Release{0, 12, 0} && deployment.model.traits.causal && !deployment.options.poolsWholePrompt &&
+           !isLeftOut;
+}
+
 void settleStateMode(Deployment& deployment, Worksheet& sheet) {
     const EngineProfile& engine = deployment.engine;
     const ServeOptions& options = deployment.options;
     const ModelSpec& model = deployment.model;
-    const bool usual = model.traits.hybrid && engine.has(Rule::HybridPrefixCaching) && !deployment.pools();
+    const bool usual = cachesPrefixesByDefault(deployment);
     const bool keepsAll =
         engine.has(Rule::StateInEveryBlock) && (model.traits.hybrid || engine.has(Rule::StateModes)) &&
         (std::holds_alternative<Mamba1>(*model.state) || std::holds_alternative<Mamba2>(*model.state));
