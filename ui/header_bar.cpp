@@ -58,7 +58,7 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
     m_deviceGib->setObjectName("deviceGib");
     m_deviceGib->setAccessibleName("Card memory in GiB");
     m_deviceGib->setToolTip("The card's memory in GiB, if it is not the listed size.\nFor each pipeline stage: 24,48");
-    m_deviceGib->setFixedWidth(88);
+    m_deviceGib->setFixedWidth(96);
     m_flags->setObjectName("flags");
     m_flags->setAccessibleName("Serve flags");
     m_flags->setMaxLength(INT_MAX);

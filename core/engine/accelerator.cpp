@@ -9,18 +9,14 @@
 #include <nlohmann/json.hpp>
 
 namespace kvatlas {
-namespace {
 
-/// get_batch_defaults in engine/arg_utils.py goes by a GPU's memory, and spares the A100.
-void setBatchDefaults(Accelerator& card) {
+void setBatchDefaults(Accelerator& card, Bytes reported) {
     if (card.platform != Platform::Cuda && card.platform != Platform::Rocm)
         return;
-    const bool isLarge = card.memory >= GiB * 70 && !card.name.starts_with("a100");
+    const bool isLarge = reported >= GiB * 70 && !card.name.starts_with("a100");
     card.batchedTokens = isLarge ? 8192 : 2048;
     card.sequences = isLarge ? 1024 : 256;
 }
-
-} // namespace
 
 const std::vector<Accelerator>& accelerators() {
     static const std::vector<Accelerator> table = [] {
@@ -35,7 +31,7 @@ const std::vector<Accelerator>& accelerators() {
                              .batchedTokens = entry.value("batched_tokens", Count{2048}),
                              .sequences = 256,
                              .isVerified = entry.value("verified", false)});
-            setBatchDefaults(parts.back());
+            setBatchDefaults(parts.back(), parts.back().memory);
         }
         return parts;
     }();
@@ -69,7 +65,7 @@ Accelerator resized(Accelerator card, const std::vector<double>& gib) {
     card.memory = sizes.front();
     if (sizes.size() > 1)
         card.stageMemory = std::move(sizes);
-    setBatchDefaults(card);
+    setBatchDefaults(card, card.memory);
     return card;
 }
 

@@ -32,6 +32,8 @@ struct Accelerator {
     }
     /// Drivers and ECC modes move a card's total by a few percent.
     [[nodiscard]] bool hasAbout(Bytes size) const { return memory.distanceTo(size) < memory / 32; }
+    /// The GB10 has no memory of its own.
+    [[nodiscard]] bool sharesHostMemory() const { return capability == 121; }
     [[nodiscard]] bool hasBFloat16() const { return platform != Platform::Cuda || capability >= 80; }
 };
 
@@ -39,6 +41,9 @@ struct Accelerator {
 
 /// Ignores case. Throws InputError.
 [[nodiscard]] const Accelerator& findAccelerator(std::string_view name);
+
+/// get_batch_defaults in engine/arg_utils.py goes by the memory that a GPU reports, and spares the A100.
+void setBatchDefaults(Accelerator& card, Bytes reported);
 
 /// The same kind of card with this much memory, for all pipeline stages or for each.
 [[nodiscard]] Accelerator resized(Accelerator card, const std::vector<double>& gib);

@@ -54,6 +54,12 @@ void takePreferredBlockSize(Deployment& deployment) {
     }
 }
 
+/// platforms/cuda.py asks for capability 10.0 exactly, and from 0.13 for its family, which takes in the B300.
+bool countsAsSm100(const Deployment& deployment) {
+    const int capability = deployment.accelerator.capability;
+    return capability == 100 || (capability / 10 == 10 && deployment.engine.kernels >= Release{0, 13, 0});
+}
+
 /// Until backends were asked, the platform guessed which would run a latent cache.
 void forceLatentBlockSize(Deployment& deployment) {
     const std::string& asked = deployment.options.backend;
@@ -67,9 +73,9 @@ void forceLatentBlockSize(Deployment& deployment) {
         deployment.setBlockSize(64, "forced for FlashMLA sparse");
     else if ((asked.empty() || asked == "FLASHMLA") && capability / 10 == 9)
         force(64, "FlashMLA");
-    else if (asked == "CUTLASS_MLA" || (asked.empty() && capability == 100 && !picksFlashInfer))
+    else if (asked == "CUTLASS_MLA" || (asked.empty() && countsAsSm100(deployment) && !picksFlashInfer))
         force(128, "CUTLASS MLA");
-    else if ((asked == "FLASHINFER_MLA" || (asked.empty() && capability == 100)) && deployment.blockSize != 32)
+    else if ((asked == "FLASHINFER_MLA" || (asked.empty() && countsAsSm100(deployment))) && deployment.blockSize != 32)
         force(64, "FlashInfer MLA");
 }
 
@@ -78,7 +84,7 @@ Count stateStep(const Deployment& deployment) {
     if (!engine.has(Rule::BackendStateStep)) {
         if (deployment.isLatent())
             return deployment.options.backend == "CUTLASS_MLA" ? 128 : 64;
-        const bool needs32 = deployment.accelerator.capability == 100 && engine.kernels < Release{0, 14, 0} &&
+        const bool needs32 = countsAsSm100(deployment) && engine.kernels < Release{0, 14, 0} &&
                              std::get<Attention>(*deployment.model.attention).headSize == 256 &&
                              (deployment.options.backend.empty() || deployment.options.backend == "FLASHINFER");
         return needs32 ? 32 : 16;

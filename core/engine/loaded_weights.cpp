@@ -23,7 +23,7 @@ ExpertPadding likelyPadding(const Deployment& deployment) {
     if (weights.quantization.method.ends_with("mxfp4") && card.platform == Platform::Rocm)
         return {256, 256, 256};
     // TRT-LLM's kernels took wider steps at first.
-    if (weights.quantization.method.ends_with("mxfp4") && card.capability == 100 &&
+    if (weights.quantization.method.ends_with("mxfp4") && card.capability / 10 == 10 &&
         deployment.engine.vllm < Release{0, 27, 0})
         return {256, 256, 256};
     // On Hopper, Triton's kernels pad as they swizzle.
@@ -33,7 +33,7 @@ ExpertPadding likelyPadding(const Deployment& deployment) {
         deployment.engine.vllm < Release{0, 31, 0})
         return {};
     // TRT-LLM's kernels have no routing that leaves the weights as they are.
-    return {card.capability == 100 && weights.renormalizes ? 128U : card.capability == 90 ? 32U : 1U};
+    return {card.capability / 10 == 10 && weights.renormalizes ? 128U : card.capability == 90 ? 32U : 1U};
 }
 
 WeightShard shardOf(const Deployment& deployment, LayerRange range) {

@@ -56,7 +56,7 @@ double loraSlotBytes(const Deployment& deployment, WeightShard shard) {
         if (shard.loadsHead && shard.endLayer == weights.layers.size())
             add({Module::Head, static_cast<double>(weights.width), vocabulary});
     }
-    return values * ((lora.hasOwnDtype ? Bytes(2) : shard.elementSize) * lora.slots).toDouble();
+    return values * ((lora.hasOwnDtype ? Bytes(2) : shard.elementSize) * lora.maxLoras).toDouble();
 }
 
 } // namespace kvatlas

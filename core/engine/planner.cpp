@@ -20,8 +20,12 @@ namespace kvatlas {
 namespace {
 
 Accelerator cardOf(const Scenario& scenario, const EngineProfile& engine) {
-    return resized(findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator),
-                   scenario.deviceGib.value_or(std::vector<double>()));
+    Accelerator card =
+        resized(findAccelerator(scenario.accelerator.empty() ? engine.usualAccelerator : scenario.accelerator),
+                scenario.deviceGib.value_or(std::vector<double>()));
+    if (card.sharesHostMemory() && !engine.has(Rule::IntegratedCardBatch))
+        setBatchDefaults(card, Bytes());
+    return card;
 }
 
 Deployment readDeployment(const Scenario& scenario, const EngineProfile& engine) {

@@ -95,6 +95,8 @@ constexpr std::array<RuleChange, ruleCount> changes = {{
     {WholeImagesOnRocm, {0, 30, 0}, "whole-images-on-rocm",
      "On ROCm too, an item whose tokens attend in both directions must fit in one batch."},
     {AsyncWithNgram, {0, 33, 0}, "async-with-ngram", "N-gram speculation no longer turns asynchronous scheduling off."},
+    {IntegratedCardBatch, {0, 33, 0}, "integrated-card-batch",
+     "A DGX Spark, whose memory NVML does not report, gets the default batch of a large card."},
     {DraftLimitsLength, {0, 33, 0}, "draft-limits-length",
      "The longest request is lowered to what the draft model can follow."},
     {LargerDefaultBlock, {0, 34, 0}, "larger-default-block", "The default block holds 64 tokens, not 16."},

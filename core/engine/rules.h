@@ -69,6 +69,7 @@ enum class Rule {
     StateCheckpoints,
     FittedWindowBlocks,
     AsyncWithNgram,
+    IntegratedCardBatch,
     LargerDefaultBlock,
     ExtensibleCache,
     ChunkedDraftsKeepManager,

@@ -11,7 +11,7 @@ namespace {
 constexpr Count mostAdapters = 1U << 16U;
 
 LoraOptions readLora(FlagValues& flags) {
-    return {.slots = flags.count("--max-loras", mostAdapters).value_or(1),
+    return {.maxLoras = flags.count("--max-loras", mostAdapters).value_or(1),
             .rank = flags.count("--max-lora-rank", mostAdapters).value_or(16),
             .expertRank = flags.count("--max-expert-lora-rank", mostAdapters),
             .isFullySharded = flags.isOn("--fully-sharded-loras").value_or(false),

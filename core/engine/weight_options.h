@@ -12,7 +12,7 @@ class FlagValues;
 
 /// What --enable-lora sets aside.
 struct LoraOptions {
-    Count slots = 1;
+    Count maxLoras = 1;
     Count rank = 16;
     std::optional<Count> expertRank;
     bool isFullySharded = false;

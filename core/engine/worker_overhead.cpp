@@ -16,10 +16,6 @@ bool multicasts(const Accelerator& card) {
 }
 
 /// The host and the GB10 share one memory, so whatever the host allocates meanwhile counts as the engine's.
-bool sharesHostMemory(const Accelerator& card) {
-    return card.capability == 121;
-}
-
 bool hasPeers(const ServeOptions& options) {
     return options.tensorParallel * options.dataParallel * options.prefillContextParallel > 1;
 }
@@ -68,7 +64,7 @@ Guess libraryMemory(const Deployment& deployment) {
         return inGibibytes(0, 0.16, release < Release{0, 13, 0} ? 3 : 0.8);
     if (card.platform == Platform::Rocm) // Builds of ROCm differ by this much on one card.
         return inGibibytes(0.1, card.memory > GiB * 60 ? 0.9 : 0.5, 3.2);
-    if (sharesHostMemory(card))
+    if (card.sharesHostMemory())
         return inGibibytes(0, 2, 6);
     // From 0.18 the trial capture of graphs leaves some behind.
     const bool triesGraphs = release >= Release{0, 18, 0} && !deployment.options.runsEagerly;
@@ -147,7 +143,7 @@ Guess warmUpMemory(const Deployment& deployment) {
 
 Guess contextMemory(const Deployment& deployment) {
     const Accelerator& card = deployment.accelerator;
-    if (sharesHostMemory(card))
+    if (card.sharesHostMemory())
         return inGibibytes(3, 7, 12);
     Guess context = card.memory < GiB * 23 ? inGibibytes(0.1, 0.25, 0.5) : inGibibytes(0.35, 0.5, 0.7);
     if (card.name.starts_with("rtx-") || card.name.starts_with("radeon-")) // It may drive a desktop too.

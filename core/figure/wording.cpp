@@ -122,8 +122,20 @@ std::vector<int> layersIn(const MemoryMap& map, BufferId buffer) {
     return layers;
 }
 
+namespace {
+
+/// What the card lacks rests on the weights, which are an estimate whatever the budget is.
+std::string shortfallText(const Result& result, Bytes shortfall) {
+    return result.map.pool().refusal ? Budgeted(result.map.pool())(shortfall) : "~" + toText(shortfall);
+}
+
+} // namespace
+
 std::string sizeText(const Result& result, const Finding& finding) {
-    return finding.bytes.isZero() ? "" : Budgeted(result.map.pool())(finding.bytes);
+    if (finding.bytes.isZero())
+        return "";
+    return finding.rule == "does-not-start" ? shortfallText(result, finding.bytes)
+                                            : Budgeted(result.map.pool())(finding.bytes);
 }
 
 std::string ledgerBasis(const Pool& pool) {
@@ -195,7 +207,7 @@ std::vector<Fact> headlineFacts(const Result& result) {
     if (drawn)
         tokens.note = "pool: " + budgeted(counted(pool.numBlocks, "block"));
     if (result.refusal && !result.refusal->shortfall.isZero())
-        tokens = {"Short by", budgeted(result.refusal->shortfall), "of memory, to start", Ink::Error};
+        tokens = {"Short by", shortfallText(result, result.refusal->shortfall), "of memory, to start", Ink::Error};
     const bool isOver = pool.budget && ledger.total() - ledger[Category::AlignmentPadding] > *pool.budget;
     return {fitting,
             tokens,

@@ -30,6 +30,14 @@ std::string leadingErrorOf(const Result& result) {
     return !findings.empty() && findings.front().severity == Severity::Error ? continuing(findings.front().title) : "";
 }
 
+/// The reason, and what device_too_small adds of cards that would do, which is too long for a headline.
+std::pair<std::string, std::string> refusalParts(const Result& result) {
+    const std::string& message = result.refusal->message;
+    const std::size_t end = result.refusal->name == "device_too_small" ? message.find(". ") : std::string::npos;
+    return end == std::string::npos ? std::pair(message, std::string())
+                                    : std::pair(message.substr(0, end + 1), message.substr(end + 2));
+}
+
 std::string tooCloseText(const Result& result) {
     const Pool& pool = result.map.pool();
     const std::optional<EstimateRange>& range = result.plan.range;
@@ -68,7 +76,7 @@ std::string headlineOf(const Result& result) {
     if (outlookOf(result) == Outlook::TooCloseToCall)
         return "Too close to call: " + tooCloseText(result);
     if (result.refusal)
-        return fmt::format("Does not start: {}", continuing(result.refusal->message));
+        return fmt::format("Does not start: {}", continuing(refusalParts(result).first));
     const std::optional<Count> requests = requestsThatFit(pool);
     if (!requests)
         return "Starts, and keeps no KV cache: no layer of this model reuses anything between steps.";
@@ -217,6 +225,8 @@ Verdict verdictOf(const Result& result) {
         .severity = worstSeverity(result), .headline = headlineOf(result), .assumptions = assumptionsOf(result)};
     if (showsRecording(result))
         wordRecording(verdict, result, leadingErrorOf(result));
+    if (result.refusal && !refusalParts(result).second.empty())
+        verdict.details.push_back(refusalParts(result).second);
     if (std::optional<std::string> text = agreementText(result))
         verdict.details.push_back(std::move(*text));
     if (std::optional<std::string> text = estimateRangeText(result))

@@ -272,7 +272,7 @@ std::vector<Trial> repair(Search& search, Trial& from) {
     return trials;
 }
 
-/// Whether it changes all that `fewer` does and more, for no longer a context.
+/// Whether it changes all that `fewer` does, and perhaps more, for no longer a context.
 bool addsNeedlessly(const Trial& trial, const Trial& fewer) {
     const auto namesIn = [](const Trial& each) {
         std::set<std::string> names;
@@ -282,7 +282,11 @@ bool addsNeedlessly(const Trial& trial, const Trial& fewer) {
         }
         return names;
     };
-    return fewer.isSure() && fewer.moves.size() < trial.moves.size() &&
+    // Two splits of the cards set the same flags, and are different advice.
+    const bool isAnotherValue =
+        fewer.moves.size() == trial.moves.size() &&
+        std::ranges::none_of(trial.moves, [](const Move& move) { return move.split.has_value(); });
+    return fewer.isSure() && (fewer.moves.size() < trial.moves.size() || isAnotherValue) &&
            cardsOf(fewer.result->plan) <= cardsOf(trial.result->plan) &&
            fewer.result->plan.maxModelLen >= trial.result->plan.maxModelLen &&
            std::ranges::includes(namesIn(trial), namesIn(fewer));
