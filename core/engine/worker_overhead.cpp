@@ -15,7 +15,6 @@ bool multicasts(const Accelerator& card) {
     return card.capability >= 90 && card.capability < 110;
 }
 
-/// The host and the GB10 share one memory, so whatever the host allocates meanwhile counts as the engine's.
 bool hasPeers(const ServeOptions& options) {
     return options.tensorParallel * options.dataParallel * options.prefillContextParallel > 1;
 }
@@ -64,7 +63,7 @@ Guess libraryMemory(const Deployment& deployment) {
         return inGibibytes(0, 0.16, release < Release{0, 13, 0} ? 3 : 0.8);
     if (card.platform == Platform::Rocm) // Builds of ROCm differ by this much on one card.
         return inGibibytes(0.1, card.memory > GiB * 60 ? 0.9 : 0.5, 3.2);
-    if (card.sharesHostMemory())
+    if (card.sharesHostMemory()) // Whatever the host allocates meanwhile counts as the engine's.
         return inGibibytes(0, 2, 6);
     // From 0.18 the trial capture of graphs leaves some behind.
     const bool triesGraphs = release >= Release{0, 18, 0} && !deployment.options.runsEagerly;
