@@ -116,7 +116,7 @@ bool MainWindow::askToDrop(const QString& loss, const std::shared_ptr<const Resu
     QPushButton* drop = question.addButton("Drop it", QMessageBox::DestructiveRole);
     drop->setObjectName("drop");
     // The question may come in the middle of typing, so no stray key may answer it with a loss.
-    question.setDefaultButton(question.addButton(QMessageBox::Cancel));
+    question.setDefaultButton(question.addButton("Cancel", QMessageBox::RejectRole));
     question.exec();
     if (question.clickedButton() == save)
         chooseFileFor(result, result, exportFormats().front());

@@ -7,12 +7,13 @@ namespace kvatlas {
 namespace {
 
 /// A GPU's context is made before the engine first looks at the memory, so it comes out of what utilisation leaves.
-/// Logs show it as the gap in "Free memory on device (78.59/79.18 GiB)". Other processes are not counted.
+/// Logs show it as the gap in "Free memory on device (78.59/79.18 GiB)". So do the graphs of early
+/// releases. Other processes are not counted.
 Guess driverMemory(const Deployment& deployment) {
     if (!deployment.isOnGpu())
         return {};
     const Guess context = contextMemory(deployment);
-    return {context.least, context.likely, context.likely * 1.25};
+    return Guess{context.least, context.likely, context.likely * 1.25} + graphsBeyondBudget(deployment);
 }
 
 /// The engine gives the cache all that utilisation allows and nothing else takes.

@@ -54,6 +54,17 @@ double largestGraph(const Deployment& deployment) {
         std::min(deployment.options.worker.largestGraph.value_or(usual), deployment.batchedTokens));
 }
 
+double capturedBytes(const Deployment& deployment) {
+    const ServeOptions& options = deployment.options;
+    const double depth = static_cast<double>(deployment.model.depth) / static_cast<double>(options.pipelineParallel);
+    double graphs = gibibytes(0.04 + 0.55 * largestGraph(deployment) / 512 * std::sqrt(depth / 32));
+    // Whole decode steps are captured only up to the number of requests.
+    graphs *= deployment.maxSequences > 256 ? 1.4 : 1;
+    graphs *= deployment.model.weights.hasExperts() ? 1.3 : 1;
+    graphs *= options.lora ? 2 : 1;
+    return graphs;
+}
+
 } // namespace
 
 Guess libraryMemory(const Deployment& deployment) {
@@ -115,6 +126,12 @@ Guess runnerMemory(const Deployment& deployment, LayerRange range) {
     return memory + Guess::within(tokenCounts, 0.9, 1.1) + inGibibytes(0, 0.05, 0.6);
 }
 
+Guess graphsBeyondBudget(const Deployment& deployment) {
+    const bool isLeftOut = deployment.isOnGpu() && !deployment.options.runsEagerly && !countsGraphs(deployment);
+    // They are captured into memory that the profile run has given back, so they may cost nothing at the start.
+    return {0, 0, isLeftOut ? capturedBytes(deployment) : 0};
+}
+
 Guess graphMemory(const Deployment& deployment) {
     const ServeOptions& options = deployment.options;
     if (options.runsEagerly)
@@ -124,12 +141,7 @@ Guess graphMemory(const Deployment& deployment) {
         return {0, 0, deployment.engine.vllm >= Release{0, 17, 0} ? gibibytes(1) : 0};
     if (!countsGraphs(deployment))
         return {};
-    const double depth = static_cast<double>(deployment.model.depth) / static_cast<double>(options.pipelineParallel);
-    double graphs = gibibytes(0.04 + 0.55 * largestGraph(deployment) / 512 * std::sqrt(depth / 32));
-    // Whole decode steps are captured only up to the number of requests.
-    graphs *= deployment.maxSequences > 256 ? 1.4 : 1;
-    graphs *= deployment.model.weights.hasExperts() ? 1.3 : 1;
-    graphs *= options.lora ? 2 : 1;
+    const double graphs = capturedBytes(deployment);
     const double most = deployment.model.weights.hasExperts() && hasPeers(options) ? 3 : 2;
     return Guess::within(graphs, 0.2, most) + (deployment.isExtensible ? Guess{} : attentionWorkspace(deployment));
 }

@@ -18,6 +18,9 @@ namespace kvatlas {
 /// The captured graphs, as far as the engine counts them.
 [[nodiscard]] Guess graphMemory(const Deployment& deployment);
 
+/// Those that the engine captures without taking them out of the budget.
+[[nodiscard]] Guess graphsBeyondBudget(const Deployment& deployment);
+
 /// What warm-up leaves behind beside graphs: attention's workspaces, and kernels that load on first use.
 [[nodiscard]] Guess warmUpMemory(const Deployment& deployment);
 

@@ -63,7 +63,7 @@ BarChart deviceChart(const Result& result) {
     addUse("Activations", seen.activations, std::min(device.activations.value_or(Bytes()), left), Ink::Activations);
     addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Rule);
     addUse("Graphs", seen.graphs, Bytes(), Ink::Text);
-    addUse("Driver", std::nullopt, device.driver.value_or(Bytes()), Ink::Muted);
+    addUse("Driver", std::nullopt, device.driver.value_or(Bytes()), Ink::Text);
     const std::size_t shown = result.plan.rank / result.plan.tensorParallel;
     // A measured budget shows that all else that utilisation allows was taken, which matters once the cache outgrows
     // it.
