@@ -22,6 +22,12 @@ struct Encoder {
     bool isSplit = false;
 };
 
+/// 0 unless it is a plausible number: some towers list a size for each stage, and none keeps a cache.
+double towerSize(ModelFacts& facts, std::string_view formula) {
+    const double size = facts.fact(formula).value.number();
+    return size > 0 && size <= (formula.starts_with("$tower_") ? 0x1p40 : 0x1p16) ? size : 0;
+}
+
 void addEncoder(const Encoder& encoder, double textWidth, std::vector<Matrix>& matrices) {
     if (encoder.width == 0 || encoder.blocks == 0)
         return;
@@ -41,7 +47,7 @@ void addEncoder(const Encoder& encoder, double textWidth, std::vector<Matrix>& m
 } // namespace
 
 Towers readTowers(ModelFacts& outer, Count textWidth, bool isSplit) {
-    Towers towers{.deepstackLevels = outer.amount("$deepstack_levels"),
+    Towers towers{.deepstackLevels = towerSize(outer, "$deepstack_levels"),
                   .isSplitKnown = !outer.section("towers").empty() || outer.holds("$splits_towers != null"),
                   .takesDataParallel = outer.holds("$towers_take_data_parallel"),
                   .canBeSkipped = outer.holds("$skips_towers")};
@@ -51,24 +57,24 @@ Towers readTowers(ModelFacts& outer, Count textWidth, bool isSplit) {
             {Module::Vision, width, parameters / width, isSplit ? ShardAxis::Outputs : ShardAxis::None});
     };
     if (outer.holds("$tower_parameters != null")) {
-        addWhole(outer.amount("$tower_parameters"));
+        addWhole(towerSize(outer, "$tower_parameters"));
         return towers;
     }
-    addEncoder({.width = outer.amount("$vision_width"),
-                .blocks = outer.amount("$vision_layers"),
-                .mlpWidth = outer.amount("$vision_mlp"),
-                .mlpMatrices = std::max(outer.amount("$vision_mlp_matrices"), 2.0),
-                .joined = std::max(outer.amount("$vision_joined"), 1.0),
-                .projectors = outer.amount("$vision_projectors"),
+    addEncoder({.width = towerSize(outer, "$vision_width"),
+                .blocks = towerSize(outer, "$vision_layers"),
+                .mlpWidth = towerSize(outer, "$vision_mlp"),
+                .mlpMatrices = std::max(towerSize(outer, "$vision_mlp_matrices"), 2.0),
+                .joined = std::max(towerSize(outer, "$vision_joined"), 1.0),
+                .projectors = towerSize(outer, "$vision_projectors"),
                 .isSplit = isSplit},
                width, towers.matrices);
     addEncoder({.module = Module::Audio,
-                .width = outer.amount("$audio_width"),
-                .blocks = outer.amount("$audio_layers"),
-                .mlpWidth = outer.amount("$audio_mlp"),
+                .width = towerSize(outer, "$audio_width"),
+                .blocks = towerSize(outer, "$audio_layers"),
+                .mlpWidth = towerSize(outer, "$audio_mlp"),
                 .isSplit = outer.holds("$splits_audio")},
                width, towers.matrices);
-    if (const double rest = outer.amount("$tower_rest"); rest > 0)
+    if (const double rest = towerSize(outer, "$tower_rest"); rest > 0)
         towers.matrices.push_back({Module::Other, width, rest / width});
     towers.isGuess = towers.matrices.empty();
     if (towers.isGuess)

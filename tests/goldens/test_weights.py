@@ -274,6 +274,12 @@ class Flags(unittest.TestCase):
         ]
         self.assertAlmostEqual((sizes[0] - sizes[1]) / 2 / 676e6, 1, delta=0.01)
 
+    def test_a_tower_with_odd_sizes_is_guessed(self):
+        result = inspect("llava-1.5-7b-hf", {"vision_config": {"hidden_size": [128, 256], "num_attention_heads": 16}})
+        text = weights("llava-1.5-7b-hf --language-model-only")
+        self.assertAlmostEqual(likely(result) - text, 2 * 450e6, delta=2)
+        self.assertLess(ends(result)[0], text)
+
     def test_rocm_spaces_the_rows_of_plain_experts(self):
         def beyond_cuda(model):
             return weights(f"{model} --accelerator mi300x --engine vllm-0.19.1") - weights(
