@@ -68,10 +68,12 @@ OpenedSource openRecording(Scenario scenario, const std::string& source, const S
 Scenario replannable(const Result& saved) {
     Scenario scenario = saved.scenario;
     const bool isOfRun = scenario.observation || scenario.recording;
-    // The first release saved neither switch, and took every run's budget as kept.
-    if (isOfRun && !scenario.availableGib.empty() && !scenario.isBudgetWitnessed && scenario.measuredWith &&
-        !saved.plan.device.driver)
-        scenario.isBudgetKept = scenario.isBudgetWitnessed = true;
+    // The first release saved no account, took every run's budget as kept, and meant a pre-release by "ascend".
+    if (scenario.measuredWith && !scenario.isBudgetWitnessed && !saved.plan.device.driver) {
+        scenario.isBudgetKept = scenario.isBudgetWitnessed = isOfRun;
+        if (scenario.measuredWith->engine == "ascend")
+            scenario.measuredWith->engine = "ascend-0.35.0rc1";
+    }
     anchorBudget(scenario);
     return scenario;
 }

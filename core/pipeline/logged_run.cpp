@@ -294,6 +294,10 @@ void addLogToPlan(const Scenario& scenario, CachePlan& plan) {
     }
     if (run.started)
         trustStart(plan.report);
+    // The flags that lift this refusal show only in the line of non-default args.
+    if (std::optional<Refusal>& refusal = plan.recipe.pool.refusal;
+        run.started && !run.statesFlags && refusal && refusal->name == "batch_too_small")
+        refusal.reset();
     if (run.failure && !plan.recipe.pool.refusal)
         plan.recipe.pool.refusal = run.failure;
     if (run.failure && plan.report.range)

@@ -9,6 +9,7 @@
 #include "source/secrets.h"
 
 #include <functional>
+#include <map>
 #include <nlohmann/json.hpp>
 
 namespace kvatlas {
@@ -141,8 +142,13 @@ ModelConfig keptConfig(ModelConfig config) {
     auto values = std::make_shared<nlohmann::json>(*config.values);
     const auto families = values->find(userFamiliesKey);
     const std::string userFamilies = families == values->end() ? "" : families->dump();
+    // A quantised checkpoint can repeat one key for each of thousands of modules.
+    std::map<std::string_view, bool> answers;
     const auto isRead = [&](std::string_view key) {
-        return isConfigKey(key) || (!key.empty() && holdsName(userFamilies, key));
+        const auto [answer, isNew] = answers.try_emplace(key);
+        if (isNew)
+            answer->second = isConfigKey(key) || (!key.empty() && holdsName(userFamilies, key));
+        return answer->second;
     };
     for (const auto& member : values->items()) {
         if (member.key() != userFamiliesKey)

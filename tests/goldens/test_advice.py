@@ -159,7 +159,7 @@ class Starting(AdviceTest):
         )
 
     def test_an_upgrade_drops_the_flags_that_the_release_lacks(self):
-        line = "gpt-oss-20b --engine vllm-0.10.2 --swap-space 4 --attention-backend TRITON_ATTN --max-model-len 8192"
+        line = "gemma-3-27b-it -tp 4 --engine vllm-0.10.2 --swap-space 4 --max-model-len 8192"
         upgrades = holding(self.advise(line), "--engine")
         self.assertTrue(upgrades)
         for upgrade in upgrades:
@@ -177,7 +177,9 @@ class Starting(AdviceTest):
         self.assertEqual((len(first["remove"]), first["flags"]), (1, ["--tensor-parallel-size", "2"]))
 
     def test_one_card_gets_a_likely_context_where_none_is_sure(self):
-        last = self.rescue("Qwen2.5-VL-7B --accelerator rtx-4090")["advice"][-1]
+        line = "Llama-3.1-8B --engine vllm-0.27.1 --accelerator l4 --device-gib 10.5 --gpu-memory-utilization 0.95"
+        line += " --quantization fp8 --kv-cache-dtype fp8 --max-num-seqs 16 --enforce-eager"
+        last = self.advise(line)["advice"][-1]
         self.assertEqual((last["cards"], last["flags"][::2]), (1, ["--max-model-len"]))
         self.assertTrue(last["gain"].startswith("Too close to call"))
 
