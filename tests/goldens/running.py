@@ -183,7 +183,11 @@ def main() -> None:
             child.start()
             child.join()
             if child.exitcode == 0:
-                records[record["case"]] = json.loads(answer.read_text()) | {"engine": engine}
+                loads = json.loads(answer.read_text())["loads"]
+                sizes = {(load["length"], load["num_blocks"]) for load in loads}
+                earlier = records.get(record["case"], {}).get("loads", [])
+                kept = [load for load in earlier if (load["length"], load["num_blocks"]) not in sizes]
+                records[record["case"]] = {"case": record["case"], "loads": kept + loads, "engine": engine}
                 output.write_text("".join(json.dumps(each, separators=(",", ":")) + "\n" for each in records.values()))
             else:
                 print(f"no answer: {record['case']}")
