@@ -63,7 +63,7 @@ void holdAllStates(BlockDemand& demand, const SchedulerSetup& setup) {
 Admission admissionOf(const SchedulerSetup& setup) {
     if (setup.release < Release{0, 19, 0} || !setup.options.scheduler.reservesFullInput)
         return Admission::FirstChunk;
-    return setup.release < Release{0, 20, 1} ? Admission::WholePrompt : Admission::PrefillPeak;
+    return setup.release < Release{0, 20, 0} ? Admission::WholePrompt : Admission::PrefillPeak;
 }
 
 Scheduling schedulingOf(const SchedulerSetup& setup) {
