@@ -55,21 +55,6 @@ Ledger fixedWaste(const MemoryMap& map) {
     return ledger;
 }
 
-Count withoutNullBlock(Count blocks) {
-    return blocks > 0 ? blocks - 1 : 0;
-}
-
-/// How many requests the groups with pools of their own can hold.
-Count requestsInOwnPools(const Pool& pool) {
-    Count requests = UINT64_MAX;
-    for (const Group& group : pool.groups) {
-        const Count each = keptBy(pool, group, pool.requestLength).blocks;
-        if (group.ownBlocks && each > 0)
-            requests = std::min(requests, withoutNullBlock(*group.ownBlocks) / each);
-    }
-    return requests;
-}
-
 /// What so many requests hold of a group at the fullest moment, and the tokens in it.
 KeptBlocks heldTogether(const Pool& pool, const Group& group, Count requests) {
     const KeptBlocks kept = keptBy(pool, group, pool.requestLength);
@@ -78,6 +63,13 @@ KeptBlocks heldTogether(const Pool& pool, const Group& group, Count requests) {
         checkedAdd(checkedProduct(kept.tokens, requests), checkedProduct(passing, group.demand.tokensPerBlock));
     return {checkedAdd(checkedProduct(kept.blocks, requests), passing),
             std::min(tokens, checkedProduct(group.demand.tokensFor(pool.requestLength), requests))};
+}
+
+bool fitInOwnPools(const Pool& pool, Count requests) {
+    return std::ranges::all_of(pool.groups, [&](const Group& group) {
+        return !group.ownBlocks ||
+               heldTogether(pool, group, requests).blocks <= usableBlocks(pool, *group.ownBlocks, requests);
+    });
 }
 
 } // namespace
@@ -114,7 +106,7 @@ std::vector<GroupUse> groupUses(const MemoryMap& map) {
         uses[index].tokens = std::min(held.tokens, uses[index].tokenSlots);
     }
     Count usable = usableBlocks(pool, std::min(pool.numBlocks, pool.plannedBlocks), *fitting);
-    if (requestsInOwnPools(pool) <= *fitting)
+    if (!fitInOwnPools(pool, *fitting + 1))
         usable = *fitting == 0 ? 0 : std::min(usable, allShares);
     Bytes common = map.allocatedBytes() - fixedWaste(map).total();
     for (std::size_t index = 0; index < uses.size(); ++index) {

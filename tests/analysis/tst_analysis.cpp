@@ -52,6 +52,23 @@ Sketch withSlack(Sketch sketch, Count slack) {
 class TestAnalysis : public QObject {
     Q_OBJECT
 private slots:
+    void statesHeldInPassingLimitAPoolOfTheirOwn() {
+        Sketch sketch({attentionGroup({0}, 1000), stateGroup({1}, 1000)}, 1001, 2);
+        Group& state = sketch.pool.groups[1];
+        state.demand = {.tokensPerBlock = 16, .fixedTokens = 0, .extraBlocks = 2, .passingBlocks = 2};
+        state.ownBlocks = 11;
+        sketch.pool.tensors[1].size = sketch.buffers[1].size = Bytes(11000);
+        sketch.views = {runView(0, Role::KeyValue, 0, 0, 1001, 1000, 1000),
+                        inBuffer(1, runView(1, Role::Ssm, 1, 0, 11, 1000, 1000))};
+        sketch.pool.requestLength = 64;
+        sketch.pool.scheduling = Scheduling{.maxModelLen = 64, .batchedTokens = 2048};
+        // All enter a new block together, so ten states are five requests, of four attention blocks each.
+        QCOMPARE(requestsThatFit(sketch.pool), 5U);
+        const Ledger ledger = makeLedger(sketch.build());
+        QCOMPARE(ledger[Category::State], Bytes(10000));
+        QCOMPARE(ledger[Category::Kv], Bytes(20000));
+    }
+
     void aPlainCacheLosesOnlyItsNullBlock() {
         const Ledger ledger = makeLedger(dense().build());
         QCOMPARE(ledger[Category::Kv], Bytes(10'000));
