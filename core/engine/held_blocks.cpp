@@ -11,7 +11,7 @@ namespace {
 /// What the scheduler goes by, whether a plan or a record tells it.
 struct SchedulerSetup {
     const ServeOptions& options;
-    Release release;
+    const EngineProfile& engine;
     Count maxModelLen = 0;
     Count batchedTokens = 0;
     Count batchesInFlight = 1;
@@ -26,7 +26,7 @@ struct SchedulerSetup {
 };
 
 SchedulerSetup schedulerSetupOf(const Deployment& deployment) {
-    return {deployment.options,       deployment.engine.vllm,     deployment.maxModelLen,
+    return {deployment.options,       deployment.engine,          deployment.maxModelLen,
             deployment.batchedTokens, deployment.batchesInFlight, deployment.maxSequences};
 }
 
@@ -46,14 +46,14 @@ void holdAlignedStates(BlockDemand& demand, bool savesCheckpoint, const Schedule
     // The state that a step starts from, one for each batch in flight, and the checkpoint of a prompt's last block.
     demand.passingBlocks = 1 + setup.batchesInFlight + (savesCheckpoint ? 1 : 0);
     demand.extraBlocks = *demand.passingBlocks + setup.drafts();
-    // From 0.35 the state that a later turn would resume from stays while a step is in flight.
-    const bool keepsThird = setup.release >= Release{0, 35, 0} && setup.stepsAhead() > 0;
+    // The state that a later turn would resume from stays while a step is in flight.
+    const bool keepsThird = setup.engine.has(Rule::ResumeState) && setup.stepsAhead() > 0;
     demand.decodingBlocks = (keepsThird ? 3 : 2) + setup.drafts();
 }
 
 /// MambaManager.get_num_skipped_tokens: a state for every block is cached, but only the last is held.
 void holdAllStates(BlockDemand& demand, const SchedulerSetup& setup) {
-    if (setup.release < Release{0, 14, 0})
+    if (!setup.engine.has(Rule::LastStateHeld))
         return;
     demand.reachTokens = 1;
     demand.decodingBlocks = checkedAdd(demand.extraBlocks, 2);
@@ -61,9 +61,9 @@ void holdAllStates(BlockDemand& demand, const SchedulerSetup& setup) {
 
 /// KVCacheManager.allocate_slots with full_sequence_must_fit, which at first knew nothing of windows.
 Admission admissionOf(const SchedulerSetup& setup) {
-    if (setup.release < Release{0, 19, 0} || !setup.options.scheduler.reservesFullInput)
+    if (!setup.engine.has(Rule::PromptReserved) || !setup.options.scheduler.reservesFullInput)
         return Admission::FirstChunk;
-    return setup.release < Release{0, 20, 0} ? Admission::WholePrompt : Admission::PrefillPeak;
+    return setup.engine.has(Rule::ReserveFollowsWindow) ? Admission::PrefillPeak : Admission::WholePrompt;
 }
 
 Scheduling schedulingOf(const SchedulerSetup& setup) {
@@ -79,7 +79,7 @@ Scheduling schedulingOf(const SchedulerSetup& setup) {
                           .tokensBehind = setup.stepsAhead(),
                           .admission = admissionOf(setup),
                           .watermark = given.watermark,
-                          .keepsResumeState = setup.release >= Release{0, 35, 0} && given.retainsSparsely,
+                          .keepsResumeState = setup.engine.has(Rule::ResumeState) && given.retainsSparsely,
                           .maxRunning = setup.maxSequences,
                           .maxRunningFlag = "--max-num-seqs"};
     if (given.longPrefillThreshold > 0)
@@ -130,8 +130,7 @@ void inferScheduling(Pool& pool, const ServeOptions& options, const EngineProfil
         engine.has(Rule::BatchesInFlight)
             ? options.pipelineParallel + (options.asyncScheduling.value_or(false) ? options.asyncDepth - 1 : 0)
             : 1;
-    const SchedulerSetup setup{options,  engine.vllm,          maxModelLen, *options.batchedTokens,
-                               inFlight, *options.maxSequences};
+    const SchedulerSetup setup{options, engine, maxModelLen, *options.batchedTokens, inFlight, *options.maxSequences};
     // A cap is the reach and the tokens in flight. Where those are in doubt, the fewest leave the longest reach.
     const bool isSure = isKnownRelease && options.pipelineParallel == 1;
     const Count counted = checkedProduct(setup.batchedTokens, isSure ? inFlight : 1);

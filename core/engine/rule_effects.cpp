@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/profile.h"
+#include "map/occupancy.h"
 #include "map/wording.h"
 
 #include <fmt/format.h>
@@ -61,6 +62,7 @@ std::vector<Figure> figuresOf(const Scenario& scenario, const EngineProfile& eng
             {"layers in each group", groupsForm(pool)},
             {"blocks", mark + grouped(pool.numBlocks)},
             {"blocks for one request at its peak", grouped(pool.blocksPerRequest(pool.requestLength))},
+            {"requests that fit", mark + grouped(occupancyOf(pool, pool.requestLength).value_or(Occupancy()).requests)},
             {"start-up check", toExactText(report.neededBytes.value_or(Bytes()))},
             {"buffers", grouped(pool.tensors.size())},
             {"planned", mark + toExactText(pool.plannedBytes())},

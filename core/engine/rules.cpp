@@ -32,6 +32,8 @@ constexpr std::array<RuleChange, ruleCount> changes = {{
     {AsyncByDefault, {0, 14, 0}, "async-by-default", "Scheduling is asynchronous unless it is turned off."},
     {ConnectorBuffer, {0, 14, 0}, "connector-buffer",
      "A connector can have all layers of a one-group model put in one buffer, block by block."},
+    {LastStateHeld, {0, 14, 0}, "last-state-held",
+     "A request that caches a state for every block holds only the last."},
     {StateModes, {0, 15, 0}, "mamba-cache-modes",
      "A request holds one state, two in align mode or one for each block in all mode, and one for each draft token."},
     {FitByStage, {0, 17, 0}, "fit-by-stage", "The start-up check charges a pipeline stage for its own layers alone."},
@@ -40,6 +42,8 @@ constexpr std::array<RuleChange, ruleCount> changes = {{
     {BackendBlockSize, {0, 18, 0}, "backend-block-size",
      "The backend is chosen first, and sets the block size unless --block-size does."},
     {FitSumsGroups, {0, 19, 0}, "fit-sums-groups", "The start-up check counts the blocks of every group, not just the first."},
+    {PromptReserved, {0, 19, 0}, "prompt-reserved",
+     "A request starts only if its whole prompt fits, whatever the window."},
     {BackendStateStep, {0, 20, 0}, "backend-state-step",
      "A hybrid's block grows in steps of the block size that it would otherwise have."},
     {HigherUtilization, {0, 20, 0}, "higher-utilization", "The default memory utilisation is 0.92, not 0.9."},
@@ -53,6 +57,8 @@ constexpr std::array<RuleChange, ruleCount> changes = {{
      "With a low-latency all-to-all backend the default batch is 256 tokens."},
     {SleepPausesExpansion, {0, 20, 0}, "sleep-pauses-expansion",
      "Sleep mode turns expandable segments off for its pool, and no longer refuses them."},
+    {ReserveFollowsWindow, {0, 20, 0}, "reserve-follows-window",
+     "A request starts if the most that its prefill holds fits."},
     {OverrideIsBudget, {0, 20, 1}, "override-is-budget",
      "The start-up check is made against --num-gpu-blocks-override."},
     {TokensFromConcurrency, {0, 20, 1}, "tokens-from-concurrency",
@@ -110,6 +116,8 @@ constexpr std::array<RuleChange, ruleCount> changes = {{
      "A draft's sliding layers do not count towards the length of the groups."},
     {DraftKeepsTail, {0, 35, 0}, "draft-keeps-tail",
      "A DFlash or DSpark window takes no blocks for the rest of a batch."},
+    {ResumeState, {0, 35, 0}, "resume-state",
+     "In align mode a reply keeps the state that a later turn would resume from."},
 }};
 // clang-format on
 

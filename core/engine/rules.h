@@ -72,6 +72,10 @@ enum class Rule {
     IntegratedCardBatch,
     LargerDefaultBlock,
     ExtensibleCache,
+    LastStateHeld,
+    PromptReserved,
+    ReserveFollowsWindow,
+    ResumeState,
     ChunkedDraftsKeepManager,
 };
 

@@ -116,8 +116,8 @@ void checkMinRequests(std::vector<std::string>& failures, const Gates& gates, co
         fail(fmt::format("it holds {} of {}.", requestsText(*load), counted(load->length, "token")));
     else if (load->fewest < *gates.minRequests)
         warn(fmt::format("too close to call, as it holds {}.", requestsText(*load)));
-    else if (load->scheduled && *load->scheduled < *gates.minRequests)
-        warn(fmt::format("they fit, but --max-num-seqs lets {} run.", grouped(*load->scheduled)));
+    else if (load->scheduled && load->scheduled->requests < *gates.minRequests)
+        warn(fmt::format("they fit, but {} lets {} run.", load->scheduled->flag, grouped(load->scheduled->requests)));
 }
 
 /// Over all engines, so that two splits of the same cards can be compared.

@@ -6,6 +6,7 @@
 #include "pipeline/outlook.h"
 #include "pipeline/recorded.h"
 #include "pipeline/recorded_verdict.h"
+#include "pipeline/running_limit.h"
 #include "pipeline/transfer_wording.h"
 #include "source/device_names.h"
 
@@ -66,8 +67,10 @@ std::string holdingText(const Result& result, Count requests) {
     if (engines > 1)
         text += fmt::format(" on each of {} engines, {}{} in all", engines, mark,
                             grouped(checkedProduct(requests, engines)));
-    if (const std::optional<Count>& most = result.plan.maxSequences; most && *most < requests)
-        text += fmt::format(", but --max-num-seqs lets {} run{}", grouped(*most), engines > 1 ? " on each" : "");
+    if (const std::optional<RunningLimit> limit = runningLimitOf(result); limit && limit->requests < requests) {
+        text +=
+            fmt::format(", but {} lets {} run{}", limit->flag, grouped(limit->requests), engines > 1 ? " on each" : "");
+    }
     return text;
 }
 

@@ -149,6 +149,10 @@ class Comparisons(unittest.TestCase):
         )
         self.assertIn("Only the log line changed", self.compare("gemma-3-1b-it", "0.20.0", "0.21.0", "text"))
 
+    def test_a_change_of_the_scheduler_is_named(self):
+        rules = self.rules("gemma-3-1b-it", "0.19.1", "0.20.0")
+        self.assertRegex(" ".join(rules["reserve-follows-window"]["changes"]), r"^requests that fit \d+ → \d+$")
+
 
 class Layouts(unittest.TestCase):
     def test_every_layout_is_sound_on_real_memory_and_packed(self):

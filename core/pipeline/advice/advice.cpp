@@ -146,9 +146,8 @@ std::optional<Load> loadOf(const Result& result) {
         load.fewest = std::min(requests, requestsAt(range->low));
         load.most = std::max(requests, requestsAt(range->high));
     }
-    if (const Count scheduled = checkedProduct(result.plan.maxSequences.value_or(capacity->requests), engines);
-        scheduled < requests)
-        load.scheduled = scheduled;
+    if (const std::optional<RunningLimit> limit = runningLimitOf(result); limit && limit->requests < capacity->requests)
+        load.scheduled = RunningLimit{checkedProduct(limit->requests, engines), limit->flag};
     return load;
 }
 

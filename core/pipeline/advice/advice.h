@@ -1,11 +1,12 @@
 #pragma once
 
 #include "pipeline/advice/edit.h"
+#include "pipeline/running_limit.h"
 #include "pipeline/verdict.h"
 
 namespace kvatlas {
 
-/// What a server holds over all its data-parallel engines, with every request at its prefill peak.
+/// What a server holds over all its data-parallel engines.
 struct Load {
     Count length = 0;
     Count requests = 0;
@@ -13,7 +14,7 @@ struct Load {
     Count most = 0;
     Count tokens = 0; ///< Distinct ones, a part of a request included.
     bool isEstimate = false;
-    std::optional<Count> scheduled; ///< The most that run at once, if --max-num-seqs allows fewer than fit.
+    std::optional<RunningLimit> scheduled; ///< If a flag lets fewer run than fit.
 };
 
 /// Nothing if it does not start, or keeps no cache.

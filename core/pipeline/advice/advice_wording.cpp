@@ -82,7 +82,7 @@ std::string gainText(const Advice& advice, const Suggestion& suggestion) {
             change = fmt::format(": {}{} {}", mark, grouped(more - less), more == after->requests ? "more" : "fewer");
     }
     if (after->scheduled)
-        change += fmt::format(". --max-num-seqs lets {} run", grouped(*after->scheduled));
+        change += fmt::format(". {} lets {} run", after->scheduled->flag, grouped(after->scheduled->requests));
     return fmt::format("{} {} request{} of {}{}.", lead, requestsText(*after), after->most == 1 ? "" : "s",
                        counted(after->length, "token"), change);
 }
@@ -154,9 +154,9 @@ std::optional<std::string> schedulerNote(const Advice& advice) {
     const std::optional<Load> load = loadOf(*advice.result);
     if (!load || !load->scheduled || advice.goal == Advice::Goal::FewestCards)
         return std::nullopt;
-    return fmt::format("The cache is not the limit at this length: --max-num-seqs lets {} of the {} requests run. "
+    return fmt::format("The cache is not the limit at this length: {} lets {} of the {} requests run. "
                        "Raise that first.",
-                       grouped(*load->scheduled), requestsText(*load));
+                       load->scheduled->flag, grouped(load->scheduled->requests), requestsText(*load));
 }
 
 Verdict verdictOf(const Advice& advice) {
