@@ -42,11 +42,29 @@ public:
         const Count crossing = m_crossingSteps == 0 ? 0 : checkedProduct(together(m_crossingSteps), rounds);
         const Count decoding = checkedProduct(std::min(requests, crossing), m_crossingBlocks);
         if (m_firstBoundary)
-            return passingStates(requests, decoding);
+            return passingStates(requests, decoding, m_scheduling.keepsResumeState);
         const Count prefill = m_demand.reachTokens ? prefillBlocks(requests) : 0;
         // The request in prefill is not one of those that cross.
         return std::max(decoding,
                         checkedAdd(prefill, std::min(decoding, checkedProduct(requests - 1, m_crossingBlocks))));
+    }
+
+    /// What so many requests hold, and admission asks for, as the last of them starts. Only then is the watermark
+    /// checked, so replies and the rest of a prompt may grow into it.
+    [[nodiscard]] Count whenLastStarts(Count requests) const {
+        Count blocks = checkedProduct(requests, m_kept.blocks);
+        if (m_demand.fixedTokens)
+            return checkedAdd(blocks, m_firstBoundary ? passingStates(requests, 0, false) : 0);
+        Count ofPrompt = m_kept.blocks;
+        for (Count end = roundUp(m_prompt, m_block); m_grows && end < m_length && ofPrompt > 0; end += m_block) {
+            blocks -= std::min(requests, checkedAdd(startedIn(end - m_prompt), 1));
+            --ofPrompt;
+        }
+        const Count firstChunk = std::min({m_prompt, batch(), m_scheduling.promptChunk.value_or(m_prompt)});
+        const Count asked = m_scheduling.admission == Admission::FirstChunk    ? ceilDiv(firstChunk, m_block)
+                            : m_scheduling.admission == Admission::WholePrompt ? ceilDiv(m_prompt, m_block)
+                                                                               : m_demand.blocksFor(m_prompt);
+        return checkedAdd(blocks - ofPrompt, asked);
     }
 
 private:
@@ -74,6 +92,7 @@ private:
     }
 
     void keepAll() {
+        m_grows = true;
         m_crossingBlocks = ceilDiv(lastSlot(), m_block) - ceilDiv(m_length, m_block);
         m_crossingSteps = m_scheduling.tokensAhead;
     }
@@ -123,14 +142,14 @@ private:
 
     /// Each chunk of a prompt takes a new state, and the prompt's last whole block ends a chunk. Only the prompts that
     /// start last count: those before them have the room of these.
-    [[nodiscard]] Count passingStates(Count requests, Count moving) const {
+    [[nodiscard]] Count passingStates(Count requests, Count moving, bool keepsResumeState) const {
         const Count each = m_peak - m_kept.blocks;
         const Count whole = excess(m_prompt, 1) / m_block * m_block;
         const Count abreast = std::min(requests, promptsAbreast());
         const Count prompts = whole == 0 ? 0 : std::clamp(ceilDiv(batch(), whole), abreast, requests);
         const Count prefill = whole == 0 ? 0 : checkedAdd(checkedProduct(abreast, each), prompts - abreast);
 
-        const bool resumes = m_scheduling.keepsResumeState && *m_firstBoundary < lastSlot();
+        const bool resumes = keepsResumeState && *m_firstBoundary < lastSlot();
         const Count resuming = resumes ? std::min(requests, together(lastSlot() - *m_firstBoundary)) : 0;
         const Count early = std::min(resuming, excess(requests, startedIn(*m_firstBoundary - m_prompt) + 1));
         return std::max(checkedAdd(resuming, moving), checkedAdd(prefill, early));
@@ -168,6 +187,7 @@ private:
     Count m_crossingBlocks = 0;
     Count m_crossingSteps = 0;
     bool m_recurs = false;
+    bool m_grows = false; ///< Its reply adds blocks.
 };
 
 /// The groups that draw on one pool of ids.
@@ -196,8 +216,12 @@ private:
         Count blocks = checkedProduct(requests, m_each);
         for (const GroupHolding& holding : m_holdings)
             blocks = checkedAdd(blocks, holding.passing(requests));
-        // Counted as taken, so that the need only grows with the requests.
-        return checkedAdd(blocks, usableBlocks(m_pool, m_blocks, 0) - usableBlocks(m_pool, m_blocks, requests));
+        Count admitting = usableBlocks(m_pool, m_blocks, 0) - usableBlocks(m_pool, m_blocks, requests);
+        if (admitting == 0)
+            return blocks;
+        for (const GroupHolding& holding : m_holdings)
+            admitting = checkedAdd(admitting, holding.whenLastStarts(requests));
+        return std::max(blocks, admitting);
     }
 
     const Pool& m_pool;
