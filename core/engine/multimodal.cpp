@@ -51,7 +51,7 @@ std::optional<Count> itemTokens(const Deployment& deployment, Modality modality)
 std::optional<MediaItem> largestMediaItem(const Deployment& deployment) {
     const MediaSpec& media = deployment.model.media;
     const MultimodalOptions& options = deployment.options.multimodal;
-    const bool isAssumed = media.isAssumed && !(media.pixelsPerToken > 0 && options.maxPixels);
+    const bool isAssumed = media.isAssumed && (media.pixelsPerToken == 0 || !options.maxPixels);
     std::optional<MediaItem> largest;
     for (const Modality modality : allModalities) {
         const std::optional<Count> tokens = itemTokens(deployment, modality);

@@ -7,6 +7,7 @@
 
 #include <bit>
 #include <fmt/core.h>
+#include <ranges>
 
 namespace kvatlas {
 namespace {
@@ -114,13 +115,13 @@ std::vector<std::string> flagsRejectedBy(const std::vector<std::string>& words, 
 std::vector<std::string> withoutRejectedFlags(std::vector<std::string> words, std::string_view engine) {
     const Release release = findEngine(engine).vllm;
     const std::vector<ServeFlag> flags = parseServeLine(words).flags;
-    for (auto flag = flags.rbegin(); flag != flags.rend(); ++flag) {
-        const auto first = words.begin() + static_cast<std::ptrdiff_t>(flag->firstWord);
-        const std::optional<RejectedFlag> rejected = rejectionOf(*flag, release);
+    for (const ServeFlag& flag : std::views::reverse(flags)) {
+        const auto first = words.begin() + static_cast<std::ptrdiff_t>(flag.firstWord);
+        const std::optional<RejectedFlag> rejected = rejectionOf(flag, release);
         if (rejected && !rejected->isMisspelt)
-            words.erase(first, first + static_cast<std::ptrdiff_t>(flag->wordCount));
+            words.erase(first, first + static_cast<std::ptrdiff_t>(flag.wordCount));
         else if (rejected)
-            first->replace(0, flag->spelling.size(), flag->negated ? "--no-" + flag->name.substr(2) : flag->name);
+            first->replace(0, flag.spelling.size(), flag.negated ? "--no-" + flag.name.substr(2) : flag.name);
     }
     return words;
 }

@@ -75,10 +75,11 @@ private slots:
         QCOMPARE(requestsIn(pool, 8192), 10U);
     }
 
-    void theWatermarkSparesTheFirstRequest() {
+    void theWatermarkSparesRepliesAndTheFirstRequest() {
         Pool pool = poolOf({fullGroup()}, 1000);
         pool.scheduling->watermark = 0.25;
-        QCOMPARE(requestsIn(pool, 640), 749U / 10);
+        // Prompts of 490 tokens take 8 blocks, and all start before the first reply needs another.
+        QCOMPARE(requestsIn(pool, 640), 749U / 8);
         QCOMPARE(requestsIn(pool, 999 * block), 1U);
     }
 
@@ -118,7 +119,7 @@ private slots:
                 held += before.requests * keptBy(pool, group, length).blocks +
                         passingBlocksOf(pool, group, length, before.requests);
             }
-            QVERIFY(held <= usableBlocks(pool, pool.numBlocks, before.requests));
+            QVERIFY(held <= usableBlocks(pool, pool.numBlocks, 0));
             QCOMPARE(before.tokens / length, before.requests);
             pool.numBlocks += upTo(300);
             QVERIFY2(requestsIn(pool, length) >= before.requests, qPrintable(QString("round %1").arg(round)));

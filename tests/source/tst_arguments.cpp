@@ -110,5 +110,4 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestArguments)
-#include "source/device_names.h"
 #include "tst_arguments.moc"
