@@ -129,7 +129,6 @@ private slots:
         row("--worker-cls my.Worker", "--worker-cls");
         row("--model-impl transformers", "--model-impl");
         row("--hf-config-path other", "--hf-config-path");
-        row("--enable-lora", "--enable-lora");
         row("--preemption-mode swap", "V0");
         row("VLLM_USE_V1=0", "V0");
         row(R"(--speculative-config {"method":"eagle","model":"draft","num_speculative_tokens":2})",

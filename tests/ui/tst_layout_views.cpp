@@ -111,8 +111,11 @@ private slots:
         Desk desk({"sample:mla"});
         desk.press(Qt::Key_A, Qt::ControlModifier | Qt::ShiftModifier);
         QTRY_VERIFY(desk.window.findChild<QPushButton*>("apply") != nullptr);
-        QVERIFY(desk.find<QLabel>("gain").text().startsWith("Holds 29 requests"));
-        desk.click("apply");
+        const QList<QLabel*> gains = desk.window.findChildren<QLabel*>("gain");
+        const auto split = std::ranges::find_if(
+            gains, [](const QLabel* gain) { return gain->text().startsWith("Holds 29 requests"); });
+        QVERIFY(split != gains.end());
+        QTest::mouseClick(desk.window.findChildren<QPushButton*>("apply").at(split - gains.begin()), Qt::LeftButton);
         QVERIFY(desk.flags().endsWith("--decode-context-parallel-size 8"));
         QVERIFY(desk.find<SceneView>("compare").isVisible());
         // 4 GiB are 954 blocks of 64 tokens in 61 layers of 1,152 B; a request takes 256 of them, or 32 when split.
