@@ -122,6 +122,7 @@ private slots:
         QCOMPARE(requestsThatFit(desk.workspace.pinned()->map.pool()).value(), 953U / 256);
         QTRY_COMPARE(requestsThatFit(desk.result().map.pool()).value(), 953U / 32);
 
+        QTRY_VERIFY(desk.find<QAbstractButton>("back").isEnabled());
         desk.press(Qt::Key_Left, Qt::AltModifier);
         QTRY_VERIFY(!desk.flags().contains("--decode-context-parallel-size"));
 
