@@ -3,17 +3,19 @@
 #include "engine/profile.h"
 #include "engine/worker_overhead.h"
 
+#include <cmath>
+
 namespace kvatlas {
 namespace {
 
 /// A GPU's context is made before the engine first looks at the memory, so it comes out of what utilisation leaves.
-/// Logs show it as the gap in "Free memory on device (78.59/79.18 GiB)". So do the graphs of early
-/// releases. Other processes are not counted.
-Guess driverMemory(const Deployment& deployment) {
+/// Logs show it as the gap in "Free memory on device (78.59/79.18 GiB)". So does whatever the warm-up needs
+/// beyond the profile run. Other processes are not counted.
+Guess driverMemory(const Deployment& deployment, const MemoryUse& use) {
     if (!deployment.isOnGpu())
         return {};
     const Guess context = contextMemory(deployment);
-    return Guess{context.least, context.likely, context.likely * 1.25} + graphsBeyondBudget(deployment);
+    return {context.least, context.likely, context.likely + std::hypot(context.likely / 4, use.beyondProfile)};
 }
 
 /// The engine gives the cache all that utilisation allows and nothing else takes.
@@ -38,14 +40,16 @@ DeviceAccount accountOf(const Deployment& deployment, const Budget& budget, Byte
     const Guess frontend = Guess::within(frontendReserve(deployment).toDouble(), 1, 1);
     const Guess rest = use.besideWeights() + frontend;
     // An extensible cache has the context in its margin.
-    const Guess driver = budget.isUtilizationProven || deployment.isExtensible ? Guess() : driverMemory(deployment);
+    const Guess driver =
+        budget.isUtilizationProven || deployment.isExtensible ? Guess() : driverMemory(deployment, use);
     DeviceAccount account{
         .total = budget.card,
         .weights = bytesFrom(weights.likely),
         .activations = bytesFrom(rest.likely),
         .driver = bytesFrom(driver.likely),
         .taken = sumOfIndependent({weights, use.activations, use.workspaces, use.graphs, use.margin, frontend, driver}),
-        .cache = cache};
+        .cache = cache,
+        .driverSpread = driver.most - driver.likely};
     const bool isImpossible =
         budget.measured && !budget.isWitnessed && weights.least + budget.least.toDouble() > budget.card.toDouble();
     if (budget.kind == Budget::Kind::Fixed || isImpossible)

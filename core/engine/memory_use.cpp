@@ -66,8 +66,13 @@ void addActivations(const Deployment& deployment, LayerRange range, const Expert
     noteUnknown(use, "the multimodal encoder's peak",
                 shrunkOrLogged("turn images and video off if you serve only text"), warm.width() - text.width());
     noteUnknown(use, "whether torch.compile's cache is warm", byOneStart, profiled.most - warm.most);
-    if (!deployment.isExtensible)
+    if (!deployment.isExtensible) {
+        // compile_or_warm_up_model samples again, beside the captured graphs. In logs of that running out of memory,
+        // the allocator had also stranded 2.3 copies of the logits.
+        const double sampling = sampler.likely + 2.3 * logitBytes(deployment, range);
+        use.beyondProfile = std::max(graphsBeyondBudget(deployment) + sampling - profiled.likely, 0.0);
         return;
+    }
     // Its warm-up runs real steps, and keeps free what PyTorch had to reserve for them.
     const Guess step = largerOf(layers + mixerPeak(deployment), promptLogprobsPeak(deployment, range));
     use.activations = largerOf(profiled, {step.least, step.likely * 1.2, step.most * 1.2});

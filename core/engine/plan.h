@@ -28,7 +28,8 @@ struct DeviceAccount {
     Bytes driver;
     /// All but the cache. A measured budget can show that to be more than the three above.
     Guess taken;
-    Bytes cache; ///< As planned.
+    Bytes cache;             ///< As planned.
+    double driverSpread = 0; ///< The part of the high end of `taken` that no budget would shrink for. Not saved.
 };
 
 /// The plan at one end of an estimated budget's range.

@@ -118,11 +118,17 @@ Guess mixerPeak(const Deployment& deployment) {
     return largerOf(Guess::within(scan, 0, 2.5), Guess{0, 0.75, 1.5} * latentContextBytes(deployment));
 }
 
-Guess samplerPeak(const Deployment& deployment, LayerRange range) {
+double logitBytes(const Deployment& deployment, LayerRange range) {
     if (!samples(deployment, range))
+        return 0;
+    return sizeOf(DType::Float32).toDouble() * static_cast<double>(deployment.model.weights.vocabulary) *
+           static_cast<double>(std::min(deployment.maxSequences, deployment.batchedTokens));
+}
+
+Guess samplerPeak(const Deployment& deployment, LayerRange range) {
+    const double logits = logitBytes(deployment, range);
+    if (logits == 0)
         return {};
-    const double logits = sizeOf(DType::Float32).toDouble() * static_cast<double>(deployment.model.weights.vocabulary) *
-                          static_cast<double>(std::min(deployment.maxSequences, deployment.batchedTokens));
     Guess copies = logitCopies(deployment);
     if (const auto drafts = static_cast<double>(deployment.draftTokens()); drafts > 0) {
         // The warm-up verifies every draft token; the profile run has one for each request.

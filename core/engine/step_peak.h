@@ -20,6 +20,9 @@ struct EncoderPeak {
 /// What attention or a scan adds to that in a real step.
 [[nodiscard]] Guess mixerPeak(const Deployment& deployment);
 
+/// One float32 copy of every request's logits. Zero on a stage that does not sample.
+[[nodiscard]] double logitBytes(const Deployment& deployment, LayerRange range);
+
 /// Sampling for every request. Zero on a stage that does not sample.
 [[nodiscard]] Guess samplerPeak(const Deployment& deployment, LayerRange range);
 

@@ -49,7 +49,8 @@ double largestGraph(const Deployment& deployment) {
     const int capability = deployment.accelerator.capability;
     const bool isLarge = capability / 10 == 10 && deployment.engine.vllm >= Release{0, 28, 0};
     const Count decoded = std::min<Count>(deployment.maxSequences, 1024) * (1 + deployment.draftTokens());
-    const Count usual = std::min<Count>(2 * decoded, isLarge ? 1024 : 512);
+    // GptOssForCausalLMConfig in vllm/model_executor/models/config.py asks for 1024, however few requests run.
+    const Count usual = deployment.model.type == "gpt_oss" ? 1024 : std::min<Count>(2 * decoded, isLarge ? 1024 : 512);
     return static_cast<double>(
         std::min(deployment.options.worker.largestGraph.value_or(usual), deployment.batchedTokens));
 }
@@ -126,10 +127,9 @@ Guess runnerMemory(const Deployment& deployment, LayerRange range) {
     return memory + Guess::within(tokenCounts, 0.9, 1.1) + inGibibytes(0, 0.05, 0.6);
 }
 
-Guess graphsBeyondBudget(const Deployment& deployment) {
+double graphsBeyondBudget(const Deployment& deployment) {
     const bool isLeftOut = deployment.isOnGpu() && !deployment.options.runsEagerly && !countsGraphs(deployment);
-    // They are captured into memory that the profile run has given back, so they may cost nothing at the start.
-    return {0, 0, isLeftOut ? capturedBytes(deployment) : 0};
+    return isLeftOut ? capturedBytes(deployment) : 0;
 }
 
 Guess graphMemory(const Deployment& deployment) {

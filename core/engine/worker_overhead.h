@@ -19,7 +19,7 @@ namespace kvatlas {
 [[nodiscard]] Guess graphMemory(const Deployment& deployment);
 
 /// Those that the engine captures without taking them out of the budget.
-[[nodiscard]] Guess graphsBeyondBudget(const Deployment& deployment);
+[[nodiscard]] double graphsBeyondBudget(const Deployment& deployment);
 
 /// What warm-up leaves behind beside graphs: attention's workspaces, and kernels that load on first use.
 [[nodiscard]] Guess warmUpMemory(const Deployment& deployment);

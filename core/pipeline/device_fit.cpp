@@ -42,7 +42,8 @@ std::vector<FilledCard> filledCards(const PlanReport& plan, const Pool& pool, By
         const auto freeWith = [&](double taken, const EstimateEnd* end) {
             const double planned = card.planned * (end ? share(*end) : 1);
             const bool fillsBudget = end && card.planned <= stage.budget.toDouble();
-            const double room = stage.budget.toDouble() + account.taken.likely - taken;
+            const double unseen = taken > account.taken.likely ? account.driverSpread : 0;
+            const double room = stage.budget.toDouble() + account.taken.likely - taken + unseen;
             return account.total.toDouble() - taken -
                    (fillsBudget ? std::clamp(room, 0.0, planned) : planned) * ratio(card.peak, card.planned);
         };

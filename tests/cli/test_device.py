@@ -82,6 +82,12 @@ class Account(ProgramTest):
         self.assertEqual(result["summary"]["refusal"], "out_of_memory")
         self.assertIn("--gpu-memory-utilization", result["refusal"]["message"])
 
+    def test_the_sampler_warms_up_beside_graphs_that_the_budget_leaves_out(self):
+        # Of 79.18 GiB, 0.97 leaves 2.4. The context takes 0.5, graphs 0.8, and 2.3 copies of 1,024 logits 1.1.
+        line = [LLAMA, *SHORT, "--engine", "vllm-0.19.1", "--gpu-memory-utilization", 0.97]
+        for flags, outlook in ([], "too_close_to_call"), (["--max-num-seqs", 64], "starts"):
+            self.assertEqual(inspect(*line, *flags)["summary"]["outlook"], outlook)
+
     def test_only_the_sample_about_running_out_fails_to_start(self):
         names = [sample["name"] for sample in json.loads(run("samples", "--format", "json").stdout)]
         outlooks = {name: inspect("sample:" + name)["summary"]["outlook"] for name in names}
