@@ -67,7 +67,7 @@ void addActivations(const Deployment& deployment, LayerRange range, const Expert
                 shrunkOrLogged("turn images and video off if you serve only text"), warm.width() - text.width());
     noteUnknown(use, "whether torch.compile's cache is warm", byOneStart, profiled.most - warm.most);
     if (!deployment.isExtensible) {
-        // compile_or_warm_up_model samples again, beside the captured graphs. In logs of that running out of memory,
+        // compile_or_warm_up_model samples again, beside the captured graphs. In a log of that running out of memory,
         // the allocator had also stranded 2.3 copies of the logits.
         const double sampling = sampler.likely + 2.3 * logitBytes(deployment, range);
         use.beyondProfile = std::max(graphsBeyondBudget(deployment) + sampling - profiled.likely, 0.0);
