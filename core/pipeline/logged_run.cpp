@@ -292,7 +292,8 @@ void addLogToPlan(const Scenario& scenario, CachePlan& plan) {
         }
         origin = "the log";
     }
-    if (run.started)
+    // With no budget in the log and none to estimate, there is no cache to show, so the card's refusal stands.
+    if (run.started && (!plan.report.range || !plan.report.range->high.budget.isZero()))
         trustStart(plan.report);
     // The flags that lift this refusal show only in the line of non-default args.
     if (std::optional<Refusal>& refusal = plan.recipe.pool.refusal;

@@ -88,6 +88,12 @@ class Account(ProgramTest):
         for flags, outlook in ([], "too_close_to_call"), (["--max-num-seqs", 64], "starts"):
             self.assertEqual(inspect(*line, *flags)["summary"]["outlook"], outlook)
 
+    def test_a_log_with_no_budget_cannot_vouch_for_weights_that_exceed_the_card(self):
+        lines = LOG.format(release="0.24.0", weights=0, budget=0, flags="", more="").splitlines()
+        text = "\n".join(line for line in lines if "GiB" not in line)
+        summary = inspect("-", "--model", LLAMA, "--device-gib", 8, input=text)["summary"]
+        self.assertEqual((summary["outlook"], summary["refusal"]), ("does_not_start", "device_too_small"))
+
     def test_only_the_sample_about_running_out_fails_to_start(self):
         names = [sample["name"] for sample in json.loads(run("samples", "--format", "json").stdout)]
         outlooks = {name: inspect("sample:" + name)["summary"]["outlook"] for name in names}
