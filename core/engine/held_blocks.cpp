@@ -72,7 +72,7 @@ Scheduling schedulingOf(const SchedulerSetup& setup) {
     // A drafter with a cache takes slots for the next drafts too.
     const bool draftsWithCache = options.speculation && options.speculation->method > Speculation::Method::Medusa;
     Scheduling scheduling{.maxModelLen = setup.maxModelLen,
-                          .batchedTokens = setup.batchedTokens,
+                          .batchedTokens = std::min(setup.batchedTokens, given.maxScheduledTokens.value_or(UINT64_MAX)),
                           .batchesHeld = std::max(setup.batchesInFlight, options.pipelineParallel),
                           .pipelineStages = options.pipelineParallel,
                           .tokensAhead = (1 + setup.stepsAhead() + (draftsWithCache ? 1 : 0)) * setup.drafts(),

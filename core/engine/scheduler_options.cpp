@@ -23,6 +23,8 @@ SchedulerOptions readSchedulerOptions(FlagValues& flags) {
         options.maxActiveSequences = flags.count("--max-num-active-seqs", maxTokens);
     if (!isNoneGiven(flags, "--max-num-queued-reqs"))
         options.maxQueuedRequests = countFromZero(flags, "--max-num-queued-reqs");
+    if (!isNoneGiven(flags, "--max-num-scheduled-tokens"))
+        options.maxScheduledTokens = flags.scaledCount("--max-num-scheduled-tokens", maxTokens);
     options.longPrefillThreshold = countFromZero(flags, "--long-prefill-token-threshold").value_or(0);
     options.reservesFullInput = flags.isOn("--scheduler-reserve-full-isl").value_or(true);
     options.retainsSparsely = !isNoneGiven(flags, "--prefix-cache-retention-interval");

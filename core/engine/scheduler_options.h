@@ -11,8 +11,9 @@ class FlagValues;
 /// The flags that change how many requests run in a cache of a given size.
 struct SchedulerOptions {
     std::optional<Count> maxActiveSequences;
-    std::optional<Count> maxQueuedRequests; ///< Waiting or running, over all data-parallel engines.
-    Count longPrefillThreshold = 0;         ///< 0 for none.
+    std::optional<Count> maxQueuedRequests;  ///< Waiting or running, over all data-parallel engines.
+    std::optional<Count> maxScheduledTokens; ///< In one step, if that is not the batch.
+    Count longPrefillThreshold = 0;          ///< 0 for none.
     bool reservesFullInput = true;
     bool retainsSparsely = true; ///< --prefix-cache-retention-interval is not None.
     double watermark = 0;

@@ -31,7 +31,7 @@ bool looksLikeFlag(std::string_view word) {
             nearest = known;
         }
     }
-    throw InputError(fmt::format("unknown flag {:.80}: neither kvatlas nor vLLM has it{}", name,
+    throw InputError(fmt::format("unknown flag {:.80}: neither kvatlas nor any vLLM that it knows has it{}", name,
                                  nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest)));
 }
 

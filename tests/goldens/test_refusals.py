@@ -203,6 +203,11 @@ class Allocators(unittest.TestCase):
 
 
 class Warnings(unittest.TestCase):
+    def test_a_flag_of_a_newer_release_is_known(self):
+        for release, refusal in ("0.35.0", "flag_rejected"), ("0.36.0", None):
+            result = inspect(f"Llama-3.2-1B --release-weight-page-cache --engine vllm-{release} {SMALL}")
+            self.assertEqual(result["summary"]["refusal"], refusal)
+
     def test_only_a_value_that_moves_memory_is_warned_of(self):
         for harmless, moving in [
             ("VLLM_REPLICATE_EMBED=0", "VLLM_REPLICATE_EMBED=1"),
