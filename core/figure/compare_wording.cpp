@@ -18,8 +18,7 @@ ChangedFigure sizeChange(const Comparison& comparison, std::string_view label, s
                             : std::string(unknownText)};
 }
 
-ChangedFigure countChange(const Comparison& comparison, std::string label,
-                          std::optional<Count> (*countOf)(const Result&)) {
+ChangedFigure countChange(const Comparison& comparison, std::string label, const auto& countOf) {
     const std::optional<Count> before = countOf(*comparison.before);
     const std::optional<Count> after = countOf(*comparison.after);
     std::string change(unknownText);
@@ -31,10 +30,6 @@ ChangedFigure countChange(const Comparison& comparison, std::string label,
     }
     return {std::move(label), Budgeted(comparison.before->map.pool())(before),
             Budgeted(comparison.after->map.pool())(after), change};
-}
-
-std::optional<Count> runningRequests(const Result& result) {
-    return result.refusal ? std::nullopt : requestsOnAllEngines(result);
 }
 
 std::optional<Count> blocksOf(const Result& result) {
@@ -57,6 +52,9 @@ std::optional<Bytes> knownWaste(const Result& result) {
 
 std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
     const bool hasReplicas = comparison.before->plan.dataParallel > 1U || comparison.after->plan.dataParallel > 1U;
+    const auto runningRequests = [&](const Result& side) {
+        return side.refusal ? std::nullopt : comparison.requestsOf(side);
+    };
     std::vector<ChangedFigure> figures = {
         countChange(comparison, hasReplicas ? "Requests, all engines" : "Requests that fit", runningRequests),
         countChange(comparison, "Blocks", blocksOf),

@@ -94,16 +94,18 @@ void matchTensors(Comparison& comparison) {
     }
 }
 
-std::string requestsText(const Result& result, bool withLength) {
+std::string requestsText(const Comparison& comparison, const Result& result, bool withLength) {
     const Pool& pool = result.map.pool();
     const Count engines = result.plan.dataParallel.value_or(1);
-    return fmt::format("{}{}{}{}", estimateMark(pool), counted(requestsOnAllEngines(result).value_or(0), "request"),
+    return fmt::format("{}{}{}{}", estimateMark(pool), counted(comparison.requestsOf(result).value_or(0), "request"),
                        withLength ? " of " + counted(pool.requestLength, "token") : "",
                        engines > 1 ? fmt::format(" over its {} engines", engines) : "");
 }
 
 /// Empty where nothing changed.
-std::string capacityText(const Result& before, const Result& after) {
+std::string capacityText(const Comparison& comparison) {
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
     if (after.refusal)
         return before.refusal                  ? "still does not start"
                : before.map.pool().known.start ? "no longer starts"
@@ -116,13 +118,13 @@ std::string capacityText(const Result& before, const Result& after) {
         return requestsThatFit(old) ? "keeps no cache" : "";
     if (before.refusal || !requestsThatFit(old))
         return fmt::format("{}holds {}", before.refusal && now.known.start ? "starts, which A does not, and " : "",
-                           requestsText(after, true));
+                           requestsText(comparison, after, true));
     const bool sameLength = old.requestLength == now.requestLength;
-    if (sameLength && requestsOnAllEngines(before) == requestsOnAllEngines(after))
+    if (sameLength && comparison.requestsOf(before) == comparison.requestsOf(after))
         return "";
-    return fmt::format("holds {} in place of {}", requestsText(after, true),
-                       sameLength ? fmt::format("{}{}", estimateMark(old), grouped(*requestsOnAllEngines(before)))
-                                  : requestsText(before, true));
+    return fmt::format("holds {} in place of {}", requestsText(comparison, after, true),
+                       sameLength ? fmt::format("{}{}", estimateMark(old), grouped(*comparison.requestsOf(before)))
+                                  : requestsText(comparison, before, true));
 }
 
 std::string sizeText(const Comparison& comparison) {
@@ -155,7 +157,7 @@ std::string faultsText(const Comparison& comparison, Trend trend, std::string_vi
 }
 
 std::string headlineOf(const Comparison& comparison) {
-    std::vector<std::string> parts = {capacityText(*comparison.before, *comparison.after),
+    std::vector<std::string> parts = {capacityText(comparison),
                                       sizeText(comparison),
                                       stridesText(comparison),
                                       faultsText(comparison, Trend::New, "adds {}"),
@@ -215,9 +217,13 @@ const Finding& Comparison::findingOf(const FindingChange& change) const {
                         : before->review.findings.at(change.before->first);
 }
 
-std::optional<Count> requestsOnAllEngines(const Result& result) {
-    const std::optional<Count> each = requestsThatFit(result.map.pool());
-    return each ? std::optional(checkedProduct(*each, result.plan.dataParallel.value_or(1))) : std::nullopt;
+std::optional<Count> Comparison::requestsOf(const Result& side, std::optional<Count> length) const {
+    Pool pool = side.map.pool();
+    pool.requestLength = length.value_or(pool.requestLength);
+    if (sideCountedAtPeak(*this))
+        pool.scheduling.reset();
+    const std::optional<Count> each = requestsThatFit(pool);
+    return each ? std::optional(checkedProduct(*each, side.plan.dataParallel.value_or(1))) : std::nullopt;
 }
 
 Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after) {
@@ -254,8 +260,8 @@ Verdict verdictOf(const Comparison& comparison) {
     }
     if (const std::optional<std::string_view> side = sideCountedAtPeak(comparison)) {
         verdict.caveats.push_back(
-            fmt::format("{} does not record its scheduler, so its requests count at their "
-                        "prefill peak, and more may run. To compare like with like, plan it again.",
+            fmt::format("{} does not record its scheduler, so both sides are compared with every request at its "
+                        "prefill peak, and more may run. To compare those that run, plan it again.",
                         *side));
     }
     for (const std::string& caveat : before.caveats)

@@ -64,14 +64,14 @@ struct Comparison {
     }
     /// "~" if either budget is an estimate.
     [[nodiscard]] std::string_view estimateMark() const;
+    /// The requests that fit on one side, over all its data-parallel engines, so that two splits of the same cards can
+    /// be compared. Unless both sides record their scheduler, both count every request at its peak.
+    [[nodiscard]] std::optional<Count> requestsOf(const Result& side, std::optional<Count> length = {}) const;
     /// The most severe of the findings that are new or worse.
     [[nodiscard]] Severity worstRegression() const;
     /// The rule's most severe finding on the later side, or on the earlier if it is gone.
     [[nodiscard]] const Finding& findingOf(const FindingChange& change) const;
 };
-
-/// Over all data-parallel engines, so that two splits of the same cards can be compared.
-[[nodiscard]] std::optional<Count> requestsOnAllEngines(const Result& result);
 
 [[nodiscard]] Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after);
 

@@ -120,24 +120,21 @@ void checkMinRequests(std::vector<std::string>& failures, const Gates& gates, co
         warn(fmt::format("they fit, but {} lets {} run.", load->scheduled->flag, grouped(load->scheduled->requests)));
 }
 
-/// Over all engines, so that two splits of the same cards can be compared.
-Count requestsOfLength(const Result& result, Count length) {
-    if (result.refusal || length > result.plan.maxModelLen.value_or(length))
-        return 0;
-    Pool pool = result.map.pool();
-    pool.requestLength = length;
-    return checkedProduct(requestsThatFit(pool).value_or(0), result.plan.dataParallel.value_or(1));
-}
-
-std::optional<std::string> lossBeyond(double mostPercent, const Result& before, const Result& after) {
+std::optional<std::string> lossBeyond(double mostPercent, const Comparison& comparison) {
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
     if (!before.map.pool().known.plan || !after.map.pool().known.plan)
         return "a source does not tell how many requests fit.";
     if (before.refusal || (!after.refusal && !requestsThatFit(after.map.pool())))
         return std::nullopt;
     // Shorter requests would hide a loss, so both are counted at the length of the earlier side.
     const Count length = before.map.pool().requestLength;
-    const auto had = static_cast<double>(requestsOfLength(before, length));
-    const auto has = static_cast<double>(requestsOfLength(after, length));
+    const auto requestsOf = [&](const Result& side) {
+        const bool runs = !side.refusal && length <= side.plan.maxModelLen.value_or(length);
+        return static_cast<double>(runs ? comparison.requestsOf(side, length).value_or(0) : 0);
+    };
+    const double had = requestsOf(before);
+    const double has = requestsOf(after);
     if (!after.refusal && 100 * (had - has) <= mostPercent * had)
         return std::nullopt;
     if (after.refusal)
@@ -214,7 +211,7 @@ std::vector<std::string> gateFailures(const Gates& gates, const Comparison& comp
             addFailure(failures, gates, each);
     }
     checkMinRequests(failures, gates, after);
-    if (const auto why = gates.maxLossPercent ? lossBeyond(*gates.maxLossPercent, before, after) : std::nullopt)
+    if (const auto why = gates.maxLossPercent ? lossBeyond(*gates.maxLossPercent, comparison) : std::nullopt)
         failures.push_back(fmt::format("--max-loss {}: {}", *gates.maxLossPercent, *why));
     return failures;
 }

@@ -1,8 +1,9 @@
 """--fail-on, --min-requests and --max-loss."""
 
+import json
 import unittest
 
-from program import ProgramTest, run
+from program import ProgramTest, inspect, run
 
 LLAMA = "sample:Llama-3.1-8B"
 SEVEN = [LLAMA, "--max-model-len", 8192, "--kv-cache-memory-bytes", "8G"]  # 1 GiB a request, and the null block.
@@ -62,6 +63,17 @@ class Gates(ProgramTest):
         self.assert_gate([*halved, "54%"])
         self.assert_gate(["compare", *SEVEN, "--after", "--kv-cache-dtype fp8", "--max-loss", 0])
         self.assert_gate(["compare", *SEVEN, "--after", "-tp 3", "--max-loss", 90], "no longer starts")
+
+    def test_a_baseline_that_records_no_scheduler_hides_no_loss(self):
+        line = ["sample:sliding-window", "--request-len", 4096, "--kv-cache-memory-bytes"]
+        baseline = inspect(*line, "8G")
+        del baseline["pool"]["scheduling"]
+        old, new = self.folder / "old.json", self.folder / "new.json"
+        old.write_text(json.dumps(baseline))
+        for budget, reasons in ("8G", []), ("6G", ["--max-loss 10"]):
+            new.write_text(json.dumps(inspect(*line, budget)))
+            self.assert_gate(["compare", old, new, "--max-loss", 10], *reasons)
+            self.assertEqual("holds as many requests" in run("compare", old, new).stdout, not reasons)
 
     def test_a_shorter_context_hides_no_loss(self):
         self.assert_gate(["compare", *SEVEN, "--after", "--max-model-len 1024", "--max-loss", 10], "from 7 to 0")
