@@ -17,14 +17,6 @@ inline constexpr Count formatVersion = 1;
 template <typename T, typename Type>
 concept Is = std::same_as<std::remove_const_t<T>, Type>;
 
-/// One that earlier files lack, and that is off in those.
-void switchField(auto& io, const char* key, Is<bool> auto& isOn) {
-    std::optional<bool> value = isOn;
-    io(key, value);
-    if constexpr (!std::is_const_v<std::remove_reference_t<decltype(isOn)>>)
-        isOn = value.value_or(false);
-}
-
 void fields(auto& io, Is<MeasuredSetup> auto& setup) {
     io("flags", setup.flags);
     io("env", setup.environment);
@@ -101,8 +93,8 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("accelerator", scenario.accelerator);
     io("device_gib", scenario.deviceGib);
     io("available_gib", scenario.availableGib);
-    switchField(io, "budget_is_kept", scenario.isBudgetKept);
-    switchField(io, "budget_is_witnessed", scenario.isBudgetWitnessed);
+    io.added("budget_is_kept", scenario.isBudgetKept);
+    io.added("budget_is_witnessed", scenario.isBudgetWitnessed);
     io("measured_with", scenario.measuredWith);
     io("checkpoint_bytes", scenario.checkpointBytes);
     io("weights_gib", scenario.weightsGib);

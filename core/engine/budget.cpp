@@ -45,7 +45,7 @@ auto profileRunOf(const Deployment& deployment) {
         std::tuple(deployment.maxModelLen, deployment.batchedTokens, deployment.maxSequences, deployment.utilization,
                    deployment.dtype, deployment.draftTokens(), options.layerPartition, options.quantization,
                    options.cpuOffloadGib, options.capturesGraphs, options.textOnly, options.lora, options.spareExperts,
-                   options.multimodal, options.weights, options.worker),
+                   options.multimodal, options.weights, options.worker, options.sleeps),
         std::tuple(deployment.accelerator.memory, deployment.accelerator.stageMemory, deployment.isExtensible,
                    deployment.pools(), options.runsEagerly, options.overrides ? options.overrides->dump() : "",
                    options.speculation ? options.speculation->model : ""));

@@ -180,10 +180,7 @@ Count batchesInFlight(const Deployment& deployment) {
 
 /// use_batched_dp_moe in vllm/config/parallel.py: these backends pad every expert to a whole batch.
 bool batchesExperts(const ServeOptions& options) {
-    constexpr std::array<std::string_view, 4> backends = {"deepep_low_latency", "nixl_ep", "mooncake_ep",
-                                                          "alltoall_batched"};
-    return options.expertParallel && options.dataParallel > 1 &&
-           std::ranges::count(backends, options.features.allToAllBackend) > 0;
+    return options.expertParallel && options.dataParallel > 1 && options.worker.dispatch == Dispatch::Batched;
 }
 
 void settleScheduler(Deployment& deployment, Worksheet& sheet) {

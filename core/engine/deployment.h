@@ -29,7 +29,7 @@ struct Draft {
 /// A model, its flags and its card, with all that the engine settles before it looks at memory.
 struct Deployment {
     const EngineProfile& engine;
-    Accelerator accelerator; ///< With the memory of the smallest stage's card.
+    Accelerator accelerator; ///< At the size that was given, if one was.
     ServeOptions options;
     ModelSpec model;
     std::optional<Draft> draft;

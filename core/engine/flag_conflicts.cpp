@@ -87,7 +87,7 @@ void checkRoutedExperts(const Deployment& deployment, Worksheet& sheet) {
 void checkAlignedBlock(const Deployment& deployment, Worksheet& sheet) {
     const EngineProfile& engine = deployment.engine;
     const Count block = deployment.blockSize;
-    const Count threshold = deployment.options.longPrefillTokens;
+    const Count threshold = deployment.options.scheduler.longPrefillThreshold;
     const bool isSplit = engine.has(Rule::AlignedBlockOverBatches);
     if (engine.has(Rule::AlignedBlockInBatch) && !isSplit && block > deployment.batchedTokens) {
         sheet.refuse("batch_too_small",
@@ -126,8 +126,6 @@ void checkFlagConflicts(const Deployment& deployment, Worksheet& sheet) {
                 "Unset VLLM_USE_V2_MODEL_RUNNER."},
                {features.convertsNothing && deployment.pools() && !deployment.model.traits.pools,
                 "This model cannot pool unless it is converted.", "Remove --convert none."},
-               {options.longPrefillTokens > deployment.maxModelLen && release >= Release{0, 27, 0},
-                "--long-prefill-token-threshold is more than the longest request.", "Lower it, or remove it."},
                {features.hasFastSharedPrefill && readsHiddenStates,
                 "--kv-sharing-fast-prefill leaves out hidden states that the draft reads.",
                 "Remove --kv-sharing-fast-prefill."},

@@ -37,6 +37,9 @@ struct Unknown {
     double width = 0;      ///< The bytes that it adds to the range.
 };
 
+/// What settles any of them.
+inline constexpr std::string_view byOneStart = "start the engine once, and give its log";
+
 /// The peak of two things that are not alive at once.
 [[nodiscard]] inline Guess largerOf(Guess left, Guess right) {
     return {std::max(left.least, right.least), std::max(left.likely, right.likely), std::max(left.most, right.most)};

@@ -14,7 +14,6 @@ namespace kvatlas {
 namespace {
 
 constexpr std::string_view byCheckpoint = "give --weights-gib, the size of the checkpoint's files";
-constexpr std::string_view byLoggedBudget = "start the engine once, and give its log";
 
 /// fused_moe/oracle: mxfp4_round_up_hidden_size_and_intermediate_size, and its unquantised twin.
 ExpertPadding likelyPadding(const Deployment& deployment) {
@@ -36,10 +35,13 @@ ExpertPadding likelyPadding(const Deployment& deployment) {
     return {card.capability / 10 == 10 && weights.renormalizes ? 128U : card.capability == 90 ? 32U : 1U};
 }
 
+bool buildsTowers(const Deployment& deployment, LayerRange range) {
+    return range.first == 0 || deployment.engine.vllm < Release{0, 33, 0};
+}
+
 WeightShard shardOf(const Deployment& deployment, LayerRange range) {
     const ServeOptions& options = deployment.options;
     const WeightSpec& weights = deployment.model.weights;
-    const bool onEveryStage = deployment.engine.vllm < Release{0, 33, 0};
     const bool isWhole = options.weights.replicatesTowers && weights.towers.takesDataParallel;
     return {.firstLayer = range.first,
             .endLayer = range.end,
@@ -47,7 +49,7 @@ WeightShard shardOf(const Deployment& deployment, LayerRange range) {
             .expertRanks = options.tensorParallel * options.dataParallel * options.prefillContextParallel,
             .wholeExperts = options.expertParallel,
             .spareExperts = options.spareExperts,
-            .loadsTowers = !(options.textOnly && weights.towers.canBeSkipped) && (onEveryStage || range.first == 0),
+            .loadsTowers = !(options.textOnly && weights.towers.canBeSkipped) && buildsTowers(deployment, range),
             .towerRanks = isWhole ? 1 : options.tensorParallel,
             .loadsHead = !deployment.pools(),
             .loadsDraftLayers = weights.loadsDraftLayers,
@@ -84,11 +86,10 @@ public:
         addRocmPadding();
         addDraftModel();
         m_loaded.adapters = loraSlotBytes(m_deployment, m_shard);
-        add(Guess::within(m_loaded.adapters, 0.8, 1.1), "which modules the model's class gives LoRA slots",
-            byLoggedBudget);
+        add(Guess::within(m_loaded.adapters, 0.8, 1.1), "which modules the model's class gives LoRA slots", byOneStart);
         const Guess freed = offloadedBytes(m_deployment, m_shard, scale());
         m_loaded.offloaded = freed.likely;
-        add({-freed.most, -freed.likely, -freed.least}, "how far the offloader passes its limit", byLoggedBudget);
+        add({-freed.most, -freed.likely, -freed.least}, "how far the offloader passes its limit", byOneStart);
         m_loaded.bytes.least = std::max(m_loaded.bytes.least, 0.0);
         return std::move(m_loaded);
     }
@@ -116,7 +117,7 @@ private:
         const Guess exact = Guess::within(counted * scale(), 1 - countingError(), 1 + countingError());
         const bool isOpen = !quantization.isKnown || quantization.isAssumed || quantization.isPartlyRead;
         if (sizeReplacesCount(m_weights, m_scale)) {
-            add(exact, "how the kernels store the weights", byLoggedBudget);
+            add(exact, "how the kernels store the weights", byOneStart);
         } else if (isOpen) {
             const double plain = plainProjections();
             add({m_counted.rest + plain / m_shard.elementSize.toDouble() * 1.5 / 8, exact.likely,
@@ -125,7 +126,7 @@ private:
         } else if (m_scale) {
             // The files may hold more than is loaded, or the config less than the files.
             add({std::min(exact.least, counted), exact.likely, std::max(exact.most, counted)},
-                "how much of the checkpoint is loaded", byLoggedBudget);
+                "how much of the checkpoint is loaded", byOneStart);
         } else if (m_deployment.model.isGuess) {
             add(Guess::within(counted, 0.6, 1.4), "the weights of a model type that is not known", byCheckpoint);
         } else {
@@ -158,7 +159,7 @@ private:
         const auto change = [&](const WeightShard& shard) {
             return (shardBytes(m_weights, shard).projections - m_counted.projections) * scale();
         };
-        add({change(tight), 0, change(loose)}, "how the kernels pad the experts", byLoggedBudget);
+        add({change(tight), 0, change(loose)}, "how the kernels pad the experts", byOneStart);
     }
 
     void addTowers() {
@@ -180,7 +181,7 @@ private:
             plain += m_shard.loadsTowers ? matrixBytes(matrix, m_weights, most) : 0;
         }
         bytes.most += std::max(plain * scale() - likely, 0.0);
-        add(bytes, "the size of the vision and audio towers", isSized ? byLoggedBudget : byCheckpoint);
+        add(bytes, "the size of the vision and audio towers", isSized ? byOneStart : byCheckpoint);
     }
 
     /// What no checkpoint holds.
@@ -207,7 +208,7 @@ private:
             // The caching allocator leaves up to 1 MiB on the end of a large tensor.
             bytes = bytes + Guess{0, more + kept, more + absorbed + MiB.toDouble() / 2};
         });
-        add(bytes, "the tables and copies that the engine makes as it loads", byLoggedBudget);
+        add(bytes, "the tables and copies that the engine makes as it loads", byOneStart);
     }
 
     /// _maybe_pad_weight and _maybe_pad_fp8_weight: rows of a multiple of 512 bytes are spaced 256 further apart.
@@ -227,7 +228,7 @@ private:
         // AITER shuffles the weights into new tensors. Logs show up to 4% more for quantised ones, from other copies.
         const double copies = quantization.method.empty() ? 0 : 0.04 * m_counted.projections * scale();
         add(Guess{0, m_deployment.options.aiterLatent ? 0 : padding, padding + copies} + inGibibytes(0, 0.07, 0.15),
-            "how ROCm's kernels pad the weights", byLoggedBudget);
+            "how ROCm's kernels pad the weights", byOneStart);
     }
 
     /// It runs on the last pipeline stage.
@@ -246,7 +247,7 @@ private:
         // Only its weights tell whether a head has embeddings of its own.
         if (m_deployment.options.speculation.value().readsHiddenStates())
             bytes.most += (shard.elementSize * m_weights.vocabulary * draft.width / ranks).toDouble();
-        add(bytes, "the draft model's weights", byLoggedBudget);
+        add(bytes, "the draft model's weights", byOneStart);
     }
 
     const Deployment& m_deployment;
@@ -260,8 +261,7 @@ private:
 } // namespace
 
 bool loadsTowers(const Deployment& deployment, LayerRange range) {
-    const bool onEveryStage = deployment.engine.vllm < Release{0, 33, 0};
-    return deployment.model.weights.hasTowers && !deployment.options.textOnly && (onEveryStage || range.first == 0);
+    return deployment.model.weights.hasTowers && !deployment.options.textOnly && buildsTowers(deployment, range);
 }
 
 LoadedWeights loadedWeights(const Deployment& deployment, LayerRange range) {

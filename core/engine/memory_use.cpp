@@ -9,14 +9,11 @@
 #include <algorithm>
 #include <cmath>
 #include <fmt/core.h>
-#include <functional>
 
 // The sums are those of determine_available_memory in vllm/v1/worker/gpu_worker.py, and of measure_kv_cache_bytes in
 // extensible_kv_cache.py beside it.
 namespace kvatlas {
 namespace {
-
-constexpr std::string_view byOneStart = "start the engine once, and give its log";
 
 void noteUnknown(MemoryUse& use, std::string_view what, std::string_view settledBy, double width) {
     if (width >= gibibytes(0.1))
@@ -111,7 +108,6 @@ MemoryUse estimateMemoryUse(const Deployment& deployment, LayerRange range) {
     noteUnknown(use, "the captured graphs", shrunkOrLogged("use --enforce-eager"), use.graphs.width());
     noteUnknown(use, "how much of the card is free at the start",
                 shrunkOrLogged("set a lower --gpu-memory-utilization"), use.margin.width());
-    std::ranges::stable_sort(use.unknowns, std::greater(), &Unknown::width);
     return use;
 }
 

@@ -13,7 +13,7 @@ struct MemoryUse {
     Guess margin;                  ///< What an extensible cache leaves free within the utilisation; otherwise nothing.
     Guess afterLog;                ///< How much of the first three an extensible cache finds after it logs its budget.
     double beyondProfile = 0;      ///< The most that the warm-up needs and the budget does not allow for.
-    std::vector<Unknown> unknowns; ///< Of all but the weights, the widest first.
+    std::vector<Unknown> unknowns; ///< Of all but the weights.
 
     [[nodiscard]] Guess besideWeights() const { return activations + workspaces + graphs + margin; }
 };

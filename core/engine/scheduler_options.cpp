@@ -25,7 +25,8 @@ SchedulerOptions readSchedulerOptions(FlagValues& flags) {
         options.maxQueuedRequests = countFromZero(flags, "--max-num-queued-reqs");
     if (!isNoneGiven(flags, "--max-num-scheduled-tokens"))
         options.maxScheduledTokens = flags.scaledCount("--max-num-scheduled-tokens", maxTokens);
-    options.longPrefillThreshold = countFromZero(flags, "--long-prefill-token-threshold").value_or(0);
+    if (flags.text("--long-prefill-token-threshold") != "0")
+        options.longPrefillThreshold = flags.count("--long-prefill-token-threshold", maxTokens).value_or(0);
     options.reservesFullInput = flags.isOn("--scheduler-reserve-full-isl").value_or(true);
     options.retainsSparsely = !isNoneGiven(flags, "--prefix-cache-retention-interval");
     options.watermark = flags.number("--watermark", 0, 1).value_or(0);

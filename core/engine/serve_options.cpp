@@ -73,8 +73,6 @@ void readSizes(FlagValues& flags, ServeOptions& options, Release release) {
     if (const auto bytes = flags.scaledCount("--kv-cache-memory-bytes", maxBudget.count()))
         options.cacheBytes = Bytes(*bytes);
     options.utilization = flags.number("--gpu-memory-utilization", 0.01, 1);
-    options.longPrefillTokens = static_cast<Count>(
-        flags.number("--long-prefill-token-threshold", 0, static_cast<double>(maxTokens)).value_or(0));
     options.cpuOffloadGib = flags.number("--cpu-offload-gb", 0, 1e6).value_or(0);
 }
 

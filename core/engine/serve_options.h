@@ -81,7 +81,6 @@ struct ServeOptions {
     bool usesCuMem = false; ///< Weights and cache come from a pool that can be unmapped, as for sleep mode.
     bool isBatchInvariant = false;
     FeatureFlags features;
-    Count longPrefillTokens = 0; ///< --long-prefill-token-threshold
     bool lora = false;
     SchedulerOptions scheduler;
     WeightOptions weights;

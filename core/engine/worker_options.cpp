@@ -99,7 +99,6 @@ WorkerOptions readWorkerOptions(FlagValues& flags, const Environment& environmen
     if (const std::optional<Count> isOn = workerNumber(environment, "VLLM_USE_FLASHINFER_SAMPLER"))
         options.flashInferSampler = *isOn != 0;
     options.profilesEncoder = !flags.isOn("--skip-mm-profiling").value_or(false);
-    options.sleeps = flags.isOn("--enable-sleep-mode").value_or(false);
     return options;
 }
 

@@ -30,7 +30,6 @@ struct WorkerOptions {
     std::optional<Count> largestGraph;   ///< In tokens.
     std::optional<bool> flashInferSampler;
     bool profilesEncoder = true;
-    bool sleeps = false; ///< --enable-sleep-mode
 
     friend bool operator==(const WorkerOptions&, const WorkerOptions&) = default;
 };

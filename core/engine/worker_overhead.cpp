@@ -83,7 +83,7 @@ Guess libraryMemory(const Deployment& deployment) {
                    : card.capability < 90 ? inGibibytes(0, 0.12, 0.95)
                                           : inGibibytes(0.05, 0.25, 1.1);
     // Sleep mode's allocator made the measure of memory outside PyTorch negative.
-    if (deployment.options.worker.sleeps && release < Release{0, 27, 0})
+    if (deployment.options.sleeps && release < Release{0, 27, 0})
         memory.least -= gibibytes(4);
     return memory;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "engine/serve_line.h"
+#include "source/arguments.h"
 
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
@@ -24,7 +25,7 @@ Values optionsOf(const Scenario& scenario) {
         values[scenario.isBudgetKept ? "--kept-gib" : "--available-gib"] =
             fmt::format("{}", fmt::join(scenario.availableGib, ","));
     if (scenario.deviceGib)
-        values["--device-gib"] = fmt::format("{}", fmt::join(*scenario.deviceGib, ","));
+        values["--device-gib"] = deviceGibText(scenario.deviceGib);
     if (scenario.weightsGib)
         values["--weights-gib"] = fmt::to_string(*scenario.weightsGib);
     if (scenario.requestLength)
