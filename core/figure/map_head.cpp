@@ -70,7 +70,9 @@ Rect drawDevice(Scene& scene, Rect box, const Result& result) {
         return {};
     const StackedBar& bar = chart.bars.front();
     const ByteAxis axis{{Bytes(), chart.extent}, box};
-    scene.label({margin, box.y, mapGutter - margin - 8, box.height}, result.plan.acceleratorTitle,
+    // The gutter has room for a card's own size, and not for the listed one that it is like.
+    const std::string& title = result.plan.acceleratorTitle;
+    scene.label({margin, box.y, mapGutter - margin - 8, box.height}, title.substr(0, title.find(" like the ")),
                 {smallFont, Ink::Muted});
     drawBar(scene, box, bar, chart.extent, limitsAcross(box, chart));
     if (chart.deviceEnd) {

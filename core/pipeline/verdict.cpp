@@ -130,6 +130,13 @@ std::optional<std::string> unknownText(const Result& result) {
     const Outlook outlook = outlookOf(result);
     const bool isWide = range && outlook == Outlook::Starts &&
                         range->high.budget.beyond(range->low.budget) > std::min(GiB * 3, range->high.budget / 5);
+    const Pool& pool = result.map.pool();
+    // A cache that keeps to a budget that is surely enough can only be too close by what lies beyond that budget.
+    if (outlook == Outlook::TooCloseToCall && range && range->low.starts && range->high.starts && !pool.refusal &&
+        result.map.peakBytes() <= pool.budget) {
+        return "The unknown is what the driver and the warm-up take beyond the budget. To settle it, lower "
+               "--gpu-memory-utilization or --max-num-seqs.";
+    }
     if (!unknown || (!isWide && outlook != Outlook::TooCloseToCall))
         return std::nullopt;
     return fmt::format("The largest unknown, {} wide, is {}. To settle it, {}.", toText(bytesFrom(unknown->width)),

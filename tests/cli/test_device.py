@@ -87,6 +87,7 @@ class Account(ProgramTest):
         line = [LLAMA, *SHORT, "--engine", "vllm-0.19.1", "--gpu-memory-utilization", 0.97]
         for flags, outlook in ([], "too_close_to_call"), (["--max-num-seqs", 64], "starts"):
             self.assertEqual(inspect(*line, *flags)["summary"]["outlook"], outlook)
+        self.assertIn("the warm-up take beyond the budget", " ".join(inspect(*line)["verdict"]["details"]))
 
     def test_a_log_with_no_budget_cannot_vouch_for_weights_that_exceed_the_card(self):
         lines = LOG.format(release="0.24.0", weights=0, budget=0, flags="", more="").splitlines()
