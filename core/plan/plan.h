@@ -5,8 +5,11 @@
 #include "plan/guess.h"
 #include "plan/note.h"
 #include <algorithm>
+#include <memory>
 
 namespace kvatlas {
+
+class SchedulerModel;
 
 /// Where the cache's budget came from.
 enum class BudgetOrigin {
@@ -152,6 +155,8 @@ struct PlanReport {
 struct CachePlan {
     PlanReport report;
     Recipe recipe; ///< For the rank shown. It has no steps when no layout can be worked out.
+    std::shared_ptr<const SchedulerModel> scheduler; ///< Null if a workload cannot be replayed on this plan.
+    std::string whyNoScheduler;                      ///< A whole sentence, if it is null.
 };
 
 } // namespace kvatlas
