@@ -30,7 +30,9 @@ Result resultOfPlan(const Scenario& scenario, CachePlan plan, const RunSteps& ru
                   .map = withPresets(std::move(outcome.map), scenario.accessor, scenario.registered),
                   .torch = outcome.torch,
                   .allocation = std::move(outcome.allocation),
-                  .verification = std::move(outcome.verification)};
+                  .verification = std::move(outcome.verification),
+                  .scheduler = std::move(plan.scheduler),
+                  .whyNoScheduler = std::move(plan.whyNoScheduler)};
     result.scenario.engine = result.plan.engine;
     result.scenario.accelerator = result.plan.accelerator;
     result.scenario.rank = result.plan.rank;

@@ -12,6 +12,7 @@
 namespace kvatlas {
 
 struct DeviceSnapshot;
+struct ReplayReport;
 struct TransferReport;
 
 /// All that the window and the reports show of one layout, and all that a saved file holds.
@@ -31,6 +32,10 @@ struct Result {
 
     /// The engine's own, or else device_too_small or out_of_memory.
     std::optional<Refusal> refusal;
+
+    std::shared_ptr<const ReplayReport> replay;      ///< Null unless a workload was replayed.
+    std::shared_ptr<const SchedulerModel> scheduler; ///< The plan's. Neither it nor the reason for none is saved.
+    std::string whyNoScheduler;
 };
 
 /// All that it takes to work the result out again.

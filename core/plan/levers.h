@@ -6,6 +6,9 @@
 
 namespace kvatlas {
 
+enum class MissCause;
+struct SchedulerFacts;
+
 /// A flag or a variable.
 struct Setting {
     std::string name;
@@ -44,6 +47,8 @@ public:
 
     // Single moves
     [[nodiscard]] virtual Move unfixBudget() const = 0;
+    /// Of one rank. Nothing if no flag does that.
+    [[nodiscard]] virtual std::optional<Move> fixBudget(Bytes /*budget*/) const { return std::nullopt; }
     [[nodiscard]] virtual Move limitContext(Count length, Count present) const = 0;
     /// On each engine.
     [[nodiscard]] virtual Move limitSequences(Count requests) const = 0;
@@ -62,6 +67,11 @@ public:
     // Sets of them
     /// Those that can leave more room for requests of the same length, in `from`'s layout.
     [[nodiscard]] virtual std::vector<Lever> forMemory(const Planned& from) const = 0;
+    /// Those that may turn misses of that cause into hits, the likeliest first. More room is forMemory's.
+    [[nodiscard]] virtual std::vector<Lever> forHits(const Planned& /*from*/, const SchedulerFacts& /*facts*/,
+                                                     MissCause /*cause*/) const {
+        return {};
+    }
     /// Those that are worth their price only if the server would not start otherwise. If a flag fixes the budget,
     /// `sureBudget` is the least that the engine would find by itself.
     [[nodiscard]] virtual std::vector<Lever> lastResorts(const Planned& from,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "source/observation.h"
+#include "source/workload/workload_settings.h"
 
 namespace kvatlas {
 
@@ -11,6 +12,7 @@ struct Sample {
     std::string lesson; ///< One sentence on what to look at.
     Scenario scenario;
     Observation observation;
+    std::optional<WorkloadSettings> workload; ///< If it is about a replay.
 };
 
 inline constexpr std::string_view samplePrefix = "sample:";

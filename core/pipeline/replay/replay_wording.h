@@ -1,0 +1,29 @@
+#pragma once
+
+#include "pipeline/replay/replay_report.h"
+#include "pipeline/verdict/verdict.h"
+
+// A replay in words. A result here must have one.
+namespace kvatlas {
+
+/// Its headline has the hit rate beside the best possible, the chief cause, and the cure.
+[[nodiscard]] Verdict replayVerdict(const Result& result);
+
+/// "Shorter than a block"
+[[nodiscard]] std::string_view causeTitle(MissCause cause);
+/// One sentence on what it means on this cache.
+[[nodiscard]] std::string causeMeaning(MissCause cause, const SchedulerFacts& facts);
+
+/// The one that costs most of those that a cache could avoid. Nothing if they cost under a hundredth of the prompts.
+[[nodiscard]] std::optional<MissCause> chiefCause(const Replay& replay);
+
+/// "93.5%" of a share from 0 to 1. It says 0% and 100% only if they are exact.
+[[nodiscard]] std::string hitRateText(double share);
+
+/// Sentences on the cliff and on the size for the target; none without a curve.
+[[nodiscard]] std::vector<std::string> curveSentences(const Result& result);
+
+/// A shell command that gives this replay again.
+[[nodiscard]] std::string replayCommand(const Result& result);
+
+} // namespace kvatlas
