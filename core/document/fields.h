@@ -122,6 +122,7 @@ void fields(auto& io, Is<Knowledge> auto& known) {
     io("strides", known.strides);
     io("model", known.model);
     io("start", known.start);
+    io.added("placement", known.placement);
 }
 
 /// Its groups stand at the top level, and its budget, block count and request slots in the summary.
@@ -364,6 +365,14 @@ void fields(auto& io, Is<DeviceInfo> auto& device) {
     io("free_bytes", device.free);
     io("unavailable", device.unavailable);
     io("capability", device.capability);
+    io.added("platform", device.platform);
+    io.added("framework", device.framework);
+    io.added("knows_free", device.knowsFree);
+}
+
+void fields(auto& io, Is<Tally> auto& tally) {
+    io("predicted_bytes", tally.predicted);
+    io("measured_bytes", tally.measured);
 }
 
 void fields(auto& io, Is<AllocationRecord> auto& record) {
@@ -371,6 +380,11 @@ void fields(auto& io, Is<AllocationRecord> auto& record) {
     io("predicted_drop_bytes", record.predictedDrop);
     io("measured_drop_bytes", record.measuredDrop);
     io("seconds", record.seconds);
+    io("peak", record.peak);
+    io("allocated", record.allocated);
+    io("reserved", record.reserved);
+    io.added("allocator_settings", record.allocatorSettings);
+    io.added("device_sizes", record.deviceSizes);
 }
 
 void fields(auto& io, Is<Corruption> auto& corruption) {

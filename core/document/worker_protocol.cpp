@@ -40,6 +40,13 @@ std::string encodeRequest(const WorkerRequest& request) {
         out("scenario", allocation->asked);
         out("fence", allocation->fence);
         out("decode", allocation->decode);
+        out("via", allocation->via);
+        out("hold", allocation->hold);
+        out("names_card", allocation->namesCard);
+        out("names_engine", allocation->namesEngine);
+    } else {
+        out("frameworks", std::get<ListDevicesRequest>(request).frameworks);
+        out("via", std::get<ListDevicesRequest>(request).via);
     }
     return json::toLines(out.members, -1);
 }
@@ -63,12 +70,16 @@ WorkerRequest decodeRequest(std::string_view line) {
     const JsonValue in(*parsed.values);
     const auto type = in["type"].as<std::string>();
     if (type == "list_devices")
-        return ListDevicesRequest();
+        return ListDevicesRequest{.frameworks = in["frameworks"].isTrue(), .via = in["via"].text()};
     in["type"].expect(type == "allocate" || type == "transfer", "allocate, transfer or list_devices");
     AllocateRequest request;
     in("device", request.device);
     in("verify", request.verify);
     in("scenario", request.asked);
+    in.added("via", request.via);
+    in.added("hold", request.hold);
+    in.added("names_card", request.namesCard);
+    in.added("names_engine", request.namesEngine);
     if (type == "transfer") {
         request.fence = in["fence"].as<Fence>();
         in("decode", request.decode);

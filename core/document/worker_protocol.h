@@ -7,10 +7,14 @@
 #include <variant>
 
 // `kvatlas worker` reads one request line and answers with lines of JSON: any progress, then one final message. It
-// stops and frees its memory as soon as its standard input closes, since killing `ssh` would not end it.
+// stops and frees its memory as soon as its standard input closes, since killing `ssh` would not end it. That is
+// also how memory that it holds is released.
 namespace kvatlas {
 
-struct ListDevicesRequest {};
+struct ListDevicesRequest {
+    bool frameworks = false; ///< The devices of PyTorch and JAX, in place of the native ones. This takes seconds.
+    std::string via;         ///< The command prefix behind which those are sought.
+};
 
 struct AllocateRequest {
     ObservedScenario asked;
@@ -18,6 +22,11 @@ struct AllocateRequest {
     bool verify = false;
     std::optional<Fence> fence; ///< If set, a request is moved to a second cache and saved behind this fence.
     std::optional<ObservedScenario> decode; ///< That second cache's, unless it follows from the first.
+    std::string via;                        ///< The command prefix behind which a framework's device lies.
+    /// The worker outlives its result, and keeps the memory. Should that be lost, a failure follows.
+    bool hold = false;
+    bool namesCard = true; ///< As in a Scenario, which does not save these two.
+    bool namesEngine = true;
 };
 
 using WorkerRequest = std::variant<ListDevicesRequest, AllocateRequest>;

@@ -133,6 +133,8 @@ struct Knowledge {
     bool strides = true; ///< The views.
     bool model = true;   ///< Head padding, copies across ranks, and the engine's limits.
     bool start = true;   ///< Whether the engine starts.
+    /// How the device orders a tensor's elements. Without it, the strides only stand for the order of its axes.
+    bool placement = true;
 
     /// Whether every byte can be put in a category of the ledger.
     [[nodiscard]] bool use() const { return plan && strides; }

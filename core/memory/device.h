@@ -9,14 +9,28 @@
 
 namespace kvatlas {
 
-/// Real memory, and the work that is done on it. A call returns when its work is done, or throws DeviceError.
-class Device {
+/// All that verification asks of a device. A call returns when its work is done, or throws DeviceError.
+class Sweeper {
 public:
     /// The most blocks that the sweeps of one call may hold.
     static constexpr Count maxBlocksPerCall = Count{1} << 20U;
 
-    virtual ~Device() = default;
+    virtual ~Sweeper() = default;
 
+    /// Enough work to hide the cost of a call, and little enough to report progress and stop in between.
+    [[nodiscard]] virtual Bytes batchSize() const = 0;
+    [[nodiscard]] virtual Count widestUnit() const { return Sweep::widestUnit; }
+
+    virtual void read(Address from, std::span<std::byte> to) = 0;
+    /// Finishes each sweep before it starts the next.
+    virtual void write(std::span<const Sweep> sweeps) = 0;
+    /// The blocks that do not hold what `write` put there, in order. They are numbered on through all the sweeps.
+    [[nodiscard]] virtual std::vector<Count> check(std::span<const Sweep> sweeps) = 0;
+};
+
+/// Real memory, and the work that is done on it.
+class Device : public Sweeper {
+public:
     [[nodiscard]] virtual DeviceInfo describe() const = 0;
     [[nodiscard]] virtual DeviceMemory& memory() = 0;
     /// Host memory that a queue can copy to and from at full speed.
@@ -25,19 +39,11 @@ public:
     [[nodiscard]] virtual std::unique_ptr<Queue> openQueue(Timeout timeout) = 0;
     /// Memory in use as the system reports it, not as we count it. Only differences mean anything.
     [[nodiscard]] virtual Bytes measureUse() = 0;
-    /// Enough work to hide the cost of a call, and little enough to report progress and stop in between.
-    [[nodiscard]] virtual Bytes batchSize() const = 0;
 
     virtual void zero(Address address, Bytes size) = 0;
     /// The two ranges lie apart.
     virtual void copy(Address to, Address from, Bytes size) = 0;
-    virtual void read(Address from, std::span<std::byte> to) = 0;
     virtual void upload(Address to, std::span<const std::byte> from) = 0;
-
-    /// Finishes each sweep before it starts the next.
-    virtual void write(std::span<const Sweep> sweeps) = 0;
-    /// The blocks that do not hold what `write` put there, in order. They are numbered on through all the sweeps.
-    [[nodiscard]] virtual std::vector<Count> check(std::span<const Sweep> sweeps) = 0;
 };
 
 /// For a pointer in the device's own address space.

@@ -62,6 +62,7 @@ struct Scenario {
     /// The card's memory in place of the listed: one value, or one for each pipeline stage.
     std::optional<std::vector<double>> deviceGib;
     bool namesCard = false;           ///< The user chose it, so an attached one does not take its place. Not saved.
+    bool namesEngine = false;         ///< The same for the engine.
     std::optional<Count> cardLimit;   ///< The cards that the server is given, which its ranks must not exceed.
     bool hasOwnVariables = false;     ///< It runs in a container, which does not inherit the shell's. Not saved.
     std::vector<double> availableGib; ///< As a log prints it: none, one, or one for each pipeline stage.

@@ -150,7 +150,10 @@ std::optional<std::string> takeOwnWords(Words& rest, Scenario& scenario) {
     std::optional<std::string> setup = takeOption(rest, Option::MeasuredWith);
     takeVariables(rest, scenario.environment);
     takeServerCommand(rest, scenario.engine);
-    scenario.engine = takeOption(rest, Option::Engine).value_or(scenario.engine);
+    if (std::optional<std::string> engine = takeOption(rest, Option::Engine)) {
+        scenario.engine = std::move(*engine);
+        scenario.namesEngine = true;
+    }
     takeCard(rest, scenario);
     takeBudget(rest, scenario);
     if (const auto text = takeOption(rest, Option::WeightsGib)) {

@@ -98,7 +98,7 @@ void Verifier::sweepAll(unsigned pass, Progress& progress, const Send& send) con
         for (const IdSeries& ids : m_deal.idsOf(pattern.group(), 0, pattern.idLimit())) {
             pattern.forEachPart(ids, batchSize, [&](const IdSeries& part) {
                 if (batch.size >= batchSize || batch.sweeps.size() == Batch::maxSweeps ||
-                    batch.blocks + part.count > Device::maxBlocksPerCall)
+                    batch.blocks + part.count > Sweeper::maxBlocksPerCall)
                     flush();
                 batch.sweeps.push_back(pattern.sweepOf(part, pass));
                 batch.parts.push_back({index, part, batch.blocks});

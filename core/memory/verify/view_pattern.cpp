@@ -152,7 +152,7 @@ Count ViewPattern::blocksPerSweep(Bytes size) const {
     if (!m_blocksLieApart)
         return 1;
     const Count units = std::min<Count>(size.count() / m_firstBlock.unit, Sweep::maxUnits);
-    return std::clamp<Count>(units / m_firstBlock.unitsPerBlock, 1, Device::maxBlocksPerCall);
+    return std::clamp<Count>(units / m_firstBlock.unitsPerBlock, 1, Sweeper::maxBlocksPerCall);
 }
 
 Sweep ViewPattern::sweepOf(const IdSeries& part, unsigned pass) const {

@@ -88,10 +88,17 @@ std::vector<OptionRow> optionRows() {
          "The same for the second side.", {}, flags},
         {Option::TargetRequests, "--target-requests", "N", {Advise},
          "Find the fewest cards that hold that many requests."},
-        {Option::Allocate, "--allocate", "host|cuda[:N]", {Inspect, Transfer},
-         "Really allocate the cache. A transfer also moves and times its blocks."},
+        {Option::Allocate, "--allocate", "DEVICE", {Inspect, Transfer},
+         "Really allocate the cache: on host or cuda[:N]; through PyTorch on torch:cuda, torch:npu, torch:xpu or "
+         "torch:cpu, each with an optional :N; or through JAX on jax[:N]. A transfer also moves and times its blocks, "
+         "on host or cuda[:N]."},
         {Option::Verify, "--verify", "", {Inspect, Transfer},
          "With --allocate, write through every view and read back."},
+        {Option::Via, "--via", "\"PREFIX\"", {Inspect, Devices},
+         "Run PyTorch or JAX behind this command, such as \"ssh npu-box\" or \"docker exec -i vllm\". KVATLAS_PYTHON "
+         "names the Python."},
+        {Option::Hold, "--hold", "", {Inspect},
+         "With --allocate, keep the memory after the report, until Enter or Ctrl+C."},
         {Option::Fence, "--fence", "NAME", {Transfer},
          "With --allocate, what a save to the block pool waits for. The default is per-layer.",
          {"none", "first-layer", "per-layer", "step"}},

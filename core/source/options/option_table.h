@@ -59,6 +59,8 @@ enum class Option {
     TargetRequests,
     Allocate,
     Verify,
+    Via,
+    Hold,
     Fence,
     Format,
     ListingFormat,
