@@ -39,6 +39,8 @@ public:
     [[nodiscard]] virtual std::unique_ptr<Queue> openQueue(Timeout timeout) = 0;
     /// Memory in use as the system reports it, not as we count it. Only differences mean anything.
     [[nodiscard]] virtual Bytes measureUse() = 0;
+    /// What must stay free beside a cache, such as room for a context that is not open yet.
+    [[nodiscard]] virtual Bytes headroom() const { return Bytes(); }
 
     virtual void zero(Address address, Bytes size) = 0;
     /// The two ranges lie apart.

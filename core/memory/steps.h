@@ -66,12 +66,15 @@ struct ReleaseStep {
 
 using Step = std::variant<AllocateStep, ReserveStep, SliceStep, ConcatenateStep, ViewStep, KeepStep, ReleaseStep>;
 
+enum class TorchAllocator { Cuda, Npu };
+
 /// All that it takes to allocate one rank's cache.
 struct Recipe {
     Pool pool;
     std::vector<Step> steps;
     /// PYTORCH_CUDA_ALLOC_CONF, empty for its defaults. Nothing when the engine does not allocate through PyTorch.
     std::optional<std::string> torchAllocatorConfig;
+    TorchAllocator torchAllocator = TorchAllocator::Cuda; ///< Whose rules the model follows.
 };
 
 } // namespace kvatlas
