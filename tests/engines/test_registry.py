@@ -20,8 +20,6 @@ SIZES |= {"intermediate_size": 4096, "vocab_size": 32000, "max_position_embeddin
 # The model type of each that has no golden, and words of the reason that the user is given.
 WARNED = {"NanbeigeForCausalLM": ("nanbeige", "code in its repository, which was not checked")}
 REFUSED = {"VoxtralRealtimeGeneration": ("voxtral_realtime", "causal audio encoder")}
-# The newest runs the code in their repository, which the oracle does not have. 0.35.0 had a class, and has a golden.
-ASKED_EARLIER = {"Param2MoEForCausalLM"}
 
 
 def run(config, *flags, families=None):
@@ -70,7 +68,7 @@ class Coverage(unittest.TestCase):
         configs = json.loads((FAMILIES / "models.json").read_text())
         differing = (key.split()[1] for key in read_reasons() if key.startswith(f"families/{NEWEST} "))
         checked.update(*(architectures(configs[model]) for model in differing))
-        self.assertEqual(set(read_lines(FAMILIES / "generators.txt")) - checked, {*WARNED, *REFUSED, *ASKED_EARLIER})
+        self.assertEqual(set(read_lines(FAMILIES / "generators.txt")) - checked, {*WARNED, *REFUSED})
 
     def test_an_unchecked_one_says_so(self):
         for name, (kind, reason) in WARNED.items():

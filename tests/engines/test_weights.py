@@ -54,28 +54,32 @@ def quantized(**config):
     return {"quantization_config": config}
 
 
-def stages(record, count):
+def stages(record, count, engine="vllm-0.35.0"):
     ranks = 0
     line = re.sub(r"--(kv-cache-memory-bytes|available-gib) \S+", "", record["case"])
     for stage in range(count):
-        result = inspect(f"{line} --rank {stage * ranks}")
+        result = inspect(f"{line} --engine {engine} --rank {stage * ranks}")
         ranks = result["plan"]["tensor_parallel"]
         yield result
 
 
 class Engine(unittest.TestCase):
     def test_every_stage_holds_what_the_engine_builds(self):
+        for engine in ("vllm-0.35.0", "vllm-0.36.0"):
+            self.check_stages(engine)
+
+    def check_stages(self, engine):
         errors = []
-        records = [json.loads(line) for line in read_lines(GOLDENS / "weights/vllm-0.35.0.jsonl")]
+        records = [json.loads(line) for line in read_lines(GOLDENS / f"weights/{engine}.jsonl")]
         self.assertEqual([record["case"] for record in records], read_lines(GOLDENS / "weights/cases.txt"))
         for record in records:
-            for size, result in zip(record["bytes"], stages(record, len(record["bytes"]))):
-                with self.subTest(record["case"]):
+            for size, result in zip(record["bytes"], stages(record, len(record["bytes"]), engine)):
+                with self.subTest(record["case"], engine=engine):
                     least, most = ends(result)
                     errors.append(abs(likely(result) / size - 1))
                     self.assertTrue(least <= size <= most, (least, size, most))
                     self.assertAlmostEqual(likely(result), size, delta=max(0.012 * size, 0.02 * GIB))
-        print(f"{len(errors)} stages: median error {median(errors):.2%}, worst {max(errors):.1%}")
+        print(f"{engine}, {len(errors)} stages: median error {median(errors):.2%}, worst {max(errors):.1%}")
 
     def test_the_range_never_starts_above_the_parameters_of_a_layout_golden(self):
         """These are not loaded, so the likely value may pass them by its rotary tables and MXFP4's padding."""
@@ -107,6 +111,19 @@ class Engine(unittest.TestCase):
                 estimate = likely(ask("inspect", case, configs[case.model]))
                 self.assertAlmostEqual(estimate / record["stages"][0]["weights_bytes"], 1, delta=0.06, msg=case.model)
         self.assertEqual(names, set())
+
+    def test_the_ngram_table_that_the_oracle_counts_is_on_the_host(self):
+        """On the meta device it is a parameter like any other: 20 million rows of 2,048 values, over the ranks."""
+        config = json.loads((GOLDENS / "families/models.json").read_text())["qwen4_moe"]
+        records = [each for each in matching_answers("families/vllm-0.36.0") if each["case"].startswith("qwen4_moe ")]
+        self.assertTrue(records)
+        for record in records:
+            with self.subTest(record["case"]):
+                built, result = record["stages"][0]["weights_bytes"], ask("inspect", record["case"], config)
+                table = 20_000_000 * 2048 * 2 / result["plan"]["tensor_parallel"]
+                self.assertAlmostEqual(likely(result) / (built - table), 1, delta=0.02)
+                on_card = ask("inspect", f"{record['case']} --engram-config.cpu_offload false", config)
+                self.assertAlmostEqual(likely(on_card) / built, 1, delta=0.005)
 
     def test_published_figures(self):
         errors, outside = [], []

@@ -82,6 +82,12 @@ class Server:
         groups = self.manager.coordinator.get_blocks(name)
         return [len({block.block_id for block in blocks if not block.is_null}) for blocks in groups]
 
+    def taken_in(self, step: Any, name: str) -> list[int]:
+        """From 0.36 a prefill checkpoint's block is outside the request's table. The step takes it from the pool all
+        the same, and gives it back once it is scheduled."""
+        detached = getattr(step, "mamba_prefill_checkpoints", None) or {}
+        return [count + (name in detached.get(group, {})) for group, count in enumerate(self.held(name))]
+
     def run(self, prompt: int, first_chunks: Chunks) -> Iterator[tuple[int, list[int]]]:
         """Adds a request, and gives its tokens and blocks after each step. Those before it keep their blocks."""
         from vllm import SamplingParams
@@ -118,7 +124,7 @@ class Server:
                 "pooler_output": [],
             }
             flying.append((step, ModelRunnerOutput(**{key: output[key] for key in fields & output.keys()})))
-            yield request.num_computed_tokens, self.held(name)
+            yield request.num_computed_tokens, self.taken_in(step, name)
             if len(flying) == self.depth:
                 scheduler.update_from_output(*flying.popleft())
 
