@@ -189,9 +189,10 @@ def start_engine(glue: Any, case: Case, models: Path) -> tuple[Any, Any]:
     started: list[Any] = []
     initialize = EngineCore._initialize_kv_caches
 
-    def record(core: Any, config: Any) -> None:
+    def record(core: Any, config: Any) -> Any:
         plan = initialize(core, config)
         started.extend((config, plan[-1] if isinstance(plan, tuple) else plan))
+        return plan
 
     with patch.object(EngineCore, "_initialize_kv_caches", record):
         glue.start(models / case.model, case.flags, [])
