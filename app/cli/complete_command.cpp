@@ -24,7 +24,7 @@ Words valuesOf(const OptionRow& row) {
     if (row.option == Option::Accelerator)
         return namesIn(acceleratorChoices());
     if (row.option == Option::Allocate)
-        return {"host", "cuda"};
+        return {"host", "cuda", "torch:cuda", "torch:npu", "torch:xpu", "torch:cpu", "jax"};
     return {row.choices.begin(), row.choices.end()};
 }
 

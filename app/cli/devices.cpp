@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cuda/cuda_device.h"
+#include "memory/framework/framework_name.h"
 #include "memory/host/host_device.h"
 #include "source/options/options.h"
 
@@ -22,8 +23,10 @@ std::unique_ptr<Device> openDevice(std::string_view id) {
     if (id == "cuda")
         return openCudaDevice(0);
     const std::optional<Count> index = id.starts_with(prefix) ? parseCount(id.substr(prefix.size())) : std::nullopt;
+    if (isFrameworkDevice(id))
+        throw InputError("--allocate: blocks are moved on host, cuda or cuda:N, and not through PyTorch or JAX");
     if (!index || !std::in_range<int>(*index))
-        throw badOptionValue(Option::Allocate, id, "host, cuda or cuda:N");
+        throw badOptionValue(Option::Allocate, id, "host, cuda or cuda:N; or, for inspect, torch:DEVICE or jax");
     return openCudaDevice(static_cast<int>(*index));
 }
 

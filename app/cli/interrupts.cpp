@@ -1,7 +1,10 @@
 #include "interrupts.h"
 
+#include <array>
 #include <csignal>
+#include <poll.h>
 #include <string_view>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace kvatlas::cli {
@@ -15,16 +18,44 @@ void endByInterrupt(int number) {
     std::raise(number);
 }
 
+volatile std::sig_atomic_t isReleased = 0; // NOLINT(*-avoid-non-const-global-variables): all that a handler can reach
+
+void handleInterrupts(void (*handler)(int)) {
+    for (const int number : {SIGINT, SIGTERM}) {
+        // A shell starts its background jobs with Ctrl+C ignored.
+        if (std::signal(number, handler) == SIG_IGN)
+            std::signal(number, SIG_IGN);
+    }
+}
+
+bool canInputSpeak() {
+    struct stat input{};
+    return isatty(STDIN_FILENO) != 0 ||
+           (fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || S_ISSOCK(input.st_mode)));
+}
+
 } // namespace
 
 void handleSignals() {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);
-    for (const int number : {SIGINT, SIGTERM}) {
-        // A shell starts its background jobs with Ctrl+C ignored.
-        if (std::signal(number, endByInterrupt) == SIG_IGN)
-            std::signal(number, SIG_IGN);
-    }
+    handleInterrupts(endByInterrupt);
+}
+
+Release::Release(bool mayReadInput) : m_watchesInput(mayReadInput && canInputSpeak()) {
+    std::signal(SIGTTIN, SIG_IGN);
+    handleInterrupts([](int /*number*/) { isReleased = 1; });
+}
+
+bool Release::comesWithin(std::chrono::milliseconds wait) {
+    // What is typed while this is a background job is the shell's.
+    const pid_t owner = tcgetpgrp(STDIN_FILENO);
+    pollfd input{m_watchesInput && (owner < 0 || owner == getpgrp()) ? STDIN_FILENO : -1, POLLIN, 0};
+    std::array<char, 256> line{};
+    if (isReleased == 0 && poll(&input, 1, static_cast<int>(wait.count())) > 0 &&
+        read(STDIN_FILENO, line.data(), line.size()) >= 0)
+        isReleased = 1;
+    return isReleased != 0;
 }
 
 } // namespace kvatlas::cli

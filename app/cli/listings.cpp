@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "commands.h"
 #include "devices.h"
+#include "sites.h"
 #include "source/options/options.h"
 
 #include <fmt/core.h>
@@ -49,11 +50,18 @@ ExitStatus runAccelerators(Words words) {
 }
 
 ExitStatus runDevices(Words words) {
-    return printListing(words, listDevices(), [](const DeviceInfo& device) {
+    const std::string via = takeOption(words, Option::Via).value_or("");
+    std::vector<DeviceInfo> devices = via.empty() ? listDevices() : std::vector<DeviceInfo>();
+    std::ranges::move(listFrameworks(via, {}), std::back_inserter(devices));
+    return printListing(words, devices, [](const DeviceInfo& device) {
         if (!device.unavailable.empty())
             return Choice{device.id, "unavailable: " + device.unavailable};
+        const std::string room = device.knowsFree
+                                     ? fmt::format(", {} free of {}", toText(device.free), toText(device.total))
+                                 : device.total.isZero() ? ""
+                                                         : ", " + toText(device.total);
         return Choice{device.id,
-                      fmt::format("{}, {} free of {}", device.name, toText(device.free), toText(device.total))};
+                      device.name + room + (device.framework.empty() ? "" : ", through " + device.framework)};
     });
 }
 

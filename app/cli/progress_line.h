@@ -21,8 +21,9 @@ public:
     void show(const Progress& progress) {
         if (!m_isTerminal)
             return;
-        const std::string text =
-            fmt::format("{} {} of {}", progress.phase, toText(progress.done), toText(progress.total));
+        const std::string text = progress.total.isZero() ? progress.phase
+                                                         : fmt::format("{} {} of {}", progress.phase,
+                                                                       toText(progress.done), toText(progress.total));
         m_width = std::max(m_width, text.size());
         std::fprintf(stderr, "%-*s\r", static_cast<int>(m_width), text.c_str());
     }

@@ -5,6 +5,8 @@
 #include "pipeline/inspect.h"
 #include "pipeline/transfer/measure_moves.h"
 #include "pipeline/transfer/transfer.h"
+#include "sites.h"
+#include "source/device_names.h"
 
 #include <array>
 #include <chrono>
@@ -26,24 +28,44 @@ void exitWhenInputCloses() {
     }).detach();
 }
 
-WorkerMessage answer(const WorkerRequest& request) {
-    const auto* allocation = std::get_if<AllocateRequest>(&request);
-    if (allocation == nullptr)
-        return listDevices();
-    exitWhenInputCloses();
+ProgressSink progressLines() {
     using Clock = std::chrono::steady_clock;
-    Clock::time_point nextReport;
-    const auto report = [&](const Progress& progress) {
+    return [nextReport = Clock::time_point()](const Progress& progress) mutable {
         if (Clock::now() < nextReport)
             return;
         nextReport = Clock::now() + std::chrono::milliseconds(30);
         writeStandardOutput(encodeMessage(progress));
     };
-    const std::unique_ptr<Device> device = openDevice(allocation->device);
-    if (allocation->fence)
-        return measureMoves(planTransfer(allocation->asked, allocation->decode), *device,
-                            {*allocation->fence, allocation->verify}, report);
-    return inspectOn(allocation->asked, *device, allocation->verify, report);
+}
+
+void answer(const ListDevicesRequest& request) {
+    writeStandardOutput(
+        encodeMessage(request.frameworks ? listFrameworks(request.via, progressLines()) : listDevices()));
+}
+
+void answer(AllocateRequest request) {
+    exitWhenInputCloses();
+    const ProgressSink report = progressLines();
+    if (request.fence) {
+        if (request.hold || !request.via.empty())
+            throw InputError("a transfer can neither hold its memory nor run behind a framework's prefix");
+        writeStandardOutput(
+            encodeMessage(measureMoves(planTransfer(request.asked, request.decode), *openDevice(request.device),
+                                       {*request.fence, request.verify}, report)));
+        return;
+    }
+    request.asked.scenario.namesCard = request.namesCard;
+    request.asked.scenario.namesEngine = request.namesEngine;
+    std::unique_ptr<CacheSite> site = openSite(request.device, request.via, request.asked, report);
+    const WorkerMessage result =
+        inspectOn(onAttachedCard(request.asked, site->describe()), *site, request.verify, report);
+    if (!request.hold)
+        site.reset();
+    writeStandardOutput(encodeMessage(result));
+    while (site) {
+        std::this_thread::sleep_for(std::chrono::seconds(1));
+        site->confirmHold();
+    }
 }
 
 } // namespace
@@ -53,7 +75,7 @@ ExitStatus runWorker(Words words) { // NOLINT(performance-unnecessary-value-para
         std::string line;
         if (!words.empty() || !std::getline(std::cin, line))
             throw InputError("the worker takes one request on standard input, and no arguments");
-        writeStandardOutput(encodeMessage(answer(decodeRequest(line))));
+        std::visit([](auto request) { answer(std::move(request)); }, decodeRequest(line));
         return ExitStatus::Done;
     } catch (const std::exception& error) {
         writeStandardOutput(encodeMessage(WorkerFailure{error.what()}));

@@ -9,7 +9,7 @@ namespace kvatlas {
 
 void axisFields(const JsonValue& in, View& view) {
     const auto shape = in["shape"].as<std::vector<Count>>();
-    const auto strides = in["strides"].as<std::vector<Count>>();
+    const auto strides = in[in["planned_strides"].isPresent() ? "planned_strides" : "strides"].as<std::vector<Count>>();
     const auto kinds = in["axes"].as<std::vector<AxisKind>>();
     const auto padding = in["padding"].as<std::vector<Count>>();
     in.expect(strides.size() == shape.size() && kinds.size() == shape.size() && padding.size() == shape.size(),

@@ -150,6 +150,10 @@ Output json::fromResult(const Result& result) {
     for (std::size_t index = 0; index < result.map.buffers().size(); ++index)
         out.members["buffers"][index]["id"] = index;
     out("views", result.map.views());
+    if (!result.map.pool().known.placement) {
+        for (Output& view : out.members["views"])
+            view["planned_strides"] = std::exchange(view["strides"], nullptr);
+    }
     out("consumers", result.map.consumers());
     out("pool", result.map.pool());
     resultFields(out, result);

@@ -49,30 +49,68 @@ private:
     Progress m_progress;
 };
 
-struct Rehearsal {
-    Bytes drop;
-    Bytes written;
-};
-
-/// Runs the steps on a simulation of the device, so that what cannot fit is refused before any of it is touched.
-Rehearsal rehearse(const Recipe& recipe, const DeviceInfo& device) {
-    SimulatedMemory memory(device.total, device.free);
-    try {
-        const Interpreter run(recipe, memory, nullptr);
-        return {.drop = device.free - memory.freeBytes(), .written = run.bytesWritten()};
-    } catch (const StepOutOfMemory& error) {
-        throw DeviceError(fmt::format("out of memory on {}: {}. The cache takes {} at its peak, and {} has {} free; "
-                                      "nothing was allocated. Try a smaller --kv-cache-memory-bytes",
-                                      device.id, error.what(), toText(simulate(recipe).map.peakBytes()), device.id,
-                                      toText(device.free)));
-    }
+Outcome outcomeOf(const LiveCache& cache, Device& device, bool verify, const ProgressSink& progress) {
+    Outcome outcome = cache.outcome();
+    if (verify)
+        outcome.verification = verifyMap(outcome.map, device, progress);
+    return outcome;
 }
+
+class NativeSite : public CacheSite {
+public:
+    explicit NativeSite(std::shared_ptr<Device> device) : m_device(std::move(device)) {}
+
+    [[nodiscard]] DeviceInfo describe() const override { return m_device->describe(); }
+
+    [[nodiscard]] bool fits(const Recipe& recipe, Bytes free) const override try {
+        rehearse(recipe, {.total = std::max(free, describe().total), .free = free}, m_device->headroom());
+        return true;
+    } catch (const DoesNotFit&) {
+        return false;
+    }
+
+    [[nodiscard]] Outcome allocate(const Recipe& recipe, bool verify, const ProgressSink& progress) override {
+        return outcomeOf(m_cache.emplace(recipe, *m_device, progress), *m_device, verify, progress);
+    }
+
+    void confirmHold() override {}
+
+private:
+    std::shared_ptr<Device> m_device;
+    std::optional<LiveCache> m_cache;
+};
 
 } // namespace
 
+DoesNotFit::DoesNotFit(const DeviceInfo& device, Bytes peak, Bytes headroom, std::string_view step)
+    : DeviceError(
+          fmt::format("out of memory on {}: the cache takes {} at its peak, and {} is free{}{}; nothing was allocated",
+                      device.id, toText(peak), toText(device.free),
+                      headroom.isZero() ? "" : fmt::format(", of which the run itself needs {}", toText(headroom)),
+                      step.empty() ? "" : fmt::format("; in a rehearsal, {}", step))) {}
+
+Rehearsal rehearse(const Recipe& recipe, const DeviceInfo& device, Bytes headroom) {
+    const Bytes room = device.free.beyond(headroom);
+    SimulatedMemory memory(device.total, room);
+    try {
+        const Interpreter run(recipe, memory, nullptr);
+        return {.drop = room - memory.freeBytes(), .written = run.bytesWritten()};
+    } catch (const StepOutOfMemory& error) {
+        throw DoesNotFit(device, simulate(recipe).map.peakBytes(), headroom, error.what());
+    }
+}
+
+std::unique_ptr<CacheSite> siteOn(std::shared_ptr<Device> device) {
+    return std::make_unique<NativeSite>(std::move(device));
+}
+
 LiveCache::LiveCache(Recipe recipe, Device& device, const ProgressSink& progress) : m_recipe(std::move(recipe)) {
+    // Measuring opens a context, which takes memory itself, so what cannot fit is refused before that too.
+    if (const DeviceInfo unopened = device.describe(); unopened.knowsFree)
+        rehearse(m_recipe, unopened, device.headroom());
+    std::ignore = device.measureUse();
     const DeviceInfo info = device.describe();
-    const Rehearsal rehearsal = rehearse(m_recipe, info);
+    const Rehearsal rehearsal = rehearse(m_recipe, info, device.headroom());
     DeviceContents contents(device, progress, rehearsal.written);
 
     const Bytes usedBefore = device.measureUse();
@@ -93,11 +131,7 @@ LiveCache::LiveCache(Recipe recipe, Device& device, const ProgressSink& progress
 LiveCache::~LiveCache() = default;
 
 Outcome allocate(const Recipe& recipe, Device& device, bool verify, const ProgressSink& progress) {
-    const LiveCache cache(recipe, device, progress);
-    Outcome outcome = cache.outcome();
-    if (verify)
-        outcome.verification = verifyMap(outcome.map, device, progress);
-    return outcome;
+    return outcomeOf(LiveCache(recipe, device, progress), device, verify, progress);
 }
 
 } // namespace kvatlas

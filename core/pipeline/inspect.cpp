@@ -1,5 +1,6 @@
 #include "pipeline/inspect.h"
 
+#include "base/text.h"
 #include "engines/engines.h"
 #include "memory/allocate.h"
 #include "model/model_memo.h"
@@ -8,6 +9,7 @@
 #include "pipeline/reconcile/reconcile.h"
 #include "pipeline/recorded_copy.h"
 #include "pipeline/verdict/gates.h"
+#include "source/arguments.h"
 
 #include <fmt/core.h>
 
@@ -47,27 +49,62 @@ Result withAllocation(Result result, Outcome outcome) {
     return result;
 }
 
+/// With the steps that it was planned by. A capture has none.
+std::pair<Result, Recipe> inspectWithRecipe(const ObservedScenario& asked) {
+    Recipe planned;
+    Result result = inspectWith(asked.scenario, asked.observation, [&](const Recipe& recipe) {
+        planned = recipe;
+        return simulate(recipe);
+    });
+    return {std::move(result), std::move(planned)};
+}
+
+std::string largestBudgetText(const ObservedScenario& asked, const CacheSite& site) {
+    if (asked.observation.recording)
+        return "A recorded layout has no budget to lower";
+    constexpr std::string_view flag = "--kv-cache-memory-bytes";
+    const auto memo = std::make_shared<ModelMemo>();
+    const auto withBudget = [&](Count mebibytes) {
+        ObservedScenario tried = asked;
+        tried.scenario.memo = memo;
+        applyArguments(tried.scenario, {std::string(flag), std::to_string((MiB * mebibytes).count())});
+        return inspectWithRecipe(tried);
+    };
+    // What is free moves a little between this run and the next.
+    const Bytes free = site.describe().free;
+    const Count most = largestThatFits(
+        free / MiB * 2, [&](Count mebibytes) { return site.fits(withBudget(mebibytes).second, free - free / 128); });
+    const std::optional<Result> result = most == 0 ? std::nullopt : std::optional(withBudget(most).first);
+    if (!result || result->map.views().empty())
+        return fmt::format("No {} makes it fit", flag);
+    return fmt::format("The largest budget that fits is {}{}: add {} {}", toText(MiB * most),
+                       result->map.pool().refusal ? ", though the engine would not start with it" : "", flag,
+                       (MiB * most).count());
+}
+
 } // namespace
 
 Result inspect(const Scenario& scenario, const Observation& observation) {
     return inspectWith(scenario, observation, simulate);
 }
 
-Result inspectOn(const ObservedScenario& asked, Device& device, bool verify, const ProgressSink& progress) {
-    const auto run = [&](const Recipe& recipe) { return allocate(recipe, device, verify, progress); };
+Result inspectOn(const ObservedScenario& asked, CacheSite& site, bool verify, const ProgressSink& progress) try {
+    const auto run = [&](const Recipe& recipe) { return site.allocate(recipe, verify, progress); };
     Result result = inspectWith(asked.scenario, asked.observation, run);
     if (!isCaptured(result))
         return result;
     Outcome copy = run(verify || !result.map.views().empty() ? recipeOfCopy(result) : recipeOfSizes(result.map));
     return withAllocation(std::move(result), std::move(copy));
+} catch (const DoesNotFit& refusal) {
+    throw DeviceError(fmt::format("{}. {}", refusal.what(), largestBudgetText(asked, site)));
+}
+
+std::string allocatorSettingsOf(const ObservedScenario& asked) {
+    return inspectWithRecipe(asked).second.torchAllocatorConfig.value_or("");
 }
 
 Recipe recipeToAllocate(const ObservedScenario& asked) {
-    Recipe planned;
-    const Result result = inspectWith(asked.scenario, asked.observation, [&](const Recipe& recipe) {
-        planned = recipe;
-        return simulate(recipe);
-    });
+    const auto [result, planned] = inspectWithRecipe(asked);
     return isCaptured(result) ? recipeOfCopy(result) : planned;
 }
 

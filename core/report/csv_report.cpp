@@ -84,6 +84,19 @@ void writeVerdict(const Verdict& verdict, const auto& write) {
     write("assumptions", verdict.assumptions);
 }
 
+void writeAllocationRows(Sheet& sheet, const AllocationRecord& record) {
+    const auto write = [&](std::string_view name, const std::optional<Tally>& tally) {
+        if (tally) {
+            sheet.row("allocation", fmt::format("predicted_{}_bytes", name), tally->predicted, "", "", "", "", "", "");
+            sheet.row("allocation", fmt::format("measured_{}_bytes", name), tally->measured, "", "", "", "", "", "");
+        }
+    };
+    write("drop", Tally{record.predictedDrop, record.measuredDrop});
+    write("peak", record.peak);
+    write("allocated", record.allocated);
+    write("reserved", record.reserved);
+}
+
 void writeServerRows(Sheet& sheet, const ServerState& server) {
     const auto write = [&](std::string_view name, std::optional<Count> value, std::string_view detail = "") {
         sheet.row("server", name, value, "", "", "", "", "", detail);
@@ -215,6 +228,8 @@ std::string csvReport(const Result& result) {
         sheet.row("torch", "reserved_bytes", result.torch->reserved, "", "", "", "", "", "");
         sheet.row("torch", "allocated_bytes", result.torch->allocated, "", "", "", "", "", "");
     }
+    if (result.allocation)
+        writeAllocationRows(sheet, *result.allocation);
     if (result.transfer)
         writeTransferRows(sheet, *result.transfer);
     for (const SkippedRule& rule : result.review.skipped)

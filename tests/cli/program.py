@@ -21,8 +21,8 @@ def run(*words: object, env: dict[str, str] | None = None, **options: Any) -> su
     read = ("VLLM_", "SGLANG_", "PYTORCH_", "HF_")
     clean = {name: value for name, value in os.environ.items() if not name.startswith(read)}
     clean["HF_HUB_OFFLINE"] = "1"
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
-    return subprocess.run([PROGRAM, *map(str, words)], env=clean | (env or {}), text=True, timeout=120, **options)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 120, **options}
+    return subprocess.run([PROGRAM, *map(str, words)], env=clean | (env or {}), text=True, **options)
 
 
 def inspect(*words: object, **options: Any) -> Any:

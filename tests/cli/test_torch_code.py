@@ -1,12 +1,12 @@
 """Runs the packed strategy's PyTorch lines on the CPU. Skips without PyTorch."""
 
-import importlib.util
+import os
 import sys
 import unittest
 
+from frameworks import PYTHON, skip_without
 from program import inspect
 
-SKIPPED = 77
 SMALL = ["--strategy", "packed", "--max-model-len", "512", "--kv-cache-memory-bytes", "640M"]
 CASES = [
     ["sample:packed"],
@@ -59,7 +59,6 @@ class TorchCode(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    if not importlib.util.find_spec("torch"):
-        print("PyTorch is not installed")
-        sys.exit(SKIPPED)
-    unittest.main()
+    skip_without("torch")
+    os.chdir(os.path.dirname(__file__))
+    os.execvp(PYTHON, [PYTHON, "-m", "unittest", *(sys.argv[1:] or ["test_torch_code"])])

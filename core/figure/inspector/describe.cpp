@@ -146,12 +146,14 @@ Section describeView(const MemoryMap& map, const View& view) {
             "It overlaps itself on purpose: each window is the last one, moved on by a token.");
     const std::optional<std::string> layout = layoutName(view);
     const std::string noun(idNoun(map.pool(), map.group(view.group).space));
-    section.facts = {{"Shape", shapeText(map.pool(), view), axesText(map.pool(), view)},
-                     {"Strides", stridesText(map.pool(), view), "in elements" + (layout ? "; " + *layout : "")},
-                     {"Type", std::string(nameOf(view.dtype))},
-                     {"One " + noun, toExactText(view.bytesPerBlock()), joined(factors, " x ")},
-                     {capitalised(noun) + " stride", toExactText(view.blockStride())},
-                     {"Longest run", toText(footprintOf(view).run)}};
+    section.facts = {
+        {"Shape", shapeText(map.pool(), view), axesText(map.pool(), view)},
+        {"Strides", stridesText(map.pool(), view),
+         map.pool().known.placement ? "in elements" + (layout ? "; " + *layout : "") : "JAX does not tell"},
+        {"Type", std::string(nameOf(view.dtype))},
+        {"One " + noun, toExactText(view.bytesPerBlock()), joined(factors, " x ")},
+        {capitalised(noun) + " stride", toExactText(view.blockStride())},
+        {"Longest run", toText(footprintOf(view).run)}};
     if (view.guaranteedAlignment)
         section.facts.push_back({"Guaranteed alignment", toText(*view.guaranteedAlignment)});
     if (view.borrowedFrom)
@@ -190,6 +192,7 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
                      {"Starts at", buffer.address ? toText(*buffer.address) : std::string(unknownText),
                       buffer.address                              ? ""
                       : map.provenance() == Provenance::Predicted ? "a prediction has no addresses"
+                      : !map.pool().known.placement               ? "JAX does not tell"
                                                                   : ""}};
     if (const Knowledge& known = map.pool().known; known.sharing && known.strides) {
         section.facts.push_back({fmt::format("Planned tensor {}", buffer.tensor.index), budgeted(tensor.size),
@@ -261,6 +264,10 @@ std::vector<Section> describeParts(const Result& result, const Subject& subject)
         sections.push_back(describeGroup(result, *subject.group));
     if (subject.buffer)
         sections.push_back(describeBuffer(map, *subject.buffer));
+    if (subject.buffer && result.allocation && subject.buffer->index < result.allocation->deviceSizes.size()) {
+        const Bytes size = result.allocation->deviceSizes[subject.buffer->index];
+        sections.back().facts.push_back({"On the device", toText(size), toExactText(size) + ", padding included"});
+    }
     return sections;
 }
 
@@ -271,7 +278,7 @@ std::vector<Section> describe(const Result& result, const Subject& subject) {
         return describeParts(result, subject);
     std::vector<Section> sections;
     if (result.allocation) {
-        constexpr std::size_t mostFacts = 9;
+        constexpr std::size_t mostFacts = 12;
         std::vector<Fact> facts = allocationFacts(result);
         facts.resize(std::min(facts.size(), mostFacts));
         sections.push_back({"On real memory", {}, std::move(facts)});
@@ -318,6 +325,8 @@ std::string shapeText(const Pool& pool, const View& view) {
 }
 
 std::string stridesText(const Pool& pool, const View& view) {
+    if (!pool.known.placement)
+        return std::string(unknownText);
     std::vector<std::string> strides;
     strides.reserve(view.axes.size());
     for (const Axis& axis : view.axes) {

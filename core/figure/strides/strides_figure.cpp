@@ -96,8 +96,13 @@ public:
 
     Scene draw() && {
         double y = drawFacts(drawTitle(12));
-        y = drawGrids(drawHeading(m_scene, y + 12, "By token and head", "numbers give the order in memory"));
-        y = drawAddressOrder(drawHeading(m_scene, y + 10, "The same cells in address order",
+        y = drawGrids(drawHeading(m_scene, y + 12, "By token and head",
+                                  m_map.pool().known.placement
+                                      ? "numbers give the order in memory"
+                                      : "numbers follow the shape; the order on the device is unknown"));
+        y = drawAddressOrder(drawHeading(m_scene, y + 10,
+                                         m_map.pool().known.placement ? "The same cells in address order"
+                                                                      : "The same cells in the order of the shape",
                                          "numbers are tokens, and shades are heads"));
         m_scene.setHeight(
             drawPages(drawHeading(m_scene, y + 12, "One page of one layer",

@@ -18,6 +18,8 @@ std::string formText(const Pool& pool, const View& view) {
         shape.push_back(axis.kind == AxisKind::Block ? budgeted(count) : count);
         strides.push_back(axis.stride > view.blockStride() ? budgeted(stride) : stride);
     }
+    if (!pool.known.placement)
+        return fmt::format("{} ({}), strides unknown", nameOf(view.dtype), joined(shape, ", "));
     const std::optional<std::string> layout = layoutName(view);
     return fmt::format("{} ({}), strides ({}){}", nameOf(view.dtype), joined(shape, ", "), joined(strides, ", "),
                        layout ? ", " + *layout : "");

@@ -296,6 +296,20 @@ std::vector<Fact> allocationFacts(const Result& result) {
         facts.push_back({"Predicted use", toText(record->predictedDrop), toExactText(record->predictedDrop)});
         facts.push_back({"Measured use", toText(record->measuredDrop),
                          fmt::format("{}, in {:.2f} s", toExactText(record->measuredDrop), record->seconds)});
+        const auto addTally = [&](const char* label, const std::optional<Tally>& tally) {
+            if (tally) {
+                facts.push_back({label, toText(tally->measured),
+                                 tally->measured == tally->predicted
+                                     ? "as predicted"
+                                     : fmt::format("{}, against {} predicted", toExactText(tally->measured),
+                                                   toExactText(tally->predicted))});
+            }
+        };
+        addTally("Measured peak", record->peak);
+        addTally(record->deviceSizes.empty() ? "Measured allocated" : "Arrays, with padding", record->allocated);
+        addTally("Measured reserved", record->reserved);
+        if (!record->allocatorSettings.empty())
+            facts.push_back({"Allocator settings", "in force", record->allocatorSettings});
     }
     if (const auto& check = result.verification) {
         facts.push_back({"Written and read back", toText(check->checked), fmt::format("in {:.2f} s", check->seconds)});

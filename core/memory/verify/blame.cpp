@@ -43,7 +43,8 @@ std::map<Count, ByteRange> foreignTags(const Sweep& block, Bytes start,
 } // namespace
 
 std::vector<Corruption> Blame::writersOf(BlockRef victim, std::size_t limit) const {
-    const std::vector<ViewPattern> patterns = ViewPattern::ofBuffer(m_map, m_map.view(victim.view).buffer);
+    const std::vector<ViewPattern> patterns =
+        ViewPattern::ofBuffer(m_map, m_map.view(victim.view).buffer, m_device.widestUnit());
     const auto own = std::ranges::find(patterns, victim.view, &ViewPattern::view);
     const Blocks block{*own, {.first = victim.block, .count = 1}};
 

@@ -12,7 +12,7 @@ namespace kvatlas {
 class Blame {
 public:
     /// `poll` is called between reads, and may throw Cancelled.
-    Blame(const MemoryMap& map, const Deal& deal, Device& device, std::function<void()> poll)
+    Blame(const MemoryMap& map, const Deal& deal, Sweeper& device, std::function<void()> poll)
         : m_map(map), m_deal(deal), m_device(device), m_poll(std::move(poll)) {}
 
     /// At most `limit` writers, by view and then id, each with the lowest run of bytes that it overwrote.
@@ -33,7 +33,7 @@ private:
 
     const MemoryMap& m_map;
     const Deal& m_deal;
-    Device& m_device;
+    Sweeper& m_device;
     std::function<void()> m_poll;
 };
 

@@ -14,7 +14,7 @@ struct Batch {
     struct Part {
         std::size_t pattern;
         IdSeries ids;
-        Count firstBlock; ///< As Device::check numbers them.
+        Count firstBlock; ///< As Sweeper::check numbers them.
     };
 
     std::vector<Sweep> sweeps;
@@ -25,7 +25,7 @@ struct Batch {
 
 class Verifier {
 public:
-    Verifier(const MemoryMap& map, const Deal& deal, Device& device, const ProgressSink& progress);
+    Verifier(const MemoryMap& map, const Deal& deal, Sweeper& device, const ProgressSink& progress);
 
     void writeAndCheck();
     [[nodiscard]] Verification result(std::optional<BlockRef> firstVictim, std::size_t maxPairs) const;
@@ -41,7 +41,7 @@ private:
     [[nodiscard]] std::vector<BlockRef> victims(std::optional<BlockRef> first, std::size_t limit) const;
 
     const Deal& m_deal;
-    Device& m_device;
+    Sweeper& m_device;
     const ProgressSink& m_progress;
     Blame m_blame;
     std::vector<ViewPattern> m_patterns;
@@ -52,13 +52,13 @@ private:
     Bytes m_work; ///< The checked bytes, once for each of their passes.
 };
 
-Verifier::Verifier(const MemoryMap& map, const Deal& deal, Device& device, const ProgressSink& progress)
+Verifier::Verifier(const MemoryMap& map, const Deal& deal, Sweeper& device, const ProgressSink& progress)
     : m_deal(deal),
       m_device(device),
       m_progress(progress),
       m_blame(map, deal, device, [this] { report({"Checking", m_work, m_work}); }) {
     for (std::size_t buffer = 0; buffer < map.buffers().size(); ++buffer)
-        std::ranges::move(ViewPattern::ofBuffer(map, {buffer}), std::back_inserter(m_patterns));
+        std::ranges::move(ViewPattern::ofBuffer(map, {buffer}, device.widestUnit()), std::back_inserter(m_patterns));
     m_corrupted.resize(m_patterns.size());
     for (const ViewPattern& pattern : m_patterns) {
         m_passes = std::max(m_passes, pattern.passes());
@@ -165,7 +165,7 @@ Verification Verifier::result(std::optional<BlockRef> firstVictim, std::size_t m
 
 } // namespace
 
-Verification verifyMap(const MemoryMap& map, Device& device, const ProgressSink& progress, std::size_t maxPairs) {
+Verification verifyMap(const MemoryMap& map, Sweeper& device, const ProgressSink& progress, std::size_t maxPairs) {
     const auto started = std::chrono::steady_clock::now();
     const std::optional<Collision> pair = pairToProve(map);
     const Deal deal(map, pair);

@@ -58,9 +58,9 @@ std::optional<BlockRef> blockWithTag(const MemoryMap& map, Count tag) {
     return BlockRef{.view = {(tag - 1) % views}, .block = (tag - 1) / views};
 }
 
-std::vector<ViewPattern> ViewPattern::ofBuffer(const MemoryMap& map, BufferId buffer) {
+std::vector<ViewPattern> ViewPattern::ofBuffer(const MemoryMap& map, BufferId buffer, Count widestUnit) {
     const Bytes size = map.buffer(buffer).size;
-    Count unit = std::gcd(Count{Sweep::widestUnit}, map.buffer(buffer).address.value().value());
+    Count unit = std::gcd(widestUnit, map.buffer(buffer).address.value().value());
     std::vector<std::pair<ViewId, Footprint>> footprints;
     for (const ViewId id : map.viewsOf(buffer)) {
         const View& view = map.view(id);

@@ -20,7 +20,8 @@ class ViewPattern {
 public:
     /// One for each view of the buffer that has bytes of its own, in the map's order.
     /// Throws InputError for a block of more than Sweep::maxUnits units.
-    [[nodiscard]] static std::vector<ViewPattern> ofBuffer(const MemoryMap& map, BufferId buffer);
+    [[nodiscard]] static std::vector<ViewPattern> ofBuffer(const MemoryMap& map, BufferId buffer,
+                                                           Count widestUnit = Sweep::widestUnit);
 
     [[nodiscard]] ViewId view() const { return m_view; }
     [[nodiscard]] GroupId group() const { return m_group; }

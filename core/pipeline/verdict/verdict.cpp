@@ -204,9 +204,13 @@ std::string allocationText(const Result& result) {
     const AllocationRecord& record = *result.allocation;
     const std::string standIn =
         !isStandIn(result) ? "" : fmt::format(", standing in for the {}", result.plan.acceleratorTitle);
-    return fmt::format("Allocated on {} ({}{}): free memory fell by {}, against {} predicted.", record.device.id,
-                       continuing(record.device.name), standIn, toText(record.measuredDrop),
-                       toText(record.predictedDrop));
+    const std::string through = record.device.framework.empty() ? "" : " through " + record.device.framework;
+    const bool backsAll = !through.empty() && record.predictedDrop > result.map.allocatedBytes() &&
+                          std::ranges::any_of(result.map.buffers(), &MappedBuffer::isReservation);
+    return fmt::format("Allocated on {} ({}{}){}: free memory fell by {}, against {} predicted.{}", record.device.id,
+                       continuing(record.device.name), standIn, through, toText(record.measuredDrop),
+                       toText(record.predictedDrop),
+                       backsAll ? " That includes the addresses which the engine would only reserve." : "");
 }
 
 std::string verificationText(const Result& result) {
@@ -260,7 +264,8 @@ bool isStandIn(const Result& result) {
     // An attached card that is not listed is planned for as one of its generation and its own size.
     const DeviceInfo& device = result.allocation->device;
     const bool hasItsSize = result.scenario.deviceGib && device.total.distanceTo(result.plan.device.total) < MiB * 16;
-    return !isDeviceOfCard(device.name, card) && !(device.capability && hasItsSize);
+    return !isDeviceOfCard(device.name, card) &&
+           !((device.capability || fromName<Platform>(device.platform)) && hasItsSize);
 }
 
 Verdict verdictOf(const Result& result) {

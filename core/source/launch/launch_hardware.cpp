@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "engines/engines.h"
 #include "plan/accelerator.h"
+#include "source/device_names.h"
 #include "source/launch/deployments/docker_run.h"
 #include "source/options/options.h"
 #include "source/placeholders.h"
@@ -161,16 +162,6 @@ void takeRelease(const Launch& launch, Scenario& scenario) {
             fmt::format("The image has {:.60} in its name, so the newest release is assumed; --engine names another.",
                         OpenValue(open).name));
     }
-}
-
-/// The family's engine for a platform: the present one if that runs there, else its plugin. Empty if it has none.
-std::string engineOn(Platform platform, const std::string& present) {
-    std::vector<std::string> names = {present};
-    names.insert(names.end(), familyOf(present).bareNames().begin(), familyOf(present).bareNames().end());
-    const auto found = std::ranges::find_if(names, [&](const std::string& name) {
-        return std::ranges::count(findEngine(name)->platforms(), platform) > 0;
-    });
-    return found == names.end() ? "" : *found;
 }
 
 InputError otherPlatformError(const Launch& launch, std::string_view platform) {

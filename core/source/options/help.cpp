@@ -46,6 +46,12 @@ Count as they would for the engine.
 .BR HF_HOME ", " HF_TOKEN ", " HF_ENDPOINT ", " HF_HUB_OFFLINE
 Say where a Hub id is looked for.
 .TP
+.B KVATLAS_PYTHON
+The Python that has PyTorch or JAX, for \-\-allocate and devices. The default is python3.
+.TP
+.B KVATLAS_TIMEOUT
+How many seconds that Python may be silent. The default is 60.
+.TP
 .B KVATLAS_FAMILIES
 A file or folder of your own model families.
 .SH "EXIT STATUS"
