@@ -3,6 +3,7 @@
 #include "replay/workload.h"
 #include "source/workload/workload_settings.h"
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 
@@ -26,5 +27,8 @@ struct OpenedWorkload {
 /// Reads the trace or draws the requests, which are the same on every platform. Throws InputError.
 [[nodiscard]] OpenedWorkload openWorkload(const WorkloadSettings& settings, Count maxModelLen,
                                           const ReplayProgress& progress = {});
+
+/// By the start of a file, or of a folder's first. It never throws.
+[[nodiscard]] bool looksLikeTrace(const std::filesystem::path& path);
 
 } // namespace kvatlas

@@ -39,8 +39,15 @@ struct WorkloadSettings {
 [[nodiscard]] std::optional<WorkloadSettings> takeWorkload(std::vector<std::string>& words,
                                                            std::optional<WorkloadSettings> base = std::nullopt);
 
+/// `base` with all that is set in `given`, by the same rule.
+[[nodiscard]] std::optional<WorkloadSettings> overlaid(std::optional<WorkloadSettings> base,
+                                                       const std::optional<WorkloadSettings>& given);
+
 /// The options that give these settings again.
 [[nodiscard]] std::vector<std::string> workloadWords(const WorkloadSettings& settings);
+
+/// Throws InputError for a value out of range, and for settings that exclude each other.
+void checkWorkload(const WorkloadSettings& settings);
 
 /// With the preset's value for all that is not set. Those are cut down so that no request is longer than
 /// `maxModelLen`; what was set stays. A trace's settings come back as they are. Throws InputError.
