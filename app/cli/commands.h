@@ -14,6 +14,7 @@ ExitStatus runInspect(Words words);
 ExitStatus runCompare(Words words);
 ExitStatus runAdvise(Words words);
 ExitStatus runTransfer(Words words);
+ExitStatus runReplay(Words words);
 ExitStatus runOpen(Words words);
 ExitStatus runEngines(Words words);
 ExitStatus runAccelerators(Words words);

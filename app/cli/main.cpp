@@ -22,6 +22,8 @@ ExitStatus runCommand(Command command, Words words) {
         return runAdvise(std::move(words));
     case Command::Transfer:
         return runTransfer(std::move(words));
+    case Command::Replay:
+        return runReplay(std::move(words));
     case Command::Open:
         return runOpen(std::move(words));
     case Command::Engines:

@@ -3,6 +3,8 @@
 #include "analysis/capacity.h"
 #include "analysis/pools.h"
 #include "document/json_writer.h"
+#include "document/replay_document.h"
+#include "pipeline/replay/replay_wording.h"
 #include "source/arguments.h"
 
 namespace kvatlas {
@@ -84,7 +86,11 @@ std::string saveAdvice(const Advice& advice) {
         out("price", suggestion.price);
         out("mends", suggestion.mends);
         out("caveats", suggestion.caveats);
-        out("command", commandLine(*suggestion.result));
+        out("command", suggestion.replay
+                           ? commandLine(*suggestion.result, "replay") + workloadText(*advice.result->replay)
+                           : commandLine(*suggestion.result));
+        if (suggestion.replay)
+            out.members["replay"] = json::fromReplayTotals(*suggestion.replay);
         writeEdit(out, suggestion.edit, *suggestion.result);
         document["advice"].push_back(std::move(out.members));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/compare/comparison.h"
+#include "pipeline/replay/replay_report.h"
 #include "source/open/open_source.h"
 
 // From the words of a command to its answer, which a saved file gives for as long as the words change nothing.
@@ -17,6 +18,21 @@ void closeExcerpt(OpenedSource& opened, const std::vector<std::string>& words);
 /// The words that follow `kvatlas inspect`.
 [[nodiscard]] Result inspectSource(std::vector<std::string> words, const Environment& environment = {});
 
+/// The replay of the source's own workload with `given` laid over it, or else of the chat preset. A saved replay stays
+/// as it was recorded for as long as nothing changes.
+[[nodiscard]] Result replayedResultOf(OpenedSource opened, const std::optional<WorkloadSettings>& given,
+                                      const ReplayExtras& extras, const ReplayProgress& progress);
+
+/// One side of a comparison, and the workload that was asked for it.
+struct ReplayedSide {
+    Result result;
+    std::optional<WorkloadSettings> own; ///< Its source's.
+    std::optional<WorkloadSettings> given;
+};
+
+/// Replays both sides, if either has a workload. One that only a source brings is dropped if a side cannot replay it.
+void replayBothSides(ReplayedSide& before, ReplayedSide& after, const ReplayProgress& progress);
+
 /// The words of --before and --after.
 struct SideWords {
     std::vector<std::string> before;
@@ -27,8 +43,8 @@ struct SideWords {
 [[nodiscard]] SideWords takeSideWords(std::vector<std::string>& words);
 
 /// The words name two sources, one for both sides, or a saved comparison. Their flags count for both sides.
-[[nodiscard]] Comparison compareSources(std::vector<std::string> words, const SideWords& sides,
-                                        const Environment& environment);
+[[nodiscard]] Comparison compareSources(std::vector<std::string> words, SideWords sides, const Environment& environment,
+                                        const ReplayProgress& progress = {});
 
 /// The words that follow `kvatlas transfer`, to the prefill side's result with its transfer. They name one source or
 /// two. Flags count for both sides, but --rank is prefill's; --decode-tp, --decode-rank and --decode-flags are

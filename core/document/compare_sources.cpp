@@ -96,7 +96,11 @@ SideWords takeSideWords(Words& words) {
     return sides;
 }
 
-Comparison compareSources(Words words, const SideWords& sides, const Environment& environment) {
+Comparison compareSources(Words words, SideWords sides, const Environment& environment,
+                          const ReplayProgress& progress) {
+    const std::optional<WorkloadSettings> shared = takeWorkload(words);
+    std::optional<WorkloadSettings> givenBefore = takeWorkload(sides.before, shared);
+    std::optional<WorkloadSettings> givenAfter = takeWorkload(sides.after, shared);
     std::vector<OpenedSource> sources = openSources(words, words.size());
     if (sources.size() == 1)
         closeExcerpt(sources.front(), words);
@@ -113,7 +117,8 @@ Comparison compareSources(Words words, const SideWords& sides, const Environment
                                      front.name.empty() ? "--command" : front.name));
     }
 
-    auto first = std::make_shared<const Result>(resultOf(std::move(before.opened)));
+    ReplayedSide first{.own = before.opened.workload, .given = std::move(givenBefore)};
+    first.result = resultOf(std::move(before.opened));
     const auto givesBudget = [](Words given) {
         return takeOption(given, Option::AvailableGib) || takeOption(given, Option::KeptGib);
     };
@@ -121,11 +126,15 @@ Comparison compareSources(Words words, const SideWords& sides, const Environment
     const bool sharesBudget = givesBudget(words) && !givesBudget(sides.after);
     if (sharesBudget && !second.saved) {
         completeLoggedSetup(second.scenario, second.observation);
-        carryBudgetOver(*first, second.scenario);
+        carryBudgetOver(first.result, second.scenario);
     }
     if (!second.saved && (sharesBudget || (sources.size() == 1 && !areOneFamily(before.engine, after.engine))))
-        shareCard(*first, second.scenario);
-    return compare(std::move(first), std::make_shared<const Result>(resultOf(std::move(second))));
+        shareCard(first.result, second.scenario);
+    ReplayedSide later{.own = second.workload, .given = std::move(givenAfter)};
+    later.result = resultOf(std::move(second));
+    replayBothSides(first, later, progress);
+    return compare(std::make_shared<const Result>(std::move(first.result)),
+                   std::make_shared<const Result>(std::move(later.result)));
 }
 
 } // namespace kvatlas

@@ -1,5 +1,6 @@
 #include "document/json_reader.h"
 
+#include "document/replay_document.h"
 #include "document/transfer_document.h"
 #include "pipeline/reconcile/snapshot_run.h"
 #include "source/open/saved_file.h"
@@ -108,6 +109,12 @@ Result toResult(const JsonValue& document) {
                             "for one of its ranks");
     if (const JsonValue transfer = document["transfer"]; transfer.isPresent())
         result.transfer = toTransfer(transfer, result);
+    if (const JsonValue replay = document["replay"]; replay.isPresent()) {
+        result.replay = toReplay(replay);
+        replay["scheduler"]["groups"].expect(result.replay->facts.groups.size() <= result.map.pool().groups.size() ||
+                                                 showsRecording(result),
+                                             "those of its pool");
+    }
     return result;
 }
 

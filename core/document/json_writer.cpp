@@ -3,7 +3,9 @@
 #include "base/text.h"
 #include "document/document.h"
 #include "document/listings.h"
+#include "document/replay_document.h"
 #include "document/transfer_document.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 #include "pipeline/verdict/outlook.h"
 #include "pipeline/verdict/verdict.h"
@@ -131,7 +133,9 @@ Output json::fromResult(const Result& result) {
     out("format", savedFormatName);
     out("version", savedFormatVersion);
     out("program_version", std::string_view(KVATLAS_VERSION));
-    out("command", result.transfer ? joined(transferCommands(result), " && ") : commandLine(result));
+    out("command", result.transfer ? joined(transferCommands(result), " && ")
+                   : result.replay ? replayCommand(result)
+                                   : commandLine(result));
     out("provenance", result.map.provenance());
     out.members["verdict"] = wordsOf(verdictOf(result));
     out.members["summary"] = fromSummary(result);
@@ -160,7 +164,27 @@ Output json::fromResult(const Result& result) {
     out("scenario", basisOf(result));
     if (result.transfer)
         out.members["transfer"] = fromTransfer(*result.transfer);
+    if (result.replay)
+        out.members["replay"] = fromReplay(*result.replay);
     return std::move(out.members);
+}
+
+std::string json::toLines(const Output& value, int indent) {
+    const std::string text = value.dump(indent, ' ', false, Output::error_handler_t::replace) + '\n';
+    // A long list of numbers takes one line. No string holds a line break, so only a list can match.
+    constexpr std::ptrdiff_t longList = 128;
+    std::string flat;
+    std::size_t copied = 0;
+    for (std::size_t open = text.find("[\n"); open != std::string::npos; open = text.find("[\n", open + 1)) {
+        const std::size_t end = text.find_first_not_of("0123456789, \n", open + 1);
+        const std::string_view list = std::string_view(text).substr(open, end - open);
+        if (text[end] != ']' || std::ranges::count(list, ',') < longList)
+            continue;
+        flat.append(text, copied, open - copied);
+        std::ranges::copy_if(list, std::back_inserter(flat), [](char letter) { return letter > ' '; });
+        copied = end;
+    }
+    return flat.append(text, copied);
 }
 
 std::string saveResult(const Result& result) {
@@ -184,10 +208,13 @@ std::string listingJson(const std::vector<DeviceInfo>& devices) {
 std::string listingJson(const std::vector<Sample>& samples) {
     Output list = Output::array();
     for (const Sample& sample : samples) {
+        std::string command = commandLine(sample.scenario, sample.observation, sample.workload ? "replay" : "inspect");
+        if (sample.workload)
+            command += " " + joined(workloadWords(*sample.workload), " ");
         list.push_back({{"name", sample.name},
                         {"title", sample.title},
                         {"lesson", sample.lesson},
-                        {"command", commandLine(sample.scenario, sample.observation)}});
+                        {"command", std::move(command)}});
     }
     return json::toLines(list, 1);
 }

@@ -74,8 +74,6 @@ inline void axisFields(Writer& out, const View& view) {
 [[nodiscard]] Output fromCapacity(const Result& result);
 
 /// With its newline; an indent of -1 gives one line. Bytes that are not UTF-8, as in some file names, become U+FFFD.
-[[nodiscard]] inline std::string toLines(const Output& value, int indent) {
-    return value.dump(indent, ' ', false, Output::error_handler_t::replace) + '\n';
-}
+[[nodiscard]] std::string toLines(const Output& value, int indent);
 
 } // namespace kvatlas::json

@@ -8,6 +8,7 @@
 #include "pipeline/predict.h"
 #include "pipeline/reconcile/reconcile.h"
 #include "pipeline/recorded_copy.h"
+#include "pipeline/replay/replay_findings.h"
 #include "pipeline/verdict/gates.h"
 #include "source/arguments.h"
 
@@ -34,6 +35,7 @@ Result inspectWith(Scenario scenario, const Observation& observation, const RunS
         nameLargerSetups(result);
         result.scenario.memo.reset();
     }
+    addShortestHitFinding(result);
     addVerdictFindings(result);
     return result;
 }

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "figure/capacity/capacity_wording.h"
-#include "figure/charts/cards.h"
 #include "pipeline/verdict/outlook.h"
 #include "report/capacity_parts.h"
+#include "report/replay_outline.h"
 
 #include <fmt/core.h>
 
@@ -13,12 +13,6 @@ namespace {
 
 constexpr std::size_t mostLayoutRows = 16;
 constexpr std::size_t mostRefusedRows = 4;
-
-Scene verdictPicture(const Verdict& verdict, double width) {
-    Scene scene(width);
-    scene.setHeight(drawVerdictCard(scene, 12, verdict));
-    return scene;
-}
 
 void addSuggestion(Outline& outline, const Advice& advice, std::size_t index) {
     const Suggestion& suggestion = advice.suggestions[index];
@@ -77,14 +71,15 @@ TextTable layoutsTable(const Advice& advice) {
 Outline outlineOf(const Advice& advice) {
     const Result& result = *advice.result;
     Outline outline{result.scenario.modelName, result.plan.model, "Advice", verdictOf(advice), &result};
-    outline.parts.push_back(
-        {"", Picture{[verdict = outline.verdict](double width) { return verdictPicture(verdict, width); }},
-         Part::Rank::Main});
+    addVerdictPicture(outline);
     for (std::size_t index = 0; index < advice.suggestions.size(); ++index)
         addSuggestion(outline, advice, index);
-    if (advice.layouts.size() > 1 && advice.result->map.pool().blocksPerRequest(1) > 0)
+    const bool countsRequests = advice.goal != Advice::Goal::MoreHits;
+    if (!countsRequests)
+        addMissesAndCurve(outline, result);
+    if (countsRequests && advice.layouts.size() > 1 && advice.result->map.pool().blocksPerRequest(1) > 0)
         outline.parts.push_back({layoutsTitle(advice), layoutsTable(advice), Part::Rank::Main});
-    if (!whyNoCapacity(result))
+    if (countsRequests && !whyNoCapacity(result))
         addCapacityPicture(outline, result, alternativesOf(advice), Part::Rank::Main);
     addHostCache(outline, result);
     outline.parts.push_back({"Reproduce", Code{.texts = {commandLine(advice)}}, Part::Rank::Main});

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "figure/compare/compare_wording.h"
 #include "figure/wording/view_form.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 #include "pipeline/verdict/outlook.h"
 #include "report/reports.h"
@@ -95,6 +96,38 @@ void writeAllocationRows(Sheet& sheet, const AllocationRecord& record) {
     write("peak", record.peak);
     write("allocated", record.allocated);
     write("reserved", record.reserved);
+}
+
+std::vector<std::pair<std::string, Count>> replayTotalsOf(const Replay& replay) {
+    std::vector<std::pair<std::string, Count>> totals = {{"requests", replay.requests.size()},
+                                                         {"rejected", replay.rejected},
+                                                         {"concurrency", replay.concurrency},
+                                                         {"prompt_tokens", replay.promptTokens},
+                                                         {"best_hit_tokens", replay.bestHitTokens},
+                                                         {"hit_tokens", replay.hitTokens},
+                                                         {"host_hit_tokens", replay.hostHitTokens},
+                                                         {"computed_tokens", replay.computedTokens},
+                                                         {"preemptions", replay.preemptions},
+                                                         {"evictions", replay.evictions},
+                                                         {"peak_blocks", replay.peakBlocks},
+                                                         {"peak_running", replay.peakRunning},
+                                                         {"steps", replay.steps}};
+    for (std::size_t cause = 0; cause < missCauseCount; ++cause)
+        totals.emplace_back(fmt::format("missed_{}", namesOf(MissCause{}).at(cause)), replay.missedTokens.at(cause));
+    return totals;
+}
+
+void writeReplayRows(Sheet& sheet, const ReplayReport& report, std::string_view estimate) {
+    sheet.row("replay", "hit_rate", report.hitRate(), estimate, "", "", "", "", report.source.title);
+    for (const auto& [name, value] : replayTotalsOf(report.replay))
+        sheet.row("replay", name, value, estimate, "", "", "", "", "");
+    if (!report.curve)
+        return;
+    // A point is named by its bytes on a rank.
+    for (const HitPoint& point : report.curve->points) {
+        sheet.row("hit_curve", point.bytes, report.shareOf(point.hitTokens), "", "", "", "", "",
+                  fmt::format("{} blocks; {} preemptions", point.numBlocks, point.preemptions));
+    }
 }
 
 void writeServerRows(Sheet& sheet, const ServerState& server) {
@@ -193,7 +226,9 @@ std::string csvReport(const Result& result) {
     writeText("model", result.scenario.modelName);
     writeText("engine", result.plan.engine);
     writeText("provenance", nameOf(map.provenance()));
-    writeText("command", result.transfer ? joined(transferCommands(result), " && ") : commandLine(result));
+    writeText("command", result.transfer ? joined(transferCommands(result), " && ")
+                         : result.replay ? replayCommand(result)
+                                         : commandLine(result));
     for (const Total& total : totalsOf(result))
         sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
     if (const std::optional<Capacity> capacity = capacityOf(map.pool(), map.pool().requestLength)) {
@@ -232,6 +267,8 @@ std::string csvReport(const Result& result) {
         writeAllocationRows(sheet, *result.allocation);
     if (result.transfer)
         writeTransferRows(sheet, *result.transfer);
+    if (result.replay)
+        writeReplayRows(sheet, *result.replay, estimate);
     for (const SkippedRule& rule : result.review.skipped)
         sheet.row("skipped_rule", rule.rule, "", "", "", "", "", "", rule.reason);
     for (const Finding& finding : result.review.findings) {
@@ -267,8 +304,10 @@ std::string csvReport(const Advice& advice) {
                   joined(edit.remove, " "), addedText(edit), detail);
     };
     write("present", advice.result->scenario.modelName, *advice.result, {}, std::nullopt, commandLine(advice));
-    for (const Suggestion& each : advice.suggestions)
-        write("advice", each.title, *each.result, each.edit, std::nullopt, each.price);
+    for (const Suggestion& each : advice.suggestions) {
+        write("advice", each.title, *each.result, each.edit, std::nullopt,
+              each.replay ? gainText(advice, each) + " " + each.price : each.price);
+    }
     for (const ParallelLayout& each : advice.layouts)
         write("layout", toText(each.split), *each.result, each.edit, each.duplicated, "");
     return sheet.take();
@@ -297,6 +336,12 @@ std::string csvReport(const Comparison& comparison) {
     for (const InputChange& input : comparison.inputs)
         sheet.row("input", input.name, input.before, input.after, "", "", "");
     writeCounterparts(sheet, comparison);
+    if (comparison.hasReplays()) {
+        const auto old = replayTotalsOf(before.replay->replay);
+        const auto now = replayTotalsOf(after.replay->replay);
+        for (std::size_t index = 0; index < now.size(); ++index)
+            writeSizes("replay", now[index].first, Bytes(old[index].second), Bytes(now[index].second), true);
+    }
     writeRequestCauses(sheet, comparison);
     const std::vector<Total> oldTotals = totalsOf(before);
     const std::vector<Total> totals = totalsOf(after);

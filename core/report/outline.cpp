@@ -1,6 +1,7 @@
 #include "report/outline.h"
 
 #include "base/text.h"
+#include "figure/charts/cards.h"
 #include "figure/compare/compare_figure.h"
 #include "figure/compare/compare_wording.h"
 #include "figure/inspector/agreement_facts.h"
@@ -12,9 +13,11 @@
 #include "figure/strides/strides_figure.h"
 #include "figure/wording/pool_facts.h"
 #include "figure/wording/server_facts.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 #include "report/capacity_parts.h"
 #include "report/line_breaks.h"
+#include "report/replay_outline.h"
 #include "report/transfer_outline.h"
 #include "source/shell_words.h"
 
@@ -70,6 +73,8 @@ void addFindings(Outline& outline, FindingList list) {
 }
 
 std::string commandOf(const Result& result) {
+    if (result.replay)
+        return replayCommand(result);
     return commandLine(result) + (result.allocation ? " --allocate " + quoteWord(result.allocation->device.id) : "") +
            (result.verification ? " --verify" : "");
 }
@@ -138,6 +143,19 @@ void addFacts(Outline& outline, std::string title, const std::vector<Fact>& fact
         outline.parts.push_back({std::move(title), factsTable(facts), rank});
 }
 
+void addFindings(Outline& outline, const Result& result) {
+    addFindings(outline, findingsOf(result));
+}
+
+void addVerdictPicture(Outline& outline) {
+    const auto draw = [verdict = outline.verdict](double width) {
+        Scene scene(width);
+        scene.setHeight(drawVerdictCard(scene, 12, verdict));
+        return scene;
+    };
+    outline.parts.push_back({"", Picture{draw}, Rank::Main});
+}
+
 std::vector<std::string> Code::lines(std::size_t columns) const {
     std::vector<std::string> all;
     for (const std::string& text : texts) {
@@ -148,6 +166,8 @@ std::vector<std::string> Code::lines(std::size_t columns) const {
 }
 
 Outline outlineOf(const Result& result) {
+    if (result.replay && !result.transfer)
+        return replayOutline(result);
     Outline outline{result.scenario.modelName, result.plan.model, std::string(titleOf(result.map.provenance())),
                     verdictOf(result), &result};
     std::vector<Part>& parts = outline.parts;
@@ -207,6 +227,7 @@ Outline outlineOf(const Comparison& comparison) {
     parts.push_back(
         {"", Picture{[&comparison](double width) { return compareFigure(comparison, width, false); }}, Rank::Main});
     addInWords(outline, "Changed inputs", inputsTable(comparison));
+    addReplayChanges(outline, comparison);
     addInWords(outline, "Figures", changesTable("Figure", headlineChanges(comparison)));
     addInWords(outline, requestsTitle(comparison) + ", by cause",
                changesTable("Cause", requestRows(comparison), "Requests"));

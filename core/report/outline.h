@@ -83,6 +83,10 @@ struct Outline {
 void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts,
               Part::Rank rank = Part::Rank::Detail);
 
+void addFindings(Outline& outline, const Result& result);
+/// For a report that has no overview to hold it.
+void addVerdictPicture(Outline& outline);
+
 [[nodiscard]] Outline outlineOf(const Result& result);
 [[nodiscard]] Outline outlineOf(const Comparison& comparison);
 

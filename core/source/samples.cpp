@@ -6,6 +6,7 @@
 #include "source/launch/launch.h"
 #include "source/log/log.h"
 #include "source/recording/recording_files.h"
+#include "source/shell_words.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -43,11 +44,13 @@ ObservedScenario readSample(const nlohmann::json& entry) {
 
 Sample sampleFrom(const nlohmann::json& entry) {
     ObservedScenario read = readSample(entry);
+    std::vector<std::string> workload = splitWords(entry.value("workload", ""));
     return {.name = entry.at("name"),
             .title = entry.at("title"),
             .lesson = entry.at("lesson"),
             .scenario = std::move(read.scenario),
-            .observation = std::move(read.observation)};
+            .observation = std::move(read.observation),
+            .workload = takeWorkload(workload)};
 }
 
 } // namespace

@@ -2,8 +2,9 @@
 
 #include "analysis/capacity.h"
 #include "base/text.h"
-#include "pipeline/advice/search.h"
+#include "pipeline/advice/hits.h"
 #include "pipeline/inspect.h"
+#include "pipeline/replay/replay_result.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/options/options.h"
 
@@ -206,7 +207,8 @@ std::optional<Count> takeTargetRequests(std::vector<std::string>& words) {
     return requests;
 }
 
-Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetRequests) {
+Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetRequests,
+              const ReplayProgress& progress) {
     using namespace advising;
     Advice advice{.result = std::move(result),
                   .goal = targetRequests ? Advice::Goal::FewestCards : Advice::Goal::MoreRequests,
@@ -252,6 +254,11 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     std::vector<Trial> found;
     if (targetRequests) {
         found = fewestCards(search, *targetRequests);
+    } else if (advice.result->replay && search.present().isSure()) {
+        advice.goal = Advice::Goal::MoreHits;
+        ReplayReport report = *advice.result->replay;
+        report.source = workloadOf(report, progress);
+        advice.suggestions = findMoreHits(search, report, others, progress);
     } else if (search.present().isSure()) {
         found = findMore(search, std::move(others));
     } else {
@@ -260,7 +267,7 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     }
     for (const Trial& trial : found)
         advice.suggestions.push_back(search.suggest(trial));
-    if (!targetRequests)
+    if (!targetRequests && advice.goal != Advice::Goal::MoreHits)
         std::ranges::move(findForShortRequests(search), std::back_inserter(advice.suggestions));
     advice.plans = search.plans();
     return advice;

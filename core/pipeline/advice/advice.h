@@ -1,6 +1,7 @@
 #pragma once
 
 #include "pipeline/advice/edit.h"
+#include "pipeline/replay/replay_report.h"
 #include "pipeline/verdict/running_limit.h"
 #include "pipeline/verdict/verdict.h"
 #include "plan/parallel_split.h"
@@ -28,6 +29,7 @@ struct Suggestion {
     std::shared_ptr<const Result> result; ///< Of the edited command.
     std::vector<std::string> mends;       ///< The titles of the faults that it ends.
     std::vector<std::string> caveats;     ///< Those of its result that the present one does not have.
+    std::optional<Replay> replay;         ///< Its totals on the workload, if the advice goes by one.
 };
 
 /// "tp 8 + dcp 8"
@@ -46,9 +48,9 @@ struct ParallelLayout {
 };
 
 struct Advice {
-    /// To start at all, to hold more requests, to hold the target on the fewest cards, or to get past a failure that
-    /// a log or a capture shows and the plan does not.
-    enum class Goal { Start, MoreRequests, FewestCards, Unexplained };
+    /// To start at all, to hold more requests, to hold the target on the fewest cards, to get past a failure that a log
+    /// or a capture shows and the plan does not, or to serve the workload of the result's replay better.
+    enum class Goal { Start, MoreRequests, FewestCards, Unexplained, MoreHits };
 
     std::shared_ptr<const Result> result;
     Goal goal = Goal::MoreRequests;
@@ -59,8 +61,8 @@ struct Advice {
     Count plans = 0;                     ///< How many were tried.
 };
 
-constexpr Names<4> namesOf(Advice::Goal /*tag*/) {
-    return {"start", "more_requests", "fewest_cards", "unexplained_failure"};
+constexpr Names<5> namesOf(Advice::Goal /*tag*/) {
+    return {"start", "more_requests", "fewest_cards", "unexplained_failure", "more_hits"};
 }
 
 inline constexpr Count mostCardsTried = 1024;
@@ -69,7 +71,9 @@ inline constexpr Count mostCardsTried = 1024;
 [[nodiscard]] std::optional<Count> takeTargetRequests(std::vector<std::string>& words);
 
 /// Plans each candidate anew. With a target, it looks for cards to hold that many requests of the request length.
-[[nodiscard]] Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetRequests = std::nullopt);
+/// Else, if the result has a replay, it replays each on all cores, and tells `progress` of that.
+[[nodiscard]] Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetRequests = std::nullopt,
+                            const ReplayProgress& progress = {});
 
 /// The present verdict, with what the search found.
 [[nodiscard]] Verdict verdictOf(const Advice& advice);

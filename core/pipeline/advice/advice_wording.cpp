@@ -3,11 +3,13 @@
 #include "map/pool_wording.h"
 #include "map/wording.h"
 #include "pipeline/advice/advice.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/arguments.h"
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <fmt/core.h>
 #include <utility>
 
@@ -37,6 +39,26 @@ std::string sizingOutcome(const Advice& advice) {
                        load);
 }
 
+std::string replayGainText(const Result& present, const Suggestion& suggestion) {
+    const ReplayReport& report = *present.replay;
+    const Replay& after = *suggestion.replay;
+    const std::string_view mark = estimateMark(suggestion.result->map.pool());
+    std::string text = fmt::format("Hits {}{} of the prompts, against {} now.", mark,
+                                   hitRateText(report.shareOf(after.hitTokens)), hitRateText(present));
+    if (after.peakRunning != report.replay.peakRunning) {
+        text += fmt::format(" Up to {}{} requests run, against {}.", mark, grouped(after.peakRunning),
+                            grouped(report.replay.peakRunning));
+    } else if (std::abs(after.meanRunning - report.replay.meanRunning) > report.replay.meanRunning / 10) {
+        text += fmt::format(" On average {}{:.1f} requests run, against {:.1f}.", mark, after.meanRunning,
+                            report.replay.meanRunning);
+    }
+    if (after.preemptions != report.replay.preemptions) {
+        text += fmt::format(" It has {}{}, against {}.", mark, counted(after.preemptions, "preemption"),
+                            grouped(report.replay.preemptions));
+    }
+    return text;
+}
+
 } // namespace
 
 std::string toText(ParallelSplit split) {
@@ -52,6 +74,8 @@ std::string toText(ParallelSplit split) {
 
 std::string commandLine(const Advice& advice) {
     const std::string command = commandLine(*advice.result, "advise");
+    if (advice.result->replay && !advice.targetRequests)
+        return command + workloadText(*advice.result->replay);
     return advice.targetRequests ? fmt::format("{} --target-requests {}", command, *advice.targetRequests) : command;
 }
 
@@ -62,6 +86,8 @@ std::string requestsText(const Load& load) {
 }
 
 std::string gainText(const Advice& advice, const Suggestion& suggestion) {
+    if (suggestion.replay)
+        return replayGainText(*advice.result, suggestion);
     const std::optional<Load> before = loadOf(*advice.result);
     const std::optional<Load> after = loadOf(*suggestion.result);
     if (!after)
@@ -100,6 +126,11 @@ std::string outcomeOf(const Advice& advice) {
         return fmt::format("The plan passes, so it does not explain this failure, and no change is sure to end it.{}",
                            count == 0 ? " " + advice.result->refusal.value().advice
                                       : " These leave more of the card free.");
+    }
+    if (advice.goal == Advice::Goal::MoreHits) {
+        return count == 0
+                   ? "No change that was tried serves this workload better."
+                   : fmt::format("{} would serve this workload better; each was replayed.", counted(count, "change"));
     }
     if (advice.goal == Advice::Goal::MoreRequests) {
         if (!loadOf(*advice.result) && advice.result->map.pool().known.plan)
@@ -154,7 +185,7 @@ std::optional<std::string> copiesNote(const Advice& advice) {
 
 std::optional<std::string> schedulerNote(const Advice& advice) {
     const std::optional<Load> load = loadOf(*advice.result);
-    if (!load || !load->scheduled || advice.goal == Advice::Goal::FewestCards)
+    if (!load || !load->scheduled || advice.goal == Advice::Goal::FewestCards || advice.goal == Advice::Goal::MoreHits)
         return std::nullopt;
     return fmt::format("The cache is not the limit at this length: {} lets {} of the {} requests run. "
                        "Raise that first.",
@@ -167,6 +198,8 @@ Verdict verdictOf(const Advice& advice) {
     if (advice.goal == Advice::Goal::FewestCards) {
         verdict.details = {"As given: " + std::exchange(verdict.headline, std::move(outcome))};
         verdict.severity = advice.suggestions.empty() ? Severity::Error : Severity::Info;
+    } else if (advice.goal == Advice::Goal::MoreHits) {
+        verdict.details.insert(verdict.details.begin(), std::move(outcome));
     } else {
         verdict.details.push_back(std::move(outcome));
     }
@@ -174,7 +207,8 @@ Verdict verdictOf(const Advice& advice) {
         verdict.caveats.push_back(*advice.caveat);
     if (std::optional<std::string> note = schedulerNote(advice))
         verdict.details.push_back(std::move(*note));
-    if (const Count engines = advice.result->plan.dataParallel.value_or(1); engines > 1)
+    if (const Count engines = advice.result->plan.dataParallel.value_or(1);
+        engines > 1 && advice.goal != Advice::Goal::MoreHits)
         verdict.details.push_back(
             fmt::format("The advice counts the requests of all {}.", replicasText(advice.result->map.pool(), engines)));
     if (std::optional<std::string> note = copiesNote(advice))

@@ -6,6 +6,7 @@
 #include "engines/engines.h"
 #include "map/strides.h"
 #include "map/wording.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/running_limit.h"
 
 #include <algorithm>
@@ -198,6 +199,36 @@ std::string headlineOf(const Comparison& comparison) {
     return fmt::format("B {}{}{}.", joined(parts, ", "), parts.empty() ? "" : ", and ", last);
 }
 
+std::string replaysHeadline(const Comparison& comparison) {
+    const Replay& old = comparison.before->replay->replay;
+    const Replay& now = comparison.after->replay->replay;
+    const std::string had = hitRateText(*comparison.before);
+    const std::string has = hitRateText(*comparison.after);
+    std::string text = had == has ? fmt::format("B hits {} of the prompts, as A does", has)
+                                  : fmt::format("B hits {} of the prompts, against {} for A", has, had);
+    if (old.peakRunning != now.peakRunning)
+        text +=
+            fmt::format("; up to {} run, against {}", counted(now.peakRunning, "request"), grouped(old.peakRunning));
+    if (old.preemptions != now.preemptions)
+        text +=
+            fmt::format("; it has {}, against {}", counted(now.preemptions, "preemption"), grouped(old.preemptions));
+    return text + ".";
+}
+
+void leadWithReplays(Verdict& verdict, const Comparison& comparison) {
+    const ReplayReport& old = *comparison.before->replay;
+    const ReplayReport& now = *comparison.after->replay;
+    verdict.details.push_back("At rest: " + std::exchange(verdict.headline, replaysHeadline(comparison)));
+    const auto name = [](const ReplayReport& report) {
+        return fmt::format("{}: {}; {} at a time", report.source.title, report.source.description,
+                           counted(report.replay.concurrency, "request"));
+    };
+    if (old.source.settings == now.source.settings && old.replay.requests.size() == now.replay.requests.size())
+        verdict.details.push_back(fmt::format("The workload is {}.", name(now)));
+    else
+        verdict.caveats.push_back(fmt::format("The workloads differ. A has {}. B has {}.", name(old), name(now)));
+}
+
 /// The side that lacks the scheduling that the other has, if its requests let blocks go.
 std::optional<std::string_view> sideCountedAtPeak(const Comparison& comparison) {
     const Pool& old = comparison.before->map.pool();
@@ -306,6 +337,8 @@ Verdict verdictOf(const Comparison& comparison) {
                     .assumptions = before.assumptions == after.assumptions
                                        ? after.assumptions
                                        : fmt::format("A: {} B: {}", before.assumptions, after.assumptions)};
+    if (comparison.hasReplays())
+        leadWithReplays(verdict, comparison);
     if (std::string causes = largestCausesText(comparison); !causes.empty())
         verdict.details.push_back(std::move(causes));
     std::ranges::move(remarksAcrossEngines(comparison), std::back_inserter(verdict.details));

@@ -68,6 +68,7 @@ struct Comparison {
     [[nodiscard]] bool knowsTensors() const {
         return before->map.pool().known.strides && after->map.pool().known.strides;
     }
+    [[nodiscard]] bool hasReplays() const { return before->replay && after->replay; }
     /// "~" if either budget is an estimate.
     [[nodiscard]] std::string_view estimateMark() const;
     /// The requests that fit on one side, over all its data-parallel engines, so that two splits of the same cards can

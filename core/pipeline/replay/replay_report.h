@@ -7,7 +7,7 @@
 namespace kvatlas {
 
 /// The workload replayed with another number of blocks.
-struct CurvePoint {
+struct HitPoint {
     Count numBlocks = 0;
     Bytes bytes; ///< Of one rank.
     Count hitTokens = 0;
@@ -19,15 +19,15 @@ struct CurvePoint {
 struct HitCurve {
     /// Where they rise steeply.
     struct Cliff {
-        CurvePoint foot;
-        CurvePoint top;
+        HitPoint foot;
+        HitPoint top;
     };
 
-    std::vector<CurvePoint> points; ///< By size. The present one is among them, and so are those below.
+    std::vector<HitPoint> points; ///< By size. The present one is among them, and so are those below.
     std::optional<Cliff> cliff;
     double targetPercent = 90;
-    std::optional<CurvePoint> target; ///< The smallest from which on every point reaches the target.
-    CurvePoint enough;                ///< The same for 99% of the hits of the largest.
+    std::optional<HitPoint> target; ///< The smallest from which on every point reaches the target.
+    HitPoint enough;                ///< The same for 99% of the hits of the largest.
 };
 
 /// A change of flags against the chief cause of misses.
@@ -36,6 +36,7 @@ struct Cure {
     std::string price;
     CommandEdit edit;
     std::optional<Count> hitTokens; ///< With it; none if it was planned but not replayed.
+    bool isEstimate = false;        ///< Its budget is one.
 };
 
 struct RejectedRequest {
@@ -49,6 +50,7 @@ struct ReplayExtras {
     /// all but large workloads.
     std::optional<bool> searches;
     std::optional<double> targetPercent;
+    std::size_t mostSamples = 1024; ///< Of the timeline.
 
     friend bool operator==(const ReplayExtras&, const ReplayExtras&) = default;
 };

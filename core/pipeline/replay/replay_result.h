@@ -20,4 +20,12 @@ namespace kvatlas {
 [[nodiscard]] Result withReplay(Result result, const OpenedWorkload& workload, const ReplayExtras& extras = {},
                                 const ReplayProgress& progress = {});
 
+/// Without its replay and that one's findings.
+[[nodiscard]] Result withoutReplay(Result result);
+
+/// The report's `source`, opened again if the report was saved.
+[[nodiscard]] OpenedWorkload workloadOf(const ReplayReport& report, const ReplayProgress& progress = {});
+/// Throws for saved settings whose trace came from standard input.
+void requireReopenable(const WorkloadSettings& saved);
+
 } // namespace kvatlas

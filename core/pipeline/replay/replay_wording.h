@@ -8,21 +8,31 @@ namespace kvatlas {
 
 /// Its headline has the hit rate beside the best possible, the chief cause, and the cure.
 [[nodiscard]] Verdict replayVerdict(const Result& result);
+/// Turns the plan's verdict into that.
+void leadWithReplay(Verdict& verdict, const Result& result);
 
 /// "Shorter than a block"
 [[nodiscard]] std::string_view causeTitle(MissCause cause);
 /// One sentence on what it means on this cache.
 [[nodiscard]] std::string causeMeaning(MissCause cause, const SchedulerFacts& facts);
 
-/// The one that costs most of those that a cache could avoid. Nothing if they cost under a hundredth of the prompts.
+/// Those that a cache could avoid, and that cost over a hundredth of the prompts. The dearest comes first.
+[[nodiscard]] std::vector<MissCause> avoidableCauses(const Replay& replay);
 [[nodiscard]] std::optional<MissCause> chiefCause(const Replay& replay);
 
 /// "93.5%" of a share from 0 to 1. It says 0% and 100% only if they are exact.
 [[nodiscard]] std::string hitRateText(double share);
+/// Its hit rate, marked if that is an estimate.
+[[nodiscard]] std::string hitRateText(const Result& result);
+
+/// "--block-size 16", "leaving out --speculative-config"
+[[nodiscard]] std::string editText(const CommandEdit& edit, bool startsSentence = false);
 
 /// Sentences on the cliff and on the size for the target; none without a curve.
 [[nodiscard]] std::vector<std::string> curveSentences(const Result& result);
 
+/// The options that give its workload, each after a space.
+[[nodiscard]] std::string workloadText(const ReplayReport& report);
 /// A shell command that gives this replay again.
 [[nodiscard]] std::string replayCommand(const Result& result);
 

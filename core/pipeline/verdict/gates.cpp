@@ -7,6 +7,7 @@
 #include "map/pool_wording.h"
 #include "map/wording.h"
 #include "pipeline/advice/advice.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_report.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/options/options.h"
@@ -153,6 +154,15 @@ std::optional<std::string> lossBeyond(double mostPercent, const Comparison& comp
                        100 * (had - has) / had);
 }
 
+std::optional<std::string> hitLossBeyond(double mostPercent, const Comparison& comparison) {
+    const double had = comparison.before->replay->hitRate();
+    const double has = comparison.after->replay->hitRate();
+    if (100 * (had - has) <= mostPercent * had)
+        return std::nullopt;
+    return fmt::format("hits fall from {} to {}, by {:.1f}%.", hitRateText(*comparison.before),
+                       hitRateText(*comparison.after), 100 * (had - has) / had);
+}
+
 } // namespace
 
 bool restatesVerdict(const Finding& finding) {
@@ -223,6 +233,10 @@ std::vector<std::string> gateFailures(const Gates& gates, const Comparison& comp
     checkMinRequests(failures, gates, after);
     if (const auto why = gates.maxLossPercent ? lossBeyond(*gates.maxLossPercent, comparison) : std::nullopt)
         failures.push_back(fmt::format("--max-loss {}: {}", *gates.maxLossPercent, *why));
+    if (gates.maxLossPercent && comparison.hasReplays()) {
+        if (const std::optional<std::string> why = hitLossBeyond(*gates.maxLossPercent, comparison))
+            failures.push_back(fmt::format("--max-loss {}: {}", *gates.maxLossPercent, *why));
+    }
     return failures;
 }
 

@@ -6,6 +6,7 @@
 #include "map/occupancy.h"
 #include "map/pool_wording.h"
 #include "map/wording.h"
+#include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 #include "pipeline/verdict/gates.h"
 #include "pipeline/verdict/outlook.h"
@@ -295,6 +296,8 @@ Verdict verdictOf(const Result& result) {
     }
     if (result.transfer)
         leadWithTransfer(verdict, result);
+    else if (result.replay)
+        leadWithReplay(verdict, result);
     return verdict;
 }
 

@@ -203,12 +203,14 @@ std::optional<std::string> addArguments(OpenedSource& opened, const std::vector<
 }
 
 OpenedSource openArguments(std::vector<std::string> words, const Environment& environment) {
+    const std::optional<WorkloadSettings> workload = takeWorkload(words);
     std::vector<OpenedSource> sources = openSources(words, 1);
     if (sources.empty()) {
         throw InputError("name a model folder, a config.json, a Hub id, a log, a saved file or a sample ('kvatlas "
                          "samples' lists them), or give --command");
     }
     addArguments(sources.front(), words, environment);
+    sources.front().workload = overlaid(sources.front().workload, workload);
     return std::move(sources.front());
 }
 

@@ -16,7 +16,7 @@ namespace kvatlas {
 std::optional<std::string> addArguments(OpenedSource& opened, const std::vector<std::string>& words,
                                         const Environment& environment);
 
-/// Opens the one source that a command line names, and adds its arguments.
+/// Opens the one source that a command line names, and adds its arguments, those of a workload too.
 [[nodiscard]] OpenedSource openArguments(std::vector<std::string> words, const Environment& environment);
 
 /// Opens pasted text: a source's content, or its name with flags.

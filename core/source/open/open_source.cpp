@@ -64,6 +64,7 @@ OpenedSource openRecording(ObservedScenario read, const std::string& source, con
 
 OpenedSource openSaved(SavedResult saved) {
     OpenedSource opened = openedAs(SourceKind::Saved, readSavedScenario(saved));
+    opened.workload = readSavedWorkload(saved);
     opened.saved = std::move(saved);
     return opened;
 }
@@ -110,6 +111,7 @@ OpenedSource openSource(const std::string& source, SourceHints hints) {
         ObservedScenario read{sample.scenario, sample.observation};
         opened = sample.observation.recording ? openRecording(std::move(read), source, hints)
                                               : openedAs(SourceKind::Sample, std::move(read));
+        opened.workload = sample.workload;
     } else if (std::optional<ObservedScenario> recorded = recordingInFolder(source)) {
         opened = openRecording(std::move(*recorded), source, hints);
     } else if (source != "-" && (!fs::exists(source, ignored) || fs::is_directory(source, ignored))) {

@@ -2,6 +2,7 @@
 
 #include "source/open/scenario_fields.h"
 #include "source/recording/recording.h"
+#include "source/workload/workload_fields.h"
 
 #include <fmt/core.h>
 
@@ -33,6 +34,12 @@ ObservedScenario readSavedScenario(const SavedResult& saved) try {
     }
     anchorBudget(scenario);
     return read;
+} catch (const InputError& error) {
+    throw inSavedFile(saved.file, error);
+}
+
+std::optional<WorkloadSettings> readSavedWorkload(const SavedResult& saved) try {
+    return saved.values["replay"]["workload"]["settings"].as<std::optional<WorkloadSettings>>();
 } catch (const InputError& error) {
     throw inSavedFile(saved.file, error);
 }

@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/json_value.h"
 #include "source/observation.h"
+#include "source/workload/workload_settings.h"
 
 // A saved file as a source: its scenario. What it recorded of the result is read in core/document.
 namespace kvatlas {
@@ -24,6 +25,9 @@ void requireKnownVersion(const JsonValue& result);
 
 /// With a measured budget tied to its settings, so that it does not stay exact under others. Throws InputError.
 [[nodiscard]] ObservedScenario readSavedScenario(const SavedResult& saved);
+
+/// That of its replay, if it has one. Throws InputError.
+[[nodiscard]] std::optional<WorkloadSettings> readSavedWorkload(const SavedResult& saved);
 
 /// The same fault, with the name of the file.
 [[nodiscard]] InputError inSavedFile(const JsonDocument& file, const InputError& error);

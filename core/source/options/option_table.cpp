@@ -7,15 +7,18 @@
 namespace kvatlas {
 namespace {
 
-constexpr std::array<CommandRow, 15> commandRows = {{
+constexpr std::array<CommandRow, 16> commandRows = {{
     {Command::Inspect, "inspect", "SOURCE [serve flags]",
      "One layout. Type it in place of vllm serve, or with --engine sglang of sglang serve."},
     {Command::Compare, "compare", "A [B] [serve flags]",
      "What differs between two sources, or between --before and --after, and why. Across engines, the flags may be in "
      "the words of either."},
-    {Command::Advise, "advise", "SOURCE [serve flags]", "Changes that make it start or hold more requests, ranked."},
+    {Command::Advise, "advise", "SOURCE [serve flags]",
+     "Changes that make it start, hold more requests or hit more of a workload, ranked."},
     {Command::Transfer, "transfer", "SOURCE [DECODE] [serve flags]",
      "What it takes to move a request's blocks to a decode server, and whether that can read them."},
+    {Command::Replay, "replay", "SOURCE [serve flags]",
+     "A workload through the engine's scheduler: its hit rate, the cause of every miss, and the cache that it needs."},
     {Command::Open, "open", "[SOURCE [serve flags]]", "Inspect in a window, which is the program kvatlas-gui."},
     {Command::Engines, "engines", "", "List the values of --engine."},
     {Command::Accelerators, "accelerators", "", "List the values of --accelerator."},
@@ -31,8 +34,9 @@ constexpr std::array<CommandRow, 15> commandRows = {{
 
 std::vector<OptionRow> optionRows() {
     using enum Command;
-    const std::vector planning = {Inspect, Compare, Advise, Transfer, Open};
-    const std::vector reporting = {Inspect, Compare, Advise, Transfer};
+    const std::vector planning = {Inspect, Compare, Advise, Transfer, Replay, Open};
+    const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
+    const std::vector replaying = {Compare, Advise, Replay, Open};
     const std::vector listing = {Engines, Accelerators, Devices, Samples};
     const std::vector printing = {CaptureScript, CaptureSchema, Schema, ManPage};
     const std::vector<std::string_view> presets = {"dense", "storage", "kernel-block", "strided"};
@@ -88,6 +92,36 @@ std::vector<OptionRow> optionRows() {
          "The same for the second side.", {}, flags},
         {Option::TargetRequests, "--target-requests", "N", {Advise},
          "Find the fewest cards that hold that many requests."},
+        {Option::Workload, "--workload", "NAME", replaying,
+         "The preset that the next options change. Without a trace, replay's default is chat.",
+         {"chat", "agents", "retrieval"}},
+        {Option::Conversations, "--conversations", "N", replaying,
+         "How many are open at once."},
+        {Option::Turns, "--turns", "MIX", replaying,
+         "The turns of each. A MIX is a number, a range such as 2-10, or several with weights, such as 2-10:9,40:1."},
+        {Option::SharedPrefix, "--shared-prefix", "MIX", replaying,
+         "The tokens that a conversation starts with, such as a system prompt or a document."},
+        {Option::Prefixes, "--prefixes", "N", replaying,
+         "How many different shared prefixes there are."},
+        {Option::TurnLen, "--turn-len", "MIX", replaying,
+         "The tokens that a turn adds to all earlier prompts and answers."},
+        {Option::OutputLen, "--output-len", "MIX", replaying,
+         "The tokens of an answer."},
+        {Option::WorkloadSeed, "--workload-seed", "N", replaying,
+         "Another draw of those lengths. The default is 0."},
+        {Option::Trace, "--trace", "FILE", replaying,
+         "Requests in place of a preset: Mooncake's JSON lines, WEKA's JSON or a folder of it, or Azure's CSV. - is "
+         "standard input."},
+        {Option::TraceBlock, "--trace-block", "N", replaying,
+         "The tokens that one id of the trace stands for. The default is what the trace tells, or else 512."},
+        {Option::Concurrency, "--concurrency", "N", replaying,
+         "The requests that are unfinished at once. The default is the preset's, or up to 8 for a trace."},
+        {Option::TargetHitRate, "--target-hit-rate", "PERCENT", {Replay},
+         "Find the cache that gives this hit rate. The default is 90."},
+        {Option::Curve, "--curve", "", {Replay},
+         "Replay at other sizes and with other flags too, which is the default for up to 30 million prompt tokens."},
+        {Option::NoCurve, "--no-curve", "", {Replay},
+         "Replay once, however small the workload."},
         {Option::Allocate, "--allocate", "DEVICE", {Inspect, Transfer},
          "Really allocate the cache: on host or cuda[:N]; through PyTorch on torch:cuda, torch:npu, torch:xpu or "
          "torch:cpu, each with an optional :N; or through JAX on jax[:N]. A transfer also moves and times its blocks, "
@@ -116,7 +150,7 @@ std::vector<OptionRow> optionRows() {
         {Option::MinRequests, "--min-requests", "N", reporting,
          "Exit with 1 unless that many requests fit, over all data-parallel engines."},
         {Option::MaxLoss, "--max-loss", "PERCENT", {Compare},
-         "Exit with 1 if the requests that fit fall by more."},
+         "Exit with 1 if the requests that fit, or the hits of a workload, fall by more."},
     };
     // clang-format on
 }

@@ -51,7 +51,8 @@ bool readCsvTrace(TraceText& text, TraceBuilder& builder) {
     if (prompt == columns && output == columns)
         return false;
     if (prompt == columns || output == columns)
-        throw text.faultAt(text.line(), fmt::format("there is no column {}", prompt == columns ? promptName : outputName));
+        throw text.faultAt(text.line(),
+                           fmt::format("there is no column {}", prompt == columns ? promptName : outputName));
 
     while (text.startRecord(MiB)) {
         const Count line = text.line();
@@ -61,7 +62,8 @@ bool readCsvTrace(TraceText& text, TraceBuilder& builder) {
             continue;
         const auto isExtra = [&](std::size_t column) { return column < cells.size() && !cells[column].empty(); };
         if (cells.size() <= std::max(prompt, output) || isExtra(columns))
-            throw text.faultAt(line, fmt::format("it has {}, and the header {}", counted(cells.size(), "cell"), columns));
+            throw text.faultAt(line,
+                               fmt::format("it has {}, and the header {}", counted(cells.size(), "cell"), columns));
         const auto countIn = [&](std::size_t column, std::string_view name) {
             const std::optional<Count> count = csvCount(cells[column]);
             if (!count)

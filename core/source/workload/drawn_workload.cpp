@@ -38,8 +38,8 @@ struct DrawnShape {
                                    : prefixes == 1          ? "after one shared prefix"
                                                    : fmt::format("after one of {} shared prefixes", grouped(prefixes));
         return fmt::format("{} of {} turn{}, {}{}; a turn adds {} tokens, and its answer {}",
-                           counted(conversations, "conversation"), turns.inWords(), turns.most() == 1 ? "" : "s", prefix,
-                           sharedPrefix.most() == 0 ? "" : fmt::format(" of {} tokens", sharedPrefix.inWords()),
+                           counted(conversations, "conversation"), turns.inWords(), turns.most() == 1 ? "" : "s",
+                           prefix, sharedPrefix.most() == 0 ? "" : fmt::format(" of {} tokens", sharedPrefix.inWords()),
                            turnLength.inWords(), outputLength.inWords());
     }
 

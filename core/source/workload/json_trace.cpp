@@ -11,10 +11,23 @@ namespace kvatlas {
 namespace {
 
 /// The keys that count. Mooncake's lengths come first, and then WEKA's.
-enum class TraceKey { InputLength, OutputLength, In, Out, HashIds, Time, Requests, BlockSize, HashIdScope, Other };
+enum class TraceKey {
+    InputLength,
+    OutputLength,
+    In,
+    Out,
+    HashIds,
+    Time,
+    Requests,
+    BlockSize,
+    HashIdScope,
+    IdsCoverOutput,
+    Other
+};
 
-constexpr Names<10> namesOf(TraceKey /*tag*/) {
-    return {"input_length", "output_length", "in", "out", "hash_ids", "t", "requests", "block_size", "hash_id_scope", ""};
+constexpr Names<11> namesOf(TraceKey /*tag*/) {
+    return {"input_length",  "output_length",    "in", "out", "hash_ids", "t", "requests", "block_size",
+            "hash_id_scope", "ids_cover_output", ""};
 }
 
 /// Takes the parser's events, so that no document is built. Its functions have the names that the parser calls.
@@ -34,12 +47,16 @@ public:
         return scalar(count, isWhole ? std::optional(idOfText(text)) : count, number);
     }
     bool string(const std::string& text) {
-        if (m_skipped == 0 && !m_levels.empty() && m_levels.back() == Level::Record && m_key == TraceKey::HashIdScope)
+        if (isValueOf(TraceKey::HashIdScope))
             record().hasGlobalIds = text == "global";
         const std::optional<Count> count = parseCount(text);
         return scalar(count, count ? *count : idOfText(text), parseFinite(text));
     }
-    bool boolean(bool /*value*/) { return scalar({}, {}, {}); }
+    bool boolean(bool value) {
+        if (isValueOf(TraceKey::IdsCoverOutput))
+            record().request.idsCoverOutput = value;
+        return scalar({}, {}, {});
+    }
     bool binary(const nlohmann::json::binary_t& /*value*/) { return scalar({}, {}, {}); }
     bool null() { return (!m_levels.empty() && m_levels.back() == Level::Record) || scalar({}, {}, {}); }
 
@@ -79,6 +96,9 @@ private:
 
     Record& record() { return m_records.back(); }
     bool scalar(std::optional<Count> count, std::optional<std::uint64_t> id, std::optional<double> number);
+    [[nodiscard]] bool isValueOf(TraceKey key) const {
+        return m_skipped == 0 && !m_levels.empty() && m_levels.back() == Level::Record && m_key == key;
+    }
     bool skips();
     [[nodiscard]] InputError misplaced();
     TraceRequest& requestOf(Record& done, TraceKey input, TraceKey output) const;
@@ -96,10 +116,11 @@ InputError TraceEvents::misplaced() {
         return m_text.faultAt(m_text.line(), "a request should be an object");
     const bool isInIds = m_levels.back() == Level::Ids;
     const TraceKey key = isInIds ? TraceKey::HashIds : m_key;
-    const char* expected = key == TraceKey::HashIds    ? "a list of whole numbers"
-                           : key == TraceKey::Requests ? "a list"
-                           : key == TraceKey::Time     ? "a number"
-                                                       : "a whole number, 0 or more";
+    const char* expected = key == TraceKey::HashIds       ? "a list of whole numbers"
+                           : key == TraceKey::Requests    ? "a list"
+                           : key >= TraceKey::HashIdScope ? "a single value"
+                           : key == TraceKey::Time        ? "a number"
+                                                          : "a whole number, 0 or more";
     return m_text.faultAt(record().request.line, fmt::format("{} should be {}", nameOf(key), expected));
 }
 
@@ -124,8 +145,7 @@ bool TraceEvents::scalar(std::optional<Count> count, std::optional<std::uint64_t
 bool TraceEvents::skips() {
     if (m_levels.size() + m_skipped > deepest)
         throw m_text.faultAt(m_text.line(), fmt::format("it is nested more than {} deep", deepest));
-    const bool isSkipped =
-        m_skipped > 0 || (!m_levels.empty() && m_levels.back() == Level::Record && m_key == TraceKey::Other);
+    const bool isSkipped = m_skipped > 0 || isValueOf(TraceKey::Other);
     m_skipped += isSkipped ? 1 : 0;
     return isSkipped;
 }

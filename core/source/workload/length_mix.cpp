@@ -35,7 +35,8 @@ std::optional<LengthMix> LengthMix::parse(std::string_view text, Count least, Co
         mix.m_ranges.push_back({*low, *high, *weight});
     }
     // Several parts must have their weights, or "1,500" would be a mix of 1 and 500.
-    const bool lacksWeights = mix.m_ranges.size() > 1 && std::cmp_less(std::ranges::count(text, ':'), mix.m_ranges.size());
+    const bool lacksWeights =
+        mix.m_ranges.size() > 1 && std::cmp_less(std::ranges::count(text, ':'), mix.m_ranges.size());
     return mix.m_ranges.empty() || lacksWeights ? std::nullopt : std::optional(std::move(mix));
 }
 

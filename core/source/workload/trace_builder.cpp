@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <fmt/core.h>
+#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -25,7 +26,7 @@ struct IdSizes {
         if (ids > 0)
             least = std::max(least, request.promptTokens / (ids + 1) + 1);
         if (ids > 1 && request.promptTokens > 0)
-            most = std::min(most, (request.promptTokens - 1) / (ids - 1));
+            most = std::min(most, (request.describedTokens() - 1) / (ids - 1));
     }
     [[nodiscard]] bool holds(Count tokens) const { return least <= tokens && tokens <= most; }
     /// The one size, or else the one power of two.
@@ -94,8 +95,8 @@ void TraceBuilder::chooseBlock() {
                                     : sizes.most == maxRequestTokens
                                         ? fmt::format("of {} or more", sizes.least)
                                         : fmt::format("from {} to {}", sizes.least, sizes.most);
-        throw faultAt(place,
-                      fmt::format("{}; the trace's ids fit --trace-block {}", idsAgainstBlock(request, block), fitting));
+        throw faultAt(
+            place, fmt::format("{}; the trace's ids fit --trace-block {}", idsAgainstBlock(request, block), fitting));
     }
     m_workload.emplace(block);
     for (const auto& [request, place] : std::exchange(m_first, {}))
@@ -107,9 +108,10 @@ void TraceBuilder::append(const TraceRequest& request, const Place& place) {
     if (!request.ids.empty() && request.ids.size() < request.promptTokens / block)
         throw faultAt(place, idsAgainstBlock(request, block) + "; --trace-block says what an id stands for");
     m_withoutIds += request.ids.empty() && request.promptTokens >= std::min(block, wekaBlock) ? 1 : 0;
-    m_withSpareIds += request.ids.size() > ceilDiv(request.promptTokens, block) ? 1 : 0;
+    m_withSpareIds += request.ids.size() > ceilDiv(request.describedTokens(), block) ? 1 : 0;
     try {
-        m_workload->add(request.ids, request.promptTokens, request.outputTokens);
+        m_workload->add(request.ids, request.promptTokens, request.outputTokens,
+                        request.idsCoverOutput ? Workload::Output::Sharable : Workload::Output::Private);
     } catch (const InputError& error) {
         throw faultAt(place, error.what());
     }
@@ -186,19 +188,21 @@ OpenedWorkload TraceBuilder::finish() && {
     OpenedWorkload opened{
         .settings = m_settings,
         .concurrency = m_settings.concurrency.value_or(
-            conversations == 0 ? usualTraceConcurrency : std::clamp<Count>(conversations / 2, 1, usualTraceConcurrency)),
-        .title = trace == "-" ? "standard input" : (path.has_filename() ? path : path.parent_path()).filename().string(),
-        .description =
-            fmt::format("{} in {}'s format{}",
-                        conversations == 0 ? "a trace" : counted(conversations, "conversation"), m_format,
-                        hasIds ? fmt::format(", with ids of {}", counted(m_workload->pieceTokens(), "token")) : "")};
+            conversations == 0 ? usualTraceConcurrency
+                               : std::clamp<Count>(conversations / 2, 1, usualTraceConcurrency)),
+        .title =
+            trace == "-" ? "standard input" : (path.has_filename() ? path : path.parent_path()).filename().string(),
+        .description = fmt::format(
+            "{} in {}'s format{}", conversations == 0 ? "a trace" : counted(conversations, "conversation"), m_format,
+            hasIds ? fmt::format(", with ids of {}", counted(m_workload->pieceTokens(), "token")) : "")};
     std::vector<std::string>& remarks = opened.remarks;
     if (!hasIds)
         remarks.emplace_back("The trace has lengths and no ids, so no two of its prompts share a prefix.");
     else if (m_withoutIds > 0)
         remarks.push_back(fmt::format("Requests without ids share nothing: {} here.", grouped(m_withoutIds)));
     if (m_withSpareIds > 0)
-        remarks.push_back(fmt::format("Ids beyond a prompt's length are left out, in {}.", counted(m_withSpareIds, "request")));
+        remarks.push_back(
+            fmt::format("Ids beyond a prompt's length are left out, in {}.", counted(m_withSpareIds, "request")));
     if (conversations > 1 && m_hasLocalIds)
         remarks.emplace_back("The conversations take turns. Their ids are local, so they share no prefix.");
     if (conversations > 0 && opened.concurrency > conversations) {

@@ -3,6 +3,7 @@
 #include "source/workload/open_workload.h"
 #include "source/workload/trace_text.h"
 
+#include <algorithm>
 #include <map>
 
 namespace kvatlas {
@@ -13,6 +14,13 @@ struct TraceRequest {
     Count outputTokens = 0;
     std::vector<std::uint64_t> ids;
     double time = 0; ///< Within its conversation.
+    bool idsCoverOutput = false;
+
+    /// The most tokens that its ids can stand for.
+    [[nodiscard]] Count describedTokens() const {
+        return std::min(promptTokens, maxRequestTokens) +
+               (idsCoverOutput ? std::clamp<Count>(outputTokens, 1, maxRequestTokens) : 0);
+    }
 };
 
 /// One of WEKA's, with the requests of its sub-agents.

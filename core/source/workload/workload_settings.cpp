@@ -37,8 +37,8 @@ constexpr std::array<WorkloadOption<std::string>, 4> workloadMixes = {{
 WorkloadSettings presetValues(WorkloadPreset preset) {
     const auto values = [&](Count conversations, const char* turns, Count prefixes, const char* sharedPrefix,
                             const char* turnLength, const char* outputLength, Count concurrency) {
-        return WorkloadSettings{{},           {},         preset,       conversations, turns,      prefixes,
-                                sharedPrefix, turnLength, outputLength, 0,             concurrency};
+        return WorkloadSettings{{},         {},           preset, conversations, turns, prefixes, sharedPrefix,
+                                turnLength, outputLength, 0,      concurrency};
     };
     switch (preset) {
     case WorkloadPreset::Agents:
@@ -54,7 +54,8 @@ WorkloadSettings presetValues(WorkloadPreset preset) {
 Count checkedSetting(const WorkloadOption<Count>& row, const std::string& text) {
     const std::optional<Count> number = parseLength(text);
     if (!number || number < row.least || number > row.most)
-        throw badOptionValue(row.option, text, fmt::format("a whole number from {} to {}", row.least, grouped(row.most)));
+        throw badOptionValue(row.option, text,
+                             fmt::format("a whole number from {} to {}", row.least, grouped(row.most)));
     return *number;
 }
 

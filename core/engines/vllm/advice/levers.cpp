@@ -19,10 +19,6 @@
 namespace kvatlas::vllm {
 namespace {
 
-bool hasKind(const Planned& planned, GroupKind kind) {
-    return std::ranges::count(planned.pool.groups, kind, &Group::kind) > 0;
-}
-
 Move setUtilization(double share, std::string price) {
     return {fmt::format("let the engine use {:.0f}% of each card", 100 * share),
             std::move(price),
@@ -33,50 +29,6 @@ Move setUtilization(double share, std::string price) {
 Lever smallerBatches(const ModelSpec& model, Count present) {
     // Where the tokens of an image attend to each other, the engine needs a whole image in one batch.
     return moves::smallerBatches("--max-num-batched-tokens", present, model.traits.prefixLm ? 4096 : 2048);
-}
-
-Lever smallerStates(const EngineArgs& args) {
-    Lever lever;
-    if (args.cache.mambaSsmCacheDtype == DType::Float32 || args.cache.mambaCacheDtype == DType::Float32) {
-        lever.push_back(
-            moves::roundState("keep state in the model's own type",
-                              {{"--mamba-ssm-cache-dtype", std::nullopt}, {"--mamba-cache-dtype", std::nullopt}}));
-    }
-    for (const std::string type : {"float16", "bfloat16"})
-        lever.push_back(moves::roundState("keep recurrent state in " + type, {{"--mamba-ssm-cache-dtype", type}}));
-    return lever;
-}
-
-Lever otherBlockSizes(Count present) {
-    Lever lever;
-    for (const Count tokens : {128U, 64U, 32U, 16U}) {
-        if (tokens == present)
-            continue;
-        lever.push_back({fmt::format("ask for a block size of {}", tokens),
-                         "The block size can change the attention backend and its speed, how finely prefixes are "
-                         "reused, and how many pieces a transfer has.",
-                         2,
-                         {{"--block-size", std::to_string(tokens)}}});
-    }
-    return lever;
-}
-
-Lever hybridManager(const EngineArgs& args, const ModelSpec& model, const Planned& from) {
-    const std::string price = "Prefixes are reused less often, as blocks outside a window are let go.";
-    if (args.scheduler.enableHybridManager == false)
-        return {{"turn the hybrid cache manager on", price, 1, {{"--disable-hybrid-kv-cache-manager", std::nullopt}}}};
-    if (model.attentionChunk && !hasKind(from, GroupKind::ChunkedLocal)) {
-        return {{"let the hybrid cache manager free chunked attention",
-                 "vLLM has seen higher latency with it.",
-                 2,
-                 {{"VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "1"}}}};
-    }
-    if (from.pool.groups.size() < 2 || hasKind(from, GroupKind::Mamba))
-        return {};
-    return {{"turn the hybrid cache manager off",
-             "Windowed layers keep every token, so requests longer than these cost more.",
-             2,
-             {{"--disable-hybrid-kv-cache-manager", ""}}}};
 }
 
 Lever strideOrders() {
@@ -152,6 +104,54 @@ Move captureNoGraphs() {
 
 } // namespace
 
+bool hasKind(const Planned& planned, GroupKind kind) {
+    return std::ranges::count(planned.pool.groups, kind, &Group::kind) > 0;
+}
+
+Lever smallerStates(const EngineArgs& args) {
+    Lever lever;
+    if (args.cache.mambaSsmCacheDtype == DType::Float32 || args.cache.mambaCacheDtype == DType::Float32) {
+        lever.push_back(
+            moves::roundState("keep state in the model's own type",
+                              {{"--mamba-ssm-cache-dtype", std::nullopt}, {"--mamba-cache-dtype", std::nullopt}}));
+    }
+    for (const std::string type : {"float16", "bfloat16"})
+        lever.push_back(moves::roundState("keep recurrent state in " + type, {{"--mamba-ssm-cache-dtype", type}}));
+    return lever;
+}
+
+Lever otherBlockSizes(Count present) {
+    Lever lever;
+    for (const Count tokens : {128U, 64U, 32U, 16U}) {
+        if (tokens == present)
+            continue;
+        lever.push_back({fmt::format("ask for a block size of {}", tokens),
+                         "The block size can change the attention backend and its speed, how finely prefixes are "
+                         "reused, and how many pieces a transfer has.",
+                         2,
+                         {{"--block-size", std::to_string(tokens)}}});
+    }
+    return lever;
+}
+
+Lever hybridManager(const EngineArgs& args, const ModelSpec& model, const Planned& from) {
+    const std::string price = "Prefixes are reused less often, as blocks outside a window are let go.";
+    if (args.scheduler.enableHybridManager == false)
+        return {{"turn the hybrid cache manager on", price, 1, {{"--disable-hybrid-kv-cache-manager", std::nullopt}}}};
+    if (model.attentionChunk && !hasKind(from, GroupKind::ChunkedLocal)) {
+        return {{"let the hybrid cache manager free chunked attention",
+                 "vLLM has seen higher latency with it.",
+                 2,
+                 {{"VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "1"}}}};
+    }
+    if (from.pool.groups.size() < 2 || hasKind(from, GroupKind::Mamba))
+        return {};
+    return {{"turn the hybrid cache manager off",
+             "Windowed layers keep every token, so requests longer than these cost more.",
+             2,
+             {{"--disable-hybrid-kv-cache-manager", ""}}}};
+}
+
 VllmLevers::VllmLevers(Scenario scenario, Version version)
     : m_scenario(std::move(scenario)),
       m_version(std::move(version)),
@@ -192,6 +192,14 @@ Move VllmLevers::limitSequences(Count requests) const {
             fmt::format("No more than {} run on each engine, however short they are.", grouped(requests)),
             2,
             {{"--max-num-seqs", std::to_string(requests)}}};
+}
+
+Lever VllmLevers::moreOfTheCard(const PlanReport& from) const {
+    if (isFixed())
+        return {unfixBudget()};
+    if (from.device.utilization >= 0.95)
+        return {};
+    return {setUtilization(0.95, "Less is left for other processes, and for peaks that start-up missed.")};
 }
 
 Lever VllmLevers::fewerSequences(const PlanReport& from) const {
@@ -252,11 +260,7 @@ std::vector<Lever> VllmLevers::forMemory(const Planned& from) const {
     std::vector<Lever> levers = {smallerBatches(model(), plan.batchedTokens.value_or(0)),
                                  hybridManager(m_args, model(), from), otherBlockSizes(plan.blockSize.value_or(0)),
                                  strideOrders(), otherReleases(m_scenario, false)};
-    if (isFixed())
-        levers.push_back({unfixBudget()});
-    else if (plan.device.utilization < 0.95)
-        levers.push_back(
-            {setUtilization(0.95, "Less is left for other processes, and for peaks that start-up missed.")});
+    levers.push_back(moreOfTheCard(plan));
     std::ranges::move(weightLevers(m_scenario, m_args, model(), cardOf(m_scenario, m_version)),
                       std::back_inserter(levers));
     if (const std::optional<Move> move = quantizeCache())

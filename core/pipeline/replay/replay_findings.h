@@ -1,0 +1,13 @@
+#pragma once
+
+#include "pipeline/result.h"
+
+namespace kvatlas {
+
+/// Puts those of its replay, if it has one, in place of any of an earlier replay.
+void setReplayFindings(Result& result);
+
+/// The shortest prefix that can hit, if the plan has a scheduler that caches prefixes. It needs no workload.
+void addShortestHitFinding(Result& result);
+
+} // namespace kvatlas
