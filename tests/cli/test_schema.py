@@ -20,7 +20,7 @@ SMALL = ["--max-model-len", "256", "--kv-cache-memory-bytes", "64M", "--allocate
 
 def faults_of(document):
     """Users may meet keys of later releases; we must describe all of our own."""
-    whole = ("result", "comparison", "summary", "group", "buffer", "view", "finding")
+    whole = ("result", "comparison", "summary", "group", "buffer", "view", "finding", "replay")
     parts = {name: part | {"additionalProperties": False} for name, part in SCHEMA["$defs"].items() if name in whole}
     validator = Draft202012Validator(SCHEMA | {"$defs": SCHEMA["$defs"] | parts})
     return [f"{fault.json_path}: {fault.message[:200]}" for fault in validator.iter_errors(document)][:5]
@@ -43,6 +43,8 @@ class Schema(unittest.TestCase):
             ["inspect", Path(__file__).parents[1] / "source/servers/vllm/metrics.txt", "--model", "sample:dense"],
             ["compare", "sample:dense", "sample:mla"],
             ["advise", "sample:mla"],
+            ["replay", "sample:cliff"],
+            ["advise", "sample:never-hits"],
             ["transfer", "sample:dense", "--decode-tp", 2, *SMALL],
         ]:
             with self.subTest(words):

@@ -138,10 +138,21 @@ std::string editText(const CommandEdit& edit, bool startsSentence) {
 }
 
 std::string_view causeTitle(MissCause cause) {
-    constexpr Names<missCauseCount> titles = {"Prefix caching off",    "Evicted",
-                                              "Dropped for the draft", "No state or window kept",
-                                              "Shorter than a block",  "Never seen"};
-    return titles.at(static_cast<std::size_t>(cause));
+    switch (cause) {
+    case MissCause::CachingOff:
+        return "Prefix caching off";
+    case MissCause::Evicted:
+        return "Evicted";
+    case MissCause::NotKept:
+        return "No state or window kept";
+    case MissCause::DroppedForDraft:
+        return "Dropped for the draft";
+    case MissCause::ShorterThanBlock:
+        return "Shorter than a block";
+    case MissCause::NeverSeen:
+        break;
+    }
+    return "Never seen";
 }
 
 std::string causeMeaning(MissCause cause, const SchedulerFacts& facts) {
