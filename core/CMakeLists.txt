@@ -17,11 +17,14 @@ kvatlas_add_core(transfer memory)
 kvatlas_add_core(replay map)
 kvatlas_add_core(plan model transfer replay)
 kvatlas_add_core(engines plan)
-# Each engine is a unit of its own, so that the two build side by side.
+# Each engine is a unit of its own, so that they build side by side. So is the scheduler, whose inner loops the compiler
+# would otherwise stop inlining.
 if(NOT engines IN_LIST KVATLAS_SPLIT)
     file(GLOB_RECURSE vllm_sources engines/vllm/*.cpp)
+    file(GLOB_RECURSE scheduler_sources engines/vllm/scheduler/*.cpp)
     file(GLOB_RECURSE sglang_sources engines/sglang/*.cpp)
     set_source_files_properties(${vllm_sources} PROPERTIES UNITY_GROUP vllm)
+    set_source_files_properties(${scheduler_sources} PROPERTIES UNITY_GROUP scheduler)
     set_source_files_properties(${sglang_sources} PROPERTIES UNITY_GROUP sglang)
     set_target_properties(kvatlas_engines PROPERTIES UNITY_BUILD_MODE GROUP)
 endif()

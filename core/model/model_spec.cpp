@@ -62,6 +62,7 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
     traits.statesWidestHeads = text.holds("$states_widest_heads");
     traits.neverChunks = outer.holds("$never_chunks");
     traits.raisesBatch = outer.holds("$raises_batch");
+    traits.hasOwnScheduling = text.holds("$own_scheduling");
     traits.chunksPrefill = !outer.holds("$whole_prefill") && !text.holds("$whole_prefill");
     traits.mtpRunsOnLastStage = outer.holds("$mtp_on_last_stage");
     traits.replaysState = outer.holds("$replays_state");

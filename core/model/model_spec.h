@@ -69,6 +69,7 @@ struct ModelTraits {
     bool chunksPrefill = true;       ///< Unless told otherwise.
     bool neverChunks = false;        ///< Its class turns chunked prefill off, but only once the batch has been chosen,
     bool raisesBatch = false;        ///< and then raises the batch to the longest request.
+    bool hasOwnScheduling = false; ///< It denoises many tokens at once, or lets go of old output but keeps its prompt.
     bool multimodal = false;
     bool prefixLm = false;             ///< The tokens of an image attend to each other in both directions.
     bool prefixOnlyInWindows = false;  ///< But not in its full-attention layers.

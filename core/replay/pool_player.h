@@ -4,7 +4,7 @@
 
 namespace kvatlas {
 
-class Load;
+class ClosedLoop;
 
 /// Gives the pool at any step of a replay. It keeps the scheduler's state at some steps, within a fixed amount of
 /// memory, and goes on from the nearest. One thread may use it at a time.
@@ -23,8 +23,10 @@ public:
 private:
     std::shared_ptr<const SchedulerModel> m_model;
     std::shared_ptr<const Workload> m_workload;
-    std::vector<Load> m_checkpoints;
-    std::unique_ptr<Load> m_cursor;
+    Count m_steps = 0;
+    Count m_stride = 256;
+    std::vector<ClosedLoop> m_checkpoints; ///< After 0, 1, 2... times `m_stride` steps.
+    std::unique_ptr<ClosedLoop> m_cursor;
 };
 
 } // namespace kvatlas

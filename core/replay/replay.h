@@ -8,11 +8,11 @@
 namespace kvatlas {
 
 /// Why a prompt's token was not found in the cache, in the order in which the spans follow a hit.
-enum class MissCause { CachingOff, Evicted, DroppedForDraft, NotKept, ShorterThanBlock, NeverSeen };
+enum class MissCause { CachingOff, Evicted, NotKept, DroppedForDraft, ShorterThanBlock, NeverSeen };
 inline constexpr std::size_t missCauseCount = 6;
 
 constexpr Names<missCauseCount> namesOf(MissCause /*tag*/) {
-    return {"caching_off", "evicted", "dropped_for_draft", "not_kept", "shorter_than_block", "never_seen"};
+    return {"caching_off", "evicted", "not_kept", "dropped_for_draft", "shorter_than_block", "never_seen"};
 }
 
 template <typename Number>
@@ -72,6 +72,13 @@ struct Replay {
     std::vector<TimelineSample> timeline; ///< Evenly spaced, up to `mostSamples`; the last is the last step.
 };
 
+inline constexpr Count maxReplayBlocks = 16'000'000;
+
+/// The engine would never finish the workload.
+struct Stalled : InputError {
+    using InputError::InputError;
+};
+
 struct ReplayOptions {
     Count concurrency = 1;          ///< The requests that are unfinished at once.
     std::optional<Count> numBlocks; ///< In place of the plan's; no fewer than SchedulerFacts::leastBlocks.
@@ -81,8 +88,7 @@ struct ReplayOptions {
     std::function<void(Count done, Count total)> progress;
 };
 
-/// Several threads may replay with one model and one workload. Throws InputError past a limit, and where the engine
-/// would stall.
+/// Several threads may replay with one model and one workload. Throws InputError past a limit, or Stalled.
 [[nodiscard]] Replay replay(const SchedulerModel& model, const Workload& workload, const ReplayOptions& options);
 
 } // namespace kvatlas

@@ -74,4 +74,8 @@ public:
     [[nodiscard]] virtual std::unique_ptr<SchedulerRun> start(const RunSetup& setup) const = 0;
 };
 
+/// The same scheduler over another allocation's blocks.
+[[nodiscard]] std::shared_ptr<const SchedulerModel> withPool(std::shared_ptr<const SchedulerModel> model,
+                                                             Count numBlocks, Bytes blockBytes);
+
 } // namespace kvatlas

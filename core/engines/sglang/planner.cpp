@@ -168,7 +168,7 @@ std::vector<Step> layOut(const Scenario& scenario, const RuntimeContext& context
 
 CachePlan planCache(const Scenario& scenario, const Version& version) {
     Launch launch = readLaunch(scenario, version);
-    CachePlan plan;
+    CachePlan plan{.whyNoScheduler = "SGLang's scheduler and radix cache are not modelled; vLLM's are."};
     Worksheet sheet(plan);
     reportInputs(launch, sheet);
     refuseRejectedFlags(scenario.flags, version, sheet);

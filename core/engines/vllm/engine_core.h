@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engines/vllm/scheduler/rules.h"
 #include "engines/vllm/worker/cache_binder.h"
 
 namespace kvatlas::vllm {
@@ -18,6 +19,10 @@ public:
     virtual void amendReport(const VllmConfig& /*config*/, const KvCacheConfig& /*stage*/, Worksheet& /*sheet*/) const {
     }
     virtual void allocate(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps) const = 0;
+
+    [[nodiscard]] virtual SchedulerPatches schedulerPatches() const { return {}; }
+    /// The setting that makes a plugin run a scheduler of its own; empty if none does.
+    [[nodiscard]] virtual std::string otherScheduler(const VllmConfig& /*config*/) const { return ""; }
 };
 
 } // namespace kvatlas::vllm

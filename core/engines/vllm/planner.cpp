@@ -7,6 +7,7 @@
 #include "engines/vllm/engine_core.h"
 #include "engines/vllm/kv_cache/report.h"
 #include "engines/vllm/scheduler/retention.h"
+#include "engines/vllm/scheduler/setup.h"
 #include "engines/vllm/worker/budget.h"
 #include "engines/vllm/worker/device_account.h"
 #include "plan/account/measured_budget.h"
@@ -148,8 +149,8 @@ std::size_t reportRequest(const Scenario& scenario, const VllmConfig& config, Co
     return report.rank / config.args.parallel.tpSize;
 }
 
-std::vector<Step> layOut(const Scenario& scenario, const VllmConfig& config, const std::vector<LayerRange>& ranges,
-                         const std::vector<Budget>& given, Worksheet& sheet) {
+void layOut(const Scenario& scenario, const VllmConfig& config, const std::vector<LayerRange>& ranges,
+            const std::vector<Budget>& given, Worksheet& sheet, CachePlan& plan) {
     const bool isRefusedAnyway = sheet.pool().refusal.has_value();
     const std::vector<KvCacheConfig> stages = planStages(config, ranges, given, &Budget::bytes, sheet);
     const std::size_t shown = reportRequest(scenario, config, stages.front().maxModelLen, limitingStage(stages), sheet);
@@ -174,14 +175,15 @@ std::vector<Step> layOut(const Scenario& scenario, const VllmConfig& config, con
     if (stages[shown].blocks > 0)
         config.version.core->allocate(config, stages[shown], steps);
     checkRetentionSuitsGroups(config, stages[shown].groups, sheet);
-    return std::move(steps).steps();
+    setUpScheduler(config, stages, sheet, plan);
+    plan.recipe.steps = std::move(steps).steps();
 }
 
 } // namespace
 
 CachePlan planCache(const Scenario& scenario, const Version& version) {
     Launch launch = readLaunch(scenario, version);
-    CachePlan plan;
+    CachePlan plan{.whyNoScheduler = "The engine stops before it has a cache."};
     Worksheet sheet(plan);
     reportInputs(launch, sheet);
     plan.recipe.torchAllocatorConfig = allocatorConfig(launch);
@@ -200,7 +202,7 @@ CachePlan planCache(const Scenario& scenario, const Version& version) {
         sheet.remark("--available-gib is not used, as --kv-cache-memory-bytes sets the budget.");
 
     if (config.isComplete)
-        plan.recipe.steps = layOut(scenario, config, ranges, budgets, sheet);
+        layOut(scenario, config, ranges, budgets, sheet, plan);
     else
         reportBudget(config, budgets[reportRequest(scenario, config, config.maxModelLen, 0, sheet)], sheet);
     std::ranges::stable_sort(plan.report.derivations, {}, &Derivation::topic);

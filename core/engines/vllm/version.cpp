@@ -39,6 +39,9 @@ constexpr std::array<std::pair<Release, std::string_view>, 14> verifiedReleases 
 constexpr std::array connectorRuns = {Release{0, 10, 2}, Release{0, 11, 2}, Release{0, 19, 1}, Release{0, 24, 0},
                                       Release{0, 27, 1}, Release{0, 35, 0}, Release{0, 36, 0}};
 
+/// Those with answers in tests/goldens/replay.
+constexpr std::array schedulerRuns = {Release{0, 27, 1}, Release{0, 36, 0}};
+
 // The plugins' releases. Each pairs with the vLLM of the same number.
 constexpr Release firstAscendPlanes{0, 17, 0};
 constexpr Release verifiedAscendPlanes{0, 23, 0};
@@ -60,6 +63,7 @@ Version ascendVersion(Release release) {
     version.usualAccelerator = "ascend-910b";
     version.hardware.allocatorVariables = {"PYTORCH_NPU_ALLOC_CONF"};
     version.hardware.expandsSegments = true;
+    version.hasCheckedScheduler = release == verifiedAscendPlanes;
     version.changes.set(Change::BatchesInFlight, release >= verifiedAscendPlanes); // It took this up ahead of vLLM.
     version.changes.set(Change::UnpaddedTuples, false);
     return version;
@@ -202,8 +206,11 @@ Version gpuVersion(Release release, std::optional<ChangeSet> changes) {
 const std::vector<Version>& listedVersions() {
     static const std::vector<Version> all = [] {
         std::vector<Version> versions;
-        for (const auto& [release, trait] : verifiedReleases)
-            versions.emplace_back(gpuVersion(release)).description = fmt::format("vLLM {}: {}", toText(release), trait);
+        for (const auto& [release, trait] : verifiedReleases) {
+            Version& version = versions.emplace_back(gpuVersion(release));
+            version.description = fmt::format("vLLM {}: {}", toText(release), trait);
+            version.hasCheckedScheduler = std::ranges::count(schedulerRuns, release) > 0;
+        }
         versions.front().bareName = "vllm";
         std::ranges::move(pluginVersions(), std::back_inserter(versions));
         return versions;

@@ -5,6 +5,7 @@
 #include "memory/allocate.h"
 #include "plan/family/engine_family.h"
 #include "plan/packed/layout.h"
+#include "replay/scheduler_model.h"
 
 #include <fmt/core.h>
 #include <set>
@@ -169,6 +170,8 @@ CachePlan planPacked(const Engine& engine, const Scenario& scenario) {
     std::ranges::sort(whole.sharedBy);
     pool.tensors = {std::move(whole)};
     pool.numBlocks = pool.plannedBlocks = blocks;
+    if (plan.scheduler)
+        plan.scheduler = withPool(std::move(plan.scheduler), blocks, page * layout.slotCount());
     refuseIfTooSmall(plan, layout, engineMap.pool().numBlocks, engine.family().flags().names());
     explain(plan.report, layout, engineMap, blocks);
 

@@ -56,6 +56,11 @@ CacheArgs readCacheArgs(FlagValues& flags, const Variables& variables, const Ver
             .skipLayers = flags.list("--kv-cache-dtype-skip-layers"),
             .layout = readLayout(variables, version),
             .kvSharingFastPrefill = flags.isSet("--kv-sharing-fast-prefill"),
+            .prefixMatchUnit = flags.text("--prefix-match-unit") == "None"
+                                   ? std::nullopt
+                                   : flags.count("--prefix-match-unit", maxTokens),
+            .checkpointsSharedPrefix = flags.isSet("--enable-mamba-shared-prefix-checkpoint"),
+            .replaysWindows = flags.isOn("--swa-bounded-replay").value_or(true),
             .mambaCacheMode = fromName<MambaCacheMode>(mode),
             .mambaBlockSize = flags.count("--mamba-block-size", maxTokens),
             .mambaCacheDtype = readStateDtype(flags, "--mamba-cache-dtype"),

@@ -89,6 +89,9 @@ struct CacheArgs {
     std::vector<std::string> skipLayers; ///< --kv-cache-dtype-skip-layers: numbers, or "sliding_window".
     std::optional<KvCacheLayout> layout;
     bool kvSharingFastPrefill = false;
+    std::optional<Count> prefixMatchUnit;
+    bool checkpointsSharedPrefix = false; ///< --enable-mamba-shared-prefix-checkpoint
+    bool replaysWindows = true;           ///< --swa-bounded-replay
 
     std::optional<MambaCacheMode> mambaCacheMode;
     std::optional<Count> mambaBlockSize;
@@ -136,6 +139,11 @@ struct SchedulerArgs {
     std::optional<Count> retentionInterval;
     bool enablePrefillHold = false;
     double watermark = 0;
+    bool adaptsLongPrefillThreshold = false;
+    Count microbatchTokens = 0; ///< --pp-microbatch-min-tokens
+    Count cacheAwareWindow = 0;
+    double cacheAwareThreshold = 0;
+    std::string otherScheduling; ///< A flag that orders requests in a way that a replay does not model.
 };
 
 /// AttentionConfig in config/attention.py

@@ -27,6 +27,19 @@ std::optional<Count> readRetentionInterval(FlagValues& flags, const Variables& v
     return interval;
 }
 
+std::string otherScheduling(FlagValues& flags) {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 4> usual = {
+        {{"--scheduling-policy", "fcfs"},
+         {"--scheduler-cls", "None"},
+         {"--prefill-schedule-interval", "1"},
+         {"--max-num-queued-tokens", "None"}}};
+    for (const auto& [flag, value] : usual) {
+        if (const std::optional<std::string> given = flags.text(flag); given && *given != value)
+            return std::string(flag);
+    }
+    return "";
+}
+
 } // namespace
 
 SchedulerArgs readSchedulerArgs(FlagValues& flags, const Variables& variables, const Version& version) {
@@ -55,6 +68,11 @@ SchedulerArgs readSchedulerArgs(FlagValues& flags, const Variables& variables, c
     args.watermark = flags.number("--watermark", 0, 1).value_or(0);
     if (args.watermark >= 1)
         flags.reject("--watermark", "a share of the blocks, from 0 to below 1");
+    args.adaptsLongPrefillThreshold = flags.isSet("--long-prefill-token-threshold-adaptive");
+    args.microbatchTokens = countFromZero(flags, "--pp-microbatch-min-tokens").value_or(4096);
+    args.cacheAwareWindow = countFromZero(flags, "--cache-aware-admission-window").value_or(0);
+    args.cacheAwareThreshold = flags.number("--cache-aware-admission-threshold", 0, 1).value_or(0.5);
+    args.otherScheduling = otherScheduling(flags);
     return args;
 }
 

@@ -101,7 +101,9 @@ std::optional<SpeculativeArgs> readSpeculativeArgs(FlagValues& flags) {
                            .contextParallel = draftCount(config, "draft_decode_context_parallel_size"),
                            .skipsVerification = config.member("prefill_skip_draft_verification").isTrue(),
                            .keepsContextOnly = config.member("prefill_context_kv_only").isTrue(),
-                           .padsDrafterBatch = !config.member("disable_padded_drafter_batch").isTrue()};
+                           .padsDrafterBatch = !config.member("disable_padded_drafter_batch").isTrue(),
+                           .draftsInParallel = config.member("parallel_drafting").isTrue(),
+                           .variesTokens = config.member("num_speculative_tokens_per_batch_size").isTrue()};
     result.method = config.member("subfolder").isNull() ? methodNamed(result.methodName, result.model) : Method::Other;
     if (result.tokens == 0 && !result.needsConfig()) {
         throw InputError(fmt::format("--speculative-config: num_speculative_tokens must be a whole number from 1 to {}",

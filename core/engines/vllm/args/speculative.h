@@ -29,6 +29,8 @@ struct SpeculativeArgs {
     bool skipsVerification = false; ///< prefill_skip_draft_verification
     bool keepsContextOnly = false;  ///< prefill_context_kv_only
     bool padsDrafterBatch = true;   ///< disable_padded_drafter_batch is not set.
+    bool draftsInParallel = false;  ///< parallel_drafting
+    bool variesTokens = false;      ///< num_speculative_tokens_per_batch_size
 
     /// The draft is a model of its own, whose config must be read.
     [[nodiscard]] bool needsConfig() const;

@@ -14,7 +14,6 @@ struct UnmodelledFlag {
 };
 
 constexpr auto unmodelledFlags = std::to_array<UnmodelledFlag>({
-    {"--prefix-match-unit", "", "must divide every group's block size, which is not checked"},
     {"--model-class-overrides", "", "makes the engine build the model from other code"},
     {"--diffusion-config", "", "changes what a request keeps"},
     {"--mm-encoder-only", "", "leaves out the layers that keep a cache"},
@@ -69,6 +68,8 @@ std::vector<Note> notesOnSettings(FlagValues& flags, const EngineArgs& args, con
         remark("The speculative method mtp is read as the model's own, such as deepseek_mtp; this release itself "
                "rejects that name.");
     }
+    if (args.cache.prefixMatchUnit && !version.hasCheckedScheduler)
+        warn("--prefix-match-unit must divide every group's block size, which is not checked.");
     for (const std::string& key : unreadAttentionKeys(flags))
         warn(fmt::format("--attention-config: {:.60} is not read, and may change the backend or its cache.", key));
     for (const UnmodelledFlag& flag : unmodelledFlags) {

@@ -1,5 +1,6 @@
 #include "engines/vllm/ascend/platform.h"
 
+#include "base/json_value.h"
 #include "base/text.h"
 #include "engines/vllm/ascend/allocate.h"
 #include "engines/vllm/ascend/checks.h"
@@ -11,6 +12,7 @@
 #include "engines/vllm/worker/kernel_blocks.h"
 
 #include <fmt/core.h>
+#include <nlohmann/json.hpp>
 
 namespace kvatlas::vllm::ascend {
 namespace {
@@ -79,6 +81,26 @@ public:
     }
 
     void checkConfig(const VllmConfig& config, Worksheet& sheet) const override { checkAscendConfig(config, sheet); }
+
+    /// patch_async_swa_kv_lifetime.py, patch_mamba_manager.py and patch_kv_cache_coordinator.py in
+    /// vllm_ascend/patch/platform, as 0.23 has them.
+    [[nodiscard]] SchedulerPatches schedulerPatches() const override {
+        return {.settlesWindowsOnly = true, .reservesStateToLoad = true, .managesCompressed = true};
+    }
+
+    [[nodiscard]] std::string otherScheduler(const VllmConfig& config) const override {
+        if (!config.args.additionalConfig)
+            return "";
+        const JsonValue additional(*config.args.additionalConfig);
+        for (const char* key : {"enable_balance_scheduling", "recompute_scheduler_enable"}) {
+            if (additional[key].isTrue())
+                return key;
+        }
+        if (additional["profiling_chunk_config"]["enabled"].isTrue())
+            return "profiling_chunk_config";
+        const nlohmann::json& limits = memberOrNull(*config.args.additionalConfig, "SLO_limits_for_dynamic_batch");
+        return limits.is_null() || limits == -1 ? "" : "SLO_limits_for_dynamic_batch";
+    }
 
     [[nodiscard]] std::optional<bool> enablesHybridManager(const VllmConfig& config) const override {
         const std::optional<bool> asked = config.args.scheduler.enableHybridManager;

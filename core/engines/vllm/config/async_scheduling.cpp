@@ -50,12 +50,15 @@ void checkAsyncScheduling(const VllmConfig& config, Worksheet& sheet) {
     }
 }
 
+bool schedulesAsynchronously(const VllmConfig& config) {
+    return config.args.scheduler.asyncScheduling.value_or(isAsyncByDefault(config));
+}
+
 Count maxConcurrentBatches(const VllmConfig& config) {
     const EngineArgs& args = config.args;
     if (!config.has(Change::BatchesInFlight))
         return 1;
-    const bool runsAhead = args.scheduler.asyncScheduling.value_or(isAsyncByDefault(config)) &&
-                           (args.parallel.ppSize == 1 || usesModelRunnerV2(config));
+    const bool runsAhead = schedulesAsynchronously(config) && (args.parallel.ppSize == 1 || usesModelRunnerV2(config));
     return args.parallel.ppSize + (runsAhead ? args.scheduler.asyncSchedulingDepth - 1 : 0);
 }
 

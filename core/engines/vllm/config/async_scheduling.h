@@ -8,6 +8,8 @@ namespace kvatlas::vllm {
 /// Refuses an explicit --async-scheduling that the release cannot follow.
 void checkAsyncScheduling(const VllmConfig& config, Worksheet& sheet);
 
+[[nodiscard]] bool schedulesAsynchronously(const VllmConfig& config);
+
 /// VllmConfig.max_concurrent_batches: each pipeline stage works on one, and asynchronous scheduling prepares the next.
 [[nodiscard]] Count maxConcurrentBatches(const VllmConfig& config);
 

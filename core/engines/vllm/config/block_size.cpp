@@ -27,14 +27,16 @@ Count kdaCheckpointAlignment(const KimiDelta& state, const VllmConfig& config) {
 }
 
 /// _resolve_gdn_prefill_backend in model_executor/layers/mamba/gdn/qwen_gdn_linear_attn.py
-Count gdnCheckpointAlignment(const GatedDeltaNet& state, const VllmConfig& config) {
+bool prefillsWithFlashInfer(const GatedDeltaNet& state, const VllmConfig& config) {
     const std::string& asked = config.args.attention.gdnPrefillBackend;
+    return (asked.empty() || asked == "auto" || asked == "flashinfer") && isHopperOrBlackwell(config.card) &&
+           (config.card.capability == 90 || state.keySize == 128);
+}
+
+Count gdnCheckpointAlignment(const GatedDeltaNet& state, const VllmConfig& config) {
     if (config.has(Change::TritonCheckpoints))
-        return asked == "cutedsl" ? 0 : 64;
-    const bool usesFlashInfer = (asked.empty() || asked == "auto" || asked == "flashinfer") &&
-                                isHopperOrBlackwell(config.card) &&
-                                (config.card.capability == 90 || state.keySize == 128);
-    return config.has(Change::GdnCheckpoints) && usesFlashInfer ? 64 : 0;
+        return config.args.attention.gdnPrefillBackend == "cutedsl" ? 0 : 64;
+    return config.has(Change::GdnCheckpoints) && prefillsWithFlashInfer(state, config) ? 64 : 0;
 }
 
 /// The multiple of tokens at which the prefill kernels can save a state; 0 if they cannot.
@@ -266,6 +268,14 @@ BlockSizes gpuBlockSizes(const VllmConfig& config) {
         alignHeterogeneousBlockSize(blocks, config);
     blocks.savesCheckpoints = config.model.state && checkpointAlignment(config) > 0;
     return blocks;
+}
+
+Count checkpointSpacing(const VllmConfig& config) {
+    const auto* delta = std::get_if<GatedDeltaNet>(&config.model.state.value());
+    if (!modelClassOf(config.model).checkpointsOnGrid() && !(delta && prefillsWithFlashInfer(*delta, config)))
+        return checkpointAlignment(config);
+    const std::optional<Count> unit = config.args.cache.prefixMatchUnit;
+    return unit ? std::lcm(*unit, checkpointAlignment(config)) : config.blocks.mambaBlockSize;
 }
 
 std::optional<VllmConfig> configOfStage(const VllmConfig& config, LayerRange range) {

@@ -18,6 +18,10 @@ namespace kvatlas::vllm {
 /// Platform.update_block_size_for_backend in platforms/interface.py.
 [[nodiscard]] BlockSizes gpuBlockSizes(const VllmConfig& config);
 
+/// How far apart the tokens lie at which prefill can save a state, if it saves any: get_kv_cache_checkpoint_alignment
+/// in model_executor/layers/mamba/abstract.py.
+[[nodiscard]] Count checkpointSpacing(const VllmConfig& config);
+
 /// Each worker settles the block size by the backends of its own layers. This is the config as one pipeline stage has
 /// it; nothing if its first attention layer is like the model's.
 [[nodiscard]] std::optional<VllmConfig> configOfStage(const VllmConfig& config, LayerRange range);

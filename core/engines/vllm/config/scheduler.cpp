@@ -17,15 +17,6 @@ bool usesBatchedDpMoe(const EngineArgs& args) {
            args.parallel.dispatch == Dispatch::Batched;
 }
 
-/// ModelConfig.is_chunked_prefill_supported in config/model.py
-bool chunksPrefill(const VllmConfig& config) {
-    if (!config.isPooling() && !config.has(Change::BatchFollowsLength))
-        return true;
-    const ModelTraits& traits = config.model.traits;
-    return config.args.scheduler.enableChunkedPrefill.value_or(
-        traits.chunksPrefill && (!config.isPooling() || (traits.causal && !config.args.model.poolsWholePrompt)));
-}
-
 /// The longest request whose prompt fits in one step: SchedulerConfig.max_unchunked_prompt_len in config/scheduler.py.
 /// A draft model takes one slot of the batch, and a generated token takes none.
 Count longestUnchunked(const VllmConfig& config, Count batch) {
@@ -75,6 +66,14 @@ HybridManager hybridManagerOf(const VllmConfig& config, std::optional<bool> aske
 }
 
 } // namespace
+
+bool chunksPrefill(const VllmConfig& config) {
+    if (!config.isPooling() && !config.has(Change::BatchFollowsLength))
+        return true;
+    const ModelTraits& traits = config.model.traits;
+    return config.args.scheduler.enableChunkedPrefill.value_or(
+        traits.chunksPrefill && (!config.isPooling() || (traits.causal && !config.args.model.poolsWholePrompt)));
+}
 
 BatchDefaults batchDefaults(const Accelerator& card, const Version& version) {
     // The GB10 is never large: at first NVML gave no size for it, and later releases leave it out by its capability.

@@ -10,6 +10,9 @@ struct BatchDefaults {
     Count maxNumSeqs = 0;
 };
 
+/// ModelConfig.is_chunked_prefill_supported in config/model.py
+[[nodiscard]] bool chunksPrefill(const VllmConfig& config);
+
 /// EngineArgs.get_batch_defaults in engine/arg_utils.py
 [[nodiscard]] BatchDefaults batchDefaults(const Accelerator& card, const Version& version);
 

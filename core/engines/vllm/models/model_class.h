@@ -44,6 +44,10 @@ public:
     /// Refuses what fails once the cache is laid out.
     virtual void checkStages(const std::vector<KvCacheConfig>& /*stages*/, const VllmConfig& /*config*/,
                              Worksheet& /*sheet*/) const {}
+    /// bounded_replay: its windows are not cached, and the end of a hit is computed again to fill them.
+    [[nodiscard]] virtual bool replaysWindows(const VllmConfig& /*config*/) const { return false; }
+    /// requires_grid_checkpoint_alignment: prefill saves a state only where the prefix cache has a boundary.
+    [[nodiscard]] virtual bool checkpointsOnGrid() const { return false; }
 };
 
 /// Throws InputError if the model's family names a class that there is not.

@@ -14,6 +14,10 @@ namespace {
 /// models/deepseek_v41: every layer has a window, and a few keep compressed latents for the layers that follow them.
 class DeepseekV41 final : public OwnKernelsClass {
 public:
+    [[nodiscard]] bool replaysWindows(const VllmConfig& config) const override {
+        return config.args.cache.replaysWindows;
+    }
+
     /// _resolve_dsv4_kv_cache_dtype in attention.py.
     [[nodiscard]] std::string cacheDtype(const std::string& asked, const Launch& launch) const override {
         if (asked != "auto" && asked != "fp8")

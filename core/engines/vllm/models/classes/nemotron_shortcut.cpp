@@ -10,6 +10,8 @@ namespace {
 /// models/nemotron_shortcut: Nemotron 4's sparse attention (SDSA), in nvidia/sdsa.
 class NemotronShortcut final : public OwnKernelsClass {
 public:
+    [[nodiscard]] bool checkpointsOnGrid() const override { return true; }
+
     /// packed_sdsa_block_size in sdsa_cache.py. A draft layer's cache may have a dtype of its own.
     [[nodiscard]] std::optional<BlockSizes> packedHybridBlocks(const BlockSizes& usual, Bytes state, Bytes /*perToken*/,
                                                                const VllmConfig& config) const override {
