@@ -14,8 +14,10 @@ namespace {
 constexpr auto usualFlags = " --max-model-len 4096 --max-num-batched-tokens 1024 --max-num-seqs 8";
 constexpr auto mtp = R"( --speculative-config {"method":"mtp","num_speculative_tokens":2})";
 
-std::shared_ptr<const SchedulerModel> schedulerOf(const char* model, const QString& flags, const char* engine = "vllm-0.36.0") {
-    const CachePlan plan = planCache(scenarioFor(model, flags + usualFlags + " --kv-cache-memory-bytes 21474836480", engine));
+std::shared_ptr<const SchedulerModel> schedulerOf(const char* model, const QString& flags,
+                                                  const char* engine = "vllm-0.36.0") {
+    const CachePlan plan =
+        planCache(scenarioFor(model, flags + usualFlags + " --kv-cache-memory-bytes 21474836480", engine));
     if (!plan.scheduler)
         throw std::logic_error(plan.whyNoScheduler);
     return plan.scheduler;
@@ -91,7 +93,9 @@ private slots:
     void countsStayWhole_data() {
         QTest::addColumn<QString>("flags");
         QTest::addColumn<QByteArray>("engine");
-        const auto row = [](const char* model, const QString& flags, const QByteArray& engine = "vllm-0.36.0") { QTest::newRow(model) << flags << engine; };
+        const auto row = [](const char* model, const QString& flags, const QByteArray& engine = "vllm-0.36.0") {
+            QTest::newRow(model) << flags << engine;
+        };
         row("Llama-3.2-1B", "");
         row("Llama-3.1-8B", "-pp 2 --no-scheduler-reserve-full-isl");
         row("Qwen3-0.6B", "", "ascend");
@@ -129,7 +133,8 @@ private slots:
                 QVERIFY(!request.eviction || request.eviction->step <= request.firstStep);
             }
             Count sampled = 0;
-            for (const TimelineSample& sample : replay(*model, workload, {options.concurrency, options.numBlocks, false, 6}).timeline)
+            for (const TimelineSample& sample :
+                 replay(*model, workload, {options.concurrency, options.numBlocks, false, 6}).timeline)
                 sampled += sample.evictions;
             QCOMPARE(sampled, whole.evictions);
         }
@@ -153,7 +158,8 @@ private slots:
     }
 
     void aMissAfterAWholeBlockIsTooShort() {
-        const Replay run = replayLetters(*schedulerOf("Llama-3.2-1B", "--block-size 128"), {{"abcd", 256}, {"abcx", 250}});
+        const Replay run =
+            replayLetters(*schedulerOf("Llama-3.2-1B", "--block-size 128"), {{"abcd", 256}, {"abcx", 250}});
         QCOMPARE(run.requests[0].missed.of(MissCause::NeverSeen), 256U);
         QCOMPARE(run.requests[1].hitTokens, 128U);
         QCOMPARE(run.requests[1].missed.of(MissCause::ShorterThanBlock), 64U);

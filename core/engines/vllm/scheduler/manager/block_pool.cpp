@@ -42,38 +42,19 @@ const Eviction* EvictionHistory::find(std::size_t group, PrefixKey hash) const {
 BlockPool::BlockPool(const SchedulerRules& rules, Count blocks, std::optional<EvictionHistory> history)
     : m_rules(&rules),
       m_size(static_cast<Tokens>(blocks)),
-      m_free(0),
+      m_free(static_cast<BlockId>(blocks)),
       m_blocks(blocks),
       m_entries(blocks),
       m_tables(rules.managers.size()),
       m_census(rules.managers.size()),
-      m_history(std::move(history)) {
-    for (BlockId block = 1; block < blocks; ++block)
-        link(block, nullBlock);
-}
-
-void BlockPool::link(BlockId block, BlockId before) {
-    const BlockId after = m_blocks[before].previous;
-    m_blocks[block].previous = after;
-    m_blocks[block].next = before;
-    m_blocks[after].next = m_blocks[before].previous = block;
-    ++m_free;
-}
-
-void BlockPool::unlink(BlockId block) {
-    const Block& gone = m_blocks[block];
-    m_blocks[gone.previous].next = gone.next;
-    m_blocks[gone.next].previous = gone.previous;
-    if (block == m_cachedHead)
-        m_cachedHead = gone.next;
-    --m_free;
-}
+      m_history(std::move(history)) {}
 
 BlockId BlockPool::newBlock(std::size_t group, RequestIndex request) {
-    const BlockId id = m_blocks[nullBlock].next;
-    if (id == nullBlock)
+    if (m_free.size() == 0)
         throw Stalled("the engine would crash: its scheduler takes more blocks than it has counted as free");
-    unlink(id);
+    const BlockId id = m_free.pop();
+    __builtin_prefetch(&m_blocks[m_free.upcoming()]);
+    __builtin_prefetch(&m_entries[m_free.upcoming()]);
     Block& block = m_blocks[id];
     if (hashOf(id) != noHash) {
         for (std::uint32_t entry = id; m_history && entry != 0; entry = m_entries[entry].nextOfBlock) {
@@ -97,7 +78,7 @@ void BlockPool::touch(BlockId id) {
     Block& block = m_blocks[id];
     PoolCensus::Group& census = m_census[block.group];
     if (++block.holders == 1) {
-        unlink(id);
+        m_free.remove(id);
         --census.cached;
         ++census.held;
     } else if (block.holders == 2) {
@@ -107,8 +88,11 @@ void BlockPool::touch(BlockId id) {
 }
 
 void BlockPool::free(std::span<const BlockId> blocks, Order order) {
-    // Those that go in front keep their order. If the queue is empty, they still precede the others.
-    BlockId lastInFront = nullBlock;
+    const std::size_t inFront = m_free.inFront();
+    for (const BlockId id : blocks) {
+        __builtin_prefetch(&m_blocks[id]);
+        __builtin_prefetch(&m_entries[id]);
+    }
     for (const BlockId id : blocks) {
         if (id == nullBlock)
             continue;
@@ -125,21 +109,19 @@ void BlockPool::free(std::span<const BlockId> blocks, Order order) {
         census.cached += isCached ? 1 : 0;
         for (std::uint32_t entry = id; m_isWatching && isCached && entry != 0; entry = m_entries[entry].nextOfBlock)
             noteChange(m_entries[entry]);
-        if (order == Order::Front || (order == Order::UncachedInFront && !isCached)) {
-            link(id, m_blocks[lastInFront].next);
-            lastInFront = id;
-        } else {
-            link(id, nullBlock);
-            m_cachedHead = m_cachedHead == nullBlock ? id : m_cachedHead;
-        }
+        if (order == Order::UncachedInFront && !isCached)
+            m_free.prepend(id);
+        else
+            m_free.append(id);
     }
+    m_free.keepOrderFrom(inFront);
 }
 
 void BlockPool::deprioritize(BlockId block) {
     if (!isEvictable(block))
         return;
-    unlink(block);
-    link(block, m_cachedHead);
+    m_free.remove(block);
+    m_free.insertBeforeCached(block);
 }
 
 bool BlockPool::hasHash(BlockId block, PrefixKey hash) const {
@@ -232,7 +214,7 @@ void BlockPool::noteChange(const Entry& entry) {
 }
 
 PoolCensus BlockPool::census() const {
-    PoolCensus census{m_census, static_cast<Count>(m_free)};
+    PoolCensus census{m_census, static_cast<Count>(m_free.size())};
     for (const PoolCensus::Group& group : m_census)
         census.empty -= group.cached;
     return census;
@@ -263,6 +245,7 @@ std::vector<BlockState> BlockPool::blockStates() const {
 
 Bytes BlockPool::footprint() const {
     Bytes size = Bytes(sizeof(Block)) * m_blocks.size() + Bytes(sizeof(Entry)) * m_entries.size();
+    size += Bytes(m_free.footprint());
     for (const HashTable& table : m_tables)
         size += table.footprint();
     return size;

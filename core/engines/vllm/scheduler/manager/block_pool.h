@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engines/vllm/scheduler/manager/free_queue.h"
 #include "engines/vllm/scheduler/rules.h"
 #include "replay/prefix_keys.h"
 #include "replay/replay.h"
@@ -8,8 +9,6 @@
 
 namespace kvatlas::vllm {
 
-using BlockId = std::uint32_t;
-inline constexpr BlockId nullBlock = 0;
 inline constexpr PrefixKey noHash = 0;
 
 /// From a hash to a number above 0. Neighbouring hashes share a page, which is freed with the last of them.
@@ -29,7 +28,7 @@ public:
     [[nodiscard]] Bytes footprint() const { return Bytes(sizeof(Page)) * m_pages.size(); }
 
 private:
-    static constexpr PrefixKey pageSize = 32;
+    static constexpr PrefixKey pageSize = 64;
     struct Page {
         std::array<std::uint32_t, pageSize> values{};
         std::uint32_t used = 0;
@@ -63,16 +62,16 @@ private:
     PrefixKey m_sharedEnd;
 };
 
-/// BlockPool in v1/core/block_pool.py, with FreeKVCacheBlockQueue in v1/core/kv_cache_utils.py.
+/// BlockPool in v1/core/block_pool.py
 class BlockPool {
 public:
     /// Where freed blocks join the queue, from whose front blocks are taken.
-    enum class Order { Back, Front, UncachedInFront };
+    enum class Order { Back, UncachedInFront };
 
     BlockPool(const SchedulerRules& rules, Count blocks, std::optional<EvictionHistory> history);
 
     [[nodiscard]] Tokens size() const { return m_size; }
-    [[nodiscard]] Tokens freeBlocks() const { return m_free; }
+    [[nodiscard]] Tokens freeBlocks() const { return m_free.size(); }
     [[nodiscard]] Count evictions() const { return m_evictions; }
     [[nodiscard]] const EvictionHistory& history() const { return m_history.value(); }
     void startStep() { ++m_step; }
@@ -111,8 +110,6 @@ public:
 
 private:
     struct Block {
-        BlockId previous = 0; ///< In the queue, which is a ring through the null block.
-        BlockId next = 0;
         std::uint32_t holders = 0;
         std::uint32_t group = 0;
         RequestIndex filler = 0;
@@ -128,8 +125,6 @@ private:
         std::uint32_t nextOfBlock = 0;
     };
 
-    void link(BlockId block, BlockId before);
-    void unlink(BlockId block);
     [[nodiscard]] bool hasHash(BlockId block, PrefixKey hash) const;
     void insertHash(BlockId block, PrefixKey hash, Tokens tokens);
     void removeHashes(BlockId block);
@@ -137,12 +132,11 @@ private:
 
     const SchedulerRules* m_rules;
     Tokens m_size;
-    Tokens m_free;
+    FreeQueue m_free;
     std::vector<Block> m_blocks;
     std::vector<Entry> m_entries;
     std::vector<std::uint32_t> m_spareEntries;
     std::vector<HashTable> m_tables; ///< By group: the oldest entry with each hash.
-    BlockId m_cachedHead = nullBlock;
     std::vector<PoolCensus::Group> m_census;
     Count m_step = 1; ///< Two more than the present step's number, so that no block starts out cached in it.
     Count m_evictions = 0;

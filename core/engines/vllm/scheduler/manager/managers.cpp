@@ -1,5 +1,7 @@
 #include "engines/vllm/scheduler/manager/managers.h"
 
+#include "engines/vllm/scheduler/manager/reachable_blocks.h"
+
 #include <utility>
 
 namespace kvatlas::vllm {
@@ -128,59 +130,16 @@ Tokens SingleTypeManager::tokensHeld() const {
     return (m_table.size() - (m_manager.kind == ManagerKind::Mamba ? m_rules.state.speculativeBlocks : 0)) * m_size;
 }
 
-bool SingleTypeManager::isReachableInWindow(Tokens index, std::span<const Tokens> boundaries) const {
-    const std::optional<Tokens> interval = m_rules.retentionInterval;
-    const Tokens alignment = m_rules.hitAlignment;
-    if (m_manager.tailTokens > 0) {
-        return !interval || std::ranges::any_of(boundaries, [&](Tokens boundary) {
-            return index >= std::max<Tokens>(boundary + 1 - m_manager.retainedTokens, 0) / m_size &&
-                   index < floorTo(boundary, alignment) / m_size;
-        });
-    }
-    // A draft's hit needs one block more, which it then drops.
-    const Tokens shift = m_manager.usesEagle ? 1 : 0;
-    const Tokens needed = cdiv(m_manager.window - 1, m_size) + shift;
-    if (const Tokens segment = interval.value_or(alignment) / m_size; segment > 0) {
-        if (needed >= segment || (index >= shift && (index - shift) % segment >= segment - needed))
-            return true;
-    }
-    return interval && std::ranges::any_of(boundaries, [&](Tokens boundary) {
-               const Tokens end = floorTo(boundary, alignment) / m_size + shift;
-               return index >= end - needed && index < end;
-           });
-}
-
-/// reachable_block_mask: a block that no hit could use is not cached.
-bool SingleTypeManager::isReachable(Tokens index) const {
-    const Tokens prompt = m_request.promptTokens;
-    const Tokens resent = m_rules.reusablePrefix(prompt, 1);
-    const Tokens junction = m_request.sharedPrefixBoundary;
-    const std::array boundaries = {resent, m_rules.has(Change::PromptEndRetained) ? prompt : resent,
-                                   junction > 0 ? junction : resent};
-    if (m_manager.kind == ManagerKind::SlidingWindow)
-        return isReachableInWindow(index, boundaries);
-
-    const std::optional<Tokens> interval = m_rules.retentionInterval;
-    if (!interval || !m_rules.has(Change::RetentionForState))
-        return true;
-    if (*interval > 0 && (index + 1) % std::max<Tokens>(*interval / m_size, 1) == 0)
-        return true;
-    const bool isCoarse = m_rules.hasPartialHits && !m_rules.has(Change::RetainedAtHitEnds);
-    const Tokens alignment = isCoarse ? m_rules.schedulerBlockSize : m_rules.hitAlignment;
-    return std::ranges::any_of(boundaries,
-                               [&](Tokens boundary) { return floorTo(boundary, alignment) / m_size - 1 == index; });
-}
-
 void SingleTypeManager::cacheFullBlocks(Tokens tokens) {
     const Tokens end = std::min(tokens, m_request.hashedTokens(m_rules)) / m_size;
     if (m_table.cachedBlocks >= end)
         return;
     const bool isState = m_manager.kind == ManagerKind::Mamba;
-    const bool isThinned = isState || m_manager.kind == ManagerKind::SlidingWindow;
+    const ReachableBlocks reachable(m_rules, m_manager, m_request);
     const Tokens hashesInBlock = m_size / m_rules.hashBlockSize;
     for (Tokens index = std::exchange(m_table.cachedBlocks, end); index < std::min(end, m_table.size()); ++index) {
         const BlockId block = m_table.blocks[index];
-        if (block != nullBlock && (!isThinned || isReachable(index)))
+        if (block != nullBlock && reachable.holds(index))
             m_pool.cacheFullBlock(block, m_request.hashes.at((index + 1) * hashesInBlock), (index + 1) * m_size);
         if (isState)
             noteCachedState(block);
@@ -212,7 +171,8 @@ void SingleTypeManager::removeBlocksBefore(Tokens end) {
     const Tokens first = hasGaps ? m_table.retiredBlocks : 0;
     if (first >= end || (!hasGaps && m_table.blocks[end - 1] == nullBlock))
         return;
-    std::vector<BlockId> freed;
+    std::vector<BlockId>& freed = m_state.scratch;
+    freed.clear();
     for (Tokens index = end; index-- > first && (hasGaps || m_table.blocks[index] != nullBlock);) {
         if (index != m_table.resumeState)
             freed.push_back(std::exchange(m_table.blocks[index], nullBlock));

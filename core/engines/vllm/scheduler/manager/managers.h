@@ -16,6 +16,7 @@ struct Slots {
 struct GroupState {
     std::vector<BlockId> copiedBlocks;     ///< Sources and targets of this step's copies, held until it is scheduled.
     std::vector<BlockId> checkpointBlocks; ///< The same.
+    std::vector<BlockId> scratch;
     std::vector<PrefixKey> statesOfThisStep;
     /// For the last state of each finished request: the one that it went on from, if that ended a request too.
     std::unordered_map<PrefixKey, PrefixKey> tips;
@@ -63,8 +64,6 @@ private:
     [[nodiscard]] Tokens requiredBlocks(Tokens tokens) const;
     [[nodiscard]] Tokens unbackedBlocks(Tokens mainTokens) const;
     [[nodiscard]] Tokens evictableAmong(std::span<const BlockId> blocks) const;
-    [[nodiscard]] bool isReachable(Tokens index) const;
-    [[nodiscard]] bool isReachableInWindow(Tokens index, std::span<const Tokens> boundaries) const;
     [[nodiscard]] BlockId newBlock() { return m_pool.newBlock(m_group, m_request.index); }
     void copyOnWrite();
     void cacheFullBlocks(Tokens tokens);
