@@ -21,7 +21,7 @@ std::string adviceOnExcess(const MemoryMap& map, const Ledger& ledger, const Fla
                                  std::max(peak - slack, Bytes(1)).count()));
     return fmt::format("Let the engine plan for {}{} instead, with --kv-cache-memory-bytes {}; or see "
                        "--strategy packed, which counts every byte.",
-                       estimateMark(pool), toText(affordable), affordable.count());
+                       sizeMark(pool), toText(affordable), affordable.count());
 }
 
 Finding refusalFinding(const Refusal& refusal, std::string title) {

@@ -73,7 +73,7 @@ std::string rules::Evidence::countText(Count count) const {
 }
 
 std::string rules::Evidence::markedText(std::string_view figure) const {
-    return fmt::format("{}{}", estimateMark(pool), figure);
+    return markedFigure(pool, figure);
 }
 
 Review reviewMap(const MemoryMap& map, const FlagNames& flags) {

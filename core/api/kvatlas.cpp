@@ -10,7 +10,7 @@ Answer inspect(const std::vector<std::string>& arguments) {
     const Result result = inspectSource(arguments);
     Verdict verdict = verdictOf(result);
     return {.starts = !result.refusal,
-            .budgetIsEstimate = result.map.pool().budgetIsEstimate,
+            .budgetIsEstimate = result.map.pool().budgetIsEstimate || result.map.pool().sizesAreAssumed,
             .allocatedBytes = result.map.allocatedBytes().count(),
             .requestsThatFit = requestsThatFit(result.map.pool()),
             .verdict = std::move(verdict.headline),

@@ -29,6 +29,10 @@ inline constexpr std::size_t nowhere = std::string_view::npos;
     return text.find(part) != nowhere;
 }
 
+[[nodiscard]] inline bool holdsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
+    return std::ranges::any_of(parts, [&](std::string_view part) { return holds(text, part); });
+}
+
 [[nodiscard]] inline bool isAmong(std::string_view word, std::initializer_list<std::string_view> words) {
     return std::ranges::find(words, word) != words.end();
 }

@@ -48,6 +48,7 @@ MemoryMap toMap(const JsonValue& document) {
     summary("max_running_requests", pool.requestSlots);
     summary("budget_bytes", pool.budget);
     summary("budget_is_estimate", pool.budgetIsEstimate);
+    summary.added("sizes_are_assumed", pool.sizesAreAssumed);
 
     MemoryMapBuilder builder(std::move(pool), document["provenance"].as<Provenance>());
     for (MappedBuffer& buffer : document["buffers"].as<std::vector<MappedBuffer>>())

@@ -121,6 +121,7 @@ Output json::fromSummary(const Result& result) {
     out("max_running_requests", pool.requestSlots);
     out("budget_bytes", pool.budget);
     out("budget_is_estimate", pool.budgetIsEstimate);
+    out("sizes_are_assumed", pool.sizesAreAssumed);
     out("planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes()));
     out("allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes()));
     out("peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes()));

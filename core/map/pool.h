@@ -153,6 +153,7 @@ struct Pool {
     std::optional<Scheduling> scheduling; ///< None if the source does not tell.
     std::optional<Bytes> budget;
     bool budgetIsEstimate = false;
+    bool sizesAreAssumed = false;  ///< A run told its counts, but not all that decides the bytes of a page.
     std::optional<Bytes> headroom; ///< Device memory that utilisation leaves free, beyond the budget.
     std::optional<Bytes> reserve;  ///< Set if the engine means memory beyond the budget to hold its tables.
     std::vector<Uncharged> uncharged;

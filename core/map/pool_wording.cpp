@@ -67,7 +67,7 @@ std::string limitingPoolText(const Pool& pool) {
         return fmt::format("pool's {}{}", estimateMark(pool), roomText(pool));
     const IdSpace space = occupancyOf(pool, pool.requestLength).value_or(Occupancy()).limitedBy.value_or(mainSpace);
     if (pool.isInArena(space))
-        return fmt::format("arena's {}{}", estimateMark(pool), toText(pool.arenaBytes()));
+        return fmt::format("arena's {}{}", sizeMark(pool), toText(pool.arenaBytes()));
     return fmt::format("{}'s {}{}", poolText(pool, space), estimateMark(pool), roomText(pool, space));
 }
 

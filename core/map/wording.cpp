@@ -52,4 +52,16 @@ std::string_view estimateMark(const Pool& pool) {
     return pool.budgetIsEstimate ? "~" : "";
 }
 
+std::string_view pageMark(const Pool& pool) {
+    return pool.sizesAreAssumed ? "~" : "";
+}
+
+std::string_view sizeMark(const Pool& pool) {
+    return std::max(estimateMark(pool), pageMark(pool));
+}
+
+std::string markedFigure(const Pool& pool, std::string_view figure) {
+    return fmt::format("{}{}", figure.ends_with('B') ? sizeMark(pool) : estimateMark(pool), figure);
+}
+
 } // namespace kvatlas

@@ -3,6 +3,7 @@
 #include "base/json_value.h"
 #include "base/scan.h"
 #include "base/text.h"
+#include "model/families/model_facts.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -15,7 +16,6 @@ using nlohmann::json;
 using Renamings = std::initializer_list<std::pair<const char*, const char*>>;
 
 constexpr Count usualMistralLength = 128'000;
-constexpr Count mostMistralLayers = 4096;
 
 void copyRenamed(const JsonValue& from, Renamings names, json& to) {
     for (const auto& [theirs, ours] : names) {
@@ -128,8 +128,8 @@ void adaptClass(const JsonValue& params, Count layers, json& text) {
 
 json adaptText(const JsonValue& params) {
     const Count layers = params["n_layers"].count(1);
-    params["n_layers"].expect(layers <= mostMistralLayers,
-                              fmt::format("no more than the limit of {}", grouped(mostMistralLayers)));
+    params["n_layers"].expect(layers <= ModelFacts::maxLayers,
+                              fmt::format("no more than the limit of {}", grouped(ModelFacts::maxLayers)));
     json text = {{"num_hidden_layers", layers}, {"hidden_act", "silu"}, {"tie_word_embeddings", false}};
     for (const char* key : {"vocab_size", "head_dim", "max_position_embeddings", "max_seq_len", "sliding_window",
                             "layer_types", "dtype", "quantization_config", "q_lora_rank", "kv_lora_rank",

@@ -31,6 +31,8 @@ struct MistralCheckpoint {
 struct MistralDefaults {
     bool fromHfConfig = false;
     bool capsLength = false; ///< A missing max_seq_len is 128,000, whatever max_position_embeddings says.
+
+    friend bool operator==(MistralDefaults, MistralDefaults) = default;
 };
 
 /// The config that params.json gives. Only for one that has a MistralCheckpoint.

@@ -51,4 +51,12 @@ const ModelSpec& ModelMemo::read(const ModelConfig& config, const TargetEngine& 
     return m_readings.emplace_front(Reading{config, options, std::move(answers), std::move(model)}).model;
 }
 
+const ModelConfig& ModelMemo::mistralConfig(const ModelConfig& config, MistralDefaults defaults) {
+    for (const MistralReading& reading : m_mistralReadings) {
+        if (reading.given.values == config.values && reading.defaults == defaults)
+            return reading.config;
+    }
+    return m_mistralReadings.emplace_back(MistralReading{config, defaults, asMistralConfig(config, defaults)}).config;
+}
+
 } // namespace kvatlas

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/mistral_config.h"
 #include "model/model_spec.h"
 
 #include <deque>
@@ -14,6 +15,8 @@ public:
     /// As readModel.
     [[nodiscard]] const ModelSpec& read(const ModelConfig& config, const TargetEngine& engine,
                                         const ReadOptions& options);
+    /// As asMistralConfig. A reading is found by its config's address, so that config must be the same each time.
+    [[nodiscard]] const ModelConfig& mistralConfig(const ModelConfig& config, MistralDefaults defaults);
 
 private:
     struct Answers {
@@ -33,7 +36,14 @@ private:
         ModelSpec model;
     };
 
+    struct MistralReading {
+        ModelConfig given;
+        MistralDefaults defaults;
+        ModelConfig config;
+    };
+
     std::deque<Reading> m_readings;
+    std::deque<MistralReading> m_mistralReadings;
 };
 
 } // namespace kvatlas

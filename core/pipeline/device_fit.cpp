@@ -77,9 +77,8 @@ Refusal tooSmall(const Result& result, const FilledCard& card, const std::string
     const DeviceAccount& account = *card.stage->account;
     const Bytes cache = bytesFrom(card.planned);
     const Bytes rest = account.activations + account.driver;
-    std::string need =
-        fmt::format("Weights (~{}), cache ({}{}) and activations take ~{}", toText(account.weights),
-                    estimateMark(result.map.pool()), toText(cache), toText(account.weights + cache + rest));
+    std::string need = fmt::format("Weights (~{}), cache ({}{}) and activations take ~{}", toText(account.weights),
+                                   sizeMark(result.map.pool()), toText(cache), toText(account.weights + cache + rest));
     if (account.weights > account.total)
         need = fmt::format("The weights alone take ~{}", toText(account.weights));
     else if (cache.isZero())
@@ -103,7 +102,7 @@ Refusal tablesTooLarge(const Result& result, Bytes shortfall) {
     const Pool& pool = result.map.pool();
     return {"out_of_memory",
             fmt::format("The pools fit, but their tables take {}{} more, and the card has ~{} left for them.",
-                        estimateMark(pool), toText(pool.tableBytes()), toText(pool.tableBytes().beyond(shortfall))),
+                        sizeMark(pool), toText(pool.tableBytes()), toText(pool.tableBytes().beyond(shortfall))),
             adviceOnExcess(result.map, result.ledger, flagNamesOf(result.scenario)), shortfall};
 }
 
@@ -149,7 +148,7 @@ Refusal deviceRefusal(const Result& result, const FilledCard& card) {
     return {"out_of_memory",
             fmt::format("{} {}{}, and the card has ~{} left for it.",
                         isByDuplicates ? "Duplicates take the cache to" : "The plan passes, but allocating it takes",
-                        estimateMark(result.map.pool()), toText(bytesFrom(card.peak)),
+                        sizeMark(result.map.pool()), toText(bytesFrom(card.peak)),
                         toText(bytesFrom(card.peak + card.free.likely))),
             adviceOnExcess(result.map, result.ledger, flags), shortfall};
 }

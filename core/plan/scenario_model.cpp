@@ -7,7 +7,8 @@
 
 namespace kvatlas {
 
-ServedConfig chooseConfig(const ModelConfig& config, const ConfigChoice& choice) {
+ServedConfig chooseConfig(const Scenario& scenario, const ConfigChoice& choice) {
+    const ModelConfig& config = scenario.config;
     const std::optional<MistralCheckpoint> checkpoint = mistralCheckpointOf(config);
     const bool isAlone = checkpoint && !checkpoint->hasHfConfig;
     if (choice.format == "hf" && isAlone)
@@ -20,7 +21,8 @@ ServedConfig chooseConfig(const ModelConfig& config, const ConfigChoice& choice)
                                          "params.json that is not at hand. Its window and length may differ.",
                                          choice.flag, choice.format)}};
     }
-    ServedConfig served{asMistralConfig(config, choice.defaults)};
+    ServedConfig served{scenario.memo ? scenario.memo->mistralConfig(config, choice.defaults)
+                                      : asMistralConfig(config, choice.defaults)};
     if (choice.format == "auto" && !isAlone) {
         served.note = {NoteKind::Remark,
                        fmt::format("The engine reads Mistral's params.json, unless it is given {} hf.", choice.flag)};

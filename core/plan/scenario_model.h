@@ -20,7 +20,7 @@ struct ServedConfig {
 };
 
 /// Throws InputError if the flag asks for a config.json that the model lacks.
-[[nodiscard]] ServedConfig chooseConfig(const ModelConfig& config, const ConfigChoice& choice);
+[[nodiscard]] ServedConfig chooseConfig(const Scenario& scenario, const ConfigChoice& choice);
 
 /// As readModel, but through the scenario's memo if it has one.
 [[nodiscard]] ModelSpec readThroughMemo(const Scenario& scenario, const ModelConfig& config, const TargetEngine& engine,

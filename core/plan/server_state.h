@@ -22,6 +22,7 @@ struct SchedulerUse {
 struct UntoldFlag {
     std::string name;
     bool isWeighty = false; ///< Until it is given, the sizes may well be wrong.
+    bool setsSizes = false; ///< The bytes of a page, or of a rank's share of it, depend on it.
 };
 
 /// The block sizes that a server reports are those of some of its groups, and need not be the flag's value.

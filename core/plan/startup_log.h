@@ -71,6 +71,7 @@ struct StartupLog {
     bool started = false;
     std::optional<Refusal> laterFailure; ///< What ended a run that had started.
     std::string foreignPlatform;         ///< One whose rules are not known, so that the card only stands in for it.
+    std::string ownCacheFormat;          ///< One that its release lacks, as a fork has. Another stands in for it.
     Bytes freeAtStart;                   ///< On its emptiest card, before the weights. Zero if it does not tell.
 
     /// What the log leaves open, a user's words complete. Words that change what it states ask about another run.

@@ -68,10 +68,13 @@ TextTable costTable(const Pool& pool, Count length) {
     const auto idsText = [&](const Group* group, Count ids) {
         return !pool.hasNamedPools() ? grouped(ids) : group != nullptr ? roomText(pool, group->space, ids) : "";
     };
+    const auto markedSize = [&](const std::string& text) {
+        return text.ends_with('B') ? std::string(pageMark(pool)) + text : text;
+    };
     const auto cellsOf = [&](const GroupCost& cost, const Group* group) -> std::vector<std::string> {
         return {"",
-                sizeOrNone(cost.fixed),
-                perTokenText(cost.bytesPerToken),
+                markedSize(sizeOrNone(cost.fixed)),
+                markedSize(perTokenText(cost.bytesPerToken)),
                 cost.growsUntil ? grouped(*cost.growsUntil) : "",
                 idsText(group, cost.keptBlocks),
                 idsText(group, cost.peakBlocks),

@@ -217,6 +217,7 @@ std::string csvReport(const Result& result) {
     const MemoryMap& map = result.map;
     const bool isEstimate = map.pool().budgetIsEstimate;
     const std::string_view estimate = marked(isEstimate);
+    const std::string_view sizeEstimate = marked(!sizeMark(map.pool()).empty());
     Sheet sheet;
     sheet.row("section", "name", "value", "estimate", "layer", "group", "buffer", "offset", "detail");
     const auto writeText = [&](std::string_view name, std::string_view text) {
@@ -229,8 +230,11 @@ std::string csvReport(const Result& result) {
     writeText("command", result.transfer ? joined(transferCommands(result), " && ")
                          : result.replay ? replayCommand(result)
                                          : commandLine(result));
-    for (const Total& total : totalsOf(result))
-        sheet.row("summary", total.name, total.value, marked(isEstimate && total.followsBudget), "", "", "", "", "");
+    for (const Total& total : totalsOf(result)) {
+        const bool isAssumed = map.pool().sizesAreAssumed && total.name.ends_with("bytes");
+        sheet.row("summary", total.name, total.value, marked(isAssumed || (isEstimate && total.followsBudget)), "", "",
+                  "", "", "");
+    }
     if (const std::optional<Capacity> capacity = capacityOf(map.pool(), map.pool().requestLength)) {
         sheet.row("capacity", "requests", capacity->requests, estimate, "", "", "", "", "");
         sheet.row("capacity", "at_prefill_peak", capacity->atPeak, estimate, "", "", "", "", "");
@@ -239,7 +243,8 @@ std::string csvReport(const Result& result) {
     }
     for (const PoolUse& use : poolUses(map.pool(), map.pool().requestLength)) {
         const auto write = [&](std::string_view name, const auto& value) {
-            sheet.row("pool", name, value, estimate, "", "", "", "", map.pool().labels.at(use.space.index).name);
+            sheet.row("pool", name, value, name.ends_with("bytes") ? sizeEstimate : estimate, "", "", "", "",
+                      map.pool().labels.at(use.space.index).name);
         };
         write("bytes", use.size());
         write("requests", use.requests);
@@ -257,7 +262,7 @@ std::string csvReport(const Result& result) {
     for (const Category category : allCategories) {
         const std::optional<Bytes> size = knownBytes(result.ledger, map.pool().known, category);
         if (size || isAlwaysListed(category))
-            sheet.row("ledger", nameOf(category), size, estimate, "", "", "", "", "");
+            sheet.row("ledger", nameOf(category), size, sizeEstimate, "", "", "", "", "");
     }
     if (result.snapshot && result.torch) {
         sheet.row("torch", "reserved_bytes", result.torch->reserved, "", "", "", "", "", "");
@@ -272,16 +277,16 @@ std::string csvReport(const Result& result) {
     for (const SkippedRule& rule : result.review.skipped)
         sheet.row("skipped_rule", rule.rule, "", "", "", "", "", "", rule.reason);
     for (const Finding& finding : result.review.findings) {
-        sheet.row("finding", finding.rule, finding.bytes, estimate, "", "", "", "",
+        sheet.row("finding", finding.rule, finding.bytes, sizeEstimate, "", "", "", "",
                   fmt::format("{}: {} {}", nameOf(finding.severity), finding.message, finding.advice));
     }
     for (std::size_t index = 0; index < map.buffers().size(); ++index) {
         const MappedBuffer& buffer = map.buffers()[index];
-        sheet.row("buffer", map.pool().known.strides ? rolesText(map, {index}) : "", buffer.memoryBytes(), estimate, "",
-                  "", index, "", buffer.address ? fmt::format("at {:#x}", buffer.address->value()) : "");
+        sheet.row("buffer", map.pool().known.strides ? rolesText(map, {index}) : "", buffer.memoryBytes(), sizeEstimate,
+                  "", "", index, "", buffer.address ? fmt::format("at {:#x}", buffer.address->value()) : "");
     }
     for (const View& view : map.views()) {
-        sheet.row("view", nameOf(view.role), view.bytesPerBlock() * view.blockCount(), estimate, view.layer,
+        sheet.row("view", nameOf(view.role), view.bytesPerBlock() * view.blockCount(), sizeEstimate, view.layer,
                   view.group.index, view.buffer.index, view.offset, formText(map.pool(), view));
     }
     return sheet.take();

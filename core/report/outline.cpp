@@ -45,7 +45,7 @@ TextTable ledgerTable(const Result& result) {
         {{"Category", 32}, {"Size", 21, Align::Right}, {"Share", 15, Align::Right}, {"Bytes", 32, Align::Right}}};
     for (const Segment& segment : ledgerBar(result).segments) {
         table.rows.push_back({segment.label, segment.value, budgeted(percentText(segment.size, result.ledger.total())),
-                              budgeted(grouped(segment.size.count()))});
+                              fmt::format("{}{}", sizeMark(result.map.pool()), grouped(segment.size.count()))});
     }
     return table;
 }

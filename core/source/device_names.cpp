@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "engines/engines.h"
 #include "plan/accelerator.h"
+#include "source/hardware_words.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,8 +13,7 @@
 namespace kvatlas {
 
 bool isDeviceOfCard(std::string_view device, std::string_view card) {
-    std::string words = fmt::format(" {} ", scan::lowered(device));
-    std::ranges::replace_if(words, [](char letter) { return !scan::isLetter(letter) && !scan::isDigit(letter); }, ' ');
+    std::string words = spacedWords(device);
     // JAX's names for TPUs, and the driver's for an Ascend A3.
     constexpr std::array<std::pair<std::string_view, std::string_view>, 5> aliases = {{{" v5 lite ", " v5e "},
                                                                                        {" v6 lite ", " v6e "},
@@ -24,11 +24,11 @@ bool isDeviceOfCard(std::string_view device, std::string_view card) {
         words = scan::replaced(words, theirs, ours);
     if (const auto listed = std::ranges::find(accelerators(), card, &Accelerator::name);
         listed != accelerators().end() && !listed->part.empty())
-        return scan::holds(words, fmt::format(" {} ", listed->part));
+        return hasWords(words, listed->part);
     const std::string_view rest = card.substr(card.rfind('-', card.find_first_of("0123456789")) + 1);
     const std::string_view number = rest.substr(0, rest.find('-'));
     // Ascend's driver writes Ascend910B3.
-    return card.starts_with("ascend") ? scan::holds(words, number) : scan::holds(words, fmt::format(" {} ", number));
+    return card.starts_with("ascend") ? scan::holds(words, number) : hasWords(words, number);
 }
 
 std::string cardOfDevice(std::string_view device, std::optional<Bytes> memory) {

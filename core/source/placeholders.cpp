@@ -119,10 +119,15 @@ OpenValue::OpenValue(std::string_view placeholder) : name(placeholder) {
 }
 
 bool OpenValue::standsForFlags() const {
-    const std::string lower = scan::lowered(name);
-    return !flags.empty() || std::ranges::any_of(std::initializer_list<std::string_view>{"@", "*", "args", "opts",
-                                                                                         "option", "flag", "params"},
-                                                 [&](std::string_view mark) { return scan::holds(lower, mark); });
+    return !flags.empty() ||
+           scan::holdsAny(scan::lowered(name), {"@", "*", "args", "opts", "option", "flag", "params"});
+}
+
+std::string assumedName(std::string_view placeholder) {
+    const std::string written = OpenValue(placeholder).name;
+    return std::string(scan::leading(scan::from(written, written.find_first_not_of("${(`<")), [](char letter) {
+        return scan::isNameLetter(letter) || letter == '@' || letter == '*';
+    }));
 }
 
 std::vector<std::string> flagNamesIn(std::string_view text) {

@@ -28,6 +28,9 @@ struct OpenValue {
     [[nodiscard]] bool standsForFlags() const;
 };
 
+/// What --assume calls it: "TP" for ${TP}, "@" for "$@", "cat" for $(cat flags).
+[[nodiscard]] std::string assumedName(std::string_view placeholder);
+
 /// The names of the flags in a text, once each.
 [[nodiscard]] std::vector<std::string> flagNamesIn(std::string_view text);
 

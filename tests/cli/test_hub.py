@@ -157,8 +157,11 @@ class Hub(ProgramTest):
                 )
         self.assertEqual(self.hub.requests, [])
         self.assert_fails(run("inspect", "acme/b", env=env), 2, "acme/b")
-        result = inspect("--command", commands[0] + "acme/llama", env=env)
-        self.assertIn("not in ModelScope's cache", json.dumps(result["findings"]))
+        self.put_in_cache("llama")
+        for command in commands:
+            missing = ["--command", command + "acme/llama"]
+            self.assert_fails(run("inspect", *missing, env=env), 2, "not in ModelScope's cache", "hf://acme/llama")
+            self.assertEqual(inspect(*missing, "--model", "hf://acme/llama", env=env)["groups"][0]["layers"], [0, 1, 2])
 
     def test_the_cache_comes_first_and_a_revision_is_honoured(self):
         self.put_in_cache("llama")

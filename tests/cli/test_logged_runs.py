@@ -68,6 +68,7 @@ class LoggedRuns(ProgramTest):
             for result in (read(text), inspect(saved, "--request-len", 8192)):
                 summary = result["summary"]
                 self.assertEqual((summary["num_blocks"], summary["kv_cache_tokens"]), (12800, 204800))
+                self.assertTrue(summary["sizes_are_assumed"])
                 self.assertEqual(summary["requests_that_fit"], 24)  # Of 512 blocks each, beside the null block.
                 self.assertIn("204,800, against 409,600", finding(result, MISMATCH)["message"])
             self.assertIn("run's own count", " ".join(read(text, "--block-size", 32)["verdict"]["caveats"]))
@@ -127,6 +128,14 @@ class LoggedRuns(ProgramTest):
             result = read(UP.replace("8192}", f"8192, {setting}}}"))
             self.assertEqual((result["summary"]["starts"], result["summary"]["num_blocks"]), (True, 25601))
             self.assertRegex(" ".join(result["verdict"]["caveats"]), "attention.backend|kv.cache.dtype")
+
+    def test_the_sizes_of_a_forks_own_format_are_estimates_and_without_a_count_there_is_no_answer(self):
+        text = UP.replace("8192}", "8192, 'kv_cache_dtype': 'our_own'}")
+        self.assertEqual([read(each)["summary"]["sizes_are_assumed"] for each in (UP, text)], [False, True])
+        self.assertRegex(run("inspect", "-", *MODEL, input=text).stdout, r"^Starts: ~[\d.]+ GiB holds 50 requests")
+        cut = without(text, "KV cache size", "Maximum concurrency")
+        self.assert_fails(run("inspect", "-", *MODEL, input=cut), 2, "our_own", "--kv-cache-dtype")
+        self.assertTrue(read(cut, "--kv-cache-dtype", "fp8")["summary"]["sizes_are_assumed"])
 
     def test_platforms_are_told_from_single_lines(self):
         warning = "WARNING [rocm.py:34] Failed to import from amdsmi with ModuleNotFoundError\n"

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -97,6 +98,30 @@ class Vllm(ServerTest):
         self.assertIn("--tensor-parallel-size", self.caveats(result))
         self.assertNotIn("prediction-mismatch", rules(result))
         self.assertEqual({request[0] for request in server.requests}, {"GET"})
+
+    def test_sizes_are_estimates_until_the_ranks_and_the_dtype_are_known(self):
+        url, saved = self.serve("vllm").url, self.folder / "saved.json"
+        self.kvatlas("inspect", url, "-o", saved)
+        size = (
+            r"(.?)\b(?:46\.\d+ GiB|50,\d{3},\d{3},\d{3})"  # The pool's 6,001 blocks of 8 MiB, and what is cut from it.
+        )
+        for source, form in ((url, "text"), (url, "md"), (url, "html"), (url, "svg"), (saved, "text")):
+            with self.subTest(form):
+                text = self.kvatlas("inspect", source, "--format", form).stdout
+                self.assertEqual(set(re.findall(size, text)), {"~"})
+                self.assertNotRegex(text, r"~(6,001|384,064|46 requests)")
+        text = self.kvatlas("inspect", url).stdout
+        self.assertEqual(set(re.findall(r"(.)\b(?:1 GiB|128 KiB|256 KiB)", text)), {"~"})  # A request, a token, a page.
+        rows = self.kvatlas("inspect", url, "--format", "csv").stdout
+        self.assertRegex(rows, r"(?s)num_blocks,6001,,.*planned_bytes,50340036608,yes")
+        for words, is_assumed in (("-tp 1", True), ("-tp 1 -pp 1 --dtype bfloat16", False)):
+            self.assertEqual(self.inspect(url, *words.split())["summary"]["sizes_are_assumed"], is_assumed)
+        self.assertFalse(self.inspect(self.serve("vllm", with_info=True).url)["summary"]["sizes_are_assumed"])
+
+    def test_a_forks_own_format_leaves_the_sizes_estimates(self):
+        server = self.serve("vllm", with_info=True)
+        self.edit(server, "/metrics", 'cache_dtype="auto"', 'cache_dtype="our_own"')
+        self.assert_has(self.inspect(server.url)["summary"], num_blocks=6001, sizes_are_assumed=True)
 
     def test_nothing_is_said_of_a_log(self):
         for fixture in ("vllm", "vllm-older", "sglang"):
@@ -446,6 +471,11 @@ class SavedMetrics(ServerTest):
         self.assertEqual(result["scenario"]["engine"], "vllm-0.36.0")
         self.assert_has(result["summary"], num_blocks=30421, kv_cache_tokens=350012, max_model_len=2048)
         self.assertNotIn("prediction-mismatch", rules(result))
+        self.assertTrue(result["summary"]["sizes_are_assumed"])
+        # Its log shows what the metrics do not: it ran in float32, and its cache took 0.93 GiB.
+        told = ["--model", REFERENCE / "tiny-gemma", "-tp", 1, "-pp", 1, "--dtype", "float32"]
+        summary = self.inspect(REFERENCE / "tiny-gemma/metrics.txt", *told)["summary"]
+        self.assertEqual((round(summary["allocated_bytes"] / 2**30, 2), summary["sizes_are_assumed"]), (0.93, False))
 
 
 if __name__ == "__main__":

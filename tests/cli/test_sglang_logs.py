@@ -271,6 +271,23 @@ class Logs(ProgramTest):
         self.assert_fails(self.run_on(text.replace("'device': 'cuda'", "'device': 'npu'")), 2, "Ascend")
         self.assert_fails(self.run_on(text + "Failed to import amdsmi with ImportError()\n"), 2, "ROCm")
 
+    def test_rocm_is_told_by_any_sign(self):
+        text = LOGS["state"]
+        splits = text.replace("num_kv_splits': 8", "num_kv_splits': 16")
+        begin = "Load weight begin. avail mem={} GB\n"
+        for log in (
+            splits.replace("'sampling_backend': 'flashinfer'", "'sampling_backend': 'pytorch'"),
+            text + "[AR] Using AiterCustomAllreduce (AMD default)\n",
+            text + "Using MoE kernel config from /configs/E=256,N=256,device_name=AMD_Instinct_MI300X.json.\n",
+            "Attention backend not specified. Use aiter backend by default.\n" + kv_line(100001),
+            kv_line(100001).replace("bfloat16", "float8_e4m3fnuz"),
+            begin.format(191.12) + kv_line(100001),
+        ):
+            self.assert_fails(self.run_on(log, *LLAMA), 2, "ROCm")
+        self.assertEqual(counts(self.read(splits)), logged_counts(text))
+        for free in (78.5, 139.1, 177.2, 183.4, 266.5):
+            self.assertEqual(counts(self.read(begin.format(free) + kv_line(100001), *LLAMA))[0], 100001)
+
     def test_the_engine_chooses_between_two_logs_in_one_text(self):
         text = (ROOT / "samples/sources/start-up.log").read_text() + kv_line(100001)
         self.assertEqual(counts(self.read(text, *LLAMA))[0], 40240)

@@ -26,7 +26,7 @@ LABELS = {
 
 
 def ask(kvatlas: Path, *words: object) -> subprocess.CompletedProcess[str]:
-    command = [kvatlas, *map(str, words), "--format=json"]
+    command = [str(kvatlas), *map(str, words), "--format=json"]
     return subprocess.run(command, env={"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True, timeout=120)
 
 

@@ -33,7 +33,7 @@ PlanFigures figuresOf(const Scenario& scenario, const Version& version) try {
     const std::string mark(estimateMark(pool));
     return {start,
             {"backend", report.backend},
-            {"budget", mark + toText(pool.budget.value_or(Bytes()))},
+            {"budget", markedFigure(pool, toText(pool.budget.value_or(Bytes())))},
             {"page size", grouped(report.blockSize.value_or(0))},
             {"pools", mark + poolsForm(pool)},
             {"max_running_requests", mark + grouped(pool.requestSlots.value_or(0))},

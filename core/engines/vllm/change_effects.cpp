@@ -57,7 +57,7 @@ PlanFigures figuresOf(const Scenario& scenario, const Version& version) try {
     const std::string mark(estimateMark(pool));
     return {start,
             {"backend", report.backend},
-            {"budget", mark + toText(pool.budget.value_or(Bytes()))},
+            {"budget", markedFigure(pool, toText(pool.budget.value_or(Bytes())))},
             {"longest request", grouped(*report.maxModelLen)},
             {"batched tokens", grouped(report.batchedTokens.value_or(0))},
             {"block size", grouped(report.blockSize.value_or(0))},

@@ -24,7 +24,7 @@ Launch readLaunch(const Scenario& scenario, const Version& version) {
                               .slidingWindow = args.model.usesSlidingWindow,
                               .latentAttention = args.model.allowsMla,
                               .draftLayers = drafts};
-    const ServedConfig served = servedConfig(scenario.config, args.model, version);
+    const ServedConfig served = servedConfig(scenario, args.model, version);
     ModelSpec model = readServedModel(scenario, served.config, ModelRegistry(version), reading);
     if (served.note)
         (served.note->kind == NoteKind::Remark ? model.remarks : model.caveats).push_back(served.note->text);

@@ -51,8 +51,9 @@ double drawVerdictCard(Scene& scene, double y, const Verdict& verdict) {
     Scene card(scene.width());
     Rect text = cardText(scene, 8);
     text.y = card.paragraph(text, verdict.headline, {largeFont});
+    // Several in bold would outweigh the headline.
     for (const std::string& caveat : verdict.caveats)
-        text.y = card.paragraph(text, caveat, {boldFont, Ink::Warning});
+        text.y = card.paragraph(text, caveat, {verdict.caveats.size() > 1 ? bodyFont : boldFont, Ink::Warning});
     for (const std::string& detail : verdict.details)
         text.y = card.paragraph(text, detail, {bodyFont});
     text.y += 2;

@@ -132,8 +132,7 @@ std::vector<ChangedFigure> inputRows(const Comparison& comparison, std::size_t m
 }
 
 EstimateMarks estimateMarks(const Comparison& comparison) {
-    return {estimateMark(comparison.before->map.pool()), estimateMark(comparison.after->map.pool()),
-            comparison.estimateMark()};
+    return {sizeMark(comparison.before->map.pool()), sizeMark(comparison.after->map.pool()), comparison.estimateMark()};
 }
 
 std::string sizesTitle(const Comparison& comparison) {

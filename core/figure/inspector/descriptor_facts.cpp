@@ -15,7 +15,7 @@ Fact registrationFact(const TransferReport& report) {
     for (const RegisteredRange& range : report.registered)
         size += range.bytes.size();
     Fact fact{"Registered", counted(report.registered.size(), "range"),
-              fmt::format("{}{} in all", estimateMark(pool), toText(size))};
+              fmt::format("{}{} in all", sizeMark(pool), toText(size))};
     if (pool.limits.maxRegions)
         fact.note += fmt::format("; the limit is {} ranges", grouped(*pool.limits.maxRegions));
     if (pool.limits.transferAlignment)

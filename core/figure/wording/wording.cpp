@@ -28,11 +28,11 @@ std::string exactly(const Budgeted& budgeted, std::optional<Bytes> size) {
 std::string Budgeted::operator()(std::optional<Bytes> size) const {
     if (!size)
         return std::string(unknownText);
-    return size->isZero() ? toText(*size) : m_mark + toText(*size);
+    return size->isZero() ? toText(*size) : markedFigure(*m_pool, toText(*size));
 }
 
 std::string Budgeted::operator()(std::optional<Count> number) const {
-    return number ? m_mark + grouped(*number) : std::string(unknownText);
+    return number ? markedFigure(*m_pool, grouped(*number)) : std::string(unknownText);
 }
 
 std::string_view titleOf(Category category) {
@@ -274,7 +274,8 @@ std::vector<Fact> totalFacts(const Result& result) {
         facts.push_back(blocksFact(result));
     }
     if (plan.neededBytes && plan.maxModelLen)
-        facts.push_back({"One request needs", toText(*plan.neededBytes), "at " + counted(*plan.maxModelLen, "token")});
+        facts.push_back({"One request needs", fmt::format("{}{}", pageMark(map.pool()), toText(*plan.neededBytes)),
+                         "at " + counted(*plan.maxModelLen, "token")});
     if (plan.maxModelLenThatFits && plan.maxModelLenThatFits != plan.maxModelLen)
         facts.push_back({"Longest that fits", budgeted(plan.maxModelLenThatFits), "tokens"});
     if (plan.kvCacheTokens)
@@ -333,9 +334,10 @@ std::vector<Fact> groupFacts(const Pool& pool) {
     facts.reserve(pool.groups.size());
     for (const Group& group : pool.groups) {
         facts.push_back({fmt::format("{}: {}", facts.size(), groupText(pool, group)),
-                         group.unequalPages ? fmt::format("{} in {}", toText(*group.unequalPages),
-                                                          counted(group.layers.size(), "page"))
-                                            : fmt::format("{} x {}", group.layers.size(), toText(group.pageSize)),
+                         group.unequalPages
+                             ? fmt::format("{}{} in {}", pageMark(pool), toText(*group.unequalPages),
+                                           counted(group.layers.size(), "page"))
+                             : fmt::format("{} x {}{}", group.layers.size(), pageMark(pool), toText(group.pageSize)),
                          fmt::format("{}; {} for a request", layersText(group.layers),
                                      roomText(pool, group.space, keptBy(pool, group, pool.requestLength).blocks))});
     }

@@ -12,19 +12,19 @@ namespace kvatlas {
 /// In place of a figure that is not known.
 inline constexpr std::string_view unknownText = "–";
 
-/// Writes the figures that follow from the budget, with "~" before each when the budget is an estimate.
+/// Writes the figures that follow from the budget, with "~" before each that is an estimate.
 class Budgeted {
 public:
-    explicit Budgeted(const Pool& pool) : m_mark(estimateMark(pool)) {}
+    explicit Budgeted(const Pool& pool) : m_pool(&pool) {}
 
     [[nodiscard]] std::string operator()(std::string_view figure) const {
-        return (figure.starts_with('<') ? "" : m_mark) + std::string(figure);
+        return figure.starts_with('<') ? std::string(figure) : markedFigure(*m_pool, figure);
     }
     [[nodiscard]] std::string operator()(std::optional<Bytes> size) const;
     [[nodiscard]] std::string operator()(std::optional<Count> number) const;
 
 private:
-    std::string m_mark;
+    const Pool* m_pool;
 };
 
 [[nodiscard]] std::string_view titleOf(Category category);

@@ -81,10 +81,6 @@ std::string_view spellingIn(std::string_view text, std::string_view spellings) {
     return spellings.substr(0, spellings.find(' '));
 }
 
-bool holdsAny(std::string_view text, std::initializer_list<std::string_view> parts) {
-    return std::ranges::any_of(parts, [&](std::string_view part) { return scan::holds(text, part); });
-}
-
 /// The digits of the one index that follows `word`, as in layers.12.mlp; empty if there is no such index.
 std::string_view indexAfter(std::string_view pattern, std::string_view word) {
     std::string_view rest = scan::after(pattern, word);
@@ -103,7 +99,8 @@ bool tellsLayersApart(std::string pattern) {
     for (const std::string_view any : {"\\d+", "\\d*", "[0-9]+", "[0-9]*"})
         pattern = scan::replaced(pattern, any, "");
     const auto startsNumber = [](char before, char next) { return !scan::isNameLetter(before) && scan::isDigit(next); };
-    return holdsAny(pattern, {"\\d", ".?."}) || std::ranges::adjacent_find(pattern, startsNumber) != pattern.end();
+    return scan::holdsAny(pattern, {"\\d", ".?."}) ||
+           std::ranges::adjacent_find(pattern, startsNumber) != pattern.end();
 }
 
 /// What the pattern itself puts before "layers", unless that leads elsewhere than to the decoder.
@@ -111,7 +108,8 @@ std::string decoderPrefix(std::string_view pattern) {
     std::string own(pattern.substr(0, pattern.find(layersWord)));
     std::erase_if(own, [](char each) { return each == '\\' || each == '^'; });
     const bool isPlain = std::ranges::all_of(own, [](char each) { return scan::isNameLetter(each) || each == '.'; });
-    if (scan::holds(pattern, layersWord) && isPlain && !holdsAny(own, {"vis", "vit", "vpm", "audio", "mtp", "talker"}))
+    if (scan::holds(pattern, layersWord) && isPlain &&
+        !scan::holdsAny(own, {"vis", "vit", "vpm", "audio", "mtp", "talker"}))
         return own;
     if (pattern.starts_with("language_model"))
         return "language_model.model.";
@@ -137,7 +135,7 @@ std::string pathFor(const ModuleName& name, std::string_view pattern) {
 ModuleSet outsideModules(std::string_view pattern) {
     ModuleSet modules;
     const auto set = [&](Module module, bool isNamed) { modules.set(static_cast<std::size_t>(module), isNamed); };
-    set(Module::Vision, holdsAny(pattern, {"vision", "visual", "vpm"}) || mentions(pattern, "vit"));
+    set(Module::Vision, scan::holdsAny(pattern, {"vision", "visual", "vpm"}) || mentions(pattern, "vit"));
     set(Module::Audio, scan::holds(pattern, "audio"));
     set(Module::Embedding, mentions(pattern, "embed_tokens"));
     set(Module::Head, mentions(pattern, "lm_head"));

@@ -161,7 +161,7 @@ std::optional<std::string> copiesNote(const Advice& advice) {
         return std::nullopt;
     std::string text = fmt::format("The cache is stored {0} times, as {0} ranks hold the same values", present->copies);
     if (!present->duplicated.isZero())
-        text += fmt::format(": {}{} of all cards' memory is copies", estimateMark(present->result->map.pool()),
+        text += fmt::format(": {}{} of all cards' memory is copies", sizeMark(present->result->map.pool()),
                             toText(present->duplicated));
     std::vector<std::string> starting;
     std::vector<std::string> lacking;

@@ -274,7 +274,7 @@ std::string uncountedCapText(std::string_view side, const Result& result) {
 } // namespace
 
 std::string_view Comparison::estimateMark() const {
-    return std::max(kvatlas::estimateMark(before->map.pool()), kvatlas::estimateMark(after->map.pool()));
+    return std::max(sizeMark(before->map.pool()), sizeMark(after->map.pool()));
 }
 
 Severity Comparison::worstRegression() const {

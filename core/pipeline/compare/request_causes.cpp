@@ -96,7 +96,7 @@ bool followsFromCard(const Result& result) {
 
 void setBudgetTerms(RequestTerms& terms, const Result& result, double budget, bool inParts) {
     if (!inParts) {
-        terms[RequestTerm::Budget] = sizeTerm(budget, estimateMark(result.map.pool()));
+        terms[RequestTerm::Budget] = sizeTerm(budget, sizeMark(result.map.pool()));
         return;
     }
     const double card = result.plan.device.total.toDouble();
@@ -191,7 +191,7 @@ void setPoolTerms(RequestTerms& terms, const Pool& pool, const Occupancy& fittin
     for (const Uncharged& part : pool.uncharged)
         uncharged += part.size.toDouble();
     const auto share = [&](double bytes) {
-        return RequestTerms::Quantity{bytes / budget, sizeTerm(bytes, estimateMark(pool)).text};
+        return RequestTerms::Quantity{bytes / budget, sizeTerm(bytes, sizeMark(pool)).text};
     };
     terms[RequestTerm::Uncharged] = share(uncharged);
     terms[RequestTerm::OutsidePools] = share(budget + uncharged - usable);

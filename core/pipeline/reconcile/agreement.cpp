@@ -72,7 +72,8 @@ std::optional<std::string> agreementText(const Result& result) {
     if (checks.size() == 1)
         return fmt::format("The one figure of the {} is {}reproduced.", source, agreeing == 1 ? "" : "not ");
     if (agreeing == checks.size())
-        return fmt::format("All {} figures of the {} are reproduced.", agreeing, source);
+        return fmt::format("{} figures of the {} are reproduced.",
+                           agreeing == 2 ? "Both" : fmt::format("All {}", agreeing), source);
     const Count others = checks.size() - agreeing;
     return fmt::format("{} of the {}'s {} figures {} from the prediction.", others, source, checks.size(),
                        others == 1 ? "differs" : "differ");

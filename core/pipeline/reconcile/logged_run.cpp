@@ -1,6 +1,7 @@
 #include "pipeline/reconcile/logged_run.h"
 
 #include "base/errors.h"
+#include "base/scan.h"
 #include "engines/engines.h"
 #include "pipeline/reconcile/logged_budget.h"
 #include "pipeline/reconcile/logged_checks.h"
@@ -184,7 +185,16 @@ void addLaterFailure(Result& result, const Refusal& failure) {
                                                                .advice = failure.advice});
 }
 
-Result loggedRunResult(const Scenario& scenario, const StartupLog& log, const RunSteps& run) {
+/// The run's counts stand, but nothing bears out our bytes for them. Every size is then marked as an estimate.
+void doubtSizes(CachePlan& plan) {
+    plan.recipe.pool.sizesAreAssumed = true;
+    for (Derivation& derivation : plan.report.derivations) {
+        if (derivation.value.ends_with('B') && scan::isDigit(derivation.value.front()))
+            derivation.value.insert(0, "~");
+    }
+}
+
+Result loggedRunResult(const Scenario& scenario, const StartupLog& log, bool lacksSizes, const RunSteps& run) {
     CachePlan plan = planOfLoggedRun(scenario, log);
     creditLogWithBudget(plan.report, log);
     if (!log.foreignPlatform.empty())
@@ -197,6 +207,8 @@ Result loggedRunResult(const Scenario& scenario, const StartupLog& log, const Ru
         if (log.failure && std::ranges::any_of(figures, [](const auto& each) { return !each.check.agrees; }))
             plan.recipe.pool.refusal = log.failure;
     }
+    if (lacksSizes)
+        doubtSizes(plan);
     Result result = resultOfPlan(scenario, std::move(plan), run);
     if (result.refusal && showsPoolsMade(log)) {
         refuseToContradict(log, fmt::format("they would take {}, too much for the {}",
@@ -220,8 +232,11 @@ Result loggedRunResult(const Scenario& scenario, const StartupLog& log, const Ru
     return result;
 }
 
-Result editedRunResult(const Scenario& scenario, const StartupLog& log, const RunSteps& run) {
-    Result result = resultOfPlan(scenario, planOf(scenario), run);
+Result editedRunResult(const Scenario& scenario, const StartupLog& log, bool lacksSizes, const RunSteps& run) {
+    CachePlan plan = planOf(scenario);
+    if (lacksSizes)
+        doubtSizes(plan);
+    Result result = resultOfPlan(scenario, std::move(plan), run);
     result.plan.notes.push_back(
         {NoteKind::Remark,
          fmt::format("The settings are no longer the {}'s, so its figures are not compared.", log.noun())});
@@ -239,12 +254,13 @@ Result editedRunResult(const Scenario& scenario, const StartupLog& log, const Ru
 
 } // namespace
 
-Result reconcileLog(const Scenario& scenario, const StartupLog& log, const RunSteps& run) {
+Result reconcileLog(const Scenario& scenario, const StartupLog& log, const RunSteps& run, bool hidesSizes) {
     SettledLog settled = settleLog(scenario, log);
     const bool isThatRun = isLoggedRun(settled.scenario, settled.log);
     settled.scenario.runCounts = isThatRun ? settled.log.pinned : std::nullopt;
-    Result result = isThatRun ? loggedRunResult(settled.scenario, settled.log, run)
-                              : editedRunResult(settled.scenario, settled.log, run);
+    const bool lacksSizes =
+        hidesSizes || !log.ownCacheFormat.empty() || !settled.log.statedGib.empty() || settled.log.pinnedBlocks;
+    Result result = (isThatRun ? loggedRunResult : editedRunResult)(settled.scenario, settled.log, lacksSizes, run);
     result.observation.log = std::move(settled.log);
     return result;
 }

@@ -117,18 +117,33 @@ void takeServedGuess(Scenario& scenario, StartupLog& log, const std::vector<Logg
     }
 }
 
+void dropKnownFlags(std::vector<UntoldFlag>& untold, const Scenario& scenario, const StartupLog& log) {
+    const std::vector<ServeFlag> known = flagsOf(scenario).parse(log.setup.flags).flags;
+    std::erase_if(untold,
+                  [&](const UntoldFlag& flag) { return std::ranges::count(known, flag.name, &ServeFlag::name) > 0; });
+}
+
+/// The flags that mark the sizes as estimates, or that may well be wrong, make a caveat. The others make a remark.
 void noteUntoldFlags(Result& result, const std::vector<UntoldFlag>& untold) {
-    if (untold.empty())
+    std::vector<std::string> weighty;
+    std::vector<std::string> others;
+    for (const UntoldFlag& flag : untold)
+        (flag.isWeighty || flag.setsSizes ? weighty : others).push_back(flag.name);
+    std::vector<Note>& notes = result.plan.notes;
+    if (!others.empty()) {
+        notes.insert(notes.begin(),
+                     {NoteKind::Remark, fmt::format("The defaults are assumed for {}, which the server does not tell.",
+                                                    joined(others, ", "))});
+    }
+    if (weighty.empty())
         return;
-    std::vector<std::string> names;
-    std::ranges::transform(untold, std::back_inserter(names), &UntoldFlag::name);
-    const bool isWeighty = std::ranges::any_of(untold, &UntoldFlag::isWeighty);
-    result.plan.notes.insert(
-        result.plan.notes.begin(),
-        {isWeighty ? NoteKind::Unmodelled : NoteKind::Remark,
-         fmt::format("The server does not tell {}, so the defaults are assumed; sizes in bytes depend on them. Flags "
-                     "given beside it count as its own.",
-                     joined(names, ", "))});
+    notes.insert(
+        notes.begin(),
+        {std::ranges::any_of(untold, &UntoldFlag::isWeighty) ? NoteKind::Unmodelled : NoteKind::Remark,
+         fmt::format(
+             "The server does not tell {}, so the defaults are assumed{}. Flags given beside it count as its own.",
+             joined(weighty, ", "),
+             std::ranges::any_of(untold, &UntoldFlag::setsSizes) ? " and sizes in bytes are estimates" : "")});
 }
 
 } // namespace
@@ -147,7 +162,8 @@ void completeServedSetup(Scenario& scenario, StartupLog& log, const ServerState&
 
 Result reconcileServer(Scenario scenario, StartupLog log, ServerState server, const RunSteps& run) {
     completeServedSetup(scenario, log, server);
-    Result result = reconcileLog(scenario, log, run);
+    dropKnownFlags(server.untold, scenario, log);
+    Result result = reconcileLog(scenario, log, run, std::ranges::any_of(server.untold, &UntoldFlag::setsSizes));
     const StartupLog& settled = result.observation.log.value();
     if (result.refusal && isLoggedRun(result.scenario, settled)) {
         throw InputError(
@@ -155,9 +171,7 @@ Result reconcileServer(Scenario scenario, StartupLog log, ServerState server, co
                         "Check the model, and give the server's flags and card beside it",
                         result.refusal->message));
     }
-    const std::vector<ServeFlag> known = flagsOf(scenario).parse(settled.setup.flags).flags;
-    std::erase_if(server.untold,
-                  [&](const UntoldFlag& flag) { return std::ranges::count(known, flag.name, &ServeFlag::name) > 0; });
+    dropKnownFlags(server.untold, scenario, settled);
     noteUntoldFlags(result, server.untold);
     result.observation.server = std::move(server);
     return result;

@@ -73,8 +73,7 @@ std::string holdingText(const Result& result, Count requests) {
     const Pool& pool = result.map.pool();
     const std::string_view mark = estimateMark(pool);
     const std::string length = counted(pool.requestLength, "token");
-    const std::string size =
-        fmt::format("{}{}", mark, toText(result.map.allocatedBytes() - result.ledger[Category::Tables]));
+    const std::string size = markedFigure(pool, toText(result.map.allocatedBytes() - result.ledger[Category::Tables]));
     if (isLongerThanAdmitted(pool, pool.requestLength))
         return admissionText(pool);
     if (requests == 0)
@@ -180,7 +179,7 @@ std::optional<std::string> limitingRankText(const Result& result) {
         if (stage.stranded.isZero())
             continue;
         const Count lastRank = stage.firstRank + plan.tensorParallel - 1;
-        stranded.push_back(fmt::format("{}{} on {}", estimateMark(result.map.pool()), toText(stage.stranded),
+        stranded.push_back(fmt::format("{}{} on {}", sizeMark(result.map.pool()), toText(stage.stranded),
                                        lastRank == stage.firstRank
                                            ? fmt::format("rank {}", lastRank)
                                            : fmt::format("each of ranks {}-{}", stage.firstRank, lastRank)));
@@ -246,7 +245,8 @@ std::string assumptionsOf(const Result& result) {
                         "--kv-cache-memory-bytes, for exact figures)",
                         toText(*pool.budget)));
     } else if (pool.budget) {
-        parts.push_back(fmt::format("a budget of {} from {}", toText(*pool.budget), nameOf(plan.device.origin)));
+        parts.push_back(
+            fmt::format("a budget of {}{} from {}", pageMark(pool), toText(*pool.budget), nameOf(plan.device.origin)));
     }
     if (plan.device.weights && plan.device.free && plan.device.origin == BudgetOrigin::Fixed)
         parts.push_back(fmt::format("beside ~{} of weights", toText(*plan.device.weights)));

@@ -52,6 +52,8 @@ public:
                                               const std::map<std::string, std::string>& variables) const = 0;
     /// The variable whose flags KServe's templates add to the command. Empty if they start another engine.
     [[nodiscard]] virtual std::string_view kserveFlagsVariable() const { return ""; }
+    /// The variables, each with a value to try, that can change how much some model's cache holds or lift a refusal.
+    [[nodiscard]] virtual std::vector<std::pair<std::string, std::string>> weightyVariables() const { return {}; }
 
     /// The classes that start the engine within a Python program, and the keyword that gives them the model.
     [[nodiscard]] virtual std::vector<std::string_view> pythonClasses() const = 0;

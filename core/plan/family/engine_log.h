@@ -45,7 +45,8 @@ struct LoggedLaunch {
     std::string draftFlagPrefix;
     bool statesFlags = false;
     bool statesEngine = false;
-    std::string foreignPlatform;       ///< As in StartupLog.
+    std::string foreignPlatform; ///< As in StartupLog, like the next.
+    std::string ownCacheFormat;
     std::vector<LoggedChoice> guesses; ///< These two join those of `choicesIn`.
     std::vector<std::string> releases;
 };

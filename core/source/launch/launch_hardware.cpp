@@ -6,6 +6,7 @@
 #include "engines/engines.h"
 #include "plan/accelerator.h"
 #include "source/device_names.h"
+#include "source/hardware_words.h"
 #include "source/launch/deployments/docker_run.h"
 #include "source/options/options.h"
 #include "source/placeholders.h"
@@ -74,17 +75,6 @@ constexpr auto platformSigns = std::to_array<NamedBy>({
     {"cann", "ascend-910b"},
     {"davinci manager", "ascend-910b"},
 });
-
-/// In lower case, with a space on each side of every word.
-std::string spacedWords(std::string_view text) {
-    std::string words = fmt::format(" {} ", scan::lowered(text));
-    std::ranges::replace_if(words, [](char letter) { return !scan::isLetter(letter) && !scan::isDigit(letter); }, ' ');
-    return words;
-}
-
-bool hasWords(const std::string& spaced, std::string_view words) {
-    return scan::holds(spaced, fmt::format(" {} ", words));
-}
 
 const NamedBy* firstNamed(std::span<const NamedBy> table, const std::string& spaced) {
     const auto found = std::ranges::find_if(table, [&](const NamedBy& row) { return hasWords(spaced, row.words); });

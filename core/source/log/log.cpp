@@ -2,6 +2,7 @@
 
 #include "base/scan.h"
 #include "base/secrets.h"
+#include "base/text.h"
 #include "engines/engines.h"
 #include "source/across/foreign_flags.h"
 #include "source/arguments.h"
@@ -44,12 +45,27 @@ void takeCommandBeside(LoggedLaunch& launch, std::string_view text, const std::s
             fmt::format("A command in the log is not read: {:.300}.", withoutSecrets(error.what())));
 }
 
-/// Where the budget of a run must be estimated, its own weights outrank our count of them.
-void takeLoggedWeights(Scenario& scenario, const StartupLog& log, Count ranks) {
-    const bool isCounted = std::ranges::any_of(log.figures, [](const LoggedFigure& figure) {
+bool tellsCount(const StartupLog& log) {
+    return std::ranges::any_of(log.figures, [](const LoggedFigure& figure) {
         return figure.name == Logged::Blocks || figure.name == Logged::Tokens;
     });
-    if (log.failure || log.isBudgetImplied || isCounted || !log.availableGib.empty() || log.ranks.empty())
+}
+
+/// Without the run's count or its failure, the whole answer would be that of the format that stands in.
+void refuseUncountedFormat(const Scenario& scenario, const StartupLog& log, const std::string& origin,
+                           const SourceHints& hints) {
+    const std::string_view flag = flagNamesOf(scenario).cacheDtype;
+    if (log.ownCacheFormat.empty() || log.failure || tellsCount(log) ||
+        scan::holds(scan::replaced(joined(hints.words, " "), "_", "-"), flag))
+        return;
+    throw InputError(fmt::format("{}: the run's cache format, {}, is not one of {}, and the log lacks the count of its "
+                                 "cache; give the rest of the log, or the nearest format with {}",
+                                 origin, log.ownCacheFormat, scenario.engine, flag));
+}
+
+/// Where the budget of a run must be estimated, its own weights outrank our count of them.
+void takeLoggedWeights(Scenario& scenario, const StartupLog& log, Count ranks) {
+    if (log.failure || log.isBudgetImplied || tellsCount(log) || !log.availableGib.empty() || log.ranks.empty())
         return;
     if (const std::optional<Bytes>& weights = log.ranks.front().memory.weights;
         weights >= MiB * 16 && weights < GiB * 512)
@@ -72,6 +88,8 @@ ObservedScenario readStart(const LogStart& start, const EngineLog& engine, std::
     for (Note& note : memory.notes)
         scenario.addNote(std::move(note));
     StartupLog& observation = memory.log;
+    observation.ownCacheFormat = launch.ownCacheFormat;
+    refuseUncountedFormat(scenario, observation, origin, hints);
     const FlagSummary flags = findEngine(scenario.engine)->summarize(scenario.flags);
     if (!flags.fixedBudget)
         scenario.availableGib = observation.availableGib;

@@ -13,7 +13,6 @@
 #include "source/placeholders.h"
 #include "source/samples.h"
 
-#include <array>
 #include <cstdlib>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -84,8 +83,7 @@ void takeCachedModel(Scenario& scenario, const HubModel& model, const std::files
                                           "and its cache may be smaller than shown.",
                                           model.id, quantizationFile);
     const std::string name = scan::lowered(model.id);
-    if (std::ranges::none_of(std::array{"fp8", "fp4", "int4", "int8", "awq", "a8", "a16", "modelopt", "quant"},
-                             [&](const char* mark) { return scan::holds(name, mark); })) {
+    if (!scan::holdsAny(name, {"fp8", "fp4", "int4", "int8", "awq", "a8", "a16", "modelopt", "quant"})) {
         scenario.addRemark(doubt);
         return;
     }
@@ -104,30 +102,27 @@ bool usesModelScope(const Scenario& scenario) {
     return value != nullptr && scan::isAmong(scan::lowered(scan::trimmed(value)), {"1", "true"});
 }
 
-void takeHubModel(Scenario& scenario, const HubModel& model) {
-    const bool asksModelScope = usesModelScope(scenario);
-    if (const auto folder = asksModelScope ? modelScopeFolder(model) : std::nullopt) {
-        takeFolder(scenario, *folder);
-        scenario.modelName = scan::baseName(model.id);
-        return;
+/// The two hubs may have different models under one id, so neither stands in for the other.
+void takeModelScopeModel(Scenario& scenario, const HubModel& model) {
+    const std::optional<std::filesystem::path> folder = modelScopeFolder(model);
+    if (!folder) {
+        throw InputError(fmt::format("{0} is not in ModelScope's cache, where {1} has it looked up, and ModelScope is "
+                                     "not asked; fetch it with `modelscope download --model {0} config.json`, or name "
+                                     "Hugging Face's model as hf://{0}",
+                                     model.id, flagsOf(scenario).modelScopeVariable()));
     }
-    try {
-        if (const std::optional<std::filesystem::path> folder = cachedFolder(model))
-            takeCachedModel(scenario, model, *folder);
-        else
-            fetchModel(scenario, model);
-    } catch (const InputError& error) {
-        if (!asksModelScope)
-            throw;
-        throw InputError(
-            fmt::format("{} is not in ModelScope's cache, and ModelScope is not asked; Hugging Face did not "
-                        "give it either: {}",
-                        model.id, error.what()));
-    }
-    if (asksModelScope) {
-        scenario.addCaveat(
-            fmt::format("{} is not in ModelScope's cache, so this is Hugging Face's model of that name.", model.id));
-    }
+    takeFolder(scenario, *folder);
+    scenario.modelName = scan::baseName(model.id);
+}
+
+/// `name` is a bare id, or else an address or a cache's path, which says that the model is Hugging Face's.
+void takeHubModel(Scenario& scenario, const HubModel& model, std::string_view name) {
+    if (name == model.id && usesModelScope(scenario))
+        takeModelScopeModel(scenario, model);
+    else if (const std::optional<std::filesystem::path> folder = cachedFolder(model))
+        takeCachedModel(scenario, model, *folder);
+    else
+        fetchModel(scenario, model);
 }
 
 /// The value of --revision; empty if the flags have none.
@@ -191,7 +186,7 @@ void loadModel(Scenario& scenario, const std::string& name, const std::string& r
                                      open));
     } else if (const auto model = hubModelOf(name, revision.empty() ? revisionIn(scenario) : revision)) {
         scenario.source = withoutSecrets(name); // The address of a page may end in ?token=.
-        takeHubModel(scenario, *model);
+        takeHubModel(scenario, *model, name);
     } else {
         throw InputError(fmt::format("{:.300}: no such file or folder on this machine", withoutSecrets(name)));
     }

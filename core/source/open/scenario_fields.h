@@ -109,6 +109,7 @@ void fields(auto& io, Is<StartupLog> auto& run) {
     io("started", run.started);
     io.added("later_failure", run.laterFailure);
     io.added("foreign_platform", run.foreignPlatform);
+    io.added("own_cache_format", run.ownCacheFormat);
     io.added("free_at_start_bytes", run.freeAtStart);
     io("setup", run.setup);
     io("choices", run.choices);
@@ -143,6 +144,7 @@ void fields(auto& io, Is<SchedulerUse> auto& use) {
 void fields(auto& io, Is<UntoldFlag> auto& flag) {
     io("name", flag.name);
     io("is_weighty", flag.isWeighty);
+    io.added("sets_sizes", flag.setsSizes);
 }
 
 void fields(auto& io, Is<ServedBlockSizes> auto& served) {

@@ -84,7 +84,7 @@ bool looksLikeJsonLines(std::string_view text) {
 
 void refuseOtherLaunches(std::string_view text, const std::string& origin) {
     const auto refuseIf = [&](std::initializer_list<std::string_view> marks, std::string_view what) {
-        if (std::ranges::any_of(marks, [&](auto mark) { return scan::holds(text.substr(0, headSize), mark); }))
+        if (scan::holdsAny(text.substr(0, headSize), marks))
             throw InputError(fmt::format("{} {}; give the model and its serve flags instead", origin, what));
     };
     refuseIf({"trtllm-serve ", "lmdeploy serve ", "text-generation-launcher ", "llama-server ", "ollama run "},

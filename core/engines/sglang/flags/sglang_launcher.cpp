@@ -52,6 +52,15 @@ bool SglangLauncher::isFlagFileKey(const std::string& key) const {
     return isServeKey(key);
 }
 
+std::vector<std::pair<std::string, std::string>> SglangLauncher::weightyVariables() const {
+    return {{"SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN", "1"},
+            {"SGLANG_MAMBA_SSM_DTYPE", "bfloat16"},
+            {"SGLANG_OPT_MAMBA_SKIP_DECODE_LOCK", "1"},
+            {"SGLANG_DSV4_COMPRESS_STATE_DTYPE", "bfloat16"},
+            {"SGLANG_OPT_USE_ONLINE_COMPRESS", "1"},
+            {"SGLANG_ENABLE_PP_SPEC", "1"}};
+}
+
 LaunchFacts SglangLauncher::factsOf(std::span<const std::string> words,
                                     const std::map<std::string, std::string>& variables) const {
     const std::string line = scan::replaced(joined(words, " "), "=", " ") + ' ';

@@ -15,6 +15,7 @@ public:
     [[nodiscard]] bool isFlagFileKey(const std::string& key) const override;
     [[nodiscard]] LaunchFacts factsOf(std::span<const std::string> words,
                                       const std::map<std::string, std::string>& variables) const override;
+    [[nodiscard]] std::vector<std::pair<std::string, std::string>> weightyVariables() const override;
     [[nodiscard]] std::vector<std::string_view> pythonClasses() const override { return {"Engine", "Runtime"}; }
     [[nodiscard]] std::string_view modelKeyword() const override { return "model_path"; }
     [[nodiscard]] std::vector<std::string> keywordWords(const std::string& keyword,

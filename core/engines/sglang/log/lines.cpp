@@ -27,6 +27,11 @@ constexpr auto topicForms = std::to_array<TopicForm>({
     {LogTopic::Rocm, "[aiter] "},
     {LogTopic::Rocm, "Failed to import amdsmi with"},
     {LogTopic::Rocm, "HIP out of memory"},
+    {LogTopic::Rocm, "HIP error: "},
+    {LogTopic::Rocm, "[AR] Using AiterCustomAllreduce"},
+    {LogTopic::Rocm, "device_name=AMD_"}, // In the path of a MoE kernel's config.
+    {LogTopic::Rocm, "RCCL version"},
+    {LogTopic::Rocm, "/opt/amdgpu/"},
     {LogTopic::Npu, "Capture npu graph"},
     {LogTopic::Npu, "NPU graph begin"},
     {LogTopic::Npu, "NPU out of memory"},

@@ -7,9 +7,12 @@
 #include "engines/sglang/args/server_args.h"
 #include "engines/sglang/log/logged_args.h"
 #include "engines/sglang/log/resolved.h"
+#include "plan/accelerator.h"
+#include "plan/family/log_values.h"
 
 #include <array>
 #include <fmt/core.h>
+#include <tuple>
 
 namespace kvatlas::sglang {
 namespace {
@@ -52,10 +55,32 @@ constexpr auto speculativeFields =
     std::to_array<std::string_view>({"speculative_num_steps", "speculative_eagle_topk", "speculative_num_draft_tokens",
                                      "speculative_draft_model_path"});
 
+/// Whether that is what an idle card of AMD's has free, and none of NVIDIA's.
+bool isFreeOnAmdCard(Bytes free) {
+    const auto isFreeOn = [&](Platform platform) {
+        return std::ranges::any_of(accelerators(), [&](const Accelerator& card) {
+            return card.platform == platform && card.memory >= free && card.memory.beyond(free) < GiB * 4;
+        });
+    };
+    // Less may be what is left of a larger card.
+    return free > GiB * 180 && isFreeOn(Platform::Rocm) && !isFreeOn(Platform::Cuda);
+}
+
+/// The fnuz dtypes are the MI300 series'. Free memory is a weaker sign, so it counts only without the arguments.
+bool hasRocmFigures(const LogLines& lines, const LoggedArgs& args) {
+    return std::ranges::any_of(lines, [&](const LogLine& line) {
+        if (line.topic == LogTopic::KvDtype || line.topic == LogTopic::KvPool)
+            return scan::holds(line.text, "fnuz");
+        return line.topic == LogTopic::WeightsBegin && !args.isWhole &&
+               isFreeOnAmdCard(loggedSize(line.numberAfter({"avail mem="})).value_or(Bytes()));
+    });
+}
+
 void refuseOtherDevices(const LogLines& lines, const LoggedArgs& args) {
     std::string device = args.word("device");
-    if (firstAbout(lines, LogTopic::Rocm) != nullptr ||
-        scan::isAmong(args.word("attention_backend"), {"aiter", "wave"}))
+    const LogLine* backend = firstAbout(lines, LogTopic::Backend);
+    if (firstAbout(lines, LogTopic::Rocm) != nullptr || showsRocm(args) || hasRocmFigures(lines, args) ||
+        (backend != nullptr && backend->text == "aiter"))
         device = "ROCm";
     if (firstAbout(lines, LogTopic::Npu) != nullptr)
         device = "npu";
@@ -135,6 +160,30 @@ bool addLoggedFlag(Scenario& scenario, const std::vector<std::string>& words, co
 
 } // namespace
 
+std::string ownCacheFormatIn(const LoggedArgs& args, const std::string& engine) {
+    const std::string format = args.word("kv_cache_dtype");
+    try {
+        if (!format.empty())
+            std::ignore = parseArgs({flagOfField("kv_cache_dtype"), format}, {}, findVersion(engine));
+        return "";
+    } catch (const InputError&) {
+        return withoutSecrets(format.substr(0, 80));
+    }
+}
+
+bool showsRocm(const LoggedArgs& args) {
+    const auto isRocmBackend = [&](const char* field) { return scan::isAmong(args.word(field), {"aiter", "wave"}); };
+    // handle_amd_specifics in arg_groups/platform_hook.py sets 16 splits, whatever was asked; the default is 8. A user
+    // of CUDA may ask for 16 too, but then has FlashInfer to sample with, which ROCm lacks.
+    const bool hasAmdSplits =
+        args.word("triton_attention_num_kv_splits") == "16" && args.word("sampling_backend") == "pytorch";
+    return hasAmdSplits ||
+           std::ranges::any_of(std::array{"attention_backend", "prefill_attention_backend", "decode_attention_backend",
+                                          "mm_attention_backend", "moe_runner_backend", "dsa_prefill_backend",
+                                          "dsa_decode_backend"},
+                               isRocmBackend);
+}
+
 void addGivenFlags(Scenario& scenario, const LoggedArgs& args) {
     const Version version = findVersion(scenario.engine);
     bool speculates = false;
@@ -163,6 +212,7 @@ LoggedLaunch readLogSettings(const LogLines& lines, const std::string& namedEngi
         .model = args.word("model_path"), .draftFlagPrefix = "--speculative-", .statesFlags = args.isWhole};
     takeRelease(launch.scenario, lines, args, namedEngine.starts_with("sglang") ? namedEngine : "");
     addGivenFlags(launch.scenario, args);
+    launch.ownCacheFormat = ownCacheFormatIn(args, launch.scenario.engine);
     if (!args.isWhole)
         launch.scenario.addRemark(
             "The log lacks a whole line of server_args, so flags given beside it count as the run's.");

@@ -11,4 +11,10 @@ namespace kvatlas::sglang {
 /// Those flags alone, for a scenario that has its release.
 void addGivenFlags(Scenario& scenario, const LoggedArgs& args);
 
+/// The run's --kv-cache-dtype, if that release has no such value; else empty.
+[[nodiscard]] std::string ownCacheFormatIn(const LoggedArgs& args, const std::string& engine);
+
+/// Whether they have a value that only ROCm takes, or that SGLang sets there. Its device is "cuda" too.
+[[nodiscard]] bool showsRocm(const LoggedArgs& args);
+
 } // namespace kvatlas::sglang

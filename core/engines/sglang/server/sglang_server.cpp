@@ -100,7 +100,8 @@ void takeSettingsOfMetrics(ServedRun& run, const ServerAnswers& answers) {
             run.log.choices->resolved.push_back({flagOfField(field), std::to_string(*value)});
             run.state.told.push_back(run.log.choices->resolved.back());
         } else {
-            run.state.untold.push_back({flagOfField(field), isWeighty});
+            run.state.untold.push_back(
+                {flagOfField(field), isWeighty, scan::isAmong(field, {"tp_size", "kv_cache_dtype"})});
         }
     };
     const auto ranks = [&](std::string_view label) {
@@ -148,8 +149,7 @@ ServedRun SglangServer::read(const ServerAnswers& answers, const std::string& na
         takeSettingsOfMetrics(run, answers);
         return run;
     }
-    const std::string device =
-        scan::isAmong(args.word("attention_backend"), {"aiter", "wave"}) ? "ROCm" : servedVersion(args.word("device"));
+    const std::string device = showsRocm(args) ? "ROCm" : servedVersion(args.word("device"));
     if (!device.empty() && device != "cuda") {
         throw InputError(fmt::format("is SGLang on {}, and kvatlas models SGLang on CUDA alone; give the model and "
                                      "--engine sglang to see its pools on an NVIDIA card",
@@ -158,6 +158,7 @@ ServedRun SglangServer::read(const ServerAnswers& answers, const std::string& na
     run.launch.model = args.word("model_path");
     run.launch.draftFlagPrefix = "--speculative-";
     addGivenFlags(run.launch.scenario, args);
+    run.log.ownCacheFormat = ownCacheFormatIn(args, run.launch.scenario.engine);
     run.log.choices = readLogChoices(args, {});
     run.log.choices->resolved.insert(run.log.choices->resolved.begin(),
                                      {"SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN", "1"});

@@ -158,8 +158,8 @@ VllmLevers::VllmLevers(Scenario scenario, Version version)
       m_args(parseArgs(m_scenario.flags, m_scenario.environment, m_version)) {
     if (!m_scenario.memo)
         m_scenario.memo = std::make_shared<ModelMemo>();
-    m_model = &m_scenario.memo->read(servedConfig(m_scenario.config, m_args.model, m_version).config,
-                                     ModelRegistry(m_version), {.overrides = m_args.model.hfOverrides});
+    m_model = &m_scenario.memo->read(servedConfig(m_scenario, m_args.model, m_version).config, ModelRegistry(m_version),
+                                     {.overrides = m_args.model.hfOverrides});
 }
 
 // Some releases refuse to align states to a block that no batch can fill.

@@ -58,22 +58,32 @@ bool VllmLauncher::isFlagFileKey(const std::string& key) const {
     return isServeKey(key);
 }
 
+std::vector<std::pair<std::string, std::string>> VllmLauncher::weightyVariables() const {
+    return {{"VLLM_MLA_DISABLE", "1"},
+            {"VLLM_ALLOW_LONG_MAX_MODEL_LEN", "1"},
+            {"VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "0"},
+            {"VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE", "1"},
+            {"VLLM_ATTENTION_BACKEND", "FLASHINFER"},
+            {"VLLM_ROCM_USE_AITER", "1"},
+            {"VLLM_USE_V2_MODEL_RUNNER", "0"},
+            {"VLLM_USE_V2_MODEL_RUNNER", "1"}};
+}
+
 LaunchFacts VllmLauncher::factsOf(std::span<const std::string> words,
                                   const std::map<std::string, std::string>& variables) const {
     const std::string line = scan::replaced(scan::replaced(joined(words, " "), "_", "-"), "=", " ") + ' ';
-    const auto hasAny = [&](std::initializer_list<std::string_view> marks) {
-        return std::ranges::any_of(marks, [&](std::string_view mark) { return scan::holds(line, mark); });
-    };
     const auto target = variables.find("VLLM_TARGET_DEVICE");
     // The last of each role are Dynamo's flags.
-    return {.role = hasAny({"kv-producer", "--is-prefill-worker", "--disaggregation-mode prefill"})
+    return {.role = scan::holdsAny(line, {"kv-producer", "--is-prefill-worker", "--disaggregation-mode prefill"})
                         ? ServerRole::Prefill
-                    : hasAny({"kv-consumer", "--is-decode-worker", "--disaggregation-mode decode"}) ? ServerRole::Decode
-                                                                                                    : ServerRole::Any,
+                    : scan::holdsAny(line, {"kv-consumer", "--is-decode-worker", "--disaggregation-mode decode"})
+                        ? ServerRole::Decode
+                        : ServerRole::Any,
             .spansNodes = variables.contains("RAY_ADDRESS") || variables.contains("VLLM_HOST_IP") ||
-                          hasAny({"--nnodes", " -n ", " ray ", "external-launcher", "--headless", "--data-parallel-a",
-                                  "--data-parallel-r", "--data-parallel-size-local", " -dpl ", " -dpa ", " -dpn "}),
-            .runsOnCpu = hasAny({"--device cpu "}) || variables.contains("VLLM_CPU_KVCACHE_SPACE") ||
+                          scan::holdsAny(line, {"--nnodes", " -n ", " ray ", "external-launcher", "--headless",
+                                                "--data-parallel-a", "--data-parallel-r", "--data-parallel-size-local",
+                                                " -dpl ", " -dpa ", " -dpn "}),
+            .runsOnCpu = scan::holdsAny(line, {"--device cpu "}) || variables.contains("VLLM_CPU_KVCACHE_SPACE") ||
                          (target != variables.end() && target->second == "cpu")};
 }
 

@@ -16,6 +16,7 @@ public:
     [[nodiscard]] LaunchFacts factsOf(std::span<const std::string> words,
                                       const std::map<std::string, std::string>& variables) const override;
     [[nodiscard]] std::string_view kserveFlagsVariable() const override { return "VLLM_ADDITIONAL_ARGS"; }
+    [[nodiscard]] std::vector<std::pair<std::string, std::string>> weightyVariables() const override;
     [[nodiscard]] std::vector<std::string_view> pythonClasses() const override { return {"LLM"}; }
     [[nodiscard]] std::string_view modelKeyword() const override { return "model"; }
     [[nodiscard]] std::vector<std::string> keywordWords(const std::string& keyword,

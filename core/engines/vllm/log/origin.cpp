@@ -2,6 +2,7 @@
 
 #include "base/scan.h"
 #include "engines/vllm/flags/vllm_launcher.h"
+#include "engines/vllm/log/told_origin.h"
 #include "engines/vllm/version.h"
 #include "plan/family/log_values.h"
 #include "plan/family/releases.h"
@@ -134,52 +135,39 @@ std::string platformInLog(std::span<const LogLine> lines, const std::string& dev
     return hasTotalOfAmdCard(lines) ? "rocm" : "cuda";
 }
 
-void takeLoggedEngine(LoggedLaunch& launch, std::span<const LogLine> lines, std::string version,
+void takeLoggedEngine(LoggedLaunch& launch, std::span<const LogLine> lines, std::string_view version,
                       const std::string& platform, const std::string& named) {
     Scenario& scenario = launch.scenario;
-    const std::string line = platform == "ascend" || platform == "tpu" ? platform : "vllm";
-    version.resize(std::min(version.find_first_not_of("0123456789abcdefghijklmnopqrstuvwxyz.+"), version.size()));
-    const bool isDevelopment = scan::holds(version, "dev");
-    const std::string plain =
-        version.substr(0, std::min({version.find(".dev"), version.find("rc"), version.find('+')}));
-    std::optional<Release> number = releaseOfVersion(plain);
-    std::optional<std::string> engine = engineNamed(line, isDevelopment ? plain : version);
-    // A build without tags calls itself 0.1.devN, and a fork may number its releases afresh. One habit may
-    // have come back in a release that is newer than those known.
-    if (const std::optional<std::string> own = engineNamed("vllm", plain);
+    ToldRelease told(platform, version);
+    std::optional<Release> number = releaseOfVersion(told.number);
+    // A fork may number its releases afresh. One habit may have come back in a release that is newer than those known.
+    if (const std::optional<std::string> own = engineNamed("vllm", told.number);
         !own || !number ||
         (!isAmongKnownReleases(*number) &&
          (isBeforeAnyServer(*number) || habitsAgainst(findVersion(*own), lines) > 1))) {
         number.reset();
-        engine.reset();
+        told.engine.reset();
     }
-    launch.releases = likelyReleases(line, number, lines);
-    scenario.engine = engine.value_or(launch.releases.front());
-    launch.statesEngine = engine && !isDevelopment && line == "vllm";
-    if (!launch.statesEngine && !named.empty() && (version.empty() || named.starts_with(line))) {
+    launch.releases = likelyReleases(told.line, number, lines);
+    scenario.engine = told.engine.value_or(launch.releases.front());
+    launch.statesEngine = told.isCertain();
+    if (!launch.statesEngine && !named.empty() && (told.version.empty() || named.starts_with(told.line))) {
         scenario.engine = named;
         launch.releases.clear();
-    } else if (engine && line != "vllm") {
-        scenario.addRemark(fmt::format("The log names vLLM {:.60} but not its plugin's release, which is taken to have "
+    } else if (told.engine && told.line != "vllm") {
+        scenario.addRemark(fmt::format("The log names vLLM {} but not its plugin's release, which is taken to have "
                                        "that number unless --engine names another.",
-                                       version));
+                                       told.version));
     } else if (!launch.statesEngine) {
-        const std::string why = version.empty() ? "The log does not name its release"
-                                : number && line != "vllm"
-                                    ? fmt::format("The rules of this plugin on vLLM {:.60} are not known", version)
-                                    : fmt::format("The log is of vLLM {:.60}, which is no known release", version);
+        const std::string why = told.version.empty() ? "The log does not name its release"
+                                : number && told.line != "vllm"
+                                    ? fmt::format("The rules of this plugin on vLLM {} are not known", told.version)
+                                    : fmt::format("The log is of vLLM {}, which is no known release", told.version);
         scenario.addCaveat(
             fmt::format("{}, so the nearest rules by its {} are assumed unless --engine names a release.", why,
                         number ? "number and figures" : "lines and figures"));
     }
-    if (platform == "rocm" || scan::holds(version, "+rocm")) {
-        launch.accelerator = "mi300x";
-    } else if (line == "vllm" && platform != "cuda") {
-        launch.foreignPlatform = std::string(scan::leading(platform, scan::isNameLetter).substr(0, 20));
-        scenario.addCaveat(fmt::format("The log is from the platform {}, whose rules are not known. Its counts stand; "
-                                       "the layout and the card are CUDA's.",
-                                       launch.foreignPlatform));
-    }
+    takeToldPlatform(launch, told, platform, "The log is from");
 }
 
 } // namespace kvatlas::vllm

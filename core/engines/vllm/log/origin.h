@@ -9,7 +9,7 @@ namespace kvatlas::vllm {
 
 /// Gives the launch the engine whose rules are likeliest the run's, the others that may be, and notes on the choice.
 /// `version` is as logged, and `named` the user's engine; either may be empty.
-void takeLoggedEngine(LoggedLaunch& launch, std::span<const LogLine> lines, std::string version,
+void takeLoggedEngine(LoggedLaunch& launch, std::span<const LogLine> lines, std::string_view version,
                       const std::string& platform, const std::string& named);
 
 } // namespace kvatlas::vllm

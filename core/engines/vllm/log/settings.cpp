@@ -205,8 +205,9 @@ LoggedLaunch readLogSettings(const std::vector<LogLine>& lines, const std::strin
     if (settings.contains("kv_cache_dtype") && settings["kv_cache_dtype"].is_string() &&
         settings["kv_cache_dtype"] != "auto" && std::ranges::count(scenario.flags, "--kv-cache-dtype") == 0) {
         scenario.flags.insert(scenario.flags.end(), {"--kv-cache-dtype", "fp8"});
+        launch.ownCacheFormat = withoutSecrets(wordOf(settings["kv_cache_dtype"]).substr(0, 80));
         scenario.addCaveat(
-            "An fp8 cache stands in for the run's own format, so the sizes in bytes may not be the run's.");
+            "Another format stands in for the run's own, so its counts hold but the sizes in bytes are estimates.");
         launch.guesses.push_back({"--kv-cache-dtype", "auto"});
     }
     if (!launch.statesFlags)

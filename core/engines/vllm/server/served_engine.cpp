@@ -2,7 +2,7 @@
 #include "base/json_word.h"
 #include "base/scan.h"
 #include "engines/vllm/args/argparse/flag_table.h"
-#include "engines/vllm/flags/vllm_launcher.h"
+#include "engines/vllm/log/told_origin.h"
 #include "engines/vllm/server/served_settings.h"
 #include "engines/vllm/version.h"
 #include "plan/family/flag_file.h"
@@ -20,7 +20,7 @@ constexpr auto datingFields = std::to_array<std::pair<const char*, Change>>({
 });
 
 /// The oldest of those that know the most of the cache's fields.
-const Version& versionWithCacheFields(const ServedConfig& config) {
+const Version& versionWithCacheFields(const ShownConfig& config) {
     const Version* best = nullptr;
     Count most = 0;
     for (const Version& version : listedVersions()) {
@@ -40,7 +40,7 @@ const Version& versionWithCacheFields(const ServedConfig& config) {
 }
 
 /// get_env_info in collect_env.py has a line for each: "GPU 0: NVIDIA H100 80GB HBM3". Empty if they differ.
-std::string servedDevice(const ServedConfig& config) {
+std::string servedDevice(const ShownConfig& config) {
     const nlohmann::json& models = memberOrNull(config.system, "nvidia_gpu_models");
     const std::string text = models.is_string() ? models.get<std::string>() : "";
     std::set<std::string_view> names;
@@ -51,55 +51,45 @@ std::string servedDevice(const ServedConfig& config) {
     return names.size() == 1 ? std::string(names.begin()->substr(0, 100)) : "";
 }
 
-/// PyTorch calls a ROCm device "cuda" too.
-bool isServedOnRocm(const ServedConfig& config, std::string_view version) {
+/// As vLLM names it; empty if the server does not tell. PyTorch calls a ROCm device "cuda" too.
+std::string servedPlatform(const ShownConfig& config, std::string_view version) {
     const nlohmann::json& hip = memberOrNull(config.system, "hip_compiled_version");
-    return scan::holds(version, "rocm") || (hip.is_string() && hip != "N/A");
+    const nlohmann::json& shown = config.at("device_config", "device");
+    const std::string device = shown.is_string()             ? servedVersion(wordOf(shown))
+                               : scan::holds(version, "cpu") ? "cpu"
+                                                             : "";
+    if (scan::isAmong(device, {"", "cuda"}) && hip.is_string() && hip != "N/A")
+        return "rocm";
+    return device == "npu" ? "ascend" : device;
 }
 
 } // namespace
 
-void takeServedEngine(ServedRun& run, const ServedConfig& config, const std::string& namedEngine) {
+void takeServedEngine(ServedRun& run, const ShownConfig& config, const std::string& namedEngine) {
     Scenario& scenario = run.launch.scenario;
-    const std::string version = run.state.version.value_or("");
-    const nlohmann::json& shownDevice = config.at("device_config", "device");
-    const std::string device = shownDevice.is_string()       ? servedVersion(wordOf(shownDevice))
-                               : scan::holds(version, "cpu") ? "cpu"
-                                                             : "";
-    const std::string line = device == "npu" ? "ascend" : device == "tpu" ? "tpu" : "vllm";
-    // A build without tags calls itself 0.1.devN, whatever its age.
-    const bool isDevelopment = scan::holds(version, "dev");
-    const std::string number = version.substr(0, std::min(version.find(".dev"), version.find("rc")));
-    const std::optional<std::string> engine = engineNamed(line, isDevelopment ? number : version);
+    const std::string platform = servedPlatform(config, run.state.version.value_or(""));
+    const ToldRelease told(platform, run.state.version.value_or(""));
+    const bool isPlugin = told.line != "vllm";
     // Only /server_info tells a plugin from vLLM itself.
-    const bool namesPlugin = device.empty() && !namedEngine.empty() && !findVersion(namedEngine).isForGpus();
-    run.launch.statesEngine = engine && !isDevelopment && line == "vllm" && !namesPlugin;
+    const bool namesPlugin = platform.empty() && !namedEngine.empty() && !findVersion(namedEngine).isForGpus();
+    run.launch.statesEngine = told.isCertain() && !namesPlugin;
     if (run.launch.statesEngine) {
-        scenario.engine = *engine;
-    } else if (!namedEngine.empty() && (device.empty() || namedEngine.starts_with(line))) {
+        scenario.engine = told.engine.value();
+    } else if (!namedEngine.empty() && (platform.empty() || namedEngine.starts_with(told.line))) {
         scenario.engine = namedEngine;
     } else {
-        scenario.engine = engine.value_or(line == "vllm" ? versionWithCacheFields(config).name : line);
+        scenario.engine = told.engine.value_or(isPlugin ? told.line : versionWithCacheFields(config).name);
         scenario.addCaveat(
             fmt::format("{}, so the rules of {} are assumed{}. --engine names another release.",
-                        version.empty()  ? "The metrics do not name their release"
-                        : line != "vllm" ? fmt::format("The server names vLLM {} but not its plugin's release", version)
-                                         : fmt::format("The server runs vLLM {}, which is no known release", version),
+                        told.version.empty() ? "The metrics do not name their release"
+                        : isPlugin ? fmt::format("The server names vLLM {} but not its plugin's release", told.version)
+                                   : fmt::format("The server runs vLLM {}, which is no known release", told.version),
                         findVersion(scenario.engine).name,
-                        engine || line != "vllm" ? "" : ", the oldest that has the settings which it shows"));
+                        told.engine || isPlugin ? "" : ", the oldest that has the settings which it shows"));
     }
-    if (line != "vllm")
-        return;
-    if (isServedOnRocm(config, version))
-        run.launch.accelerator = "mi300x";
-    if (device.empty() || device == "cuda") {
+    takeToldPlatform(run.launch, told, platform, "The server runs on");
+    if (!isPlugin && run.launch.foreignPlatform.empty())
         run.device = servedDevice(config);
-        return;
-    }
-    run.launch.foreignPlatform = device;
-    scenario.addCaveat(fmt::format("The server runs on the platform {}, whose rules are not known. Its count stands; "
-                                   "the layout is CUDA's.",
-                                   device));
 }
 
 } // namespace kvatlas::vllm

@@ -92,7 +92,7 @@ nlohmann::json membersAmong(const nlohmann::json& object, std::initializer_list<
 }
 
 /// As a user would have typed it.
-nlohmann::json servedValue(const ServedConfig& config, const ServedField& field) {
+nlohmann::json servedValue(const ShownConfig& config, const ServedField& field) {
     const nlohmann::json& value = config.at(field.section, field.key);
     if (field.key == "dtype" && value.is_string())
         return scan::replaced(wordOf(value), "torch.", "");
@@ -129,15 +129,20 @@ bool followsServed(Scenario& scenario, const std::vector<std::string>& words) tr
     return false;
 }
 
-void takeServedField(ServedRun& run, const ServedConfig& config, const ServedField& field) {
+void takeServedField(ServedRun& run, const ShownConfig& config, const ServedField& field) {
     const std::string key(field.flagKey.empty() ? field.key : field.flagKey);
     const nlohmann::json value = servedValue(config, field);
     const std::string word = value.is_null() ? "" : wordOf(value);
     run.state.told.push_back({dashedFlag(key), value.is_structured() ? "" : withoutSecrets(word.substr(0, 80))});
     const std::vector<std::string> words = withoutSecrets(flagWords(key, value));
     Scenario& scenario = run.launch.scenario;
-    if (words.empty() || word == field.usual || !followsServed(scenario, words))
+    if (words.empty() || word == field.usual)
         return;
+    if (!followsServed(scenario, words)) {
+        if (field.key == "cache_dtype")
+            run.log.ownCacheFormat = run.state.told.back().value;
+        return;
+    }
     // With a dense model no plan shows that prefix caching is off.
     if (field.usual != byEngine || words.front() == "--no-enable-prefix-caching")
         std::ranges::move(keptFlags(words), std::back_inserter(scenario.flags));
@@ -145,7 +150,7 @@ void takeServedField(ServedRun& run, const ServedConfig& config, const ServedFie
         run.log.choices->resolved.push_back({words.front(), words.size() > 1 ? words[1] : ""});
 }
 
-void takeServedVariables(ServedRun& run, const ServedConfig& config) {
+void takeServedVariables(ServedRun& run, const ShownConfig& config) {
     const auto wordIn = [](const nlohmann::json& value) {
         return value.is_boolean() ? (value == true ? "1" : "0") : value.is_string() ? wordOf(value).substr(0, 200) : "";
     };
@@ -166,7 +171,7 @@ void takeServedVariables(ServedRun& run, const ServedConfig& config) {
 
 /// The label is the least block size of any group: _initialize_kv_caches in v1/engine/core.py. Earlier releases show
 /// the one that their API server had before the workers raised it.
-void takeServedBlockSizes(ServerState& state, const ServedConfig& config) {
+void takeServedBlockSizes(ServerState& state, const ShownConfig& config) {
     state.blockSizes = {.flag = "--block-size", .areFinal = config.shows("cache_config", "kv_cache_size_tokens")};
     for (const char* key : {"block_size", "effective_attention_block_size"}) {
         if (const std::optional<Count> size = config.count("cache_config", key))
@@ -183,9 +188,13 @@ void listUntoldFlags(ServerState& state, const Metrics& metrics) {
         std::ranges::any_of(metrics.named({"spec_decode_num_drafts_total"}),
                             [&](const MetricSample* drafts) { return drafts->value > 0 || !metrics.isOpenMetrics; });
     const std::initializer_list<UntoldFlag> candidates = {
-        {"--tensor-parallel-size", true}, {"--pipeline-parallel-size"}, {"--dtype"},
-        {"--max-model-len", true},        {"--max-num-batched-tokens"}, {"--max-num-seqs"},
-        {"--speculative-config", true}};
+        {.name = "--tensor-parallel-size", .isWeighty = true, .setsSizes = true},
+        {.name = "--pipeline-parallel-size", .setsSizes = true},
+        {.name = "--dtype", .setsSizes = true},
+        {.name = "--max-model-len", .isWeighty = true},
+        {.name = "--max-num-batched-tokens"},
+        {.name = "--max-num-seqs"},
+        {.name = "--speculative-config", .isWeighty = true, .setsSizes = true}};
     for (const UntoldFlag& flag : candidates) {
         if (std::ranges::count(state.told, flag.name, &LoggedChoice::setting) > 0)
             continue;
@@ -198,7 +207,7 @@ void listUntoldFlags(ServerState& state, const Metrics& metrics) {
 
 } // namespace
 
-void takeServedSettings(ServedRun& run, const ServedConfig& config, const Metrics& metrics) {
+void takeServedSettings(ServedRun& run, const ShownConfig& config, const Metrics& metrics) {
     run.log.choices.emplace();
     run.state.isOpen = true;
     std::vector<std::string>& flags = run.launch.scenario.flags;

@@ -36,7 +36,7 @@ void addServedFigure(ServedRun& run, Logged name, std::optional<double> value) {
 }
 
 /// Returns the blocks of each engine, where they are known.
-std::map<std::string, Count> takeServedPool(ServedRun& run, const ServedConfig& config, const Metrics& metrics) {
+std::map<std::string, Count> takeServedPool(ServedRun& run, const ShownConfig& config, const Metrics& metrics) {
     Scenario& scenario = run.launch.scenario;
     const std::vector<std::string> engines = schedulerNames(metrics, "engine");
     std::map<std::string, Count> blocks = labelledBlocks(metrics);
@@ -84,7 +84,7 @@ std::map<std::string, Count> takeServedPool(ServedRun& run, const ServedConfig& 
 
 } // namespace
 
-void takeServedUse(ServedRun& run, const ServedConfig& config, const Metrics& metrics) {
+void takeServedUse(ServedRun& run, const ShownConfig& config, const Metrics& metrics) {
     const std::map<std::string, Count> blocks = takeServedPool(run, config, metrics);
     // PrometheusStatLogger in v1/metrics/loggers.py. The names with gpu_ are the earlier ones.
     const EngineValues usage = valuesByEngine(metrics, {"kv_cache_usage_perc", "gpu_cache_usage_perc"});

@@ -21,7 +21,7 @@ std::string_view VllmServer::sizeMetric() const {
 }
 
 ServedRun VllmServer::read(const ServerAnswers& answers, const std::string& namedEngine) const {
-    const ServedConfig config = readServedConfig(answers);
+    const ShownConfig config = readShownConfig(answers);
     if (!config.at("", "cache_config").is_object()) {
         throw InputError("is vLLM, but shows no vllm:cache_config_info at /metrics, as with --disable-log-stats or "
                          "behind a gateway; give the address of the engine's own port, or open its start-up log");

@@ -5,6 +5,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "engines/engines.h"
+#include "plan/family/flag_file.h"
 #include "source/launch/python/python_tokens.h"
 #include "source/placeholders.h"
 
@@ -241,7 +242,7 @@ private:
             else if (value)
                 std::ranges::move(launcher.keywordWords(keyword, *value), std::back_inserter(launch.words));
             else
-                launch.words.push_back(unsureFlags(keyword, "--" + scan::replaced(keyword, "_", "-")));
+                launch.words.push_back(unsureFlags(keyword, dashedFlag(keyword)));
         }
         for (const auto& [name, set] : m_variables)
             launch.environment[name] = set.first;

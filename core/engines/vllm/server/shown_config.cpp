@@ -1,4 +1,4 @@
-#include "engines/vllm/server/served_config.h"
+#include "engines/vllm/server/shown_config.h"
 
 #include "base/json_value.h"
 #include "base/python_repr.h"
@@ -63,7 +63,7 @@ nlohmann::json valueOfLabel(const std::string& text) {
     return text.starts_with('[') ? readPythonRepr(text, isWhole) : nlohmann::json(text);
 }
 
-nlohmann::json& sectionToFill(ServedConfig& config, const char* name) {
+nlohmann::json& sectionToFill(ShownConfig& config, const char* name) {
     nlohmann::json& section = config.sections[name];
     if (!section.is_object())
         section = nlohmann::json::object();
@@ -71,7 +71,7 @@ nlohmann::json& sectionToFill(ServedConfig& config, const char* name) {
 }
 
 /// The tokens are int(concurrency * max_model_len): get_kv_cache_capacity in v1/core/kv_cache_utils.py.
-std::optional<Count> lengthOfCapacity(const ServedConfig& config) {
+std::optional<Count> lengthOfCapacity(const ShownConfig& config) {
     const std::optional<Count> tokens = config.count("cache_config", "kv_cache_size_tokens");
     const nlohmann::json& concurrency = config.at("cache_config", "kv_cache_max_concurrency");
     if (!tokens || !concurrency.is_number() || concurrency < 1)
@@ -81,21 +81,21 @@ std::optional<Count> lengthOfCapacity(const ServedConfig& config) {
 
 } // namespace
 
-const nlohmann::json& ServedConfig::at(std::string_view section, std::string_view key) const {
+const nlohmann::json& ShownConfig::at(std::string_view section, std::string_view key) const {
     return memberOrNull(section.empty() ? sections : memberOrNull(sections, section), key);
 }
 
-bool ServedConfig::shows(std::string_view section, std::string_view key) const {
+bool ShownConfig::shows(std::string_view section, std::string_view key) const {
     return (section.empty() ? sections : memberOrNull(sections, section)).contains(key);
 }
 
-std::optional<Count> ServedConfig::count(std::string_view section, std::string_view key) const {
+std::optional<Count> ShownConfig::count(std::string_view section, std::string_view key) const {
     const nlohmann::json& value = at(section, key);
     return value.is_number_unsigned() && value > 0 ? metricCount(value.get<double>()) : std::nullopt;
 }
 
-ServedConfig readServedConfig(const ServerAnswers& answers) {
-    ServedConfig config;
+ShownConfig readShownConfig(const ServerAnswers& answers) {
+    ShownConfig config;
     // show_server_info in entrypoints/serve/dev/server_info/api_router.py
     if (const std::optional<JsonDocument> info = answers.ask("/server_info?config_format=json")) {
         const nlohmann::json& shown = memberOrNull(*info->values, "vllm_config");

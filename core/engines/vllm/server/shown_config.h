@@ -9,7 +9,7 @@ namespace kvatlas::vllm {
 inline constexpr std::string_view cacheConfigMetric = "cache_config_info";
 
 /// As much of a server's VllmConfig as it shows, in the shape of /server_info's JSON.
-struct ServedConfig {
+struct ShownConfig {
     nlohmann::json sections = nlohmann::json::object();
     nlohmann::json variables;
     nlohmann::json system;
@@ -23,6 +23,6 @@ struct ServedConfig {
 };
 
 /// From /server_info, and from what the metrics and the list of models give away. Throws InputError.
-[[nodiscard]] ServedConfig readServedConfig(const ServerAnswers& answers);
+[[nodiscard]] ShownConfig readShownConfig(const ServerAnswers& answers);
 
 } // namespace kvatlas::vllm
