@@ -124,15 +124,58 @@ class Launches(ProgramTest):
             ('A=(-tp 2); [ "$X" ] && A+=(-pp 2); vllm serve acme/llama "${A[@]}"', ["--assume", "A="]),
             (". /opt/site.sh; vllm serve acme/llama -tp=$TP", ["--assume", "TP=2"]),
             ('LLM("acme/llama", tensor_parallel_size=count())', ["--tensor-parallel-size", 2]),
+            ("vllm serve acme/llama $EXTRA_ARGS", ["--assume", "EXTRA_ARGS=-tp 2"]),
+            ("vllm serve acme/llama -tp 2 $EXTRA_ARGS", ["--assume", "EXTRA_ARGS="]),
+            (". /opt/site.sh; vllm serve acme/llama -tp=${TP:-2}", ["--assume", "site.sh="]),
+            (". /opt/site.sh; vllm serve acme/llama -tp 2 ${FP8:+--kv-cache-dtype fp8}", ["--assume", "FP8="]),
+            (
+                "services: {llm: {image: vllm/vllm-openai, env_file: .env, command: 'acme/llama -tp ${RANKS:-2}'}}\n",
+                ["--assume", ".env="],
+            ),
+            (
+                "kind: LLMInferenceService\nspec: {model: {uri: 'hf://acme/llama'}, baseRefs: [{name: big-gpus}]}",
+                ["--assume", "big-gpus=", "-tp", 2],
+            ),
             ("docker run example/vllm-cpu acme/llama -tp 2", ["--accelerator", "h100"]),
         ):
             self.assertEqual(run("inspect", "--command", text, **self.here).returncode, 2)
             self.assertEqual(inspect("--command", text, *words, **self.here)["plan"]["tensor_parallel"], 2)
 
+    def test_a_missing_list_of_variables_stops_only_where_one_would_change_the_answer(self):
+        pod = "kind: Pod\ncontainers: [{{image: {}, envFrom: [{{configMapRef: {{name: tuning}}}}], args: [{}]}}]"
+        latent = "sample:DeepSeek-V3"
+        for text, name in (
+            (pod.format("vllm/vllm-openai", "{}"), "tuning"),
+            ("docker run --env-file gone.env vllm/vllm-openai {}", "gone.env"),
+            ("docker run $RUN_OPTIONS vllm/vllm-openai {}", "RUN_OPTIONS"),
+            ("services:\n  llm:\n    image: vllm/vllm-openai\n    env_file: gone.env\n    command: {}", "gone.env"),
+            ("source gone.env\nvllm serve {}", "gone.env"),
+            ("source gone.env\ndocker run -e VLLM_MLA_DISABLE vllm/vllm-openai {}", "gone.env"),
+        ):
+
+            def command(words, text=text):
+                return ["--command", text.replace("{}", words.replace(" ", ", ") if "args" in text else words)]
+
+            with self.subTest(text):
+                self.assertIn(name, " ".join(inspect(*command("acme/llama"), **self.here)["verdict"]["caveats"]))
+                for words, variable in (
+                    (latent, "VLLM_MLA_DISABLE"),
+                    ("acme/llama --max-model-len 200000", "VLLM_ALLOW_LONG_MAX_MODEL_LEN"),
+                    ("acme/llama -pp 2", "VLLM_PP_LAYER_PARTITION"),
+                ):
+                    self.assert_fails(run("inspect", *command(words), **self.here), 2, variable, f"--assume {name}=")
+                    assumed = inspect(*command(words), "--assume", f"{name}=", **self.here)
+                    self.assertNotIn(name, " ".join(assumed["verdict"]["caveats"]))
+                inspect(*command(latent), "VLLM_MLA_DISABLE=0", **self.here)
+                self.assert_fails(run("inspect", *command(latent), "--assume", f"{name}=A", **self.here), 2, "nothing")
+        apart = inspect("--command", f"source gone.env\ndocker run vllm/vllm-openai {latent}", **self.here)
+        self.assertEqual(apart["verdict"]["caveats"], [])
+
     def test_what_may_be_missing_is_a_caveat(self):
         for text, named in (
             ("vllm serve acme/llama \\ \n -tp 2", "would drop -tp"),
-            ("vllm serve acme/llama --served-model-name chat $EXTRA_ARGS", "$EXTRA_ARGS"),
+            ("vllm serve acme/llama --served-model-name chat $@", "$@"),
+            ("docker run --env-file gone.env vllm/vllm-openai acme/llama", "gone.env"),
             ("VLLM_MLA_DISABLE=1\nvllm serve acme/llama", "VLLM_MLA_DISABLE is set but not exported"),
             (". /opt/site.sh; vllm serve acme/llama", "site.sh"),
             ("# vllm serve acme/llama", "root's prompt"),

@@ -10,6 +10,7 @@
 #include "source/launch/flag_file.h"
 #include "source/launch/launch_choice.h"
 #include "source/launch/launch_hardware.h"
+#include "source/launch/missing_parts.h"
 #include "source/launch/open_flags.h"
 #include "source/open/model_source.h"
 #include "source/options/options.h"
@@ -121,6 +122,7 @@ ReadLaunch readChosen(Launch launch, const std::string& origin, const SourceHint
         scenario.addRemark(fmt::format("Variables that the command does not set take their defaults: {:.300}.",
                                        joined(std::vector(names.begin(), names.end()), ", ")));
     }
+    judgeMissingFlags(launch.site, scenario);
     judgeDroppedFlags(launch, scenario, hints);
     takeOpenFlags(launch, scenario, hints);
 
@@ -149,8 +151,7 @@ std::vector<Launch> launchesMeant(std::string_view text, const std::string& orig
         return {};
     const std::string plain = scan::replaced(scan::replaced(withoutTypesetting(text), "\r\n", "\n"), "\r", "\n");
     std::optional<Launch> file = configFileLaunch(plain, hints);
-    return chooseLaunches(file ? FoundLaunches{.launches = {std::move(*file)}}
-                               : findLaunches(plain, origin, hints.folder),
+    return chooseLaunches(file ? FoundLaunches{.launches = {std::move(*file)}} : findLaunches(plain, origin, hints),
                           origin, hints);
 }
 
@@ -191,6 +192,7 @@ std::vector<Scenario> openLaunches(std::string_view text, const std::string& ori
     for (const Launch& launch : launchesMeant(text, origin, hints)) {
         ReadLaunch read = readChosen(launch, origin, hints);
         loadNamedModel(read.scenario, read.modelNames.empty() ? "" : read.modelNames.front(), origin, hints);
+        judgeMissingVariables(launch.site, read.scenario, origin, hints);
         settleByPlan(read.scenario, launch.isPython, hints);
         scenarios.push_back(std::move(read.scenario));
     }

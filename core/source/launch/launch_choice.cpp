@@ -68,7 +68,9 @@ bool areAlike(const Launch& one, const Launch& other) {
 
 std::vector<Launch> chooseLaunches(FoundLaunches found, const std::string& origin, const SourceHints& hints) {
     std::vector<Launch>& launches = found.launches;
-    if (launches.empty() && !found.unread.empty())
+    const auto isStarted = [](const Launch& each) { return each.writtenTo.empty(); };
+    // A launch that is only written down does not stand in for one that cannot be read.
+    if (std::ranges::none_of(launches, isStarted) && !found.unread.empty())
         throw InputError(found.unread.front());
     const auto prefer = [&](const auto& isPreferred) {
         if (std::ranges::any_of(launches, isPreferred))
@@ -76,6 +78,9 @@ std::vector<Launch> chooseLaunches(FoundLaunches found, const std::string& origi
     };
     // Prose names the bare command. Of a text that starts several engines, --engine picks one.
     prefer([](const Launch& each) { return !each.words.empty() || !each.obstacle.empty(); });
+    const auto written = std::ranges::find_if_not(launches, isStarted);
+    const std::string unrun = written == launches.end() ? "" : written->writtenTo;
+    prefer(isStarted);
     prefer([&](const Launch& each) { return !hints.engine.empty() && each.family == &familyOf(hints.engine); });
     if (launches.empty())
         return {};
@@ -105,6 +110,12 @@ std::vector<Launch> chooseLaunches(FoundLaunches found, const std::string& origi
                                          isOneEngine ? launch.family->title() : "a server", launches.size(),
                                          isChosen ? labelOf(launches, place) : "the first", labelsOf(launches))});
         }
+        if (!isStarted(launch))
+            notes.push_back({NoteKind::Remark,
+                             fmt::format("The text writes this launch to {}, and starts none.", launch.writtenTo)});
+        else if (!unrun.empty())
+            notes.push_back(
+                {NoteKind::Remark, fmt::format("A launch that is written to {} is not counted as a start.", unrun)});
         if (!found.unread.empty())
             notes.push_back(
                 {NoteKind::Remark, fmt::format("Another part is not read: {:.300}.",

@@ -2,15 +2,16 @@
 
 #include "base/errors.h"
 #include "base/scan.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "engines/engines.h"
-#include "source/across/foreign_flags.h"
 #include "source/launch/deployments/docker_run.h"
 #include "source/launch/deployments/dockerfile.h"
+#include "source/launch/deployments/image_start.h"
 #include "source/launch/deployments/manifest.h"
 #include "source/launch/python/python_call.h"
+#include "source/launch/shell/programs.h"
 #include "source/launch/shell/shell_script.h"
+#include "source/launch/shell/written_files.h"
 #include "source/launch/text_blocks.h"
 #include "source/placeholders.h"
 
@@ -25,54 +26,6 @@ using WordSpan = std::span<const std::string>;
 
 constexpr int maxShellDepth = 8;
 constexpr std::size_t maxLaunches = 64;
-
-bool holdsAnyOf(std::string_view text, std::initializer_list<std::string_view> marks) {
-    return std::ranges::any_of(marks, [&](std::string_view mark) { return scan::holds(text, mark); });
-}
-
-bool isShell(std::string_view word) {
-    return scan::isAmong(scan::baseName(word), {"bash", "sh", "zsh", "dash", "ash"});
-}
-
-/// Of a command that may name a server without starting it.
-bool onlyMentions(std::string_view program) {
-    return scan::isAmong(program, {"echo", "printf", "grep", "pgrep", "pkill", "killall", "alias", "cp", "mv", "ls",
-                                   "sed", "cat", "patch", "test", "[", "[[", "trap", "git"});
-}
-
-/// Of a program that takes a command as one word. The last is a key in the YAML of some other tool.
-bool runsScripts(std::string_view word) {
-    return scan::isAmong(scan::baseName(word), {"ssh", "tmux", "screen", "su", "runuser", "sbatch", "srun", "script",
-                                                "flock", "pdsh", "gcloud", "pm2", "sky"}) ||
-           word.ends_with(':');
-}
-
-bool isOtherProgram(std::string_view word) {
-    const std::string_view program = scan::baseName(word);
-    const EngineFamily* family = familyNamedIn(program);
-    return program.starts_with("python") || program.ends_with(".sh") || program.ends_with(".py") || isShell(program) ||
-           scan::isAmong(program, {"sleep", "tail", "ray", "nvidia-smi", "bench", "chat", "run-batch", "pip", "hf"}) ||
-           (family != nullptr && program == family->launcher().program());
-}
-
-/// Null for an image that is only named after an engine, as its router is.
-const EngineFamily* familyOfImage(const std::string& image) {
-    const std::string name = scan::lowered(image.substr(0, image.find('@')));
-    const std::string_view base = scan::baseName(name);
-    if (holdsAnyOf(base.substr(0, base.find(':')),
-                   {"router", "proxy", "gateway", "exporter", "bench", "dashboard", "-sim"}))
-        return nullptr;
-    return familyNamedIn(base);
-}
-
-/// In an image of any name. Other servers have a --model too.
-bool looksLikeEngineFlags(WordSpan words, const std::string& image) {
-    return !holdsAnyOf(scan::lowered(image),
-                       {"llama.cpp", "llama-cpp", "llamacpp", "ollama", "infinity", "whisper", "-sim",
-                        "text-generation", "text-embeddings", "tabby", "bench", "router", "aphrodite"}) &&
-           std::ranges::any_of(words,
-                               [](const auto& word) { return word == "--model" || word.starts_with("--model="); });
-}
 
 class LaunchFinder {
 public:
@@ -160,7 +113,7 @@ private:
             site.budget->spend(text.size() / 2 + 64);
         const std::size_t count = found.launches.size();
         ShellScript script(variables, site,
-                           [&](const ShellCommand& command) { readCommand(command, site, variables); });
+                           [&](const ShellCommand& command) { readScriptCommand(command, site, variables); });
         script.read(text);
         if (found.launches.size() == count)
             script.readUncalledFunctions();
@@ -174,6 +127,13 @@ private:
         if (command.dropped)
             inner.dropped = command.dropped;
         return inner;
+    }
+
+    void readScriptCommand(const ShellCommand& command, Site& site, ShellVariables& variables) {
+        const std::size_t count = found.launches.size();
+        readCommand(command, site, variables);
+        if (found.launches.size() == count && !command.words.empty())
+            m_written.run(command.words, found.launches);
     }
 
     /// `site` keeps the last image or package that was named, for a launch that is typed inside it later.
@@ -208,7 +168,7 @@ private:
                 if (auto [inner, own] = child(); readDocker(rest, inner, own.exported(), site, variables))
                     return;
             } else if (isShell(word) || (site.isContained && at == given.size() && scan::holds(word, "/")) ||
-                       word.ends_with(".sh")) {
+                       (word.ends_with(".sh") && !onlyHandlesFiles(words))) {
                 if (auto [inner, own] = child();
                     readShell(isShell(word) ? rest : words.subspan(at), command, inner, own))
                     return;
@@ -224,7 +184,7 @@ private:
             takeBuildTarget(site.cards, word);
             takesScript = takesScript || runsScripts(word);
             inherits = inherits && !scan::isAmong(word, {"ssh", "kubectl", "oc"});
-            if (word == "ray" || holdsAnyOf(scan::baseName(word), {"multi-node", "run_cluster"}))
+            if (word == "ray" || scan::holdsAny(scan::baseName(word), {"multi-node", "run_cluster"}))
                 site.cards.hasOtherNodes = true;
         }
         if (command.input)
@@ -245,6 +205,7 @@ private:
         ShellVariables own = variables.inherited();
         site.budget->spend(text.size() / 2);
         const int depth = m_depth++;
+        const std::size_t count = found.launches.size();
         try {
             if (programIn(command.words.front()).starts_with("python") || file.ends_with(".py"))
                 readPython(text, inner, own.exported());
@@ -254,6 +215,11 @@ private:
             addFault(error, "a here-document");
         }
         m_depth = depth;
+        // The file of a program that reads the text itself is only its log.
+        if (!file.empty() && !command.isPiped &&
+            (isTee || command.words.front() == "cat" || command.words.back() == "cat"))
+            m_written.write(file, command.appends || std::ranges::count(command.words, "-a") > 0, found.launches,
+                            count);
     }
 
     /// `words` follow the shell's name, or begin with a script's. False if there is nothing to read.
@@ -277,7 +243,7 @@ private:
         // After -c, the first word that follows the script is its $0.
         const WordSpan arguments = words.subspan(std::min<std::size_t>(words.size(), hasScript ? 2 : 1));
         variables.setArray("@", {arguments.begin(), arguments.end()});
-        if (words.size() > 1 && !holdsAnyOf(*script, {"$@", "${@", "$*", "${*", "$1", "${1", "$0"})) {
+        if (words.size() > 1 && !scan::holdsAny(*script, {"$@", "${@", "$*", "${*", "$1", "${1", "$0"})) {
             site.dropped = {.cause = "they follow a script that does not use \"$@\"",
                             .names = flagNamesIn(joined(words.subspan(1), " "))};
         }
@@ -330,19 +296,9 @@ private:
         readCommand(command, site, variables);
 
         const WordSpan words = command.words;
-        const EngineFamily* family = container.engine != nullptr ? container.engine : familyOfImage(site.image);
-        const bool isLikely =
-            container.isFragment ? !flagNamesIn(joined(words, " ")).empty() : looksLikeEngineFlags(words, site.image);
-        if (found.launches.size() == count && runsImage && !words.empty() && !isOtherProgram(words.front()) &&
-            (family != nullptr || isLikely)) {
-            const EngineFamily& likeliest = family != nullptr ? *family : likeliestFamily(words);
-            if (family == nullptr && !container.isFragment) {
-                site.addNote(NoteKind::Unmodelled,
-                             fmt::format("The image is taken to start {} with just these flags.", likeliest.title()));
-            }
-            addLaunch(likeliest, words.subspan(words.front() == "serve" ? 1 : 0), site, container.environment);
-        }
-        const std::string label = site.names.empty() ? "the container" : joined(site.names, "/");
+        if (const EngineFamily* family =
+                found.launches.size() == count && runsImage ? familyStartedBy(container, words) : nullptr)
+            addLaunch(*family, words.subspan(words.front() == "serve" ? 1 : 0), site, container.environment);
         // Such a container is given its model and flags when it is run.
         const auto bare =
             std::remove_if(found.launches.begin() + static_cast<std::ptrdiff_t>(count), found.launches.end(),
@@ -353,17 +309,10 @@ private:
             launch.obstacle = container.obstacle.empty() ? launch.obstacle : container.obstacle;
             noteUnusedFlags(launch, container.environment);
         }
-        if (found.launches.size() > count || (family == nullptr && container.obstacle.empty()))
-            return;
-        addUnread(fmt::format("{}: {}", m_origin,
-                              !container.obstacle.empty() ? fmt::format("{}: {}", label, container.obstacle)
-                              : isBare
-                                  ? fmt::format("{} gives the server no arguments, so they come from its image or from "
-                                                "whoever runs it; give the model and its flags instead",
-                                                label)
-                                  : fmt::format("{} runs {:.60}, in which no server's command is to be seen; give that "
-                                                "command instead",
-                                                label, withoutSecrets(scan::firstLine(words.front())))));
+        if (const std::string reason =
+                found.launches.size() > count ? "" : whyNoServer(container, isBare ? WordSpan() : words);
+            !reason.empty())
+            addUnread(fmt::format("{}: {}", m_origin, reason));
     }
 
     static void noteUnexported(Site& site, const ShellVariables& variables, const Environment& given,
@@ -375,17 +324,6 @@ private:
                     fmt::format("{} is set but not exported, so the server does not get it, and it is not counted.",
                                 name));
             }
-        }
-    }
-
-    /// An image's own entry point may add them.
-    static void noteUnusedFlags(Launch& launch, const Environment& environment) {
-        const std::string line = joined(launch.words, " ");
-        for (const auto& [name, value] : environment) {
-            const std::vector<std::string> flags = flagNamesIn(value.starts_with("--") ? value : "");
-            if (!flags.empty() && !scan::holds(line, flags.front()) &&
-                launch.family->launcher().isFlagFileKey(flags.front().substr(2)))
-                launch.words.push_back(unsureFlags(name, value));
         }
     }
 
@@ -402,20 +340,21 @@ private:
 
     const std::string& m_origin;
     Environment m_openContainer; ///< The variables of the last container that started no server.
+    WrittenFiles m_written;
     int m_depth = 0;
 };
 
 } // namespace
 
-FoundLaunches findLaunches(std::string_view text, const std::string& origin, const std::filesystem::path& folder) {
+FoundLaunches findLaunches(std::string_view text, const std::string& origin, const SourceHints& hints) {
     LaunchFinder finder(origin);
-    finder.readDocument(text, {.folder = folder});
+    finder.readDocument(text, {.folder = hints.folder, .assumed = &hints.assumed});
     // Root's prompt looks like a comment.
     const std::string_view start = scan::trimmed(text);
     if (finder.found.launches.empty() && finder.found.unread.empty() &&
         (start.starts_with("# ") || scan::after(start, "\n").starts_with("# ")) && !start.starts_with("#!") &&
         !isManifest(text)) {
-        Site site{.folder = folder};
+        Site site{.folder = hints.folder, .assumed = &hints.assumed};
         site.addNote(NoteKind::Unmodelled, "The only command is behind a #, which is taken for root's prompt.");
         finder.readDocument(scan::replaced(fmt::format("\n{}", text), "\n# ", "\n$ "), std::move(site));
         finder.found.unread.clear();

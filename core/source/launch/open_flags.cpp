@@ -57,13 +57,19 @@ std::vector<std::string> flagsThatMatter(std::vector<std::string> names, const S
 
 void fillAssumedValues(Launch& launch, const SourceHints& hints) {
     std::set<std::string> used;
+    for (const MissingPart& part : launch.site.missing) {
+        const auto value = hints.assumed.find(part.name);
+        if (value != hints.assumed.end() && !value->second.empty()) {
+            throw InputError(fmt::format("--assume: {} can only be assumed to add nothing, with --assume {}=; give its "
+                                         "flags and variables beside the source",
+                                         part.what, part.name));
+        }
+        used.insert(part.name);
+    }
     const auto filled = [&](std::string_view text) {
         std::string result;
         for (std::string_view open = findPlaceholder(text); !open.empty(); open = findPlaceholder(text)) {
-            const std::string written = OpenValue(open).name;
-            const std::string name(
-                scan::leading(scan::from(written, written.find_first_not_of("${(")),
-                              [](char letter) { return scan::isNameLetter(letter) || letter == '@'; }));
+            const std::string name = assumedName(open);
             const auto value = hints.assumed.find(name);
             const auto before = static_cast<std::size_t>(open.data() - text.data());
             result.append(text.substr(0, before))
@@ -111,6 +117,13 @@ void judgeOpenWord(std::string_view placeholder, Scenario& scenario, const Sourc
                                          ? "; write them in its place"
                                          : fmt::format(" ({}); give --assume {}=FLAGS", open.reason, name.substr(1))));
     }
+    const std::string variable = assumedName(placeholder).substr(0, 80);
+    if (placeholder.starts_with('$') && !scan::isAmong(variable, {"@", "*"}) && !parseCount(variable)) {
+        throw InputError(fmt::format("{0} may stand for more flags, and the text does not set it; give --assume "
+                                     "{1}=FLAGS, or --assume {1}= for none",
+                                     name, variable));
+    }
+    // A script's own arguments, like a <placeholder>, are whatever the user gives beside it.
     scenario.addCaveat(
         fmt::format("The command gives {} no certain value, so any flags that it stands for are not counted.", name));
 }
@@ -145,14 +158,14 @@ void takeOpenFlags(Launch& launch, Scenario& scenario, const SourceHints& hints)
                                      "them beside it: {:.400}",
                                      joined(flags, ", ")));
     }
-    for (const std::string& word : open)
-        judgeOpenWord(word, scenario, hints);
     if (launch.words.empty() && !open.empty() && launch.site.model.empty()) {
         throw InputError(
             fmt::format("the server's model and flags are all in {:.80}, which the text does not give; give "
                         "those instead",
                         OpenValue(open.front()).name));
     }
+    for (const std::string& word : open)
+        judgeOpenWord(word, scenario, hints);
 }
 
 void judgeDroppedFlags(const Launch& launch, Scenario& scenario, const SourceHints& hints) {

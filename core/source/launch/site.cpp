@@ -2,8 +2,10 @@
 
 #include "base/errors.h"
 #include "base/scan.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "source/placeholders.h"
 
 #include <cstdlib>
 #include <fmt/core.h>
@@ -24,6 +26,13 @@ std::vector<std::string> mountedPlaces(const Site& site, const std::string& path
 }
 
 } // namespace
+
+MissingPart missingFile(std::string_view kind, std::string_view path) {
+    const std::string_view open = findPlaceholder(scan::baseName(path));
+    const std::string shown =
+        withoutSecrets(open.empty() ? std::string(scan::baseName(path)) : OpenValue(open).name).substr(0, 60);
+    return {open.empty() ? shown : assumedName(open), fmt::format("{} {}", kind, shown)};
+}
 
 void ReadingBudget::spend(std::size_t bytes) {
     m_spent += bytes;
@@ -48,11 +57,20 @@ void Site::addNote(NoteKind kind, std::string text) {
         notes.push_back({kind, std::move(text)});
 }
 
+bool Site::miss(MissingPart part) {
+    const bool isOpen = !assumesEmpty(part.name);
+    budget->spend(1024);
+    std::erase_if(missing, [&](const MissingPart& known) { return known.name == part.name; });
+    missing.push_back(std::move(part));
+    return isOpen;
+}
+
 Site Site::inner() const {
     std::size_t size = image.size() + model.size();
     for (const auto& [host, inside] : mounts)
         size += host.size() + inside.size();
-    budget->spend(size + 16 * (1 + files.size() + defaulted.size() + cards.signs.size() + notes.size()));
+    budget->spend(size +
+                  16 * (1 + files.size() + defaulted.size() + cards.signs.size() + notes.size() + missing.size()));
     return *this;
 }
 

@@ -35,6 +35,17 @@ struct DroppedFlags {
     bool mayBePasting = false; ///< The fault may have come with copying the text.
 };
 
+/// A file or a resource that a text names, and that is not at hand.
+struct MissingPart {
+    std::string name;         ///< As --assume takes it.
+    std::string what;         ///< "the ConfigMap settings"
+    bool addsFlags = false;   ///< If not, it can only set variables.
+    bool staysOnHost = false; ///< The server's container gets none of those.
+};
+
+/// Of a file of variables, whose path may be left open too. `kind` is "the env_file".
+[[nodiscard]] MissingPart missingFile(std::string_view kind, std::string_view path);
+
 /// Where a command runs, and what has been learnt on the way to it.
 struct Site {
     std::shared_ptr<ReadingBudget> budget = std::make_shared<ReadingBudget>();
@@ -49,10 +60,17 @@ struct Site {
     std::set<std::string> defaulted;                                 ///< The variables that took their defaults.
     std::vector<Note> notes;
     std::optional<DroppedFlags> dropped;
+    std::vector<MissingPart> missing;
+    const Environment* assumed = nullptr; ///< --assume, which outlives the reading.
 
     void addName(std::string_view name);
     void addMount(std::string_view volume); ///< As in "./models:/models:ro".
     void addNote(NoteKind kind, std::string text);
+    /// Returns whether it leaves anything open, which it does not if the user has assumed it to be empty.
+    bool miss(MissingPart part);
+    [[nodiscard]] bool assumesEmpty(const std::string& name) const {
+        return assumed != nullptr && assumed->contains(name);
+    }
     /// A copy, at its price.
     [[nodiscard]] Site inner() const;
 
@@ -70,7 +88,8 @@ struct Launch {
     Environment environment;        ///< All that it is known to get.
     Site site;
     bool isPython = false;
-    std::string obstacle; ///< Why it cannot be answered for; empty if it can.
+    std::string obstacle;  ///< Why it cannot be answered for; empty if it can.
+    std::string writtenTo; ///< The file that it is only written to; empty if the text goes on to start it.
 };
 
 } // namespace kvatlas

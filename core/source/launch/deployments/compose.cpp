@@ -52,15 +52,27 @@ bool hasComment(std::string_view command) {
     return false;
 }
 
+/// Compose does not start such a project without a .env, and then fills in the file's own variables from that too.
+bool needsDotEnv(const YamlNode& project) {
+    return std::ranges::any_of(project["services"].children, [](const YamlNode& service) {
+        return std::ranges::any_of(oneOrMany(service["env_file"]), [](const YamlNode& file) {
+            return scan::isAmong(file["path"] ? file["path"].text : file.text, {".env", "./.env"}) &&
+                   !file["required"].isFalse();
+        });
+    });
+}
+
 class ComposeProject {
 public:
-    explicit ComposeProject(const Site& site) : m_site(site.inner()), m_variables(site.budget) {
+    ComposeProject(const YamlNode& project, const Site& site) : m_site(site.inner()), m_variables(site.budget) {
         if (const std::optional<std::string> text = m_site.companion(".env")) {
             readEnvFile(*text, [&](const std::string& name, const std::string& value) {
                 if (std::getenv(name.c_str()) == nullptr)
                     m_variables.set(name, value);
             });
             m_site.addNote(NoteKind::Remark, "The .env beside the Compose file is read, as Compose reads it.");
+        } else if (needsDotEnv(project) && m_site.miss(missingFile("the env_file", ".env"))) {
+            m_variables.doubtAll("the missing .env may set it");
         }
         m_variables.set("PWD", ".");
     }
@@ -227,7 +239,7 @@ private:
             if (const std::optional<std::string> text = m_site.companion(path))
                 readEnvFile(*text, [&](const auto& name, const auto& value) { container.setVariable(name, value); });
             else if (!file["required"].isFalse())
-                container.missVariables(fmt::format("{:.60}", scan::baseName(path)));
+                container.missVariables(missingFile("the env_file", path));
         }
         for (auto& [name, value] : variablesOf(node["environment"]))
             service.variables[name] = std::move(value);
@@ -285,7 +297,7 @@ std::vector<Container> readCompose(const YamlNode& project, const Site& site, co
             }
         }
     }
-    ComposeProject reader(home);
+    ComposeProject reader(project, home);
     std::vector<Container> containers;
     for (const bool needsProfile : {false, true}) {
         for (const YamlNode& service : project["services"].children) {

@@ -7,7 +7,6 @@
 #include "source/shell_words.h"
 
 #include <cstdlib>
-#include <fmt/core.h>
 
 namespace kvatlas {
 
@@ -21,9 +20,10 @@ void Container::passVariable(const std::string& name) {
         setVariable(name, value);
 }
 
-void Container::missVariables(std::string what) {
-    site.addNote(NoteKind::Unmodelled, fmt::format("The variables of {} are not at hand, and not counted.", what));
-    unseenVariables = std::move(what);
+void Container::missVariables(MissingPart part) {
+    std::string what = part.what;
+    if (site.miss(std::move(part)))
+        unseenVariables = std::move(what);
 }
 
 std::vector<std::string> commandWords(const YamlNode& command) {

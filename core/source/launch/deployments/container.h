@@ -19,7 +19,7 @@ struct Container {
     void setVariable(const std::string& name, std::string value);
     /// As `-e NAME` does: with the value that it has where kvatlas runs, if any.
     void passVariable(const std::string& name);
-    void missVariables(std::string what);
+    void missVariables(MissingPart part);
 };
 
 /// A list's items, or the words of a string. Throws InputError.

@@ -2,6 +2,7 @@
 
 #include "base/scan.h"
 #include "base/text.h"
+#include "engines/engines.h"
 #include "source/launch/shell/shell_variables.h"
 #include "source/placeholders.h"
 
@@ -63,7 +64,7 @@ void takeVariable(Container& container, const std::string& entry, const Environm
 void takeVariablesFile(Container& container, const std::string& path, const Environment& exported, const Site& host) {
     const std::optional<std::string> text = host.companion(path);
     if (!text) {
-        container.missVariables("--env-file");
+        container.missVariables(missingFile("the --env-file", path));
         return;
     }
     for (const std::string_view line : scan::split(*text, '\n'))
@@ -85,14 +86,19 @@ Container readDockerRun(std::span<const std::string> words, const Environment& e
     Site& site = container.site;
     site.mounts.clear();
     site.image.clear();
+    // The host's variables get in only by name.
+    const bool passesSome = std::ranges::any_of(words, [](const std::string& word) {
+        return word == "--env-host" || affectsAnyPlan(word.substr(word.starts_with("--env=") ? 6 : 0));
+    });
+    for (MissingPart& part : site.missing)
+        part.staysOnHost = !passesSome;
     std::vector<std::string> variables;
     bool seesAllCards = false;
     while (!words.empty() && (words.front().starts_with('-') || standsForOptions(words))) {
         if (!words.front().starts_with('-')) {
             const OpenValue open(words.front());
             if (!open.name.empty() && (open.flags.empty() || std::ranges::count(open.flags, "-e") > 0))
-                site.addNote(NoteKind::Unmodelled,
-                             fmt::format("Any variables that {:.60} gives the container are not counted.", open.name));
+                site.miss({assumedName(words.front()), fmt::format("what {:.60} gives the container", open.name)});
             seesAllCards = true;
             words = words.subspan(1);
             continue;

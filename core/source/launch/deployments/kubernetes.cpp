@@ -124,7 +124,7 @@ void Cluster::layVariables(Container& container, const YamlNode& spec) const {
             for (const auto& [key, value] : found->second)
                 container.setVariable(source["prefix"].text + key, *value);
         } else {
-            container.missVariables(fmt::format("the ConfigMap {:.60}", name));
+            container.missVariables({name.substr(0, 253), fmt::format("the ConfigMap {:.60}", name)});
         }
     }
     for (const char* key : {"envs", "env", "environment"}) {
@@ -202,6 +202,10 @@ void Cluster::collect(const YamlNode& node, const Site& outer, std::vector<Conta
             if (!container.environment.contains(name))
                 container.setVariable(name, value);
         }
+        for (const MissingPart& part : shared.site.missing)
+            container.site.miss(part);
+        if (container.unseenVariables.empty())
+            container.unseenVariables = shared.unseenVariables;
     }
 }
 

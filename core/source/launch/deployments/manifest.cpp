@@ -150,15 +150,21 @@ std::vector<Container> containersOf(std::vector<YamlNode> documents, const Site&
     }
     const Cluster cluster(resources);
     std::set<std::string> usedRuntimes;
-    for (const YamlNode& resource : resources)
+    std::set<std::string> usedConfigs;
+    for (const YamlNode& resource : resources) {
         usedRuntimes.insert(resource["spec"]["predictor"]["model"]["runtime"].text);
+        for (const YamlNode& reference : resource["spec"]["baseRefs"].children)
+            usedConfigs.insert(reference["name"].text);
+    }
     const bool namesImage =
         std::ranges::any_of(resources, [](const auto& each) { return holdsKey(each, {"image", "build"}); });
 
     std::vector<Container> containers;
     for (const YamlNode& resource : resources) {
         const bool isRuntime = resource["kind"].text.ends_with("ServingRuntime");
-        if (isRuntime && usedRuntimes.contains(resource["metadata"]["name"].text))
+        const std::string& name = resource["metadata"]["name"].text;
+        if ((isRuntime && usedRuntimes.contains(name)) ||
+            (resource["kind"].text == "LLMInferenceServiceConfig" && usedConfigs.contains(name)))
             continue;
         std::vector<Container> found;
         if (resource.kind == YamlNode::Kind::List && !resource.children.empty() && !resource.children[0].text.empty()) {

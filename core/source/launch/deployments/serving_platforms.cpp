@@ -44,13 +44,10 @@ void addParallelism(Container& container, const YamlNode& parallelism) {
 }
 
 /// config/llmisvcconfig in KServe: the model, the variable's flags, then the container's own.
-Container llmServiceRole(const YamlNode& resource, const YamlNode& role, const Cluster& cluster, Site site) {
-    const YamlNode& spec = resource["spec"];
+Container llmServiceRole(const YamlNode& spec, const YamlNode& role, const Cluster& cluster, Site site) {
     cluster.place(site, role);
     cluster.place(site, role["template"]);
     site.model = modelOfUri(spec["model"]["uri"].text, spec["model"]["name"].text);
-    if (spec["baseRefs"])
-        site.addNote(NoteKind::Unmodelled, "What the configs of baseRefs add to the command is not counted.");
     const std::vector<YamlNode>& listed = role["template"]["containers"].children;
     const auto main = std::ranges::find_if(listed, [](const YamlNode& each) { return each["name"].text == "main"; });
     Container container{.site = std::move(site), .engine = &platformEngine()};
@@ -68,6 +65,9 @@ Container llmServiceRole(const YamlNode& resource, const YamlNode& role, const C
     addParallelism(container, role["parallelism"]);
     const std::vector<std::string> declared = flagNamesIn(joined(container.arguments, " "));
     const std::string variable(platformEngine().launcher().kserveFlagsVariable());
+    // Here a ConfigMap can give flags, through that variable.
+    for (MissingPart& part : container.site.missing)
+        part.addsFlags = part.addsFlags || !container.environment.contains(variable);
     const std::string more = container.environment.contains(variable) ? container.environment[variable] : "";
     const std::string given = scan::replaced(fmt::format("{} {}", more, joined(own, " ")), "_", "-");
     if (!role["worker"] && std::ranges::any_of(declared, [&](const auto& flag) { return !scan::holds(given, flag); })) {
@@ -79,17 +79,50 @@ Container llmServiceRole(const YamlNode& resource, const YamlNode& role, const C
     return container;
 }
 
+/// As a strategic merge patch: members merge by key, and a list's items by `name`. Anything else is replaced.
+void patchWith(YamlNode& base, const YamlNode& patch, ReadingBudget& budget) {
+    const bool isMap = patch.kind == YamlNode::Kind::Map;
+    const auto nameOf = [&](const YamlNode& node) -> const std::string& {
+        return isMap ? node.key : node["name"].text;
+    };
+    if (base.kind != patch.kind || (!isMap && (patch.children.empty() || nameOf(patch.children.front()).empty()))) {
+        budget.spend(patch.text.size() + 64);
+        base = {.kind = patch.kind, .key = patch.key, .text = patch.text, .isPlain = patch.isPlain};
+        for (const YamlNode& child : patch.children)
+            patchWith(base.children.emplace_back(), child, budget);
+        return;
+    }
+    for (const YamlNode& child : patch.children) {
+        budget.spend(base.children.size());
+        const auto same = std::ranges::find(base.children, nameOf(child), nameOf);
+        patchWith(same == base.children.end() ? base.children.emplace_back() : *same, child, budget);
+    }
+}
+
+/// The configs of baseRefs in their order, and then the service's own spec: combineBaseRefsConfig in KServe.
+YamlNode mergedSpec(const YamlNode& resource, const Cluster& cluster, Site& site) {
+    YamlNode spec;
+    for (const YamlNode& reference : resource["spec"]["baseRefs"].children) {
+        const std::string& name = reference["name"].text;
+        if (const YamlNode& config = cluster.find("LLMInferenceServiceConfig", name)["spec"])
+            patchWith(spec, config, *site.budget);
+        else
+            site.miss({name.substr(0, 253), fmt::format("the config {:.60} of baseRefs", name), true});
+    }
+    patchWith(spec, resource["spec"], *site.budget);
+    return spec;
+}
+
 /// Beside `prefill`, the spec's own template is the decode role.
-std::vector<Container> readLlmService(const YamlNode& resource, const Cluster& cluster, const Site& site) {
-    const YamlNode& spec = resource["spec"];
-    Site decode = site.inner();
+std::vector<Container> readLlmService(const YamlNode& resource, const Cluster& cluster, Site site) {
+    const YamlNode spec = mergedSpec(resource, cluster, site);
     if (!spec["prefill"])
-        return {llmServiceRole(resource, spec, cluster, std::move(decode))};
+        return {llmServiceRole(spec, spec, cluster, std::move(site))};
     Site prefill = site.inner();
-    decode.addName("decode");
+    site.addName("decode");
     prefill.addName("prefill");
-    return {llmServiceRole(resource, spec, cluster, std::move(decode)),
-            llmServiceRole(resource, spec["prefill"], cluster, std::move(prefill))};
+    return {llmServiceRole(spec, spec, cluster, std::move(site)),
+            llmServiceRole(spec, spec["prefill"], cluster, std::move(prefill))};
 }
 
 /// KServe's huggingfaceserver hands the engine all but these.
@@ -118,9 +151,13 @@ std::vector<Container> readInferenceService(const YamlNode& resource, const Clus
         cluster.lay(container, runtime["containers"].children.front());
     } else {
         container.engine = scan::holds(kind, "huggingface") ? &platformEngine() : familyNamedIn(kind);
-        container.site.addNote(NoteKind::Unmodelled,
-                               "The text lacks the ServingRuntime, so its image and its own flags "
-                               "are not counted; put it in the same file.");
+        // KServe's own runtimes have no flags for the cache, and one is picked by the format if none is named.
+        if (const std::string& name = model["runtime"].text; !name.empty() && !name.starts_with("kserve-")) {
+            container.site.miss({name.substr(0, 253), fmt::format("the ServingRuntime {:.60}", name), true});
+        } else {
+            container.site.addNote(NoteKind::Unmodelled, "The text lacks the ServingRuntime, so its image and its own "
+                                                         "flags are not counted; put it in the same file.");
+        }
     }
     cluster.lay(container, model);
     if (scan::holds(kind + container.site.image, "huggingface"))
@@ -194,8 +231,10 @@ std::vector<Container> readModelService(const YamlNode& values, const Cluster& c
         site.model = fmt::format("{}/{}", path[path.size() - 2], path.back());
     site.cards.signs.insert(fmt::format("type {:.40}", values["accelerator"]["type"].text));
     cluster.place(site, values);
-    if (values["baseConfigMapRef"])
-        site.addNote(NoteKind::Unmodelled, "What baseConfigMapRef adds to the command is not counted.");
+    if (const YamlNode& base = values["baseConfigMapRef"]) {
+        const std::string& name = base["name"] ? base["name"].text : base.text;
+        site.miss({name.substr(0, 253), fmt::format("the baseConfigMapRef {:.60}", name), true});
+    }
     std::vector<Container> containers;
     for (const YamlNode& role : values.children) {
         if (!scan::isAmong(role.key, {"prefill", "decode"}) || role["create"].isFalse() || role["replicas"].text == "0")
@@ -230,7 +269,7 @@ std::optional<std::vector<Container>> readPlatformResource(const YamlNode& resou
     Site named = site.inner();
     named.addName(resource["metadata"]["name"].text);
     if (resource["kind"].text == "LLMInferenceService")
-        return readLlmService(resource, cluster, named);
+        return readLlmService(resource, cluster, std::move(named));
     if (resource["kind"].text == "InferenceService")
         return readInferenceService(resource, cluster, std::move(named));
     for (const YamlNode* values : {&resource, &resource["spec"]}) {

@@ -175,7 +175,7 @@ void ShellScript::assign(const ShellWord& word, std::string_view declaration) {
     if (name.empty()) {
         // As in export $(xargs < .env)
         if (!findPlaceholder(text).empty())
-            missVariables(fmt::format("`{} {:.60}`", declaration, withoutSecrets(text)));
+            missVariables({std::string(declaration), fmt::format("`{} {:.60}`", declaration, withoutSecrets(text))});
         return;
     }
     if (scan::isAmong(declaration, {"local", "declare", "typeset"}))
@@ -209,7 +209,7 @@ bool ShellScript::readBuiltin(std::span<const std::string> words) {
         if (!line.starts_with("$(") && !line.starts_with('`'))
             read(line);
         else if (!setsUpTools(line))
-            missVariables("`eval`");
+            missVariables({"eval", "`eval`"});
     } else if (program == "cd" || program == "pushd") {
         m_hasMoved = m_hasMoved || !scan::holds(line, "dirname") || scan::holds(line, "..");
     } else if (program == "unset") {
@@ -259,15 +259,12 @@ void ShellScript::readSourced(const std::string& path) {
         read(*text);
         return;
     }
-    const std::string_view name = scan::baseName(path);
-    const std::string_view open = findPlaceholder(name);
-    missVariables(fmt::format("the sourced file {:.60}", open.empty() ? withoutSecrets(name) : OpenValue(open).name));
+    missVariables(missingFile("the sourced file", path));
 }
 
-void ShellScript::missVariables(const std::string& what) {
-    m_variables.doubtAll(what + " may set it");
-    m_site.addNote(NoteKind::Unmodelled,
-                   fmt::format("Any variables that {} exports are not known, and not counted.", what));
+void ShellScript::missVariables(const MissingPart& part) {
+    if (m_site.miss(part))
+        m_variables.doubtAll(part.what + " may set it");
 }
 
 void ShellScript::call(const std::string& name, const Environment& given, std::vector<std::string> arguments) {

@@ -44,7 +44,7 @@ private:
     void assign(const ShellWord& word, std::string_view declaration);
     bool readBuiltin(std::span<const std::string> words);
     void readSourced(const std::string& path);
-    void missVariables(const std::string& what);
+    void missVariables(const MissingPart& part);
     void call(const std::string& name, const Environment& given, std::vector<std::string> arguments);
 
     ShellVariables& m_variables;

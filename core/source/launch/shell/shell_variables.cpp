@@ -151,8 +151,9 @@ ShellVariables::Value ShellVariables::merged(const std::string& name, const std:
     const bool isPassedOn = value.isArray && onlyGrows && std::ranges::all_of(scan::split(changes, ' '), [](auto word) {
                                 return word.empty() || scan::isAmong(word, {"$1", "$2", "$@"});
                             });
-    const std::string open =
-        !flagNamesIn(changes).empty() ? unsureFlags(name, changes) : unsureValue(name, isPassedOn ? "" : setInBranch);
+    const std::string open = !flagNamesIn(changes).empty() ? unsureFlags(name, changes)
+                             : isPassedOn                  ? "$@"
+                                                           : unsureValue(name, setInBranch);
     if (value.isArray)
         value.items.push_back(open);
     else
@@ -217,11 +218,6 @@ ShellVariables::Value ShellVariables::evaluate(std::string_view written, Quoting
         return text(value ? held : quoting == Quoting::Compose ? unsureValue(name, "") : std::string(written));
     if (sign != '-' && sign != '=' && sign != '+')
         return text(value ? unsureValue(name, "the shell would edit its text") : std::string(written));
-    // An option that the text leaves off stays so; the file that might turn it on has its own caveat.
-    if (sign == '+' && !has(name) && !parseCount(name)) {
-        defaulted.insert(name);
-        return text("");
-    }
     if (!value && !namesSecret(name))
         defaulted.insert(name);
     if (sign == '+') {
