@@ -108,7 +108,8 @@ class Vllm(ServerTest):
         for source, form in ((url, "text"), (url, "md"), (url, "html"), (url, "svg"), (saved, "text")):
             with self.subTest(form):
                 text = self.kvatlas("inspect", source, "--format", form).stdout
-                self.assertEqual(set(re.findall(size, text)), {"~"})
+                # The arithmetic marks each result, and not the operands.
+                self.assertEqual(set(re.findall(size, text.partition("Arithmetic")[0])), {"~"})
                 self.assertNotRegex(text, r"~(6,001|384,064|46 requests)")
         text = self.kvatlas("inspect", url).stdout
         self.assertEqual(set(re.findall(r"(.)\b(?:1 GiB|128 KiB|256 KiB)", text)), {"~"})  # A request, a token, a page.
