@@ -220,7 +220,8 @@ class Torch:
         units = whole[: whole.numel() // unit * unit].view(dtype)
         blocks = units.as_strided(shape, [stride // unit for stride in piece["strides"]], piece["offset"] // unit)
         tags = (self.torch.arange(shape[0]) * piece["tag_step"] + piece["first_tag"]) >> piece["tag_shift"]
-        return blocks, tags.to(dtype).to(self.device, non_blocking=True).view(-1, *[1] * (len(shape) - 1))
+        tags = tags.to(dtype).to(self.device, non_blocking=self.kind == "cuda")
+        return blocks, tags.view(-1, *[1] * (len(shape) - 1))
 
     def write(self, pieces: list[Json]) -> None:
         for piece in pieces:

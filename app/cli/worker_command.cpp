@@ -10,6 +10,7 @@
 
 #include <array>
 #include <chrono>
+#include <future>
 #include <iostream>
 #include <thread>
 #include <unistd.h>
@@ -17,15 +18,20 @@
 namespace kvatlas::cli {
 namespace {
 
-/// Ends the process from a thread of its own, so that it works even while a driver call hangs. The system then takes
-/// all memory back.
-void exitWhenInputCloses() {
-    std::thread([] {
+/// Ready once standard input has closed. The work then has two seconds to unwind, in which a framework gives its memory
+/// back. After that this thread ends the process, so that it works even while a driver call hangs.
+std::shared_future<void> watchInput() {
+    std::promise<void> closed;
+    std::shared_future<void> future = closed.get_future();
+    std::thread([closed = std::move(closed)]() mutable {
         std::array<char, 256> ignored{};
         while (read(STDIN_FILENO, ignored.data(), ignored.size()) > 0) {
         }
+        closed.set_value();
+        std::this_thread::sleep_for(std::chrono::seconds(2));
         _exit(static_cast<int>(ExitStatus::DeviceOrOutputFailed));
     }).detach();
+    return future;
 }
 
 ProgressSink progressLines() {
@@ -44,8 +50,12 @@ void answer(const ListDevicesRequest& request) {
 }
 
 void answer(AllocateRequest request) {
-    exitWhenInputCloses();
-    const ProgressSink report = progressLines();
+    const std::shared_future<void> closed = watchInput();
+    const ProgressSink report = [&closed, write = progressLines()](const Progress& progress) {
+        if (closed.wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+            throw Cancelled();
+        write(progress);
+    };
     if (request.fence) {
         if (request.hold || !request.via.empty())
             throw InputError("a transfer can neither hold its memory nor run behind a framework's prefix");
@@ -62,10 +72,8 @@ void answer(AllocateRequest request) {
     if (!request.hold)
         site.reset();
     writeStandardOutput(encodeMessage(result));
-    while (site) {
-        std::this_thread::sleep_for(std::chrono::seconds(1));
+    while (site && closed.wait_for(std::chrono::seconds(1)) != std::future_status::ready)
         site->confirmHold();
-    }
 }
 
 } // namespace
@@ -77,6 +85,8 @@ ExitStatus runWorker(Words words) { // NOLINT(performance-unnecessary-value-para
             throw InputError("the worker takes one request on standard input, and no arguments");
         std::visit([](auto request) { answer(std::move(request)); }, decodeRequest(line));
         return ExitStatus::Done;
+    } catch (const Cancelled&) {
+        return ExitStatus::DeviceOrOutputFailed;
     } catch (const std::exception& error) {
         writeStandardOutput(encodeMessage(WorkerFailure{error.what()}));
         throw;

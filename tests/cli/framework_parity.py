@@ -51,17 +51,21 @@ def random_plans(count: int, seed: int) -> Iterator[list[str]]:
     chance.shuffle(engines)
     models = sorted(ROOT.glob("samples/models/*.json"))
     for engine in (engines * count)[:count]:
-        while True:
+        is_sglang = engine.startswith("sglang")
+        for _ in range(200):
             size = chance.randrange(64, 256)
             budgets = [["--kv-cache-memory-bytes", str(size * MIB)], ["--available-gib", f"{size / 1024:.2f}"]]
-            words = [str(chance.choice(models)), "--engine", engine, "--max-model-len", "256", *chance.choice(budgets)]
-            for choices in CHOICES + VLLM_CHOICES * (not engine.startswith("sglang")):
+            words = [str(chance.choice(models)), "--engine", engine, *chance.choice(budgets)]
+            words += ["--context-length" if is_sglang else "--max-model-len", "256"]
+            for choices in CHOICES + VLLM_CHOICES * (not is_sglang):
                 words += chance.choice(choices)
             done = run("inspect", *words, "--format", "json")
             result = json.loads(done.stdout) if done.returncode == 0 else None
             if result and result["views"] and result["summary"]["peak_bytes"] < 1024 * MIB:
                 yield words
                 break
+        else:
+            raise AssertionError(f"no draw gives a cache on {engine}")
 
 
 def differences(words: list[str], devices: tuple[str, ...] = ("torch:cpu", "jax")) -> tuple[list[str], int | None]:

@@ -101,6 +101,17 @@ class OnAnImitatedNpu(ProgramTest):
             needed = inspect(*LLAMA, "--engine", "ascend", "--kv-cache-memory-bytes", size)["torch"]["reserved_bytes"]
             self.assertEqual(needed <= 400 * MIB, fits)
 
+    def test_on_cuda_the_refusal_comes_before_the_context(self):
+        words = ["inspect", *LLAMA, "--available-gib", 0.25, "--kept-gib", 0.125, "--allocate", "torch:cuda"]
+        done, calls = self.attempt(*words, NPU_AS_CUDA="1", NPU_FREE_MIB="400")
+        self.assert_fails(done, 3, "nothing was allocated")
+        self.assertEqual(calls, [])
+        result = json.loads(self.attempt(*words, "--format", "json", NPU_AS_CUDA="1")[0].stdout)
+        self.assertEqual(result["plan"]["accelerator"], "l40s")
+        [reservation] = result["buffers"]
+        self.assertLess(result["summary"]["allocated_bytes"], reservation["size"])
+        self.assertEqual(result["allocation"]["predicted_drop_bytes"], reservation["size"])
+
     def test_a_fault_halfway_is_named_and_leaves_nothing(self):
         for fault, named in (("full", "out of memory at step "), ("crash", "died of signal 9")):
             done, _ = self.attempt("inspect", *LLAMA, *SMALL, "--allocate", "torch:npu", NPU_FAULT=fault)

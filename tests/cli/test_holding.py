@@ -88,8 +88,10 @@ class Holding(ChildTest):
         return child
 
     def test_the_worker_holds_until_its_input_closes(self):
-        self.hold_in_the_worker("host").stdin.close()
-        self.assertEqual(survivors(self.mark), [])
+        for device in ["host"] + ["torch:cpu"] * has("torch"):
+            child = self.hold_in_the_worker(device)
+            child.stdin.close()
+            self.assertEqual((child.wait(60), processes_marked(self.mark)), (0, []))
 
     @needs_torch
     def test_the_worker_tells_when_held_memory_is_lost(self):

@@ -58,6 +58,43 @@ private slots:
         QVERIFY(!on({.name = "Host memory", .total = GiB}, "").deviceGib);
     }
 
+    void aFrameworksDeviceChoosesTheCardAndTheEngine_data() {
+        QTest::addColumn<QString>("platform");
+        QTest::addColumn<int>("gib");
+        QTest::addColumn<QString>("card");
+        QTest::addColumn<QString>("engine");
+        QTest::newRow("AMD Instinct MI350X") << "rocm" << 288 << "mi350x" << "vllm";
+        QTest::newRow("Ascend910B3") << "ascend" << 61 << "ascend-910b" << "ascend";
+        QTest::newRow("Ascend910B4") << "ascend" << 29 << "ascend-910b4" << "ascend";
+        QTest::newRow("Ascend910_9391") << "ascend" << 61 << "ascend-910c" << "ascend";
+        QTest::newRow("Ascend310P3") << "ascend" << 21 << "ascend-310p" << "ascend";
+        QTest::newRow("TPU v4") << "tpu" << 32 << "tpu-v4" << "tpu";
+        QTest::newRow("TPU v5 lite") << "tpu" << 16 << "tpu-v5e" << "tpu";
+        QTest::newRow("TPU v5") << "tpu" << 94 << "tpu-v5p" << "tpu";
+        QTest::newRow("TPU v6 lite") << "tpu" << 30 << "tpu-v6e" << "tpu";
+        QTest::newRow("TPU7x") << "tpu" << 95 << "tpu-v7" << "tpu";
+        QTest::newRow("Intel Data Center GPU Max 1550") << "xpu" << 64 << "" << "vllm";
+    }
+    void aFrameworksDeviceChoosesTheCardAndTheEngine() {
+        QFETCH(QString, platform);
+        QFETCH(int, gib);
+        QFETCH(QString, card);
+        QFETCH(QString, engine);
+        const DeviceInfo attached{.name = QTest::currentDataTag(),
+                                  .total = GiB * static_cast<Count>(gib),
+                                  .platform = platform.toStdString()};
+        const auto on = [&](const std::vector<std::string>& words) {
+            Scenario scenario;
+            applyArguments(scenario, words);
+            return onAttachedCard({scenario}, attached).scenario;
+        };
+        QCOMPARE(on({}).accelerator, card.toStdString());
+        QCOMPARE(on({}).engine, engine.toStdString());
+        QCOMPARE(on({"--engine", "vllm"}).engine, "vllm");
+        QCOMPARE(on({"--accelerator", "h200"}).engine, "vllm");
+        QCOMPARE(on({"--device-gib", "10"}).engine, engine.toStdString());
+    }
+
     void nothingIsExpanded() {
         QCOMPARE(splitWords("$TP `id` '' a#b"), (Words{"$TP", "`id`", "", "a#b"}));
         QCOMPARE(splitWords("a;b 2>&1 ${X:-c d} \"e\"'f g'"), (Words{"a;b", "2>&1", "${X:-c d}", "ef g"}));

@@ -33,8 +33,9 @@ struct Forecast {
     std::optional<Bytes> reserved;
 };
 
-/// An accelerator's PyTorch has a caching allocator whatever the engine, and backs all the addresses of a tensor.
-Recipe onAccelerator(Recipe recipe) {
+/// An accelerator's PyTorch has its own caching allocator whatever the engine, and backs all the addresses of a tensor.
+Recipe onAccelerator(Recipe recipe, const FrameworkDevice& device) {
+    recipe.torchAllocator = device.kind == "npu" ? TorchAllocator::Npu : TorchAllocator::Cuda;
     recipe.torchAllocatorConfig = recipe.torchAllocatorConfig.value_or("");
     for (Step& step : recipe.steps) {
         if (const auto* reserve = std::get_if<ReserveStep>(&step))
@@ -46,7 +47,7 @@ Recipe onAccelerator(Recipe recipe) {
 /// Throws DoesNotFit.
 Forecast forecast(const Recipe& recipe, const FrameworkDevice& device, const DeviceInfo& info, Bytes headroom) {
     if (device.kind != "jax" && device.kind != "cpu") {
-        const Recipe run = onAccelerator(recipe);
+        const Recipe run = onAccelerator(recipe, device);
         const Bytes drop = rehearse(run, info, headroom).drop;
         const Outcome outcome = simulate(run);
         const TorchTotals totals = outcome.torch.value_or(TorchTotals());
@@ -69,8 +70,8 @@ public:
     FrameworkSite(FrameworkDevice device, PythonPlace place, std::string settings, ProgressSink progress)
         : m_device(std::move(device)), m_place(std::move(place)), m_progress(std::move(progress)) {
         start(std::move(settings));
-        // Without its size there is no plan.
-        if (m_info.total.isZero())
+        // Without its kind and size there is no plan, and JAX is sure of neither until then.
+        if (m_info.total.isZero() || isJax())
             open();
     }
 

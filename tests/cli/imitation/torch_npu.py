@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import signal
-import time
 from types import SimpleNamespace
 from typing import Any
 
@@ -26,7 +25,7 @@ def note(call: str) -> None:
 
 
 def zeros(size: int, dtype: Any, device: str) -> Any:
-    assert device.startswith("npu:")
+    assert device != "cpu"
     if size > 1 << 20:
         note("zeros")
         sizes.append(size)
@@ -35,9 +34,6 @@ def zeros(size: int, dtype: Any, device: str) -> Any:
             raise RuntimeError("NPU out of memory. Tried to allocate 2.00 MiB")
         if fault == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
-        if fault == "hang":
-            note("hang")
-            time.sleep(600)
     return real_zeros(size, dtype=dtype)
 
 
@@ -46,7 +42,7 @@ def to(tensor: Any, target: Any, **options: Any) -> Any:
 
 
 print("a plugin's greeting, with no newline", end="", flush=True)
-torch.zeros, torch.Tensor.to = zeros, to
+torch.zeros, torch.empty, torch.Tensor.to = zeros, zeros, to
 torch.npu = SimpleNamespace(
     device_count=lambda: 2,
     set_device=lambda index: note(f"open {index} {SETTINGS}"),
