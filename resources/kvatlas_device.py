@@ -284,7 +284,7 @@ class Jax:
             self.jax.config.update("jax_platforms", "tpu" if self.chips else "cpu")
         devices = self.jax.local_devices()
         if self.index >= len(devices):
-            raise Failure(f"{self.title} sees {len(devices)} {devices[0].platform} device(s), numbered from 0")
+            raise Failure(f"{self.title} sees no {devices[0].platform} device past number {len(devices) - 1}")
         self.device = devices[self.index]
         self.zeros([1 << 10], "uint8")
         if self.device.platform == "cpu":
@@ -386,8 +386,8 @@ def choose(request: Json) -> tuple[Torch | Jax, str]:
         os.environ[variable] = settings
     torch = Torch(kind, index)
     if index >= torch.count:
-        seen = f"{torch.count} {kind} device(s), numbered from 0" if torch.count else f"no {kind} device"
-        raise Failure(f"{torch.title} in {sys.executable} sees {seen}")
+        past = f" past number {torch.count - 1}" if torch.count else ""
+        raise Failure(f"{torch.title} in {sys.executable} sees no {kind} device{past}")
     return torch, f"{variable}={settings}" if settings and torch.api else ""
 
 

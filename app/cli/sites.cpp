@@ -14,12 +14,21 @@
 namespace kvatlas::cli {
 namespace {
 
+std::vector<std::string> prefixWords(const std::string& via) try {
+    std::vector<std::string> words = splitWords(via);
+    if (!words.empty() && words.front().find('=') < words.front().find('/'))
+        throw InputError("no shell runs it, so put env before a variable");
+    return words;
+} catch (const InputError& error) {
+    throw InputError(fmt::format("--via: {}", error.what()));
+}
+
 PythonPlace pythonBehind(const std::string& via) {
     const auto variable = [](const char* name) -> std::string {
         const char* value = std::getenv(name);
         return value == nullptr ? "" : value;
     };
-    PythonPlace place{.prefix = splitWords(via)};
+    PythonPlace place{.prefix = prefixWords(via)};
     if (std::string python = variable("KVATLAS_PYTHON"); !python.empty())
         place.python = std::move(python);
     if (const std::string text = variable("KVATLAS_TIMEOUT"); !text.empty()) {

@@ -112,7 +112,8 @@ class Failures(ChildTest):
             (["--hold"], "--allocate"),
             (["--via", "env"], "--allocate"),
             (["--allocate", "host", "--via", "env"], "torch:cpu"),
-            (["--allocate", "torch:cpu", "--via", "env 'a"], "quote"),
+            (["--allocate", "torch:cpu", "--via", "env 'a"], "--via: a single quote"),
+            (["--allocate", "torch:cpu", "--via", "A=b sh"], "put env before"),
             *((["--allocate", name], name) for name in ("torch", "torch:tape", "torch:npu:", "torch:cpux", "jax:-1")),
         ]:
             self.assert_fails(self.attempt(*words), 2, named)

@@ -123,8 +123,10 @@ void PythonLink::failByDeath() {
         text += ", as when the system runs out of memory";
     else if (!m_hasAnswered && !m_place.prefix.empty() && status == 0)
         text += " before Python started; it must pass standard input on, as docker exec -i does";
-    else if (!m_hasAnswered)
+    else if (!m_hasAnswered && (m_place.prefix.empty() || WEXITSTATUS(status) == 126 || WEXITSTATUS(status) == 127))
         text += " before it answered; KVATLAS_PYTHON names the Python";
+    else if (!m_hasAnswered)
+        text += " before Python answered";
     fail(words.empty() ? text : text + ". It said: " + words);
 }
 
