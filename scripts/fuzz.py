@@ -54,6 +54,7 @@ def saved() -> Iterable[bytes]:
     yield kvatlas("inspect", *small, "--engine", "ascend-pr3404")
     yield kvatlas("compare", *small, "--after", "-tp 2")
     yield kvatlas("transfer", *small, "--decode-tp", "2")
+    yield kvatlas("replay", *small, "--engine", "vllm", "--conversations", "2", "--output-len", "2", "--no-curve")
     request = {"kvatlas_worker": 1, "type": "allocate", "device": "host", "verify": True}
     yield json.dumps(request | {"scenario": json.loads(result)["scenario"]}).encode()
 
@@ -75,6 +76,16 @@ def servers() -> Iterable[bytes]:
         yield b"\0".join(page.read_bytes() if page.exists() else b"" for page in pages)
 
 
+def traces() -> Iterable[bytes]:
+    line = json.dumps({"input_length": 600, "output_length": 3, "hash_ids": [1, "a"], "ids_cover_output": True})
+    yield f"{line}\n{line}\n".encode()
+    turn = {"t": 1.5, "in": 130, "out": 3, "hash_ids": [1, 2]}
+    requests = [turn, {"t": 2, "requests": [turn]}]
+    yield json.dumps({"block_size": 64, "hash_id_scope": "global", "requests": requests}).encode("utf-16")
+    yield json.dumps([{"requests": requests}] * 2).encode()
+    yield b"TIMESTAMP,ContextTokens,GeneratedTokens\r\n0,100,10\r\n"
+
+
 SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
     "config": configs,
     "flags": flags,
@@ -85,6 +96,7 @@ SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
     "launch": lambda: [seed for text in files("tests/source/*launches.txt") for seed in re.split(rb"\n=== .*\n", text)],
     "metrics": lambda: files("tests/source/servers/*/metrics.txt"),
     "server": servers,
+    "trace": traces,
     "capture": lambda: files("tests/captures/*.json", "samples/recordings/*.json"),
     "snapshot": lambda: files("samples/recordings/*.pickle"),
 }

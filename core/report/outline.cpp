@@ -28,11 +28,6 @@ namespace {
 
 using Rank = Part::Rank;
 
-void addBullets(Outline& outline, std::string title, std::vector<std::string> items) {
-    if (!items.empty())
-        outline.parts.push_back({std::move(title), Bullets{std::move(items)}});
-}
-
 /// For a table that the picture already shows.
 void addInWords(Outline& outline, std::string title, TextTable table) {
     if (!table.rows.empty())
@@ -50,13 +45,6 @@ TextTable ledgerTable(const Result& result) {
     return table;
 }
 
-FindingList findingsOf(const Result& result) {
-    FindingList list;
-    for (const Finding& finding : result.review.findings)
-        list.push_back({&finding, std::string(titleOf(finding.severity)), sizeText(result, finding), list.size()});
-    return list;
-}
-
 FindingList findingsOf(const Comparison& comparison) {
     FindingList list;
     for (const FindingChange& change : comparison.findings) {
@@ -66,10 +54,6 @@ FindingList findingsOf(const Comparison& comparison) {
                         !change.after});
     }
     return list;
-}
-
-void addFindings(Outline& outline, FindingList list) {
-    outline.parts.push_back({list.empty() ? noFindingsText(*outline.result) : "Findings", std::move(list), Rank::Main});
 }
 
 std::string commandOf(const Result& result) {
@@ -143,8 +127,20 @@ void addFacts(Outline& outline, std::string title, const std::vector<Fact>& fact
         outline.parts.push_back({std::move(title), factsTable(facts), rank});
 }
 
-void addFindings(Outline& outline, const Result& result) {
-    addFindings(outline, findingsOf(result));
+FindingList findingsOf(const Result& result) {
+    FindingList list;
+    for (const Finding& finding : result.review.findings)
+        list.push_back({&finding, std::string(titleOf(finding.severity)), sizeText(result, finding), list.size()});
+    return list;
+}
+
+void addFindings(Outline& outline, FindingList list) {
+    outline.parts.push_back({list.empty() ? noFindingsText(*outline.result) : "Findings", std::move(list), Rank::Main});
+}
+
+void addBullets(Outline& outline, std::string title, std::vector<std::string> items) {
+    if (!items.empty())
+        outline.parts.push_back({std::move(title), Bullets{std::move(items)}});
 }
 
 void addVerdictPicture(Outline& outline) {

@@ -83,7 +83,10 @@ struct Outline {
 void addFacts(Outline& outline, std::string title, const std::vector<Fact>& facts,
               Part::Rank rank = Part::Rank::Detail);
 
-void addFindings(Outline& outline, const Result& result);
+[[nodiscard]] FindingList findingsOf(const Result& result);
+void addFindings(Outline& outline, FindingList list);
+/// Unless there are none.
+void addBullets(Outline& outline, std::string title, std::vector<std::string> items);
 /// For a report that has no overview to hold it.
 void addVerdictPicture(Outline& outline);
 

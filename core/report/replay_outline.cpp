@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "map/wording.h"
+#include "pipeline/replay/replay_findings.h"
 #include "pipeline/replay/replay_wording.h"
 
 #include <cmath>
@@ -52,12 +53,12 @@ std::vector<Fact> replayFacts(const Result& result) {
 TextTable hitCurveTable(const ReplayReport& report) {
     constexpr double barLetters = 20;
     const HitCurve& curve = *report.curve;
-    TextTable table{{{"Cache on a rank", 16, Align::Right},
+    TextTable table{{{"Cache", 14, Align::Right},
                      {"Blocks", 12, Align::Right},
                      {"Preemptions", 14, Align::Right},
                      {"Hits", 9, Align::Right},
                      {"", 24},
-                     {"", 25}}};
+                     {"", 27}}};
     for (const HitPoint& point : curve.points) {
         std::vector<std::string> marks;
         if (point.numBlocks == report.replay.numBlocks)
@@ -84,15 +85,22 @@ void addMissesAndCurve(Outline& outline, const Result& result) {
         return;
     outline.parts.push_back({"Where the prompts' tokens go", missCausesTable(result), Part::Rank::Main});
     if (report.curve)
-        outline.parts.push_back({"Hits against the cache's size", hitCurveTable(report), Part::Rank::Main});
+        outline.parts.push_back({"Hits against the cache's size on a rank", hitCurveTable(report), Part::Rank::Main});
 }
 
 Outline replayOutline(const Result& result) {
     Outline outline{result.scenario.modelName, result.plan.model, "Replay", verdictOf(result), &result};
     addVerdictPicture(outline);
     addMissesAndCurve(outline, result);
-    addFindings(outline, result);
+    FindingList findings = findingsOf(result);
+    // Remarks on the layout are for inspect.
+    std::erase_if(findings, [](const ListedFinding& listed) {
+        const Finding& finding = *listed.finding;
+        return finding.severity == Severity::Info && !isReplayRule(finding.rule) && finding.rule != shortestHitRule;
+    });
+    addFindings(outline, std::move(findings));
     addFacts(outline, "Totals", replayFacts(result), Part::Rank::Main);
+    addBullets(outline, "Notes", remarksOn(result));
     outline.parts.push_back({"Reproduce", Code{.texts = {replayCommand(result)}}, Part::Rank::Main});
     return outline;
 }

@@ -51,7 +51,7 @@ class Mooncake(TraceTest):
         self.assertEqual((replay["request_hit_tokens"], replay["prompt_tokens"]), (HITS, 728))
         self.assertEqual(replay["best_hit_tokens"], 128 + 127)
         missed = {cause: tokens for cause, tokens in replay["missed_tokens"].items() if tokens}
-        self.assertEqual(missed, {"shorter_than_block": 15, "never_seen": 728 - 255})
+        self.assertEqual(missed, {"shorter_than_block": 16, "never_seen": 728 - 2 * 128})
 
     def test_every_way_to_save_it(self):
         text = lines(mooncake())
@@ -163,14 +163,14 @@ class Azure(TraceTest):
     TABLE = "TIMESTAMP,ContextTokens,GeneratedTokens\n2023-11-16 18:17:03.97,100,10\n2023-11-16 18:17:04.03,100,1\n"
 
     def test_lengths_without_prefixes(self):
-        quoted = '"GeneratedTokens";"a;b";"contexttokens"\r\n"10";"x;y";"100"\r\n;;\r\n1.0;;100\r\n'
+        quoted = 'A title\r\n"GeneratedTokens";"a;b";"contexttokens"\r\n"10";"x;y";"100"\r\n;;\r\n1.0;;1E+02\r\n'
         for content in (self.TABLE, self.TABLE.replace(",", "\t").encode("utf-16"), quoted):
             replay = self.read(self.write(content))
             # The last token of an answer is never fed back.
             self.assertEqual((replay["hit_tokens"], replay["prompt_tokens"], replay["computed_tokens"]), (0, 200, 209))
 
     def test_faults(self):
-        for row, named in [("x,many,1", "ContextTokens"), ("x,1", "2 cells"), ("x,1,000,5", "4 cells")]:
+        for row, named in [("x,many,1", "ContextTokens"), ("x,1", "2 cells"), ("x,1,000,5", "4 cells"), ("Total,200,11", "TIMESTAMP")]:
             self.assert_fails(self.replay(self.write(self.TABLE + row)), 2, "line 4", named)
 
 

@@ -10,6 +10,7 @@
 #include "source/hub/checkpoint.h"
 #include "source/samples.h"
 #include "source/server/server.h"
+#include "source/workload/open_workload.h"
 
 #include <cstdio>
 #include <cstdlib>
@@ -72,6 +73,14 @@ void readAnswers(std::string_view bytes) {
     report(inspect(read.scenario, read.observation), bytes);
 }
 
+void readTrace(std::string_view bytes) {
+    const std::unique_ptr<std::FILE, void (*)(std::FILE*)> file(std::tmpfile(), [](std::FILE* own) { std::fclose(own); });
+    if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get()) != 0)
+        std::abort();
+    const OpenedWorkload read = openWorkload({.trace = "/proc/self/fd/" + std::to_string(fileno(file.get()))}, 0);
+    (void)read.nameOf(read.workload->requests().size() - 1);
+}
+
 void readWorkerLine(std::string_view line) {
     try {
         (void)decodeRequest(line);
@@ -87,6 +96,8 @@ void exerciseParser(std::string_view parser, std::string_view bytes) try {
         readFlags(bytes);
     else if (parser == "checkpoint")
         readCheckpoint(bytes);
+    else if (parser == "trace")
+        readTrace(bytes);
     else if (parser == "server")
         readAnswers(bytes);
     else if (parser == "saved" && bytes.find("kvatlas_worker") != std::string_view::npos)

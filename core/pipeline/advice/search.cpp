@@ -4,6 +4,7 @@
 #include "engines/engines.h"
 #include "model/model_memo.h"
 #include "pipeline/inspect.h"
+#include "pipeline/replay/replay_findings.h"
 #include "pipeline/verdict/gates.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/arguments.h"
@@ -18,7 +19,7 @@ namespace {
 
 bool isFault(const Finding& finding) {
     return finding.severity > Severity::Info && finding.rule != "does-not-start" &&
-           finding.rule != "prediction-mismatch" && finding.rule != "failed-after-start" && !restatesVerdict(finding);
+           finding.rule != "prediction-mismatch" && finding.rule != "failed-after-start" && finding.rule != shortestHitRule && !restatesVerdict(finding);
 }
 
 std::vector<std::string> caveatsOf(const Result& result) {

@@ -6,6 +6,7 @@
 #include "engines/engines.h"
 #include "map/strides.h"
 #include "map/wording.h"
+#include "pipeline/replay/replay_findings.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/running_limit.h"
 
@@ -51,10 +52,13 @@ std::vector<FindingChange> findingChanges(const Result& before, const Result& af
     collect(after, &FindingChange::after);
     collect(before, &FindingChange::before);
     // What B cannot be checked for has not gone. What A cannot be checked for counts as new only if it is a fault.
+    const auto isUnchecked = [](const Result& side, std::string_view rule) {
+        return unknownFact(side.map, rule) || (isReplayRule(rule) && !side.replay) ||
+               (rule == shortestHitRule && !side.scheduler);
+    };
     std::erase_if(changes, [&](const FindingChange& change) {
-        return change.after
-                   ? !change.before && change.after->severity == Severity::Info && unknownFact(before.map, change.rule)
-                   : unknownFact(after.map, change.rule).has_value();
+        return change.after ? !change.before && change.after->severity == Severity::Info && isUnchecked(before, change.rule)
+                            : isUnchecked(after, change.rule);
     });
     const bool refusesAnew = before.refusal && after.refusal && before.refusal->name != after.refusal->name;
     for (FindingChange& change : changes)

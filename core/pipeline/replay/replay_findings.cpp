@@ -70,11 +70,12 @@ Finding preemptedFinding(const Result& result) {
 
 } // namespace
 
+bool isReplayRule(std::string_view rule) {
+    return rule.starts_with(missRulePrefix) || rule == rejectedRule || rule == preemptedRule;
+}
+
 void setReplayFindings(Result& result) {
-    std::erase_if(result.review.findings, [](const Finding& finding) {
-        return finding.rule.starts_with(missRulePrefix) || finding.rule == rejectedRule ||
-               finding.rule == preemptedRule;
-    });
+    std::erase_if(result.review.findings, [](const Finding& finding) { return isReplayRule(finding.rule); });
     if (!result.replay)
         return;
     for (const MissCause cause : avoidableCauses(result.replay->replay))
@@ -89,8 +90,8 @@ void addShortestHitFinding(Result& result) {
     if (!result.scheduler || result.map.pool().refusal || !result.scheduler->facts().cachesPrefixes)
         return;
     const SchedulerFacts& facts = result.scheduler->facts();
-    Finding finding{.rule = "shortest-hit",
-                    .advice = "`kvatlas replay` shows what that costs a workload, and which flags change it.",
+    Finding finding{.rule = std::string(shortestHitRule),
+                    .advice = "A replay shows what that costs a workload, and which flags change it: see `kvatlas replay`.",
                     .figures = {{"tokens", facts.shortestHit}, {"step_tokens", facts.hitStep}}};
     // A hit leaves at least one token of the prompt to compute, and the answer needs another.
     if (facts.shortestHit == 0 || facts.shortestHit + 2 > facts.maxModelLen) {

@@ -4,6 +4,11 @@
 
 namespace kvatlas {
 
+inline constexpr std::string_view shortestHitRule = "shortest-hit";
+
+/// Whether only a replay can give it.
+[[nodiscard]] bool isReplayRule(std::string_view rule);
+
 /// Puts those of its replay, if it has one, in place of any of an earlier replay.
 void setReplayFindings(Result& result);
 

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "source/workload/trace_builder.h"
 
+#include <cmath>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -23,8 +24,14 @@ void splitCsvRow(std::string_view row, char separator, std::vector<std::string_v
     }
 }
 
-/// A table that has been through a spreadsheet or a data frame may have 12.0 for 12.
+/// A table that has been through a spreadsheet or a data frame may have 12.0 or 1.2E+01 for 12. 1.000 may be a
+/// thousand, and is refused.
 std::optional<Count> csvCount(std::string_view cell) {
+    if (cell.find_first_of("eE") != std::string_view::npos) {
+        const double number = parseFinite(cell).value_or(-1);
+        const bool isCount = number >= 0 && number < 0x1p53 && number == std::floor(number);
+        return isCount ? std::optional(static_cast<Count>(number)) : std::nullopt;
+    }
     return parseCount(cell.ends_with(".0") ? cell.substr(0, cell.size() - 2) : cell);
 }
 
@@ -33,8 +40,12 @@ std::optional<Count> csvCount(std::string_view cell) {
 bool readCsvTrace(TraceText& text, TraceBuilder& builder) {
     std::string row;
     text.readLine(row);
-    // Excel's hint at the separator.
-    if (row.starts_with("sep=") && text.startRecord(MiB))
+    // A title, a comment or Excel's hint at the separator may stand above the header.
+    const auto isHeader = [&] {
+        const std::string words = scan::lowered(row);
+        return scan::holds(words, "contexttokens") || scan::holds(words, "generatedtokens");
+    };
+    for (int above = 0; above < 16 && !isHeader() && text.startRecord(MiB); ++above)
         text.readLine(row);
     const std::size_t mark = row.find_first_of(",;\t");
     const char separator = mark == std::string::npos ? ',' : row[mark];
@@ -48,6 +59,7 @@ bool readCsvTrace(TraceText& text, TraceBuilder& builder) {
     constexpr std::string_view outputName = "GeneratedTokens";
     const std::size_t prompt = columnOf(promptName);
     const std::size_t output = columnOf(outputName);
+    const std::size_t time = columnOf("TIMESTAMP");
     if (prompt == columns && output == columns)
         return false;
     if (prompt == columns || output == columns)
@@ -70,7 +82,11 @@ bool readCsvTrace(TraceText& text, TraceBuilder& builder) {
                 throw text.faultAt(line, fmt::format("{} should be a whole number, not '{:.40}'", name, cells[column]));
             return *count;
         };
-        builder.add({line, countIn(prompt, promptName), countIn(output, outputName)}, "Azure");
+        const TraceRequest request{line, countIn(prompt, promptName), countIn(output, outputName)};
+        // A row of totals would pass for a request.
+        if (time < std::min(columns, cells.size()) && std::ranges::none_of(cells[time], scan::isDigit))
+            throw text.faultAt(line, fmt::format("TIMESTAMP should be a time, not '{:.40}'", cells[time]));
+        builder.add(request, "Azure");
     }
     return true;
 }

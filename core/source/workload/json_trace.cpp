@@ -30,10 +30,12 @@ constexpr Names<11> namesOf(TraceKey /*tag*/) {
             "hash_id_scope", "ids_cover_output", ""};
 }
 
-/// Takes the parser's events, so that no document is built. Its functions have the names that the parser calls.
+/// Takes the parser's events, so that no document is built. The names with underscores are those that it calls.
 class TraceEvents {
 public:
     TraceEvents(TraceText& text, TraceBuilder& builder) : m_text(text), m_builder(builder) {}
+
+    void startValue() { m_valueLine = m_text.line(); }
 
     bool number_unsigned(std::uint64_t number) { return scalar(number, number, static_cast<double>(number)); }
     bool number_integer(std::int64_t number) {
@@ -107,13 +109,14 @@ private:
     TraceBuilder& m_builder;
     std::vector<Level> m_levels;
     std::vector<Record> m_records;
+    Count m_valueLine = 1; ///< Of the outermost value. The parser reads past the end of a number.
     TraceKey m_key = TraceKey::Other;
     std::size_t m_skipped = 0; ///< How deep it is in a value that does not count.
 };
 
 InputError TraceEvents::misplaced() {
     if (m_levels.empty() || m_levels.back() == Level::List)
-        return m_text.faultAt(m_text.line(), "a request should be an object");
+        return m_text.faultAt(m_levels.empty() ? m_valueLine : m_text.line(), "a request should be an object");
     const bool isInIds = m_levels.back() == Level::Ids;
     const TraceKey key = isInIds ? TraceKey::HashIds : m_key;
     const char* expected = key == TraceKey::HashIds       ? "a list of whole numbers"
@@ -238,8 +241,10 @@ bool TraceEvents::parse_error(std::size_t /*position*/, const std::string& /*tok
 void readJsonTrace(TraceText& text, TraceBuilder& builder) {
     TraceEvents events(text, builder);
     std::istream stream(&text);
-    while (text.startRecord(GiB))
+    while (text.startRecord(GiB)) {
+        events.startValue();
         nlohmann::json::sax_parse(stream, &events, nlohmann::json::input_format_t::json, false);
+    }
 }
 
 } // namespace kvatlas

@@ -82,7 +82,7 @@ private:
 
 /// Mooncake's lines and WEKA's conversations, one after another or in a list.
 void readJsonTrace(TraceText& text, TraceBuilder& builder);
-/// Azure's table. False, with nothing added, if the first line is not its header.
+/// Azure's table. False, with nothing added, if its header is not among the first lines.
 [[nodiscard]] bool readCsvTrace(TraceText& text, TraceBuilder& builder);
 
 } // namespace kvatlas
