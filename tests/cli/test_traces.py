@@ -1,4 +1,4 @@
-"""Reads traces in each public format. Hits are worked out by hand: one request at a time, blocks of 16, room for all."""
+"""Traces in each public format. Hits follow from arithmetic: one request at a time, blocks of 16, room for all."""
 
 import gzip
 import json
@@ -170,7 +170,12 @@ class Azure(TraceTest):
             self.assertEqual((replay["hit_tokens"], replay["prompt_tokens"], replay["computed_tokens"]), (0, 200, 209))
 
     def test_faults(self):
-        for row, named in [("x,many,1", "ContextTokens"), ("x,1", "2 cells"), ("x,1,000,5", "4 cells"), ("Total,200,11", "TIMESTAMP")]:
+        for row, named in [
+            ("x,many,1", "ContextTokens"),
+            ("x,1", "2 cells"),
+            ("x,1,000,5", "4 cells"),
+            ("Total,200,11", "TIMESTAMP"),
+        ]:
             self.assert_fails(self.replay(self.write(self.TABLE + row)), 2, "line 4", named)
 
 
@@ -181,7 +186,9 @@ class Published(TraceTest):
             self.skipTest("the published traces are not here")
         conversations = [json.loads(path.read_text()) for path in traces.glob("weka/*.json")]
         replay = self.read(traces / "weka", "--max-model-len", "128K", "--kv-cache-memory-bytes", "40G")
-        self.assertEqual(replay["prompt_tokens"], sum(one["totals"]["combined_tokens"]["input"] for one in conversations))
+        self.assertEqual(
+            replay["prompt_tokens"], sum(one["totals"]["combined_tokens"]["input"] for one in conversations)
+        )
 
 
 if __name__ == "__main__":

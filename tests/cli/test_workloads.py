@@ -100,7 +100,9 @@ class Curve(ProgramTest):
         # The last round reads seven turns of each conversation.
         size = curve["target"]["bytes"]
         self.assertTrue(4 * GIB < size <= 5 * GIB, size)
-        rates = [replay(*LLAMA, "--kv-cache-memory-bytes", each, *EVEN, "--no-curve") for each in (size, size * 19 // 20)]
+        rates = [
+            replay(*LLAMA, "--kv-cache-memory-bytes", each, *EVEN, "--no-curve") for each in (size, size * 19 // 20)
+        ]
         self.assertEqual([each["hit_rate"] >= 0.75 for each in rates], [True, False])
         self.assertEqual(rates[0]["hit_tokens"], curve["target"]["hit_tokens"])
         self.assertTrue(GIB < curve["cliff"]["foot"]["bytes"] < curve["cliff"]["top"]["bytes"] < 6 * GIB)
@@ -109,7 +111,9 @@ class Curve(ProgramTest):
         document = ask("replay", *ROOMY, *EVEN)
         self.assertIsNone(document["replay"]["curve"]["target"])
         # 28 earlier turns of 256 tokens, in prompts of 28 * 256 + 8 * 240.
-        self.assertIn("No cache gives 90% on this workload, whose best is 78.9%", " ".join(document["verdict"]["details"]))
+        self.assertIn(
+            "No cache gives 90% on this workload, whose best is 78.9%", " ".join(document["verdict"]["details"])
+        )
 
     def test_an_estimate_is_marked(self):
         verdict = ask("replay", *LLAMA, *EVEN)["verdict"]
@@ -119,7 +123,10 @@ class Curve(ProgramTest):
 
 class Samples(ProgramTest):
     def test_each_has_its_cause_and_its_cure_in_its_first_line(self):
-        for name, cause, words, most in [("never-hits", "not_kept", "is kept", 0), ("cliff", "evicted", "evicted", 0.3)]:
+        for name, cause, words, most in [
+            ("never-hits", "shorter_than_block", "than a block", 0),
+            ("cliff", "evicted", "evicted", 0.05),
+        ]:
             with self.subTest(name):
                 document = ask("replay", "sample:" + name, "-o", self.folder / "report.txt")
                 got, cure = document["replay"], document["replay"]["cure"]
@@ -197,6 +204,15 @@ class WithAWorkload(ProgramTest):
                 got = replay(*ROOMY, *words)
                 self.assertEqual((got["hit_tokens"], got["chief_cause"], got["cure"]["flags"][0]), (0, cause, flag))
 
+    def test_a_state_that_is_not_kept_takes_two_flags(self):
+        hybrid = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", "8K", "--kv-cache-memory-bytes", "8G"]
+        documents = ["--conversations", 12, "--turns", 1, "--prefixes", 8, "--shared-prefix", 4000, "--turn-len", 500]
+        words = [*hybrid, *documents, "--output-len", 2, "--concurrency", 1]
+        got = replay(*words)
+        self.assertEqual(got["chief_cause"], "not_kept")
+        self.assertIn("--prefix-cache-retention-interval", got["cure"]["flags"])
+        self.assertEqual(replay(*words, *got["cure"]["flags"], "--no-curve")["missed_tokens"]["not_kept"], 0)
+
     def test_a_comparison_goes_by_hits(self):
         both = ask("compare", *self.SHORT, "--after", "--kv-cache-dtype fp8")
         self.assertRegex(both["verdict"]["headline"], r"^B hits 7\d\.\d% of the prompts, against")
@@ -217,8 +233,14 @@ class WithAWorkload(ProgramTest):
 class ShortestHit(ProgramTest):
     def test_it_is_a_remark(self):
         findings = {each["rule"]: each for each in inspect(*ROOMY)["findings"]}
-        self.assertEqual((findings["shortest-hit"]["severity"], findings["shortest-hit"]["figures"]["tokens"]), ("info", 16))
+        self.assertEqual(
+            (findings["shortest-hit"]["severity"], findings["shortest-hit"]["figures"]["tokens"]), ("info", 16)
+        )
         self.assertNotIn("shortest-hit", rules(inspect(*ROOMY, "--no-enable-prefix-caching")))
+
+    def test_it_has_not_gone_where_it_is_unknown(self):
+        changes = ask("compare", *ROOMY, "--after", "--engine vllm-0.10.2")["changes"]
+        self.assertNotIn("shortest-hit", [each["rule"] for each in changes["findings"]])
 
     def test_it_warns_if_no_request_is_long_enough(self):
         self.assertIn("shortest-hit", rules(inspect(*ROOMY, "--block-size", 128, "--max-model-len", 100), "warning"))

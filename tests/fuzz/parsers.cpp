@@ -74,7 +74,8 @@ void readAnswers(std::string_view bytes) {
 }
 
 void readTrace(std::string_view bytes) {
-    const std::unique_ptr<std::FILE, void (*)(std::FILE*)> file(std::tmpfile(), [](std::FILE* own) { std::fclose(own); });
+    const std::unique_ptr<std::FILE, void (*)(std::FILE*)> file(std::tmpfile(),
+                                                                [](std::FILE* own) { std::fclose(own); });
     if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() || std::fflush(file.get()) != 0)
         std::abort();
     const OpenedWorkload read = openWorkload({.trace = "/proc/self/fd/" + std::to_string(fileno(file.get()))}, 0);

@@ -19,7 +19,8 @@ namespace {
 
 bool isFault(const Finding& finding) {
     return finding.severity > Severity::Info && finding.rule != "does-not-start" &&
-           finding.rule != "prediction-mismatch" && finding.rule != "failed-after-start" && finding.rule != shortestHitRule && !restatesVerdict(finding);
+           finding.rule != "prediction-mismatch" && finding.rule != "failed-after-start" &&
+           finding.rule != shortestHitRule && !restatesVerdict(finding);
 }
 
 std::vector<std::string> caveatsOf(const Result& result) {

@@ -57,8 +57,9 @@ std::vector<FindingChange> findingChanges(const Result& before, const Result& af
                (rule == shortestHitRule && !side.scheduler);
     };
     std::erase_if(changes, [&](const FindingChange& change) {
-        return change.after ? !change.before && change.after->severity == Severity::Info && isUnchecked(before, change.rule)
-                            : isUnchecked(after, change.rule);
+        return change.after
+                   ? !change.before && change.after->severity == Severity::Info && isUnchecked(before, change.rule)
+                   : isUnchecked(after, change.rule);
     });
     const bool refusesAnew = before.refusal && after.refusal && before.refusal->name != after.refusal->name;
     for (FindingChange& change : changes)

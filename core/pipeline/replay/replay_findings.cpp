@@ -91,7 +91,8 @@ void addShortestHitFinding(Result& result) {
         return;
     const SchedulerFacts& facts = result.scheduler->facts();
     Finding finding{.rule = std::string(shortestHitRule),
-                    .advice = "A replay shows what that costs a workload, and which flags change it: see `kvatlas replay`.",
+                    .advice =
+                        "A replay shows what that costs a workload, and which flags change it: see `kvatlas replay`.",
                     .figures = {{"tokens", facts.shortestHit}, {"step_tokens", facts.hitStep}}};
     // A hit leaves at least one token of the prompt to compute, and the answer needs another.
     if (facts.shortestHit == 0 || facts.shortestHit + 2 > facts.maxModelLen) {
