@@ -6,7 +6,9 @@ import unittest
 
 from program import PROGRAM, ROOT, ProgramTest, run
 
-PLANNING = {"inspect": [], "compare": ["sample:mla"], "advise": [], "transfer": []}
+PLANNING = {"inspect": [], "compare": ["sample:mla"], "advise": [], "transfer": [], "replay": []}
+WORKLOAD = {"--workload", "--conversations", "--turns", "--shared-prefix", "--prefixes", "--turn-len", "--output-len"}
+WORKLOAD |= {"--workload-seed", "--trace", "--trace-block", "--concurrency"}
 
 
 def options_in(text):
@@ -27,7 +29,7 @@ class Options(ProgramTest):
     def test_each_command_shows_its_own_options(self):
         self.assertLessEqual({"--engine", "--before", "--max-loss", "-o"}, options_of("compare"))
         self.assertEqual(options_of("transfer") - options_of("inspect"), {"--decode-flags", "--decode-rank", "--fence"})
-        self.assertEqual(options_of("advise") - options_of("inspect"), {"--target-requests"})
+        self.assertEqual(options_of("advise") - options_of("inspect"), {"--target-requests", *WORKLOAD})
         self.assertEqual(options_of("engines"), {"--format"})
         self.assertEqual(options_of("schema"), {"-o"})
         self.assertEqual(run("help", "advise").stdout, run("advise", "sample:dense", "-h").stdout)
@@ -38,6 +40,8 @@ class Options(ProgramTest):
         for command, second in PLANNING.items():
             own = options_of(command)
             for option in everything:
+                if option in own and option.endswith("-curve"):  # A switch that needs nothing else.
+                    continue
                 with self.subTest(command=command, option=option):
                     cause = "needs" if option in own else f"{command} does not take {option}, which is for"
                     self.assert_fails(run(command, "sample:dense", *second, option), 2, option, cause)

@@ -80,7 +80,8 @@ public:
         if (first.replay.hitTokens >= m_report.replay.hitTokens + missed - missed / 4)
             return {};
         levers[first.lever].clear();
-        std::ranges::move(leversAgainst({MissCause::Evicted}), std::back_inserter(levers));
+        if (first.replay.evictions > 0)
+            std::ranges::move(leversAgainst({MissCause::Evicted}), std::back_inserter(levers));
         std::vector<ReplayedTrial> pairs = replayMoves(levers, first.trial);
         const Count toBeat = std::max(first.replay.hitTokens, m_report.replay.hitTokens) + 2 * point();
         std::erase_if(pairs, [&](const ReplayedTrial& pair) {

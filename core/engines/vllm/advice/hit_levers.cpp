@@ -74,11 +74,17 @@ Move keepEveryState() {
             {{"--mamba-cache-mode", "all"}}};
 }
 
-Move chunkByBlock(Count blockTokens) {
-    return {fmt::format("prefill a prompt {} at a time", counted(blockTokens, "token")),
-            "A state is kept only where a chunk ends. A long prompt takes more steps.",
-            2.5,
-            {{"--long-prefill-token-threshold", std::to_string(blockTokens)}}};
+/// A state is kept only where a chunk ends. The threshold does not cut a request that runs alone.
+Lever chunksOfOneBlock(Count blockTokens) {
+    const std::string tokens = std::to_string(blockTokens);
+    return {{fmt::format("prefill a prompt {} at a time", counted(blockTokens, "token")),
+             "A long prompt takes more steps.",
+             2.5,
+             {{"--long-prefill-token-threshold", tokens}}},
+            {fmt::format("batch {} in a step", counted(blockTokens, "token")),
+             "Prefill is much slower.",
+             3.5,
+             {{"--max-num-batched-tokens", tokens}}}};
 }
 
 } // namespace
@@ -118,7 +124,7 @@ std::vector<Lever> VllmLevers::forHits(const Planned& from, const SchedulerFacts
         addIf(hasState, finerMatches(step));
         addIf(hasState, withSharedPrefixCheckpoints(finerMatches(step + 1)));
         addIf(hasState, {keepEveryState()});
-        addIf(hasState, {chunkByBlock(block)});
+        addIf(hasState, chunksOfOneBlock(block));
         addIf(hasWindow && !hasState, hybridManager(m_args, model(), from));
         break;
     case MissCause::DroppedForDraft:
