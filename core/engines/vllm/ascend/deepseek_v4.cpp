@@ -83,8 +83,10 @@ KvCacheTensors compressedTensors(const VllmConfig& config, const std::vector<KvC
     const std::vector<Bytes> tuple = tupleOf(groups);
     std::vector<std::vector<std::vector<LayerRef>>> bySize(tuple.size());
     std::vector<LayerRef> drafts;
+    Bytes slots;
     for (std::vector<LayerRef>& slot : slotsByPage(groups)) {
         const auto size = std::ranges::lower_bound(tuple, layerAt(groups, slot.front()).spec.pageSize) - tuple.begin();
+        slots += tuple.at(static_cast<std::size_t>(size));
         const auto isDraft = [&](const LayerRef& ref) { return layerAt(groups, ref).isDraft; };
         std::ranges::copy_if(slot, std::back_inserter(drafts), isDraft);
         std::erase_if(slot, isDraft);
@@ -107,6 +109,8 @@ KvCacheTensors compressedTensors(const VllmConfig& config, const std::vector<KvC
         }
     }
     tensors.blockBytes = start;
+    if (!config.has(Change::AscendPages))
+        tensors.overriddenBlockBytes = slots;
     tensors.packing = config.has(Change::AscendPages) ? Packing::BySlot : Packing::None;
     return tensors;
 }

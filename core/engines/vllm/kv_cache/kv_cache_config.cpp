@@ -23,7 +23,9 @@ StartupCheck checkByGroups(const VllmConfig& config, const KvCacheConfig& stage,
     const Bytes block = stage.tensors.blockBytes;
     const Bytes charged = chargedBlockBytes(config, stage, whole);
     const std::optional<Count> forced = stage.memory.numBlocksOverride;
-    const Bytes given = forced && config.has(Change::OverrideIsBudget) ? block * *forced : stage.memory.forPlanner;
+    const Bytes given = forced && config.has(Change::OverrideIsBudget)
+                            ? stage.tensors.overriddenBlockBytes.value_or(block) * *forced
+                            : stage.memory.forPlanner;
     const auto slides = [](const KvCacheGroup& group) {
         return group.spec.kind == GroupKind::SlidingWindow && !group.spec.isRing;
     };

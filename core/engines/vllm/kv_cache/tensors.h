@@ -25,6 +25,8 @@ struct KvCacheTensors {
     Bytes blockBytes;                            ///< What one block id takes in all of them.
     Packing packing = Packing::None;
     std::vector<Bytes> starts; ///< Of each tensor, within a packed block.
+    /// What --num-gpu-blocks-override counts for a block, if not `blockBytes`: _pool_bytes_per_block.
+    std::optional<Bytes> overriddenBlockBytes;
 
     /// Whether a layer's blocks lie a whole packed block apart.
     [[nodiscard]] bool isStrided() const { return packing == Packing::BySlot || packing == Packing::ByGroup; }
