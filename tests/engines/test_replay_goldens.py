@@ -1,8 +1,8 @@
-"""Compares `kvatlas replay` with what the engines' schedulers did. Arguments name files of answers other than the
-goldens. Exits with 1 if a case differs that is not an expected failure, or an expected failure matches."""
+"""Compares `kvatlas replay` with what the engines' schedulers did. Exits with 1 if a case differs that is not an expected failure, or an expected failure matches."""
 
 from __future__ import annotations
 
+import argparse
 import os
 import sys
 import tempfile
@@ -15,7 +15,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import expected_failures
 from check import print_counts, read_records
-from oracles.cases import GOLDENS, Json, write_models
+from oracles.cases import GOLDENS, Json, add_models_option, write_models
 from oracles.inspecting import Rejected, inspect
 from oracles.traces import split_load
 
@@ -56,10 +56,14 @@ def differences(record: Json, folder: Path) -> Iterator[str]:
 
 
 def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("answers", nargs="*", type=Path, default=[GOLDENS / "replay"], help="files or folders")
+    add_models_option(parser)
+    options = parser.parse_args()
     expected = expected_failures.read_reasons()
-    records = read_records([Path(word) for word in sys.argv[1:]] or [GOLDENS / "replay"])
+    records = read_records(options.answers)
     with tempfile.TemporaryDirectory() as models, ThreadPoolExecutor(os.cpu_count()) as pool:
-        write_models(GOLDENS / "models.json", Path(models))
+        write_models(options.models, Path(models))
         found = dict(zip(records, pool.map(lambda record: list(differences(record, Path(models))), records.values())))
     surprises = [key for key in found if bool(found[key]) != (key in expected)]
     for key in surprises:

@@ -35,7 +35,7 @@ from oracles.traces import Load, split_load
 FIRST_REPLY_TOKEN = 1 << 30  # Above every id of a trace.
 PATIENCE = 3000  # So many steps without a token of output mean that the scheduler will never finish.
 # What is refused only as the scheduler is built.
-LATE_REFUSALS = r"|Invalid prefix_match_unit|not divisible by tokens_per_hash"
+LATE_REFUSALS = r"|Invalid prefix_match_unit|not divisible by tokens_per_hash|must be divisible by hash_block_size"
 
 
 def dump(describe: Callable[[], Json]) -> None:
@@ -51,6 +51,9 @@ def build_core(config: Any, plan: Any) -> Any:
         patches.enter_context(patch.object(module.EngineCore, "_initialize_kv_caches", return_value=plan))
         for name in ("freeze_gc_heap", "enable_envs_cache", "measure_encoder_output_widths"):
             patches.enter_context(patch.object(module, name, create=True))
+        # It needs the repository's processor, and no request has media.
+        budget = MagicMock(encoder_compute_budget=0, encoder_cache_size=0)
+        patches.enter_context(patch("vllm.v1.core.sched.scheduler.MultiModalBudget", return_value=budget))
         executor = MagicMock(**{"get_kv_connector_handshake_metadata.return_value": None})
         return module.EngineCore(config, lambda _: executor, False)
 
@@ -121,7 +124,7 @@ class Run:
             self.hits[int(request.req_id)] = request.num_computed_tokens
             if self.scheduler.connector:
                 stats = self.scheduler.requests[request.req_id].prefill_stats
-                self.host_hits[int(request.req_id)] = stats.num_external_cached_tokens
+                self.host_hits[int(request.req_id)] = request.num_computed_tokens - stats.num_local_cached_tokens
         held = self.pool.num_gpu_blocks - 1 - self.pool.get_num_free_blocks()
         totals["computed_tokens"] += step.total_num_scheduled_tokens
         totals["preemptions"] += len(step.preempted_req_ids or ())

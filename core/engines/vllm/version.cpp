@@ -41,6 +41,7 @@ constexpr std::array connectorRuns = {Release{0, 10, 2}, Release{0, 11, 2}, Rele
 
 /// Those with answers in tests/goldens/replay.
 constexpr std::array schedulerRuns = {Release{0, 27, 1}, Release{0, 36, 0}};
+constexpr Release offloadingRun{0, 36, 0};
 
 // The plugins' releases. Each pairs with the vLLM of the same number.
 constexpr Release firstAscendPlanes{0, 17, 0};
@@ -210,6 +211,7 @@ const std::vector<Version>& listedVersions() {
             Version& version = versions.emplace_back(gpuVersion(release));
             version.description = fmt::format("vLLM {}: {}", toText(release), trait);
             version.hasCheckedScheduler = std::ranges::count(schedulerRuns, release) > 0;
+            version.hasCheckedOffloading = release == offloadingRun;
         }
         versions.front().bareName = "vllm";
         std::ranges::move(pluginVersions(), std::back_inserter(versions));

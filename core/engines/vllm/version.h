@@ -27,8 +27,9 @@ struct Version {
     std::string caveat;         ///< Set if no run of this release has been compared.
     bool hasKnownParser = true; ///< If not, it may take flags that `vllm` rejects.
 
-    bool hasCheckedScheduler = false; ///< It has answers in tests/goldens/replay.
-    bool isNewerThanKnown = false;    ///< Then it may have flags that no known release has.
+    bool hasCheckedScheduler = false;  ///< It has answers in tests/goldens/replay.
+    bool hasCheckedOffloading = false; ///< Some of those have a host cache.
+    bool isNewerThanKnown = false;     ///< Then it may have flags that no known release has.
 
     Release release; ///< The vLLM that it is, or runs on. Rules ask `has`, and never compare this.
     ChangeSet changes;

@@ -44,7 +44,8 @@ def draw_models(chance: random.Random, engine: str) -> list[Model]:
         scale = chance.choice((4, 8, 16))
         v4 = f"-tp 8 --block-size {8 * scale} {overrides(num_hidden_layers=4, quantization_config=None)}"
     eagles = ({"model": "drafts/EAGLE-Llama-8B"}, {"model": "drafts/EAGLE3-Llama-8B"})
-    others = ({"model": "drafts/DFlash-Qwen3"}, {"model": "Qwen3-0.6B", "method": "draft_model"})
+    others: tuple[Json, ...] = ({"model": "drafts/DFlash-Qwen3"}, {"model": "Qwen3-0.6B", "method": "draft_model"})
+    others += ({"model": "drafts/DFlash-window"}, {"model": "drafts/DSpark-Qwen3"})
     models = [
         Model(f"Llama-3.1-8B {overrides(num_hidden_layers=8)}", (NGRAM, *eagles)),
         Model(f"Qwen3-30B-A3B {overrides(num_hidden_layers=24, num_experts=8)}", others),
@@ -79,7 +80,7 @@ def draw_models(chance: random.Random, engine: str) -> list[Model]:
     return [model for model in models if model.on_ascend or not engine.startswith("ascend")]
 
 
-def settings_for(model: Model, engine: str, longest: int) -> list[Setting]:
+def settings_for(model: Model, engine: str, longest: int, offloads: bool) -> list[Setting]:
     old, ascend = engine != NEWEST, engine.startswith("ascend")
     drafts = [draft | {"num_speculative_tokens": count} for draft in model.drafts for count in (1, 2, 4)]
     return [
@@ -87,11 +88,11 @@ def settings_for(model: Model, engine: str, longest: int) -> list[Setting]:
         (1, "--max-num-seqs", [2, 4, 8, 16, 16, 32]),
         (0.5, "--max-num-batched-tokens", [200, 512, 1000, 2048, 2048, 4096]),
         (0.3 * ("--block-size" not in model.words), "--block-size", [16, 32, 128, 256]),
-        (1 * (old and model.has_state), "--enable-prefix-caching", []),
+        (1 * ((old or offloads) and model.has_state), "--enable-prefix-caching", []),
         (0.6 * (old and model.has_state), "--mamba-cache-mode", ["align", "all"]),
         (0.25 * (model.has_state and not ascend), "--prefix-match-unit", [16, 64]),
         (0.15 * (model.has_state and not old), "--enable-mamba-shared-prefix-checkpoint", []),
-        (0.06, "--no-enable-prefix-caching", []),
+        (0.06 * (not offloads), "--no-enable-prefix-caching", []),
         (0.08, "--no-enable-chunked-prefill", []),
         (0.25, "--no-async-scheduling", []),
         (0.06 * (not old), "--async-scheduling-depth", [3]),
@@ -100,6 +101,11 @@ def settings_for(model: Model, engine: str, longest: int) -> list[Setting]:
         (0.12 * (not ascend), "--watermark", [0.02, 0.1, 0.3]),
         (0.15, "--no-scheduler-reserve-full-isl", []),
         (0.15, "--long-prefill-token-threshold", [300, 512, 1024]),
+        (0.15 * (not old), "--long-prefill-token-threshold-adaptive", []),
+        (0.5 * (not old), "--pp-microbatch-min-tokens", [0, 128, 512]),
+        (0.08 * (not old), "--cache-aware-admission-window", [4, 32]),
+        (0.05 * (not old), "--max-num-active-seqs", [2]),
+        (0.05 * (not old), "--max-num-scheduled-tokens", [150]),
         (0.05, "--disable-hybrid-kv-cache-manager", []),
     ]
 
@@ -108,7 +114,7 @@ def draw_start(chance: random.Random, model: Model, options: argparse.Namespace,
     """Also its longest request. Raises Rejected for flags that do not go together."""
     engine, longest = options.engine, chance.choice((4096, 8192, 8192) if model.has_state else (2048, 4096))
     longest *= model.scale
-    base, drawn = Case.parse(model.words), draw_settings(chance, "", settings_for(model, engine, longest))
+    base, drawn = Case.parse(model.words), draw_settings(chance, "", settings_for(model, engine, longest, options.offload))
     case = Case(base.model, base.variables, [*base.flags, *drawn.flags, "--kv-cache-memory-bytes", "8G"])
 
     def planned() -> Json:
@@ -131,7 +137,7 @@ def draw_start(chance: random.Random, model: Model, options: argparse.Namespace,
             case.flags.extend(["--prefix-cache-retention-interval", str(chance.choice((None, interval)))])
     if options.offload:
         block_gib = summary["planned_bytes"] / summary["num_blocks"] / 2**30
-        case.flags.extend(["--kv-offloading-size", f"{blocks * block_gib * chance.choice((1.5, 4, 16)):.3g}"])
+        case.flags.extend(["--kv-offloading-size", f"{blocks * block_gib * chance.choice((0.3, 1.5, 4, 16)):.3g}"])
     planned()
     return case, longest
 

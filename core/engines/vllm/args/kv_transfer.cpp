@@ -51,7 +51,7 @@ KvTransferArgs readKvTransferArgs(FlagValues& flags, const Variables& variables,
                         .offload = usesFrozenPlanner(version) ? HostOffload() : readHostOffload(flags)};
     if (flags.has("--kv-offloading-size")) {
         args.isGiven = true;
-        args.isKvProducer = true;
+        args.isKvProducer = args.isKvConsumer = true;
         args.connectors = {readOffloadingConnector(flags, variables)};
     }
     return args;

@@ -91,6 +91,12 @@ HostStore hostStoreOf(const VllmConfig& config, Bytes blockBytes, Count ranks, C
     return {};
 }
 
+Count ranksOnNode(const EngineArgs& args) {
+    const Count cards = args.parallel.tpSize * args.parallel.ppSize * args.parallel.dpSize;
+    const std::optional<Count> nodes = args.kvTransfer.offload.nodes;
+    return nodes ? ceilDiv(cards, *nodes) : std::min(cards, usualCardsOnNode);
+}
+
 } // namespace
 
 HostOffload readHostOffload(FlagValues& flags) {
@@ -114,6 +120,7 @@ HostOffload readHostOffload(FlagValues& flags) {
         offload.chunks = read("num_cpu_blocks");
         offload.chunkBlocks = read("blocks_per_chunk");
         offload.chunkTokens = read("block_size");
+        offload.isTuned = extra.length().number() > (offload.size ? 1 : 0);
     }
     if (const auto gib = flags.number("--kv-offloading-size", 0, mostHostBytes / GiB.toDouble()))
         offload.size = Bytes(static_cast<Count>(*gib * GiB.toDouble()));
@@ -122,15 +129,21 @@ HostOffload readHostOffload(FlagValues& flags) {
     return offload;
 }
 
+Count hostChunks(const VllmConfig& config, const std::vector<KvCacheConfig>& stages, const Pool& pool) {
+    Bytes largest;
+    for (const KvCacheConfig& stage : stages)
+        largest = std::max(largest, stage.tensors.blockBytes);
+    const Count ranks = config.args.parallel.tpSize * config.args.parallel.ppSize;
+    return chunkedStore(config, pool, largest, ranks, ceilDiv(ranks, ranksOnNode(config.args))).chunks;
+}
+
 void reportHostCache(const VllmConfig& config, const KvCacheConfig& stage, Worksheet& sheet) {
     const EngineArgs& args = config.args;
     const Pool& pool = sheet.pool();
     if (!config.isOnGpu() || pool.groups.empty() || stage.tensors.blockBytes.isZero())
         return;
     const Count ranks = args.parallel.tpSize * args.parallel.ppSize;
-    const Count cards = ranks * args.parallel.dpSize;
-    const std::optional<Count> givenNodes = args.kvTransfer.offload.nodes;
-    HostCache host{.ranksOnNode = givenNodes ? ceilDiv(cards, *givenNodes) : std::min(cards, usualCardsOnNode)};
+    HostCache host{.ranksOnNode = ranksOnNode(args)};
     const Count nodes = ceilDiv(ranks, host.ranksOnNode);
     const HostStore store = hostStoreOf(config, stage.tensors.blockBytes, ranks, nodes, sheet);
     if (store.total.isZero())

@@ -20,10 +20,14 @@ struct HostOffload {
     std::optional<Count> chunkBlocks;
     std::optional<Count> chunkTokens;
     std::optional<Count> nodes;
+    bool isTuned = false; ///< The connector has an extra setting other than its size.
 };
 
 /// Throws InputError.
 [[nodiscard]] HostOffload readHostOffload(FlagValues& flags);
+
+/// How many chunks OffloadingConnector keeps for one data-parallel engine.
+[[nodiscard]] Count hostChunks(const VllmConfig& config, const std::vector<KvCacheConfig>& stages, const Pool& pool);
 
 /// Sets PlanReport::host, if the config offloads. The pool must be complete.
 void reportHostCache(const VllmConfig& config, const KvCacheConfig& stage, Worksheet& sheet);

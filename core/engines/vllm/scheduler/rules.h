@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/arithmetic.h"
 #include "engines/vllm/changes.h"
 
 #include <algorithm>
@@ -59,6 +60,9 @@ struct DraftRules {
     Tokens hashLookahead = 0;    ///< A block's hash covers so many tokens after it.
     Tokens inputSlots = 0;       ///< What each request takes of the batch beside its tokens.
     bool usesEagle = false;      ///< Before Change::HashLookahead: a hit loses its last block.
+
+    /// The slots that a step of decoding takes, if there are drafts to verify.
+    [[nodiscard]] Tokens tokensOfStep() const { return specTokens > 0 ? 1 + specTokens + lookahead : 0; }
 };
 
 /// Where a hardware plugin's patches depart from its vLLM.
@@ -70,6 +74,16 @@ struct SchedulerPatches {
     bool managesCompressed = false; ///< A compressed cache's block size counts its entries, not its tokens.
 };
 
+/// The cache that OffloadingConnector keeps in host memory.
+struct HostRules {
+    bool isOn = false;
+    Count chunks = 0;                     ///< Each holds one block of one group.
+    std::vector<Tokens> windows;          ///< By group: the chunks that a hit needs; `noLimit` for all.
+    std::vector<std::size_t> lookupOrder; ///< The groups, from the widest.
+    Tokens alignment = 0;                 ///< The block size of full attention; 0 if it has several.
+    bool hasTails = false;                ///< supports_partial_tail
+};
+
 /// All that the Scheduler in v1/core/sched/scheduler.py and its KVCacheManager are built from.
 struct SchedulerRules {
     ChangeSet changes;
@@ -78,6 +92,7 @@ struct SchedulerRules {
     MambaRules state;
     DraftRules draft;
     SchedulerPatches patches;
+    HostRules host;
 
     bool cachesPrefixes = false;
     bool hasMamba = false;
@@ -108,6 +123,8 @@ struct SchedulerRules {
     Tokens microbatchTokens = 0; ///< 0 without a PPMicrobatchCap.
 
     [[nodiscard]] bool has(Change change) const { return changes.has(change); }
+    /// defer_block_free: a load must not land in a block that a step in flight still writes.
+    [[nodiscard]] bool defersFrees() const { return host.isOn && stepsInFlight > 1; }
     [[nodiscard]] const ManagerRules& managerOf(const LookupGroup& lookup) const { return managers[lookup.front()]; }
 
     /// get_reusable_prefix_length in v1/kv_cache_interface.py: the most that a request of `tokens` can hit.

@@ -23,6 +23,8 @@ Scheduler::Scheduler(const SchedulerRules& rules, const RunSetup& setup)
       m_outcomes(setup.outcomes) {
     if (m_outcomes)
         m_seen.emplace(*m_workload);
+    if (rules.host.isOn)
+        m_connector.emplace(rules);
 }
 
 /// _validate_prompt_len in v1/engine/input_processor.py. An output that would pass the limit is cut there.
@@ -49,7 +51,7 @@ void Scheduler::submit(RequestIndex index) {
 void Scheduler::count() {
     const BlockPool& pool = m_cache.pool();
     m_counters.running = m_running.size();
-    m_counters.waiting = m_waiting.size() + m_skipped.size();
+    m_counters.waiting = m_waiting.size() + m_skipped.size() + m_loading.size();
     m_counters.usedBlocks = pool.size() - 1 - pool.freeBlocks();
     m_counters.evictions = pool.evictions();
 }
@@ -118,6 +120,8 @@ void Scheduler::scheduleRunning(Step& step) {
             continue;
 
         while (!m_cache.allocateSlots(request, tokens)) {
+            if (!m_cache.canFree(m_requests[m_running.back()]))
+                return;
             preemptLast();
             step.hasPreempted = true;
             if (place == m_running.size())
@@ -134,6 +138,7 @@ void Scheduler::updateAfterSchedule(Scheduled& scheduled) {
     Request& request = m_requests[scheduled.slot];
     request.computedTokens += scheduled.tokens;
     request.inFlightTokens += scheduled.tokens;
+    request.lastBusyStep = m_cache.busySteps();
     request.isPrefillChunk = request.computedTokens < request.tokens + request.placeholders;
     m_counters.computedTokens += scheduled.tokens;
     scheduled.samples = !request.isPrefillChunk;
@@ -159,7 +164,9 @@ void Scheduler::schedule() {
     scheduleRunning(step);
     if (!step.hasPreempted && m_counters.waiting > 0)
         scheduleWaiting(step);
-    m_cache.endStep();
+    m_cache.endStep(!step.requests.empty());
+    if (m_connector)
+        storeToHost(*m_connector, step);
     for (Scheduled& scheduled : step.requests)
         updateAfterSchedule(scheduled);
     ++m_counters.steps;
@@ -169,7 +176,11 @@ void Scheduler::schedule() {
 void Scheduler::finish(Slot slot) {
     Request& request = m_requests[slot];
     const bool wasRunning = std::exchange(request.status, Request::Status::Finished) == Request::Status::Running;
+    if (m_connector && wasRunning) // _connector_finished
+        m_cache.removeSkippedBlocks(request, request.computedTokens);
     m_cache.free(request);
+    if (m_connector)
+        m_connector->requestFinished(request);
     if (wasRunning) {
         m_running.erase(std::ranges::find(m_running, slot));
     } else if (std::erase(m_skipped, slot) == 0) {
@@ -212,8 +223,12 @@ void Scheduler::updateFromOutput(const Scheduled& scheduled) {
 }
 
 void Scheduler::completeOldestStep() {
+    if (m_connector && !m_flying[m_oldest].empty())
+        m_cache.completeBusyStep();
     for (const Scheduled& scheduled : m_flying[m_oldest])
         updateFromOutput(scheduled);
+    if (m_connector)
+        noteLoaded(*m_connector);
     m_oldest = m_oldest + 1 == m_flying.size() ? 0 : m_oldest + 1;
     --m_counters.stepsInFlight;
     count();
@@ -223,7 +238,9 @@ PoolFrame Scheduler::frame() const {
     PoolFrame frame{.step = m_counters.steps - std::min<Count>(m_counters.steps, 1),
                     .blocks = m_cache.pool().blockStates(),
                     .census = census()};
-    for (const Slot slot : m_running) {
+    std::vector<Slot> holders = m_running;
+    holders.insert(holders.end(), m_loading.begin(), m_loading.end());
+    for (const Slot slot : holders) {
         const Request& request = m_requests[slot];
         PoolFrame::Running running{request.index, static_cast<Count>(request.computedTokens)};
         for (const BlockTable& table : request.tables) {
@@ -238,11 +255,16 @@ PoolFrame Scheduler::frame() const {
         }
         frame.running.push_back(std::move(running));
     }
+    for (BlockId id = 1; m_rules->defersFrees() && id < frame.blocks.size(); ++id) {
+        if (BlockState& block = frame.blocks[id]; block.holders > 0 && block.request == BlockState::none)
+            block.request = m_cache.pool().fillerOf(id);
+    }
     return frame;
 }
 
 Bytes Scheduler::footprint() const {
     Bytes size = m_cache.footprint() + Bytes(sizeof(Request)) * m_requests.size();
+    size += m_connector ? m_connector->footprint() : Bytes();
     for (const Slot slot : m_running) {
         for (const BlockTable& table : m_requests[slot].tables)
             size += Bytes(2 * sizeof(BlockId)) * table.blocks.size();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/vllm/scheduler/manager/kv_cache_manager.h"
+#include "engines/vllm/scheduler/offloading/connector.h"
 #include "replay/scheduler_run.h"
 #include "replay/seen_prefixes.h"
 
@@ -9,7 +10,7 @@
 namespace kvatlas::vllm {
 
 /// Scheduler in v1/core/sched/scheduler.py and AsyncScheduler beside it, first come first served. The queue of waiting
-/// requests is in waiting.cpp.
+/// requests is in waiting.cpp, and what a host cache adds is in loading.cpp.
 class Scheduler final : public SchedulerRun {
 public:
     Scheduler(const SchedulerRules& rules, const RunSetup& setup);
@@ -47,7 +48,7 @@ private:
         bool hasRunning = false;
         bool hasPrefill = false;
     };
-    enum class Verdict { Admitted, Skipped, Blocked };
+    enum class Verdict { Admitted, Skipped, Blocked, Loading };
 
     [[nodiscard]] Tokens budgetOf(const Step& step) const {
         return std::min(step.tokenBudget, step.inputBudget - m_rules->draft.inputSlots);
@@ -68,10 +69,22 @@ private:
     [[nodiscard]] Tokens microbatchBudget();
     void reorderByCachedPrefix();
     void scheduleWaiting(Step& step);
+    /// Nothing if the request can go on to be admitted.
+    [[nodiscard]] std::optional<Verdict> lookUp(Request& request, Tokens& hit);
     [[nodiscard]] Verdict admit(Step& step, Slot slot);
     [[nodiscard]] std::optional<bool> padsFirstDecode(const Step& step, Tokens computed) const;
     void explainHit(const Request& request, Tokens hit);
+    /// Before the request takes blocks, which evicts others and caches its own prompt. The host has all past `local`.
+    void countHit(const Request& request, Tokens hit, Tokens local);
     void noteSeen(Request& request, Tokens tokens);
+
+    [[nodiscard]] Tokens reservedBlocks();
+    void park(Request& request, Tokens blocks);
+    /// Nothing if the host has no more than the request's `hit`.
+    [[nodiscard]] std::optional<Verdict> loadFromHost(OffloadingConnector& connector, Request& request, Tokens hit);
+    void takeLoaded(Request& request);
+    void storeToHost(OffloadingConnector& connector, const Step& step);
+    void noteLoaded(OffloadingConnector& connector);
 
     const SchedulerRules* m_rules;
     const Workload* m_workload;
@@ -82,6 +95,9 @@ private:
     std::vector<Slot> m_running;
     std::deque<Slot> m_waiting;
     std::deque<Slot> m_skipped; ///< Before Change::SkippedRejoinQueue. They go before those that wait.
+    std::deque<Slot> m_loading; ///< kv_holding_waiting. These go first of all.
+    Tokens m_parkedBlocks = 0;
+    std::optional<OffloadingConnector> m_connector;
     std::vector<std::vector<Scheduled>> m_flying; ///< A ring.
     std::size_t m_oldest = 0;
     RunCounters m_counters;

@@ -9,10 +9,12 @@
 #include "engines/vllm/models/model_class.h"
 #include "engines/vllm/scheduler/block_sizes.h"
 #include "engines/vllm/scheduler/miss_causes.h"
+#include "engines/vllm/scheduler/offloading/host_rules.h"
 #include "engines/vllm/scheduler/scheduler.h"
 #include "engines/vllm/version.h"
 
 #include <fmt/core.h>
+#include <functional>
 
 namespace kvatlas::vllm {
 namespace {
@@ -102,7 +104,9 @@ ManagerRules managerRulesOf(const KvCacheSpec& spec, const VllmConfig& config, c
 
 /// _annotate_eagle_groups_deepseek_v4 in v1/core/kv_cache_utils.py: there, only the last cache's group is the draft's.
 void keepEagleToDraftGroup(SchedulerRules& rules, const KvCacheConfig& last) {
-    const LayerSpec& draft = last.caches.back();
+    // A plugin may list other caches after the draft's, where the engine's own order has none.
+    const auto found = std::find_if(last.caches.rbegin(), last.caches.rend(), std::mem_fn(&LayerSpec::isDraft));
+    const LayerSpec& draft = found != last.caches.rend() ? *found : last.caches.back();
     const auto isDraft = [&](const LayerSpec& member) {
         return member.layer == draft.layer && member.spec.role == draft.spec.role;
     };
@@ -201,11 +205,12 @@ std::string unmodelledScheduling(const VllmConfig& config, const SchedulerRules&
     const auto isSpecial = [&](ManagerKind kind) {
         return std::ranges::count(rules.managers, kind, &ManagerRules::kind) > 0;
     };
+    const std::string_view connector = unmodelledConnector(config, rules);
     const std::initializer_list<std::pair<bool, std::string_view>> features = {
         {config.isPooling(), "a pooling model, which generates nothing"},
         {config.model.hasReach(Reach::Encoder), "cross-attention, as a workload has no input for the encoder"},
         {config.model.traits.hasOwnScheduling || config.model.traits.raisesBatch, "this model's own scheduling"},
-        {args.kvTransfer.isGiven, "a KV connector or offloading"},
+        {!connector.empty(), connector},
         {args.parallel.pcpSize > 1, "--prefill-context-parallel-size"},
         {!args.scheduler.otherScheduling.empty(), args.scheduler.otherScheduling},
         {args.scheduler.maxQueuedRequests.has_value(), "--max-num-queued-reqs, which turns requests away"},
@@ -276,6 +281,10 @@ void setUpScheduler(const VllmConfig& config, const std::vector<KvCacheConfig>& 
         return;
     }
     SchedulerFacts facts = factsOf(rules, stages, sheet.pool());
+    if (config.args.kvTransfer.isGiven) {
+        rules.host = hostRulesOf(config, rules, hostChunks(config, stages, sheet.pool()));
+        facts.hostTokens = sheet.report().host.value_or(HostCache()).tokens.value_or(0) / config.args.parallel.dpSize;
+    }
     plan.scheduler = std::make_shared<VllmSchedulerModel>(std::move(rules), std::move(facts));
     plan.whyNoScheduler.clear();
 }

@@ -59,8 +59,10 @@ Tokens Scheduler::microbatchBudget() {
         if (request.computedTokens >= request.promptTokens && !needsNoMoreSteps(request))
             decode += 1 + request.specTokens;
     }
-    if (prefill == 0 && m_waiting.empty())
+    if (prefill == 0 && m_waiting.empty() && m_loading.empty())
         return rules.scheduledTokens;
+    for (const Slot slot : m_loading)
+        prefill += m_requests[slot].tokens - m_requests[slot].computedTokens;
     for (auto slot = m_waiting.begin();
          slot != m_waiting.end() && prefill < rules.scheduledTokens * rules.pipelineStages; ++slot) {
         Request& request = m_requests[*slot];
@@ -121,23 +123,47 @@ void Scheduler::explainHit(const Request& request, Tokens hit) {
     outcome.hitTokens = static_cast<std::uint32_t>(start);
     outcome.missed = missCauses(rules, request.tokens, start, lost.tokens - rules.replayTokens, seen);
     outcome.eviction = outcome.missed.of(MissCause::Evicted) > 0 ? lost.eviction : std::nullopt;
-    outcome.firstStep = m_counters.steps;
+}
+
+void Scheduler::countHit(const Request& request, Tokens hit, Tokens local) {
+    m_counters.promptTokens += request.tokens;
+    m_counters.hitTokens += hit - std::min(hit, m_rules->replayTokens);
+    m_counters.hostHitTokens += hit - local;
+    if (!m_outcomes)
+        return;
+    explainHit(request, hit);
+    (*m_outcomes)[request.index].hostHitTokens = static_cast<std::uint32_t>(hit - local);
+}
+
+std::optional<Scheduler::Verdict> Scheduler::lookUp(Request& request, Tokens& hit) {
+    if (request.staleTokens > 0 || request.load == Request::Load::Pending)
+        return Verdict::Skipped;
+    if (request.load == Request::Load::Arrived)
+        takeLoaded(request);
+    hit = request.computedTokens;
+    if (request.load == Request::Load::Taken)
+        return std::nullopt;
+
+    makeHashes(request);
+    hit = m_cache.computedBlocks(request).tokens;
+    if (const auto verdict = m_connector ? loadFromHost(*m_connector, request, hit) : std::nullopt)
+        return verdict;
+    if (hit > 0 && hit <= m_rules->replayTokens) {
+        hit = 0;
+        m_cache.shortenHit(hit);
+    }
+    return m_cache.defersHit(request) ? std::optional(Verdict::Skipped) : std::nullopt;
 }
 
 Scheduler::Verdict Scheduler::admit(Step& step, Slot slot) {
     const SchedulerRules& rules = *m_rules;
     Request& request = m_requests[slot];
-    if (request.staleTokens > 0)
-        return Verdict::Skipped;
-    makeHashes(request);
-    const CacheHit& hit = m_cache.computedBlocks(request);
-    if (hit.tokens > 0 && hit.tokens <= rules.replayTokens)
-        m_cache.dropHit();
-    if (m_cache.defersHit(request))
-        return Verdict::Skipped;
+    Tokens hit = 0;
+    if (const std::optional<Verdict> verdict = lookUp(request, hit))
+        return *verdict;
 
-    const Tokens replayed = std::min(rules.replayTokens, hit.tokens);
-    const Tokens start = hit.tokens - replayed;
+    const Tokens replayed = std::min(rules.replayTokens, hit);
+    const Tokens start = hit - replayed;
     Tokens tokens = request.tokens - start;
     const std::optional<bool> pads = tokens == 1 ? padsFirstDecode(step, start) : false;
     if (!pads)
@@ -150,7 +176,7 @@ Scheduler::Verdict Scheduler::admit(Step& step, Slot slot) {
         return Verdict::Blocked;
     tokens = std::min(tokens, budgetOf(step));
     if (rules.state.isAligned) {
-        tokens = mambaAlignedChunk(rules, request, hit.tokens, tokens);
+        tokens = mambaAlignedChunk(rules, request, hit, tokens);
         if (tokens == 0)
             return Verdict::Blocked;
         if (drafts > 0 && tokens != 1 + drafts && rules.has(Change::LoneDecodePadded)) {
@@ -163,18 +189,23 @@ Scheduler::Verdict Scheduler::admit(Step& step, Slot slot) {
         return Verdict::Skipped;
 
     const Tokens newTokens = std::max<Tokens>(tokens - replayed, 0);
-    if (!m_cache.hasRoomFor(request, newTokens, !m_running.empty()))
+    const bool isLoaded = request.load == Request::Load::Taken;
+    if (isLoaded ? !m_cache.admitLoaded(request, newTokens, !m_running.empty())
+                 : !m_cache.hasRoomFor(request, newTokens, !m_running.empty()))
         return Verdict::Blocked;
     const bool isNew = request.status == Request::Status::Waiting;
-    if (isNew && m_outcomes) // Beforehand, as taking blocks evicts others, and caches the prompt itself.
-        explainHit(request, hit.tokens);
-    m_cache.admit(request, newTokens);
+    if (isNew && !isLoaded)
+        countHit(request, hit, hit);
+    if (!isLoaded)
+        m_cache.admit(request, newTokens);
 
-    m_counters.promptTokens += isNew ? request.tokens : 0;
-    m_counters.hitTokens += isNew ? start : 0;
+    if (isNew && m_outcomes)
+        (*m_outcomes)[request.index].firstStep = m_counters.steps;
+    park(request, 0);
+    request.load = Request::Load::None;
     request.status = Request::Status::Running;
     request.computedTokens = start;
-    request.isInflightPrefill = start + tokens < request.tokens;
+    request.isInflightPrefill = start + tokens < request.tokens || isLoaded;
     m_running.push_back(slot);
     take(step, slot, tokens, drafts);
     return Verdict::Admitted;
@@ -184,15 +215,22 @@ void Scheduler::scheduleWaiting(Step& step) {
     if (m_rules->cacheAwareWindow > 0)
         reorderByCachedPrefix();
     std::vector<Slot> skipped;
+    std::vector<Slot> stillLoading;
+    std::vector<Slot> started;
     while (std::ssize(m_running) < m_rules->maxRunning && budgetOf(step) > 0) {
-        std::deque<Slot>& queue = m_skipped.empty() ? m_waiting : m_skipped;
+        std::deque<Slot>& others = m_skipped.empty() ? m_waiting : m_skipped;
+        std::deque<Slot>& queue = m_loading.empty() ? others : m_loading;
         const Verdict verdict = queue.empty() ? Verdict::Blocked : admit(step, queue.front());
         if (verdict == Verdict::Blocked)
             break;
         if (verdict == Verdict::Skipped)
-            skipped.push_back(queue.front());
+            (m_loading.empty() ? skipped : stillLoading).push_back(queue.front());
+        if (verdict == Verdict::Loading)
+            started.push_back(queue.front());
         queue.pop_front();
     }
+    m_loading.insert(m_loading.begin(), stillLoading.begin(), stillLoading.end());
+    m_loading.insert(m_loading.end(), started.begin(), started.end());
     std::deque<Slot>& queue = m_rules->has(Change::SkippedRejoinQueue) ? m_waiting : m_skipped;
     queue.insert(queue.begin(), skipped.begin(), skipped.end());
 }

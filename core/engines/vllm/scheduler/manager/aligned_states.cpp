@@ -33,8 +33,12 @@ Tokens SingleTypeManager::checkpointOf(const Slots& slots) const {
 }
 
 Tokens SingleTypeManager::statesToAllocate(const Slots& slots, std::span<const BlockId> hit) const {
-    const Tokens missing = requiredBlocks(slots.main) - std::ssize(hit) - m_table.size();
     const Tokens most = 1 + (m_table.isAllocated ? 0 : m_rules.state.speculativeBlocks);
+    if (slots.external > 0) { // The state that is loaded takes the place of any that was hit.
+        const Tokens later = std::min(requiredBlocks(slots.main) - cdiv(slots.computed, m_size), most);
+        return 1 + later + (checkpointOf(slots) > 0 ? 1 : 0);
+    }
+    const Tokens missing = requiredBlocks(slots.main) - std::ssize(hit) - m_table.size();
     const Tokens copies = isPartial(hit, slots.computed) || m_table.partialHit != BlockTable::none ? 1 : 0;
     const Tokens fresh = m_rules.has(Change::CheckpointOutsideTable) ? std::clamp<Tokens>(missing, 0, most)
                          : missing > 0 || copies > 0                 ? most
@@ -81,6 +85,7 @@ void SingleTypeManager::preparePrefillCheckpoint(const Slots& slots) {
         const BlockId block = m_state.checkpointBlocks.emplace_back(newBlock());
         m_pool.cachePartialBlock(block, m_request.hashAt(position, m_rules), position);
         noteCachedState(block);
+        offerState(block);
     }
 }
 
@@ -94,6 +99,12 @@ void SingleTypeManager::noteCachedState(BlockId block) {
         m_table.tipTokens = m_pool.hashedTokens(block);
         m_table.tipHash = m_pool.hashOf(block);
     }
+}
+
+/// _record_cached_boundary
+void SingleTypeManager::offerState(BlockId block) {
+    if (m_rules.host.isOn && m_pool.hashOf(block) != noHash)
+        m_state.statesForHost.push_back({m_request.index, m_group, m_pool.hashedTokens(block)});
 }
 
 /// _cache_partial_tail_block

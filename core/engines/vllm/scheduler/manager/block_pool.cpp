@@ -66,6 +66,7 @@ BlockId BlockPool::newBlock(std::size_t group, RequestIndex request) {
         ++m_evictions;
     }
     block.holders = 1;
+    ++block.uses;
     block.group = static_cast<std::uint32_t>(group);
     block.filler = request;
     ++m_census[group].held;

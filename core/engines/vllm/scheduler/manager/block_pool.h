@@ -84,6 +84,10 @@ public:
     [[nodiscard]] PrefixKey hashOf(BlockId block) const { return m_entries[block].hash; }
     [[nodiscard]] Tokens hashedTokens(BlockId block) const { return m_entries[block].tokens; }
     [[nodiscard]] bool isEvictable(BlockId block) const { return block != nullBlock && m_blocks[block].holders == 0; }
+    /// The request that it was last handed out to.
+    [[nodiscard]] RequestIndex fillerOf(BlockId block) const { return m_blocks[block].filler; }
+    /// How often it has been handed out.
+    [[nodiscard]] std::uint32_t usesOf(BlockId block) const { return m_blocks[block].uses; }
     /// It got its hash in this step, so the device does not have its contents yet.
     [[nodiscard]] bool isUnmaterialized(BlockId block) const { return m_blocks[block].cachedStep == m_step; }
 
@@ -113,6 +117,7 @@ private:
         std::uint32_t holders = 0;
         std::uint32_t group = 0;
         RequestIndex filler = 0;
+        std::uint32_t uses = 0;
         Count cachedStep = 0;
     };
     /// One hash of one block. A block's first has the block's id, and any others follow all of those.

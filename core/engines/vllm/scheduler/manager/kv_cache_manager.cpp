@@ -17,7 +17,9 @@ void KvCacheManager::startStep() {
         group.statesOfThisStep.clear();
 }
 
-void KvCacheManager::endStep() {
+void KvCacheManager::endStep(bool isBusy) {
+    const Count fence = m_busySteps + 1;
+    m_busySteps += isBusy ? 1 : 0;
     if (!m_rules->state.isAligned)
         return;
     std::vector<BlockId> held;
@@ -27,7 +29,16 @@ void KvCacheManager::endStep() {
             (group.*list).clear();
         }
     }
-    m_pool.free(held, usualFreeOrder(*m_rules));
+    if (m_rules->defersFrees() && !held.empty())
+        m_deferredFrees.emplace_back(fence, std::move(held));
+    else
+        m_pool.free(held, usualFreeOrder(*m_rules));
+}
+
+void KvCacheManager::completeBusyStep() {
+    ++m_completedSteps;
+    for (; !m_deferredFrees.empty() && m_deferredFrees.front().first <= m_completedSteps; m_deferredFrees.pop_front())
+        m_pool.free(m_deferredFrees.front().second, usualFreeOrder(*m_rules));
 }
 
 const CacheHit& KvCacheManager::computedBlocks(Request& request) {
@@ -51,9 +62,12 @@ bool KvCacheManager::defersHit(Request& request) {
     return false;
 }
 
-void KvCacheManager::dropHit() {
-    m_hit.tokens = 0;
-    m_hit.blocks.assign(m_groups.size(), {});
+void KvCacheManager::shortenHit(Tokens tokens) {
+    m_hit.tokens = tokens;
+    for (std::size_t group = 0; group < m_groups.size(); ++group) {
+        std::vector<BlockId>& blocks = m_hit.blocks[group];
+        blocks.resize(std::min(std::ssize(blocks), tokens / m_rules->managers[group].blockSize));
+    }
     m_admissionBlocks.reset();
     m_pool.stopWatching();
     m_hitRequestTokens = 0;
@@ -102,14 +116,20 @@ void KvCacheManager::allocateNewBlocks(Request& request, const Slots& slots) {
         managerOf(group, request).preparePrefillCheckpoint(slots);
 }
 
-bool KvCacheManager::hasRoomFor(Request& request, Tokens newTokens, bool othersRun) {
+bool KvCacheManager::hasUnmaterializedHit(Request& request) {
     for (std::size_t group = 0; group < m_groups.size(); ++group) {
         if (managerOf(group, request).hasUnmaterializedHit(m_hit.blocks[group], m_hit.tokens)) {
             m_pool.stopWatching(); // The next step may choose another block.
-            return false;
+            return true;
         }
     }
-    const Tokens room = m_pool.freeBlocks() - (othersRun ? m_watermarkBlocks : 0);
+    return false;
+}
+
+bool KvCacheManager::hasRoomFor(Request& request, Tokens newTokens, bool othersRun) {
+    if (hasUnmaterializedHit(request))
+        return false;
+    const Tokens room = roomFor(othersRun);
     if (m_rules->reservesFullInput && !m_admissionBlocks) {
         const Tokens whole = std::min(request.tokens, m_rules->maxModelLen);
         m_admissionBlocks = blocksToAllocate(request, {m_hit.tokens, whole, whole, true}, &m_hit);
@@ -129,9 +149,53 @@ void KvCacheManager::admit(Request& request, Tokens newTokens) {
     m_pool.stopWatching();
     const bool hasBlocks = std::ranges::any_of(m_hit.blocks, [](const auto& blocks) { return !blocks.empty(); });
     for (std::size_t group = 0; hasBlocks && group < m_groups.size(); ++group)
-        managerOf(group, request).addComputedBlocks(m_hit.blocks[group], m_hit.tokens);
+        managerOf(group, request).addComputedBlocks(m_hit.blocks[group], slots);
     allocateNewBlocks(request, slots);
     cacheBlocks(request, std::min(slots.main, request.tokens));
+}
+
+bool KvCacheManager::hasRoomToLoad(Request& request, Tokens total, bool othersRun, Tokens reserved) {
+    const Tokens external = total - m_hit.tokens;
+    const Slots whole{total, request.tokens, request.tokens, true, external};
+    return !hasUnmaterializedHit(request) &&
+           (!m_rules->reservesFullInput || blocksToAllocate(request, whole, &m_hit) <= roomFor(othersRun)) &&
+           blocksToAllocate(request, {total, total, total, false, external}, &m_hit) <= roomFor(othersRun) - reserved;
+}
+
+void KvCacheManager::admitToLoad(Request& request, Tokens total) {
+    const Slots slots{total, total, total, false, total - m_hit.tokens};
+    for (std::size_t group = 0; group < m_groups.size(); ++group)
+        managerOf(group, request).addComputedBlocks(m_hit.blocks[group], slots);
+    for (std::size_t group = 0; group < m_groups.size(); ++group)
+        managerOf(group, request).allocateExternalBlocks(slots);
+    allocateNewBlocks(request, slots);
+}
+
+bool KvCacheManager::admitLoaded(Request& request, Tokens newTokens, bool othersRun) {
+    const Slots slots = slotsFor(request.computedTokens, newTokens);
+    const Slots whole{slots.computed, request.tokens, request.tokens, true};
+    if (m_rules->reservesFullInput && blocksToAllocate(request, whole, nullptr) > roomFor(othersRun))
+        return false;
+    removeSkippedBlocks(request, slots.computed);
+    if (blocksToAllocate(request, slots, nullptr) > roomFor(othersRun))
+        return false;
+    allocateNewBlocks(request, slots);
+    cacheNewBlocks(request, std::min(slots.main, request.tokens));
+    return true;
+}
+
+Tokens KvCacheManager::remainingBlocks(Request& request) {
+    const Slots rest{request.computedTokens, request.tokens, request.tokens + m_rules->draft.tokensOfStep(), true};
+    return blocksToAllocate(request, rest, nullptr);
+}
+
+std::vector<CachedState> KvCacheManager::takeCachedStates() {
+    std::vector<CachedState> states;
+    for (GroupState& group : m_groups) {
+        states.insert(states.end(), group.statesForHost.begin(), group.statesForHost.end());
+        group.statesForHost.clear();
+    }
+    return states;
 }
 
 bool KvCacheManager::allocateSlots(Request& request, Tokens newTokens) {
@@ -178,9 +242,17 @@ void KvCacheManager::cacheNewBlocks(Request& request, Tokens tokens) {
 }
 
 void KvCacheManager::free(Request& request) {
-    for (std::size_t group = 0; group < m_groups.size(); ++group)
-        managerOf(group, request).free();
     request.next = {};
+    if (canFree(request)) {
+        for (std::size_t group = 0; group < m_groups.size(); ++group)
+            managerOf(group, request).free();
+        return;
+    }
+    std::vector<BlockId>& all = m_deferredFrees.emplace_back(m_busySteps, std::vector<BlockId>()).second;
+    for (std::size_t group = 0; group < m_groups.size(); ++group) {
+        const std::vector<BlockId> blocks = managerOf(group, request).release();
+        all.insert(all.begin(), blocks.begin(), blocks.end());
+    }
 }
 
 Bytes KvCacheManager::footprint() const {

@@ -78,14 +78,17 @@ Tokens SingleTypeManager::blocksToAllocate(const Slots& slots, std::span<const B
         return required;
     const Tokens skipped = skippedTokens(slots.computed) / m_size;
     const Tokens present = std::max({skipped, std::ssize(hit) + m_table.size(), unbackedBlocks(slots.main)});
-    return std::max<Tokens>(required - present, 0) + (isPartial(hit, slots.computed) ? 1 : 0) +
+    return std::max<Tokens>(required - present, 0) + (isPartial(hit, slots.computed - slots.external) ? 1 : 0) +
            evictableAmong(hit.subspan(std::min(skipped, std::ssize(hit)))) + reserved;
 }
 
-void SingleTypeManager::addComputedBlocks(std::span<const BlockId> hit, Tokens hitTokens) {
+void SingleTypeManager::addComputedBlocks(std::span<const BlockId> hit, const Slots& slots) {
     if (m_manager.kind == ManagerKind::CircularBuffer)
         return;
-    const Tokens skipped = skippedTokens(hitTokens) / m_size;
+    if (isAlignedState() && !hit.empty())
+        m_table.hitHash = m_pool.hashOf(hit.back());
+    const Tokens hitTokens = slots.computed - slots.external;
+    const Tokens skipped = skippedTokens(slots.computed) / m_size;
     hit = hit.subspan(std::min(skipped, std::ssize(hit)));
     m_table.blocks.assign(skipped, nullBlock);
     m_table.blocks.insert(m_table.blocks.end(), hit.begin(), hit.end());
@@ -94,8 +97,11 @@ void SingleTypeManager::addComputedBlocks(std::span<const BlockId> hit, Tokens h
     m_table.cachedBlocks = m_table.size();
     if (isPartial(hit, hitTokens))
         m_table.cachedBlocks = m_table.partialHit = hitTokens / m_size;
-    if (isAlignedState() && !hit.empty())
-        m_table.hitHash = m_pool.hashOf(hit.back());
+}
+
+void SingleTypeManager::allocateExternalBlocks(const Slots& slots) {
+    while (skippedTokens(slots.computed) < slots.computed && m_table.size() < cdiv(slots.computed, m_size))
+        m_table.blocks.push_back(newBlock());
 }
 
 void SingleTypeManager::copyOnWrite() {
@@ -105,6 +111,7 @@ void SingleTypeManager::copyOnWrite() {
     if (m_table.isAllocated) { // The request goes on in its own state, and the cache gets the copy.
         m_pool.moveHashes(source, copy);
         noteCachedState(copy);
+        offerState(copy);
     } else {
         block = copy;
     }
@@ -156,13 +163,17 @@ void SingleTypeManager::cachePromptTail(Tokens tokens) {
 void SingleTypeManager::cacheBlocks(Tokens tokens) {
     if (!m_manager.isCacheable)
         return;
+    const Tokens first = m_table.cachedBlocks;
     cacheFullBlocks(tokens);
+    const Tokens end = std::min(m_table.cachedBlocks, m_table.size());
     if (!m_rules.has(Change::PartialBlocksCached))
         return;
     if (m_manager.kind == ManagerKind::FullAttention && m_size != m_rules.hashBlockSize)
         cachePromptTail(tokens);
     else if (isAlignedState())
         cacheStateTail(tokens);
+    for (Tokens index = first; m_rules.host.isOn && isAlignedState() && index < end; ++index)
+        offerState(m_table.blocks[index]);
 }
 
 void SingleTypeManager::removeBlocksBefore(Tokens end) {
@@ -203,16 +214,21 @@ Tokens SingleTypeManager::removeSkippedBlocks(Tokens processed) {
     return noLimit;
 }
 
-void SingleTypeManager::free() {
+std::vector<BlockId> SingleTypeManager::release() {
     if (isAlignedState() && m_rules.has(Change::ResumeState))
         cacheResumeState();
     if (isAlignedState() && m_rules.has(Change::SupersededStatesGoFirst))
         deprioritizeSupersededState();
     std::vector<BlockId> blocks = std::move(m_table.blocks);
     std::ranges::reverse(blocks);
-    const bool sortsItself = m_manager.kind == ManagerKind::SlidingWindow && !m_rules.has(Change::UncachedFreedFirst);
-    m_pool.free(blocks, sortsItself ? BlockPool::Order::UncachedInFront : usualFreeOrder(m_rules));
     m_table = {};
+    std::erase_if(m_state.statesForHost, [this](const CachedState& state) { return state.request == m_request.index; });
+    return blocks;
+}
+
+void SingleTypeManager::free() {
+    const bool sortsItself = m_manager.kind == ManagerKind::SlidingWindow && !m_rules.has(Change::UncachedFreedFirst);
+    m_pool.free(release(), sortsItself ? BlockPool::Order::UncachedInFront : usualFreeOrder(m_rules));
 }
 
 } // namespace kvatlas::vllm

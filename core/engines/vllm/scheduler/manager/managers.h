@@ -10,6 +10,14 @@ struct Slots {
     Tokens main = 0;     ///< With the step's new tokens.
     Tokens needed = 0;   ///< With a draft's lookahead.
     bool isAdmission = false;
+    Tokens external = 0; ///< The last of `computed`, which are to be loaded from the host.
+};
+
+/// One of boundary_state_offloads.
+struct CachedState {
+    RequestIndex request = 0;
+    std::size_t group = 0;
+    Tokens end = 0;
 };
 
 /// What a group's manager keeps across requests.
@@ -18,6 +26,7 @@ struct GroupState {
     std::vector<BlockId> checkpointBlocks; ///< The same.
     std::vector<BlockId> scratch;
     std::vector<PrefixKey> statesOfThisStep;
+    std::vector<CachedState> statesForHost;
     /// For the last state of each finished request: the one that it went on from, if that ended a request too.
     std::unordered_map<PrefixKey, PrefixKey> tips;
 };
@@ -43,7 +52,8 @@ public:
     [[nodiscard]] bool defersHit(std::span<const BlockId> hit) const;
 
     [[nodiscard]] Tokens blocksToAllocate(const Slots& slots, std::span<const BlockId> hit) const;
-    void addComputedBlocks(std::span<const BlockId> hit, Tokens hitTokens);
+    void addComputedBlocks(std::span<const BlockId> hit, const Slots& slots);
+    void allocateExternalBlocks(const Slots& slots);
     void allocateNewBlocks(const Slots& slots);
     /// The most tokens that need no further block.
     [[nodiscard]] Tokens tokensHeld() const;
@@ -51,6 +61,8 @@ public:
     void cacheBlocks(Tokens tokens);
     /// Returns the next count of processed tokens that can free a block.
     Tokens removeSkippedBlocks(Tokens processed);
+    /// pop_blocks_for_free, with the last block first.
+    [[nodiscard]] std::vector<BlockId> release();
     void free();
 
 private:
@@ -76,6 +88,7 @@ private:
     void allocateStates(Tokens tokens);
     void cacheStateTail(Tokens tokens);
     void noteCachedState(BlockId block);
+    void offerState(BlockId block);
     [[nodiscard]] Tokens resumeStateAt(Tokens processed) const;
     void removeStatesBefore(Tokens processed);
     void cacheResumeState();

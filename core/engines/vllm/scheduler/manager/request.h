@@ -36,6 +36,8 @@ struct NextChange {
 /// Request in v1/request.py
 struct Request {
     enum class Status { Waiting, Running, Preempted, Finished };
+    /// Of a prefix from the host, until the request runs.
+    enum class Load { None, Pending, Arrived, Taken };
 
     RequestIndex index = 0;
     Status status = Status::Waiting;
@@ -52,6 +54,9 @@ struct Request {
     Tokens sharedPrefixBoundary = 0; ///< How far some group hit, if another fell short of that.
     bool isPrefillChunk = false;
     bool isInflightPrefill = false;
+    Load load = Load::None;
+    Tokens parkedBlocks = 0; ///< Set aside for the rest of its prompt while it loads.
+    Count lastBusyStep = 0;  ///< last_sched_seq
     NextChange next;
     std::vector<BlockTable> tables; ///< By group.
 
