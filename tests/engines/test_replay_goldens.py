@@ -1,4 +1,5 @@
-"""Compares `kvatlas replay` with what the engines' schedulers did. Exits with 1 if a case differs that is not an expected failure, or an expected failure matches."""
+"""Compares `kvatlas replay` with what the engines' schedulers did. Exits with 1 if a case differs that is not
+an expected failure, or an expected failure matches."""
 
 from __future__ import annotations
 

@@ -114,7 +114,10 @@ def draw_start(chance: random.Random, model: Model, options: argparse.Namespace,
     """Also its longest request. Raises Rejected for flags that do not go together."""
     engine, longest = options.engine, chance.choice((4096, 8192, 8192) if model.has_state else (2048, 4096))
     longest *= model.scale
-    base, drawn = Case.parse(model.words), draw_settings(chance, "", settings_for(model, engine, longest, options.offload))
+    base, drawn = (
+        Case.parse(model.words),
+        draw_settings(chance, "", settings_for(model, engine, longest, options.offload)),
+    )
     case = Case(base.model, base.variables, [*base.flags, *drawn.flags, "--kv-cache-memory-bytes", "8G"])
 
     def planned() -> Json:
