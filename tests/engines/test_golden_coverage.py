@@ -28,6 +28,8 @@ class Coverage(unittest.TestCase):
     def test_the_newest_release_has_every_case_of_the_one_before(self):
         series = defaultdict(lambda: defaultdict(dict))
         for path in GOLDENS.glob("*/*-*.*.*.jsonl"):
+            if path.parent.name == "replay":  # Only some releases are replayed, each with flags of its own.
+                continue
             name, release = split_name(path)
             series[name][release][path.parent.name] = path
         compared = 0
