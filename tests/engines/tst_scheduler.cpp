@@ -106,7 +106,7 @@ private slots:
         row("Qwen3.5-27B", "--language-model-only --prefix-match-unit 64");
         row("Qwen3.5-35B-A3B", QString("--language-model-only --enable-prefix-caching") + mtp, "vllm-0.27.1");
         row("granite-4.0-h-tiny", "--prefix-cache-retention-interval None");
-        row("Bamba-9B", "--no-enable-prefix-caching");
+        row("Falcon-H1-0.5B", "--no-enable-prefix-caching");
     }
     void countsStayWhole() {
         QFETCH(QString, flags);
@@ -185,11 +185,13 @@ private slots:
     }
 
     void aDraftCostsTheLastBlock_data() {
-        QTest::newRow("vllm-0.36.0");
-        QTest::newRow("vllm-0.27.1");
+        QTest::addColumn<QByteArray>("engine");
+        QTest::newRow("its hash covers the next token") << QByteArray("vllm-0.36.0");
+        QTest::newRow("it drops a block") << QByteArray("vllm-0.27.1");
     }
     void aDraftCostsTheLastBlock() {
-        const auto model = schedulerOf("GLM-4.5-Air", QString("-tp 8 --block-size 64") + mtp, QTest::currentDataTag());
+        QFETCH(QByteArray, engine);
+        const auto model = schedulerOf("GLM-4.5-Air", QString("-tp 8 --block-size 64") + mtp, engine.constData());
         const Replay run = replayLetters(*model, {{"abcde", 320}, {"abcx", 256}});
         QCOMPARE(run.hitTokens, 128U);
         QCOMPARE(run.missedTokens.of(MissCause::DroppedForDraft), 64U);

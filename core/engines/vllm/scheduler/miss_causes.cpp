@@ -39,6 +39,8 @@ ByCause<std::uint32_t> missCauses(const SchedulerRules& rules, Tokens promptToke
 LostHit hitWithoutEvictions(const SchedulerRules& rules, const BlockPool& pool, const Request& request) {
     const CacheHit hit = findLongestCacheHit(rules, pool, request, &pool.history());
     LostHit lost{hit.tokens};
+    if (hit.firstEviction) // It stands if the hit lacked only the block that it drops for a draft.
+        lost.eviction = *hit.firstEviction;
     Tokens earliest = noLimit;
     for (std::size_t group = 0; group < hit.blocks.size(); ++group) {
         const std::vector<BlockId>& blocks = hit.blocks[group];

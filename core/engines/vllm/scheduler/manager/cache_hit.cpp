@@ -55,8 +55,10 @@ private:
         for (std::size_t done = 0; done < m_groups.size(); ++done) {
             const std::size_t group = m_groups[done];
             BlockId block = m_pool.cachedBlock(group, hash);
-            if (block == nullBlock && m_history && m_history->find(group, hash))
+            if (const Eviction* eviction = block == nullBlock && m_history ? m_history->find(group, hash) : nullptr) {
                 block = evictedBlock;
+                m_hit.firstEviction = m_hit.firstEviction ? m_hit.firstEviction : eviction;
+            }
             if (block == nullBlock) {
                 while (done-- > 0)
                     m_hit.blocks[m_groups[done]][index] = nullBlock;

@@ -8,6 +8,7 @@ struct CacheHit {
     Tokens tokens = 0;
     Tokens longest = 0;                       ///< Of any one lookup group.
     std::vector<std::vector<BlockId>> blocks; ///< By group, with null blocks for what it does not need.
+    const Eviction* firstEviction = nullptr;  ///< Of the first evicted block that the search took.
 };
 
 /// Stands in a hit for a block that would be there, had it not been evicted.
