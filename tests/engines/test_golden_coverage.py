@@ -37,7 +37,11 @@ class Coverage(unittest.TestCase):
             if len(releases) < 2:
                 continue
             before, newest = (releases[release] for release in sorted(releases)[-2:])
+            # `pip install` does not give a release candidate, so one is not asked in every folder.
+            is_candidate = any("rc" in path.stem for path in newest.values())
             for folder, path in before.items():
+                if is_candidate and folder not in newest:
+                    continue
                 with self.subTest(folder, engine=name):
                     self.assertIn(folder, newest, f"ask the newest release the cases of {path.name}")
                     self.assertEqual(questions(path) - questions(newest[folder]), set())
