@@ -41,7 +41,7 @@ Bytes Interpreter::Storage::memoryBytes() const {
 Interpreter::Interpreter(const Recipe& recipe, DeviceMemory& memory, Contents* contents)
     : m_recipe(recipe), m_memory(memory), m_contents(contents) {
     if (recipe.torchAllocatorConfig)
-        m_allocator.emplace(memory, parseAllocatorConfig(*recipe.torchAllocatorConfig));
+        m_allocator.emplace(memory, parseAllocatorConfig(*recipe.torchAllocatorConfig, recipe.torchAllocator));
     for (; m_step < recipe.steps.size(); ++m_step)
         std::visit([this](const auto& step) { run(step); }, recipe.steps[m_step]);
     m_tensors.clear();

@@ -193,6 +193,13 @@ class Allocators(unittest.TestCase):
             variables = f"PYTORCH_NPU_ALLOC_CONF={option}" if option else ""
             self.assertEqual(self.expands(variables, flags), expected, (option, flags))
 
+    def test_torch_npu_pads_each_request(self):
+        # K and V of 16 layers, 64 MiB each. The 32 bytes cost each a block's rounding, and its segment's.
+        result = inspect("Llama-3.2-1B --engine ascend-pr3007 --max-model-len 2048 --kv-cache-memory-bytes 2G")
+        self.assertEqual([buffer["size"] for buffer in result["buffers"]], [64 << 20] * 32)
+        self.assertEqual(result["torch"]["allocated_bytes"], 32 * ((64 << 20) + 512))
+        self.assertEqual(result["torch"]["reserved_bytes"], 32 * (66 << 20))
+
     def test_a_valid_option_gives_a_result_and_warns_only_if_it_can_matter(self):
         for option, warns in [
             ("per_process_memory_fraction:0.95,throw_on_cudamalloc_oom:True,pinned_max_cached_size_mb:64", False),

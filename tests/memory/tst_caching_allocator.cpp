@@ -14,8 +14,8 @@ namespace {
 constexpr const char* expandable = "expandable_segments:True";
 
 struct Torch {
-    explicit Torch(std::string_view config = "", Bytes total = GiB * 80)
-        : memory(total), allocator(memory, parseAllocatorConfig(config)) {}
+    explicit Torch(std::string_view config = "", Bytes total = GiB * 80, TorchAllocator kind = TorchAllocator::Cuda)
+        : memory(total), allocator(memory, parseAllocatorConfig(config, kind)) {}
 
     Buffer allocate(Bytes size) { return allocator.allocate(size); }
     /// Leaves a free block of this size in the cache.
@@ -158,9 +158,13 @@ private slots:
     }
 
     void neverOverlapsOrLeaks() {
-        for (const char* config : {"", expandable, "max_split_size_mb:24,roundup_power2_divisions:8"}) {
+        using enum TorchAllocator;
+        for (const auto& [config, kind] : {std::pair("", Cuda),
+                                           {expandable, Cuda},
+                                           {"max_split_size_mb:24,roundup_power2_divisions:8", Cuda},
+                                           {"expandable_segments:True,segment_size_mb:32", Npu}}) {
             std::mt19937 random(1);
-            Torch torch(config, MiB * 400);
+            Torch torch(config, MiB * 400, kind);
             std::array<Buffer, 24> live;
             for (int turn = 0; turn < 3000; ++turn) {
                 Buffer& slot = live.at(random() % live.size());
@@ -195,7 +199,7 @@ private slots:
              {"backend:other", "expandable_segments:true", "expandable_segments", "max_split_size_mb:19",
               "max_split_size_mb:-1", "roundup_power2_divisions:3", "roundup_power2_divisions:[256:2",
               "roundup_power2_divisions:[300:2]", "large_segment_size_mb:10", "per_process_memory_fraction:1.5",
-              "no_such_option:1"}) {
+              "no_such_option:1", "page_size:1g"}) {
             std::string message;
             try {
                 (void)parseAllocatorConfig("backend:native," + option);
@@ -203,6 +207,68 @@ private slots:
                 message = error.what();
             }
             QVERIFY2(message.find(option) != std::string::npos, option.c_str());
+        }
+    }
+
+    void firstRequestOfTorchNpu_data() {
+        QTest::addColumn<QString>("config");
+        QTest::addColumn<Count>("request");
+        QTest::addColumn<Count>("allocated");
+        QTest::addColumn<Count>("reserved");
+        constexpr Count mebi = 1 << 20;
+        const auto row = [](const char* config, Count request, Count allocated, Count reserved) {
+            QTest::addRow("%s %lu", config, request) << config << request << allocated << reserved;
+        };
+        row("", 480, 512, 2 * mebi);
+        row("", 481, 1024, 2 * mebi);
+        row("", mebi, mebi + 512, 20 * mebi);
+        row("", 64 * mebi, 64 * mebi + 512, 66 * mebi);
+        row(expandable, 40 * mebi, 40 * mebi + 512, 60 * mebi);
+        row("roundup_power2_divisions:4", 1024 * mebi, 1280 * mebi, 1280 * mebi);
+        row("segment_size_mb:64", 2 * mebi, 2 * mebi + 512, 20 * mebi);
+        row("expandable_segments:True,segment_size_mb:64", 2 * mebi, 2 * mebi + 512, 64 * mebi);
+        row("expandable_segments:True,segment_size_mb:64,large_segment_size_mb:32", 2 * mebi, 2 * mebi + 512,
+            32 * mebi);
+        row("page_size:1g", 1, 512, 2 * mebi);
+        row("page_size:1g", 2 * mebi, 2 * mebi + 512, 1024 * mebi);
+        row("page_size:1g", 1024 * mebi, 1024 * mebi + 512, 2048 * mebi);
+        row("page_size:1g,expandable_segments:True", 2 * mebi, 2 * mebi + 512, 1024 * mebi);
+    }
+
+    void firstRequestOfTorchNpu() {
+        QFETCH(QString, config);
+        QFETCH(Count, request);
+        Torch torch(config.toStdString(), GiB * 64, TorchAllocator::Npu);
+        const Buffer buffer = torch.allocate(Bytes(request));
+        QTEST(torch.allocated().count(), "allocated");
+        QTEST(torch.reserved().count(), "reserved");
+    }
+
+    void torchNpuAlignsLargeBlocksWhereThereIsRoom() {
+        const auto distance = [](const char* option, Bytes first, Bytes second) {
+            Torch torch(std::string(expandable) + option, GiB, TorchAllocator::Npu);
+            const Buffer before = torch.allocate(first);
+            return torch.allocate(second).address() - before.address();
+        };
+        QCOMPARE(distance("", MiB * 4, MiB * 4), MiB * 4 + KiB * 16);
+        QCOMPARE(distance(",base_addr_aligned_kb:4", MiB * 4, MiB * 4), MiB * 4 + KiB * 4);
+        QCOMPARE(distance(",base_addr_aligned_kb:0", MiB * 4, MiB * 4), MiB * 4 + Bytes(512));
+        QCOMPARE(distance("", MiB * 4, MiB), MiB * 4 + Bytes(512));
+        // These two all but fill the first 20 MiB, and no more is mapped for the sake of alignment.
+        QCOMPARE(distance("", MiB * 4, MiB * 16 - KiB * 2), MiB * 4 + Bytes(512));
+    }
+
+    void refusesWhatTorchNpuRefuses() {
+        for (const char* text : {"base_addr_aligned_kb:17", "segment_size_mb:19", "segment_size_mb:513", "page_size:2m",
+                                 "expandable_segments:True,max_split_size_mb:256",
+                                 "garbage_collection_threshold:0.6,expandable_segments:True"}) {
+            std::string message;
+            try {
+                (void)parseAllocatorConfig(text, TorchAllocator::Npu);
+            } catch (const InputError& error) {
+                message = error.what();
+            }
+            QVERIFY2(message.starts_with("PYTORCH_NPU_ALLOC_CONF: "), text);
         }
     }
 

@@ -187,6 +187,7 @@ CachePlan planCache(const Scenario& scenario, const Version& version) {
     Worksheet sheet(plan);
     reportInputs(launch, sheet);
     plan.recipe.torchAllocatorConfig = allocatorConfig(launch);
+    plan.recipe.torchAllocator = allocatorOf(launch);
     refuseRejectedFlags(launch.args.rejectedFlags, version, sheet);
     if (const std::optional<std::string>& reason = launch.model.notLoaded) {
         sheet.refuse("model_unsupported", *reason,

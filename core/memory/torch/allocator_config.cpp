@@ -15,15 +15,16 @@ using Divisions = decltype(AllocatorConfig::divisions);
 
 /// These govern pinned host memory, locks, graph capture and errors, or when free blocks are given back.
 constexpr auto optionsWithoutEffect = std::to_array<std::string_view>(
-    {"expandable_segments_handle_type", "garbage_collection_threshold", "graph_capture_record_stream_reuse",
-     "multi_stream_lazy_reclaim", "pin_memory_expandable_segments", "pinned_free_catch_all",
-     "pinned_max_cached_size_mb", "pinned_max_round_threshold_mb", "pinned_mem_register", "pinned_num_register_threads",
+    {"expandable_segments_handle_type", "graph_capture_record_stream_reuse", "multi_stream_lazy_reclaim",
+     "pin_memory_expandable_segments", "pinned_free_catch_all", "pinned_max_cached_size_mb",
+     "pinned_max_round_threshold_mb", "pinned_mem_register", "pinned_num_register_threads",
      "pinned_reserve_segment_size_mb", "pinned_use_background_threads", "pinned_use_cuda_host_register",
      "pinned_use_hip_host_register", "release_lock_on_cudamalloc", "release_lock_on_hipmalloc",
-     "throw_on_cudamalloc_oom"});
+     "release_lock_on_npumalloc", "throw_on_cudamalloc_oom", "throw_on_npumalloc_oom"});
 
-/// Those of torch_npu that change its segments.
-constexpr std::array<std::string_view, 3> npuSegmentOptions{"base_addr_aligned_kb", "page_size", "segment_size_mb"};
+/// round_size in torch_npu/csrc/core/npu/NPUCachingAllocator.cpp adds this to every request before it rounds.
+constexpr Bytes npuPad{32};
+constexpr Bytes npuBaseAlignment = KiB * 16;
 
 struct Option {
     std::string_view name;
@@ -31,7 +32,7 @@ struct Option {
 };
 
 [[noreturn]] void refuse(const Option& option, std::string_view fault) {
-    throw InputError(fmt::format("PYTORCH_CUDA_ALLOC_CONF: {}:{} {}", option.name, option.value, fault));
+    throw InputError(fmt::format("{}:{} {}", option.name, option.value, fault));
 }
 
 /// "a:1,b:[2:4,8:2]" is two options.
@@ -44,7 +45,7 @@ std::vector<Option> splitOptions(std::string_view text) {
         const std::string_view item = text.substr(0, end);
         const std::size_t colon = item.find(':');
         if (colon == std::string_view::npos)
-            throw InputError(fmt::format("PYTORCH_CUDA_ALLOC_CONF: expected option:value, not '{}'", item));
+            throw InputError(fmt::format("expected option:value, not '{}'", item));
         options.push_back({item.substr(0, colon), item.substr(colon + 1)});
         text.remove_prefix(std::min(item.size() + 1, text.size()));
     }
@@ -92,6 +93,29 @@ Divisions divisionsOf(const Option& option) {
     return divisions;
 }
 
+/// NPUAllocatorConfig.cpp in torch_npu/csrc/core/npu. False for an option that is not its own.
+bool applyNpuOption(const Option& option, AllocatorConfig& config) {
+    const std::optional<Count> number = parseCount(option.value);
+    if (option.name == "base_addr_aligned_kb") {
+        if (!number || *number > npuBaseAlignment / KiB)
+            refuse(option, "needs a whole number from 0 to 16");
+        config.baseAlignment = KiB * *number;
+    } else if (option.name == "segment_size_mb") {
+        if (!number || *number < 20 || *number > 512)
+            refuse(option, "needs a whole number from 20 to 512");
+        config.expandableStep = MiB * *number;
+    } else if (option.name == "page_size") {
+        if (option.value != "1g")
+            refuse(option, "needs 1g");
+        config.hasGibibytePages = true;
+    } else {
+        return false;
+    }
+    if (config.allocator != TorchAllocator::Npu)
+        refuse(option, "is an option of torch_npu alone; remove it to plan without it");
+    return true;
+}
+
 void apply(const Option& option, AllocatorConfig& config) {
     if (option.name == "expandable_segments") {
         if (option.value != "True" && option.value != "False")
@@ -112,9 +136,11 @@ void apply(const Option& option, AllocatorConfig& config) {
     } else if (option.name == "backend" && option.value != "cudaMallocAsync" && option.value != "hipMallocAsync") {
         if (option.value != "native")
             refuse(option, "needs native or cudaMallocAsync");
-    } else if (option.name == "backend" || std::ranges::count(npuSegmentOptions, option.name) > 0) {
+    } else if (option.name == "garbage_collection_threshold") {
+        config.collectsGarbage = true;
+    } else if (option.name == "backend") {
         config.unmodelled.push_back(fmt::format("{}:{}", option.name, option.value));
-    } else if (std::ranges::count(optionsWithoutEffect, option.name) == 0) {
+    } else if (!applyNpuOption(option, config) && std::ranges::count(optionsWithoutEffect, option.name) == 0) {
         refuse(option, "is not an option of PyTorch 2.14 or torch_npu; remove it to plan without it");
     }
 }
@@ -122,19 +148,36 @@ void apply(const Option& option, AllocatorConfig& config) {
 } // namespace
 
 Bytes AllocatorConfig::blockSizeFor(Bytes request) const {
+    if (allocator == TorchAllocator::Npu)
+        request += npuPad;
     const Count parts = divisions.at(intervalOf(request / MiB));
     if (parts > 1 && request > MemoryResource::alignment * parts)
         return request.roundedUpTo(Bytes(std::bit_floor(request.count()) / parts));
     return request.roundedUpTo(MemoryResource::alignment);
 }
 
-AllocatorConfig parseAllocatorConfig(std::string_view text) {
+// IsMallocPage1GMem and get_custom_expandable_segment_size in torch_npu.
+Bytes AllocatorConfig::largePiece() const {
+    if (hasGibibytePages)
+        return GiB;
+    const bool isDefault = largeSegment == AllocatorConfig().largeSegment;
+    return expandableSegments && isDefault ? expandableStep.value_or(largeSegment) : largeSegment;
+}
+
+AllocatorConfig parseAllocatorConfig(std::string_view text, TorchAllocator allocator) try {
     std::string compact(text);
     std::erase(compact, ' ');
-    AllocatorConfig config;
+    const bool isNpu = allocator == TorchAllocator::Npu;
+    AllocatorConfig config{.allocator = allocator, .baseAlignment = isNpu ? npuBaseAlignment : Bytes()};
     for (const Option& option : splitOptions(compact))
         apply(option, config);
+    if (isNpu && config.expandableSegments &&
+        (config.collectsGarbage || config.maxSplitSize != AllocatorConfig().maxSplitSize))
+        refuse({"expandable_segments", "True"}, "cannot go with max_split_size_mb or garbage_collection_threshold");
     return config;
+} catch (const InputError& error) {
+    throw InputError(
+        fmt::format("PYTORCH_{}_ALLOC_CONF: {}", allocator == TorchAllocator::Npu ? "NPU" : "CUDA", error.what()));
 }
 
 } // namespace kvatlas

@@ -27,7 +27,7 @@ Address CachingAllocator::acquire(Bytes request) {
             found = grow(sizeClass, size);
         }
     }
-    const auto block = *found;
+    const auto block = alignBase(sizeClass, *found, size);
     if (shouldSplit(sizeClass, block->second.size, size))
         split(sizeClass, block, size);
     setState(sizeClass, block, State::Allocated);
@@ -87,9 +87,19 @@ bool CachingAllocator::shouldSplit(const SizeClass& sizeClass, Bytes blockSize, 
     return size < m_config.maxSplitSize && rest > largestSmallRequest;
 }
 
+/// DeviceCachingAllocator::malloc in torch_npu leaves a block's head free, if the rest still holds the request.
+CachingAllocator::BlockAt CachingAllocator::alignBase(SizeClass& sizeClass, BlockAt block, Bytes size) const {
+    if (!m_config.expandableSegments || m_config.baseAlignment.isZero() || size < devicePage)
+        return block;
+    const Bytes head = block->first.alignedUpTo(m_config.baseAlignment) - block->first;
+    return head.isZero() || head + size > block->second.size ? block : split(sizeClass, block, head);
+}
+
 CachingAllocator::BlockAt CachingAllocator::grow(SizeClass& sizeClass, Bytes size) {
-    if (!m_config.expandableSegments)
-        return addSegment(sizeClass, size < ownSegmentFrom ? sizeClass.piece : size.roundedUpTo(devicePage));
+    if (!m_config.expandableSegments) {
+        const Bytes page = m_config.hasGibibytePages ? GiB : devicePage;
+        return addSegment(sizeClass, size < ownSegmentFrom ? sizeClass.piece : size.roundedUpTo(page));
+    }
 
     auto block = findRoomToMap(sizeClass, size);
     if (block->second.state == State::Unmapped)

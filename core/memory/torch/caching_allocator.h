@@ -10,7 +10,7 @@
 
 namespace kvatlas {
 
-/// PyTorch's CUDA caching allocator, for one stream, on any device's memory.
+/// PyTorch's caching allocator, CUDA's or torch_npu's, for one stream, on any device's memory.
 class CachingAllocator : public MemoryResource {
 public:
     CachingAllocator(DeviceMemory& memory, AllocatorConfig config) : m_memory(memory), m_config(std::move(config)) {}
@@ -45,6 +45,7 @@ private:
     [[nodiscard]] SizeClass& classOf(Bytes blockSize);
     [[nodiscard]] std::optional<BlockAt> findCached(SizeClass& sizeClass, Bytes size) const;
     [[nodiscard]] bool shouldSplit(const SizeClass& sizeClass, Bytes blockSize, Bytes size) const;
+    BlockAt alignBase(SizeClass& sizeClass, BlockAt block, Bytes size) const;
     BlockAt grow(SizeClass& sizeClass, Bytes size);
     BlockAt addSegment(SizeClass& sizeClass, Bytes size);
     BlockAt findRoomToMap(SizeClass& sizeClass, Bytes size);
@@ -61,7 +62,7 @@ private:
     DeviceMemory& m_memory;
     AllocatorConfig m_config;
     SizeClass m_small{.piece = MiB * 2};
-    SizeClass m_large{.piece = m_config.largeSegment};
+    SizeClass m_large{.piece = m_config.largePiece()};
     std::map<Address, Buffer> m_segments; ///< None with expandable segments.
     Bytes m_reserved;
     Bytes m_allocated;

@@ -53,6 +53,10 @@ void checkExpandableSegments(const VllmConfig& config, Worksheet& sheet) {
 
 } // namespace
 
+TorchAllocator allocatorOf(const Launch& config) {
+    return config.card.platform == Platform::Ascend ? TorchAllocator::Npu : TorchAllocator::Cuda;
+}
+
 std::optional<std::string> allocatorConfig(const Launch& config) {
     if (config.version.hardware.allocatorVariables.empty())
         return std::nullopt;
@@ -73,7 +77,7 @@ void checkAllocator(const VllmConfig& config, Worksheet& sheet) {
         return;
     checkExpandableSegments(config, sheet);
     const auto [variable, text] = givenAllocatorConfig(config);
-    const AllocatorConfig parsed = parseAllocatorConfig(text);
+    const AllocatorConfig parsed = parseAllocatorConfig(text, allocatorOf(config));
     for (const std::string& option : parsed.unmodelled) {
         sheet.unmodelled(
             fmt::format("{}: {:.80} is not modelled, so addresses and reserved memory may differ.", variable, option));

@@ -4,6 +4,8 @@
 
 namespace kvatlas::vllm {
 
+[[nodiscard]] TorchAllocator allocatorOf(const Launch& config);
+
 /// The options of PyTorch's caching allocator as the cache is allocated: the user's, with what the engine adds. None if
 /// the engine has another allocator.
 [[nodiscard]] std::optional<std::string> allocatorConfig(const Launch& config);
