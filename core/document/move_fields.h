@@ -29,6 +29,7 @@ void fields(auto& io, Is<CurvePoint> auto& point) {
 
 void fields(auto& io, Is<BandwidthCurve> auto& curve) {
     io("contiguous_bytes_per_second", curve.contiguousBytesPerSecond);
+    io("cut_to_bytes", curve.cutTo);
     io("points", curve.points);
 }
 

@@ -111,6 +111,8 @@ std::vector<Fact> moveFacts(const TransferReport& report) {
                          planned == 0 ? "there are no runs to copy" : "this rank's cache has no block for them"});
     }
     facts.push_back({"One contiguous copy", rateText(moves.curve.contiguousBytesPerSecond), ""});
+    if (moves.curve.cutTo)
+        facts.push_back({"Curve's buffers cut to", toText(*moves.curve.cutTo), "little was free; rates may be high"});
     if (moves.update)
         addUpdateFacts(facts, *moves.update);
     if (moves.pool)

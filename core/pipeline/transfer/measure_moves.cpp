@@ -1,6 +1,7 @@
 #include "pipeline/transfer/measure_moves.h"
 
 #include "analysis/move_rules.h"
+#include "base/text.h"
 #include "engines/engines.h"
 #include "memory/allocate.h"
 #include "memory/device.h"
@@ -39,6 +40,16 @@ std::optional<Count> blocksToCutTo(const Result& prefill, const Result& decode, 
     return std::max<Count>(std::min({wanted, most, free / 2 / std::max(perBlock, Bytes(1))}), 2);
 }
 
+/// Each cache is rehearsed when its turn comes, but by then the first would have been touched.
+void requireRoomForBoth(const Recipe& source, const Recipe& target, std::string_view device, Bytes free) {
+    const Bytes needed = simulate(source).map.allocatedBytes() + simulate(target).map.peakBytes();
+    if (needed > free) {
+        throw DeviceError(fmt::format("out of memory on {}: the two caches take {} at the least, and there is room "
+                                      "for {}; nothing was allocated",
+                                      device, toText(needed), toText(free)));
+    }
+}
+
 std::optional<RequestCopy> copyBetween(Device& device, const Result& prefill, const MemoryMap& prefillCache,
                                        const MemoryMap& decodeCache, const ProgressSink& progress) {
     const PlanReport& from = prefill.plan;
@@ -55,12 +66,17 @@ std::optional<RequestCopy> copyBetween(Device& device, const Result& prefill, co
 void runTrials(MeasuredMoves& moves, Device& device, const Result& planned, const MemoryMap& cache, Fence fence,
                const ProgressSink& progress) {
     const PlanReport& plan = planned.plan;
+    // Each trial takes two buffers of its limit, beside the cache.
+    const Bytes share = device.memory().freeBytes().beyond(device.headroom()) / 4;
     UpdateOptions update;
+    update.limit = std::min(update.limit, share);
     update.maxRequests = std::max<Count>(plan.maxSequences.value_or(update.maxRequests), 1);
     update.slicesPerBlock = std::max<Count>(plan.slicesPerBlock.value_or(update.slicesPerBlock), 1);
     moves.update = runUpdate(device, cache, update, progress);
     const PoolRank rank{planned.scenario.modelName, plan.rank % plan.tensorParallel, plan.rank / plan.tensorParallel};
-    moves.pool = runPool(device, cache, {.rank = rank, .fence = fence, .tokens = planned.transfer->tokens}, progress);
+    PoolOptions pool{.rank = rank, .fence = fence, .tokens = planned.transfer->tokens};
+    pool.limit = std::min(pool.limit, share);
+    moves.pool = runPool(device, cache, pool, progress);
 }
 
 Result withMoves(Result result, MeasuredMoves moves) {
@@ -87,19 +103,25 @@ Result measureMoves(Result planned, Device& device, const MoveOptions& options, 
                                          side == &reader ? "decode" : "prefill"));
         }
     }
+    if (!device.describe().knowsFree)
+        std::ignore = device.memory(); // Opening it is the only way to learn.
     MeasuredMoves moves{.device = device.describe()};
-    moves.cutToBlocks = blocksToCutTo(planned, reader, moves.device.free);
+    const Bytes free = moves.device.free.beyond(device.headroom());
+    moves.cutToBlocks = blocksToCutTo(planned, reader, free);
     const ObservedScenario sending = withBlockCount(basisOf(planned), moves.cutToBlocks);
     const ObservedScenario receiving = withBlockCount(basisOf(reader), moves.cutToBlocks);
+    Recipe sourceRecipe = recipeToAllocate(sending);
+    Recipe targetRecipe = recipeToAllocate(receiving);
+    requireRoomForBoth(sourceRecipe, targetRecipe, moves.device.id, free);
 
     Result allocated;
     {
-        const LiveCache source(recipeToAllocate(sending), device, progress);
+        const LiveCache source(std::move(sourceRecipe), device, progress);
         Outcome outcome = source.outcome();
         if (options.verify)
             outcome.verification = verifyMap(source.map(), device, progress);
         {
-            const LiveCache target(recipeToAllocate(receiving), device, progress);
+            const LiveCache target(std::move(targetRecipe), device, progress);
             allocated = withTransfer(inspectAllocated(sending, std::move(outcome)),
                                      inspectAllocated(receiving, target.outcome()));
             moves.copy = copyBetween(device, allocated, source.map(), target.map(), progress);

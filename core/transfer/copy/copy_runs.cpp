@@ -93,6 +93,14 @@ double medianRate(Queue& queue, CopyMethod method, const CopiesOf& copiesOf) {
     return rates[1];
 }
 
+/// Halved until two buffers of it leave a fifth of the free memory.
+Bytes roomThatFits(Device& device, Bytes room) {
+    const Bytes free = device.memory().freeBytes().beyond(device.headroom());
+    while (room > devicePage && room > free / 5 * 2)
+        room = room / 2;
+    return room;
+}
+
 } // namespace
 
 MoveRecord moveRuns(Device& device, std::span<const RunSet> sets, const ProgressSink& progress) {
@@ -124,7 +132,8 @@ MoveRecord moveRuns(Device& device, std::span<const RunSet> sets, const Progress
 
 BandwidthCurve measureCurve(Device& device, const ProgressSink& progress, std::optional<Bytes> size) {
     constexpr Count mostRuns = 32768;
-    const Bytes room = size.value_or(std::clamp(device.batchSize() / 16, MiB * 64, MiB * 512));
+    const Bytes wanted = size.value_or(std::clamp(device.batchSize() / 16, MiB * 64, MiB * 512));
+    const Bytes room = roomThatFits(device, wanted);
     const Buffer source = device.memory().allocate(room);
     const Buffer target = device.memory().allocate(room);
     device.zero(source.address(), room);
@@ -138,7 +147,7 @@ BandwidthCurve measureCurve(Device& device, const ProgressSink& progress, std::o
     Progress measuring{.phase = "Measuring", .total = room * lengths.size() * methods.size()};
     std::mt19937_64 random(1);
 
-    BandwidthCurve curve;
+    BandwidthCurve curve{.cutTo = room < wanted ? std::optional(room) : std::nullopt};
     curve.contiguousBytesPerSecond = medianRate(*queue, CopyMethod::PerRun, [&] {
         return std::vector<Copy>{{target.address().value(), source.address().value(), room.count()}};
     });

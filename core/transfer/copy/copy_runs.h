@@ -52,10 +52,12 @@ struct CurvePoint {
 struct BandwidthCurve {
     std::vector<CurvePoint> points;      ///< By method, then run length.
     double contiguousBytesPerSecond = 0; ///< One plain copy.
+    /// Each buffer's size, if little was free. The device's caches may then hold them, and flatter the rates.
+    std::optional<Bytes> cutTo;
 };
 
 /// Copies runs of 64 B to 4 MiB, in random order, between two buffers of its own. Their size suits the device unless
-/// it is given. Throws DeviceError.
+/// it is given, and is cut to what is free. Throws DeviceError.
 [[nodiscard]] BandwidthCurve measureCurve(Device& device, const ProgressSink& progress,
                                           std::optional<Bytes> size = std::nullopt);
 
