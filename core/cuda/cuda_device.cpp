@@ -1,6 +1,7 @@
 #include "cuda/cuda_device.h"
 
 #include "base/text.h"
+#include "cuda/card_survey.h"
 #include "cuda/cuda_errors.h"
 #include "cuda/cuda_memory.h"
 #include "cuda/cuda_queue.h"
@@ -9,62 +10,42 @@
 namespace kvatlas {
 namespace {
 
-std::string versionText(int version) {
-    return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
-}
-
-/// Throws DeviceError rather than return 0.
-int countCards() {
-    int count = 0;
-    const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status == cudaSuccess && count > 0)
-        return count;
-    // The runtime blames an old driver even when there is none.
-    int driver = 0;
-    cudaDriverGetVersion(&driver);
-    if (driver == 0 || status == cudaErrorStubLibrary)
-        throw DeviceError("no NVIDIA driver was found on this machine");
-    if (status == cudaErrorInsufficientDriver) {
-        throw DeviceError(fmt::format("the NVIDIA driver supports CUDA {}, and this kvatlas was built with CUDA {}; "
-                                      "update the driver or build with an older toolkit",
-                                      versionText(driver), versionText(CUDART_VERSION)));
-    }
-    if (status != cudaErrorNoDevice)
-        requireSuccess(status, "list the cards");
-    throw DeviceError("the NVIDIA driver shows no card; check nvidia-smi and CUDA_VISIBLE_DEVICES");
-}
-
-DeviceInfo identify(int index) {
-    cudaDeviceProp properties{};
-    requireSuccess(cudaGetDeviceProperties(&properties, index), "identify the card");
-    return {.id = fmt::format("cuda:{}", index),
-            .name = properties.name,
-            .total = Bytes(properties.totalGlobalMem),
-            .capability = properties.major * 10 + properties.minor};
-}
-
+/// It opens its context when memory is first asked for, so that what cannot fit is refused without one.
 class CudaDevice : public Device {
 public:
-    explicit CudaDevice(int index) : m_identity(identify(index)), m_memory(index) {
-        // The marks are taken while there is room. The first fill and copy may load code onto the card, which must
-        // not count as part of a cache.
-        m_marks = m_memory.allocate(Bytes(1 + maxBlocksPerCall));
-        CudaDevice::zero(m_marks.address(), m_marks.size());
-        CudaDevice::copy(m_marks.address(), m_marks.address() + KiB, KiB);
-    }
+    explicit CudaDevice(int index) : m_index(index), m_memory(index) {}
 
     [[nodiscard]] DeviceInfo describe() const override {
-        DeviceInfo info = m_identity;
-        info.free = m_memory.freeBytes();
+        DeviceInfo info = surveyCard(m_index);
+        if (isOpen()) {
+            info.free = m_memory.freeBytes();
+            info.knowsFree = true;
+        }
         return info;
     }
 
-    [[nodiscard]] DeviceMemory& memory() override { return m_memory; }
-    [[nodiscard]] MemoryResource& pinnedMemory() override { return m_pinned; }
-    [[nodiscard]] Bytes measureUse() override { return m_memory.totalBytes() - m_memory.freeBytes(); }
+    [[nodiscard]] Bytes headroom() const override {
+        // A context takes 527 MiB of an H100, and grows with the card. A system with nothing left kills a process.
+        const Bytes total = surveyCard(m_index).total;
+        const Bytes context = isOpen() ? Bytes() : std::min(total / 32, MiB * 640);
+        return context + (sharesSystemMemory(m_index) ? total / 64 : Bytes());
+    }
+
+    [[nodiscard]] DeviceMemory& memory() override {
+        open();
+        return m_memory;
+    }
+
+    [[nodiscard]] MemoryResource& pinnedMemory() override {
+        open();
+        return m_pinned;
+    }
+
+    [[nodiscard]] Bytes measureUse() override { return memory().totalBytes().beyond(m_memory.freeBytes()); }
     [[nodiscard]] Bytes batchSize() const override { return GiB * 8; }
 
     [[nodiscard]] std::unique_ptr<Queue> openQueue(Timeout timeout) override {
+        open();
         return openCudaQueue(m_memory, m_pinned, timeout);
     }
 
@@ -97,6 +78,7 @@ public:
 
     /// The first byte says whether any mark is set, so an intact batch brings back that byte alone.
     [[nodiscard]] std::vector<Count> check(std::span<const Sweep> sweeps) override {
+        open();
         m_memory.select();
         auto* const any = reinterpret_cast<std::uint8_t*>(pointerTo(m_marks.address()));
         Count blocks = 0;
@@ -119,12 +101,25 @@ public:
     }
 
 private:
+    [[nodiscard]] bool isOpen() const { return !m_marks.size().isZero(); }
+
+    void open() {
+        if (isOpen())
+            return;
+        // The marks are taken while there is room. The first fill and copy may load code onto the card, which must
+        // not count as part of a cache.
+        Buffer marks = m_memory.allocate(Bytes(1 + maxBlocksPerCall));
+        zero(marks.address(), marks.size());
+        copy(marks.address(), marks.address() + KiB, KiB);
+        m_marks = std::move(marks);
+    }
+
     static void finish(cudaError_t queued, std::string_view action) {
         requireSuccess(queued, action);
         requireSuccess(cudaDeviceSynchronize(), action);
     }
 
-    DeviceInfo m_identity;
+    int m_index;
     CudaMemory m_memory;
     PinnedMemory m_pinned{m_memory};
     Buffer m_marks;
@@ -137,6 +132,8 @@ std::unique_ptr<Device> openCudaDevice(int index) {
         throw DeviceError(fmt::format("there is no cuda:{}; this machine shows {}, numbered from 0", index,
                                       counted(static_cast<Count>(count), "card")));
     }
+    if (const DeviceInfo card = surveyCard(index); !card.unavailable.empty())
+        throw DeviceError(fmt::format("cannot use {}: {}", card.id, card.unavailable));
     return std::make_unique<CudaDevice>(index);
 }
 
@@ -151,8 +148,7 @@ std::vector<DeviceInfo> listCudaDevices() {
     for (int index = 0; index < count; ++index) {
         DeviceInfo& card = cards.emplace_back(DeviceInfo{.id = fmt::format("cuda:{}", index), .name = "CUDA"});
         try {
-            card = identify(index);
-            card.free = CudaMemory(index).freeBytes();
+            card = surveyCard(index);
         } catch (const DeviceError& error) {
             card.unavailable = error.what();
         }

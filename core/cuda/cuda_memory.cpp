@@ -1,8 +1,10 @@
 #include "cuda/cuda_memory.h"
 
+#include "cuda/card_survey.h"
 #include "cuda/cuda_errors.h"
 #include "cuda/cuda_polling.h"
 #include "memory/device.h"
+#include "memory/host/host_limits.h"
 #include "memory/host/host_memory.h"
 
 #include <cudaTypedefs.h>
@@ -83,7 +85,8 @@ Bytes CudaMemory::totalBytes() const {
 }
 
 Bytes CudaMemory::freeBytes() const {
-    return Bytes(usageOf(*this).free);
+    const Usage usage = usageOf(*this);
+    return sharesSystemMemory(m_index) ? std::min(systemAvailableBytes(), Bytes(usage.total)) : Bytes(usage.free);
 }
 
 Address CudaMemory::reserve(Bytes size) {

@@ -18,7 +18,14 @@ namespace {
 
 thread_local cudaError_t lastError = cudaSuccess;
 
+thread_local int current = 0;
+
+void openContext() {
+    imitatedRuntime().contexts.insert(current);
+}
+
 bool take(std::size_t size) {
+    openContext();
     ImitatedRuntime& runtime = imitatedRuntime();
     const bool fits = runtime.used + Bytes(size) <= ImitatedRuntime::total;
     runtime.used += Bytes(fits ? size : 0);
@@ -101,7 +108,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr,
 
 cudaError_t cudaGetDeviceCount(int* count) {
     if (imitatedRuntime().countStatus == cudaSuccess)
-        *count = imitatedRuntime().cards;
+        *count = static_cast<int>(imitatedRuntime().visible.size());
     return imitatedRuntime().countStatus;
 }
 
@@ -110,15 +117,24 @@ cudaError_t cudaDriverGetVersion(int* driverVersion) {
     return cudaSuccess;
 }
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int) {
-    std::ranges::copy("Imitation", prop->name);
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* prop, int device) {
+    std::ranges::copy(imitatedRuntime().cardAt(device).name, prop->name);
     prop->major = 8;
     prop->minor = 9;
     prop->totalGlobalMem = ImitatedRuntime::total.count();
     return cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int) {
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attr, int device) {
+    const ImitatedRuntime::Card& card = imitatedRuntime().cardAt(device);
+    *value = attr == cudaDevAttrIntegrated ? int{card.isIntegrated} : int{card.mode};
+    return attr == cudaDevAttrIntegrated || attr == cudaDevAttrComputeMode ? cudaSuccess : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaSetDevice(int device) {
+    current = device;
+    if (imitatedRuntime().selectStatus == cudaSuccess)
+        openContext();
     return imitatedRuntime().selectStatus;
 }
 
@@ -131,8 +147,9 @@ const char* cudaGetErrorString(cudaError_t) {
 }
 
 cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
+    openContext();
     *total = ImitatedRuntime::total.count();
-    *free = *total - imitatedRuntime().used.count();
+    *free = *total - (imitatedRuntime().used + imitatedRuntime().cardAt(current).usedByOthers).count();
     return cudaSuccess;
 }
 
@@ -157,6 +174,7 @@ cudaError_t cudaFree(void* devPtr) {
 }
 
 cudaError_t cudaHostAlloc(void** pHost, std::size_t size, unsigned) {
+    openContext();
     *pHost = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     imitatedRuntime().pinned.emplace(addressOf(*pHost), size);
     return cudaSuccess;

@@ -4,16 +4,35 @@
 
 #include <cuda_runtime_api.h>
 #include <map>
+#include <set>
+#include <vector>
 
 namespace kvatlas {
 
-/// Stands behind the CUDA calls that core/cuda makes, with host memory. It follows NVIDIA's manuals, so it tests our
-/// use of the calls, and nothing about a real driver.
+/// Stands behind the CUDA and NVML calls that core/cuda makes, with host memory. It follows NVIDIA's manuals, so it
+/// tests our use of the calls, and nothing about a real driver.
 struct ImitatedRuntime {
     static constexpr Bytes total = MiB * 256;
 
+    /// A whole card, or a MIG instance.
+    struct Card {
+        std::string name;
+        std::uint8_t serial = 0; ///< The last byte of its UUID.
+        bool isMig = false;
+        Bytes usedByOthers;
+        bool isIntegrated = false;
+        cudaComputeMode mode = cudaComputeModeDefault;
+    };
+
+    [[nodiscard]] const Card& cardAt(int index) const { return cards.at(visible.at(static_cast<std::size_t>(index))); }
+
     int driverVersion = CUDART_VERSION;
-    int cards = 1;
+    /// In NVML's order. `used` counts for each of them.
+    std::vector<Card> cards{{.name = "Imitation"}};
+    /// CUDA's order, as CUDA_VISIBLE_DEVICES and CUDA_DEVICE_ORDER leave it.
+    std::vector<std::size_t> visible{0};
+    bool nvmlTells = true;
+    std::set<int> contexts; ///< The devices on which a call has opened one.
     cudaError_t countStatus = cudaSuccess;
     cudaError_t selectStatus = cudaSuccess;
 

@@ -21,6 +21,15 @@ private slots:
         QCOMPARE(record.measuredDrop, record.predictedDrop);
     }
 
+    void nvmlAgreesWithTheOpenCard() {
+        const Bytes free = m_device->memory().freeBytes();
+        const DeviceInfo listed = listCudaDevices().front();
+        if (!listed.knowsFree)
+            QSKIP("NVML does not tell this card's free memory");
+        QCOMPARE(listed.total, m_device->memory().totalBytes());
+        QVERIFY(listed.free.distanceTo(free) < MiB * 64);
+    }
+
     void verifiesBeyond32Bits() {
         if (m_device->describe().free < GiB * 11)
             QSKIP("the card has under 11 GiB free");

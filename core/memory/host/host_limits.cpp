@@ -80,6 +80,10 @@ HostLimits readHostLimits(const fs::path& root) {
     return limits;
 }
 
+Bytes systemAvailableBytes() {
+    return kibibytesAfter("MemAvailable:", "/proc/meminfo");
+}
+
 Bytes residentBytes() {
     // Some sandboxes give only the sum of all kinds of pages.
     const std::optional<Count> anonymous = numberAfter("RssAnon:", "/proc/self/status");

@@ -15,6 +15,9 @@ struct HostLimits {
 /// Throws DeviceError if the machine's own figures cannot be read.
 [[nodiscard]] HostLimits readHostLimits(const std::filesystem::path& root = "/");
 
+/// The machine's MemAvailable, which counts the page cache, whatever this process's control groups allow.
+[[nodiscard]] Bytes systemAvailableBytes();
+
 /// This process's anonymous pages that are in memory.
 [[nodiscard]] Bytes residentBytes();
 
