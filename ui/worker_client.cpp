@@ -1,5 +1,6 @@
 #include "ui/worker_client.h"
 
+#include "memory/framework/framework_name.h"
 #include "source/shell_words.h"
 
 #include <QCoreApplication>
@@ -10,6 +11,18 @@
 namespace kvatlas {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+/// Where the request takes a prefix itself; null if the worker must run behind it.
+std::string* viaOf(WorkerRequest& request) {
+    if (auto* listing = std::get_if<ListDevicesRequest>(&request))
+        return listing->frameworks ? &listing->via : nullptr;
+    auto& allocation = std::get<AllocateRequest>(request);
+    return isFrameworkDevice(allocation.device) ? &allocation.via : nullptr;
+}
+
+} // namespace
 
 QString findWorkerProgram() {
     const QString beside = QStandardPaths::findExecutable("kvatlas", {QCoreApplication::applicationDirPath()});
@@ -33,7 +46,7 @@ WorkerClient::~WorkerClient() {
     }
 }
 
-void WorkerClient::start(const WorkerRequest& request, const QString& prefix) {
+void WorkerClient::start(WorkerRequest request, const QString& prefix) {
     cancel();
     QStringList command;
     try {
@@ -43,7 +56,14 @@ void WorkerClient::start(const WorkerRequest& request, const QString& prefix) {
         emit failed(QString::fromUtf8(error.what()));
         return;
     }
+    if (std::string* via = viaOf(request)) {
+        if (!command.empty() && command.back().endsWith("/kvatlas"))
+            command.removeLast();
+        for (const QString& word : std::exchange(command, {}))
+            *via += (via->empty() ? "" : " ") + quoteWord(word.toStdString());
+    }
     m_isListing = std::holds_alternative<ListDevicesRequest>(request);
+    m_willHold = !m_isListing && std::get<AllocateRequest>(request).hold;
     m_isPrefixed = !command.empty();
     if (!m_isPrefixed && m_program.isEmpty()) {
         emit failed("The program kvatlas, which does the allocating, is neither beside kvatlas-gui nor on PATH.");
@@ -52,7 +72,10 @@ void WorkerClient::start(const WorkerRequest& request, const QString& prefix) {
     if (!m_isPrefixed || !command.back().endsWith("/kvatlas"))
         command += m_isPrefixed ? "kvatlas" : m_program;
     command += "worker";
+    launch(command, request);
+}
 
+void WorkerClient::launch(const QStringList& command, const WorkerRequest& request) {
     auto* child = new QProcess(this);
     m_child = child;
     connect(child, &QProcess::readyReadStandardOutput, this, &WorkerClient::readMessages);
@@ -62,13 +85,22 @@ void WorkerClient::start(const WorkerRequest& request, const QString& prefix) {
             fail(QString("Cannot start %1: %2").arg(m_child->program(), m_child->errorString()));
     });
     m_patience->start();
-    child->start(command.front(), command.mid(1));
-    if (m_child == child)
-        child->write(QByteArray::fromStdString(encodeRequest(request)));
+    const auto begin = [this, child, command, line = QByteArray::fromStdString(encodeRequest(request))] {
+        if (m_child == child)
+            child->start(command.front(), command.mid(1));
+        if (m_child == child)
+            child->write(line);
+    };
+    // The last child's memory is not free until it has ended, and this one would be refused for want of it.
+    if (m_leaving != nullptr && !m_isListing)
+        connect(m_leaving, &QObject::destroyed, child, begin);
+    else
+        begin();
 }
 
 void WorkerClient::cancel() {
     m_patience->stop();
+    m_isHolding = false;
     QProcess* child = std::exchange(m_child, nullptr);
     if (child == nullptr)
         return;
@@ -78,6 +110,7 @@ void WorkerClient::cancel() {
         return;
     }
     connect(child, &QProcess::finished, child, &QObject::deleteLater);
+    m_leaving = child;
     child->closeWriteChannel();
     QTimer::singleShot(3s, child, &QProcess::kill);
 }
@@ -91,7 +124,8 @@ void WorkerClient::readMessages() {
         // Login scripts and schedulers print lines of their own.
         if (m_isPrefixed && !line.startsWith('{'))
             continue;
-        m_patience->start();
+        if (!m_isHolding)
+            m_patience->start();
         WorkerMessage message;
         try {
             message = decodeMessage(line.toStdString());
@@ -103,13 +137,18 @@ void WorkerClient::readMessages() {
             emit progressed(*progress);
             continue;
         }
-        cancel();
+        if (m_willHold && std::holds_alternative<Result>(message)) {
+            m_patience->stop();
+            m_isHolding = true;
+        } else if (const auto* failure = std::get_if<WorkerFailure>(&message)) {
+            fail(QString::fromStdString(failure->message));
+        } else {
+            cancel();
+        }
         if (const auto* devices = std::get_if<std::vector<DeviceInfo>>(&message))
             emit devicesListed(*devices);
         else if (const auto* result = std::get_if<Result>(&message))
             emit allocated(*result);
-        else
-            emit failed(QString::fromStdString(std::get<WorkerFailure>(message).message));
     }
 }
 
@@ -132,12 +171,13 @@ void WorkerClient::reportDeath() {
                             ? "was killed or crashed"
                             : QString("ended with status %1").arg(m_child->exitCode());
     const QString said = QString::fromUtf8(m_child->readAllStandardError().right(300)).simplified();
-    fail(QString("The kvatlas worker %1 before it answered. %2").arg(how, said).trimmed());
+    fail(QString("The kvatlas worker %1%2. %3").arg(how, m_isHolding ? "" : " before it answered", said).trimmed());
 }
 
 void WorkerClient::fail(const QString& message) {
+    const QString loss = m_isHolding ? "The memory is no longer held. " : "";
     cancel();
-    emit failed(message);
+    emit failed(loss + message);
 }
 
 } // namespace kvatlas

@@ -3,6 +3,7 @@
 #include "document/worker_protocol.h"
 
 #include <QObject>
+#include <QPointer>
 
 class QProcess;
 class QTimer;
@@ -13,7 +14,8 @@ namespace kvatlas {
 [[nodiscard]] QString findWorkerProgram();
 
 /// Puts one request at a time to a `kvatlas worker` child, without ever waiting for it. A request that is not
-/// cancelled ends in exactly one of devicesListed, allocated and failed.
+/// cancelled ends in exactly one of devicesListed, allocated and failed; but memory that is held may be lost
+/// after that, which is a failure too.
 class WorkerClient : public QObject {
     Q_OBJECT
 
@@ -22,11 +24,12 @@ public:
     ~WorkerClient() override;
 
     /// Cancels the one before. Behind a prefix such as "ssh gpu-box" it runs the `kvatlas` on that side's PATH, unless
-    /// the prefix ends in a path to one.
-    void start(const WorkerRequest& request, const QString& prefix = {});
+    /// the prefix ends in a path to one. For a framework's devices it runs ours, which runs Python behind the prefix.
+    void start(WorkerRequest request, const QString& prefix = {});
     /// The child frees its memory and ends; nothing more is heard of it.
     void cancel();
     [[nodiscard]] bool isBusy() const { return m_child != nullptr; }
+    [[nodiscard]] bool isHolding() const { return m_isHolding; }
 
 signals:
     void progressed(const kvatlas::Progress& progress);
@@ -37,6 +40,7 @@ signals:
     void failed(const QString& message);
 
 private:
+    void launch(const QStringList& command, const WorkerRequest& request);
     void readMessages();
     void reportSilence();
     void reportDeath();
@@ -44,9 +48,12 @@ private:
 
     QString m_program;
     QProcess* m_child = nullptr;
+    QPointer<QProcess> m_leaving; ///< The last child that was told to end, until it has.
     QTimer* m_patience;
     bool m_isListing = false;
     bool m_isPrefixed = false;
+    bool m_willHold = false;
+    bool m_isHolding = false;
 };
 
 } // namespace kvatlas

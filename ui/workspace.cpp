@@ -284,6 +284,7 @@ void Workspace::setEngine(const std::string& name) {
             m_flags = QString::fromStdString(flagsText(scenario));
         }
         scenario.engine = name;
+        scenario.namesEngine = true;
         // A card that the new engine cannot run on gives way to its usual one.
         const std::vector<Accelerator>& cards = accelerators();
         const auto card = std::ranges::find(cards, scenario.accelerator, &Accelerator::name);

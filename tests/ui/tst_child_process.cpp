@@ -10,6 +10,10 @@
 #include <QPushButton>
 #include <QRadioButton>
 #include <QTimer>
+#include <csignal>
+#include <fstream>
+#include <sys/wait.h>
+#include <unistd.h>
 
 using namespace kvatlas;
 using namespace kvatlas::test;
@@ -29,8 +33,36 @@ void listDevicesBehind(Desk& desk, const QString& prefix) {
 }
 
 void startVerifying(Desk& desk) {
-    QTest::keyClick(&desk.find<QCheckBox>(), Qt::Key_Space);
+    QTest::keyClick(&desk.find<QCheckBox>("verify"), Qt::Key_Space);
     desk.click("start");
+}
+
+/// Those that have been started, and have not ended.
+QList<QProcess*> childrenOf(Desk& desk) {
+    QList<QProcess*> children = desk.window.findChildren<QProcess*>();
+    children.removeIf([](const QProcess* child) { return child->state() == QProcess::NotRunning; });
+    return children;
+}
+
+/// Leaves the window with a new result, and with one child, whose process id it gives.
+void hold(Desk& desk, qint64& holder) {
+    const std::shared_ptr<const Result> before = desk.workspace.result();
+    desk.find<QCheckBox>("hold").setChecked(true);
+    desk.click("start");
+    QTRY_VERIFY2_WITH_TIMEOUT(desk.workspace.result() != before && desk.result().allocation, qPrintable(desk.error()),
+                              120'000);
+    QTRY_COMPARE(childrenOf(desk).size(), 1);
+    QTRY_VERIFY(desk.window.findChild<QDialog*>() == nullptr);
+    holder = childrenOf(desk).front()->processId();
+    desk.focus();
+}
+
+/// Zero once it has ended.
+Bytes residentIn(qint64 process) {
+    std::ifstream figures("/proc/" + std::to_string(process) + "/statm");
+    Count pages = 0;
+    figures >> pages >> pages;
+    return Bytes(static_cast<Count>(sysconf(_SC_PAGESIZE))) * pages;
 }
 
 /// In place of waiting for the half minute that a silent child is given.
@@ -46,7 +78,13 @@ void losePatience(Desk& desk) {
 class TestChildProcess : public QObject {
     Q_OBJECT
 
+    const QByteArray m_python =
+        qEnvironmentVariable("KVATLAS_PYTHON", KVATLAS_SOURCE_DIR "/build/frameworks/bin/python").toLocal8Bit();
+
 private slots:
+    /// The dialog asks for frameworks each time that it opens, and few tests have the seconds for that.
+    void init() { qputenv("KVATLAS_PYTHON", "/no/such/python"); }
+
     void allocatesHostMemoryThroughAChild() {
         Desk desk(smallWords);
         chooseDevice(desk);
@@ -137,12 +175,87 @@ private slots:
         const QString wrapper = desk.write("far away", "#!/bin/sh\necho Welcome; echo \"$@\" >>" + log.toStdString() +
                                                            "\nshift; PATH=" KVATLAS_PROGRAM_DIR " exec \"$@\"");
         chooseDevice(desk);
-        const qsizetype here = desk.window.findChildren<QRadioButton*>().size();
         listDevicesBehind(desk, "'" + wrapper + "' box");
-        QTRY_COMPARE_WITH_TIMEOUT(desk.window.findChildren<QRadioButton*>().size(), 2 * here, 30'000);
+        QTRY_COMPARE_WITH_TIMEOUT(desk.window.findChildren<QRadioButton*>("host").size(), 2, 30'000);
         desk.click("start");
         QTRY_VERIFY_WITH_TIMEOUT(desk.result().allocation, 30'000);
-        QCOMPARE(readFile(log.toStdString()), std::string("box kvatlas worker\nbox kvatlas worker\n"));
+        QCOMPARE(QString::fromStdString(readFile(log.toStdString())).count("box kvatlas worker\n"), 2);
+    }
+
+    void holdsUntilReleased() {
+        Desk desk(smallWords);
+        chooseDevice(desk);
+        qint64 holder = 0;
+        hold(desk, holder);
+        QCOMPARE(desk.find<QLabel>("phase").text(), "Holding 64 MiB on host");
+        losePatience(desk);
+        desk.answering("Drop", [&] { desk.typeFlags(" "); });
+        QTest::qWait(100);
+        QVERIFY(desk.find<QLabel>("phase").isVisible() && desk.find<QLabel>("phase").text().startsWith("Holding"));
+        QVERIFY(residentIn(holder) > MiB * 64);
+        QCOMPARE(desk.find<QPushButton>("cancel").text(), "Release");
+        desk.click("cancel");
+        QTRY_COMPARE_WITH_TIMEOUT(residentIn(holder), Bytes(), 2500);
+        QVERIFY(desk.error().isEmpty() && !desk.find<QLabel>("phase").isVisible());
+    }
+
+    void aHoldEndsBeforeTheNextAllocationAndWithTheWindow() {
+        Desk desk(smallWords);
+        chooseDevice(desk);
+        qint64 first = 0;
+        hold(desk, first);
+        chooseDevice(desk);
+        QVERIFY(!desk.find<QCheckBox>("hold").isChecked() && residentIn(first) > MiB * 64);
+
+        // A holder that is slow to end holds the next one up.
+        kill(static_cast<pid_t>(first), SIGSTOP);
+        siginfo_t stopped{};
+        QCOMPARE(waitid(P_PID, static_cast<id_t>(first), &stopped, WSTOPPED | WNOWAIT), 0);
+        desk.find<QCheckBox>("hold").setChecked(true);
+        desk.click("start");
+        QTest::qWait(500);
+        QVERIFY(desk.find<QLabel>("phase").text().startsWith("Starting"));
+        kill(static_cast<pid_t>(first), SIGCONT);
+        QTRY_VERIFY_WITH_TIMEOUT(desk.find<QLabel>("phase").text().startsWith("Holding"), 30'000);
+        QCOMPARE(residentIn(first), Bytes());
+
+        QTRY_COMPARE(childrenOf(desk).size(), 1);
+        const qint64 second = childrenOf(desk).front()->processId();
+        desk.answering("Cancel", [&] { desk.window.close(); });
+        QVERIFY(desk.find<QLabel>("phase").isVisible());
+        desk.answering("Drop", [&] { desk.window.close(); });
+        QTRY_COMPARE_WITH_TIMEOUT(residentIn(second), Bytes(), 2500);
+    }
+
+    void aHolderThatDiesIsReported() {
+        Desk desk(smallWords);
+        chooseDevice(desk);
+        qint64 holder = 0;
+        hold(desk, holder);
+        childrenOf(desk).front()->kill();
+        QTRY_COMPARE(desk.error(), "The memory is no longer held. The kvatlas worker was killed or crashed.");
+        QVERIFY(desk.result().allocation && !desk.find<QLabel>("phase").isVisible());
+    }
+
+    void holdsThroughPyTorchWhereThereIsNoKvatlas() {
+        if (QProcess::execute(m_python, {"-c", "import importlib.util as u; exit(not u.find_spec('torch'))"}) != 0)
+            QSKIP("there is no PyTorch; ./dev frameworks installs it");
+        Desk desk(smallWords);
+        const QString wrapper = desk.write("far away", "#!/bin/sh\necho Welcome; shift\n"
+                                                       "[ \"$1\" = kvatlas ] && exit 127\nexec \"$@\"");
+        chooseDevice(desk);
+        qputenv("KVATLAS_PYTHON", m_python);
+        listDevicesBehind(desk, "'" + wrapper + "' box");
+        QTRY_VERIFY_WITH_TIMEOUT(desk.window.findChild<QRadioButton*>("torch:cpu") != nullptr, 120'000);
+        QVERIFY(desk.find<QRadioButton>("torch:cpu").isChecked());
+        desk.find<QCheckBox>("verify").setChecked(true);
+        qint64 holder = 0;
+        hold(desk, holder);
+        QVERIFY(desk.find<QLabel>("phase").text().startsWith("Holding 64 MiB on torch:cpu, behind"));
+        QVERIFY(desk.result().allocation->device.framework.starts_with("PyTorch"));
+        QCOMPARE(desk.result().verification.value().corruptedBlocks, 0U);
+        desk.click("cancel");
+        QTRY_COMPARE_WITH_TIMEOUT(residentIn(holder), Bytes(), 2500);
     }
 
     void aChildThatHangsIsReported() {
@@ -154,8 +267,9 @@ private slots:
         chooseDevice(desk);
         listDevicesBehind(desk, silent);
         losePatience(desk);
-        QTRY_VERIFY(desk.window.findChild<QLabel*>("failure") != nullptr);
-        QVERIFY(desk.find<QLabel>("failure").text().contains("may have hung"));
+        QTRY_VERIFY(std::ranges::any_of(desk.window.findChildren<QLabel*>(), [](const QLabel* label) {
+            return label->text().startsWith("Native devices:") && label->text().contains("may have hung");
+        }));
 
         QVERIFY(QFile::remove(program) && QFile::link(silent, program));
         desk.click("start");

@@ -8,45 +8,36 @@
 #include "ui/preferences.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
-#include "ui/worker_client.h"
 
 #include <QBoxLayout>
-#include <QButtonGroup>
 #include <QCheckBox>
 #include <QComboBox>
 #include <QLabel>
 #include <QLineEdit>
 #include <QPushButton>
-#include <QRadioButton>
 
 namespace kvatlas {
-namespace {
 
-constexpr int underButton = 22;
-
-QLabel* remark(const QString& text, const char* name, int indent = 0) {
-    QLabel* label = plainLabel(toQt(elided(printable(text.toStdString()), bodyFont, 3000)), name);
-    label->setWordWrap(true);
-    label->setIndent(indent);
-    label->setFixedWidth(500);
-    return label;
-}
-
-} // namespace
-
-AllocateDialog::AllocateDialog(const Result& result, bool namesCard, std::optional<Fence> fence,
-                               const QString& workerProgram, Preferences& preferences, QWidget* parent)
+AllocateDialog::AllocateDialog(const Result& result, const Scenario& typed, std::optional<Fence> fence,
+                               std::optional<HeldMemory> held, const QString& workerProgram, Preferences& preferences,
+                               QWidget* parent)
     : QDialog(parent),
       m_preferences(preferences),
-      m_request{.asked = basisOf(result), .fence = fence},
+      m_request{
+          .asked = basisOf(result), .fence = fence, .namesCard = typed.namesCard, .namesEngine = typed.namesEngine},
       m_needed(fence ? Bytes() : result.map.peakBytes()), // Two caches that do not fit are cut.
-      m_here{new WorkerClient(workerProgram, this), new QVBoxLayout},
-      m_elsewhere{new WorkerClient(workerProgram, this), new QVBoxLayout},
-      m_choices(new QButtonGroup(this)),
+      m_held(std::move(held)),
+      // Blocks are moved by our own kernels, which a framework does not have.
+      m_devices(new DeviceList(workerProgram, !fence, [this](const DeviceList::Entry& entry) { return fitOn(entry); })),
       m_prefix(new QComboBox),
-      m_verify(new QCheckBox("&Verify")),
+      m_verify(new QCheckBox("&Verify", this)),
+      m_hold(new QCheckBox("&Hold", this)),
       m_start(pushButton(fence ? "Measure" : "Allocate", "start", true)) {
-    m_request.asked.scenario.namesCard = namesCard;
+    m_request.asked.scenario.namesCard = typed.namesCard;
+    m_request.asked.scenario.namesEngine = typed.namesEngine;
+    m_verify->setObjectName("verify");
+    m_hold->setObjectName("hold");
+    m_hold->setVisible(!fence);
     setWindowTitle(m_start->text());
     QPushButton* close = pushButton("Cancel", "close");
     close->setAutoDefault(false);
@@ -63,41 +54,46 @@ AllocateDialog::AllocateDialog(const Result& result, bool namesCard, std::option
     layout->setSizeConstraint(QLayout::SetFixedSize);
     if (fence) {
         m_request.decode = basisOf(result.transfer->decode);
-        m_request.decode->scenario.namesCard = namesCard;
+        m_request.decode->scenario.namesCard = typed.namesCard;
+        m_request.decode->scenario.namesEngine = typed.namesEngine;
         layout->addWidget(plainLabel("Move one request on real memory", "title"));
         layout->addWidget(
-            remark("Allocates both caches, with fewer blocks if they do not fit, and frees them again.", "hint"));
+            remarkLabel("Allocates both caches, with fewer blocks if they do not fit, and frees them again.", "hint"));
     } else {
         layout->addWidget(
             plainLabel(toQt("Allocate " + Budgeted(result.map.pool())(m_needed) + " of real memory"), "title"));
-        layout->addWidget(remark("Runs the engine's steps, records the addresses, and frees it all again.", "hint"));
+        layout->addWidget(remarkLabel("Runs the engine's steps, and records what the device gives.", "hint"));
     }
-    layout->addWidget(plainLabel("This computer", "heading"));
-    layout->addLayout(m_here.list);
+    if (m_held)
+        layout->addWidget(
+            remarkLabel(toQt("The " + toText(m_held->size) + " that is held now is released first."), "hint"));
+    layout->addWidget(m_devices);
     layout->addWidget(plainLabel("Behind a command", "heading"));
     layout->addLayout(makePrefixLine());
-    layout->addLayout(m_elsewhere.list);
-    layout->addSpacing(12);
+    layout->addWidget(remarkLabel(fence ? "It must run kvatlas there without asking for a password."
+                                        : "It must ask for no password. PyTorch or JAX there is enough.",
+                                  "hint"));
+    layout->addSpacing(6);
     layout->addWidget(m_verify);
-    layout->addWidget(remark("Writes through every view and reads back, to find blocks that overwrite each other.",
-                             "hint", underButton));
+    layout->addWidget(
+        remarkLabel("Writes and reads every view, to find blocks that overwrite each other.", "hint", true));
+    if (!fence) {
+        layout->addWidget(m_hold);
+        layout->addWidget(
+            remarkLabel("Keeps the memory until you release it. Otherwise it is freed at once.", "hint", true));
+    }
     layout->addSpacing(8);
     layout->addLayout(buttons);
     connect(m_start, &QPushButton::clicked, this, &QDialog::accept);
     connect(close, &QPushButton::clicked, this, &QDialog::reject);
     connect(this, &QDialog::accepted, this, [this] { m_preferences.set("verify", m_verify->isChecked()); });
-
-    for (Place* place : {&m_here, &m_elsewhere}) {
-        place->list->setSpacing(2);
-        connect(place->worker, &WorkerClient::devicesListed, this,
-                [this, place](const std::vector<DeviceInfo>& devices) { showDevices(*place, devices); });
-        connect(place->worker, &WorkerClient::failed, this, [this, place](const QString& message) {
-            clear(*place);
-            place->list->addWidget(remark(message, "failure"));
-        });
-    }
-    m_elsewhere.list->addWidget(remark("It must run kvatlas there without asking for a password.", "hint"));
-    ask(m_here, "");
+    connect(m_devices, &DeviceList::choiceChanged, this, [this] {
+        m_start->setEnabled(m_devices->chosen() != nullptr);
+        if (m_start->isEnabled() && !m_prefix->hasFocus())
+            m_start->setDefault(true);
+    });
+    connect(m_devices, &DeviceList::answeredBehind, this,
+            [this](const QString& prefix) { m_preferences.noteUse("prefixes", prefix); });
 }
 
 QLayout* AllocateDialog::makePrefixLine() {
@@ -112,7 +108,7 @@ QLayout* AllocateDialog::makePrefixLine() {
     QPushButton* list = pushButton("List devices", "list");
     connect(list, &QPushButton::clicked, this, [this] {
         if (const QString prefix = m_prefix->currentText().trimmed(); !prefix.isEmpty())
-            ask(m_elsewhere, prefix);
+            m_devices->listBehind(prefix);
     });
     connect(m_prefix->lineEdit(), &QLineEdit::textEdited, list, [list] { list->setDefault(true); });
     auto* line = new QHBoxLayout;
@@ -121,67 +117,24 @@ QLayout* AllocateDialog::makePrefixLine() {
     return line;
 }
 
-void AllocateDialog::clear(Place& place) {
-    while (QLayoutItem* item = place.list->takeAt(0)) {
-        delete item->widget();
-        delete item;
-    }
-    m_start->setEnabled(m_choices->checkedButton() != nullptr);
-}
-
-void AllocateDialog::ask(Place& place, const QString& prefix) {
-    clear(place);
-    place.list->addWidget(remark("Looking for devices…", "hint"));
-    place.prefix = prefix;
-    place.worker->start(ListDevicesRequest(), prefix);
-}
-
-void AllocateDialog::showDevices(Place& place, const std::vector<DeviceInfo>& devices) {
-    clear(place);
-    QRadioButton* best = nullptr;
-    bool bestFits = false;
-    for (const DeviceInfo& device : devices) {
-        const bool isUsable = device.unavailable.empty();
-        const Bytes needed = neededOn(device);
-        const bool fits = device.free >= needed;
-        auto* choice = new QRadioButton(toQt(printable(device.name + " (" + device.id + ")")).replace("&", "&&"));
-        choice->setProperty("prefix", place.prefix);
-        choice->setEnabled(isUsable);
-        m_choices->addButton(choice, static_cast<int>(m_devices.size()));
-        m_devices.push_back(device);
-        const std::string planned = needed == m_needed ? "" : "; planned for this card, it takes ~" + toText(needed);
-        const QString room = toQt(isUsable ? toText(device.free) + " free of " + toText(device.total) + planned +
-                                                 (fits ? "" : ": too little")
-                                           : device.unavailable);
-        choice->setAccessibleDescription(room);
-        place.list->addWidget(choice);
-        place.list->addWidget(remark(room, isUsable && !fits ? "failure" : "hint", underButton));
-        place.list->addSpacing(4);
-        if (isUsable && (best == nullptr || (fits && !bestFits))) {
-            best = choice;
-            bestFits = fits;
-        }
-    }
-    if (!place.prefix.isEmpty())
-        m_preferences.noteUse("prefixes", place.prefix);
-    if (best != nullptr && (!place.prefix.isEmpty() || m_choices->checkedButton() == nullptr)) {
-        best->setChecked(true);
-        best->setFocus();
-        m_start->setEnabled(true);
-        m_start->setDefault(true);
-    }
+DeviceList::Fit AllocateDialog::fitOn(const DeviceList::Entry& entry) const {
+    const DeviceInfo& device = entry.device;
+    const Bytes needed = neededOn(device);
+    const Bytes released =
+        m_held && m_held->device == device.id && m_held->prefix == entry.prefix ? m_held->size : Bytes();
+    const bool isTooLarge =
+        device.knowsFree ? needed > device.free + released : !device.total.isZero() && needed > device.total;
+    const std::string planned = needed == m_needed ? "" : "; planned for this card, it takes ~" + toText(needed);
+    return {isTooLarge, planned + (isTooLarge ? ": too little" : "")};
 }
 
 Bytes AllocateDialog::neededOn(const DeviceInfo& device) const try {
     const ObservedScenario attached = onAttachedCard(m_request.asked, device);
-    return device.capability && !m_request.fence ? inspect(attached.scenario, attached.observation).map.peakBytes()
-                                                 : m_needed;
+    if (m_request.fence || setupOf(attached.scenario) == setupOf(m_request.asked.scenario))
+        return m_needed;
+    return inspect(attached.scenario, attached.observation).map.peakBytes();
 } catch (const InputError&) { // The worker reports it.
     return m_needed;
-}
-
-const DeviceInfo& AllocateDialog::device() const {
-    return m_devices.at(static_cast<std::size_t>(m_choices->checkedId()));
 }
 
 AllocateRequest AllocateDialog::request() const {
@@ -191,11 +144,8 @@ AllocateRequest AllocateDialog::request() const {
     if (chosen.decode)
         chosen.decode = onAttachedCard(*chosen.decode, device());
     chosen.verify = m_verify->isChecked();
+    chosen.hold = m_hold->isChecked();
     return chosen;
-}
-
-QString AllocateDialog::prefix() const {
-    return m_choices->checkedButton()->property("prefix").toString();
 }
 
 } // namespace kvatlas

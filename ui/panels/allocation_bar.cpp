@@ -2,20 +2,34 @@
 
 #include "base/text.h"
 #include "source/device_names.h"
-#include "ui/panels/allocate_dialog.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/worker_client.h"
 #include "ui/workspace.h"
 
 #include <QBoxLayout>
+#include <QHideEvent>
 #include <QLabel>
 #include <QProgressBar>
 #include <QPushButton>
 
 namespace kvatlas {
 
+namespace {
+
 constexpr int progressSteps = 1000;
+
+QString placeTextOf(const HeldMemory& target) {
+    const QString prefix = toQt(elided(printable(target.prefix.toStdString()), bodyFont, 240));
+    return toQt(target.device) + (prefix.isEmpty() ? "" : ", behind " + prefix);
+}
+
+QString heldTextOf(const AllocationRecord& record) {
+    return toQt("Free memory fell by " + toText(record.measuredDrop) + ", against " + toText(record.predictedDrop) +
+                " predicted.");
+}
+
+} // namespace
 
 AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Preferences& preferences)
     : m_workspace(workspace),
@@ -23,35 +37,31 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Prefer
       m_workerProgram(std::move(workerProgram)),
       m_worker(new WorkerClient(m_workerProgram, this)),
       m_phase(plainLabel("", "phase")),
-      m_progress(new QProgressBar) {
+      m_progress(new QProgressBar),
+      m_measured(elidedLabel("held")),
+      m_stop(pushButton("Cancel", "cancel")) {
+    setObjectName("allocationBar");
     m_phase->setMinimumWidth(280);
     m_progress->setTextVisible(false);
     m_progress->setAccessibleName("Allocation progress");
-    QPushButton* stop = pushButton("Cancel", "cancel");
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(16, 6, 16, 6);
     layout->setSpacing(16);
     layout->addWidget(m_phase);
     layout->addWidget(m_progress, 1);
-    layout->addWidget(stop);
+    layout->addWidget(m_measured, 1);
+    layout->addWidget(m_stop);
     hide();
 
-    connect(stop, &QPushButton::clicked, this, [this] { cancel("Allocation cancelled."); });
-    connect(&workspace, &Workspace::scenarioChanged, this,
-            [this] { cancel("Allocation cancelled, since its inputs changed."); });
-    connect(m_worker, &WorkerClient::progressed, this, [this](const Progress& progress) {
-        m_phase->setText(toQt(progress.phase + ": " + toText(progress.done) + " of " + toText(progress.total)));
-        m_progress->setRange(0, progressSteps);
-        m_progress->setValue(static_cast<int>(
-            progressSteps * std::min(1.0, progress.done.toDouble() / std::max(1.0, progress.total.toDouble()))));
+    connect(m_stop, &QPushButton::clicked, this, [this] {
+        cancel(m_worker->isHolding() ? toQt("Released " + toText(m_target.size) + ".") : "Allocation cancelled.");
     });
-    connect(m_worker, &WorkerClient::allocated, this, [this](const Result& result) {
-        hide();
-        m_workspace.showAllocation(result);
-        emit ended(result.transfer
-                       ? "Measured the moves, and freed the memory again."
-                       : "Allocated " + toQt(toText(result.map.allocatedBytes())) + ", and freed it again.");
+    connect(&workspace, &Workspace::scenarioChanged, this, [this] {
+        if (!m_worker->isHolding())
+            cancel("Allocation cancelled, since its inputs changed.");
     });
+    connect(m_worker, &WorkerClient::progressed, this, &AllocationBar::showProgress);
+    connect(m_worker, &WorkerClient::allocated, this, &AllocationBar::showResult);
     connect(m_worker, &WorkerClient::stalled, m_phase, &QLabel::setText);
     connect(m_worker, &WorkerClient::failed, this, [this](const QString& message) {
         hide();
@@ -60,29 +70,77 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Prefer
 }
 
 void AllocationBar::chooseDevice(const Result& result, std::optional<Fence> fence) {
+    const std::optional<HeldMemory> held = m_worker->isHolding() ? std::optional(m_target) : std::nullopt;
     auto* dialog =
-        new AllocateDialog(result, m_workspace.scenario()->namesCard, fence, m_workerProgram, m_preferences, window());
+        new AllocateDialog(result, *m_workspace.scenario(), fence, held, m_workerProgram, m_preferences, window());
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     connect(dialog, &QDialog::accepted, this, [this, dialog] {
-        // The pickers show the card that is planned for.
-        if (const Scenario attached =
-                onAttachedCard({*m_workspace.scenario(), m_workspace.observation()}, dialog->device()).scenario;
-            setupOf(attached) != setupOf(*m_workspace.scenario())) {
-            m_workspace.setScenario(attached);
-            if (attached.deviceGib != m_workspace.scenario()->deviceGib)
-                return;
-        }
-        start(dialog->request(), dialog->prefix());
+        if (planFor(dialog->device()))
+            start(dialog->request(), dialog->prefix());
     });
     connect(dialog, &QDialog::finished, window(), &QWidget::activateWindow);
     dialog->open();
 }
 
+bool AllocationBar::planFor(const DeviceInfo& device) {
+    const Scenario attached = onAttachedCard({*m_workspace.scenario(), m_workspace.observation()}, device).scenario;
+    if (setupOf(attached) == setupOf(*m_workspace.scenario()))
+        return true;
+    m_workspace.setScenario(attached);
+    return attached.deviceGib == m_workspace.scenario()->deviceGib && attached.engine == m_workspace.scenario()->engine;
+}
+
 void AllocationBar::start(const AllocateRequest& request, const QString& prefix) {
-    m_phase->setText("Starting on " + toQt(request.device) + (prefix.isEmpty() ? "" : ", behind " + prefix));
+    m_target = {.device = request.device, .prefix = prefix};
+    m_phase->setText("Starting on " + placeTextOf(m_target));
     m_progress->setRange(0, 0);
+    showAsHolding(false);
     show();
     m_worker->start(request, prefix);
+}
+
+void AllocationBar::showProgress(const Progress& progress) {
+    // While a framework loads, there is nothing to count.
+    const bool hasSize = !progress.total.isZero();
+    m_phase->setText(
+        toQt(progress.phase + (hasSize ? ": " + toText(progress.done) + " of " + toText(progress.total) : "…")));
+    m_progress->setRange(0, hasSize ? progressSteps : 0);
+    if (hasSize)
+        m_progress->setValue(
+            static_cast<int>(progressSteps * std::min(1.0, progress.done.toDouble() / progress.total.toDouble())));
+}
+
+void AllocationBar::showResult(const Result& result) {
+    m_target.size = result.map.allocatedBytes();
+    const QString size = toQt(toText(m_target.size));
+    if (m_worker->isHolding()) {
+        m_phase->setText("Holding " + size + " on " + placeTextOf(m_target));
+        m_measured->setText(result.allocation ? heldTextOf(*result.allocation) : "");
+        showAsHolding(true);
+    } else {
+        hide();
+        emit ended(result.transfer ? "Measured the moves, and freed the memory again."
+                                   : "Allocated " + size + ", and freed it again.");
+    }
+    // A framework may tell its device's name and size only once it has opened it.
+    if (!result.allocation || planFor(result.allocation->device))
+        m_workspace.showAllocation(result);
+}
+
+void AllocationBar::showAsHolding(bool isHolding) {
+    m_progress->setVisible(!isHolding);
+    m_measured->setVisible(isHolding);
+    m_stop->setText(isHolding ? "Release" : "Cancel");
+    setStyleFlag(*this, "holding", isHolding);
+    setStyleFlag(*m_phase, "holding", isHolding);
+}
+
+void AllocationBar::hideEvent(QHideEvent* event) {
+    // The window was closed, not minimised. Nothing may stay allocated with no button to release it.
+    if (!event->spontaneous() && !window()->isVisible() && m_worker->isBusy()) {
+        m_worker->cancel();
+        hide();
+    }
 }
 
 void AllocationBar::cancel(const QString& message) {

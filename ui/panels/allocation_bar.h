@@ -1,22 +1,22 @@
 #pragma once
 
-#include "transfer/pool/pool_trial.h"
+#include "ui/panels/allocate_dialog.h"
 
-#include <QWidget>
+#include <QFrame>
 
 class QLabel;
 class QProgressBar;
+class QPushButton;
 
 namespace kvatlas {
 
 class Preferences;
 class WorkerClient;
 class Workspace;
-struct AllocateRequest;
-struct Result;
 
-/// Runs an allocation, and shows its progress beside a button that cancels it. Hidden while none runs.
-class AllocationBar : public QWidget {
+/// Runs an allocation, and shows its progress beside a button that cancels it; then what is held, if anything, beside
+/// one that releases it. Hidden otherwise.
+class AllocationBar : public QFrame {
     Q_OBJECT
 
 public:
@@ -29,8 +29,16 @@ signals:
     void ended(const QString& message);
     void failed(const QString& message);
 
+protected:
+    void hideEvent(QHideEvent* event) override;
+
 private:
+    /// Has the pickers show the card and the engine that are planned for. False if the user declines.
+    bool planFor(const DeviceInfo& device);
     void start(const AllocateRequest& request, const QString& prefix);
+    void showProgress(const Progress& progress);
+    void showResult(const Result& result);
+    void showAsHolding(bool isHolding);
     void cancel(const QString& message);
 
     Workspace& m_workspace;
@@ -39,6 +47,9 @@ private:
     WorkerClient* m_worker;
     QLabel* m_phase;
     QProgressBar* m_progress;
+    QLabel* m_measured;
+    QPushButton* m_stop;
+    HeldMemory m_target; ///< Where the worker allocates, and once it has, how much.
 };
 
 } // namespace kvatlas
