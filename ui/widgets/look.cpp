@@ -38,6 +38,25 @@ public:
         painter->restore();
     }
 
+    /// Fusion outlines check boxes and radio buttons in a shade darker than the window, which a dark theme hides.
+    void drawPrimitive(PrimitiveElement element, const QStyleOption* option, QPainter* painter,
+                       const QWidget* widget) const override {
+        QProxyStyle::drawPrimitive(element, option, painter, widget);
+        if (element != PE_IndicatorCheckBox && element != PE_IndicatorRadioButton)
+            return;
+        const QPalette& palette = option->palette;
+        const QRectF outline = QRectF(option->rect).adjusted(0.5, 0.5, -0.5, -0.5);
+        const double radius = element == PE_IndicatorRadioButton ? outline.width() / 2 : 0;
+        painter->save();
+        painter->setRenderHint(QPainter::Antialiasing);
+        painter->setPen(!option->state.testFlag(State_Enabled)   ? palette.mid().color()
+                        : option->state.testFlag(State_HasFocus) ? palette.highlight().color()
+                                                                 : palette.placeholderText().color());
+        painter->setBrush(Qt::NoBrush);
+        painter->drawRoundedRect(outline, radius, radius);
+        painter->restore();
+    }
+
     [[nodiscard]] QRect subControlRect(ComplexControl control, const QStyleOptionComplex* option, SubControl part,
                                        const QWidget* widget) const override {
         const bool isText = control == CC_ComboBox && part == SC_ComboBoxEditField;
