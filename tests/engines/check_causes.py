@@ -20,7 +20,7 @@ LABELS = {
     "kv_cache_tokens": ["logged tokens", "pools"],
     "max_concurrency": ["logged concurrency"],
     "requests_that_fit": ["requests that fit"],
-    "needed_bytes": ["start-up check"],
+    "needed_bytes": ["start-up check", "pools"],
     "planned_bytes": ["planned", "cache", "tables"],
 }
 
@@ -47,6 +47,8 @@ def unexplained(both: dict[str, Any]) -> Iterator[str]:
     refusals = [(side["pool"]["refusal"] or {}).get("name") for side in (before, after)]
     if refusals[0] != refusals[1] and not any(move.startswith("start-up ") for move in moves):
         yield f"the refusal goes from {refusals[0]} to {refusals[1]}"
+    if None in (before["summary"]["max_model_len"], after["summary"]["max_model_len"]):
+        return  # One of them does not load the model, so it has no figures.
     for key, labels in LABELS.items():
         old, new = before["summary"][key], after["summary"][key]
         if key == "max_concurrency" and None not in (old, new):
