@@ -32,7 +32,7 @@ class Budgets(ProgramTest):
         self.assertEqual(result["summary"]["num_blocks"], 2592)
         self.assertEqual(result["summary"]["allocated_bytes"], 2592 * 8 * MIB)
         self.assertEqual(result["buffers"][0]["size"], 32 * 770 * MIB)
-        self.assertEqual((result["findings"], result["torch"], doubts_offsets(result)), ([], None, False))
+        self.assertEqual((rules(result), result["torch"], doubts_offsets(result)), ({"shortest-hit"}, None, False))
         self.assertEqual(inspect(*shlex.split(result["command"])[2:])["views"], result["views"])
 
     def test_one_budget_leaves_the_other_an_estimate(self):
@@ -99,7 +99,7 @@ class Memory(ProgramTest):
         self.assertEqual((result["summary"]["num_blocks"], result["summary"]["allocated_bytes"]), (53, 20 * MIB))
         self.assertEqual(result["ledger"]["alignment_padding"], 20 * MIB - 2 * 53 * 192 * 1024)
         self.assertEqual(sum(filter(None, result["ledger"].values())), 20 * MIB)
-        self.assertEqual((result["findings"], result["verification"]["corrupted_blocks"]), ([], 0))
+        self.assertEqual((rules(result), result["verification"]["corrupted_blocks"]), ({"shortest-hit"}, 0))
         self.assertLess(result["allocation"]["measured_drop_bytes"], 32 * MIB)
 
     def test_blocks_are_verified_and_moved_in_every_layout(self):
