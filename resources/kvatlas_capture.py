@@ -59,11 +59,11 @@ SETTINGS = {
     "cache_config": """gpu_memory_utilization kv_cache_memory_bytes num_gpu_blocks_override enable_prefix_caching
         mamba_cache_dtype mamba_ssm_cache_dtype mamba_cache_mode enable_extensible_kv_cache kv_cache_dtype_skip_layers
         kv_sharing_fast_prefill prefix_cache_retention_interval prefix_match_unit use_replayssm
-        replayssm_buffer_len=16""",
+        replayssm_buffer_len=16 enable_mamba_shared_prefix_checkpoint swa_bounded_replay=True""",
     "lora_config": "max_loras max_lora_rank",
 }
 ON_BY_DEFAULT = """enable_prefix_caching async_scheduling enable_extensible_kv_cache enable_chunked_prefill
-    scheduler_reserve_full_isl"""
+    scheduler_reserve_full_isl swa_bounded_replay"""
 ATTENTION_KEYS = "flash_attn_version indexer_kv_dtype use_trtllm_attention backend_per_kind"
 DRAFT_KEYS = """method num_speculative_tokens kv_cache_dtype attention_backend disable_padded_drafter_batch
     draft_decode_context_parallel_size prefill_skip_draft_verification prefill_context_kv_only"""
