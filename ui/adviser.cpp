@@ -1,5 +1,6 @@
 #include "ui/adviser.h"
 
+#include "ui/timeline/replayer.h"
 #include "ui/workspace.h"
 
 #include <QTimer>
@@ -11,7 +12,8 @@ Adviser& Adviser::of(Workspace& workspace) {
     return adviser != nullptr ? *adviser : *new Adviser(workspace);
 }
 
-Adviser::Adviser(Workspace& workspace) : QObject(&workspace), m_workspace(workspace), m_pause(new QTimer(this)) {
+Adviser::Adviser(Workspace& workspace)
+    : QObject(&workspace), m_workspace(workspace), m_pause(new QTimer(this)), m_workloadPause(new QTimer(this)) {
     m_pause->setSingleShot(true);
     m_pause->setInterval(120);
     connect(&workspace, &Workspace::resultChanged, m_pause, &QTimer::stop);
@@ -23,6 +25,57 @@ Adviser::Adviser(Workspace& workspace) : QObject(&workspace), m_workspace(worksp
         }
         emit changed();
     });
+
+    m_workloadPause->setSingleShot(true);
+    m_workloadPause->setInterval(400);
+    connect(m_workloadPause, &QTimer::timeout, this, &Adviser::seekForWorkload);
+    for (const auto edited : {&Workspace::resultChanged, &Workspace::workloadChanged}) {
+        connect(&workspace, edited, this, [this] {
+            m_workloadPause->stop();
+            m_job.cancel();
+            m_workloadAdvice.reset();
+            m_workloadFailed = false;
+            setWorkloadNote({});
+        });
+    }
+    connect(&workspace, &Workspace::workloadChanged, this, &Adviser::changed);
+    connect(&m_job, &Job::progressed, this, [this](const QString& phase, int done) {
+        setWorkloadNote(phase + "…" + (done < 0 ? QString() : QString(" %1%").arg(100 * done / Job::progressSteps)));
+    });
+    connect(&m_job, &Job::ended, this, [this](const QString& failure) {
+        m_workloadFailed = !failure.isEmpty();
+        setWorkloadNote(m_workloadFailed ? "This leaves the workload out. " + failure : failure);
+        emit changed();
+    });
+}
+
+const Advice* Adviser::adviceForWorkload() {
+    if (!m_workspace.workload() || !m_workspace.result() || m_targetRequests || m_workloadFailed)
+        return advice();
+    if (m_workloadAdvice)
+        return &*m_workloadAdvice;
+    if (!m_job.isRunning() && !m_workloadPause->isActive()) {
+        m_workloadPause->start();
+        setWorkloadNote("Replaying…");
+    }
+    return nullptr;
+}
+
+void Adviser::seekForWorkload() {
+    m_job.start([this, base = m_workspace.result(), settings = m_workspace.workload().value(),
+                 shelf = Replayer::of(m_workspace).shelf()](const Job::Line& line) {
+        if (const std::optional<std::string> why = whyNoReplay(*base))
+            throw InputError(*why);
+        const ReplayProgress progress = progressOn(line);
+        auto replayed =
+            std::make_shared<const Result>(withReplay(*base, shelf->open(settings, *base, line), {}, progress));
+        line.deliver([this, found = advise(std::move(replayed), std::nullopt, progress)] { m_workloadAdvice = found; });
+    });
+}
+
+void Adviser::setWorkloadNote(const QString& note) {
+    if (std::exchange(m_workloadNote, note) != note)
+        emit workloadNoteChanged();
 }
 
 const Advice* Adviser::advice() {
@@ -38,13 +91,17 @@ void Adviser::setTargetRequests(std::optional<Count> requests) {
     m_pause->start();
 }
 
-void Adviser::apply(const CommandEdit& edit) {
+void Adviser::edit(const CommandEdit& edit) {
     Scenario scenario = edited(*m_workspace.scenario(), edit);
     // A rank that was left open stays so.
     if (!m_workspace.scenario()->rank)
         scenario.rank.reset();
     m_workspace.pin();
     m_workspace.setScenario(std::move(scenario));
+}
+
+void Adviser::apply(const CommandEdit& edit) {
+    this->edit(edit);
     emit applied();
 }
 

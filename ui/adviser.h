@@ -1,8 +1,7 @@
 #pragma once
 
 #include "pipeline/advice/advice.h"
-
-#include <QObject>
+#include "ui/job.h"
 
 class QTimer;
 
@@ -20,21 +19,36 @@ public:
 
     /// Null until changed() is emitted for the present result.
     [[nodiscard]] const Advice* advice();
+    /// The same, but by its replay if there is a workload, and then it is sought on another thread.
+    [[nodiscard]] const Advice* adviceForWorkload();
+    /// That the advice for the workload is under way, or why it leaves the workload out; else empty.
+    [[nodiscard]] const QString& workloadNote() const { return m_workloadNote; }
     void setTargetRequests(std::optional<Count> requests);
     /// Pins the present result, and edits the command.
+    void edit(const CommandEdit& edit);
+    /// The same, and asks for the comparison to be shown.
     void apply(const CommandEdit& edit);
 
 signals:
     void changed();
+    void workloadNoteChanged();
     void applied();
 
 private:
     explicit Adviser(Workspace& workspace);
 
+    void seekForWorkload();
+    void setWorkloadNote(const QString& note);
+
     Workspace& m_workspace;
     QTimer* m_pause;
     std::optional<Count> m_targetRequests;
     std::optional<Advice> m_advice;
+    QTimer* m_workloadPause;
+    Job m_job;
+    std::optional<Advice> m_workloadAdvice;
+    QString m_workloadNote;
+    bool m_workloadFailed = false;
 };
 
 } // namespace kvatlas

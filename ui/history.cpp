@@ -14,6 +14,7 @@ History::History(Workspace& workspace, QTabWidget& views, MapView& map, QObject*
     connect(m_soon, &QTimer::timeout, this, &History::record);
     connect(&workspace, &Workspace::selectionChanged, this, recordSoon);
     connect(&workspace, &Workspace::errorChanged, this, recordSoon);
+    connect(&workspace, &Workspace::workloadChanged, this, recordSoon);
     connect(&views, &QTabWidget::currentChanged, this, recordSoon);
     connect(&map, &MapView::zoomChanged, this, recordSoon);
     for (const auto jumped : {&Workspace::opened, &Workspace::activated})
@@ -36,13 +37,13 @@ void History::record() {
     Place place{m_workspace.state(), m_views.currentIndex(), m_map.zoom()};
     const Place* last = m_places.empty() ? nullptr : &m_places[m_now];
     if (last != nullptr && place.state.result == last->state.result && place.view == last->view &&
-        place.zoom == last->zoom) {
+        place.zoom == last->zoom && place.state.workload == last->state.workload) {
         m_places[m_now] = std::move(place);
         emit changed();
         return;
     }
     Step step = Step::Jump;
-    if (last != nullptr && !isJump && place.view == last->view) {
+    if (last != nullptr && !isJump && place.view == last->view && place.state.workload == last->state.workload) {
         if (place.state.result == last->state.result)
             step = Step::Zooming;
         else if (place.state.flags != last->state.flags)

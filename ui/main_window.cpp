@@ -162,6 +162,9 @@ void MainWindow::followWorkspace() {
             if (m_workspace.isFromSavedFile())
                 m_savedFiles += file.canonicalFilePath();
         }
+        // Without a workload, the Timeline would show nothing of what was opened.
+        if (m_views->currentWidget() == m_timeline && !m_workspace.workload() && !m_timeline->showsServer())
+            m_views->setCurrentIndex(0);
         showStartPage(!m_workspace.result());
         m_views->currentWidget()->setFocus();
     });
@@ -174,12 +177,22 @@ void MainWindow::followWorkspace() {
             m_views->currentWidget()->setFocus();
     });
     connect(&m_workspace, &Workspace::selectionChanged, this, [this] {
-        if (!m_workspace.selection().isEmpty() && m_rows->isAncestorOf(focusWidget()))
+        const Subject& selection = m_workspace.selection();
+        if (!selection.isEmpty() && !selection.request && m_rows->isAncestorOf(focusWidget()))
             m_side->setCurrentWidget(m_inspector);
     });
     connect(&m_workspace, &Workspace::activated, this, [this] {
+        if (m_workspace.selection().request) {
+            m_views->setCurrentWidget(m_timeline);
+            return;
+        }
         m_views->setCurrentWidget(m_map);
         m_map->zoomToSelection();
+    });
+    connect(&m_workspace, &Workspace::workloadOpened, this, [this] {
+        m_views->setCurrentWidget(m_timeline);
+        showStartPage(!m_workspace.result());
+        m_timeline->setFocus();
     });
     // A flag is wrong until its last letter is typed, so a complaint waits for a pause.
     m_errorDelay->setSingleShot(true);
@@ -214,6 +227,7 @@ QWidget* MainWindow::makeErrorBar() {
 QWidget* MainWindow::makeResultPage() {
     m_views = tabsOf("views", "Views", makeViews(m_workspace));
     m_map = m_views->findChild<MapView*>();
+    m_timeline = m_views->findChild<TimelineView*>();
     m_goTo = new QLineEdit;
     m_goTo->setObjectName("goTo");
     m_goTo->setAccessibleName("Go to a block id or an address");
@@ -228,6 +242,8 @@ QWidget* MainWindow::makeResultPage() {
     m_views->setCornerWidget(corner);
 
     m_tables = new TablePanel(m_workspace);
+    connect(m_views, &QTabWidget::currentChanged, m_tables,
+            [this] { m_tables->preferRequests(m_views->currentWidget() == m_timeline); });
     m_inspector = new Inspector(m_workspace);
     m_side = tabsOf("side", "Side pane", {m_inspector, new ControlsPanel(m_workspace), new AdvicePanel(m_workspace)});
     connect(&Adviser::of(m_workspace), &Adviser::applied, this,
@@ -271,7 +287,7 @@ bool MainWindow::event(QEvent* event) {
 
 void MainWindow::resizeEvent(QResizeEvent* /*event*/) {
     m_notice->hide();
-    m_goTo->setFixedWidth(std::clamp(width() - 760, 120, 272));
+    m_goTo->setFixedWidth(std::clamp(width() - 1000, 120, 272));
     // Until someone says otherwise, the tables show when they take nothing from the pictures.
     if (!m_preferences["tablesOpen"].isValid() && m_tables->isOpen() != (height() >= heightForTables)) {
         m_tables->setOpen(!m_tables->isOpen());

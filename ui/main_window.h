@@ -23,6 +23,7 @@ class History;
 class Inspector;
 class MapView;
 class TablePanel;
+class TimelineView;
 struct ExportFormat;
 
 class MainWindow : public QMainWindow {
@@ -85,6 +86,7 @@ private:
     QTabWidget* m_views = nullptr;
     QTabWidget* m_side = nullptr;
     MapView* m_map = nullptr;
+    TimelineView* m_timeline = nullptr;
     TablePanel* m_tables = nullptr;
     Inspector* m_inspector = nullptr;
     History* m_history = nullptr;

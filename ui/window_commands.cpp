@@ -1,5 +1,6 @@
 #include "base/files.h"
 #include "figure/map/go_to.h"
+#include "pipeline/replay/replay_wording.h"
 #include "ui/exporting.h"
 #include "ui/history.h"
 #include "ui/main_window.h"
@@ -7,6 +8,9 @@
 #include "ui/panels/header_bar.h"
 #include "ui/panels/inspector.h"
 #include "ui/panels/table_panel.h"
+#include "ui/timeline/compared_pair.h"
+#include "ui/timeline/replayer.h"
+#include "ui/timeline/timeline_view.h"
 #include "ui/views/map_view.h"
 #include "ui/views/transfer_view.h"
 #include "ui/widgets/look.h"
@@ -97,7 +101,10 @@ void MainWindow::makeResultCommands() {
     QAction* copyFigure = makeAction("Copy the figure", "", [this] { copyFrom(m_views); });
     QAction* copyTable = makeAction("Copy the table", "", [this] { copyFrom(m_tables); });
     QAction* copyCommand = makeAction("Copy as command line", "Ctrl+Shift+C", [this] {
-        QApplication::clipboard()->setText(toQt(commandLine(*m_workspace.result())));
+        const Replayer& replayer = Replayer::of(m_workspace);
+        const bool isReplay = m_views->currentWidget() == m_timeline && replayer.isCurrent();
+        QApplication::clipboard()->setText(
+            toQt(isReplay ? replayCommand(*replayer.shown()) : commandLine(*m_workspace.result())));
         showNotice("Copied the command line.");
     });
     menu->addActions({copyFigure, copyTable, copyCommand});
@@ -212,11 +219,26 @@ void MainWindow::chooseSource(bool isFolder) {
 }
 
 void MainWindow::chooseExport(const ExportFormat& format) {
-    // What is exported is what is on show: a comparison or a transfer, if that view is.
-    auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget());
-    const auto before = m_views->currentWidget()->objectName() == "compare" ? m_workspace.pinned() : nullptr;
-    const auto result = transfer != nullptr ? transfer->shown() : m_workspace.result();
-    chooseFileFor(before ? compare(before, result) : Reported(result), m_workspace.result(), format);
+    // What is exported is what is on show: a comparison, a transfer or a replay, if that view is.
+    const QWidget* view = m_views->currentWidget();
+    std::optional<Reported> reported = m_workspace.result();
+    if (auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget())) {
+        reported = transfer->shown();
+    } else if (view->objectName() == "compare" && m_workspace.pinned()) {
+        ComparedPair& pair = ComparedPair::of(m_workspace);
+        const ComparedPair::Sides sides = pair.sides();
+        reported = pair.isBusy() ? std::nullopt : std::optional<Reported>(compare(sides.before, sides.after));
+    } else if (view == m_timeline && m_workspace.workload() && !m_timeline->showsServer()) {
+        const Replayer& replayer = Replayer::of(m_workspace);
+        if (replayer.isBusy())
+            reported.reset();
+        else if (replayer.isCurrent())
+            reported = replayer.shown();
+    }
+    if (reported)
+        chooseFileFor(*reported, m_workspace.result(), format);
+    else
+        showNotice("The workload is still being replayed. Export once that is done.");
 }
 
 void MainWindow::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,

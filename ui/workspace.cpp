@@ -11,6 +11,7 @@
 #include "source/open/model_source.h"
 #include "source/open/open_arguments.h"
 #include "source/options/option_table.h"
+#include "source/workload/open_workload.h"
 
 #include <QRegularExpression>
 #include <QScopeGuard>
@@ -79,16 +80,54 @@ void Workspace::open(const std::string& source) {
 }
 
 void Workspace::openArguments(const std::vector<std::string>& words) {
-    attempt([&] { load(kvatlas::openArguments(words, m_environment)); });
+    attempt([&] {
+        std::vector<std::string> rest = words;
+        const bool namesWorkload = takeWorkload(rest).has_value();
+        OpenedSource opening = kvatlas::openArguments(rest, m_environment);
+        if (rest = words; namesWorkload)
+            opening.workload = takeWorkload(rest, opening.workload);
+        load(std::move(opening));
+    });
 }
 
 void Workspace::openInBackground(const std::string& source) {
     await(
         [source, awaiting = m_awaitsModel, environment = m_environment](const SourceHints& hints) {
+            if (looksLikeTrace(source))
+                return OpenedSource{.name = source, .workload = WorkloadSettings{.trace = source}};
             OpenedSource opening = openHere(source, hints, environment);
             return awaiting && opening.kind == SourceKind::Model ? awaiting({.model = source}) : opening;
         },
-        &Workspace::loadKeepingFlags);
+        &Workspace::loadFile);
+}
+
+void Workspace::loadFile(OpenedSource opening) {
+    // No model brings a workload, so this is a trace alone.
+    if (opening.kind != SourceKind::Model || !opening.workload) {
+        loadKeepingFlags(std::move(opening));
+        return;
+    }
+    openTrace(opening.name);
+    if (!m_result)
+        throw InputError("That is a trace. Open a model or a sample next, and it is replayed on that.");
+}
+
+void Workspace::openTrace(const std::string& path) {
+    const bool isSame = m_workload && m_workload->trace == path;
+    WorkloadSettings settings = isSame ? *m_workload : WorkloadSettings{.trace = path};
+    // The file may have been mended since it was last read.
+    m_workload.reset();
+    setWorkload(std::move(settings));
+    emit workloadOpened();
+}
+
+void Workspace::setWorkload(std::optional<WorkloadSettings> workload) {
+    if (m_workload == workload)
+        return;
+    m_workload = std::move(workload);
+    if (m_selection.request)
+        select({});
+    emit workloadChanged();
 }
 
 void Workspace::openText(const QString& text) {
@@ -171,13 +210,19 @@ void Workspace::load(OpenedSource opening) {
         m_pinned = std::move(before);
         emit pinnedChanged();
     }
+    const bool bringsWorkload = opening.workload || (!m_result && m_workload);
+    if (opening.workload || (m_result && (m_isFromSavedFile || opening.kind == SourceKind::Sample)))
+        setWorkload(std::move(opening.workload));
     emit opened();
+    if (bringsWorkload)
+        emit workloadOpened();
     emit scenarioChanged();
     show(saved ? std::move(*saved) : inspect(*m_scenario, m_observation));
     anchorTypedBudget();
 }
 
 void Workspace::restore(const State& state) {
+    setWorkload(state.workload);
     if (state.result == m_result && !m_isStale) {
         select(state.selection);
         return;

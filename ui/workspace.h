@@ -3,6 +3,7 @@
 #include "figure/scene/subject.h"
 #include "figure/scene/theme.h"
 #include "pipeline/result.h"
+#include "source/workload/workload_settings.h"
 
 #include <QObject>
 #include <functional>
@@ -28,6 +29,7 @@ public:
         QString flags;
         std::shared_ptr<const Result> result;
         Subject selection;
+        std::optional<WorkloadSettings> workload;
     };
 
     /// `environment` is what a model opened from disk starts with.
@@ -48,12 +50,15 @@ public:
     [[nodiscard]] bool isStale() const { return m_isStale; }
     [[nodiscard]] const QString& flags() const { return m_flags; }
     [[nodiscard]] const Subject& selection() const { return m_selection; }
+    /// What is replayed on the result. It outlasts edits and other sources, but samples and saved files bring their
+    /// own.
+    [[nodiscard]] const std::optional<WorkloadSettings>& workload() const { return m_workload; }
     /// The source that was last opened. For a saved file it is that file, not the model that it names.
     [[nodiscard]] const std::string& openedFrom() const { return m_openedFrom; }
     [[nodiscard]] bool isFromSavedFile() const { return m_isFromSavedFile; }
     /// Only while there is a result that is not stale.
     [[nodiscard]] State state() const {
-        return {*m_scenario, m_observation, m_isFromModel, m_flags, m_result, m_selection};
+        return {*m_scenario, m_observation, m_isFromModel, m_flags, m_result, m_selection, m_workload};
     }
     [[nodiscard]] Theme theme() const { return m_theme; }
 
@@ -68,7 +73,7 @@ public:
     void open(const std::string& source);
     /// The program's arguments: a source, serve flags and options.
     void openArguments(const std::vector<std::string>& words);
-    /// As open(), but a file that is slow to come does not hold up the window.
+    /// As open(), but a file that is slow to come does not hold up the window. A trace becomes the workload.
     void openInBackground(const std::string& source);
     /// The same for pasted text: a command, a log, a config, or a model's name with flags.
     void openText(const QString& text);
@@ -83,6 +88,9 @@ public:
     /// Ties a typed budget to the settings as they are now, so that it turns into an estimate once they change.
     void anchorTypedBudget();
     void setRank(std::optional<Count> rank);
+    void setWorkload(std::optional<WorkloadSettings> workload);
+    /// Makes it the workload, which is read when it is replayed.
+    void openTrace(const std::string& path);
     void dismissError();
     void dismissCarryOver();
 
@@ -102,6 +110,9 @@ signals:
     void stillReading();
     void scenarioChanged();
     void resultChanged();
+    void workloadChanged();
+    /// A trace was opened, or a source that brings a workload.
+    void workloadOpened();
     void pinnedChanged();
     void errorChanged();
     void carryOverChanged();
@@ -121,6 +132,7 @@ private:
     void attempt(Action action);
     /// Reads on another thread, and loads on this one unless something else is opened first.
     void await(const Reading& read, void (Workspace::*then)(OpenedSource));
+    void loadFile(OpenedSource opening);
     void loadKeepingFlags(OpenedSource opening);
     void load(OpenedSource opening);
     void applyPicker(const std::function<void(Scenario&)>& change);
@@ -145,6 +157,7 @@ private:
     std::optional<EngineSwitch> m_switch;
     bool m_isStale = false;
     Subject m_selection;
+    std::optional<WorkloadSettings> m_workload;
     Theme m_theme;
 };
 

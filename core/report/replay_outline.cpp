@@ -1,6 +1,7 @@
 #include "report/replay_outline.h"
 
 #include "base/text.h"
+#include "figure/timeline/replay_figures.h"
 #include "map/wording.h"
 #include "pipeline/replay/replay_findings.h"
 #include "pipeline/replay/replay_wording.h"
@@ -83,9 +84,18 @@ void addMissesAndCurve(Outline& outline, const Result& result) {
     const ReplayReport& report = *result.replay;
     if (report.replay.promptTokens == 0)
         return;
-    outline.parts.push_back({"Where the prompts' tokens go", missCausesTable(result), Part::Rank::Main});
-    if (report.curve)
-        outline.parts.push_back({"Hits against the cache's size on a rank", hitCurveTable(report), Part::Rank::Main});
+    const auto addPicture = [&](std::string title, Scene (*figure)(const Result&, double)) {
+        outline.parts.push_back({std::move(title),
+                                 Picture{[&result, figure](double width) { return figure(result, width); }},
+                                 Part::Rank::Main});
+    };
+    addPicture("Where the prompts' tokens go", causesFigure);
+    outline.parts.push_back({"Where the prompts' tokens go", missCausesTable(result), Part::Rank::Main, true});
+    addPicture("Timeline", timelineFigure);
+    if (!report.curve)
+        return;
+    addPicture("Hits against the cache's size on a rank", hitCurveFigure);
+    outline.parts.push_back({"Hits against the cache's size on a rank", hitCurveTable(report), Part::Rank::Main, true});
 }
 
 Outline replayOutline(const Result& result) {

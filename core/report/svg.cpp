@@ -102,6 +102,8 @@ private:
         std::string points;
         for (const Point point : mark.points)
             points += fmt::format("{:.1f},{:.1f} ", mark.box.x + point.x, mark.box.y + point.y);
+        if (mark.shape == Shape::Polygon)
+            return fmt::format(R"(<polygon points="{}" fill="{}"/>)", points, cssColour(m_theme[mark.ink]));
         return fmt::format(R"(<polyline points="{}" fill="none" stroke="{}" stroke-width="{}"{}/>)", points,
                            cssColour(m_theme[mark.ink]), mark.weight,
                            mark.isDashed ? R"( stroke-dasharray="6 3")" : "");
@@ -131,6 +133,7 @@ private:
                                box.x + mark.indent, box.y, mark.weight, box.right(), box.bottom(), box.x,
                                cssColour(m_theme[mark.ink]));
         case Shape::Line:
+        case Shape::Polygon:
             return line(mark);
         case Shape::Label:
             return text(mark);

@@ -2,6 +2,8 @@
 // 50 ms to reach the picture, and opening 300 ms.
 #include "deep_model.h"
 #include "ui/main_window.h"
+#include "ui/timeline/replayer.h"
+#include "ui/timeline/timeline_view.h"
 #include "ui/views/capacity_view.h"
 #include "ui/views/map_view.h"
 
@@ -83,6 +85,47 @@ void sliderFrame(benchmark::State& state, const char* sample) {
     }
 }
 
+/// Each frame is at another step of a replay, with its pool. The wait for that pool, which another thread works out, is
+/// counted apart.
+void scrubFrame(benchmark::State& state, const char* sample, const char* blocks, const char* conversations) {
+    Workspace workspace({});
+    MainWindow window(workspace, "");
+    window.resize(1920, 1080);
+    workspace.openArguments({std::string("sample:") + sample, "--engine", "vllm", "--max-num-seqs", "16",
+                             "--kv-cache-memory-bytes", "12000G", "--num-gpu-blocks-override", blocks,
+                             "--conversations", conversations, "--concurrency", "16"});
+    window.show();
+    auto& view = *window.findChild<TimelineView*>();
+    Playhead& playhead = view.playhead();
+    Replayer& replayer = Replayer::of(workspace);
+    // Nothing is painted while it waits, so that each frame is drawn whole in the part that is timed.
+    const auto awaitPool = [&] {
+        while ((playhead.pool() == nullptr || playhead.pool()->frame().step != playhead.step()) &&
+               (replayer.player() || replayer.isBusy()))
+            QCoreApplication::sendPostedEvents(nullptr, QEvent::MetaCall);
+    };
+    while (replayer.isBusy() && !replayer.player())
+        QApplication::processEvents(QEventLoop::WaitForMoreEvents);
+    if (!replayer.player()) {
+        state.SkipWithError("the workload was not replayed");
+        return;
+    }
+    replayer.cancel();
+    QApplication::processEvents();
+    double waited = 0;
+    for ([[maybe_unused]] auto turn : state) {
+        state.PauseTiming();
+        QElapsedTimer wait;
+        wait.start();
+        playhead.moveTo(static_cast<double>((playhead.step() + playhead.steps() / 97 + 1) % playhead.steps()));
+        awaitPool();
+        waited += static_cast<double>(wait.nsecsElapsed()) / 1e6;
+        state.ResumeTiming();
+        view.viewport()->repaint();
+    }
+    state.counters["pool_wait_ms"] = {waited, benchmark::Counter::kAvgIterations};
+}
+
 /// From a keystroke in the flags field until everything on screen is painted again.
 void flagEdit(benchmark::State& state, const char* sample, int view) {
     Bench bench(sample, view);
@@ -117,6 +160,9 @@ BENCHMARK_CAPTURE(mapFrame, duplicated, "ascend-pr3007")->Iterations(500)->Unit(
 BENCHMARK_CAPTURE(mapFrame, packed, "packed")->Iterations(500)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(sliderFrame, dense, "dense")->Iterations(300)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(sliderFrame, hybrid, "hybrid")->Iterations(300)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(scrubFrame, squares, "dense", "4000", "100")->Iterations(200)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(scrubFrame, hybrid, "hybrid", "1200", "100")->Iterations(200)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(scrubFrame, million, "dense", "1000000", "8000")->Iterations(100)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, dense_overview, "dense", 0)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, colliding_map, "ascend-pr3404", 1)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, packed_map, "packed", 1)->Unit(benchmark::kMillisecond);

@@ -6,16 +6,67 @@
 #include "figure/sharing/sharing_links.h"
 #include "figure/strides/block_cells.h"
 #include "figure/strides/strides_figure.h"
+#include "figure/timeline/prompt_spans.h"
+#include "figure/timeline/replay_figures.h"
+#include "figure/timeline/selection_pane.h"
+#include "figure/timeline/timeline_page.h"
+#include "figure/timeline/tracks.h"
+#include "pipeline/replay/replay_result.h"
+#include "replay/pool_player.h"
 #include "source/arguments.h"
 #include "support/maps.h"
 #include "support/printing.h"
 #include "support/results.h"
 #include "support/scenes.h"
 
+#include <random>
 #include <set>
 
 using namespace kvatlas;
 using namespace kvatlas::test;
+
+namespace {
+
+/// Each block is in a state of its own, which is the worst for a drawing.
+PoolFrame scatteredPool(Count numBlocks) {
+    std::mt19937 random(7);
+    PoolFrame frame{.blocks = std::vector<BlockState>(numBlocks), .running = {{0}, {1}}};
+    for (std::uint32_t id = 1; id < numBlocks; ++id) {
+        const auto kind = static_cast<std::uint32_t>(random() % 4);
+        if (kind < 3)
+            frame.blocks[id] = {.holders = kind, .request = 0, .group = 0, .isCached = true};
+        for (std::uint32_t holder = 0; holder < kind % 3; ++holder)
+            frame.running[holder].blocks.push_back(id);
+    }
+    return frame;
+}
+
+/// Of the marks of that ink that are filled.
+double filledArea(const Scene& scene, Ink ink) {
+    double area = areaOf(scene, ink);
+    for (const Mark& mark : scene.marks()) {
+        for (std::size_t index = 1; mark.shape == Shape::Polygon && mark.ink == ink && index < mark.points.size();
+             ++index)
+            area += (mark.points[index].x - mark.points[index - 1].x) * (mark.box.height - mark.points[index].y);
+    }
+    return area;
+}
+
+std::size_t costOf(const Scene& scene) {
+    std::size_t cost = 0;
+    for (const Mark& mark : scene.marks())
+        cost += 4 + mark.points.size();
+    return cost;
+}
+
+ServerState served(Count queried, Count hit, Count preemptions) {
+    return {
+        .unit = "block",
+        .total = {
+            .capacity = 100, .usage = 0.25, .queriedTokens = queried, .hitTokens = hit, .preemptions = preemptions}};
+}
+
+} // namespace
 
 class TestLayoutFigures : public QObject {
     Q_OBJECT
@@ -169,6 +220,120 @@ private slots:
         BlockFigure(result.map).draw(scene, {200, 0, 680, 24});
         QVERIFY(says(scene, "24 B idle") && !says(scene, "128 B") && !says(scene, "padding layer"));
         QCOMPARE(originalRank(result, {0}, 3), 0U);
+    }
+
+    void aPoolsMarksFollowPixelsAndEveryBlockCanBeReached() {
+        const Rect room{200, 0, 720, 120};
+        std::vector<std::size_t> costs;
+        for (const Count numBlocks : {30, 1'000, 20'000, 1'000'000}) {
+            const PoolTally pool(scatteredPool(numBlocks));
+            const PoolGrid grid(room, {0, numBlocks});
+            Scene scene(1000);
+            scene.setHeight(120);
+            drawPoolGrid(scene, grid, pool, {});
+            costs.push_back(costOf(scene));
+            QCOMPARE(flawIn(scene), std::string());
+            for (const Count id : {Count{0}, numBlocks / 3, numBlocks - 1}) {
+                const Rect box = grid.boxOf(grid.cellOf(id));
+                QVERIFY(grid.idsAt({box.x, box.y}).value().contains(id));
+                QVERIFY(grid.idsAt({box.right() - 0.5, box.bottom() - 0.5}).value().contains(id));
+                const PoolGrid close(room, grid.closeUp(id, numBlocks));
+                QVERIFY(close.hasSquares() && close.ids().contains(id) && close.ids().end() <= numBlocks);
+            }
+            const auto first = pool.frame().blocks.begin();
+            QCOMPARE(pool.between(5, 29).of(BlockStatus::Shared),
+                     std::ranges::count(first + 5, first + 29, 2U, &BlockState::holders));
+        }
+        QVERIFY(costs.back() < costs[2] * 3 / 2);
+    }
+
+    void oneHeldBlockInAMillionShows() {
+        PoolFrame frame{.blocks = std::vector<BlockState>(1'000'000)};
+        frame.blocks[777'777] = {.holders = 1, .request = 3, .group = 0, .duplicate = 5};
+        frame.blocks[5] = {.request = 2, .group = 0, .duplicate = 777'777, .isCached = true};
+        const PoolTally pool(std::move(frame));
+        Scene scene(1000);
+        drawPoolGrid(scene, PoolGrid({0, 0, 720, 120}, {0, 1'000'000}), pool, {});
+        QVERIFY(filledArea(scene, Ink::Held) > 0 && filledArea(scene, Ink::Duplicate) > 0);
+        const Scene told = blockPane({.facts = {.groups = {{GroupKind::Full, 16}}}}, pool, 777'777, 900).scene;
+        QVERIFY(says(told, "#3") && says(told, "block 5") && says(told, "tokens 0 to 15"));
+    }
+
+    void tracksAreToScaleAndKeepALoneEvent() {
+        // A quarter of 400 blocks is held for the first half of 100,000 steps, and one step preempts.
+        ReplayReport report{.facts = {.groups = {{GroupKind::Full, 16}}}, .replay = {.numBlocks = 401}};
+        for (Count step = 0; step < 100'000; ++step) {
+            report.replay.timeline.push_back({.step = step,
+                                              .blocks = {{{.held = step < 50'000 ? 100U : 0U}}},
+                                              .preemptions = step == 75'000 ? 1U : 0U});
+        }
+        const TrackChart chart = replayTracks(report, false);
+        Scene scene(1000);
+        const TrackAxis axis = drawTracks(scene, {0, 0, trackGutter + 800}, chart, wholeRange(chart));
+        // To within the one column of pixels in which it changes.
+        QVERIFY(std::abs(filledArea(scene, Ink::Held) * 8 / filledArea(scene, Ink::Unused) - 1) <= 1.0 / 400);
+        const auto spike = std::ranges::find(scene.marks(), Ink::Error, &Mark::ink);
+        QVERIFY(spike != scene.marks().end() && std::abs(spike->box.x - axis.xOf(75'000)) <= 1);
+        QVERIFY(trackTooltip(chart, axis, {spike->box.x + 0.5, spike->box.y}).ends_with("Preemptions: 1"));
+        QVERIFY(costOf(scene) < 400);
+    }
+
+    void aPromptsSpansAreToScaleAndItsEvictionIsALink() {
+        RequestOutcome outcome{.hitTokens = 100, .eviction = Eviction{41, 7}};
+        outcome.missed.of(MissCause::Evicted) = 300;
+        outcome.missed.of(MissCause::NeverSeen) = 1;
+        Scene bar(1000);
+        drawSpans(bar, {0, 0, 810, 10}, spansOf(outcome));
+        // Three spans of two pixels and two gaps leave 802 pixels for 401 tokens.
+        QCOMPARE(areaOf(bar, Ink::Hit), 2020.0);
+        QCOMPARE(areaOf(bar, Ink::Evicted), 6020.0);
+        QVERIFY(bar.subjectAt(809, 5).cause == MissCause::NeverSeen);
+        const Scene told = requestPane({.replay = {.requests = {outcome}}}, 0, 900).scene;
+        QCOMPARE(std::ranges::count(told.marks(), Subject{.request = 7, .step = 41}, &Mark::subject), 1);
+    }
+
+    void aServersCountersGainNothingAcrossASilenceOrARestart() {
+        ServerWatch watch;
+        watch.add(0, served(1000, 400, 7));
+        watch.add(1, served(1200, 550, 9));
+        watch.addFault(2, "gone");
+        watch.add(3, served(5000, 900, 9));
+        watch.add(4, served(10, 0, 0));
+        watch.add(5, served(30, 5, 0));
+        std::vector<std::optional<Count>> hits;
+        for (const ServerWatch::Reading& reading : watch.readings()) {
+            hits.push_back(reading.use.hitTokens);
+            QCOMPARE(reading.isRestart, reading.seconds == 4);
+        }
+        QVERIFY((hits == std::vector<std::optional<Count>>{{}, 150, {}, {}, {}, 5}));
+        const TrackChart chart = serverTracks(watch);
+        const TimelinePage page = serverPage(watch, &chart, "http://host", true, {960, 540});
+        QCOMPARE(flawIn(page.scene), std::string());
+        QVERIFY(says(page.scene, "Restarts") && says(page.scene, "No answer"));
+        QCOMPARE(filledArea(page.scene, Ink::Cached) + filledArea(page.scene, Ink::Unused), 0.0);
+        QVERIFY(
+            std::ranges::none_of(page.scene.marks(), [](const Mark& mark) { return mark.subject.block.has_value(); }));
+    }
+
+    void everyMarkOfAReplayKeepsToItsPlace() {
+        for (const char* name : {"dense", "sliding-window", "hybrid"}) {
+            const Result result = withReplay(
+                sampleResult(name,
+                             "--engine vllm -tp 4 --max-model-len 4096 --kv-cache-memory-bytes 1G --max-num-seqs 8"),
+                WorkloadSettings{.conversations = 6, .outputLength = "4-9"});
+            const ReplayReport& report = *result.replay;
+            const PoolTally pool(PoolPlayer(report.scheduler, report.source.workload, report.options())
+                                     .frameAt(report.replay.steps / 2));
+            for (const double width : {640, 960, 1600}) {
+                const TrackChart chart = replayTracks(report, width < 900);
+                TimelinePage page = replayPage(result, chart, {width, width * 0.55});
+                drawPoolPanel(page, page.poolBox, pool, std::nullopt, {.request = 3});
+                for (const Scene& scene : {page.scene, causesFigure(result, width), timelineFigure(result, width),
+                                           hitCurveFigure(result, width), requestPane(report, 3, width).scene,
+                                           blockPane(report, pool, 1, width).scene})
+                    QCOMPARE(flawIn(scene), std::string());
+            }
+        }
     }
 
     void everyMarkKeepsToItsPlace() {

@@ -40,7 +40,7 @@ private slots:
         for (const Sample& sample : allSamples()) {
             desk.click("sample:" + QString::fromStdString(sample.name));
             QCOMPARE(desk.result().scenario.source, sample.scenario.source);
-            QVERIFY(desk.find<OverviewView>().isVisible());
+            QVERIFY(desk.find<SceneView>(sample.workload ? "timeline" : "overview").isVisible());
             QCOMPARE(desk.find<QLabel>("badge").text() == "Predicted", !sample.observation.recording);
             desk.press(Qt::Key_N, Qt::ControlModifier);
             QVERIFY(!desk.find<OverviewView>().isVisible());

@@ -83,6 +83,15 @@ AdvicePanel::AdvicePanel(Workspace& workspace)
     auto* layout = new QVBoxLayout(content);
     layout->setContentsMargins(12, 10, 12, 12);
     layout->addWidget(target);
+    QLabel* note = plainLabel("", "price");
+    note->setWordWrap(true);
+    note->setMinimumWidth(40);
+    note->hide();
+    connect(&m_adviser, &Adviser::workloadNoteChanged, note, [this, note] {
+        note->setText(toQt(elided(printable(m_adviser.workloadNote().toStdString()), smallFont, 2000)));
+        note->setVisible(!note->text().isEmpty());
+    });
+    layout->addWidget(note);
     layout->addWidget(m_cards);
     layout->addStretch();
     setWidget(content);
@@ -102,7 +111,7 @@ void AdvicePanel::refresh() {
     if (m_cards->isAncestorOf(window()->focusWidget()))
         setFocus();
     // Until the new advice comes, the old stays in place but cannot be applied.
-    const Advice* advice = m_workspace.isStale() ? nullptr : m_adviser.advice();
+    const Advice* advice = m_workspace.isStale() ? nullptr : m_adviser.adviceForWorkload();
     m_cards->setEnabled(advice != nullptr);
     if (advice == nullptr)
         return;

@@ -1,5 +1,7 @@
 #include "ui/panels/table_panel.h"
 
+#include "ui/timeline/compared_pair.h"
+#include "ui/timeline/requests_table.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
@@ -73,13 +75,14 @@ public:
         });
         connect(this, &QTreeView::activated, this,
                 [this](const QModelIndex& index) { m_workspace.activate(subjectOf(index)); });
-        for (const auto changed : {&Workspace::resultChanged, &Workspace::pinnedChanged, &Workspace::themeChanged}) {
-            connect(&workspace, changed, this, [this] {
-                m_isCurrent = false;
-                if (isVisible())
-                    refresh();
-            });
-        }
+        const auto outdate = [this] {
+            m_isCurrent = false;
+            if (isVisible())
+                refresh();
+        };
+        // The pair changes with the result and with what is pinned.
+        connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, outdate);
+        connect(&workspace, &Workspace::themeChanged, this, outdate);
         connect(&workspace, &Workspace::selectionChanged, this, &SubjectTable::follow);
     }
 
@@ -180,7 +183,8 @@ TablePanel::TablePanel(Workspace& workspace)
       m_tabs(new QTabBar),
       m_tables(new QStackedWidget),
       m_filter(new QLineEdit),
-      m_toggle(pushButton("", "toggleTables")) {
+      m_toggle(pushButton("", "toggleTables")),
+      m_requests(new RequestsTable(workspace)) {
     setObjectName("tables");
     m_tabs->setObjectName("tableTabs");
     m_tabs->setAccessibleName("Tables");
@@ -208,7 +212,13 @@ TablePanel::TablePanel(Workspace& workspace)
     addTable("Buffers", buffersTable);
     addTable("Tensors", tensorsTable);
     addTable("Groups", groupsTable);
-    addTable("Changes", [&workspace](const Result&) { return changesTable(workspace.pinned(), workspace.result()); });
+    addTable("Changes", [&workspace](const Result&) {
+        const ComparedPair::Sides sides = ComparedPair::of(workspace).sides();
+        return changesTable(sides.before, sides.after);
+    });
+    m_tables->addWidget(m_requests);
+    m_tabs->addTab(m_requests->accessibleName());
+    connect(m_filter, &QLineEdit::textChanged, m_requests, &RequestsTable::setFilter);
     setOpen(false);
 
     connect(m_tabs, &QTabBar::currentChanged, this, [this](int index) {
@@ -259,7 +269,19 @@ void TablePanel::focusFilter() {
     m_filter->selectAll();
 }
 
+void TablePanel::preferRequests(bool isPreferred) {
+    if (isPreferred == (m_tables->currentWidget() == m_requests))
+        return;
+    const int index = isPreferred ? m_tables->indexOf(m_requests) : m_beforeRequests;
+    m_beforeRequests = isPreferred ? m_tabs->currentIndex() : m_beforeRequests;
+    const QSignalBlocker quiet(m_tabs);
+    m_tabs->setCurrentIndex(index);
+    m_tables->setCurrentIndex(index);
+}
+
 QString TablePanel::tableText() const {
+    if (m_tables->currentWidget() == m_requests)
+        return m_requests->text();
     return static_cast<SubjectTable*>(m_tables->currentWidget())->text();
 }
 

@@ -11,6 +11,7 @@ class QTabBar;
 
 namespace kvatlas {
 
+class RequestsTable;
 class Workspace;
 
 /// The tables behind the pictures; the current row is the selection. Closed, it is only its row of tabs.
@@ -23,6 +24,8 @@ public:
     [[nodiscard]] bool isOpen() const;
     void setOpen(bool isOpen);
     void focusFilter();
+    /// Turns to the table of requests, or back to the one before it, without opening anything.
+    void preferRequests(bool isPreferred);
     /// The rows of the present table as they are sorted and filtered, parted by tabs, under their titles.
     [[nodiscard]] QString tableText() const;
 
@@ -40,6 +43,8 @@ private:
     QStackedWidget* m_tables;
     QLineEdit* m_filter;
     QPushButton* m_toggle;
+    RequestsTable* m_requests;
+    int m_beforeRequests = 0;
 };
 
 } // namespace kvatlas

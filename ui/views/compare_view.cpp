@@ -2,6 +2,7 @@
 
 #include "figure/charts/cards.h"
 #include "figure/compare/compare_figure.h"
+#include "ui/timeline/compared_pair.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
@@ -31,6 +32,7 @@ CompareView::CompareView(Workspace& workspace) : SceneView(workspace, "Compare")
     };
     showPinned();
     connect(&workspace, &Workspace::pinnedChanged, this, showPinned);
+    connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, &CompareView::redraw);
     connect(pin, &QPushButton::clicked, &workspace, &Workspace::pin);
     connect(unpin, &QPushButton::clicked, &workspace, &Workspace::unpin);
 }
@@ -44,10 +46,31 @@ Scene CompareView::draw(const Result& /*result*/, double width) {
                             width);
     }
     try {
-        return compareFigure(compare(before, workspace().result()), width);
+        ComparedPair& pair = ComparedPair::of(workspace());
+        const ComparedPair::Sides sides = pair.sides();
+        Scene figure = compareFigure(compare(sides.before, sides.after), width);
+        if (!pair.isBusy() && pair.failure().isEmpty())
+            return figure;
+        Scene scene =
+            noticeFigure(pair.isBusy() ? "The workload is being replayed on both. Until then, this leaves it out."
+                                       : elided(pair.failure().toStdString(), bodyFont, 4000),
+                         width);
+        scene.append(figure, scene.height() - margin);
+        return scene;
     } catch (const InputError& error) {
         return noticeFigure(std::string("These cannot be compared: ") + error.what(), width);
     }
+}
+
+Subject CompareView::subjectAt(QPointF point) {
+    Subject subject = SceneView::subjectAt(point);
+    const std::shared_ptr<const Result> drawn = ComparedPair::of(workspace()).sides().after;
+    if (!subject.finding || drawn == workspace().result())
+        return subject;
+    // A replay adds findings of its own, which the other views do not have.
+    const std::vector<Finding>& findings = workspace().result()->review.findings;
+    const auto same = std::ranges::find(findings, drawn->review.findings.at(*subject.finding).rule, &Finding::rule);
+    return same == findings.end() ? Subject() : Subject{.finding = same - findings.begin()};
 }
 
 void CompareView::resizeEvent(QResizeEvent* event) {

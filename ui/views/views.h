@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/timeline/timeline_view.h"
 #include "ui/views/capacity_view.h"
 #include "ui/views/compare_view.h"
 #include "ui/views/layout_views.h"
@@ -14,7 +15,7 @@ namespace kvatlas {
     return {
         new OverviewView(workspace), new MapView(workspace),      new StridesView(workspace),
         new SharingView(workspace),  new CapacityView(workspace), new TransferView(workspace),
-        new CompareView(workspace),
+        new CompareView(workspace),  new TimelineView(workspace),
     };
 }
 

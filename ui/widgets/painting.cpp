@@ -94,6 +94,14 @@ void paintOutline(QPainter& painter, const QRectF& box, const QColor& colour, do
     painter.fillRect(QRectF(box.right() - side, box.top(), side, box.height()), colour);
 }
 
+QPolygonF placedPoints(const Mark& mark) {
+    QPolygonF points;
+    points.reserve(std::ssize(mark.points));
+    for (const Point point : mark.points)
+        points.emplace_back(mark.box.x + point.x, mark.box.y + point.y);
+    return points;
+}
+
 /// Sets the painter's font only when it changes, which is the costly part of a label.
 class Typesetter {
 public:
@@ -203,14 +211,16 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
                      box.bottomRight(),
                      box.bottomLeft()});
             break;
-        case Shape::Line: {
-            QPolygonF points;
-            for (const Point point : mark.points)
-                points.emplace_back(mark.box.x + point.x, mark.box.y + point.y);
+        case Shape::Line:
             painter.setPen(linePen(colour, mark.weight, mark.isDashed));
-            painter.drawPolyline(points);
+            painter.drawPolyline(placedPoints(mark));
             break;
-        }
+        case Shape::Polygon:
+            painter.setRenderHint(QPainter::Antialiasing, false);
+            painter.setPen(Qt::NoPen);
+            painter.setBrush(colour);
+            painter.drawPolygon(placedPoints(mark));
+            break;
         case Shape::Label:
             paintLabel(painter, typesetter, mark, theme);
             break;

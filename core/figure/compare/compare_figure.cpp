@@ -4,7 +4,9 @@
 #include "figure/charts/cards.h"
 #include "figure/charts/chart.h"
 #include "figure/compare/compare_wording.h"
+#include "figure/timeline/prompt_spans.h"
 #include "map/strides.h"
+#include "pipeline/replay/replay_wording.h"
 
 #include <fmt/core.h>
 
@@ -292,12 +294,35 @@ double drawTensors(Scene& scene, double y, const Comparison& comparison) {
     return y;
 }
 
+double drawReplays(Scene& scene, double y, const Comparison& comparison) {
+    y = drawHeading(scene, y, "Hits and misses", "on " + comparison.after->replay->source.title);
+    std::vector<Segment> legend;
+    for (const bool isAfter : {false, true}) {
+        const Result& side = isAfter ? *comparison.after : *comparison.before;
+        const std::vector<PromptSpan> spans = spansOf(side.replay->replay);
+        const Rect bar{margin + sideGutter, y, scene.innerWidth() - sideGutter - 112, barHeight};
+        drawSide(scene, margin, y + barHeight / 2, isAfter);
+        Scene unnamed;
+        drawSpans(unnamed, bar, spans);
+        scene.append(std::move(unnamed).withoutSubjects(), 0);
+        scene.label({bar.right(), y, 112, barHeight}, hitRateText(side) + " hits", {boldFont, Ink::Text, Align::Right});
+        for (const PromptSpan& span : spans) {
+            if (std::ranges::find(legend, span.ink, &Segment::ink) == legend.end())
+                legend.push_back({.label = span.title, .ink = span.ink});
+        }
+        y += chartBarPitch;
+    }
+    return drawLegend(scene, {margin + sideGutter, y, scene.innerWidth() - sideGutter}, legend);
+}
+
 } // namespace
 
 Scene compareFigure(const Comparison& comparison, double width, bool withFindings) {
     Scene scene(width);
     double y = drawVerdict(scene, 12, comparison);
     y = drawInputs(scene, y + 10, comparison);
+    if (comparison.hasReplays())
+        y = drawReplays(scene, y + 10, comparison);
     y = drawTiles(scene, y + 10, comparison);
     y = drawRequestCauses(scene, y + sectionGap, comparison);
     y = drawLedgers(scene, y + sectionGap, comparison);

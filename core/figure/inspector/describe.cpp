@@ -274,7 +274,8 @@ std::vector<Section> describeParts(const Result& result, const Subject& subject)
 } // namespace
 
 std::vector<Section> describe(const Result& result, const Subject& subject) {
-    if (!subject.isEmpty())
+    // A request has no bytes of its own; the Timeline tells of it.
+    if (!subject.isEmpty() && !subject.request)
         return describeParts(result, subject);
     std::vector<Section> sections;
     if (result.allocation) {

@@ -18,7 +18,7 @@ double drawSchedulerBar(Scene& scene, double y, const SchedulerUse& use, std::st
     scene.label({margin, y, chartGutter - 6, 16}, "Engine " + use.name, {smallFont, Ink::Muted, Align::Right});
     scene.fill(box, Ink::Unused);
     if (use.usage > 0.0)
-        scene.fill({box.x, box.y, box.width * std::min(*use.usage, 1.0), height}, Ink::Key);
+        scene.fill({box.x, box.y, box.width * std::min(*use.usage, 1.0), height}, Ink::Held);
     const std::string held = heldText(use, unit);
     scene.label({box.right() + 8, y, textWidth - 8, 16}, shareText(use.usage) + (held.empty() ? "" : ", " + held),
                 {smallFont, Ink::Muted});

@@ -19,7 +19,7 @@ Scene Scene::strip(double top, double bottom) const {
         const double to = std::min(mark.box.bottom(), bottom);
         const double middle = mark.box.y + mark.box.height / 2;
         // Text and lines cannot be cut, so they go whole to the strip that has their middle.
-        const bool isWhole = mark.shape == Shape::Label || mark.shape == Shape::Line;
+        const bool isWhole = mark.shape == Shape::Label || !mark.points.empty();
         if (isWhole ? middle < top || middle >= bottom : to - from < 0.02)
             continue;
         if (!isWhole)
@@ -71,6 +71,14 @@ void Scene::line(std::vector<Point> points, Ink ink, double weight, bool isDashe
                        .isDashed = isDashed});
 }
 
+void Scene::polygon(std::vector<Point> points, Ink ink, const Subject& subject) {
+    if (points.size() < 3)
+        return;
+    line(std::move(points), ink, 0);
+    m_marks.back().shape = Shape::Polygon;
+    m_marks.back().subject = subject;
+}
+
 void Scene::label(Rect box, std::string_view text, TextStyle style) {
     if (text.empty() || box.width < 4)
         return;
@@ -113,9 +121,9 @@ double Scene::paragraph(Rect box, std::string_view text, TextStyle style) {
     return box.y;
 }
 
-void Scene::append(const Scene& other, double top) {
+void Scene::append(const Scene& other, double top, double left) {
     for (const Mark& mark : other.m_marks)
-        m_marks.emplace_back(mark).box.y += top;
+        m_marks.emplace_back(mark).box = {mark.box.x + left, mark.box.y + top, mark.box.width, mark.box.height};
     m_height = std::max(m_height, top + other.m_height);
 }
 

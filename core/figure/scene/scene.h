@@ -40,6 +40,7 @@ enum class Shape {
     Chevron, ///< A triangle that points right.
     Funnel,  ///< Widens from `weight` pixels of its top edge, `indent` from the left, to its whole bottom edge.
     Line,    ///< Through its points, `weight` pixels thick.
+    Polygon, ///< Filled, within its points. Its edges are upright or level.
     Label,   ///< One line, centred in its box's height, and known to fit its width.
     Area,    ///< Unseen; it only carries a subject.
 };
@@ -97,14 +98,15 @@ public:
     void outline(Rect box, Ink ink, double weight = 1);
     void funnel(Rect box, double topWidth, double indent = 0);
     void line(std::vector<Point> points, Ink ink, double weight, bool isDashed = false);
+    void polygon(std::vector<Point> points, Ink ink, const Subject& subject = {});
     /// Cut short if it is too wide.
     void label(Rect box, std::string_view text, TextStyle style);
     /// Centres on a fill the first of the texts that fits, if any does.
     void labelFill(Rect box, Ink fill, std::initializer_list<std::string_view> texts);
     /// Wraps the text from the box's top, whatever its height. Returns the y below the last line.
     double paragraph(Rect box, std::string_view text, TextStyle style);
-    /// Adds the other's marks, moved down by `top`, and grows to hold them.
-    void append(const Scene& other, double top);
+    /// Adds the other's marks, moved down by `top` and right by `left`, and grows down to hold them.
+    void append(const Scene& other, double top, double left = 0);
 
 private:
     double m_width = 0;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/ledger.h"
+#include "replay/replay.h"
 
 namespace kvatlas {
 
@@ -11,9 +12,12 @@ struct Subject {
     std::optional<GroupId> group;
     std::optional<BufferId> buffer;
     std::optional<ViewId> view;
-    std::optional<Count> block;   ///< The scheduler's id.
-    std::optional<Bytes> offset;  ///< One byte of the buffer.
-    std::optional<BufferId> fold; ///< The handle that folds and unfolds the buffers like this one.
+    std::optional<Count> block;          ///< The scheduler's id.
+    std::optional<Bytes> offset;         ///< One byte of the buffer.
+    std::optional<BufferId> fold;        ///< The handle that folds and unfolds the buffers like this one.
+    std::optional<RequestIndex> request; ///< Of a replay, like the next two.
+    std::optional<Count> step;
+    std::optional<MissCause> cause;
 
     [[nodiscard]] bool isEmpty() const { return *this == Subject(); }
     friend bool operator==(const Subject&, const Subject&) = default;

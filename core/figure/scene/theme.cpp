@@ -13,7 +13,7 @@ struct Shades {
 };
 
 // In the order of Ink.
-constexpr std::array<Shades, static_cast<std::size_t>(Ink::Activations) + 1> palette = {{
+constexpr std::array<Shades, static_cast<std::size_t>(Ink::NeverSeen) + 1> palette = {{
     {0xFFFFFF, 0x14181D}, // Background
     {0xF4F6F8, 0x1D232A}, // Panel
     {0xE0E9F4, 0x273443}, // Funnel
@@ -43,6 +43,19 @@ constexpr std::array<Shades, static_cast<std::size_t>(Ink::Activations) + 1> pal
     {0x8A7F6A, 0x9C917B}, // Table
     {0x4F555C, 0x666C73}, // Weights
     {0x9AA1A9, 0x99A0A8}, // Activations
+    {0x1583A3, 0x2B9FC2}, // Held
+    {0x34348F, 0xB4B0FF}, // Shared
+    {0xA3D9E3, 0x28566A}, // Cached
+    {0x6B7C93, 0x8496AD}, // Running
+    {0xD9C9B4, 0x5E5445}, // Waiting
+    {0x2E8B3D, 0x5BBF68}, // Hit
+    {0x9AD49B, 0x2F6B3A}, // HostHit
+    {0x6B2737, 0xE9B3BE}, // CachingOff
+    {0xB8337F, 0xE065AB}, // Evicted
+    {0x7D5233, 0xA9774F}, // DroppedForDraft
+    {0xEE8244, 0xF59A62}, // NotKept
+    {0xE3CF7A, 0xE6D68F}, // ShorterThanBlock
+    {0xB9C0C8, 0x56606B}, // NeverSeen
 }};
 
 double linear(std::uint8_t channel) {

@@ -45,6 +45,19 @@ enum class Ink {
     Table,
     Weights,
     Activations,
+    Held, ///< By one request.
+    Shared,
+    Cached, ///< Free, but it can still be hit.
+    Running,
+    Waiting,
+    Hit,
+    HostHit,
+    CachingOff,
+    Evicted,
+    DroppedForDraft,
+    NotKept,
+    ShorterThanBlock,
+    NeverSeen,
 };
 
 /// The inks that style sheets use, as var(--NAME).
