@@ -163,7 +163,8 @@ std::vector<Lever> roomierLevers(Search& search, const std::vector<Trial>& layou
         return isRoomier(trial) && trial.result->plan.dataParallel == present.result->plan.dataParallel &&
                trial.moves.size() == 1;
     });
-    std::ranges::stable_sort(roomier, std::greater{}, [](const Trial& trial) { return trial.load->tokens; });
+    std::ranges::stable_sort(roomier, std::greater{},
+                             [](const Trial& trial) { return trial.load.value_or(Load()).tokens; });
     levers.emplace_back();
     for (std::size_t index = 0; index < std::min(roomier.size(), mostLayouts); ++index)
         levers.back().push_back(roomier[index].moves.front());
