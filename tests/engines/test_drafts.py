@@ -83,6 +83,11 @@ class Drafts(unittest.TestCase):
             self.assertEqual(result["verification"]["corrupted_blocks"], 0)
             self.assertEqual(sum(result["ledger"].values()), result["summary"]["allocated_bytes"])
 
+    def test_a_draft_of_blocks_that_is_not_found_leaves_a_warning(self):
+        for method in ("dflash", "dspark"):
+            result = self.plan(*speculation("/models/gone", method=method))
+            self.assertIn("/models/gone could not be read", warnings(result))
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -58,7 +58,8 @@ DraftRules draftRulesOf(const VllmConfig& config) {
     if (given->readsHiddenStates())
         draft.prefillLookahead = config.model.traits.draftsInTurn ? tokens : 1;
     if (given->draftsInBlocks())
-        draft.lookahead = given->keepsContextOnly ? 0 : tokens + (config.draft.value().samplesFromAnchor ? 0 : 1);
+        draft.lookahead =
+            given->keepsContextOnly ? 0 : tokens + (config.draft && config.draft->samplesFromAnchor ? 0 : 1);
     else
         draft.hashLookahead = draft.prefillLookahead;
     return draft;
