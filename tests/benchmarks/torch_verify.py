@@ -28,13 +28,13 @@ def fill_seconds(size: int, device: str) -> float:
 
     tensor = torch.zeros(size, dtype=torch.int8, device=device)
     times = []
-    for value in range(ROUNDS + 1):
+    for value in range(2):
         start = time.perf_counter()
         tensor.fill_(value)[-1].item()  # Reading waits for the device.
         times.append(time.perf_counter() - start)
     del tensor
     torch.cuda.empty_cache()
-    return min(times[1:])
+    return times[-1]
 
 
 def main(program: str, device: str = "cpu") -> None:
@@ -47,9 +47,11 @@ def main(program: str, device: str = "cpu") -> None:
     for name, source in LAYOUTS.items():
         command = [program, "inspect", *source, "--kv-cache-memory-bytes", budget, "--format", "json"]
         command += ["--allocate", f"torch:{device}", "--verify"]
-        checks = [json.loads(subprocess.check_output(command, env=environment))["verification"] for _ in range(ROUNDS)]
-        size = checks[0]["bytes_checked"]
-        ours, peer = 2 * size / min(check["seconds"] for check in checks), size / fill_seconds(size, device)
+        ours = peer = 0.0
+        for _ in range(ROUNDS):  # In turn, so that a busy machine slows both alike.
+            check = json.loads(subprocess.check_output(command, env=environment))["verification"]
+            size = check["bytes_checked"]
+            ours, peer = max(ours, 2 * size / check["seconds"]), max(peer, size / fill_seconds(size, device))
         verdict = "met" if ours >= AIM * peer else "MISSED"
         print(f"{name:26}{ours / 1e9:6.1f} GB/s{peer / 1e9:6.1f} GB/s{ours / peer:7.2f}  aim {AIM}: {verdict}")
 

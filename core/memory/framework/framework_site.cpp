@@ -106,11 +106,11 @@ public:
         outcome.map = std::move(run.map);
         outcome.allocation = recordOf(JsonValue(*run.totals.values), expected, taken.count());
         if (verify) {
-            // Every device has kernels for 32-bit integers. A JAX array has one type, so there bytes serve for all.
-            FrameworkSweeper sweeper(*m_link, run.addressed, isJax() ? 1 : 4,
-                                     m_device.kind == "cuda" ? GiB * 8
-                                     : isJax()               ? MiB * 256
-                                                             : GiB);
+            // Wider integers compare faster, but only those of 32 bits have kernels on every device. A JAX array has
+            // one type, so there bytes serve for all.
+            const Count unit = isJax() ? 1 : checksInPlace() ? 8 : 4;
+            const Bytes batch = isJax() ? MiB * 256 : m_device.kind == "cuda" ? GiB * 8 : GiB;
+            FrameworkSweeper sweeper(*m_link, run.addressed, unit, batch);
             outcome.verification = verifyMap(run.addressed, sweeper, progress);
         }
         return outcome;
@@ -122,12 +122,12 @@ public:
 
 private:
     [[nodiscard]] bool isJax() const { return m_device.kind == "jax"; }
+    [[nodiscard]] bool checksInPlace() const { return m_device.kind == "cpu" || m_device.kind == "cuda"; }
 
     /// A context takes 527 MiB on an H100. Where checking copies, it takes a few times CHUNK_BYTES of the script.
     [[nodiscard]] Bytes headroom() const {
-        const bool checksInPlace = m_device.kind == "cpu" || m_device.kind == "cuda";
         return (m_isOpen || m_info.platform.empty() ? Bytes() : MiB * 768) +
-               (!m_verifies ? Bytes() : MiB * (checksInPlace ? 32 : 256));
+               (!m_verifies ? Bytes() : MiB * (checksInPlace() ? 32 : 256));
     }
 
     void start(std::string settings) {
