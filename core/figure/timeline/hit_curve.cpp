@@ -127,9 +127,8 @@ Pane hitCurvePane(const Result& result, double width, double plotHeight) {
     }
     if (const auto now = std::ranges::find(curve.points, report.replay.numBlocks, &HitPoint::numBlocks);
         now != curve.points.end()) {
-        const std::string_view mark = estimateMark(result.map.pool());
-        drawPresentSize(scene, plot, placeOf(*now),
-                        fmt::format("Now: {0}{1} in {0}{2}", mark, hitRateText(report.hitRate()), toText(now->bytes)));
+        const std::string size = std::string(sizeMark(result.map.pool())) + toText(now->bytes);
+        drawPresentSize(scene, plot, placeOf(*now), fmt::format("Now: {} in {}", hitRateText(result), size));
     }
     if (std::ranges::any_of(curve.points, &HitPoint::preemptions))
         lines.curves.push_back({"Sizes that preempt", Ink::Error, 3});
