@@ -203,6 +203,9 @@ public:
                       Worksheet& sheet) const override {
         for (const KvCacheConfig& stage : stages) {
             for (const KvCacheGroup& group : stage.groups) {
+                // initialize_kv_cache in vllm_ascend/worker/model_runner_v1.py reads every group's first layer.
+                if (hasPlanes(config) && stages.size() > 1 && group.members.empty())
+                    refuseStages(sheet, "vllm-ascend crashes on a pipeline stage with no layer of some cache group.");
                 const Count kernel = kernelBlockOf(config, group.spec);
                 if (group.spec.kind != GroupKind::Mamba && !config.model.traits.compressed &&
                     group.spec.blockSize % kernel != 0) {
