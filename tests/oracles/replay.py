@@ -17,6 +17,7 @@ import importlib
 import json
 import os
 import sys
+import traceback
 from collections import defaultdict, deque
 from collections.abc import Callable
 from pathlib import Path
@@ -174,9 +175,12 @@ def send(release: Release, config: Any, plan: Any, line: str) -> Json:
         coordinator = core.scheduler.kv_cache_manager.coordinator
         classes = [type(each).__name__ for each in (core.scheduler, coordinator, *coordinator.single_type_managers)]
         dump(lambda: {"case": line, "classes": classes})
-        return Run(core, split_load(line)[1]).answer()
     except Exception as error:
         return name_refusal(release, error)
+    try:
+        return Run(core, split_load(line)[1]).answer()
+    except AssertionError as error:  # The engine's own, which would end a server too.
+        return {"crashes": traceback.extract_tb(error.__traceback__)[-1].line}
 
 
 def start_and_send(release: Release, case: Case, lines: list[str], models: Path) -> tuple[list[Json], list[str]]:

@@ -27,7 +27,7 @@ REFUSALS = plugin_start.refusals(
         ),
         "flags_conflict": r"enable_kv_nz is only|KV cache transfer is not supported",
         "dcp_unsupported": r"Decode Context Parallelism",
-        "pipeline_unsupported": r"^initialize_kv_cache: IndexError",
+        "pipeline_unsupported": r"^initialize_kv_cache: IndexError|PP\+MTP is only supported",
         "page_sizes_differ": r"Cannot align ssm_page_size",
         "model_unsupported": (
             r"MLA\w* is not supported|is_act_and_mul=False|requires a full-rank gate|DiffKVBackend|supports_sinks"

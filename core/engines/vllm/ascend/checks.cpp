@@ -118,6 +118,12 @@ void checkAscendConfig(const VllmConfig& config, Worksheet& sheet) {
         sheet.refuse("dcp_unsupported", "In this release, decode context parallelism needs latent attention.",
                      "Remove --decode-context-parallel-size.");
     }
+    // _validate_pd_pp_mtp_config in vllm_ascend/platform.py
+    const EngineArgs& args = config.args;
+    if (hasPlanes(config) && args.parallel.ppSize > 1 && args.speculative &&
+        args.speculative->method == SpeculativeArgs::Method::Mtp &&
+        (!args.kvTransfer.isKvProducer || args.kvTransfer.isKvConsumer))
+        refuseStages(sheet, "vllm-ascend runs MTP in pipeline stages only with the role kv_producer.");
     if (config.model.state && config.model.attention && hasPlanes(config) && !isTiled(config))
         checkPlanes(config, sheet);
     if (config.model.traits.compressed)

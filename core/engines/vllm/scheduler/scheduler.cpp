@@ -115,6 +115,9 @@ void Scheduler::scheduleRunning(Step& step) {
             tokens = std::min(tokens, step.longPrefillThreshold);
         if (rules.state.isAligned)
             tokens = mambaAlignedChunk(rules, request, start, tokens);
+        // A padded first decode is still in a pipeline. Later releases clip the chunk, and so pass over the request.
+        if (tokens < 0 && !rules.has(Change::HashLookahead))
+            throw Stalled("the engine would crash: it schedules a negative number of tokens for a request with drafts");
         tokens = clipChunkEnd(rules, request, start, tokens);
         if (tokens == 0)
             continue;
