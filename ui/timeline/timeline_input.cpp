@@ -121,7 +121,7 @@ void TimelineView::act(Pane::Action action) {
     case Pane::Action::Fit:
         setZoom(std::nullopt);
         break;
-    case Pane::Action::Fold:
+    case Pane::Action::FoldGroups:
         m_isUnfolded = !m_isUnfolded;
         m_chart.reset();
         redrawPage();

@@ -6,7 +6,7 @@ namespace kvatlas {
 
 /// A scene, and the places in it that answer the pointer with more than a subject.
 struct Pane {
-    enum class Action { None, Fit, Fold, Curve, Cure, Engine, WholePool, Map, Close };
+    enum class Action { None, Fit, FoldGroups, Curve, Cure, Engine, WholePool, Map, Close };
     struct Spot {
         Rect box;
         Action action = Action::None;

@@ -135,7 +135,7 @@ TimelinePage replayPage(const Result& result, const TrackChart& chart, const Tim
     addFitLink(page, options);
     if (hasGroupsAlike(result.replay->facts)) {
         addLeftLink(page, rulerCorner(page.axis), options.isUnfolded ? "Fold groups" : "Unfold groups",
-                    Pane::Action::Fold);
+                    Pane::Action::FoldGroups);
     }
 
     const double y = page.scene.height();

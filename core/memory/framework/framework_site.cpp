@@ -183,10 +183,9 @@ private:
 std::optional<FrameworkDevice> FrameworkDevice::named(std::string_view id) {
     for (const std::string_view name : {"torch:cuda", "torch:npu", "torch:xpu", "torch:cpu", "jax"}) {
         const std::string_view rest = scan::from(id, name.size());
-        const std::optional<Count> index = rest.empty()     ? 0
-                                           : rest[0] == ':' ? parseCount(rest.substr(1))
-                                                            : std::nullopt;
-        if (id.starts_with(name) && index)
+        if (!id.starts_with(name) || (!rest.empty() && rest[0] != ':'))
+            continue;
+        if (const std::optional<Count> index = parseCount(rest.empty() ? "0" : rest.substr(1)))
             return FrameworkDevice{std::string(name.substr(name.find(':') + 1)), *index};
     }
     return std::nullopt;

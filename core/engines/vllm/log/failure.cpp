@@ -70,7 +70,7 @@ Refusal ranOutOfMemory(const LogLine& line, std::span<const LogLine> lines) {
             return each.topic == LogTopic::OutOfMemory && scan::holds(each.values[0], "warming up sampler");
         }))
         return failure("while it warmed up the sampler", "Lower --max-num-seqs, or --gpu-memory-utilization.");
-    if (has(LogTopic::Budget) || has(LogTopic::BudgetBytes) || has(LogTopic::MeshBudget) || has(LogTopic::Tokens) ||
+    if (has(LogTopic::Budget) || has(LogTopic::BudgetBytes) || has(LogTopic::MeshBudget) || has(LogTopic::CacheSize) ||
         has(LogTopic::V0Blocks)) {
         return failure("after the cache was sized",
                        "Lower --gpu-memory-utilization to leave room for graphs and warm-up, or use --enforce-eager.");
@@ -122,7 +122,7 @@ std::optional<Refusal> crashAtStart(std::span<const LogLine> lines) {
     using enum LogTopic;
     // An error that the start got past was not its end. Another rank's may come before this one's last step, though.
     const auto lastStep = std::find_if(lines.rbegin(), lines.rend(), [](const LogLine& line) {
-        return line.topic == Weights || line.topic == Budget || line.topic == Tokens || line.topic == V0Blocks ||
+        return line.topic == Weights || line.topic == Budget || line.topic == CacheSize || line.topic == V0Blocks ||
                line.topic == Arguments || line.topic == Config || line.topic == EngineReady;
     });
     const auto begin = std::min(lastStep.base(), std::ranges::find(lines, FailedStart, &LogLine::topic));
@@ -156,7 +156,7 @@ const LogLine* lineOfStart(std::span<const LogLine> lines) {
     using enum LogTopic;
     // What comes before the engine's own lines is a launch script's.
     const auto sized = std::ranges::find_if(lines, [](const LogLine& line) {
-        return line.topic == Weights || line.topic == Budget || line.topic == Tokens || line.topic == V0Blocks;
+        return line.topic == Weights || line.topic == Budget || line.topic == CacheSize || line.topic == V0Blocks;
     });
     const auto configured = std::ranges::find_if(lines, [](const LogLine& line) {
         return line.topic == Config || line.topic == Arguments || line.topic == AllArguments;
@@ -176,7 +176,7 @@ const LogLine* lineOfStart(std::span<const LogLine> lines) {
         return firstAbout(lines, FailedStart) == nullptr ? firstAbout(lines, CrashConfig) : nullptr;
     const std::span before(lines.data(), up);
     const auto lastCount = std::find_if(before.rbegin(), before.rend(), [](const LogLine& line) {
-        return line.topic == Tokens || line.topic == V0Blocks;
+        return line.topic == CacheSize || line.topic == V0Blocks;
     });
     const std::span last(lastCount.base(), before.end());
     return engineRefusal(last) || firstAbout(last, FailedStart) != nullptr ? nullptr : up;

@@ -74,7 +74,7 @@ std::optional<Note> keepOneEngine(std::vector<LogLine>& lines) {
 /// _init_minimal_kv_cache_for_profiling in v1/worker/gpu_model_runner.py
 void dropThrowAwayCache(std::vector<LogLine>& lines) {
     using enum LogTopic;
-    const auto isCount = [](const LogLine& line) { return line.topic == Tokens || line.topic == Concurrency; };
+    const auto isCount = [](const LogLine& line) { return line.topic == CacheSize || line.topic == Concurrency; };
     const auto budget = std::ranges::find(lines, Budget, &LogLine::topic);
     const Count known = budget != lines.end() ? budget->number : 0;
     const bool countsAgain = std::any_of(budget, lines.end(), isCount);
@@ -87,8 +87,11 @@ void dropThrowAwayCache(std::vector<LogLine>& lines) {
 
 /// A cache that offloads may log its own size in the same words.
 void dropHostCacheSize(std::vector<LogLine>& lines) {
-    const auto isOnHost = [](const LogLine& line) { return line.topic == LogTopic::Tokens && line.platform == "cpu"; };
-    if (std::ranges::any_of(lines, [&](const auto& line) { return line.topic == LogTopic::Tokens && !isOnHost(line); }))
+    const auto isOnHost = [](const LogLine& line) {
+        return line.topic == LogTopic::CacheSize && line.platform == "cpu";
+    };
+    if (std::ranges::any_of(lines,
+                            [&](const auto& line) { return line.topic == LogTopic::CacheSize && !isOnHost(line); }))
         std::erase_if(lines, isOnHost);
 }
 
@@ -107,7 +110,7 @@ public:
             m_rankOfProcess[processOf(line)] = parseCount(values[0]).value_or(0) % (m_inStage * m_stages);
         } else if (std::ranges::count(rankMemoryTopics, line.topic) > 0) {
             readMemory(line, m_ranks[rankOf(line)]);
-        } else if (line.topic == Tokens) {
+        } else if (line.topic == CacheSize) {
             add(Logged::Tokens, values[0], line);
             if (const auto more = scan::matchForm(values[1], ", Maximum concurrency for {} tokens per request: {}x"))
                 read({Concurrency, line.number, line.prefix, *more});
@@ -348,7 +351,7 @@ LoggedMemory readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Co
     reader.finish();
     if (!outcome.started && !outcome.failure &&
         (firstAbout(lines, LogTopic::Config) != nullptr || firstAbout(lines, LogTopic::Arguments) != nullptr)) {
-        const bool hasFigures = !reader.observation.availableGib.empty() || firstAbout(lines, LogTopic::Tokens) ||
+        const bool hasFigures = !reader.observation.availableGib.empty() || firstAbout(lines, LogTopic::CacheSize) ||
                                 firstAbout(lines, LogTopic::V0Blocks);
         reader.notes.push_back({hasFigures ? NoteKind::Remark : NoteKind::Unmodelled,
                                 hasFigures ? "The log ends before it shows whether the engine came up."

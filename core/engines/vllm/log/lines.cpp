@@ -50,11 +50,11 @@ constexpr auto topicForms = std::to_array<TopicForm>({
     {LogTopic::Summary, "Free memory on device ({} GiB) on startup. {}"},
     {LogTopic::DeviceInUse, "Free memory on device{}/{} GiB) on startup is less than {}"},
     {LogTopic::Graphs, "Graph capturing finished in{} GiB"},
-    {LogTopic::Tokens, "CPU KV cache size: {} tokens{}", "cpu"},
-    {LogTopic::Tokens, "NPU KV cache size: {} tokens{}", "ascend"},
-    {LogTopic::Tokens, "TPU KV cache size: {} tokens{}", "tpu"},
-    {LogTopic::Tokens, "XPU KV cache size: {} tokens{}", "xpu"},
-    {LogTopic::Tokens, "KV cache size: {} tokens{}"},
+    {LogTopic::CacheSize, "CPU KV cache size: {} tokens{}", "cpu"},
+    {LogTopic::CacheSize, "NPU KV cache size: {} tokens{}", "ascend"},
+    {LogTopic::CacheSize, "TPU KV cache size: {} tokens{}", "tpu"},
+    {LogTopic::CacheSize, "XPU KV cache size: {} tokens{}", "xpu"},
+    {LogTopic::CacheSize, "KV cache size: {} tokens{}"},
     {LogTopic::Concurrency, "Maximum concurrency for {} tokens per request: {}x"},
     {LogTopic::Blocks, "after num_gpu_blocks is: {}"},
     {LogTopic::ForcedBlocks, "num_gpu_blocks={} with num_gpu_blocks_override={}"},
@@ -151,7 +151,7 @@ LineRole roleOf(LogTopic topic) {
     case MeshBudget:
     case Summary:
     case Graphs:
-    case Tokens:
+    case CacheSize:
     case Concurrency:
     case Blocks:
     case ForcedBlocks:

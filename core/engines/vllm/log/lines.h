@@ -30,7 +30,7 @@ enum class LogTopic {
     MeshBudget,    ///< all chips' memory, budget
     Summary,       ///< the device's memory, the rest of the sentence
     Graphs,        ///< size
-    Tokens,        ///< tokens, the rest of the sentence
+    CacheSize,     ///< tokens, the rest of the sentence
     Concurrency,   ///< tokens, requests
     Blocks,        ///< blocks
     ForcedBlocks,  ///< blocks that fit, blocks that are taken

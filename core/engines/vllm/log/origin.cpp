@@ -75,7 +75,7 @@ int habitsAgainst(const Version& version, std::span<const LogLine> lines) {
     const bool isBeforeAll = logsArgumentsIn("[cli_args.py") || firstAbout(lines, LogTopic::V0Blocks) != nullptr ||
                              firstAbout(lines, LogTopic::AllArguments) != nullptr;
     const bool hasOneLine = shows([](const LogLine& line) {
-        return line.topic == LogTopic::Tokens && scan::holds(line.values[1], "Maximum concurrency");
+        return line.topic == LogTopic::CacheSize && scan::holds(line.values[1], "Maximum concurrency");
     });
     const std::array against = {
         isBeforeAll && version.has(Change::WholeModelGroups),
@@ -84,9 +84,10 @@ int habitsAgainst(const Version& version, std::span<const LogLine> lines) {
         version.has(Change::ArgumentsLoggedElsewhere)
             ? logsArgumentsIn("[utils.py")
             : logsArgumentsIn("[api_utils.py") || logsArgumentsIn("[startup.py"),
-        version.has(Change::ConcurrencyBesideTokens) ? !hasOneLine && firstAbout(lines, LogTopic::Tokens) != nullptr &&
-                                                           firstAbout(lines, LogTopic::Concurrency) != nullptr
-                                                     : hasOneLine,
+        version.has(Change::ConcurrencyBesideTokens)
+            ? !hasOneLine && firstAbout(lines, LogTopic::CacheSize) != nullptr &&
+                  firstAbout(lines, LogTopic::Concurrency) != nullptr
+            : hasOneLine,
     };
     return static_cast<int>(std::ranges::count(against, true));
 }

@@ -100,7 +100,7 @@ std::optional<double> loggedLength(const std::vector<LogLine>& lines) {
         if (const std::optional<double> length = loggedNumber(lastValue(lines, topic)))
             return length;
     }
-    return loggedNumber(scan::after(lastValue(lines, LogTopic::Tokens, 1), "concurrency for "));
+    return loggedNumber(scan::after(lastValue(lines, LogTopic::CacheSize, 1), "concurrency for "));
 }
 
 /// Of an early release's list of all its arguments, those that size the cache and that its config line lacks.

@@ -26,7 +26,7 @@ public:
     [[nodiscard]] Tokens tail() const { return m_tail; }
 
     /// How far full attention alone can be loaded.
-    [[nodiscard]] Tokens junction() const { return m_readableEnd.value_or(0); }
+    [[nodiscard]] Tokens junction() const { return m_readableEnd == noLimit ? 0 : m_readableEnd; }
 
     /// _keys_to_commit: of all that a hit up to `total` loads.
     template <typename Test>
@@ -71,7 +71,7 @@ private:
             if (found == Presence::Missing)
                 break;
         }
-        m_readableEnd = std::min(m_readableEnd.value_or(noLimit), readable);
+        m_readableEnd = std::min(m_readableEnd, readable);
         return index * size;
     }
 
@@ -168,7 +168,7 @@ private:
     Tokens m_hashed;
     Tokens m_fullEnd = 0; ///< Where full attention's hit ended, once another kind of group has looked.
     Tokens m_tail = noLimit;
-    std::optional<Tokens> m_readableEnd;
+    Tokens m_readableEnd = noLimit;
 };
 
 } // namespace
