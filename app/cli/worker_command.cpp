@@ -83,7 +83,7 @@ ExitStatus runWorker(Words words) { // NOLINT(performance-unnecessary-value-para
         std::string line;
         if (!words.empty() || !std::getline(std::cin, line))
             throw InputError("the worker takes one request on standard input, and no arguments");
-        std::visit([](auto request) { answer(std::move(request)); }, decodeRequest(line));
+        std::visit([](auto&& request) { answer(std::forward<decltype(request)>(request)); }, decodeRequest(line));
         return ExitStatus::Done;
     } catch (const Cancelled&) {
         return ExitStatus::DeviceOrOutputFailed;

@@ -94,6 +94,7 @@ void readTraits(ModelFacts& outer, ModelFacts& text, ModelSpec& model) {
 void addLimits(ModelFacts& facts, ClassLimits& limits) {
     limits.speculates &= !facts.holds("$breaks_speculation");
     limits.splitsContext &= !facts.holds("$breaks_context_split");
+    limits.splitsContextOnCuda &= !facts.holds("$breaks_cuda_context_split");
     limits.skipsBoundaryLayers &= !facts.holds("$breaks_boundary_skip");
     limits.needsWindow |= facts.holds("$needs_window");
     limits.needsFloat32State |= facts.holds("$needs_float32_state");

@@ -42,6 +42,7 @@ struct ContextLimit {
 struct ClassLimits {
     bool speculates = true; ///< It takes draft tokens, from any source.
     bool splitsContext = true;
+    bool splitsContextOnCuda = true;
     bool needsWindow = false;
     bool needsFloat32State = false;
     bool skipsBoundaryLayers =

@@ -1,4 +1,4 @@
-"""Replays a trace shaped like Mooncake's conversations, beside a bare LRU over its ids. Usage: replay_speed.py KVATLAS"""
+"""Replays a trace shaped like Mooncake's, beside a bare LRU over its ids. Usage: replay_speed.py KVATLAS"""
 
 from __future__ import annotations
 
@@ -55,7 +55,7 @@ def bare_lru(path: Path) -> float:
 
 
 def main() -> None:
-    print(f"{'model':24}{'tokens':>8}{'kvatlas':>10}{'memory':>9}{'of LRU':>8}{'10x trace':>11}{'curve':>9}{'cores':>7}")
+    print(f"{'model':24}  tokens   kvatlas   memory  of LRU  10x trace    curve  cores")
     with tempfile.TemporaryDirectory() as folder:
         trace, longer = Path(folder, "trace.jsonl"), Path(folder, "longer.jsonl")
         tokens = write_trace(trace, REQUESTS)

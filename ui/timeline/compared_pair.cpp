@@ -26,7 +26,7 @@ ComparedPair::ComparedPair(Workspace& workspace) : QObject(&workspace), m_worksp
 }
 
 ComparedPair::Sides ComparedPair::sides() {
-    const Sides plain{m_workspace.pinned(), m_workspace.result()};
+    Sides plain{m_workspace.pinned(), m_workspace.result()};
     if (!m_workspace.workload() || !plain.before || plain.before == plain.after)
         return plain;
     if (!m_sides) {

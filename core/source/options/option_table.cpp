@@ -32,17 +32,55 @@ constexpr std::array<CommandRow, 16> commandRows = {{
     {Command::ManPage, "man-page", "", ""},
 }};
 
+std::vector<OptionRow> workloadOptionRows() {
+    using enum Command;
+    const std::vector replaying = {Compare, Advise, Replay, Open};
+    // clang-format off
+    return {
+        {Option::Workload, "--workload", "NAME", replaying,
+         "The preset that the next options change. Without a trace, replay's default is chat.",
+         {"chat", "agents", "retrieval"}},
+        {Option::Conversations, "--conversations", "N", replaying,
+         "How many are open at once."},
+        {Option::Turns, "--turns", "MIX", replaying,
+         "The turns of each. A MIX is a number, a range such as 2-10, or several with weights, such as 2-10:9,40:1."},
+        {Option::SharedPrefix, "--shared-prefix", "MIX", replaying,
+         "The tokens that a conversation starts with, such as a system prompt or a document."},
+        {Option::Prefixes, "--prefixes", "N", replaying,
+         "How many different shared prefixes there are."},
+        {Option::TurnLen, "--turn-len", "MIX", replaying,
+         "The tokens that a turn adds to all earlier prompts and answers."},
+        {Option::OutputLen, "--output-len", "MIX", replaying,
+         "The tokens of an answer."},
+        {Option::WorkloadSeed, "--workload-seed", "N", replaying,
+         "Another draw of those lengths. The default is 0."},
+        {Option::Trace, "--trace", "FILE", replaying,
+         "Requests in place of a preset: Mooncake's JSON lines, WEKA's JSON or a folder of it, or Azure's CSV. - is "
+         "standard input."},
+        {Option::TraceBlock, "--trace-block", "N", replaying,
+         "The tokens that one id of the trace stands for. The default is what the trace tells, or else 512."},
+        {Option::Concurrency, "--concurrency", "N", replaying,
+         "The requests that are unfinished at once. The default is the preset's, or up to 8 for a trace."},
+        {Option::TargetHitRate, "--target-hit-rate", "PERCENT", {Replay},
+         "Find the cache that gives this hit rate. The default is 90."},
+        {Option::Curve, "--curve", "", {Replay},
+         "Replay at other sizes and with other flags too, which is the default for up to 30 million prompt tokens."},
+        {Option::NoCurve, "--no-curve", "", {Replay},
+         "Replay once, however small the workload."},
+    };
+    // clang-format on
+}
+
 std::vector<OptionRow> optionRows() {
     using enum Command;
     const std::vector planning = {Inspect, Compare, Advise, Transfer, Replay, Open};
     const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
-    const std::vector replaying = {Compare, Advise, Replay, Open};
     const std::vector listing = {Engines, Accelerators, Devices, Samples};
     const std::vector printing = {CaptureScript, CaptureSchema, Schema, ManPage};
     const std::vector<std::string_view> presets = {"dense", "storage", "kernel-block", "strided"};
     constexpr OptionValue flags = OptionValue::Anything;
     // clang-format off
-    return {
+    std::vector<OptionRow> rows = {
         {Option::Command, "--command", "TEXT", planning,
          "A whole launch command in place of SOURCE. It is split, never run.", {}, flags},
         {Option::Launch, "--launch", "NAME", planning,
@@ -92,36 +130,6 @@ std::vector<OptionRow> optionRows() {
          "The same for the second side.", {}, flags},
         {Option::TargetRequests, "--target-requests", "N", {Advise},
          "Find the fewest cards that hold that many requests."},
-        {Option::Workload, "--workload", "NAME", replaying,
-         "The preset that the next options change. Without a trace, replay's default is chat.",
-         {"chat", "agents", "retrieval"}},
-        {Option::Conversations, "--conversations", "N", replaying,
-         "How many are open at once."},
-        {Option::Turns, "--turns", "MIX", replaying,
-         "The turns of each. A MIX is a number, a range such as 2-10, or several with weights, such as 2-10:9,40:1."},
-        {Option::SharedPrefix, "--shared-prefix", "MIX", replaying,
-         "The tokens that a conversation starts with, such as a system prompt or a document."},
-        {Option::Prefixes, "--prefixes", "N", replaying,
-         "How many different shared prefixes there are."},
-        {Option::TurnLen, "--turn-len", "MIX", replaying,
-         "The tokens that a turn adds to all earlier prompts and answers."},
-        {Option::OutputLen, "--output-len", "MIX", replaying,
-         "The tokens of an answer."},
-        {Option::WorkloadSeed, "--workload-seed", "N", replaying,
-         "Another draw of those lengths. The default is 0."},
-        {Option::Trace, "--trace", "FILE", replaying,
-         "Requests in place of a preset: Mooncake's JSON lines, WEKA's JSON or a folder of it, or Azure's CSV. - is "
-         "standard input."},
-        {Option::TraceBlock, "--trace-block", "N", replaying,
-         "The tokens that one id of the trace stands for. The default is what the trace tells, or else 512."},
-        {Option::Concurrency, "--concurrency", "N", replaying,
-         "The requests that are unfinished at once. The default is the preset's, or up to 8 for a trace."},
-        {Option::TargetHitRate, "--target-hit-rate", "PERCENT", {Replay},
-         "Find the cache that gives this hit rate. The default is 90."},
-        {Option::Curve, "--curve", "", {Replay},
-         "Replay at other sizes and with other flags too, which is the default for up to 30 million prompt tokens."},
-        {Option::NoCurve, "--no-curve", "", {Replay},
-         "Replay once, however small the workload."},
         {Option::Allocate, "--allocate", "DEVICE", {Inspect, Transfer},
          "Really allocate the cache: on host or cuda[:N]; through PyTorch on torch:cuda, torch:npu, torch:xpu or "
          "torch:cpu, each with an optional :N; or through JAX on jax[:N]. A transfer also moves and times its blocks, "
@@ -153,6 +161,9 @@ std::vector<OptionRow> optionRows() {
          "Exit with 1 if the requests that fit, or the hits of a workload, fall by more."},
     };
     // clang-format on
+    const std::vector<OptionRow> workload = workloadOptionRows();
+    rows.insert(std::ranges::find(rows, Option::Allocate, &OptionRow::option), workload.begin(), workload.end());
+    return rows;
 }
 
 template <typename Row, typename Key>

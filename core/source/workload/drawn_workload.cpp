@@ -70,7 +70,8 @@ std::vector<DrawnTurn> drawTurns(const DrawnShape& shape) {
     Count total = 0;
     for (Count conversation = 0; conversation < shape.conversations; ++conversation) {
         SeededDraws draws(shape.seed, 2 * conversation);
-        if ((total += shape.turns.draw(draws)) > maxWorkloadRequests)
+        total += shape.turns.draw(draws);
+        if (total > maxWorkloadRequests)
             throw drawnPastLimit(maxWorkloadRequests, "requests");
     }
     std::vector<DrawnTurn> all;

@@ -167,7 +167,8 @@ bool TraceEvents::start_array(std::size_t /*size*/) {
     if (skips())
         return true;
     const bool isInRecord = !m_levels.empty() && m_levels.back() == Level::Record;
-    if (!m_levels.empty() && !(isInRecord && (m_key == TraceKey::HashIds || m_key == TraceKey::Requests)))
+    const bool takesList = isInRecord && (m_key == TraceKey::HashIds || m_key == TraceKey::Requests);
+    if (!m_levels.empty() && !takesList)
         throw misplaced();
     if (isInRecord && m_key == TraceKey::Requests)
         record().requests.emplace();

@@ -35,7 +35,10 @@ REFUSALS = {
     "heads_not_divisible_by_tp": r"Total number of attention heads",
     "mamba_groups_not_divisible_by_tp": r"num_groups must equal 1",
     "pcp_unsupported": r"^(?!.*(GQA/MQA|model KV heads)).*(PCP|prefill context par|[Pp]refill.[Cc]ontext(?!_kv))",
-    "dcp_unsupported": r"dcp_size|^\w+: \w+: (DCP|Decode Context Par)|[Dd]ecode.context.parallel",
+    "dcp_unsupported": (
+        r"dcp_size|^\w+: \w+: (DCP|Decode Context Par)|[Dd]ecode.context.parallel|"
+        r"LatentAttention does not support context"
+    ),
     "backend_unsupported": (
         r"FlashAttention does not support \w+ kv-cache|"
         r"^get_attn_backend_cls|not supported by the Triton (attention|MLA) backend|nvfp4 requires sm"

@@ -32,7 +32,8 @@ void checkConnectorLimit(const EngineArgs& args, const ClassLimits& limits, Work
 void checkClassLimits(const VllmConfig& config, Worksheet& sheet) {
     const EngineArgs& args = config.args;
     const ClassLimits& limits = config.model.limits;
-    if (args.parallel.dcpSize * args.parallel.pcpSize > 1 && !limits.splitsContext) {
+    const bool splits = limits.splitsContext && (limits.splitsContextOnCuda || config.card.platform != Platform::Cuda);
+    if (args.parallel.dcpSize * args.parallel.pcpSize > 1 && !splits) {
         sheet.refuse(args.parallel.dcpSize > 1 ? "dcp_unsupported" : "pcp_unsupported",
                      "This model cannot split its context among ranks.", "Remove the context-parallel sizes.");
     }

@@ -46,6 +46,12 @@ void checkMtp(const VllmConfig& config, Worksheet& sheet) {
     }
 }
 
+/// This needs no config of the draft's.
+void checkDraftStages(const VllmConfig& config, Worksheet& sheet) {
+    if (config.args.parallel.ppSize > 1 && !config.has(Change::DraftsAcrossStages))
+        refuseStages(sheet, "This release cannot run a draft head in pipeline stages.");
+}
+
 /// SpeculativeConfig._verify_and_get_draft_tp and _verify_and_get_draft_dcp
 void checkDraftRanks(const VllmConfig& config, const Draft& draft, Worksheet& sheet) {
     const EngineArgs& args = config.args;
@@ -65,9 +71,8 @@ void checkDraftRanks(const VllmConfig& config, const Draft& draft, Worksheet& sh
                      fmt::format("The draft's {} attention heads cannot be split evenly over {} tensor-parallel ranks.",
                                  draft.model.queryHeads, ranks),
                      "Use another --tensor-parallel-size.");
-    } else if (args.parallel.ppSize > 1 && !config.has(Change::DraftsAcrossStages)) {
-        refuseStages(sheet, "This release cannot run a draft head in pipeline stages.");
     }
+    checkDraftStages(config, sheet);
 }
 
 /// CohereDSparkSpeculatorConfig.apply_options in v1/worker/gpu/spec_decode/dspark/cohere_config.py
@@ -108,8 +113,10 @@ void checkNamedDraft(const VllmConfig& config, Worksheet& sheet) {
         speculation.model.find('.') != std::string::npos && speculation.model.find('/') == std::string::npos)
         refuseDraft(sheet, "This release takes a draft's name with a dot and no slash for a Python class.",
                     "Put ./ before the name.");
-    if (!config.draft)
+    if (!config.draft) {
+        checkDraftStages(config, sheet);
         return;
+    }
     const Draft& draft = *config.draft;
     if (draft.isOfOtherMethod)
         refuseDraft(sheet, fmt::format("The draft was not made for the method {:.40}.", speculation.methodName));

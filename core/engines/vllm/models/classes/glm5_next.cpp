@@ -16,6 +16,14 @@ public:
 
     void checkStages(const std::vector<KvCacheConfig>& /*stages*/, const VllmConfig& config,
                      Worksheet& sheet) const override {
+        // Its backend is chosen like any other, for the block size that was asked for.
+        const std::optional<Backend>& backend = config.layers.backend;
+        if (const Count asked = config.args.cache.blockSize.value_or(0);
+            backend && asked % backend->kernelBlockMultiple != 0) {
+            sheet.refuse("backend_unsupported",
+                         fmt::format("{} cannot run blocks of {} tokens.", backend->title, asked),
+                         fmt::format("Use a multiple of {} for --block-size.", backend->kernelBlockMultiple));
+        }
         checkRingsDivideBlock(config, sheet);
     }
 

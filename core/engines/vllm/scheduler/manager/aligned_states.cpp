@@ -16,7 +16,7 @@ static_assert(fallbackTip < PrefixKeys::firstKey);
 bool SingleTypeManager::isPrefillChunk(const Slots& slots) const {
     const Tokens end = m_request.prefillEnd();
     const bool isLastToken = slots.computed + 1 == m_request.promptTokens && m_request.promptTokens == end;
-    return slots.main > slots.computed + 1 && slots.computed < end && !isLastToken;
+    return slots.mainModel > slots.computed + 1 && slots.computed < end && !isLastToken;
 }
 
 /// _select_prefill_checkpoint; 0 for none.
@@ -25,8 +25,8 @@ Tokens SingleTypeManager::checkpointOf(const Slots& slots) const {
         return 0;
     Tokens best = 0;
     for (const Tokens position : {m_rules.reusablePrefix(m_request.promptTokens, m_rules.hitAlignment),
-                                  m_rules.retentionInterval ? 0 : m_rules.reusablePrefix(slots.main, m_size)}) {
-        if (m_rules.canCheckpoint(slots.computed, slots.main, position))
+                                  m_rules.retentionInterval ? 0 : m_rules.reusablePrefix(slots.mainModel, m_size)}) {
+        if (m_rules.canCheckpoint(slots.computed, slots.mainModel, position))
             best = std::max(best, position);
     }
     return best;
@@ -35,10 +35,10 @@ Tokens SingleTypeManager::checkpointOf(const Slots& slots) const {
 Tokens SingleTypeManager::statesToAllocate(const Slots& slots, std::span<const BlockId> hit) const {
     const Tokens most = 1 + (m_table.isAllocated ? 0 : m_rules.state.speculativeBlocks);
     if (slots.external > 0) { // The state that is loaded takes the place of any that was hit.
-        const Tokens later = std::min(requiredBlocks(slots.main) - cdiv(slots.computed, m_size), most);
+        const Tokens later = std::min(requiredBlocks(slots.mainModel) - cdiv(slots.computed, m_size), most);
         return 1 + later + (checkpointOf(slots) > 0 ? 1 : 0);
     }
-    const Tokens missing = requiredBlocks(slots.main) - std::ssize(hit) - m_table.size();
+    const Tokens missing = requiredBlocks(slots.mainModel) - std::ssize(hit) - m_table.size();
     const Tokens copies = isPartial(hit, slots.computed) || m_table.partialHit != BlockTable::none ? 1 : 0;
     const Tokens fresh = m_rules.has(Change::CheckpointOutsideTable) ? std::clamp<Tokens>(missing, 0, most)
                          : missing > 0 || copies > 0                 ? most
@@ -77,7 +77,7 @@ void SingleTypeManager::preparePrefillCheckpoint(const Slots& slots) {
         return;
     // A chunk that starts inside a block and leaves it never writes the state at that block's end.
     if (const Tokens first = slots.computed / m_size;
-        slots.computed % m_size != 0 && slots.main > (first + 1) * m_size) {
+        slots.computed % m_size != 0 && slots.mainModel > (first + 1) * m_size) {
         m_table.cachedBlocks = std::max(m_table.cachedBlocks, first + 1);
         m_table.midBlockStates.push_back(first);
     }

@@ -74,8 +74,8 @@ void KvCacheManager::shortenHit(Tokens tokens) {
 }
 
 Slots KvCacheManager::slotsFor(Tokens computed, Tokens newTokens) const {
-    const Tokens main = computed + newTokens;
-    return {computed, main, std::min(main + m_rules->draft.lookahead, m_rules->maxModelLen)};
+    const Tokens end = computed + newTokens;
+    return {computed, end, std::min(end + m_rules->draft.lookahead, m_rules->maxModelLen)};
 }
 
 Tokens KvCacheManager::blocksToAllocate(Request& request, const Slots& slots, const CacheHit* hit) {
@@ -151,7 +151,7 @@ void KvCacheManager::admit(Request& request, Tokens newTokens) {
     for (std::size_t group = 0; hasBlocks && group < m_groups.size(); ++group)
         managerOf(group, request).addComputedBlocks(m_hit.blocks[group], slots);
     allocateNewBlocks(request, slots);
-    cacheBlocks(request, std::min(slots.main, request.tokens));
+    cacheBlocks(request, std::min(slots.mainModel, request.tokens));
 }
 
 bool KvCacheManager::hasRoomToLoad(Request& request, Tokens total, bool othersRun, Tokens reserved) {
@@ -180,7 +180,7 @@ bool KvCacheManager::admitLoaded(Request& request, Tokens newTokens, bool others
     if (blocksToAllocate(request, slots, nullptr) > roomFor(othersRun))
         return false;
     allocateNewBlocks(request, slots);
-    cacheNewBlocks(request, std::min(slots.main, request.tokens));
+    cacheNewBlocks(request, std::min(slots.mainModel, request.tokens));
     return true;
 }
 
@@ -210,7 +210,7 @@ bool KvCacheManager::allocateSlots(Request& request, Tokens newTokens) {
             return false;
         allocateNewBlocks(request, slots);
     }
-    cacheBlocks(request, std::min(slots.main, request.tokens));
+    cacheBlocks(request, std::min(slots.mainModel, request.tokens));
     return true;
 }
 

@@ -67,7 +67,7 @@ Tokens SingleTypeManager::blocksToAllocate(const Slots& slots, std::span<const B
     // AscendMambaManager in vllm_ascend/patch/platform/patch_mamba_manager.py takes any computed token for a loaded
     // one.
     const bool reserves = m_manager.kind == ManagerKind::Mamba && m_rules.patches.reservesStateToLoad &&
-                          slots.computed > std::ssize(hit) * m_size && slots.main > slots.computed;
+                          slots.computed > std::ssize(hit) * m_size && slots.mainModel > slots.computed;
     const Tokens reserved = reserves ? 1 : 0;
     if (isAlignedState())
         return statesToAllocate(slots, hit) + reserved;
@@ -77,7 +77,7 @@ Tokens SingleTypeManager::blocksToAllocate(const Slots& slots, std::span<const B
     if (slots.isAdmission && m_manager.tailTokens > 0)
         return required;
     const Tokens skipped = skippedTokens(slots.computed) / m_size;
-    const Tokens present = std::max({skipped, std::ssize(hit) + m_table.size(), unbackedBlocks(slots.main)});
+    const Tokens present = std::max({skipped, std::ssize(hit) + m_table.size(), unbackedBlocks(slots.mainModel)});
     return std::max<Tokens>(required - present, 0) + (isPartial(hit, slots.computed - slots.external) ? 1 : 0) +
            evictableAmong(hit.subspan(std::min(skipped, std::ssize(hit)))) + reserved;
 }
@@ -121,12 +121,12 @@ void SingleTypeManager::copyOnWrite() {
 
 void SingleTypeManager::allocateNewBlocks(const Slots& slots) {
     if (isAlignedState()) {
-        allocateStates(slots.main);
+        allocateStates(slots.mainModel);
         return;
     }
     if (m_table.partialHit != BlockTable::none)
         copyOnWrite();
-    m_table.blocks.resize(std::max(m_table.size(), unbackedBlocks(slots.main)), nullBlock);
+    m_table.blocks.resize(std::max(m_table.size(), unbackedBlocks(slots.mainModel)), nullBlock);
     for (const Tokens required = requiredBlocks(slots.needed); m_table.size() < required;)
         m_table.blocks.push_back(newBlock());
 }
@@ -184,7 +184,7 @@ void SingleTypeManager::removeBlocksBefore(Tokens end) {
         return;
     std::vector<BlockId>& freed = m_state.scratch;
     freed.clear();
-    for (Tokens index = end; index-- > first && (hasGaps || m_table.blocks[index] != nullBlock);) {
+    for (Tokens index = end - 1; index >= first && (hasGaps || m_table.blocks[index] != nullBlock); --index) {
         if (index != m_table.resumeState)
             freed.push_back(std::exchange(m_table.blocks[index], nullBlock));
     }

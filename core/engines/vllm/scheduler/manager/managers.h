@@ -6,9 +6,9 @@ namespace kvatlas::vllm {
 
 /// What one call of allocate_slots asks of a manager.
 struct Slots {
-    Tokens computed = 0; ///< With a hit that is being taken.
-    Tokens main = 0;     ///< With the step's new tokens.
-    Tokens needed = 0;   ///< With a draft's lookahead.
+    Tokens computed = 0;  ///< With a hit that is being taken.
+    Tokens mainModel = 0; ///< With the step's new tokens.
+    Tokens needed = 0;    ///< With a draft's lookahead.
     bool isAdmission = false;
     Tokens external = 0; ///< The last of `computed`, which are to be loaded from the host.
 };

@@ -1,5 +1,7 @@
 #include "engines/vllm/scheduler/offloading/host_pool.h"
 
+#include <ranges>
+
 namespace kvatlas::vllm {
 
 HostPool::Chunk* HostPool::chunkOf(const HostKey& key) {
@@ -104,9 +106,9 @@ void HostPool::completeLoad(std::span<const HostKey> keys) {
 }
 
 void HostPool::finishRequest(const HostAccess& access) {
-    for (auto key = access.seen.rbegin(); key != access.seen.rend(); ++key) {
-        if (Chunk* chunk = chunkOf(*key))
-            rerank(*key, *chunk, {++m_lastAge});
+    for (const auto& key : access.seen | std::views::reverse) {
+        if (Chunk* chunk = chunkOf(key))
+            rerank(key, *chunk, {++m_lastAge});
     }
 }
 
