@@ -29,11 +29,11 @@ def write_trace(path: Path, requests: int) -> int:
     with path.open("w") as trace:
         for number in range(requests):
             goes_on = recent and draw.random() < 0.4
-            ids = draw.choice(recent[-600:])[:-1] if goes_on else [0]
+            ids = draw.choice(recent)[:-1] if goes_on else [0]
             more = 1 + int(draw.lognormvariate(0.9, 1) if goes_on else draw.lognormvariate(2.45, 1.1))
             ids = [*ids, *range(fresh + 1, fresh + 1 + more)][: LONGEST_PROMPT // ID_TOKENS]
             fresh += more
-            recent.append(ids)
+            recent = [*recent[-599:], ids]  # A child's peak memory starts from this process's.
             prompt = len(ids) * ID_TOKENS - draw.randrange(ID_TOKENS)
             tokens += prompt
             row = {"timestamp": number, "input_length": prompt, "output_length": draw.randint(1, 684), "hash_ids": ids}
