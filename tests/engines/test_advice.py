@@ -62,10 +62,17 @@ class Promises(AdviceTest):
                 budget = draw.choice([[], ["--available-gib", str(draw.choice([0.5, 3.18, 40]))]])
                 case = applied(case, {"remove": ["--kv-cache-memory-bytes"], "env": {}, "flags": budget})
             case.flags.extend(draw.choice([[], [], ["--request-len", "1500"]]))
-            case.flags.extend(draw.choice([[], [], [], ["--strategy", "packed"]]))
+            strategy = draw.choice([[], [], [], ["--strategy", "packed"]])
+            case.flags.extend([] if record["engine"].startswith("tpu") else strategy)  # It may have two pools.
             with self.subTest(case):
                 suggestions += len(self.advise(case)["advice"])
         self.assertGreater(suggestions, 100)
+
+    def test_a_tpu_is_packed_only_with_one_pool(self):
+        flags = "--engine tpu-0.32.0 --strategy packed --kv-cache-memory-bytes"
+        self.assertTrue(self.advise(f"Llama-3.1-8B --max-model-len 8192 {flags} {4 * GIB}")["summary"]["starts"])
+        with self.assertRaisesRegex(AssertionError, "packed needs one pool of blocks"):
+            self.advise(f"granite-4.0-h-tiny {flags} {20 * GIB}")
 
     def test_gains_are_in_requests_and_the_largest_comes_first(self):
         document = self.advise("Qwen3-Next-80B-A3B -tp 4 --request-len 2048")
