@@ -36,6 +36,19 @@ public:
     Address next;
 };
 
+constexpr Count mebi = 1 << 20;
+
+void addFirstRequestColumns() {
+    QTest::addColumn<QString>("config");
+    QTest::addColumn<Count>("request");
+    QTest::addColumn<Count>("allocated");
+    QTest::addColumn<Count>("reserved");
+}
+
+void row(const char* config, Count request, Count allocated, Count reserved) {
+    QTest::addRow("%s %lu", config, request) << config << request << allocated << reserved;
+}
+
 } // namespace
 
 class CachingAllocatorTest : public QObject {
@@ -43,14 +56,7 @@ class CachingAllocatorTest : public QObject {
 
 private slots:
     void firstRequest_data() {
-        QTest::addColumn<QString>("config");
-        QTest::addColumn<Count>("request");
-        QTest::addColumn<Count>("allocated");
-        QTest::addColumn<Count>("reserved");
-        constexpr Count mebi = 1 << 20;
-        const auto row = [](const char* config, Count request, Count allocated, Count reserved) {
-            QTest::addRow("%s %lu", config, request) << config << request << allocated << reserved;
-        };
+        addFirstRequestColumns();
         row("", 1, 512, 2 * mebi);
         row("", mebi, mebi, 2 * mebi);
         row("", mebi + 1, mebi + 512, 20 * mebi);
@@ -211,14 +217,7 @@ private slots:
     }
 
     void firstRequestOfTorchNpu_data() {
-        QTest::addColumn<QString>("config");
-        QTest::addColumn<Count>("request");
-        QTest::addColumn<Count>("allocated");
-        QTest::addColumn<Count>("reserved");
-        constexpr Count mebi = 1 << 20;
-        const auto row = [](const char* config, Count request, Count allocated, Count reserved) {
-            QTest::addRow("%s %lu", config, request) << config << request << allocated << reserved;
-        };
+        addFirstRequestColumns();
         row("", 480, 512, 2 * mebi);
         row("", 481, 1024, 2 * mebi);
         row("", mebi, mebi + 512, 20 * mebi);
