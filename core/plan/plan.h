@@ -106,6 +106,13 @@ struct PipelineStage {
     std::optional<DeviceAccount> account;
 };
 
+/// Where a proposal's text has a step, and what that step made.
+struct StepLines {
+    std::size_t first = 0; ///< From 1.
+    std::size_t last = 0;
+    std::vector<ViewId> views; ///< Its own, or else those of the tensors that it made.
+};
+
 /// What a plan says beyond its pool. A figure is missing when the engine refuses before it gets that far.
 struct PlanReport {
     std::string engine;           ///< The exact release: "vllm-0.10.2".
@@ -142,9 +149,10 @@ struct PlanReport {
     std::vector<Note> notes;
     std::vector<std::string> skippedFlags; ///< Those that do not touch the cache; names only, as values may be secret.
 
-    /// For our own strategy: what an engine must accept to adopt it, and the PyTorch lines that build it.
-    std::vector<std::string> adoptionTerms;
-    std::string torchCode;
+    std::vector<std::string> adoptionTerms; ///< For our own strategy: what an engine must accept to adopt it.
+    std::string torchCode;                  ///< For that, or a proposal: the PyTorch lines that build it.
+    std::string proposalName;               ///< Empty unless the layout is a proposal.
+    std::vector<StepLines> stepLines;       ///< For a proposal. Not saved.
 };
 
 [[nodiscard]] inline Count cardsOf(const PlanReport& plan) {

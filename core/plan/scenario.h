@@ -5,6 +5,7 @@
 #include "map/address_preset.h"
 #include "model/config_file.h"
 #include "plan/note.h"
+#include "plan/proposal.h"
 
 #include <map>
 #include <optional>
@@ -76,6 +77,7 @@ struct Scenario {
     std::optional<Bytes> checkpointBytes; ///< All the tensors of the model's files, if their sizes are known.
     std::optional<double> weightsGib;     ///< In place of `checkpointBytes` and of our own count.
     Strategy strategy = Strategy::Engine;
+    std::optional<Proposal> proposal;      ///< Its steps run in place of those of the strategy.
     std::optional<Count> rank;             ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
     std::optional<Count> requestLength;    ///< None for max_model_len.
     std::optional<Count> decodeTp;         ///< The tensor parallelism of a second server that reads this one's blocks.
