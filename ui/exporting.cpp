@@ -1,9 +1,11 @@
 #include "ui/exporting.h"
 
+#include "base/files.h"
 #include "report/sheets.h"
 #include "ui/widgets/painting.h"
 
 #include <QBuffer>
+#include <QFileDialog>
 #include <QImage>
 #include <QPainter>
 #include <QPdfWriter>
@@ -58,6 +60,12 @@ std::string exportReport(const Reported& reported, Format format) {
     if (!QFontMetrics(toQt(bodyFont)).inFont('A'))
         throw OutputError("cannot draw text: no font is installed (try the package fonts-dejavu-core)");
     return (format == Format::Pdf ? pdfReport : pngReport)(outlineOf(reported));
+}
+
+void exportFinding(QWidget* from, const Reported& reported, const std::string& rule) {
+    const QString name = QFileDialog::getSaveFileName(from, "Export", toQt(rule + ".pdf"));
+    if (!name.isEmpty())
+        writeFile(name.toStdString(), exportReport(reported, Format::Pdf));
 }
 
 std::span<const ExportFormat> exportFormats() {

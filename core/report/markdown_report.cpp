@@ -98,7 +98,7 @@ std::string markdownOf(const Picture& /*picture*/) {
 std::string partsOf(const Outline& outline, Part::Rank rank) {
     std::string text;
     for (const Part& part : outline.parts) {
-        if (part.rank != rank || std::holds_alternative<Picture>(part.content))
+        if (std::max(part.rank, Part::Rank::Main) != rank || std::holds_alternative<Picture>(part.content))
             continue;
         if (!part.title.empty())
             text += fmt::format("\n#### {}\n", escaped(part.title));

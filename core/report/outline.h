@@ -3,6 +3,7 @@
 #include "figure/scene/scene.h"
 #include "figure/wording/wording.h"
 #include "pipeline/compare/comparison.h"
+#include "report/report_options.h"
 
 #include <functional>
 #include <variant>
@@ -60,13 +61,17 @@ struct Picture {
 };
 
 struct Part {
-    /// Those of a lower rank are in more formats: one picture holds only the main parts.
-    enum class Rank { Main, Detail };
+    enum class Rank {
+        Lead,  ///< On the first page, which stands alone. --one-page keeps only these, and text cuts them last.
+        Main,  ///< In one picture too, and in text as far as its lines reach.
+        Detail ///< In text only with --explain. Markdown folds it away.
+    };
 
     std::string title;
     std::variant<TextTable, Bullets, Code, FindingList, LetterBars, Picture> content;
     Rank rank = Rank::Detail;
     bool isInPicture = false; ///< A picture says the same, so formats that have pictures leave this out.
+    std::optional<ReportSection> section; ///< With none, no choice of sections leaves it out.
 };
 
 struct Outline {
@@ -76,7 +81,17 @@ struct Outline {
     Verdict verdict;                ///< The first picture holds it too.
     const Result* result = nullptr; ///< What the subjects of the pictures refer to.
     std::vector<Part> parts;
+    bool isOnePage = false; ///< A PDF has exactly one page, drawn smaller if need be, and no format folds a part away.
+    std::string note;       ///< The author's.
+    /// What `result`, findings and pictures refer to, where it was worked out for this outline alone.
+    std::vector<std::shared_ptr<const void>> owned;
 };
+
+/// Gives that section to every part so far that has none.
+inline void fileUnder(Outline& outline, ReportSection section) {
+    for (Part& part : outline.parts)
+        part.section = part.section.value_or(section);
+}
 
 [[nodiscard]] TextTable factsTable(const std::vector<Fact>& facts);
 /// As a table, unless there are none.
