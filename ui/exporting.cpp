@@ -58,7 +58,7 @@ std::string exportReport(const Reported& reported, Format format) {
         return writeReport(reported, format);
     // Without a font Qt draws boxes and reports success.
     if (!QFontMetrics(toQt(bodyFont)).inFont('A'))
-        throw OutputError("cannot draw text: no font is installed (try the package fonts-dejavu-core)");
+        throw OutputError("cannot draw text: no font is installed (try the package fonts-inter)");
     return (format == Format::Pdf ? pdfReport : pngReport)(outlineOf(reported));
 }
 

@@ -24,6 +24,8 @@ std::string_view patternPath(Pattern pattern) {
         return "M-1 8L8-1M-1 1L1-1M6 8L8 6";
     case Pattern::Cross:
         return "M0 7L7 0M0 0L7 7";
+    case Pattern::Hazard:
+        return "M-1-1L8 8M-1 6L1 8M6-1L8 1";
     case Pattern::Upright:
         return "M3.5 0V7";
     case Pattern::Level:
@@ -48,16 +50,18 @@ public:
         open({});
         std::string patterns;
         for (const Ink ink : m_hatched) {
+            const bool isHazard = patternOf(ink) == Pattern::Hazard;
             patterns += fmt::format(
                 R"(<pattern id="{0}-{1}" width="{2}" height="{2}" patternUnits="userSpaceOnUse"><rect width="{2}" )"
-                R"(height="{2}" fill="{3}"/><path d="{4}" stroke="{5}" fill="none"/></pattern>)",
+                R"(height="{2}" fill="{3}"/><path d="{4}" stroke="{5}" stroke-width="{6}" )"
+                R"(fill="none"/></pattern>)",
                 m_name, static_cast<int>(ink), patternPitch, cssColour(m_theme[ink]), patternPath(patternOf(ink)),
-                cssColour(patternColour));
+                cssColour(isHazard ? hazardColour : patternColour), isHazard ? 1.6 : 1);
         }
         return fmt::format(
             R"(<svg xmlns="http://www.w3.org/2000/svg" id="{0}" width="{1:.0f}" height="{2:.0f}" viewBox="0 0 {1:.0f} {2:.0f}" )"
-            R"(font-family="DejaVu Sans,Verdana,sans-serif"><defs>{3}</defs>{4}</svg>)",
-            m_name, scene.width(), scene.height(), patterns, m_body);
+            R"(font-family="{5}" text-rendering="geometricPrecision"><defs>{3}</defs>{4}</svg>)",
+            m_name, scene.width(), scene.height(), patterns, m_body, sansFamilies);
     }
 
 private:
@@ -87,15 +91,16 @@ private:
         constexpr std::array anchors = {"start", "middle", "end"};
         const TextStyle& style = mark.style;
         const auto place = static_cast<std::size_t>(style.align);
+        std::string face = style.font.bold ? R"( font-weight="600")" : "";
+        if (style.font.mono) {
+            face += fmt::format(R"( font-family="{}" style="font-variant-ligatures:none" xml:space="preserve")",
+                                monoFamilies);
+        }
         return fmt::format(
             R"(<text x="{:.1f}" y="{:.1f}" font-size="{}"{} text-anchor="{}" fill="{}" pointer-events="none">{}</text>)",
             mark.box.x + mark.box.width * static_cast<double>(place) / 2,
-            mark.box.y + mark.box.height / 2 + 0.35 * style.font.pixels(), style.font.pixels(),
-            style.font.mono   ? R"( font-family="DejaVu Sans Mono,Menlo,Consolas,monospace" xml:space="preserve")"
-            : style.font.bold ? R"( font-weight="bold")"
-                              : "",
-            anchors.at(place), cssColour(style.onInk ? m_theme.textOn(mark.ink) : m_theme[mark.ink]),
-            escapedXml(mark.text));
+            mark.box.y + mark.box.height / 2 + 0.35 * style.font.pixels(), style.font.pixels(), face, anchors.at(place),
+            cssColour(style.onInk ? m_theme.textOn(mark.ink) : m_theme[mark.ink]), escapedXml(mark.text));
     }
 
     [[nodiscard]] std::string line(const Mark& mark) const {
@@ -138,6 +143,10 @@ private:
         case Shape::Label:
             return text(mark);
         case Shape::Area:
+            if (!mark.hint.empty()) {
+                return fmt::format("<g><title>{}</title>{}</g>", escapedLines(mark.hint),
+                                   rect(box, R"(fill="none" pointer-events="all")"));
+            }
             return mark.subject.isEmpty() ? "" : rect(box, R"(fill="none" pointer-events="all")");
         }
         return "";

@@ -84,7 +84,7 @@ PanelTable groupsTable(const Result& result) {
     if (!pool.known.plan)
         return table;
     for (const Group& group : pool.groups) {
-        const Ink ink = group.kind == GroupKind::Mamba ? Ink::State : Ink::Key;
+        const Ink ink = group.kind == GroupKind::Mamba ? Ink::State : Ink::Packed;
         const Count blocks = keptBy(pool, group, pool.requestLength).blocks;
         table.rows.push_back(
             {{.group = GroupId{table.rows.size()}},
@@ -122,7 +122,7 @@ PanelTable buffersTable(const Result& result) {
                {},
                isDuplicate       ? Ink::Duplicate
                : map.tableOf(id) ? Ink::Table
-                                 : Ink::Key},
+                                 : Ink::Cache},
               {known.strides ? toText(buffer.slackBytes()) : unknown, buffer.slackBytes().count()},
               {buffer.address ? toText(*buffer.address) : unknown, buffer.address.value_or(Address()).value()},
               {known.strides && known.sharing ? grouped(buffer.tensor.index) + (isDuplicate ? ", duplicate" : "")

@@ -1,6 +1,5 @@
 #include "ui/widgets/painting.h"
 
-#include <QFontDatabase>
 #include <QPainter>
 #include <QToolTip>
 #include <QWidget>
@@ -34,7 +33,7 @@ QList<QLineF> hatchLines(const QRectF& box, Pattern pattern) {
     if (pattern == Pattern::Diagonal || pattern == Pattern::Cross)
         each(box.left() + top, box.right() + bottom,
              [&](double x) { lines.emplace_back(x - top, top, x - bottom, bottom); });
-    if (pattern == Pattern::Cross)
+    if (pattern == Pattern::Cross || pattern == Pattern::Hazard)
         each(box.left() - bottom, box.right() - top,
              [&](double x) { lines.emplace_back(x + top, top, x + bottom, bottom); });
     if (pattern == Pattern::Upright)
@@ -53,8 +52,13 @@ void paintHatch(QPainter& painter, const QRectF& box, Pattern pattern) {
     painter.save();
     painter.setRenderHint(QPainter::Antialiasing);
     painter.setClipRect(box, Qt::IntersectClip);
-    painter.setPen(QPen(toQt(patternColour), pattern == Pattern::Dots ? 2 : 1, Qt::SolidLine, Qt::FlatCap));
-    painter.drawLines(hatchLines(box.adjusted(-1, -1, 1, 1), pattern));
+    const bool isHazard = pattern == Pattern::Hazard;
+    painter.setPen(QPen(toQt(isHazard ? hazardColour : patternColour),
+                        isHazard                   ? 1.6
+                        : pattern == Pattern::Dots ? 2
+                                                   : 1,
+                        Qt::SolidLine, Qt::FlatCap));
+    painter.drawLines(hatchLines(box.adjusted(-2, -2, 2, 2), pattern));
     painter.restore();
 }
 
@@ -152,9 +156,14 @@ QRectF toQt(Rect box) {
 }
 
 QFont toQt(Font font) {
-    QFont face = font.mono ? QFontDatabase::systemFont(QFontDatabase::FixedFont) : QFont();
+    QFont face(font.mono ? QStringList{"JetBrains Mono", "DejaVu Sans Mono"} : QStringList{"Inter", "Liberation Sans"});
+    // JetBrains Mono would join the two hyphens of a flag.
+    face.setStyleHint(font.mono ? QFont::Monospace : QFont::SansSerif,
+                      font.mono ? QFont::PreferNoShaping : QFont::PreferDefault);
+    // Full hinting rounds each advance to a pixel, and a line would be wider on screen than in a PDF.
+    face.setHintingPreference(QFont::PreferVerticalHinting);
     face.setPixelSize(font.pixels());
-    face.setBold(font.bold);
+    face.setWeight(font.bold ? QFont::DemiBold : QFont::Normal);
     return face;
 }
 

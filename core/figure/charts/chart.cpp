@@ -61,9 +61,9 @@ BarChart deviceChart(const Result& result) {
     addUse("Weights", seen.weights, device.weights.value_or(Bytes()), Ink::Weights);
     const Bytes left = room.beyond(bar.total() + seen.graphs.value_or(Bytes()));
     addUse("Activations", seen.activations, std::min(device.activations.value_or(Bytes()), left), Ink::Activations);
-    addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Rule);
-    addUse("Graphs", seen.graphs, Bytes(), Ink::Text);
-    addUse("Driver", std::nullopt, device.driver.value_or(Bytes()), Ink::Text);
+    addUse("Outside PyTorch", seen.outsideTorch, Bytes(), Ink::Overhead);
+    addUse("Graphs", seen.graphs, Bytes(), Ink::Overhead);
+    addUse("Driver", std::nullopt, device.driver.value_or(Bytes()), Ink::Overhead);
     const std::size_t shown = result.plan.rank / result.plan.tensorParallel;
     // A measured budget shows that all else that utilisation allows was taken, which matters once the cache outgrows
     // it.
@@ -77,12 +77,12 @@ BarChart deviceChart(const Result& result) {
     BarChart chart{.cacheBegins = bar.total()};
     const Bytes duplicate = result.ledger[Category::Duplicate];
     const Bytes tables = result.ledger[Category::Tables];
-    add("KV cache", map.allocatedBytes().beyond(duplicate + tables), Ink::Key, {.category = Category::Kv});
+    add("KV cache", map.allocatedBytes().beyond(duplicate + tables), Ink::Cache, {.category = Category::Kv});
     add("Tables", tables, Ink::Table, {.category = Category::Tables});
     add("Duplicate", duplicate, Ink::Duplicate, {.category = Category::Duplicate});
-    add("Temporaries at the peak", map.peakBytes() - map.allocatedBytes(), Ink::LayerPad);
+    add("Temporaries at the peak", map.peakBytes() - map.allocatedBytes(), Ink::Temporary);
     if (result.torch)
-        add("Also reserved by PyTorch", result.torch->reserved.beyond(map.peakBytes()), Ink::AlignmentPad);
+        add("Also reserved by PyTorch", result.torch->reserved.beyond(map.peakBytes()), Ink::Temporary);
     const Bytes rest = device.total.beyond(bar.total());
     const bool weightsKnown = device.weights || seen.weights;
     addSegment(bar, {weightsKnown ? "Free" : "Weights (size unknown) and free",

@@ -22,7 +22,7 @@ struct LogAxis {
 
 struct Curve {
     std::string label; ///< Empty to keep it out of the legend.
-    Ink ink = Ink::Key;
+    Ink ink = Ink::Text;
     double weight = 2;
     bool isDashed = false; ///< For an estimate.
     std::vector<Point> points;

@@ -16,7 +16,7 @@ constexpr std::size_t mostSegmentRows = 8;
 
 Segment partOfReserved(BlockUse use, Bytes size) {
     constexpr Names<5> titles = {"KV cache", "Other tensors", "Awaiting free", "Cached, free", "Small blocks"};
-    constexpr std::array inks = {Ink::Key, Ink::Weights, Ink::AlignmentPad, Ink::Unused, Ink::Activations};
+    constexpr std::array inks = {Ink::Cache, Ink::Weights, Ink::Temporary, Ink::Unused, Ink::Activations};
     const auto index = static_cast<std::size_t>(use);
     return {std::string(titles.at(index)), toText(size), size, inks.at(index)};
 }

@@ -11,6 +11,17 @@ Subject Scene::subjectAt(double x, double y) const {
     return found == m_marks.rend() ? Subject() : found->subject;
 }
 
+std::string_view Scene::hintAt(double x, double y) const {
+    const auto found = std::find_if(m_marks.rbegin(), m_marks.rend(),
+                                    [&](const Mark& mark) { return mark.box.contains(x, y) && !mark.hint.empty(); });
+    return found == m_marks.rend() ? std::string_view() : found->hint;
+}
+
+void Scene::explain(Rect box, std::string_view hint) {
+    if (!hint.empty())
+        m_marks.push_back({.shape = Shape::Area, .box = box, .hint = std::string(hint)});
+}
+
 Scene Scene::strip(double top, double bottom) const {
     Scene part(m_width);
     part.m_height = bottom - top;
@@ -82,11 +93,14 @@ void Scene::polygon(std::vector<Point> points, Ink ink, const Subject& subject) 
 void Scene::label(Rect box, std::string_view text, TextStyle style) {
     if (text.empty() || box.width < 4)
         return;
-    m_marks.push_back({.shape = Shape::Label,
-                       .box = box,
-                       .ink = style.ink,
-                       .text = elided(printable(text), style.font, box.width),
-                       .style = style});
+    std::string whole = printable(text);
+    Mark& mark = m_marks.emplace_back(Mark{.shape = Shape::Label,
+                                           .box = box,
+                                           .ink = style.ink,
+                                           .text = elided(whole, style.font, box.width),
+                                           .style = style});
+    if (mark.text != whole)
+        mark.hint = std::move(whole);
 }
 
 void Scene::labelFill(Rect box, Ink fill, std::initializer_list<std::string_view> texts) {

@@ -66,6 +66,7 @@ struct Mark {
     double indent = 0;
     std::vector<Point> points; ///< From the box's top left corner.
     bool isDashed = false;
+    std::string hint; ///< Shown on hover: the whole of a label that was cut short, or what an area explains.
 };
 
 inline constexpr double margin = 16;
@@ -85,6 +86,9 @@ public:
     /// That of the topmost mark there that has one.
     [[nodiscard]] Subject subjectAt(double x, double y) const;
 
+    /// That of the topmost mark there that has one.
+    [[nodiscard]] std::string_view hintAt(double x, double y) const;
+
     /// The marks that show between two heights, moved up by the first.
     [[nodiscard]] Scene strip(double top, double bottom) const;
     [[nodiscard]] Scene withoutSubjects() &&;
@@ -93,6 +97,8 @@ public:
     void add(Shape shape, Rect box, Ink ink, const Subject& subject = {});
     void fill(Rect box, Ink ink, const Subject& subject = {}) { add(Shape::Fill, box, ink, subject); }
     void area(Rect box, const Subject& subject) { add(Shape::Area, box, Ink::Background, subject); }
+    /// Words to show while the pointer is in the box.
+    void explain(Rect box, std::string_view hint);
     /// A translucent wash over what lies there.
     void tint(Rect box, Ink ink, double opacity);
     void outline(Rect box, Ink ink, double weight = 1);

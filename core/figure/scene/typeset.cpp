@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <utf8proc.h>
 
 namespace kvatlas {
@@ -28,24 +29,31 @@ double cellsOf(char32_t code) {
     return isUnsafe(code) ? 1 : utf8proc_charwidth(static_cast<utf8proc_int32_t>(code));
 }
 
+/// Inter's advances from the space to the tilde, in hundredths of an em.
+constexpr std::array<std::uint8_t, 95> interAdvances = {
+    29, 28, 41, 64, 64, 82, 64, 23, 37, 37, 50, 66, 28, 47, 28, 36, 63, 47, 61, 64, 65, 61, 63, 58,
+    62, 63, 28, 28, 66, 66, 66, 51, 94, 68, 66, 73, 72, 60, 59, 75, 75, 27, 55, 66, 57, 89, 76, 77,
+    64, 77, 64, 64, 65, 75, 68, 95, 65, 67, 63, 37, 36, 37, 47, 46, 50, 57, 63, 56, 63, 59, 37, 61,
+    60, 24, 24, 55, 24, 87, 59, 60, 61, 61, 38, 53, 37, 59, 56, 82, 54, 56, 55, 37, 33, 37, 66};
+
 double emsOf(char32_t code) {
-    constexpr std::u32string_view narrow = U" .,:;'|ijlIJ·";
-    constexpr std::u32string_view slim = U"frt()[]-/!\"";
-    constexpr std::u32string_view wide = U"mwMW%@…—~×+=<>#";
+    constexpr std::u32string_view narrow = U"·‹›‘’“”";
+    constexpr std::u32string_view middling = U"×÷±≈≤≥−–µ";
+    if (code >= ' ' && code <= '~')
+        return interAdvances[code - ' '] / 100.0;
     if (narrow.find(code) != std::u32string_view::npos)
-        return 0.32;
-    if (slim.find(code) != std::u32string_view::npos)
-        return 0.4;
-    if (wide.find(code) != std::u32string_view::npos || cellsOf(code) > 1)
-        return 0.94;
-    if (code >= 'a' && code <= 'z')
-        return 0.61;
-    return code >= '0' && code <= '9' ? 0.64 : 0.7 * cellsOf(code);
+        return 0.38;
+    if (middling.find(code) != std::u32string_view::npos)
+        return 0.66;
+    return code == U'…' ? 0.82 : std::min(cellsOf(code), 1.0);
 }
 
 auto pixelsIn(Font font) {
-    return [em = font.pixels() * (font.bold ? 1.13 : 1.0), mono = font.mono](char32_t code) {
-        return (mono ? 0.605 * cellsOf(code) : emsOf(code)) * em;
+    return [font, em = font.pixels()](char32_t code) {
+        if (font.mono)
+            return 0.605 * cellsOf(code) * em;
+        // The semibold is about this much wider, and the rest allows for kerning and for other releases of the face.
+        return (emsOf(code) + (font.bold ? 0.035 : 0.012) * cellsOf(code)) * em;
     };
 }
 

@@ -25,10 +25,14 @@ inline constexpr Font boldFont{TextSize::Body, true};
 inline constexpr Font monoFont{TextSize::Body, false, true};
 inline constexpr Font largeFont{TextSize::Large, true};
 
+// For style sheets. The faces that stand in for ours are no wider.
+inline constexpr std::string_view sansFamilies = "Inter,'Segoe UI','Helvetica Neue',Arial,'Liberation Sans',sans-serif";
+inline constexpr std::string_view monoFamilies = "'JetBrains Mono',Menlo,Consolas,'DejaVu Sans Mono',monospace";
+
 /// The text with each control character and each byte that is not UTF-8 replaced, so it is safe in a terminal or XML.
 [[nodiscard]] std::string printable(std::string_view text);
 
-/// In pixels, as wide as the widest of the usual sans-serif faces sets it.
+/// In pixels, as Inter or JetBrains Mono sets it, and never less.
 [[nodiscard]] double textWidth(std::string_view text, Font font);
 /// In terminal cells.
 [[nodiscard]] std::size_t textColumns(std::string_view text);

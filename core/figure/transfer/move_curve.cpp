@@ -10,7 +10,7 @@
 namespace kvatlas {
 namespace {
 
-constexpr std::array methodInks = {Ink::Packed, Ink::Key, Ink::State};
+constexpr std::array methodInks = {Ink::Text, Ink::Accent, Ink::Muted};
 
 Ink inkOfMethod(CopyMethod method) {
     return methodInks.at(static_cast<std::size_t>(method));

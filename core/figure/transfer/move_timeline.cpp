@@ -13,8 +13,8 @@ namespace {
 
 Ink inkOfSpan(const TimelineSpan& span) {
     if (span.kind == SpanKind::Save)
-        return span.staleBlocks > 0 ? Ink::Collision : Ink::State;
-    return span.kind == SpanKind::Write ? Ink::Key : span.kind == SpanKind::Wait ? Ink::Unused : Ink::Text;
+        return span.staleBlocks > 0 ? Ink::Collision : Ink::Moved;
+    return span.kind == SpanKind::Write ? Ink::Running : span.kind == SpanKind::Wait ? Ink::Unused : Ink::Text;
 }
 
 /// Lays a stretch of time across the figure.
@@ -83,7 +83,7 @@ private:
     [[nodiscard]] std::vector<Segment> legend() const {
         std::vector<Segment> entries;
         for (const auto& entry :
-             {std::pair("Write", Ink::Key), std::pair("Wait", Ink::Unused), std::pair("Save", Ink::State),
+             {std::pair("Write", Ink::Running), std::pair("Wait", Ink::Unused), std::pair("Save", Ink::Moved),
               std::pair("Save of stale bytes", Ink::Collision), std::pair("Event", Ink::Text)}) {
             if (std::ranges::count(m_spans, entry.second, inkOfSpan) > 0)
                 entries.push_back({.label = entry.first, .ink = entry.second});

@@ -40,7 +40,7 @@ void drawShareRow(Scene& scene, Rect row, std::span<const RankShare> shares, Cou
         cell.bytes += share.bytes;
     }
     const Spread spread = shares.front().spread;
-    const Ink ink = spread == Spread::State ? Ink::State : spread == Spread::Whole ? Ink::Packed : Ink::Key;
+    const Ink ink = spread == Spread::State ? Ink::State : Ink::Packed;
     const double pitch = row.width / static_cast<double>(std::max<Count>(shares.front().total, 1));
     scene.fill(row, Ink::Panel);
     for (const auto& [heads, cell] : cells) {

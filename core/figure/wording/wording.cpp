@@ -76,20 +76,37 @@ std::string_view meaningOf(Category category) {
 }
 
 Ink inkOf(Category category) {
-    return pick(std::array{Ink::Key, Ink::State, Ink::PagePad, Ink::LayerPad, Ink::HeadPad, Ink::AlignmentPad,
-                           Ink::Duplicate, Ink::Unused, Ink::Stranded, Ink::Table, Ink::Activations},
+    return pick(std::array{Ink::Packed, Ink::State, Ink::PagePad, Ink::LayerPad, Ink::HeadPad, Ink::AlignmentPad,
+                           Ink::Duplicate, Ink::Unused, Ink::Stranded, Ink::Table, Ink::Cache},
                 category);
 }
 
 Ink inkOf(Role role) {
-    return pick(std::array{Ink::Packed, Ink::Key, Ink::Value, Ink::Packed, Ink::Value, Ink::ConvState, Ink::State,
-                           Ink::Value, Ink::ConvState, Ink::Key, Ink::State, Ink::State, Ink::ConvState, Ink::Key,
-                           Ink::Value, Ink::Packed, Ink::ConvState, Ink::State},
-                role);
+    switch (role) {
+    case Role::Key:
+        return Ink::Key;
+    case Role::Value:
+        return Ink::Value;
+    case Role::KeyValue:
+    case Role::Latent:
+    case Role::Window:
+        return Ink::Packed;
+    case Role::Ssm:
+    case Role::DraftSsm:
+    case Role::Compressor:
+        return Ink::State;
+    case Role::Conv:
+    case Role::DraftConv:
+    case Role::Replay:
+    case Role::IndexerCompressor:
+        return Ink::ConvState;
+    default:
+        return Ink::Auxiliary;
+    }
 }
 
 Ink inkOf(Severity severity) {
-    return pick(std::array{Ink::Accent, Ink::Warning, Ink::Error}, severity);
+    return pick(std::array{Ink::Muted, Ink::Warning, Ink::Error}, severity);
 }
 
 std::string capitalised(std::string_view text) {
