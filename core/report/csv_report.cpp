@@ -1,89 +1,17 @@
 #include "analysis/capacity.h"
 #include "analysis/pools.h"
 #include "base/text.h"
-#include "figure/compare/compare_wording.h"
 #include "figure/wording/view_form.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 #include "pipeline/verdict/outlook.h"
+#include "report/csv_sheet.h"
 #include "report/reports.h"
 
 #include <fmt/core.h>
 
 namespace kvatlas {
 namespace {
-
-/// RFC 4180. Numbers stay bare, and text is kept from being run as a formula.
-class Sheet {
-public:
-    template <typename... Cells>
-    void row(const Cells&... cells) {
-        (add(cells), ...);
-        m_text.back() = '\r';
-        m_text += '\n';
-    }
-    [[nodiscard]] std::string take() { return std::move(m_text); }
-
-private:
-    void add(std::string_view cell) {
-        std::string text = printable(cell);
-        if (const std::size_t first = text.find_first_not_of(' ');
-            first == text.find_first_of("=+-@") && first != std::string::npos)
-            text.insert(text.begin(), '\'');
-        // Spreadsheets of some locales part cells at semicolons.
-        const std::string_view quote = text.find_first_of(",;\"") == std::string::npos ? "" : "\"";
-        m_text += quote;
-        for (const char character : text)
-            m_text.append(character == '"' ? 2 : 1, character);
-        m_text += quote;
-        m_text += ',';
-    }
-    void add(std::integral auto number) { m_text += fmt::format("{},", number); }
-    void add(double number) { m_text += fmt::format("{:.4f},", number); }
-    void add(Bytes size) { add(size.count()); }
-    template <typename Value>
-    void add(const std::optional<Value>& value) {
-        if (value)
-            add(*value);
-        else
-            add("");
-    }
-
-    std::string m_text;
-};
-
-struct Total {
-    std::string_view name;
-    std::optional<Count> value;
-    bool followsBudget = true;
-};
-
-std::vector<Total> totalsOf(const Result& result) {
-    const Pool& pool = result.map.pool();
-    const bool isDrawn = pool.known.tensors ? !result.map.buffers().empty() : pool.known.plan;
-    const auto ifKnown = [](bool isKnown, Count value) { return isKnown ? std::optional(value) : std::nullopt; };
-    const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
-    return {{"requests_that_fit", result.refusal ? std::nullopt : requestsThatFit(pool)},
-            {"request_len", ifKnown(isDrawn && pool.known.plan, pool.requestLength), false},
-            {"block_size", result.plan.blockSize, false},
-            {"num_blocks", ifKnown(isDrawn && (pool.known.plan || pool.numBlocks > 0), pool.numBlocks)},
-            {"kv_cache_tokens", result.plan.kvCacheTokens},
-            {"budget_bytes", bytes(pool.budget)},
-            {"planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes().count())},
-            {"allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes().count())},
-            {"peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes().count())},
-            {"needed_bytes", bytes(result.plan.neededBytes), false}};
-}
-
-/// Gives `write` each name and text that a report opens with.
-void writeVerdict(const Verdict& verdict, const auto& write) {
-    write("headline", verdict.headline);
-    for (const std::string& caveat : verdict.caveats)
-        write("caveat", caveat);
-    for (const std::string& detail : verdict.details)
-        write("detail", detail);
-    write("assumptions", verdict.assumptions);
-}
 
 void writeAllocationRows(Sheet& sheet, const AllocationRecord& record) {
     const auto write = [&](std::string_view name, const std::optional<Tally>& tally) {
@@ -96,25 +24,6 @@ void writeAllocationRows(Sheet& sheet, const AllocationRecord& record) {
     write("peak", record.peak);
     write("allocated", record.allocated);
     write("reserved", record.reserved);
-}
-
-std::vector<std::pair<std::string, Count>> replayTotalsOf(const Replay& replay) {
-    std::vector<std::pair<std::string, Count>> totals = {{"requests", replay.requests.size()},
-                                                         {"rejected", replay.rejected},
-                                                         {"concurrency", replay.concurrency},
-                                                         {"prompt_tokens", replay.promptTokens},
-                                                         {"best_hit_tokens", replay.bestHitTokens},
-                                                         {"hit_tokens", replay.hitTokens},
-                                                         {"host_hit_tokens", replay.hostHitTokens},
-                                                         {"computed_tokens", replay.computedTokens},
-                                                         {"preemptions", replay.preemptions},
-                                                         {"evictions", replay.evictions},
-                                                         {"peak_blocks", replay.peakBlocks},
-                                                         {"peak_running", replay.peakRunning},
-                                                         {"steps", replay.steps}};
-    for (std::size_t cause = 0; cause < missCauseCount; ++cause)
-        totals.emplace_back(fmt::format("missed_{}", namesOf(MissCause{}).at(cause)), replay.missedTokens.at(cause));
-    return totals;
 }
 
 void writeReplayRows(Sheet& sheet, const ReplayReport& report, std::string_view estimate) {
@@ -184,34 +93,43 @@ void writeTransferRows(Sheet& sheet, const TransferReport& report) {
         write("stale_blocks", moves.pool->staleBlocks, nameOf(moves.pool->fence));
 }
 
-std::string_view marked(bool isEstimate) {
-    return isEstimate ? "yes" : "";
-}
-
-void writeCounterparts(Sheet& sheet, const Comparison& comparison) {
-    const SettingsAcross across = comparison.across.value_or(SettingsAcross());
-    for (const CarriedSetting& setting : across.carried)
-        sheet.row("counterpart", "carried", setting.before, setting.after, "", "", "");
-    for (const std::string& text : across.onlyBefore)
-        sheet.row("counterpart", "only_before", text, "", "", "", "");
-    for (const std::string& text : across.onlyAfter)
-        sheet.row("counterpart", "only_after", "", text, "", "", "");
-}
-
-void writeRequestCauses(Sheet& sheet, const Comparison& comparison) {
-    if (!comparison.requests)
-        return;
-    const RequestWaterfall& requests = *comparison.requests;
-    const bool isEstimate = !comparison.estimateMark().empty();
-    sheet.row("requests", "total", requests.before, requests.after,
-              changeFrom(Bytes(requests.before), Bytes(requests.after)), marked(isEstimate), "");
-    for (const RequestCause& cause : requests.causes) {
-        sheet.row("requests", cause.name, "", "", cause.change, marked(isEstimate),
-                  fmt::format("{}: {} -> {}", cause.title, cause.before, cause.after));
-    }
-}
-
 } // namespace
+
+std::vector<Total> totalsOf(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const bool isDrawn = pool.known.tensors ? !result.map.buffers().empty() : pool.known.plan;
+    const auto ifKnown = [](bool isKnown, Count value) { return isKnown ? std::optional(value) : std::nullopt; };
+    const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
+    return {{"requests_that_fit", result.refusal ? std::nullopt : requestsThatFit(pool)},
+            {"request_len", ifKnown(isDrawn && pool.known.plan, pool.requestLength), false},
+            {"block_size", result.plan.blockSize, false},
+            {"num_blocks", ifKnown(isDrawn && (pool.known.plan || pool.numBlocks > 0), pool.numBlocks)},
+            {"kv_cache_tokens", result.plan.kvCacheTokens},
+            {"budget_bytes", bytes(pool.budget)},
+            {"planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes().count())},
+            {"allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes().count())},
+            {"peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes().count())},
+            {"needed_bytes", bytes(result.plan.neededBytes), false}};
+}
+
+std::vector<std::pair<std::string, Count>> replayTotalsOf(const Replay& replay) {
+    std::vector<std::pair<std::string, Count>> totals = {{"requests", replay.requests.size()},
+                                                         {"rejected", replay.rejected},
+                                                         {"concurrency", replay.concurrency},
+                                                         {"prompt_tokens", replay.promptTokens},
+                                                         {"best_hit_tokens", replay.bestHitTokens},
+                                                         {"hit_tokens", replay.hitTokens},
+                                                         {"host_hit_tokens", replay.hostHitTokens},
+                                                         {"computed_tokens", replay.computedTokens},
+                                                         {"preemptions", replay.preemptions},
+                                                         {"evictions", replay.evictions},
+                                                         {"peak_blocks", replay.peakBlocks},
+                                                         {"peak_running", replay.peakRunning},
+                                                         {"steps", replay.steps}};
+    for (std::size_t cause = 0; cause < missCauseCount; ++cause)
+        totals.emplace_back(fmt::format("missed_{}", namesOf(MissCause{}).at(cause)), replay.missedTokens.at(cause));
+    return totals;
+}
 
 std::string csvReport(const Result& result) {
     const MemoryMap& map = result.map;
@@ -315,71 +233,6 @@ std::string csvReport(const Advice& advice) {
     }
     for (const ParallelLayout& each : advice.layouts)
         write("layout", toText(each.split), *each.result, each.edit, each.duplicated, "");
-    return sheet.take();
-}
-
-std::string csvReport(const Comparison& comparison) {
-    const Result& before = *comparison.before;
-    const Result& after = *comparison.after;
-    const bool isEstimate = !comparison.estimateMark().empty();
-    Sheet sheet;
-    sheet.row("section", "name", "before", "after", "change", "estimate", "detail");
-    const auto writeSizes = [&](std::string_view section, std::string_view name, Bytes old, Bytes now,
-                                bool followsBudget, std::string_view detail = "") {
-        sheet.row(section, name, old, now, changeFrom(old, now), marked(isEstimate && followsBudget), detail);
-    };
-    const auto writeWaterfall = [&](std::string_view section, const Waterfall& waterfall, bool followsBudget) {
-        writeSizes(section, "total", waterfall.before, waterfall.after, followsBudget);
-        for (const Cause& cause : waterfall.causes)
-            sheet.row(section, cause.name, "", "", cause.change, marked(isEstimate && followsBudget), cause.title);
-    };
-    writeVerdict(verdictOf(comparison), [&](std::string_view name, std::string_view text) {
-        sheet.row("verdict", name, "", "", "", "", text);
-    });
-    sheet.row("verdict", "engine", before.plan.engine, after.plan.engine, "", "", "");
-    sheet.row("verdict", "command", commandLine(before), commandLine(after), "", "", "");
-    for (const InputChange& input : comparison.inputs)
-        sheet.row("input", input.name, input.before, input.after, "", "", "");
-    writeCounterparts(sheet, comparison);
-    if (comparison.hasReplays()) {
-        const auto old = replayTotalsOf(before.replay->replay);
-        const auto now = replayTotalsOf(after.replay->replay);
-        for (std::size_t index = 0; index < now.size(); ++index)
-            writeSizes("replay", now[index].first, Bytes(old[index].second), Bytes(now[index].second), true);
-    }
-    writeRequestCauses(sheet, comparison);
-    const std::vector<Total> oldTotals = totalsOf(before);
-    const std::vector<Total> totals = totalsOf(after);
-    for (std::size_t index = 0; index < totals.size(); ++index) {
-        const std::optional<Count> old = oldTotals[index].value;
-        const std::optional<Count> now = totals[index].value;
-        sheet.row("summary", totals[index].name, old, now,
-                  old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
-                  marked(isEstimate && totals[index].followsBudget), "");
-    }
-    for (const Category category : allCategories) {
-        const std::optional<Bytes> old = knownBytes(before.ledger, before.map.pool().known, category);
-        const std::optional<Bytes> now = knownBytes(after.ledger, after.map.pool().known, category);
-        if (old && now)
-            writeSizes("ledger", nameOf(category), *old, *now, true);
-        else if (old || now || isAlwaysListed(category))
-            sheet.row("ledger", nameOf(category), old, now, "", marked(isEstimate), "");
-    }
-    if (comparison.sizeBasis() != SizeBasis::Unknown)
-        writeWaterfall(comparison.sizeBasis() == SizeBasis::Planned ? "planned" : "allocated", comparison.allocated,
-                       true);
-    if (comparison.needed)
-        writeWaterfall("needed", *comparison.needed, false);
-    for (const FindingChange& change : comparison.findings) {
-        writeSizes("finding", change.rule, change.before ? change.before->bytes : Bytes(),
-                   change.after ? change.after->bytes : Bytes(), true,
-                   fmt::format("{} {}", nameOf(change.trend), nameOf(comparison.findingOf(change).severity)));
-    }
-    for (const TensorChange& change : comparison.tensors) {
-        writeSizes("tensor", titleOf(change), change.before ? change.before->size() : Bytes(),
-                   change.after ? change.after->size() : Bytes(), true,
-                   fmt::format("{} -> {}", formText(before, change.before), formText(after, change.after)));
-    }
     return sheet.take();
 }
 

@@ -70,7 +70,7 @@ struct Part {
     std::string title;
     std::variant<TextTable, Bullets, Code, FindingList, LetterBars, Picture> content;
     Rank rank = Rank::Detail;
-    bool isInPicture = false; ///< A picture says the same, so formats that have pictures leave this out.
+    bool isInPicture = false;             ///< A picture says the same, so formats that have pictures leave this out.
     std::optional<ReportSection> section; ///< With none, no choice of sections leaves it out.
 };
 
@@ -104,6 +104,12 @@ void addFindings(Outline& outline, FindingList list);
 void addBullets(Outline& outline, std::string title, std::vector<std::string> items);
 /// For a report that has no overview to hold it.
 void addVerdictPicture(Outline& outline);
+
+/// For a table that the picture already shows.
+void addInWords(Outline& outline, std::string title, TextTable table);
+void addAdoption(Outline& outline, const PlanReport& plan, std::string_view layout);
+/// With its workload, or its allocation.
+[[nodiscard]] std::string commandOf(const Result& result);
 
 [[nodiscard]] Outline outlineOf(const Result& result);
 [[nodiscard]] Outline outlineOf(const Comparison& comparison);

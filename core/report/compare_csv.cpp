@@ -1,0 +1,99 @@
+#include "figure/compare/compare_wording.h"
+#include "pipeline/replay/replay_report.h"
+#include "report/csv_sheet.h"
+#include "report/reports.h"
+
+namespace kvatlas {
+namespace {
+
+void writeCounterparts(Sheet& sheet, const Comparison& comparison) {
+    const SettingsAcross across = comparison.across.value_or(SettingsAcross());
+    for (const CarriedSetting& setting : across.carried)
+        sheet.row("counterpart", "carried", setting.before, setting.after, "", "", "");
+    for (const std::string& text : across.onlyBefore)
+        sheet.row("counterpart", "only_before", text, "", "", "", "");
+    for (const std::string& text : across.onlyAfter)
+        sheet.row("counterpart", "only_after", "", text, "", "", "");
+}
+
+void writeRequestCauses(Sheet& sheet, const Comparison& comparison) {
+    if (!comparison.requests)
+        return;
+    const RequestWaterfall& requests = *comparison.requests;
+    const bool isEstimate = !comparison.estimateMark().empty();
+    sheet.row("requests", "total", requests.before, requests.after,
+              changeFrom(Bytes(requests.before), Bytes(requests.after)), marked(isEstimate), "");
+    for (const RequestCause& cause : requests.causes) {
+        sheet.row("requests", cause.name, "", "", cause.change, marked(isEstimate),
+                  fmt::format("{}: {} -> {}", cause.title, cause.before, cause.after));
+    }
+}
+
+} // namespace
+
+std::string csvReport(const Comparison& comparison) {
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
+    const bool isEstimate = !comparison.estimateMark().empty();
+    Sheet sheet;
+    sheet.row("section", "name", "before", "after", "change", "estimate", "detail");
+    const auto writeSizes = [&](std::string_view section, std::string_view name, Bytes old, Bytes now,
+                                bool followsBudget, std::string_view detail = "") {
+        sheet.row(section, name, old, now, changeFrom(old, now), marked(isEstimate && followsBudget), detail);
+    };
+    const auto writeWaterfall = [&](std::string_view section, const Waterfall& waterfall, bool followsBudget) {
+        writeSizes(section, "total", waterfall.before, waterfall.after, followsBudget);
+        for (const Cause& cause : waterfall.causes)
+            sheet.row(section, cause.name, "", "", cause.change, marked(isEstimate && followsBudget), cause.title);
+    };
+    writeVerdict(verdictOf(comparison), [&](std::string_view name, std::string_view text) {
+        sheet.row("verdict", name, "", "", "", "", text);
+    });
+    sheet.row("verdict", "engine", before.plan.engine, after.plan.engine, "", "", "");
+    sheet.row("verdict", "command", commandLine(before), commandLine(after), "", "", "");
+    for (const InputChange& input : comparison.inputs)
+        sheet.row("input", input.name, input.before, input.after, "", "", "");
+    writeCounterparts(sheet, comparison);
+    if (comparison.hasReplays()) {
+        const auto old = replayTotalsOf(before.replay->replay);
+        const auto now = replayTotalsOf(after.replay->replay);
+        for (std::size_t index = 0; index < now.size(); ++index)
+            writeSizes("replay", now[index].first, Bytes(old[index].second), Bytes(now[index].second), true);
+    }
+    writeRequestCauses(sheet, comparison);
+    const std::vector<Total> oldTotals = totalsOf(before);
+    const std::vector<Total> totals = totalsOf(after);
+    for (std::size_t index = 0; index < totals.size(); ++index) {
+        const std::optional<Count> old = oldTotals[index].value;
+        const std::optional<Count> now = totals[index].value;
+        sheet.row("summary", totals[index].name, old, now,
+                  old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
+                  marked(isEstimate && totals[index].followsBudget), "");
+    }
+    for (const Category category : allCategories) {
+        const std::optional<Bytes> old = knownBytes(before.ledger, before.map.pool().known, category);
+        const std::optional<Bytes> now = knownBytes(after.ledger, after.map.pool().known, category);
+        if (old && now)
+            writeSizes("ledger", nameOf(category), *old, *now, true);
+        else if (old || now || isAlwaysListed(category))
+            sheet.row("ledger", nameOf(category), old, now, "", marked(isEstimate), "");
+    }
+    if (comparison.sizeBasis() != SizeBasis::Unknown)
+        writeWaterfall(comparison.sizeBasis() == SizeBasis::Planned ? "planned" : "allocated", comparison.allocated,
+                       true);
+    if (comparison.needed)
+        writeWaterfall("needed", *comparison.needed, false);
+    for (const FindingChange& change : comparison.findings) {
+        writeSizes("finding", change.rule, change.before ? change.before->bytes : Bytes(),
+                   change.after ? change.after->bytes : Bytes(), true,
+                   fmt::format("{} {}", nameOf(change.trend), nameOf(comparison.findingOf(change).severity)));
+    }
+    for (const TensorChange& change : comparison.tensors) {
+        writeSizes("tensor", titleOf(change), change.before ? change.before->size() : Bytes(),
+                   change.after ? change.after->size() : Bytes(), true,
+                   fmt::format("{} -> {}", formText(before, change.before), formText(after, change.after)));
+    }
+    return sheet.take();
+}
+
+} // namespace kvatlas
