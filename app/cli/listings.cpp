@@ -12,9 +12,10 @@
 namespace kvatlas::cli {
 namespace {
 
-/// Prints the items as JSON, or as rows of a name and a description.
+/// Prints the items as JSON, or as rows of a name and a description, under their headings if they have any.
 template <typename Item, typename Describe>
-ExitStatus printListing(Words& words, const std::vector<Item>& items, const Describe& describe) {
+ExitStatus printListing(Words& words, const std::vector<Item>& items, const Describe& describe,
+                        std::string Item::* heading = nullptr) {
     const std::string format = takeOption(words, Option::ListingFormat).value_or("text");
     if (!words.empty())
         throw InputError(fmt::format("this command does not take '{}'", words.front()));
@@ -26,9 +27,14 @@ ExitStatus printListing(Words& words, const std::vector<Item>& items, const Desc
     for (const Item& item : items)
         width = std::max(width, describe(item).name.size());
     std::string text;
+    std::string_view last;
     for (const Item& item : items) {
+        if (heading != nullptr && item.*heading != last) {
+            text += fmt::format("{}{}\n", text.empty() ? "" : "\n", item.*heading);
+            last = item.*heading;
+        }
         const Choice& row = describe(item);
-        text += fmt::format("{:{}}  {}\n", row.name, width, row.description);
+        text += fmt::format("{}{:{}}  {}\n", last.empty() ? "" : "  ", row.name, width, row.description);
     }
     writeStandardOutput(text);
     return ExitStatus::Done;
@@ -66,10 +72,11 @@ ExitStatus runDevices(Words words) {
 }
 
 ExitStatus runSamples(Words words) {
-    return printListing(words, allSamples(), [](const Sample& sample) {
+    const auto describe = [](const Sample& sample) {
         return Choice{std::string(samplePrefix) + sample.name,
                       fmt::format("{} ({})", sample.title, sample.scenario.modelName)};
-    });
+    };
+    return printListing(words, allSamples(), describe, &Sample::question);
 }
 
 } // namespace kvatlas::cli

@@ -7,20 +7,12 @@
 #include "progress_line.h"
 #include "source/arguments.h"
 #include "source/device_names.h"
-#include "source/options/options.h"
 
 namespace kvatlas::cli {
 
 ExitStatus runTransfer(Words words) {
     const Output output(words);
     const AllocateOptions allocation(words);
-    MoveOptions options{.verify = allocation.verify};
-    if (const auto fence = takeNamed<Fence>(words, Option::Fence)) {
-        if (!allocation.device)
-            std::fputs("kvatlas: the fence is not tried without --allocate host or --allocate cuda\n", stderr);
-        options.fence = *fence;
-    }
-
     Result result = transferBetweenSources(std::move(words), processEnvironment());
     output.checkDestinations();
     if (allocation.device) {
@@ -29,6 +21,7 @@ ExitStatus runTransfer(Words words) {
         if (attached.capability)
             result = planTransfer(onAttachedCard(basisOf(result), attached),
                                   onAttachedCard(basisOf(result.transfer->decode), attached));
+        const MoveOptions options{result.scenario.fence.value_or(Fence::PerLayer), allocation.verify};
         ProgressLine line;
         result =
             measureMoves(std::move(result), *device, options, [&](const Progress& progress) { line.show(progress); });

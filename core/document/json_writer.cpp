@@ -215,6 +215,7 @@ std::string listingJson(const std::vector<Sample>& samples) {
         list.push_back({{"name", sample.name},
                         {"title", sample.title},
                         {"lesson", sample.lesson},
+                        {"question", sample.question},
                         {"command", std::move(command)}});
     }
     return json::toLines(list, 1);

@@ -1,6 +1,8 @@
 #include "engines/engines.h"
+#include "base/text.h"
 #include "engines/sglang/sglang_family.h"
 #include "engines/vllm/vllm_family.h"
+#include "plan/family/releases.h"
 
 #include <algorithm>
 #include <array>
@@ -59,6 +61,22 @@ std::vector<Choice> engineChoices() {
     for (const EngineFamily* family : engineFamilies())
         std::ranges::move(family->choices(), std::back_inserter(choices));
     return choices;
+}
+
+std::vector<Choice> laterReleases(std::string_view engine) {
+    const auto lineOf = [](std::string_view name) { return name.substr(0, name.find('-')); };
+    // The pull requests that are modelled are all older than the releases of their line.
+    const auto ageOf = [](std::string_view name) {
+        const std::string_view last = name.substr(name.rfind('-') + 1);
+        return std::pair(releaseOfVersion(last), last.starts_with("pr") ? parseCount(last.substr(2)) : std::nullopt);
+    };
+    std::vector<Choice> later = familyOf(engine).choices();
+    std::erase_if(later, [&](const Choice& each) {
+        return lineOf(each.name) != lineOf(engine) || !(ageOf(engine) < ageOf(each.name));
+    });
+    std::ranges::sort(later,
+                      [&](const Choice& one, const Choice& other) { return ageOf(one.name) < ageOf(other.name); });
+    return later;
 }
 
 CachePlan planCache(const Scenario& scenario) {

@@ -35,4 +35,7 @@ namespace kvatlas {
 /// Exact releases, the default first.
 [[nodiscard]] std::vector<Choice> engineChoices();
 
+/// The listed releases of the same engine or plugin that came after this exact one, the earliest first.
+[[nodiscard]] std::vector<Choice> laterReleases(std::string_view engine);
+
 } // namespace kvatlas

@@ -14,6 +14,7 @@
 namespace kvatlas {
 
 class ModelMemo;
+enum class Fence;
 
 /// Whose allocation steps run: the engine's, or our own.
 enum class Strategy { Engine, Packed };
@@ -81,6 +82,7 @@ struct Scenario {
     std::optional<Count> rank;             ///< pp_rank * tp + tp_rank. None for the rank that limits the others.
     std::optional<Count> requestLength;    ///< None for max_model_len.
     std::optional<Count> decodeTp;         ///< The tensor parallelism of a second server that reads this one's blocks.
+    std::optional<Fence> fence;            ///< What a save to a block pool is assumed to wait for.
     std::optional<AddressPreset> accessor; ///< How a consumer is assumed to address blocks.
     std::optional<AddressPreset> registered; ///< How a connector is assumed to size the ranges that it registers.
     std::shared_ptr<ModelMemo> memo;         ///< No input: a search sets it, so that the config is read only once.

@@ -12,6 +12,7 @@
 #include "source/options/options.h"
 #include "source/samples.h"
 #include "source/shell_words.h"
+#include "transfer/pool/pool_trial.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -126,6 +127,8 @@ void appendFlagWords(Words& words, const Scenario& scenario) {
         words.push_back(optionText(Option::RequestLen, fmt::to_string(*scenario.requestLength)));
     if (scenario.decodeTp)
         words.push_back(optionText(Option::DecodeTp, fmt::to_string(*scenario.decodeTp)));
+    if (scenario.fence)
+        words.push_back(optionText(Option::Fence, nameOf(*scenario.fence)));
     if (scenario.accessor)
         words.push_back(optionText(Option::Accessor, nameOf(*scenario.accessor)));
     if (scenario.registered)
@@ -170,6 +173,8 @@ std::optional<std::string> takeOwnWords(Words& rest, Scenario& scenario) {
         scenario.requestLength = length;
     if (const auto ranks = takeCount(rest, Option::DecodeTp, 1))
         scenario.decodeTp = ranks;
+    if (const auto fence = takeNamed<Fence>(rest, Option::Fence))
+        scenario.fence = fence;
     if (const auto preset = takeNamed<AddressPreset>(rest, Option::Accessor))
         scenario.accessor = preset;
     if (const auto preset = takeNamed<AddressPreset>(rest, Option::Registered))
@@ -311,6 +316,7 @@ Scenario withFlagsText(Scenario scenario, std::string_view text, const Observati
     scenario.strategy = Strategy::Engine;
     scenario.requestLength.reset();
     scenario.decodeTp.reset();
+    scenario.fence.reset();
     scenario.accessor.reset();
     scenario.registered.reset();
     const std::optional<std::string> model = applyArguments(scenario, splitWords(text));

@@ -48,6 +48,10 @@ Sample sampleFrom(const nlohmann::json& entry) {
     return {.name = entry.at("name"),
             .title = entry.at("title"),
             .lesson = entry.at("lesson"),
+            .question = entry.at("question"),
+            .isFeatured = entry.value("featured", false),
+            .view = entry.at("view"),
+            .finding = entry.value("finding", ""),
             .scenario = std::move(read.scenario),
             .observation = std::move(read.observation),
             .workload = takeWorkload(workload)};

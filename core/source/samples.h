@@ -10,6 +10,11 @@ struct Sample {
     std::string name;
     std::string title;
     std::string lesson; ///< One sentence on what to look at.
+    /// What it helps to answer: "Is this layout right?". The samples of one question are listed together.
+    std::string question;
+    bool isFeatured = false; ///< The start page shows it.
+    std::string view;        ///< The one that the window opens on, in lower case: "map".
+    std::string finding;     ///< The rule of the finding that it selects there; empty for none.
     Scenario scenario;
     Observation observation;
     std::optional<WorkloadSettings> workload; ///< If it is about a replay.

@@ -205,6 +205,7 @@ ObservedScenario decodeSideOf(ObservedScenario prefill) {
     Scenario& scenario = decode.scenario;
     const std::optional<Count> ranks = std::exchange(scenario.decodeTp, std::nullopt);
     scenario.accessor = scenario.registered = std::nullopt;
+    scenario.fence.reset();
     if (!ranks)
         return decode;
     if (decode.observation.recording && !namesModel(scenario))
@@ -239,6 +240,7 @@ Result withTransfer(Result prefill, Result decode) {
     dropTransferFindings(prefill.review);
     dropTransferFindings(decode.review);
     prefill.transfer = decode.transfer = nullptr;
+    decode.scenario.fence.reset();
     const auto lengthOf = [](const Result& side) { return std::max<Count>(side.map.pool().requestLength, 1); };
     const auto isKnown = [](const Result& side) { return side.map.pool().known.use() && !side.map.views().empty(); };
     TransferReport report{.tokens = lengthOf(prefill), .decode = std::move(decode)};

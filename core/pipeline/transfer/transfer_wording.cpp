@@ -37,8 +37,9 @@ std::string measuringWords(const Result& result) {
     const std::optional<MeasuredMoves>& moves = result.transfer->measured;
     if (!moves)
         return "";
+    const bool lacksFence = moves->pool && moves->pool->fence != result.scenario.fence;
     return fmt::format(" --allocate {}{}{}", quoteWord(moves->device.id),
-                       moves->pool ? fmt::format(" --fence {}", nameOf(moves->pool->fence)) : "",
+                       lacksFence ? fmt::format(" --fence {}", nameOf(moves->pool->fence)) : "",
                        result.verification ? " --verify" : "");
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/json_value.h"
 #include "source/observation.h"
+#include "transfer/pool/pool_trial.h"
 
 // The keys of a saved file's "scenario", for both the writer and the reader. A released key is never renamed.
 namespace kvatlas {
@@ -45,6 +46,7 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("rank", scenario.rank);
     io("request_len", scenario.requestLength);
     io("decode_tp", scenario.decodeTp);
+    io("fence", scenario.fence);
     io("accessor", scenario.accessor);
     io("registered", scenario.registered);
     io("notes", scenario.notes);
