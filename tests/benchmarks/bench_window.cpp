@@ -9,7 +9,7 @@
 
 #include <QApplication>
 #include <QKeyEvent>
-#include <QLineEdit>
+#include <QPlainTextEdit>
 #include <QProcess>
 #include <QSlider>
 #include <QTabWidget>
@@ -129,12 +129,12 @@ void scrubFrame(benchmark::State& state, const char* sample, const char* blocks,
 /// From a keystroke in the flags field until everything on screen is painted again.
 void flagEdit(benchmark::State& state, const char* sample, int view) {
     Bench bench(sample, view);
-    auto& flags = *bench.window.findChild<QLineEdit*>("flags");
-    flags.setText(flags.text() + " --request-len 4000");
+    auto& flags = *bench.window.findChild<QPlainTextEdit*>("flags");
+    flags.moveCursor(QTextCursor::End);
+    flags.insertPlainText(" --request-len 4000");
     int digit = 0;
     for ([[maybe_unused]] auto turn : state) {
-        flags.end(false);
-        flags.cursorBackward(true);
+        flags.moveCursor(QTextCursor::Left, QTextCursor::KeepAnchor);
         press(flags, Qt::Key_0, QString::number(++digit % 10));
         QApplication::processEvents();
     }

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "support/printing.h"
+#include "ui/command/command_field.h"
 #include "ui/main_window.h"
 
 #include <QAbstractButton>
@@ -64,7 +65,7 @@ struct Desk {
         pressControl(Qt::Key_L);
         type(text);
     }
-    QString flags() { return find<QLineEdit>("flags").text(); }
+    QString flags() { return find<CommandField>("flags").text(); }
     QString error() { return find<QLabel>("error").isVisible() ? find<QLabel>("error").text() : QString(); }
 
     QString write(const QString& name, std::string_view content) const {

@@ -149,7 +149,8 @@ private slots:
         desk.type("4");
         QCOMPARE(desk.result().plan.tensorParallel, 4U);
         QTest::keyClick(box("--strategy"), Qt::Key_Down);
-        QTest::keyClick(box("VLLM_KV_CACHE_LAYOUT"), Qt::Key_Home);
+        QTest::keyClick(box("VLLM_KV_CACHE_LAYOUT"), Qt::Key_Up);
+        QTest::keyClick(box("VLLM_KV_CACHE_LAYOUT"), Qt::Key_Up);
         QTest::keyClick(box("--kv-cache-dtype"), Qt::Key_Down);
         QCOMPARE(desk.flags(), "--max-model-len 8192 --kv-cache-memory-bytes 4G --tensor-parallel-size 4 "
                                "--kv-cache-dtype fp8 --strategy packed --request-len 1024");

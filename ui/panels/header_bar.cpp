@@ -4,10 +4,12 @@
 #include "figure/wording/wording.h"
 #include "pipeline/verdict/verdict.h"
 #include "source/arguments.h"
+#include "ui/command/command_field.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 
+#include <QAbstractItemView>
 #include <QBoxLayout>
 #include <QComboBox>
 #include <QLabel>
@@ -28,6 +30,7 @@ QComboBox* picker(const char* name, const QString& title, int characters, const 
         box->addItem(toQt(choice.name), toQt(choice.name));
         box->setItemData(box->count() - 1, plainTooltip(choice.description), Qt::ToolTipRole);
     }
+    box->view()->setMinimumWidth(box->view()->sizeHintForColumn(0) + 32);
     return box;
 }
 
@@ -46,12 +49,12 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
       m_title(plainLabel("", "title")),
       m_badge(plainLabel("", "badge")),
       m_model(elidedLabel("hint")),
-      m_engine(picker("engine", "Engine", 11, engineChoices())),
-      m_accelerator(picker("accelerator", "Accelerator", 13, acceleratorChoices())),
+      m_engine(picker("engine", "Engine", 10, engineChoices())),
+      m_accelerator(picker("accelerator", "Accelerator", 10, acceleratorChoices())),
       m_deviceGib(new QLineEdit),
-      m_rank(picker("rank", "Rank", 11, {})),
+      m_rank(picker("rank", "Rank", 9, {})),
       m_prompt(plainLabel("", "prompt")),
-      m_flags(new QLineEdit) {
+      m_flags(new CommandField(workspace)) {
     setObjectName("header");
     m_accelerator->insertItem(0, "usual card", QString(""));
     m_title->setMinimumWidth(60);
@@ -59,28 +62,28 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
     m_deviceGib->setObjectName("deviceGib");
     m_deviceGib->setAccessibleName("Card memory in GiB");
     m_deviceGib->setToolTip("The card's memory in GiB, if it is not the listed size.\nFor each pipeline stage: 24,48");
-    m_deviceGib->setFixedWidth(96);
-    m_flags->setObjectName("flags");
-    m_flags->setAccessibleName("Serve flags");
-    m_flags->setMaxLength(INT_MAX);
+    m_deviceGib->setFixedWidth(84);
+    m_rank->hide();
     showCommand(*engineFamilies().front());
 
     m_firstLine->addWidget(m_title);
     m_firstLine->addWidget(m_badge, 0, Qt::AlignVCenter);
     m_firstLine->addWidget(m_model, 1);
-    auto* secondLine = new QHBoxLayout;
     for (QWidget* box : QWidgetList{m_engine, m_accelerator, m_deviceGib, m_rank})
-        secondLine->addWidget(box);
-    secondLine->addWidget(m_prompt);
+        m_firstLine->addWidget(box);
+    m_firstLine->addSpacing(8);
+    m_firstLine->setSpacing(6);
+    m_prompt->setFont(m_flags->font());
+    auto* secondLine = new QHBoxLayout;
+    secondLine->addWidget(m_prompt, 0, Qt::AlignTop);
     secondLine->addWidget(m_flags, 1);
     auto* layout = new QVBoxLayout(this);
-    layout->setContentsMargins(16, 8, 16, 8);
-    layout->setSpacing(8);
+    layout->setContentsMargins(12, 6, 12, 6);
+    layout->setSpacing(6);
+    setSizePolicy(QSizePolicy::Preferred, QSizePolicy::Fixed);
     layout->addLayout(m_firstLine);
     layout->addLayout(secondLine);
 
-    connect(m_flags, &QLineEdit::textEdited, &workspace, &Workspace::setFlags);
-    connect(m_flags, &QLineEdit::editingFinished, &workspace, &Workspace::anchorTypedBudget);
     connect(m_deviceGib, &QLineEdit::editingFinished, this, [this] {
         if (m_deviceGib->isModified()) {
             m_deviceGib->setModified(false);
@@ -106,23 +109,24 @@ void HeaderBar::addBeforeTitle(QWidget* button) {
 }
 
 void HeaderBar::orderTabStops() {
-    QWidget* before = m_flags;
     QWidgetList stops;
-    for (int index = 0; index < m_firstLine->count(); ++index)
-        stops += m_firstLine->itemAt(index)->widget();
-    for (QWidget* stop : stops + QWidgetList{m_engine, m_accelerator, m_deviceGib, m_rank, m_flags}) {
-        if (stop->focusPolicy() != Qt::NoFocus)
-            setTabOrder(std::exchange(before, stop), stop);
+    for (int index = 0; index < m_firstLine->count(); ++index) {
+        if (QWidget* stop = m_firstLine->itemAt(index)->widget(); stop != nullptr && stop->focusPolicy() != Qt::NoFocus)
+            stops += stop;
     }
+    QWidget* before = m_flags;
+    for (QWidget* stop : stops + QWidgetList{m_flags})
+        setTabOrder(std::exchange(before, stop), stop);
 }
 
 void HeaderBar::focusFlags() {
     m_flags->setFocus(Qt::OtherFocusReason);
-    m_flags->end(false);
+    m_flags->moveCursor(QTextCursor::End);
 }
 
 void HeaderBar::markFlagsWrong(bool isWrong) {
-    setStyleFlag(*m_flags, "wrong", isWrong);
+    if (m_flags->property("wrong").toBool() != isWrong)
+        setStyleFlag(*m_flags, "wrong", isWrong);
 }
 
 void HeaderBar::showCommand(const EngineFamily& family) {
@@ -134,12 +138,11 @@ void HeaderBar::showScenario() {
     const Scenario& scenario = *m_workspace.scenario();
     showCommand(familyOf(scenario.engine));
     const std::string name = printable(scenario.modelName);
-    m_title->setText(toQt(elided(name, boldFont, 300)));
+    m_title->setText(toQt(elided(name, boldFont, 220)));
     m_title->setToolTip(plainTooltip(name));
-    if (m_flags->text() != m_workspace.flags()) {
-        m_flags->setText(m_workspace.flags());
-        m_flags->home(false);
-    }
+    // Nothing else could take back a rank that gives no result.
+    if (scenario.rank.value_or(0) != 0)
+        m_rank->show();
     // Until it changes, a bare name goes on showing as the release that it stands for.
     if (std::exchange(m_askedEngine, scenario.engine) != scenario.engine)
         pick(*m_engine, scenario.engine);
@@ -156,6 +159,7 @@ void HeaderBar::showResult() {
     const PlanReport& plan = result.plan;
     m_badge->setText(toQt(titleOf(result.map.provenance())) + (isStandIn(result) ? " on a stand-in device" : ""));
     m_model->setText(toQt(printable(plan.model)));
+    m_model->setToolTip(plainTooltip(printable(plan.model)));
     setStyleFlag(*m_badge, "real", result.map.provenance() != Provenance::Predicted);
     m_badge->show();
 
@@ -178,6 +182,7 @@ void HeaderBar::showResult() {
         m_rank->addItem(QString("rank %1").arg(rank));
     m_rank->setPlaceholderText(QString("rank %1").arg(plan.rank));
     m_rank->setCurrentIndex(scenario.rank ? m_rank->findText(m_rank->placeholderText()) : 0);
+    m_rank->setVisible(scenario.rank.value_or(0) != 0 || plan.tensorParallel * plan.pipelineParallel > 1);
 }
 
 } // namespace kvatlas

@@ -9,10 +9,11 @@ class QLineEdit;
 
 namespace kvatlas {
 
+class CommandField;
 class EngineFamily;
 class Workspace;
 
-/// The model's name, its badge and the window's buttons, over the inputs: the pickers and the flags field.
+/// The model's name, the pickers and the main buttons, over the command.
 class HeaderBar : public QFrame {
     Q_OBJECT
 
@@ -41,7 +42,7 @@ private:
     QLineEdit* m_deviceGib;
     QComboBox* m_rank;
     QLabel* m_prompt;
-    QLineEdit* m_flags;
+    CommandField* m_flags;
     std::string m_askedEngine;
 };
 

@@ -47,16 +47,6 @@ void reportInputs(const Launch& launch, Worksheet& sheet) {
     }
 }
 
-/// For its settings alone, whatever the engine would refuse.
-VllmConfig configOf(const Scenario& scenario, const Version& version) {
-    Launch launch = readLaunch(scenario, version);
-    if (launch.model.notLoaded)
-        throw InputError(*launch.model.notLoaded);
-    CachePlan unused;
-    Worksheet sheet(unused);
-    return version.core->resolve(std::move(launch), sheet);
-}
-
 /// The config that the scenario's logged budget belongs to.
 VllmConfig measuredConfig(const Scenario& scenario, const Version& version) try {
     return configOf(asMeasured(scenario), version);
@@ -180,6 +170,15 @@ void layOut(const Scenario& scenario, const VllmConfig& config, const std::vecto
 }
 
 } // namespace
+
+VllmConfig configOf(const Scenario& scenario, const Version& version) {
+    Launch launch = readLaunch(scenario, version);
+    if (launch.model.notLoaded)
+        throw InputError(*launch.model.notLoaded);
+    CachePlan unused;
+    Worksheet sheet(unused);
+    return version.core->resolve(std::move(launch), sheet);
+}
 
 CachePlan planCache(const Scenario& scenario, const Version& version) {
     Launch launch = readLaunch(scenario, version);

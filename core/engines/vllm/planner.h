@@ -9,6 +9,8 @@ namespace kvatlas::vllm {
 
 [[nodiscard]] CachePlan planCache(const Scenario& scenario, const Version& version);
 
+/// For its settings alone, whatever the engine would refuse.
+[[nodiscard]] VllmConfig configOf(const Scenario& scenario, const Version& version);
 [[nodiscard]] std::optional<CardEvidence> cardEvidenceOf(const Scenario& scenario, const Version& version);
 [[nodiscard]] PeerSetup peerSetupOf(const Scenario& scenario, const Version& version);
 

@@ -6,18 +6,6 @@
 
 namespace kvatlas {
 
-/// A box in the window's panel of controls.
-struct Control {
-    enum class Section { Ranks, Requests, Memory, Layout };
-
-    Section section = Section::Ranks;
-    std::string title;
-    std::string name;                  ///< A flag or a variable.
-    std::vector<std::string> values;   ///< Offered; a box without `captions` takes any other too.
-    std::vector<std::string> captions; ///< For leaving it out, then for each value.
-    std::optional<Count> (*inEffect)(const PlanReport&) = nullptr;
-};
-
 /// A model on this machine or on the Hub.
 struct ModelReference {
     std::string name;
@@ -46,7 +34,6 @@ public:
     [[nodiscard]] virtual std::string modelScopeVariable() const = 0;
 
     [[nodiscard]] virtual const FlagNames& names() const = 0;
-    [[nodiscard]] virtual std::vector<Control> controls() const = 0;
     /// A few common flags with values, as a hint for an empty field.
     [[nodiscard]] virtual std::string_view example() const = 0;
 

@@ -9,6 +9,8 @@
 // What several engines can be told, in the words of none.
 namespace kvatlas {
 
+struct PlanReport;
+
 enum class CommonSetting {
     Split,
     PipelineStages,
@@ -109,6 +111,33 @@ struct ReadSetting {
     std::string_view unsaid; ///< A flag of the setting that the value does not do justice to; empty if there is none.
 };
 
+/// A setting that people tune, as a box in the window.
+struct Control {
+    enum class Section { Parallelism, Requests, Memory, Layout };
+
+    struct Preset {
+        std::string caption;
+        std::vector<std::string> words; ///< Flags, or one `NAME=value`.
+    };
+
+    Section section = Section::Parallelism;
+    std::string title;
+    std::vector<std::string> names;  ///< The flags that it replaces, or a variable. It is known by the first.
+    std::vector<std::string> values; ///< Offered for the first name, which takes any other too.
+    std::vector<Preset> presets;     ///< In place of those, for a setting that is no single value.
+};
+
+/// The value in effect, by a control's name.
+using ResolvedSettings = std::map<std::string, std::string>;
+
+/// A flag or a variable, to complete what is being typed.
+struct KnownFlag {
+    std::string name;
+    bool takesValue = true;
+    std::vector<std::string> choices;
+    std::string standsFor; ///< Of a short name.
+};
+
 /// Between an engine's flags and the common settings. What is here copies a flag's value as it stands.
 class EngineSettings {
 public:
@@ -124,10 +153,23 @@ public:
     [[nodiscard]] virtual std::optional<std::vector<std::string>>
     write(CommonSetting setting, const SettingValue& value, const CommonSplit& split) const;
 
+    /// In the order of their sections. A release may lack some.
+    [[nodiscard]] virtual std::vector<Control> controls() const = 0;
+    /// What the engine settles on, whether or not a flag says so. `plan` is the scenario's. Throws InputError.
+    [[nodiscard]] virtual ResolvedSettings resolved(const Scenario& scenario, const PlanReport& plan) const = 0;
+    /// Every flag of that release, and the variables that its plans read. Throws InputError.
+    [[nodiscard]] virtual std::vector<KnownFlag> knownFlags(std::string_view release) const = 0;
+
     /// Null if no setting has this flag or variable.
     [[nodiscard]] const SettingName* find(std::string_view name) const;
     /// Empty if the engine lacks the setting.
     [[nodiscard]] std::string_view nameFor(CommonSetting setting, int part = 0) const;
+
+protected:
+    /// The kinds of speculation that need no second model.
+    [[nodiscard]] Control speculationControl() const;
+    /// Those that every plan reports.
+    [[nodiscard]] ResolvedSettings resolvedBy(const PlanReport& plan) const;
 };
 
 } // namespace kvatlas

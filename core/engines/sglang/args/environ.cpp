@@ -49,6 +49,10 @@ bool affectsPlan(std::string_view variable) {
     return std::ranges::find(planVariables, variable) != planVariables.end();
 }
 
+std::span<const std::string_view> variablesOfPlans() {
+    return planVariables;
+}
+
 std::string Environ::text(std::string_view name) const {
     if (!affectsPlan(name))
         throw std::logic_error(fmt::format("{} is read, but no scenario keeps it", name));

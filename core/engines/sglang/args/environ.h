@@ -2,10 +2,14 @@
 
 #include "plan/scenario.h"
 
+#include <span>
+
 namespace kvatlas::sglang {
 
 /// Whether a plan may depend on the variable. No other is kept in a scenario.
 [[nodiscard]] bool affectsPlan(std::string_view variable);
+
+[[nodiscard]] std::span<const std::string_view> variablesOfPlans();
 
 /// The environment, read as environ.py does: an empty value is unset. Each reader throws InputError, naming the
 /// variable, if its value is wrong. A name must be listed in environ.cpp.

@@ -74,26 +74,4 @@ const FlagNames& SglangFlags::names() const {
     return flagNames;
 }
 
-std::vector<Control> SglangFlags::controls() const {
-    using enum Control::Section;
-    const auto ranks = [](const PlanReport& plan) { return std::optional(plan.tensorParallel); };
-    const auto stages = [](const PlanReport& plan) { return std::optional(plan.pipelineParallel); };
-    const auto length = [](const PlanReport& plan) { return plan.maxModelLen; };
-    const auto running = [](const PlanReport& plan) { return plan.maxSequences; };
-    const auto page = [](const PlanReport& plan) { return plan.blockSize; };
-    return {
-        {Ranks, "Tensor parallel", "--tp-size", {"1", "2", "4", "8", "16"}, {}, ranks},
-        {Ranks, "Pipeline stages", "--pp-size", {"1", "2", "4", "8"}, {}, stages},
-        {Ranks, "Attention DP", "--attn-dp-size", {"1", "2", "4", "8"}},
-        {Requests, "Longest", "--context-length", {"2048", "4096", "8192", "32768", "131072"}, {}, length},
-        {Requests, "Most running", "--max-running-requests", {"16", "64", "256", "1024"}, {}, running},
-        {Memory, "Cache budget", "--kv-cache-memory-bytes", {"4G", "8G", "16G", "32G", "64G"}},
-        {Memory, "Static fraction", "--mem-fraction-static", {"0.8", "0.85", "0.9", "0.95"}},
-        {Memory, "Window ratio", "--swa-full-tokens-ratio", {"0.1", "0.2", "0.4", "0.8"}},
-        {Memory, "State ratio", "--mamba-full-memory-ratio", {"0.2", "0.5", "0.9", "2", "5"}},
-        {Layout, "Cache type", "--kv-cache-dtype", {"fp8_e4m3", "fp8_e5m2"}, {"the model's", "fp8_e4m3", "fp8_e5m2"}},
-        {Layout, "Page size", "--page-size", {"1", "16", "64", "128"}, {}, page},
-    };
-}
-
 } // namespace kvatlas::sglang

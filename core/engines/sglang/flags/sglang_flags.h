@@ -14,7 +14,6 @@ public:
     [[nodiscard]] std::optional<ModelReference> draftModel(const std::vector<std::string>& words) const override;
     [[nodiscard]] std::string modelScopeVariable() const override { return "SGLANG_USE_MODELSCOPE"; }
     [[nodiscard]] const FlagNames& names() const override;
-    [[nodiscard]] std::vector<Control> controls() const override;
     [[nodiscard]] std::string_view example() const override {
         return "--tp 4 --context-length 32768 --kv-cache-dtype fp8_e4m3";
     }

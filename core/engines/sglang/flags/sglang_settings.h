@@ -11,6 +11,11 @@ public:
                                                   const Scenario& scenario) const override;
     [[nodiscard]] std::optional<std::vector<std::string>> write(CommonSetting setting, const SettingValue& value,
                                                                 const CommonSplit& split) const override;
+
+    // In sglang_controls.cpp.
+    [[nodiscard]] std::vector<Control> controls() const override;
+    [[nodiscard]] ResolvedSettings resolved(const Scenario& scenario, const PlanReport& plan) const override;
+    [[nodiscard]] std::vector<KnownFlag> knownFlags(std::string_view release) const override;
 };
 
 } // namespace kvatlas::sglang

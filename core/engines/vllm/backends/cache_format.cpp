@@ -65,6 +65,15 @@ std::optional<Bytes> CacheFormat::entrySize(Count keySize, Count valueSize) cons
     }
 }
 
+std::vector<std::string> cacheDtypeNames() {
+    std::vector<std::string> names;
+    for (const CacheFormat& format : cacheFormats)
+        names.emplace_back(format.name);
+    for (const CacheRecipe& recipe : cacheRecipes)
+        names.emplace_back(recipe.name);
+    return names;
+}
+
 std::optional<Release> firstReleaseWithFormat(std::string_view name) {
     if (std::ranges::count(cacheRecipes, name, &CacheRecipe::name) > 0)
         return firstReleaseWith(Change::CacheRecipes);

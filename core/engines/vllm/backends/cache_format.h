@@ -4,7 +4,9 @@
 #include "engines/vllm/changes.h"
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace kvatlas::vllm {
 
@@ -63,6 +65,9 @@ struct CacheRecipe {
 
 /// For the name of a recipe or of a single format. Throws as findCacheFormat does.
 [[nodiscard]] CacheRecipe findCacheRecipe(std::string_view name, const Version& version);
+
+/// The formats and recipes of every release.
+[[nodiscard]] std::vector<std::string> cacheDtypeNames();
 
 /// Of a format or a recipe. None if every release has it, or none does.
 [[nodiscard]] std::optional<Release> firstReleaseWithFormat(std::string_view name);

@@ -131,6 +131,9 @@ struct VllmConfig : Launch {
     [[nodiscard]] DType cacheStorage() const { return layers.packedFormat ? DType::UInt8 : cacheDtype.storage; }
     [[nodiscard]] bool hasHybridManager() const { return hybridManager == HybridManager::On; }
     [[nodiscard]] bool hasQuantizedCache() const { return cacheFormat().isQuantized(); }
+    [[nodiscard]] bool cachesPrefixes() const {
+        return model.state ? mambaCacheMode != MambaCacheMode::None : args.cache.enablePrefixCaching.value_or(true);
+    }
     [[nodiscard]] bool isOneBuffer() const;
 };
 

@@ -173,8 +173,7 @@ SchedulerRules rulesOf(const VllmConfig& config, const std::vector<KvCacheConfig
     SchedulerRules rules{.changes = config.version.changes,
                          .draft = draftRulesOf(config),
                          .patches = config.version.core->schedulerPatches(),
-                         .cachesPrefixes = config.model.state ? config.mambaCacheMode != MambaCacheMode::None
-                                                              : args.cache.enablePrefixCaching.value_or(true),
+                         .cachesPrefixes = config.cachesPrefixes(),
                          .hasMamba = std::ranges::any_of(stages, &KvCacheConfig::holdsState),
                          .maxModelLen = asTokens(stages.front().maxModelLen)};
     if (args.scheduler.retentionInterval)
