@@ -2,12 +2,12 @@
 
 #include "ui/views/map_view.h"
 
-#include <QTabWidget>
+#include <QStackedWidget>
 #include <QTimer>
 
 namespace kvatlas {
 
-History::History(Workspace& workspace, QTabWidget& views, MapView& map, QObject* parent)
+History::History(Workspace& workspace, QStackedWidget& views, MapView& map, QObject* parent)
     : QObject(parent), m_workspace(workspace), m_views(views), m_map(map), m_soon(new QTimer(this)) {
     m_soon->setSingleShot(true);
     const auto recordSoon = [this] { m_soon->start(0); };
@@ -15,7 +15,7 @@ History::History(Workspace& workspace, QTabWidget& views, MapView& map, QObject*
     connect(&workspace, &Workspace::selectionChanged, this, recordSoon);
     connect(&workspace, &Workspace::errorChanged, this, recordSoon);
     connect(&workspace, &Workspace::workloadChanged, this, recordSoon);
-    connect(&views, &QTabWidget::currentChanged, this, recordSoon);
+    connect(&views, &QStackedWidget::currentChanged, this, recordSoon);
     connect(&map, &MapView::zoomChanged, this, recordSoon);
     for (const auto jumped : {&Workspace::opened, &Workspace::activated})
         connect(&workspace, jumped, this, [this] { m_isJump = true; });

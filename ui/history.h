@@ -4,7 +4,7 @@
 
 #include <QElapsedTimer>
 
-class QTabWidget;
+class QStackedWidget;
 class QTimer;
 
 namespace kvatlas {
@@ -16,7 +16,7 @@ class History : public QObject {
     Q_OBJECT
 
 public:
-    History(Workspace& workspace, QTabWidget& views, MapView& map, QObject* parent);
+    History(Workspace& workspace, QStackedWidget& views, MapView& map, QObject* parent);
 
     [[nodiscard]] bool canGoBack() const;
     [[nodiscard]] bool canGoForward() const { return m_now + 1 < m_places.size(); }
@@ -38,7 +38,7 @@ private:
     void visit(std::size_t index);
 
     Workspace& m_workspace;
-    QTabWidget& m_views;
+    QStackedWidget& m_views;
     MapView& m_map;
     QTimer* m_soon; ///< One click can change the selection, the view and the zoom, so they are noted together.
     std::vector<Place> m_places;

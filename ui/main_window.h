@@ -1,105 +1,91 @@
 #pragma once
 
-#include "report/formats.h"
-#include "ui/preferences.h"
-#include "ui/workspace.h"
+#include "ui/frame/source_page.h"
 
 #include <QMainWindow>
 
-class QLabel;
-class QLineEdit;
 class QMenu;
-class QPushButton;
-class QSplitter;
-class QStackedWidget;
-class QTabWidget;
-class QTimer;
 
 namespace kvatlas {
 
-class AllocationBar;
-class HeaderBar;
-class History;
-class Inspector;
-class MapView;
-class TablePanel;
-class TimelineView;
-struct ExportFormat;
+class SourceTabs;
+class StatusLine;
 
+/// The menus and the status bar, around a page for each open source. Commands go to the page in front.
 class MainWindow : public QMainWindow {
     Q_OBJECT
 
 public:
-    /// The workspace and the settings must outlive the window. `workerProgram` is the `kvatlas` that allocates.
-    /// Without settings, nothing is read or kept.
-    MainWindow(Workspace& workspace, const QString& workerProgram, QSettings* settings = nullptr);
+    /// `workspace` is that of the first page. It and the settings must outlive the window. `workerProgram` is the
+    /// `kvatlas` that allocates. Without settings, nothing is read or kept.
+    MainWindow(Workspace& workspace, QString workerProgram, QSettings* settings = nullptr);
     ~MainWindow() override;
+
+    /// The one in front. There always is one.
+    [[nodiscard]] SourcePage& page() const;
 
 protected:
     bool event(QEvent* event) override;
-    void resizeEvent(QResizeEvent* event) override;
     void closeEvent(QCloseEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
     void dragEnterEvent(QDragEnterEvent* event) override;
     void dropEvent(QDropEvent* event) override;
 
 private:
-    // The layout, in main_window.cpp.
-    [[nodiscard]] QWidget* makeErrorBar();
-    [[nodiscard]] QWidget* makeResultPage();
-    void followWorkspace();
-    void restoreLayout();
-    void sizeTables();
-    void showStartPage(bool isShown);
-    void showError();
-    void showFailure(const QString& message);
-    void showNotice(const QString& message);
-    [[nodiscard]] bool askToDrop(const QString& loss, const std::shared_ptr<const Result>& result);
+    enum class Needs {
+        Nothing,
+        Picture, ///< A result, even a stale one. The command leaves the start page for it.
+        Result,  ///< One that is up to date.
+    };
+    struct Entry {
+        QString text;
+        const char* keys = "";
+        const char* iconName = "";
+        Needs needs = Needs::Nothing;
+    };
+    using Deed = std::function<void(SourcePage&)>;
+    using Condition = std::function<bool(const SourcePage&)>;
 
-    // The commands, in window_commands.cpp.
-    QAction* makeAction(const QString& text, const char* keys, const std::function<void()>& command);
-    QPushButton* makeButton(const QString& text, const char* name, QAction* action);
-    QMenu* makeMenuButton(const QString& text, const char* name);
-    void makeCommands();
-    void makeOpenCommands();
-    void makeResultCommands();
-    void makeViewCommands(QMenu& menu);
-    void makeThemeCommands(QMenu& menu);
-    void enableCommands();
-    void chooseSource(bool isFolder);
-    void chooseExport(const ExportFormat& format);
-    /// `result` names the file, and counts as saved if the format is JSON.
-    void chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
-                       const ExportFormat& format);
-    void copyFrom(const QWidget* part);
-    void nextFinding(int step);
-    void goTo();
+    // The pages, in main_window.cpp.
+    SourcePage& addPage(Workspace& workspace);
+    SourcePage& newPage();
+    void duplicatePage(SourcePage& original);
+    void closePage(SourcePage& closing);
+    void compareWith(const SourcePage& other);
+    void showTabMenu(SourcePage& clicked, QPoint at);
+    void followPage();
+    void spreadTheme(Theme theme);
     void followThemeChoice();
 
-    Workspace& m_workspace;
+    // The menus and the toolbar, in window_commands.cpp.
+    QAction* addCommand(QMenu* menu, const Entry& entry, const Deed& deed);
+    /// It is enabled only while this holds too.
+    void require(QAction* action, const Condition& condition);
+    /// Also gives the pane a switch in the status bar.
+    void addPaneCommand(QMenu* menu, const QString& pane, Entry entry);
+    /// Puts it on the toolbar, where the last one stands out.
+    void addTool(QAction* action, const char* name, const QString& hint);
+    void makeMenus();
+    void makeFileMenu(QMenu* menu);
+    void makeEditMenu(QMenu* menu);
+    void makeViewMenu(QMenu* menu);
+    void makeThemeCommands(QMenu* menu);
+    void makeLayoutMenu(QMenu* menu);
+    void makeWindowMenu(QMenu* menu);
+    /// Gives a page its toolbar and the views' context menu.
+    void equip(SourcePage& added);
+    void enableCommands();
+
     Preferences m_preferences;
-    HeaderBar* m_header;
-    AllocationBar* m_allocation;
-    QStackedWidget* m_pages;
-    QSplitter* m_columns = nullptr;
-    QSplitter* m_rows = nullptr;
-    QTabWidget* m_views = nullptr;
-    QTabWidget* m_side = nullptr;
-    MapView* m_map = nullptr;
-    TimelineView* m_timeline = nullptr;
-    TablePanel* m_tables = nullptr;
-    Inspector* m_inspector = nullptr;
-    History* m_history = nullptr;
-    QWidgetList m_veils;
-    QStringList m_savedFiles; ///< The saved results that have been opened.
-    QLineEdit* m_goTo = nullptr;
-    QLabel* m_error = nullptr;
-    QPushButton* m_dismiss = nullptr;
-    QLabel* m_notice = nullptr;
-    QTimer* m_noticeTime;
-    QTimer* m_errorDelay;
-    QAction* m_allocate = nullptr;
-    QList<QAction*> m_resultActions; ///< Those that need a result that is up to date.
+    QString m_workerProgram;
+    SourceTabs* m_sources;
+    StatusLine* m_status;
+    std::vector<std::pair<QAction*, Condition>> m_conditions;
+    QMap<QString, QAction*> m_paneSwitches;
+    QAction* m_back = nullptr;
+    QAction* m_forward = nullptr;
+    QList<QAction*> m_tools;
+    QList<QAction*> m_viewActions;
 };
 
 } // namespace kvatlas

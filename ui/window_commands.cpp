@@ -1,308 +1,290 @@
-#include "base/files.h"
-#include "figure/map/go_to.h"
-#include "pipeline/replay/replay_wording.h"
 #include "ui/exporting.h"
+#include "ui/frame/dock_area.h"
+#include "ui/frame/help_dialogs.h"
+#include "ui/frame/source_tabs.h"
+#include "ui/frame/status_line.h"
 #include "ui/history.h"
 #include "ui/main_window.h"
 #include "ui/panels/allocation_bar.h"
 #include "ui/panels/header_bar.h"
-#include "ui/panels/inspector.h"
 #include "ui/panels/table_panel.h"
-#include "ui/timeline/compared_pair.h"
-#include "ui/timeline/replayer.h"
-#include "ui/timeline/timeline_view.h"
-#include "ui/views/map_view.h"
-#include "ui/views/transfer_view.h"
-#include "ui/widgets/look.h"
-#include "ui/widgets/painting.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/widgets.h"
 
 #include <QActionGroup>
 #include <QApplication>
+#include <QBoxLayout>
 #include <QClipboard>
-#include <QFileDialog>
-#include <QLineEdit>
-#include <QMenu>
+#include <QMenuBar>
 #include <QPushButton>
-#include <QRegularExpression>
-#include <QTabWidget>
+#include <QToolButton>
 
 namespace kvatlas {
 namespace {
 
-std::string pathOf(const QString& name) {
-    return QFile::encodeName(name).toStdString();
+QString hintOf(const QAction& action) {
+    const QString keys = action.shortcut().toString(QKeySequence::NativeText);
+    return keys.isEmpty() ? action.toolTip() : QString("%1 (%2)").arg(action.toolTip(), keys);
+}
+
+QAbstractButton* boundTo(QAction* action, QAbstractButton* button) {
+    button->setObjectName(action->objectName());
+    button->setAccessibleName(action->iconText());
+    button->setToolTip(hintOf(*action));
+    button->setEnabled(action->isEnabled());
+    QObject::connect(button, &QAbstractButton::clicked, action, &QAction::trigger);
+    QObject::connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);
+    return button;
 }
 
 } // namespace
 
-QAction* MainWindow::makeAction(const QString& text, const char* keys, const std::function<void()>& command) {
-    QAction* action = addAction(text, QKeySequence(keys));
-    connect(action, &QAction::triggered, this, command);
+QAction* MainWindow::addCommand(QMenu* menu, const Entry& entry, const Deed& deed) {
+    QAction* action = addAction(icon(entry.iconName), entry.text);
+    action->setShortcuts(QKeySequence::listFromString(entry.keys));
+    action->setData(entry.iconName);
+    if (menu != nullptr)
+        menu->addAction(action);
+    connect(action, &QAction::triggered, this, [this, deed, needs = entry.needs] {
+        if (needs == Needs::Picture)
+            page().showStartPage(false);
+        deed(page());
+    });
+    m_conditions.emplace_back(action, [needs = entry.needs](const SourcePage& front) {
+        const Workspace& workspace = front.workspace();
+        return needs == Needs::Nothing || (workspace.result() && (needs == Needs::Picture || !workspace.isStale()));
+    });
     return action;
 }
 
-QPushButton* MainWindow::makeButton(const QString& text, const char* name, QAction* action) {
-    QPushButton* button = pushButton(text, name, action == m_allocate);
-    button->setAccessibleName(action->text());
-    button->setToolTip(
-        QString("%1 (%2)").arg(action->toolTip(), action->shortcut().toString(QKeySequence::NativeText)));
-    connect(button, &QPushButton::clicked, action, &QAction::trigger);
-    connect(action, &QAction::enabledChanged, button, &QWidget::setEnabled);
-    return button;
+void MainWindow::require(QAction* action, const Condition& condition) {
+    Condition& present = std::ranges::find(m_conditions, action, &std::pair<QAction*, Condition>::first)->second;
+    present = [before = present, condition](const SourcePage& front) { return before(front) && condition(front); };
 }
 
-QMenu* MainWindow::makeMenuButton(const QString& text, const char* name) {
-    QPushButton* button = pushButton(text + " ▾", name);
-    button->setAccessibleName(text);
-    button->setMenu(new QMenu(button));
-    m_header->addButton(button);
-    return button->menu();
+void MainWindow::makeMenus() {
+    auto* menus = new QMenuBar;
+    menus->setNativeMenuBar(false);
+    menus->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Fixed);
+    auto* bar = new QFrame;
+    bar->setObjectName("topBar");
+    bar->setFixedHeight(32);
+    auto* line = new QHBoxLayout(bar);
+    line->setContentsMargins(6, 0, 8, 0);
+    line->setSpacing(16);
+    line->addWidget(menus);
+    line->addWidget(m_sources->strip(), 1);
+    setMenuWidget(bar);
+    makeFileMenu(menus->addMenu("&File"));
+    makeEditMenu(menus->addMenu("&Edit"));
+    makeViewMenu(menus->addMenu("&View"));
+    makeLayoutMenu(menus->addMenu("&Layout"));
+    makeWindowMenu(menus->addMenu("&Window"));
+    QMenu* help = menus->addMenu("&Help");
+    addCommand(help, {"Keys", "F1", "keyboard"}, [this, menus](SourcePage&) { showKeys(*this, *menus); });
+    addCommand(help, {"About kvatlas", "", "info"}, [this](SourcePage&) { showAbout(*this); });
 }
 
-void MainWindow::makeCommands() {
-    QAction* back = makeAction("Back", "Alt+Left", [this] { m_history->back(); });
-    QAction* forward = makeAction("Forward", "Alt+Right", [this] { m_history->forward(); });
-    m_header->addBeforeTitle(makeButton("←", "back", back));
-    m_header->addBeforeTitle(makeButton("→", "forward", forward));
-    const auto enableSteps = [this, back, forward] {
-        back->setEnabled(m_history->canGoBack());
-        forward->setEnabled(m_history->canGoForward());
-    };
-    connect(m_history, &History::changed, this, enableSteps);
-    enableSteps();
-
-    makeOpenCommands();
-    QMenu* view = makeMenuButton("View", "view");
-    makeViewCommands(*view);
-    view->addSeparator();
-    makeThemeCommands(*view);
-    makeResultCommands();
-    m_header->orderTabStops();
-    makeAction("Quit", "Ctrl+Q", [this] { close(); });
+void MainWindow::makeFileMenu(QMenu* menu) {
+    addCommand(menu, {"New tab", "Ctrl+N", "add"}, [this](SourcePage&) { newPage(); });
+    addCommand(menu, {"Open a file…", "Ctrl+O", "file_open"}, [](SourcePage& front) { front.chooseSource(false); });
+    addCommand(menu, {"Open a model folder…", "Ctrl+Shift+O", "folder_open"},
+               [](SourcePage& front) { front.chooseSource(true); });
+    addCommand(menu, {"Open the clipboard's command, log or address", "Ctrl+V", "content_paste"},
+               [](SourcePage& front) { front.workspace().openText(QApplication::clipboard()->text()); });
+    addCommand(menu, {"Samples and recent", "Alt+Home", "home"}, [](SourcePage& front) { front.showStartPage(true); });
+    menu->addSeparator();
+    addCommand(menu, {"Save…", "Ctrl+S", "save", Needs::Result},
+               [](SourcePage& front) { front.chooseExport(exportFormats().front()); });
+    m_viewActions += addCommand(menu, {"Export…", "Ctrl+E", "ios_share", Needs::Result}, [](SourcePage& front) {
+        front.chooseExport(*std::ranges::find(exportFormats(), Format::Pdf, &ExportFormat::format));
+    });
+    QAction* finding = addCommand(menu, {"Export the selected finding…", "", "", Needs::Result}, [](SourcePage& front) {
+        const Workspace& workspace = front.workspace();
+        exportFinding(&front, workspace.result(),
+                      workspace.result()->review.findings.at(*workspace.selection().finding).rule);
+    });
+    require(finding, [](const SourcePage& front) { return front.workspace().selection().finding.has_value(); });
+    m_viewActions += finding;
+    menu->addSeparator();
+    addCommand(menu, {"Close the tab", "Ctrl+W", "close"}, [this](SourcePage& front) { closePage(front); });
+    addCommand(menu, {"Quit", "Ctrl+Q"}, [this](SourcePage&) { close(); });
 }
 
-void MainWindow::makeOpenCommands() {
-    QMenu* menu = makeMenuButton("Open", "open");
-    menu->addAction(makeAction("File…", "Ctrl+O", [this] { chooseSource(false); }));
-    menu->addAction(makeAction("Model folder…", "Ctrl+Shift+O", [this] { chooseSource(true); }));
-    menu->addAction(makeAction("Paste a command, a log, a Hub id or an address", "Ctrl+V",
-                               [this] { m_workspace.openText(QApplication::clipboard()->text()); }));
-    menu->addAction(makeAction("Samples and recent files", "Ctrl+N", [this] { showStartPage(true); }));
+void MainWindow::makeEditMenu(QMenu* menu) {
+    require(addCommand(menu, {"Edit the flags", "Ctrl+L", "terminal"},
+                       [](SourcePage& front) { front.header().focusFlags(); }),
+            [](const SourcePage& front) { return front.workspace().scenario().has_value(); });
+    menu->addSeparator();
+    addCommand(menu, {"Copy", "Ctrl+C", "content_copy", Needs::Result},
+               [](SourcePage& front) { front.copyFrom(QApplication::focusWidget()); });
+    m_viewActions += addCommand(menu, {"Copy the figure", "", "image", Needs::Result},
+                                [](SourcePage& front) { front.copyFrom(&front.views()); });
+    addCommand(menu, {"Copy the table", "", "", Needs::Result},
+               [](SourcePage& front) { front.copyFrom(&front.tables()); });
+    m_viewActions += addCommand(menu, {"Copy as command line", "Ctrl+Shift+C", "", Needs::Result},
+                                [](SourcePage& front) { front.copyCommand(); });
+    menu->addSeparator();
+    addCommand(menu, {"Filter the table", "Ctrl+F", "filter_list", Needs::Picture}, [](SourcePage& front) {
+        front.docks().setOpen("tables", true);
+        front.tables().focusFilter();
+    });
+    addCommand(menu, {"Clear the selection", "Esc"}, [](SourcePage& front) {
+        Workspace& workspace = front.workspace();
+        front.showStartPage(!workspace.result());
+        workspace.select({});
+        if (!workspace.isStale())
+            workspace.dismissError();
+    });
 }
 
-void MainWindow::makeResultCommands() {
-    QMenu* menu = makeMenuButton("Export", "export");
-    for (const ExportFormat& format : exportFormats()) {
-        menu->addAction(makeAction(QString(format.title) + "…", menu->isEmpty() ? "Ctrl+S" : "",
-                                   [this, &format] { chooseExport(format); }));
+void MainWindow::makeViewMenu(QMenu* menu) {
+    const QStackedWidget& views = page().views();
+    for (int index = 0; index < views.count(); ++index) {
+        const QByteArray keys = "Ctrl+" + QByteArray::number(index + 1);
+        addCommand(menu, {views.widget(index)->accessibleName(), keys.constData(), "", Needs::Picture},
+                   [index](SourcePage& front) {
+                       front.views().setCurrentIndex(index);
+                       front.views().currentWidget()->setFocus();
+                   });
     }
     menu->addSeparator();
-    QAction* copyFigure = makeAction("Copy the figure", "", [this] { copyFrom(m_views); });
-    QAction* copyTable = makeAction("Copy the table", "", [this] { copyFrom(m_tables); });
-    QAction* copyCommand = makeAction("Copy as command line", "Ctrl+Shift+C", [this] {
-        const Replayer& replayer = Replayer::of(m_workspace);
-        const bool isReplay = m_views->currentWidget() == m_timeline && replayer.isCurrent();
-        QApplication::clipboard()->setText(
-            toQt(isReplay ? replayCommand(*replayer.shown()) : commandLine(*m_workspace.result())));
-        showNotice("Copied the command line.");
-    });
-    menu->addActions({copyFigure, copyTable, copyCommand});
-    m_views->addActions({copyFigure, copyCommand});
-    m_tables->addAction(copyTable);
-    m_views->setContextMenuPolicy(Qt::ActionsContextMenu);
-    m_tables->setContextMenuPolicy(Qt::ActionsContextMenu);
-    m_resultActions = menu->actions();
-    m_resultActions += makeAction("Copy", "Ctrl+C", [this] { copyFrom(focusWidget()); });
-    m_resultActions += makeAction("Export", "Ctrl+E", [menu] {
-        const QWidget* button = menu->parentWidget();
-        menu->popup(button->mapToGlobal(button->rect().bottomLeft()));
-    });
-
-    QAction* compare = makeAction("Compare", "Ctrl+D", [this] {
-        m_workspace.pin();
-        if (auto* view = m_views->findChild<QWidget*>("compare"))
-            m_views->setCurrentWidget(view);
-    });
-    compare->setToolTip("Pin this layout, then change something to see the difference");
-    m_resultActions += compare;
-    m_header->addButton(makeButton("Compare", "pin", compare));
-
-    m_allocate = makeAction("Allocate", "Ctrl+R", [this] { m_allocation->chooseDevice(*m_workspace.result()); });
-    m_allocate->setToolTip("Allocate this layout on real memory");
-    m_header->addButton(makeButton("Allocate…", "allocate", m_allocate));
-    auto* transfer = m_views->findChild<TransferView*>();
-    connect(transfer, &TransferView::measurementWanted, this,
-            [this, transfer](Fence fence) { m_allocation->chooseDevice(*transfer->shown(), fence); });
+    m_back = addCommand(menu, {"Back", "Alt+Left", "arrow_back"}, [](SourcePage& front) { front.history().back(); });
+    m_forward = addCommand(menu, {"Forward", "Alt+Right", "arrow_forward"},
+                           [](SourcePage& front) { front.history().forward(); });
+    m_back->setObjectName("back");
+    m_forward->setObjectName("forward");
+    require(m_back, [](const SourcePage& front) { return front.history().canGoBack(); });
+    require(m_forward, [](const SourcePage& front) { return front.history().canGoForward(); });
+    addCommand(menu, {"Go to a block or an address", "Ctrl+G", "my_location", Needs::Picture},
+               [](SourcePage& front) { front.focusGoTo(); });
+    addCommand(menu, {"Next finding", "F8", "", Needs::Picture}, [](SourcePage& front) { front.nextFinding(1); });
+    addCommand(menu, {"Previous finding", "Shift+F8", "", Needs::Picture},
+               [](SourcePage& front) { front.nextFinding(-1); });
+    menu->addSeparator();
+    makeThemeCommands(menu->addMenu(icon("contrast"), "Theme"));
 }
 
-void MainWindow::makeViewCommands(QMenu& menu) {
-    // Each of these leaves the start page for the result.
-    const auto add = [&](const QString& text, const char* keys, const std::function<void()>& command) {
-        menu.addAction(makeAction(text, keys, [this, command] {
-            showStartPage(!m_workspace.result());
-            if (m_workspace.result())
-                command();
-        }));
-    };
-    for (int index = 0; index < m_views->count(); ++index) {
-        add(m_views->tabText(index), qPrintable(QString("Ctrl+%1").arg(index + 1)), [this, index] {
-            m_views->setCurrentIndex(index);
-            m_views->currentWidget()->setFocus();
-        });
-    }
-    menu.addSeparator();
-    menu.addAction(makeAction("Edit the flags", "Ctrl+L", [this] { m_header->focusFlags(); }));
-    add("Controls", "Ctrl+K", [this] {
-        m_side->setCurrentIndex(1);
-        m_side->currentWidget()->findChild<QLineEdit*>()->setFocus(Qt::ShortcutFocusReason);
-    });
-    add("Inspector", "Ctrl+I", [this] {
-        m_side->setCurrentWidget(m_inspector);
-        m_inspector->setFocus();
-    });
-    add("Advice", "Ctrl+Shift+A", [this] {
-        m_side->setCurrentWidget(m_side->findChild<QWidget*>("advice"));
-        m_side->currentWidget()->setFocus();
-    });
-    add("Filter the tables", "Ctrl+F", [this] { m_tables->focusFilter(); });
-    add("Show or hide the tables", "Ctrl+J", [this] { m_tables->findChild<QPushButton*>("toggleTables")->click(); });
-    menu.addSeparator();
-    add("Go to a block or an address", "Ctrl+G", [this] { m_goTo->setFocus(Qt::ShortcutFocusReason); });
-    add("Next finding", "F8", [this] { nextFinding(1); });
-    add("Previous finding", "Shift+F8", [this] { nextFinding(-1); });
-    add("Clear the selection", "Esc", [this] {
-        m_workspace.select({});
-        if (!m_workspace.isStale())
-            m_workspace.dismissError();
-    });
-}
-
-void MainWindow::makeThemeCommands(QMenu& menu) {
+void MainWindow::makeThemeCommands(QMenu* menu) {
     auto* choices = new QActionGroup(this);
     for (const auto& [text, name] :
-         {std::pair("Theme of the system", ""), std::pair("Light", "light"), std::pair("Dark", "dark")}) {
-        QAction* action = makeAction(text, "", [this, choice = QString(name)] {
+         {std::pair("As the system", ""), std::pair("Light", "light"), std::pair("Dark", "dark")}) {
+        QAction* action = addCommand(menu, {text}, [this, choice = QString(name)](SourcePage&) {
             m_preferences.set("theme", choice);
             followThemeChoice();
         });
         action->setCheckable(true);
         action->setChecked(m_preferences["theme"].toString() == name);
-        menu.addAction(choices->addAction(action));
+        choices->addAction(action);
     }
-    menu.addAction(makeAction("Switch light and dark", "Ctrl+T",
-                              [this, choices] { choices->actions().at(m_workspace.theme().dark ? 1 : 2)->trigger(); }));
+    menu->addSeparator();
+    addCommand(menu, {"Switch light and dark", "Ctrl+T"}, [choices](SourcePage& front) {
+        choices->actions().at(front.workspace().theme().dark ? 1 : 2)->trigger();
+    });
 }
 
-void MainWindow::followThemeChoice() {
-    const QString choice = m_preferences["theme"].toString();
-    m_workspace.setTheme(choice.isEmpty() ? systemTheme() : Theme{.dark = choice == "dark"});
+void MainWindow::makeLayoutMenu(QMenu* menu) {
+    QAction* pin = addCommand(menu, {"Pin and compare", "Ctrl+D", "push_pin", Needs::Result}, [](SourcePage& front) {
+        front.workspace().pin();
+        front.showStartPage(false);
+        front.showView("compare");
+    });
+    pin->setIconText("Compare");
+    addTool(pin, "pin", "Pin this layout, then change something to see the difference");
+
+    QMenu* others = menu->addMenu(icon("compare"), "Compare with another tab");
+    connect(others, &QMenu::aboutToShow, this, [this, others] {
+        others->clear();
+        for (SourcePage* other : m_sources->pages()) {
+            if (other != &page() && other->workspace().result())
+                others->addAction(m_sources->labelOf(*other), other, [this, other] { compareWith(*other); });
+        }
+    });
+    m_conditions.emplace_back(others->menuAction(), [this](const SourcePage& front) {
+        const auto hasResult = [](const SourcePage* each) { return each->workspace().result() != nullptr; };
+        return hasResult(&front) && std::ranges::count_if(m_sources->pages(), hasResult) > 1;
+    });
+    menu->addSeparator();
+
+    QAction* allocate = addCommand(menu, {"Allocate…", "Ctrl+R", "memory", Needs::Result}, [](SourcePage& front) {
+        front.allocation().chooseDevice(*front.workspace().result());
+    });
+    require(allocate, [](const SourcePage& front) { return !front.workspace().result()->map.buffers().empty(); });
+    addTool(allocate, "allocate", "Allocate this layout on real memory, and verify it");
+    require(addCommand(menu, {"Release the memory"}, [](SourcePage& front) { front.allocation().release(); }),
+            [](const SourcePage& front) { return front.allocation().isBusy(); });
+}
+
+void MainWindow::makeWindowMenu(QMenu* menu) {
+    addPaneCommand(menu, "tables", {"Table", "Ctrl+J", "table_rows"});
+    addPaneCommand(menu, "controls", {"Controls", "Ctrl+K", "tune"});
+    addPaneCommand(menu, "advice", {"Advice", "Ctrl+Shift+A", "lightbulb"});
+    addPaneCommand(menu, "inspector", {"Inspector", "Ctrl+I", "manage_search"});
+    addCommand(menu, {"Reset layout", "", "restart_alt"}, [](SourcePage& front) { front.docks().reset(); });
+    menu->addSeparator();
+    addCommand(menu, {"Duplicate the tab", "Ctrl+Shift+D", "", Needs::Result},
+               [this](SourcePage& front) { duplicatePage(front); });
+    for (const int step : {1, -1}) {
+        const Entry entry = step > 0 ? Entry{"Next tab", "Ctrl+Tab; Ctrl+PgDown"}
+                                     : Entry{"Previous tab", "Ctrl+Shift+Tab; Ctrl+PgUp"};
+        require(addCommand(menu, entry, [this, step](SourcePage&) { m_sources->step(step); }),
+                [this](const SourcePage&) { return m_sources->count() > 1; });
+    }
+}
+
+void MainWindow::addPaneCommand(QMenu* menu, const QString& pane, Entry entry) {
+    entry.needs = Needs::Picture;
+    // The key goes to an open pane, and closes it only from there. The table's leaves the focus where it is.
+    QAction* byKey = addCommand(menu, entry, [pane](SourcePage& front) {
+        const QWidget* widget = front.docks().findChild<QWidget*>(pane);
+        if (pane == "tables" || (front.docks().isOpen(pane) && widget->isAncestorOf(QApplication::focusWidget())))
+            front.docks().setOpen(pane, !front.docks().isOpen(pane));
+        else
+            front.focusPane(pane);
+    });
+    entry.keys = "";
+    QAction* byClick =
+        addCommand(nullptr, entry, [pane](SourcePage& front) { front.docks().setOpen(pane, !front.docks().isOpen(pane)); });
+    byClick->setObjectName(pane + "Switch");
+    byClick->setToolTip(hintOf(*byKey));
+    byClick->setCheckable(true);
+    require(byClick, [](const SourcePage& front) { return !front.isOnStartPage(); });
+    m_paneSwitches.insert(pane, byClick);
+    m_status->addSwitch(byClick);
+}
+
+void MainWindow::addTool(QAction* action, const char* name, const QString& hint) {
+    action->setObjectName(name);
+    action->setToolTip(hint);
+    m_tools += action;
+}
+
+void MainWindow::equip(SourcePage& added) {
+    for (QAction* action : {m_back, m_forward}) {
+        auto* button = new QToolButton;
+        button->setIcon(action->icon());
+        button->setIconSize({18, 18});
+        button->setText(action == m_back ? "←" : "→");
+        added.header().addBeforeTitle(boundTo(action, button));
+    }
+    for (QAction* action : std::as_const(m_tools)) {
+        const bool isMain = action == m_tools.back();
+        QPushButton* button = pushButton(action->iconText(), "", isMain);
+        button->setIcon(
+            icon(action->data().toByteArray().constData(), isMain ? QPalette::Base : QPalette::PlaceholderText));
+        added.header().addButton(boundTo(action, button));
+    }
+    added.header().orderTabStops();
+    added.views().addActions(m_viewActions);
+    added.views().setContextMenuPolicy(Qt::ActionsContextMenu);
 }
 
 void MainWindow::enableCommands() {
-    const bool isCurrent = m_workspace.result() && !m_workspace.isStale();
-    for (QAction* action : std::as_const(m_resultActions))
-        action->setEnabled(isCurrent);
-    m_allocate->setEnabled(isCurrent && !m_workspace.result()->map.buffers().empty());
-}
-
-void MainWindow::chooseSource(bool isFolder) {
-    const QString last = m_preferences["recent"].toStringList().value(0);
-    auto* dialog = new QFileDialog(
-        this, isFolder ? "Open a model folder" : "Open a config, a command, a log, a capture or a saved result",
-        last.isEmpty() ? QString() : QFileInfo(last).path());
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setFileMode(isFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
-    connect(dialog, &QFileDialog::fileSelected, this,
-            [this](const QString& name) { m_workspace.openInBackground(pathOf(name)); });
-    dialog->open();
-}
-
-void MainWindow::chooseExport(const ExportFormat& format) {
-    // What is exported is what is on show: a comparison, a transfer or a replay, if that view is.
-    const QWidget* view = m_views->currentWidget();
-    std::optional<Reported> reported = m_workspace.result();
-    if (auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget())) {
-        reported = transfer->shown();
-    } else if (view->objectName() == "compare" && m_workspace.pinned()) {
-        ComparedPair& pair = ComparedPair::of(m_workspace);
-        const ComparedPair::Sides sides = pair.sides();
-        reported = pair.isBusy() ? std::nullopt : std::optional<Reported>(compare(sides.before, sides.after));
-    } else if (view == m_timeline && m_workspace.workload() && !m_timeline->showsServer()) {
-        const Replayer& replayer = Replayer::of(m_workspace);
-        if (replayer.isBusy())
-            reported.reset();
-        else if (replayer.isCurrent())
-            reported = replayer.shown();
-    }
-    if (reported)
-        chooseFileFor(*reported, m_workspace.result(), format);
-    else
-        showNotice("The workload is still being replayed. Export once that is done.");
-}
-
-void MainWindow::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
-                               const ExportFormat& format) {
-    auto* dialog = new QFileDialog(this, format.title, {}, QString("%1 (*.%2)").arg(format.title, format.suffix));
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setAcceptMode(QFileDialog::AcceptSave);
-    dialog->setDefaultSuffix(format.suffix);
-    const QString stem = toQt(result->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
-    dialog->selectFile(QString("%1.kvatlas.%2").arg(stem, format.suffix));
-    connect(dialog, &QFileDialog::fileSelected, this, [this, &format, reported, result](const QString& name) {
-        try {
-            // A saved result may be saved again; the dialog has asked.
-            if (format.format != Format::Json || !m_savedFiles.contains(QFileInfo(name).canonicalFilePath()))
-                refuseToReplaceInput(pathOf(name));
-            writeFile(pathOf(name), exportReport(reported, format.format));
-            if (format.format == Format::Json) {
-                m_preferences.noteUse("recent", name);
-                m_workspace.noteSaved(result);
-                if (const auto* comparison = std::get_if<Comparison>(&reported))
-                    m_workspace.noteSaved(comparison->before);
-            }
-            showNotice("Wrote " + name);
-        } catch (const std::runtime_error& error) {
-            showFailure(QString::fromUtf8(error.what()));
-        }
-    });
-    dialog->open();
-}
-
-void MainWindow::copyFrom(const QWidget* part) {
-    QClipboard* clipboard = QApplication::clipboard();
-    if (m_tables->isAncestorOf(part)) {
-        clipboard->setText(m_tables->tableText());
-        showNotice("Copied the table.");
-    } else if (m_inspector->isAncestorOf(part)) {
-        clipboard->setText(m_inspector->plainFacts());
-        showNotice("Copied the inspector's figures.");
-    } else if (auto* view = qobject_cast<SceneView*>(m_views->currentWidget())) {
-        clipboard->setImage(view->picture());
-        showNotice("Copied the figure.");
-    }
-}
-
-void MainWindow::nextFinding(int step) {
-    const std::ptrdiff_t count = std::ssize(m_workspace.result()->review.findings);
-    if (count == 0)
-        return;
-    const std::optional<std::size_t> now = m_workspace.selection().finding;
-    const std::ptrdiff_t next = now ? static_cast<std::ptrdiff_t>(*now) + step : std::min(step, 0);
-    m_workspace.activate({.finding = (next + count) % count});
-    m_side->setCurrentWidget(m_inspector);
-}
-
-void MainWindow::goTo() {
-    try {
-        const Subject place = findPlace(m_workspace.result()->map, m_goTo->text().toStdString(),
-                                        m_workspace.selection().buffer.value_or(BufferId()));
-        showError();
-        m_workspace.activate(place);
-        m_map->setFocus();
-    } catch (const InputError& error) {
-        showFailure(QString::fromUtf8(error.what()));
-    }
+    const SourcePage& front = page();
+    for (const auto& [action, condition] : m_conditions)
+        action->setEnabled(condition(front));
+    for (const QString& pane : m_paneSwitches.keys())
+        m_paneSwitches[pane]->setChecked(front.docks().isOpen(pane) && !front.isOnStartPage());
 }
 
 } // namespace kvatlas

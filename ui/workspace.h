@@ -35,6 +35,7 @@ public:
     /// `environment` is what a model opened from disk starts with.
     explicit Workspace(Environment environment, QObject* parent = nullptr);
 
+    [[nodiscard]] const Environment& environment() const { return m_environment; }
     /// As the user set it, with what they left open still open.
     [[nodiscard]] const std::optional<Scenario>& scenario() const { return m_scenario; }
     /// As the source gave it. No edit changes it.

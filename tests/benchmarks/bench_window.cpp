@@ -12,7 +12,7 @@
 #include <QPlainTextEdit>
 #include <QProcess>
 #include <QSlider>
-#include <QTabWidget>
+#include <QStackedWidget>
 #include <QVariantAnimation>
 #include <benchmark/benchmark.h>
 #include <sys/resource.h>
@@ -32,7 +32,7 @@ struct Bench {
         if (!workspace.result() || workspace.result()->map.pool().numBlocks < 900'000)
             throw std::logic_error("this is not a million blocks. " + workspace.error().toStdString());
         window.resize(1920, 1080);
-        window.findChild<QTabWidget*>("views")->setCurrentIndex(view);
+        window.findChild<QStackedWidget*>("views")->setCurrentIndex(view);
         window.show();
         QApplication::processEvents();
     }

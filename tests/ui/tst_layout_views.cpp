@@ -16,7 +16,7 @@
 #include <QPushButton>
 #include <QScrollBar>
 #include <QSlider>
-#include <QTabWidget>
+#include <QStackedWidget>
 
 using namespace kvatlas;
 using namespace kvatlas::test;
@@ -204,7 +204,7 @@ private slots:
         QVERIFY(!says(view.scene(), "removes 2 faults"));
 
         Desk later({path.toStdString()});
-        later.find<QTabWidget>("views").setCurrentWidget(&later.find<SceneView>("compare"));
+        later.find<QStackedWidget>("views").setCurrentWidget(&later.find<SceneView>("compare"));
         QVERIFY(says(later.find<SceneView>("compare").scene(), "removes 2 faults"));
     }
 

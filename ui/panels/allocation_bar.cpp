@@ -8,7 +8,7 @@
 #include "ui/workspace.h"
 
 #include <QBoxLayout>
-#include <QHideEvent>
+#include <QEvent>
 #include <QLabel>
 #include <QProgressBar>
 #include <QPushButton>
@@ -53,9 +53,7 @@ AllocationBar::AllocationBar(Workspace& workspace, QString workerProgram, Prefer
     layout->addWidget(m_stop);
     hide();
 
-    connect(m_stop, &QPushButton::clicked, this, [this] {
-        cancel(m_worker->isHolding() ? toQt("Released " + toText(m_target.size) + ".") : "Allocation cancelled.");
-    });
+    connect(m_stop, &QPushButton::clicked, this, &AllocationBar::release);
     connect(&workspace, &Workspace::scenarioChanged, this, [this] {
         if (!m_worker->isHolding())
             cancel("Allocation cancelled, since its inputs changed.");
@@ -135,12 +133,18 @@ void AllocationBar::showAsHolding(bool isHolding) {
     setStyleFlag(*m_phase, "holding", isHolding);
 }
 
-void AllocationBar::hideEvent(QHideEvent* event) {
-    // The window was closed, not minimised. Nothing may stay allocated with no button to release it.
-    if (!event->spontaneous() && !window()->isVisible() && m_worker->isBusy()) {
-        m_worker->cancel();
-        hide();
-    }
+bool AllocationBar::event(QEvent* event) {
+    if (event->type() == QEvent::ShowToParent || event->type() == QEvent::HideToParent)
+        emit busyChanged();
+    return QFrame::event(event);
+}
+
+bool AllocationBar::isBusy() const {
+    return !isHidden();
+}
+
+void AllocationBar::release() {
+    cancel(m_worker->isHolding() ? toQt("Released " + toText(m_target.size) + ".") : "Allocation cancelled.");
 }
 
 void AllocationBar::cancel(const QString& message) {

@@ -25,12 +25,18 @@ public:
     /// Opens the dialog that starts one. With a fence, the result's transfer is measured.
     void chooseDevice(const Result& result, std::optional<Fence> fence = std::nullopt);
 
+    /// Whether memory is held, or being allocated.
+    [[nodiscard]] bool isBusy() const;
+    /// Frees it at once.
+    void release();
+
 signals:
+    void busyChanged();
     void ended(const QString& message);
     void failed(const QString& message);
 
 protected:
-    void hideEvent(QHideEvent* event) override;
+    bool event(QEvent* event) override;
 
 private:
     /// Has the pickers show the card and the engine that are planned for. False if the user declines.

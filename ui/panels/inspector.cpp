@@ -2,10 +2,16 @@
 
 #include "figure/inspector/describe.h"
 #include "report/svg.h"
+#include "ui/panels/finding_actions.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 
+#include <QApplication>
+#include <QClipboard>
+#include <QContextMenuEvent>
+#include <QMenu>
 #include <QScrollBar>
 #include <fmt/core.h>
 
@@ -58,6 +64,23 @@ QString Inspector::plainFacts() const {
     return toQt(text).trimmed();
 }
 
+void Inspector::contextMenuEvent(QContextMenuEvent* event) {
+    const std::shared_ptr<const Result>& result = m_workspace.result();
+    const Subject selection = m_workspace.selection();
+    QMenu* menu = passingMenu(*this);
+    if (!selection.isEmpty() && !selection.request) {
+        menu->addAction(icon("view_timeline"), "Show in the map", this,
+                        [this] { m_workspace.activate(Subject(m_workspace.selection())); });
+    }
+    if (selection.finding)
+        addFindingActions(*menu, *this, result, result->review.findings.at(*selection.finding).rule);
+    menu->addSeparator();
+    menu->addAction(icon("content_copy"), "Copy", this, &QTextEdit::copy)->setEnabled(textCursor().hasSelection());
+    menu->addAction("Copy all figures", this, [this] { QApplication::clipboard()->setText(plainFacts()); });
+    menu->addAction("Show the whole plan", this, [this] { m_workspace.select({}); })->setDisabled(selection.isEmpty());
+    menu->popup(event->globalPos());
+}
+
 void Inspector::showEvent(QShowEvent* event) {
     QTextBrowser::showEvent(event);
     rebuild();
@@ -71,7 +94,7 @@ void Inspector::rebuild() {
     const Theme theme = m_workspace.theme();
     std::string html = fmt::format(
         "<style>td, p {{ font-size: 12px; }} p {{ margin: 6px 0; }} table {{ margin-top: 6px; }} "
-        ".long {{ margin-bottom: 0; }} .value {{ font-weight: bold; }} .address {{ font-family: monospace; }} "
+        ".long {{ margin-bottom: 0; }} .value {{ font-weight: bold; }} .address {{ font-family: 'JetBrains Mono', monospace; }} "
         ".note {{ margin: 0; font-size: 11px; color: {}; }} "
         ".title {{ margin: 20px 0 0; font-size: 13px; font-weight: bold; }} a {{ color: {}; text-decoration: none; "
         "}}</style>",

@@ -19,6 +19,7 @@ public:
     [[nodiscard]] QString plainFacts() const;
 
 protected:
+    void contextMenuEvent(QContextMenuEvent* event) override;
     void showEvent(QShowEvent* event) override;
 
 private:

@@ -10,11 +10,14 @@
 
 namespace kvatlas {
 
-PanelTable findingsTable(const Result& result) {
+PanelTable findingsTable(const Result& reviewed, const Result& result) {
     PanelTable table{{{"Severity"}, {"Size", true}, {"Finding"}, {"Rule"}, {"Advice"}}};
-    for (const Finding& finding : result.review.findings) {
+    const std::vector<Finding>& own = result.review.findings;
+    for (const Finding& finding : reviewed.review.findings) {
+        const auto same = std::ranges::find_if(
+            own, [&](const Finding& each) { return each.rule == finding.rule && each.message == finding.message; });
         table.rows.push_back(
-            {{.finding = table.rows.size()},
+            {same == own.end() ? Subject() : Subject{.finding = same - own.begin()},
              {{std::string(titleOf(finding.severity)), static_cast<Count>(finding.severity), inkOf(finding.severity)},
               {finding.bytes.isZero() ? std::string(unknownText) : sizeText(result, finding),
                finding.bytes.count(),
@@ -22,7 +25,8 @@ PanelTable findingsTable(const Result& result) {
                inkOf(finding.severity)},
               {finding.title},
               {finding.rule, {}, Ink::Muted},
-              {finding.advice, {}, Ink::Muted}}});
+              {finding.advice, {}, Ink::Muted}},
+             finding.rule});
     }
     return table;
 }

@@ -24,13 +24,18 @@ struct PanelTable {
     struct Row {
         Subject subject;
         std::vector<Cell> cells;
+        std::string rule; ///< If it is a finding.
+
+        /// Such a finding is about no bytes, and has no place in the selection.
+        [[nodiscard]] bool isOfReplay() const { return !rule.empty() && subject.isEmpty(); }
     };
 
     std::vector<Column> columns;
     std::vector<Row> rows;
 };
 
-[[nodiscard]] PanelTable findingsTable(const Result& result);
+/// Those of `reviewed`, which is `result` or that with its replay. The rows' subjects are findings of `result`.
+[[nodiscard]] PanelTable findingsTable(const Result& reviewed, const Result& result);
 /// The ledger, then the rest of the device.
 [[nodiscard]] PanelTable bytesTable(const Result& result);
 [[nodiscard]] PanelTable buffersTable(const Result& result);

@@ -1,21 +1,26 @@
 #include "ui/panels/table_panel.h"
 
+#include "ui/panels/finding_actions.h"
 #include "ui/timeline/compared_pair.h"
+#include "ui/timeline/replayer.h"
+#include "ui/widgets/icons.h"
 #include "ui/timeline/requests_table.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 
+#include <QApplication>
 #include <QBoxLayout>
+#include <QClipboard>
+#include <QComboBox>
+#include <QMenu>
 #include <QHeaderView>
 #include <QLineEdit>
 #include <QPainter>
-#include <QPushButton>
 #include <QScopedValueRollback>
 #include <QSortFilterProxyModel>
 #include <QStackedWidget>
 #include <QStyledItemDelegate>
-#include <QTabBar>
 #include <QTreeView>
 
 namespace kvatlas {
@@ -73,8 +78,6 @@ public:
             if (!m_isFollowing && selectionModel()->hasSelection())
                 m_workspace.select(subjectOf(selectionModel()->selectedRows().front()));
         });
-        connect(this, &QTreeView::activated, this,
-                [this](const QModelIndex& index) { m_workspace.activate(subjectOf(index)); });
         const auto outdate = [this] {
             m_isCurrent = false;
             if (isVisible())
@@ -83,12 +86,17 @@ public:
         // The pair changes with the result and with what is pinned.
         connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, outdate);
         connect(&workspace, &Workspace::themeChanged, this, outdate);
+        connect(&Replayer::of(workspace), &Replayer::replayChanged, this, outdate);
         connect(&workspace, &Workspace::selectionChanged, this, &SubjectTable::follow);
     }
 
     void setFilter(const QString& text) {
         const QScopedValueRollback following(m_isFollowing, true);
         m_sorted->setFilterFixedString(text);
+    }
+
+    [[nodiscard]] const PanelTable::Row& rowAt(const QModelIndex& index) const {
+        return m_model->table().rows.at(static_cast<std::size_t>(m_sorted->mapToSource(index).row()));
     }
 
     [[nodiscard]] QString text() {
@@ -123,9 +131,7 @@ protected:
     }
 
 private:
-    [[nodiscard]] Subject subjectOf(const QModelIndex& index) const {
-        return m_model->table().rows.at(static_cast<std::size_t>(m_sorted->mapToSource(index).row())).subject;
-    }
+    [[nodiscard]] Subject subjectOf(const QModelIndex& index) const { return rowAt(index).subject; }
 
     void refresh() {
         if (m_isCurrent || !m_workspace.result())
@@ -180,34 +186,36 @@ private:
 
 TablePanel::TablePanel(Workspace& workspace)
     : m_workspace(workspace),
-      m_tabs(new QTabBar),
+      m_tools(new QWidget),
+      m_picker(new QComboBox),
       m_tables(new QStackedWidget),
       m_filter(new QLineEdit),
-      m_toggle(pushButton("", "toggleTables")),
       m_requests(new RequestsTable(workspace)) {
     setObjectName("tables");
-    m_tabs->setObjectName("tableTabs");
-    m_tabs->setAccessibleName("Tables");
-    m_tabs->setDrawBase(false);
-    m_tabs->setExpanding(false);
+    setAccessibleName("Table");
+    m_picker->setObjectName("tablePicker");
+    m_picker->setAccessibleName("Table");
+    m_picker->setToolTip("The table that goes with this view");
     m_filter->setObjectName("filter");
     m_filter->setAccessibleName("Filter rows");
     m_filter->setPlaceholderText("Filter (Ctrl+F)");
     m_filter->setClearButtonEnabled(true);
     m_filter->setMaximumWidth(200);
-    m_toggle->setFlat(true);
-    auto* line = new QHBoxLayout;
-    line->setContentsMargins(0, 0, 8, 0);
-    line->addWidget(m_tabs, 1);
+    auto* line = new QHBoxLayout(m_tools);
+    line->setContentsMargins({});
+    line->addWidget(m_picker);
+    line->addStretch();
     line->addWidget(m_filter);
-    line->addWidget(m_toggle);
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
-    layout->setSpacing(0);
-    layout->addLayout(line);
-    layout->addWidget(m_tables, 1);
+    layout->addWidget(m_tables);
 
-    addTable("Findings", findingsTable);
+    addTable("Findings", [&workspace](const Result& result) {
+        Replayer& replayer = Replayer::of(workspace);
+        if (workspace.workload())
+            replayer.want();
+        return findingsTable(*reviewedResult(workspace), result);
+    });
     addTable("Bytes", bytesTable);
     addTable("Buffers", buffersTable);
     addTable("Tensors", tensorsTable);
@@ -217,22 +225,11 @@ TablePanel::TablePanel(Workspace& workspace)
         return changesTable(sides.before, sides.after);
     });
     m_tables->addWidget(m_requests);
-    m_tabs->addTab(m_requests->accessibleName());
+    m_picker->addItem(m_requests->accessibleName());
+    addMenu(*m_requests);
     connect(m_filter, &QLineEdit::textChanged, m_requests, &RequestsTable::setFilter);
-    setOpen(false);
-
-    connect(m_tabs, &QTabBar::currentChanged, this, [this](int index) {
-        m_tables->setCurrentIndex(index);
-        toggle(true);
-    });
-    connect(m_tabs, &QTabBar::tabBarClicked, this, [this](int index) {
-        if (index == m_tabs->currentIndex())
-            toggle(!isOpen());
-    });
-    connect(m_toggle, &QPushButton::clicked, this, [this] { toggle(!isOpen()); });
-    connect(&workspace, &Workspace::resultChanged, this, [this] {
-        m_tabs->setTabText(0, QString("Findings (%1)").arg(m_workspace.result()->review.findings.size()));
-    });
+    connect(m_picker, &QComboBox::currentIndexChanged, m_tables, &QStackedWidget::setCurrentIndex);
+    connect(m_picker, &QComboBox::activated, this, [this] { m_tableOfView[m_view] = m_picker->currentText(); });
 }
 
 void TablePanel::addTable(const QString& title, const std::function<PanelTable(const Result&)>& make) {
@@ -240,43 +237,61 @@ void TablePanel::addTable(const QString& title, const std::function<PanelTable(c
     view->setObjectName(title.toLower() + "Table");
     view->setAccessibleName(title);
     m_tables->addWidget(view);
-    m_tabs->addTab(title);
+    m_picker->addItem(title);
+    addMenu(*view);
     connect(m_filter, &QLineEdit::textChanged, view, &SubjectTable::setFilter);
+    connect(view, &QTreeView::activated, this, [this, view](const QModelIndex& index) {
+        if (const PanelTable::Row& row = view->rowAt(index); row.isOfReplay())
+            emit replayWanted();
+        else if (!row.subject.isEmpty())
+            m_workspace.activate(Subject(row.subject));
+    });
 }
 
-bool TablePanel::isOpen() const {
-    return !m_tables->isHidden();
+void TablePanel::addMenu(QAbstractItemView& view) {
+    view.setContextMenuPolicy(Qt::CustomContextMenu);
+    connect(&view, &QWidget::customContextMenuRequested, this, [this, &view](QPoint at) {
+        QMenu* menu = passingMenu(*this);
+        if (const QPersistentModelIndex index = view.indexAt(at); index.isValid())
+            addRowActions(*menu, view, index);
+        menu->addAction("Copy the table", this, [this] { QApplication::clipboard()->setText(tableText()); });
+        menu->popup(view.viewport()->mapToGlobal(at));
+    });
 }
 
-void TablePanel::setOpen(bool isOpen) {
-    m_tables->setVisible(isOpen);
-    m_filter->setVisible(isOpen);
-    m_toggle->setText(isOpen ? "Hide ▾" : "Show tables ▴");
-    setStyleFlag(*m_tabs, "closed", !isOpen);
-    setMaximumHeight(isOpen ? QWIDGETSIZE_MAX : 32);
-}
-
-void TablePanel::toggle(bool isOpen) {
-    if (isOpen == this->isOpen())
-        return;
-    setOpen(isOpen);
-    emit toggled(isOpen);
+void TablePanel::addRowActions(QMenu& menu, QAbstractItemView& view, const QPersistentModelIndex& index) {
+    const PanelTable::Row row = &view == m_requests ? PanelTable::Row() : static_cast<SubjectTable&>(view).rowAt(index);
+    const bool isInTime = &view == m_requests || row.isOfReplay();
+    if (isInTime || !row.subject.isEmpty()) {
+        menu.addAction(icon(isInTime ? "schedule" : "view_timeline"),
+                       isInTime ? "Show in the timeline" : "Show in the map", &view, [&view, index] {
+                           if (index.isValid())
+                               emit view.activated(index);
+                       });
+    }
+    if (!row.rule.empty())
+        addFindingActions(menu, *this, reviewedResult(m_workspace), row.rule);
+    QStringList cells;
+    for (int column = 0; column < view.model()->columnCount(); ++column)
+        cells += index.sibling(index.row(), column).data().toString();
+    menu.addSeparator();
+    menu.addAction(icon("content_copy"), "Copy the row", this,
+                   [cells] { QApplication::clipboard()->setText(cells.join('\t')); });
 }
 
 void TablePanel::focusFilter() {
-    toggle(true);
+    m_filter->activateWindow();
     m_filter->setFocus();
     m_filter->selectAll();
 }
 
-void TablePanel::preferRequests(bool isPreferred) {
-    if (isPreferred == (m_tables->currentWidget() == m_requests))
-        return;
-    const int index = isPreferred ? m_tables->indexOf(m_requests) : m_beforeRequests;
-    m_beforeRequests = isPreferred ? m_tabs->currentIndex() : m_beforeRequests;
-    const QSignalBlocker quiet(m_tabs);
-    m_tabs->setCurrentIndex(index);
-    m_tables->setCurrentIndex(index);
+void TablePanel::followView(const QString& view) {
+    m_view = view;
+    showTable(m_tableOfView.value(view, "Findings"));
+}
+
+void TablePanel::showTable(const QString& title) {
+    m_picker->setCurrentText(title);
 }
 
 QString TablePanel::tableText() const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "ui/frame/view_tabs.h"
 #include "ui/timeline/timeline_view.h"
 #include "ui/views/capacity_view.h"
 #include "ui/views/compare_view.h"
@@ -10,12 +11,17 @@
 
 namespace kvatlas {
 
-/// The window's views, in the order of their tabs and of Ctrl+1 onwards. Each tab takes its view's accessible name.
-[[nodiscard]] inline std::vector<QWidget*> makeViews(Workspace& workspace) {
+/// The window's views, in the order of Ctrl+1 onwards.
+[[nodiscard]] inline std::vector<ViewSpec> makeViews(Workspace& workspace) {
     return {
-        new OverviewView(workspace), new MapView(workspace),      new StridesView(workspace),
-        new SharingView(workspace),  new CapacityView(workspace), new TransferView(workspace),
-        new CompareView(workspace),  new TimelineView(workspace),
+        {new OverviewView(workspace), "space_dashboard", "Does it fit, and what should change?"},
+        {new MapView(workspace), "view_timeline", "Where does each byte go?"},
+        {new StridesView(workspace), "", "In what order does a block hold its tokens and heads?"},
+        {new SharingView(workspace), "", "Which layers use the same buffer?"},
+        {new CapacityView(workspace), "show_chart", "How many requests fit, at each length?"},
+        {new TransferView(workspace), "swap_horiz", "What does it take to move a request's blocks?"},
+        {new CompareView(workspace), "compare", "What changed since a layout was pinned?"},
+        {new TimelineView(workspace), "schedule", "How does a workload hit and evict the cache?"},
     };
 }
 

@@ -72,7 +72,8 @@ public:
     int styleHint(StyleHint hint, const QStyleOption* option, const QWidget* widget,
                   QStyleHintReturn* data) const override {
         const bool isOff = hint == SH_ComboBox_AllowWheelScrolling || hint == SH_ComboBox_Popup ||
-                           hint == SH_ItemView_ActivateItemOnSingleClick;
+                           hint == SH_ItemView_ActivateItemOnSingleClick || hint == SH_UnderlineShortcut ||
+ hint == SH_EtchDisabledText || hint == SH_DialogButtonBox_ButtonsHaveIcons;
         return isOff ? 0 : QProxyStyle::styleHint(hint, option, widget, data);
     }
 };
@@ -104,6 +105,10 @@ Theme systemTheme() {
     return theme;
 }
 
+Theme chosenTheme(const QString& choice) {
+    return choice.isEmpty() ? systemTheme() : Theme{.dark = choice == "dark"};
+}
+
 void applyTheme(QWidget& window, Theme theme) {
     if (dynamic_cast<FlatStyle*>(QApplication::style()) == nullptr) {
         QApplication::setStyle(new FlatStyle);
@@ -116,6 +121,7 @@ void applyTheme(QWidget& window, Theme theme) {
         palette.setColor(QPalette::Disabled, role, colour(Ink::Muted));
     }
     palette.setColor(QPalette::Button, colour(theme.dark ? Ink::Unused : Ink::Background));
+    palette.setColor(QPalette::BrightText, colour(Ink::Error));
     palette.setColor(QPalette::Mid, colour(Ink::Rule));
     palette.setColor(QPalette::Base, colour(Ink::Background));
     palette.setColor(QPalette::AlternateBase, colour(Ink::Panel));
@@ -129,6 +135,9 @@ void applyTheme(QWidget& window, Theme theme) {
     QString sheet = toQt(embeddedFile("resources/window.qss"));
     for (const auto& [name, ink] : namedInks)
         sheet.replace("var(--" + toQt(name) + ")", colour(ink).name());
+    // Two that only the window has: behind the menus and the status bar, and for what is disabled.
+    sheet.replace("var(--chrome)", theme.dark ? "#101318" : "#e9edf1");
+    sheet.replace("var(--faint)", theme.dark ? "#5c6670" : "#9aa5b1");
     window.setStyleSheet(sheet);
 }
 

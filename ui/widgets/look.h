@@ -3,6 +3,7 @@
 #include "figure/scene/theme.h"
 
 class QIcon;
+class QString;
 class QWidget;
 
 namespace kvatlas {
@@ -11,6 +12,9 @@ namespace kvatlas {
 
 /// Dark if the desktop's palette is.
 [[nodiscard]] Theme systemTheme();
+
+/// "light", "dark", or empty for the system's.
+[[nodiscard]] Theme chosenTheme(const QString& choice);
 
 /// Styles and colours the window, and the application's menus, dialogs and tooltips.
 void applyTheme(QWidget& window, Theme theme);

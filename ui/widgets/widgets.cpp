@@ -2,6 +2,7 @@
 
 #include <QAbstractScrollArea>
 #include <QLabel>
+#include <QMenu>
 #include <QPainter>
 #include <QPushButton>
 #include <QScrollBar>
@@ -65,6 +66,13 @@ QPushButton* pushButton(const QString& text, const char* name, bool isPrimary) {
     button->setObjectName(name);
     button->setProperty("primary", isPrimary);
     return button;
+}
+
+QMenu* passingMenu(QWidget& over) {
+    auto* menu = new QMenu(&over);
+    menu->setObjectName("contextMenu");
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    return menu;
 }
 
 void reserveScrollBar(QAbstractScrollArea& area) {

@@ -4,6 +4,7 @@
 
 class QAbstractScrollArea;
 class QLabel;
+class QMenu;
 class QPushButton;
 class QWidget;
 
@@ -14,6 +15,9 @@ namespace kvatlas {
 /// One that takes what room there is, and cuts its text short to fit.
 [[nodiscard]] QLabel* elidedLabel(const char* name);
 [[nodiscard]] QPushButton* pushButton(const QString& text, const char* name, bool isPrimary = false);
+
+/// A context menu, which deletes itself once it closes.
+[[nodiscard]] QMenu* passingMenu(QWidget& over);
 
 /// Dims the widget while it is shown, and lets the mouse through.
 [[nodiscard]] QWidget* makeVeil(QWidget& over);

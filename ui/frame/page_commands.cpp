@@ -1,0 +1,179 @@
+#include "base/files.h"
+#include "figure/map/go_to.h"
+#include "pipeline/replay/replay_wording.h"
+#include "ui/exporting.h"
+#include "ui/frame/dock_area.h"
+#include "ui/frame/source_page.h"
+#include "ui/panels/allocation_bar.h"
+#include "ui/panels/inspector.h"
+#include "ui/panels/table_panel.h"
+#include "ui/timeline/compared_pair.h"
+#include "ui/timeline/replayer.h"
+#include "ui/timeline/timeline_view.h"
+#include "ui/views/map_view.h"
+#include "ui/views/transfer_view.h"
+#include "ui/widgets/painting.h"
+
+#include <QApplication>
+#include <QClipboard>
+#include <QFileDialog>
+#include <QLineEdit>
+#include <QMessageBox>
+#include <QPushButton>
+#include <QRegularExpression>
+#include <QStackedWidget>
+
+namespace kvatlas {
+namespace {
+
+std::string pathOf(const QString& name) {
+    return QFile::encodeName(name).toStdString();
+}
+
+} // namespace
+
+bool SourcePage::askToDrop(const QString& loss, const std::shared_ptr<const Result>& result) {
+    QMessageBox question(QMessageBox::NoIcon, "Drop the measurement?", loss, QMessageBox::NoButton, this);
+    question.setTextFormat(Qt::PlainText);
+    question.setInformativeText("Save the result to keep it.");
+    const QPushButton* save = question.addButton("Save…", QMessageBox::AcceptRole);
+    QPushButton* drop = question.addButton("Drop it", QMessageBox::DestructiveRole);
+    drop->setObjectName("drop");
+    // The question may come in the middle of typing, so no stray key may answer it with a loss.
+    question.setDefaultButton(question.addButton("Cancel", QMessageBox::RejectRole));
+    question.exec();
+    if (question.clickedButton() == save)
+        chooseFileFor(result, result, exportFormats().front());
+    return question.clickedButton() == drop;
+}
+
+bool SourcePage::hasUnsavedWork() const {
+    return m_workspace.unsavedMeasurement() != nullptr;
+}
+
+bool SourcePage::mayClose() {
+    const auto unsaved = m_workspace.unsavedMeasurement();
+    return !unsaved || askToDrop("What the device measured has not been saved.", unsaved);
+}
+
+void SourcePage::chooseSource(bool isFolder) {
+    const QString last = m_preferences["recent"].toStringList().value(0);
+    auto* dialog = new QFileDialog(
+        this, isFolder ? "Open a model folder" : "Open a config, a command, a log, a capture or a saved result",
+        last.isEmpty() ? QString() : QFileInfo(last).path());
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setFileMode(isFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
+    connect(dialog, &QFileDialog::fileSelected, this,
+            [this](const QString& name) { m_workspace.openInBackground(pathOf(name)); });
+    dialog->open();
+}
+
+void SourcePage::chooseExport(const ExportFormat& format) {
+    // What is exported is what is on show: a comparison, a transfer or a replay, if that view is.
+    const QWidget* view = m_views->currentWidget();
+    std::optional<Reported> reported = m_workspace.result();
+    if (auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget())) {
+        reported = transfer->shown();
+    } else if (view->objectName() == "compare" && m_workspace.pinned()) {
+        ComparedPair& pair = ComparedPair::of(m_workspace);
+        const ComparedPair::Sides sides = pair.sides();
+        reported = pair.isBusy() ? std::nullopt : std::optional<Reported>(compare(sides.before, sides.after));
+    } else if (view == m_timeline && m_workspace.workload() && !m_timeline->showsServer()) {
+        const Replayer& replayer = Replayer::of(m_workspace);
+        if (replayer.isBusy())
+            reported.reset();
+        else if (replayer.isCurrent())
+            reported = replayer.shown();
+    }
+    if (reported)
+        chooseFileFor(*reported, m_workspace.result(), format);
+    else
+        showNotice("The workload is still being replayed. Export once that is done.");
+}
+
+void SourcePage::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
+                               const ExportFormat& format) {
+    auto* dialog = new QFileDialog(this, format.title, {}, QString("%1 (*.%2)").arg(format.title, format.suffix));
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setDefaultSuffix(format.suffix);
+    const QString stem = toQt(result->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
+    dialog->selectFile(QString("%1.kvatlas.%2").arg(stem, format.suffix));
+    connect(dialog, &QFileDialog::fileSelected, this, [this, &format, reported, result](const QString& name) {
+        try {
+            // A saved result may be saved again; the dialog has asked.
+            if (format.format != Format::Json || !m_savedFiles.contains(QFileInfo(name).canonicalFilePath()))
+                refuseToReplaceInput(pathOf(name));
+            writeFile(pathOf(name), exportReport(reported, format.format));
+            if (format.format == Format::Json) {
+                m_preferences.noteUse("recent", name);
+                m_workspace.noteSaved(result);
+                if (const auto* comparison = std::get_if<Comparison>(&reported))
+                    m_workspace.noteSaved(comparison->before);
+            }
+            showNotice("Wrote " + name);
+        } catch (const std::runtime_error& error) {
+            showFailure(QString::fromUtf8(error.what()));
+        }
+    });
+    dialog->open();
+}
+
+void SourcePage::copyFrom(const QWidget* part) {
+    QClipboard* clipboard = QApplication::clipboard();
+    if (m_tables->isAncestorOf(part)) {
+        clipboard->setText(m_tables->tableText());
+        showNotice("Copied the table.");
+    } else if (m_inspector->isAncestorOf(part)) {
+        clipboard->setText(m_inspector->plainFacts());
+        showNotice("Copied the inspector's figures.");
+    } else if (auto* view = qobject_cast<SceneView*>(m_views->currentWidget())) {
+        clipboard->setImage(view->picture());
+        showNotice("Copied the figure.");
+    }
+}
+
+void SourcePage::copyCommand() {
+    const Replayer& replayer = Replayer::of(m_workspace);
+    const bool isReplay = m_views->currentWidget() == m_timeline && replayer.isCurrent();
+    QApplication::clipboard()->setText(
+        toQt(isReplay ? replayCommand(*replayer.shown()) : commandLine(*m_workspace.result())));
+    showNotice("Copied the command line.");
+}
+
+void SourcePage::focusPane(const QString& name) {
+    m_docks->setOpen(name, true);
+    auto* pane = m_docks->findChild<QWidget*>(name);
+    auto* field = name == "controls" ? pane->findChild<QLineEdit*>() : nullptr;
+    pane->activateWindow();
+    (field != nullptr ? field : pane)->setFocus(Qt::ShortcutFocusReason);
+}
+
+void SourcePage::focusGoTo() {
+    m_views->setCurrentWidget(m_map);
+    m_goTo->setFocus(Qt::ShortcutFocusReason);
+}
+
+void SourcePage::nextFinding(int step) {
+    const std::ptrdiff_t count = std::ssize(m_workspace.result()->review.findings);
+    if (count == 0)
+        return;
+    const std::optional<std::size_t> now = m_workspace.selection().finding;
+    const std::ptrdiff_t next = now ? static_cast<std::ptrdiff_t>(*now) + step : std::min(step, 0);
+    m_workspace.activate({.finding = (next + count) % count});
+    m_docks->offer("inspector");
+}
+
+void SourcePage::goTo() {
+    try {
+        const Subject place = findPlace(m_workspace.result()->map, m_goTo->text().toStdString(),
+                                        m_workspace.selection().buffer.value_or(BufferId()));
+        showError();
+        m_workspace.activate(place);
+        m_map->setFocus();
+    } catch (const InputError& error) {
+        showFailure(QString::fromUtf8(error.what()));
+    }
+}
+
+} // namespace kvatlas

@@ -1,0 +1,255 @@
+#include "ui/frame/source_page.h"
+
+#include "ui/adviser.h"
+#include "ui/frame/dock_area.h"
+#include "ui/history.h"
+#include "ui/panels/advice_panel.h"
+#include "ui/panels/allocation_bar.h"
+#include "ui/panels/controls_panel.h"
+#include "ui/panels/header_bar.h"
+#include "ui/panels/inspector.h"
+#include "ui/panels/table_panel.h"
+#include "ui/timeline/replayer.h"
+#include "ui/views/start_page.h"
+#include "ui/views/views.h"
+#include "ui/widgets/painting.h"
+#include "ui/widgets/widgets.h"
+
+#include <QBoxLayout>
+#include <QFileInfo>
+#include <QLabel>
+#include <QLineEdit>
+#include <QPushButton>
+#include <QStackedWidget>
+#include <QTimer>
+
+namespace kvatlas {
+namespace {
+
+/// Says what a switch of engines did with the flags, until the next change.
+QWidget* carryOverBar(Workspace& workspace) {
+    auto* bar = new QFrame;
+    bar->setObjectName("carryOverBar");
+    QLabel* text = plainLabel("", "carryOver");
+    text->setWordWrap(true);
+    text->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    text->setMinimumWidth(100);
+    QPushButton* dismiss = pushButton("Dismiss", "dismissCarryOver");
+    auto* layout = new QHBoxLayout(bar);
+    layout->setContentsMargins(12, 6, 16, 6);
+    layout->addWidget(text, 1);
+    layout->addWidget(dismiss);
+    bar->hide();
+    QObject::connect(dismiss, &QPushButton::clicked, &workspace, &Workspace::dismissCarryOver);
+    QObject::connect(&workspace, &Workspace::carryOverChanged, bar, [bar, text, &workspace] {
+        text->setText(toQt(elided(printable(workspace.carryOverText().toStdString()), bodyFont, 4000)));
+        bar->setVisible(!text->text().isEmpty());
+    });
+    return bar;
+}
+
+} // namespace
+
+SourcePage::SourcePage(Workspace& workspace, const QString& workerProgram, Preferences& preferences)
+    : m_workspace(workspace),
+      m_preferences(preferences),
+      m_header(new HeaderBar(workspace)),
+      m_allocation(new AllocationBar(workspace, workerProgram, preferences)),
+      m_pages(new QStackedWidget),
+      m_errorDelay(new QTimer(this)) {
+    auto* start = new StartPage(workspace, m_preferences);
+    m_docks = new DockArea(makeViewTabs());
+    makePanes();
+    m_pages->addWidget(start);
+    m_pages->addWidget(m_docks);
+    auto* layout = new QVBoxLayout(this);
+    layout->setContentsMargins({});
+    layout->setSpacing(0);
+    layout->addWidget(m_header);
+    layout->addWidget(carryOverBar(workspace));
+    layout->addWidget(makeErrorBar());
+    layout->addWidget(m_allocation);
+    layout->addWidget(m_pages, 1);
+    m_history = new History(workspace, *m_views, *m_map, this);
+
+    showStartPage(true);
+    followSource();
+    followSelection();
+    connect(start, &StartPage::fileWanted, this, [this] { chooseSource(false); });
+    connect(start, &StartPage::folderWanted, this, [this] { chooseSource(true); });
+    connect(m_allocation, &AllocationBar::ended, this, &SourcePage::showNotice);
+    connect(m_allocation, &AllocationBar::failed, this, &SourcePage::showFailure);
+    connect(m_allocation, &AllocationBar::busyChanged, this, &SourcePage::changed);
+    connect(m_history, &History::changed, this, &SourcePage::changed);
+    connect(&Replayer::of(workspace), &Replayer::replayChanged, this, &SourcePage::changed);
+    connect(&workspace, &Workspace::selectionChanged, this, &SourcePage::changed);
+    connect(m_docks, &DockArea::changed, this, &SourcePage::changed);
+}
+
+SourcePage::~SourcePage() {
+    m_workspace.setDropQuestion(nullptr);
+    // The parts that are about to go still signal.
+    for (QObject* part : QObjectList{this, m_views, m_allocation})
+        part->blockSignals(true);
+}
+
+QWidget* SourcePage::makeViewTabs() {
+    auto* tabs = new ViewTabs(makeViews(m_workspace));
+    m_views = &tabs->stack();
+    m_map = m_views->findChild<MapView*>();
+    m_timeline = m_views->findChild<TimelineView*>();
+    m_goTo = new QLineEdit;
+    m_goTo->setObjectName("goTo");
+    m_goTo->setAccessibleName("Go to a block id or an address");
+    m_goTo->setPlaceholderText("Go to id or address");
+    m_goTo->setToolTip("Ctrl+G\nThe id of a block, page or slot: 2143\nAn address: 0x7f3a40200000\n"
+                       "An offset in the selected buffer: +4096, or POINTER - BASE");
+    m_goTo->setMaximumWidth(200);
+    m_goTo->setMinimumWidth(64);
+    m_goTo->hide();
+    tabs->addTool(m_goTo);
+    connect(m_goTo, &QLineEdit::returnPressed, this, &SourcePage::goTo);
+    connect(m_views, &QStackedWidget::currentChanged, this, [this] {
+        m_goTo->setVisible(m_views->currentWidget() == m_map);
+    });
+    connect(&Adviser::of(m_workspace), &Adviser::applied, this, [this] { showView("compare"); });
+    auto* transfer = m_views->findChild<TransferView*>();
+    connect(transfer, &TransferView::measurementWanted, this,
+            [this, transfer](Fence fence) { m_allocation->chooseDevice(*transfer->shown(), fence); });
+    return tabs;
+}
+
+void SourcePage::makePanes() {
+    m_tables = new TablePanel(m_workspace);
+    m_inspector = new Inspector(m_workspace);
+    m_docks->add({.widget = new AdvicePanel(m_workspace), .startsOpen = true});
+    m_docks->add({.widget = m_inspector, .startsOpen = true});
+    m_docks->add({.widget = new ControlsPanel(m_workspace)});
+    m_docks->add({.widget = m_tables, .area = Qt::BottomDockWidgetArea, .size = 190, .tools = m_tables->tools()});
+    m_veils = {makeVeil(*m_views), makeVeil(*m_tables), makeVeil(*m_inspector)};
+    connect(m_views, &QStackedWidget::currentChanged, m_tables, [this] {
+        // A row that leads to another view must not take its own table away.
+        if (!m_isFollowingLink || !m_tables->isVisible())
+            m_tables->followView(m_views->currentWidget()->objectName());
+    });
+    connect(m_tables, &TablePanel::replayWanted, this, [this] { followLink(m_timeline); });
+}
+
+QWidget* SourcePage::makeErrorBar() {
+    auto* bar = new QFrame;
+    bar->setObjectName("errorBar");
+    m_error = plainLabel("", "error");
+    m_error->setWordWrap(true);
+    m_error->setTextInteractionFlags(Qt::TextSelectableByMouse);
+    m_error->setMinimumWidth(100);
+    m_dismiss = pushButton("Dismiss", "dismiss");
+    connect(m_dismiss, &QPushButton::clicked, &m_workspace, &Workspace::dismissError);
+    auto* layout = new QHBoxLayout(bar);
+    layout->setContentsMargins(16, 6, 16, 6);
+    layout->addWidget(m_error, 1);
+    layout->addWidget(m_dismiss);
+    bar->hide();
+    return bar;
+}
+
+void SourcePage::followSource() {
+    m_workspace.setDropQuestion([this](const QString& loss) {
+        return askToDrop(loss,
+                         m_workspace.unsavedMeasurement() ? m_workspace.unsavedMeasurement() : m_workspace.result());
+    });
+    connect(&m_workspace, &Workspace::stillReading, this, [this] { showNotice("Still reading…"); });
+    connect(&m_workspace, &Workspace::scenarioChanged, this, &SourcePage::changed);
+    connect(&m_workspace, &Workspace::opened, this, [this] {
+        const std::string& source = m_workspace.openedFrom();
+        if (const QFileInfo file(QFile::decodeName(source.c_str())); file.exists()) {
+            m_preferences.noteUse("recent", file.absoluteFilePath());
+            if (m_workspace.isFromSavedFile())
+                m_savedFiles += file.canonicalFilePath();
+        }
+        // Without a workload, the Timeline would show nothing of what was opened.
+        if (m_views->currentWidget() == m_timeline && !m_workspace.workload() && !m_timeline->showsServer())
+            m_views->setCurrentIndex(0);
+        showStartPage(!m_workspace.result());
+        m_views->currentWidget()->setFocus();
+    });
+    connect(&m_workspace, &Workspace::resultChanged, this, [this] {
+        if (m_pages->currentIndex() != 0)
+            return;
+        const bool isTyping = m_header->isAncestorOf(focusWidget());
+        showStartPage(false);
+        if (!isTyping)
+            m_views->currentWidget()->setFocus();
+    });
+    connect(&m_workspace, &Workspace::workloadOpened, this, [this] {
+        m_views->setCurrentWidget(m_timeline);
+        showStartPage(!m_workspace.result());
+        m_timeline->setFocus();
+    });
+    // A flag is wrong until its last letter is typed, so a complaint waits for a pause.
+    m_errorDelay->setSingleShot(true);
+    connect(m_errorDelay, &QTimer::timeout, this, &SourcePage::showError);
+    connect(&m_workspace, &Workspace::errorChanged, this, [this] {
+        emit changed();
+        const QWidget* focused = focusWidget();
+        if (m_workspace.isStale() && focused != nullptr && !m_views->isAncestorOf(focused) && !isOnStartPage())
+            m_errorDelay->start(400);
+        else
+            showError();
+    });
+}
+
+void SourcePage::followSelection() {
+    connect(&m_workspace, &Workspace::activated, this, [this] {
+        if (m_workspace.selection().request) {
+            followLink(m_timeline);
+            return;
+        }
+        followLink(m_map);
+        m_map->zoomToSelection();
+    });
+}
+
+void SourcePage::followLink(QWidget* view) {
+    m_isFollowingLink = true;
+    m_views->setCurrentWidget(view);
+    m_isFollowingLink = false;
+}
+
+QString SourcePage::title() const {
+    return m_workspace.scenario() ? toQt(printable(m_workspace.scenario()->modelName)) : "Start";
+}
+
+bool SourcePage::isOnStartPage() const {
+    return m_pages->currentIndex() == 0;
+}
+
+void SourcePage::showStartPage(bool isShown) {
+    m_pages->setCurrentIndex(isShown ? 0 : 1);
+    m_header->setVisible(m_workspace.scenario().has_value());
+    emit changed();
+}
+
+void SourcePage::showView(const QString& name) {
+    m_views->setCurrentWidget(m_views->findChild<QWidget*>(name, Qt::FindDirectChildrenOnly));
+}
+
+void SourcePage::showError() {
+    m_errorDelay->stop();
+    const bool isWrong = !m_workspace.error().isEmpty();
+    showFailure(m_workspace.error());
+    m_header->markFlagsWrong(isWrong && m_workspace.isStale());
+    for (QWidget* veil : std::as_const(m_veils))
+        veil->setVisible(isWrong);
+}
+
+void SourcePage::showFailure(const QString& message) {
+    m_error->setText(toQt(elided(printable(message.toStdString()), bodyFont, 4000)));
+    m_error->parentWidget()->setVisible(!message.isEmpty());
+    m_dismiss->setVisible(!m_workspace.isStale());
+}
+
+void SourcePage::showNotice(const QString& message) {
+    emit noticed(message);
+}
+
+} // namespace kvatlas

@@ -1,0 +1,70 @@
+#include "ui/frame/status_line.h"
+
+#include "base/text.h"
+#include "ui/panels/finding_actions.h"
+#include "ui/widgets/icons.h"
+#include "ui/widgets/painting.h"
+#include "ui/widgets/widgets.h"
+#include "ui/workspace.h"
+
+#include <QAction>
+#include <QLabel>
+#include <QTimer>
+#include <QToolButton>
+
+namespace kvatlas {
+
+StatusLine::StatusLine()
+    : m_findings(iconButton("", "", "findingCount")), m_notice(elidedLabel("notice")), m_noticeTime(new QTimer(this)) {
+    setSizeGripEnabled(false);
+    m_findings->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+    m_findings->setToolTip("List the findings. F8 goes to the next");
+    m_findings->setIconSize({14, 14});
+    // Permanent widgets, since pointing at any menu entry would hide the other kind.
+    addPermanentWidget(m_findings);
+    addPermanentWidget(m_notice, 1);
+    m_noticeTime->setSingleShot(true);
+    connect(m_noticeTime, &QTimer::timeout, m_notice, &QLabel::clear);
+    connect(m_findings, &QToolButton::clicked, this, &StatusLine::findingsWanted);
+}
+
+void StatusLine::showFindings(Workspace* workspace) {
+    const std::shared_ptr<const Result> result = workspace != nullptr ? reviewedResult(*workspace) : nullptr;
+    m_findings->setVisible(result != nullptr);
+    if (!result)
+        return;
+    QStringList counts;
+    const char* worst = nullptr;
+    for (const auto& [severity, word, iconName] :
+         {std::tuple(Severity::Error, "error", "error"), std::tuple(Severity::Warning, "warning", "warning"),
+          std::tuple(Severity::Info, "note", "info")}) {
+        const auto count = std::ranges::count(result->review.findings, severity, &Finding::severity);
+        if (count == 0)
+            continue;
+        counts += QString("%1 %2%3").arg(count).arg(word, count == 1 ? "" : "s");
+        worst = worst != nullptr ? worst : iconName;
+    }
+    const QString text = counts.empty() ? "No findings" : counts.join(", ");
+    if (text == m_findings->text())
+        return;
+    const bool isWrong = text.contains("error");
+    m_findings->setText(text);
+    m_findings->setIcon(
+        icon(worst != nullptr ? worst : "check_circle", isWrong ? QPalette::BrightText : QPalette::PlaceholderText));
+    setStyleFlag(*m_findings, "wrong", isWrong);
+}
+
+void StatusLine::showNotice(const QString& message) {
+    m_notice->setText(toQt(elided(printable(message.toStdString()), bodyFont, 4000)));
+    m_noticeTime->start(8000);
+}
+
+void StatusLine::addSwitch(QAction* action) {
+    QToolButton* button = iconButton("", "", qPrintable(action->objectName()));
+    button->setDefaultAction(action);
+    button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+    button->setIconSize({14, 14});
+    addPermanentWidget(button);
+}
+
+} // namespace kvatlas
