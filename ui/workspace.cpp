@@ -136,6 +136,10 @@ void Workspace::openText(const QString& text) {
           &Workspace::load);
 }
 
+void Workspace::openCommand(const std::vector<std::string>& words) {
+    await([words](const SourceHints&) { return kvatlas::openArguments(words, {}); }, &Workspace::load);
+}
+
 void Workspace::await(const Reading& read, void (Workspace::*then)(OpenedSource)) {
     using namespace std::chrono_literals;
     std::packaged_task task([read] { return read({}); });
@@ -382,6 +386,11 @@ void Workspace::show(Result result) {
 
 void Workspace::pin() {
     m_pinned = m_result;
+    emit pinnedChanged();
+}
+
+void Workspace::pinResult(std::shared_ptr<const Result> result) {
+    m_pinned = std::move(result);
     emit pinnedChanged();
 }
 

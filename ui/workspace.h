@@ -78,6 +78,8 @@ public:
     void openInBackground(const std::string& source);
     /// The same for pasted text: a command, a log, a config, or a model's name with flags.
     void openText(const QString& text);
+    /// The same for the words of a command that names its own variables.
+    void openCommand(const std::vector<std::string>& words);
     void setFlags(const QString& text);
     /// Another scenario for the same source, with the flags field rewritten to match.
     void setScenario(Scenario scenario);
@@ -100,6 +102,8 @@ public:
     void restore(const State& state);
     /// Pins the present result.
     void pin();
+    /// Pins one from elsewhere.
+    void pinResult(std::shared_ptr<const Result> result);
     void unpin();
     void select(const Subject& subject);
     /// Selects it, and asks the views to go there.

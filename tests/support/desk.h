@@ -47,7 +47,8 @@ struct Desk {
     }
     template <typename Widget>
     Widget& find(const QString& name = {}) {
-        auto* widget = window.findChild<Widget*>(name);
+        auto* widget = window.page().findChild<Widget*>(name);
+        widget = widget != nullptr ? widget : window.findChild<Widget*>(name);
         if (widget == nullptr)
             throw std::logic_error("no widget named " + name.toStdString());
         return *widget;
@@ -61,6 +62,14 @@ struct Desk {
     void pressControl(int key) { press(key, Qt::ControlModifier); }
     void type(const QString& text) { QTest::keyClicks(window.focusWidget(), text); }
     void click(const QString& button) { QTest::mouseClick(&find<QAbstractButton>(button), Qt::LeftButton); }
+    /// Chooses the entry of the menu bar that starts so.
+    void choose(const QString& entry) {
+        const QList<QAction*> actions = window.actions();
+        const auto found = std::ranges::find_if(actions, [&](auto* each) { return each->text().startsWith(entry); });
+        QVERIFY2(found != actions.end() && (*found)->isEnabled(), qPrintable(entry));
+        (*found)->trigger();
+        QApplication::processEvents();
+    }
     void typeFlags(const QString& text) {
         pressControl(Qt::Key_L);
         type(text);

@@ -8,7 +8,7 @@
 #include <QAbstractItemModelTester>
 #include <QClipboard>
 #include <QScrollBar>
-#include <QTabBar>
+#include <QComboBox>
 #include <QToolTip>
 #include <QTreeView>
 
@@ -40,12 +40,11 @@ struct MapDesk : Desk {
         press(Qt::Key_Return);
     }
     QTreeView& showTable(const QString& title) {
-        auto& tabs = find<QTabBar>("tableTabs");
+        auto& picker = find<QComboBox>("tablePicker");
         auto& table = find<QTreeView>(title.toLower() + "Table");
-        for (int index = 0; index < tabs.count(); ++index) {
-            if (tabs.tabText(index).startsWith(title) && !table.isVisible())
-                QTest::mouseClick(&tabs, Qt::LeftButton, {}, tabs.tabRect(index).center());
-        }
+        if (!picker.isVisible())
+            click("tablesSwitch");
+        picker.setCurrentText(title);
         QApplication::processEvents();
         return table;
     }

@@ -37,13 +37,18 @@ class TestWindow : public QObject {
 private slots:
     void everyCardOpensItsSample() {
         Desk desk({});
+        desk.click("allSamples");
         for (const Sample& sample : allSamples()) {
             desk.click("sample:" + QString::fromStdString(sample.name));
             QCOMPARE(desk.result().scenario.source, sample.scenario.source);
-            QVERIFY(desk.find<SceneView>(sample.workload ? "timeline" : "overview").isVisible());
-            QCOMPARE(desk.find<QLabel>("badge").text() == "Predicted", !sample.observation.recording);
-            desk.press(Qt::Key_N, Qt::ControlModifier);
-            QVERIFY(!desk.find<OverviewView>().isVisible());
+            auto& view = desk.find<SceneView>(QString::fromStdString(sample.view));
+            QVERIFY2(view.isVisible(), sample.name.c_str());
+            const std::optional<std::size_t> finding = desk.selection().finding;
+            QCOMPARE(finding ? desk.result().review.findings.at(*finding).rule : "", sample.finding);
+            QCOMPARE(desk.find<QLabel>("badge").text() == "Predicted",
+                     !sample.observation.recording && !sample.scenario.proposal);
+            desk.press(Qt::Key_Home, Qt::AltModifier);
+            QVERIFY(!view.isVisible());
         }
     }
 
@@ -176,7 +181,7 @@ private slots:
         const std::string pipe = desk.folder.filePath("slow.json").toStdString();
         QCOMPARE(mkfifo(pipe.c_str(), S_IRUSR | S_IWUSR), 0);
         desk.startDrop(QString::fromStdString(pipe));
-        QTRY_VERIFY(desk.find<QLabel>("notice").isVisible());
+        QTRY_COMPARE(desk.find<QLabel>("notice").text(), "Still reading…");
         desk.awaitOpening([&] { std::ofstream(pipe) << tinyConfig; });
         QCOMPARE(desk.result().scenario.modelName, std::string("slow"));
     }

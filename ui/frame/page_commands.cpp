@@ -57,7 +57,7 @@ bool SourcePage::mayClose() {
 }
 
 void SourcePage::chooseSource(bool isFolder) {
-    const QString last = m_preferences["recent"].toStringList().value(0);
+    const QString last = m_preferences["recent"].toStringList().filter(QRegularExpression("^/")).value(0);
     auto* dialog = new QFileDialog(
         this, isFolder ? "Open a model folder" : "Open a config, a command, a log, a capture or a saved result",
         last.isEmpty() ? QString() : QFileInfo(last).path());

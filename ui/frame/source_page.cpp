@@ -1,7 +1,9 @@
 #include "ui/frame/source_page.h"
 
+#include "source/samples.h"
 #include "ui/adviser.h"
 #include "ui/frame/dock_area.h"
+#include "ui/frame/recent_list.h"
 #include "ui/history.h"
 #include "ui/panels/advice_panel.h"
 #include "ui/panels/allocation_bar.h"
@@ -56,7 +58,7 @@ SourcePage::SourcePage(Workspace& workspace, const QString& workerProgram, Prefe
       m_header(new HeaderBar(workspace)),
       m_allocation(new AllocationBar(workspace, workerProgram, preferences)),
       m_pages(new QStackedWidget),
-      m_errorDelay(new QTimer(this)) {
+      m_errorDelay(new QTimer(this)), m_recent(new RecentKeeper(workspace, preferences, this)) {
     auto* start = new StartPage(workspace, m_preferences);
     m_docks = new DockArea(makeViewTabs());
     makePanes();
@@ -152,6 +154,10 @@ QWidget* SourcePage::makeErrorBar() {
     return bar;
 }
 
+void SourcePage::hideEvent(QHideEvent* /*event*/) {
+    m_recent->flush();
+}
+
 void SourcePage::followSource() {
     m_workspace.setDropQuestion([this](const QString& loss) {
         return askToDrop(loss,
@@ -161,11 +167,10 @@ void SourcePage::followSource() {
     connect(&m_workspace, &Workspace::scenarioChanged, this, &SourcePage::changed);
     connect(&m_workspace, &Workspace::opened, this, [this] {
         const std::string& source = m_workspace.openedFrom();
-        if (const QFileInfo file(QFile::decodeName(source.c_str())); file.exists()) {
-            m_preferences.noteUse("recent", file.absoluteFilePath());
-            if (m_workspace.isFromSavedFile())
-                m_savedFiles += file.canonicalFilePath();
-        }
+        if (m_workspace.isFromSavedFile())
+            m_savedFiles += QFileInfo(QFile::decodeName(source.c_str())).canonicalFilePath();
+        if (source.starts_with(samplePrefix))
+            presentSample(findSample(source.substr(samplePrefix.size())));
         // Without a workload, the Timeline would show nothing of what was opened.
         if (m_views->currentWidget() == m_timeline && !m_workspace.workload() && !m_timeline->showsServer())
             m_views->setCurrentIndex(0);
@@ -209,6 +214,20 @@ void SourcePage::followSelection() {
     });
 }
 
+void SourcePage::presentSample(const Sample& sample) {
+    if (!sample.view.empty())
+        showView(toQt(sample.view));
+    // Its result comes before the workspace says that the opening is over.
+    const auto select = [this, rule = sample.finding] {
+        if (!m_workspace.result() || m_workspace.isStale())
+            return;
+        const std::vector<Finding>& findings = m_workspace.result()->review.findings;
+        if (const auto found = std::ranges::find(findings, rule, &Finding::rule); found != findings.end())
+            m_workspace.select({.finding = found - findings.begin()});
+    };
+    connect(&m_workspace, &Workspace::errorChanged, this, select, Qt::SingleShotConnection);
+}
+
 void SourcePage::followLink(QWidget* view) {
     m_isFollowingLink = true;
     m_views->setCurrentWidget(view);
@@ -224,6 +243,8 @@ bool SourcePage::isOnStartPage() const {
 }
 
 void SourcePage::showStartPage(bool isShown) {
+    if (isShown)
+ m_recent->flush();
     m_pages->setCurrentIndex(isShown ? 0 : 1);
     m_header->setVisible(m_workspace.scenario().has_value());
     emit changed();

@@ -20,9 +20,11 @@ class HeaderBar;
 class History;
 class Inspector;
 class MapView;
+class RecentKeeper;
 class TablePanel;
 class TimelineView;
 struct ExportFormat;
+struct Sample;
 
 /// All that a window shows of one workspace: its inputs over its views and panes, or the start page.
 class SourcePage : public QWidget {
@@ -67,12 +69,16 @@ signals:
     void changed();
     void noticed(const QString& message);
 
+protected:
+    void hideEvent(QHideEvent* event) override;
+
 private:
     [[nodiscard]] QWidget* makeViewTabs();
     void makePanes();
     [[nodiscard]] QWidget* makeErrorBar();
     void followSource();
     void followSelection();
+    void presentSample(const Sample& sample);
     void followLink(QWidget* view);
     void showError();
 
@@ -88,6 +94,7 @@ private:
     AllocationBar* m_allocation;
     QStackedWidget* m_pages;
     QTimer* m_errorDelay;
+    RecentKeeper* m_recent;
     DockArea* m_docks = nullptr;
     QStackedWidget* m_views = nullptr;
     MapView* m_map = nullptr;

@@ -2,20 +2,20 @@
 
 #include "figure/map/sample_card.h"
 #include "pipeline/inspect.h"
+#include "ui/frame/recent_list.h"
 #include "ui/preferences.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 
 #include <QBoxLayout>
-#include <QDir>
 #include <QGridLayout>
 #include <QKeyEvent>
 #include <QLabel>
 #include <QLineEdit>
 #include <QPainter>
 #include <QPushButton>
-#include <QRegularExpression>
 
 namespace kvatlas {
 namespace {
@@ -63,6 +63,15 @@ private:
     Result m_result;
 };
 
+void clearWidgets(QLayout& layout) {
+    while (QLayoutItem* item = layout.takeAt(0)) {
+        item->widget()->hide();
+        item->widget()->setParent(nullptr);
+        item->widget()->deleteLater();
+        delete item;
+    }
+}
+
 } // namespace
 
 StartPage::StartPage(Workspace& workspace, Preferences& preferences)
@@ -74,32 +83,40 @@ StartPage::StartPage(Workspace& workspace, Preferences& preferences)
     setWidgetResizable(true);
 
     auto* ways = new QWidget;
-    ways->setFixedWidth(300);
+    ways->setFixedWidth(248);
     auto* left = new QVBoxLayout(ways);
-    left->setContentsMargins({});
+    left->setContentsMargins(0, 6, 0, 0);
     QLabel* motto = plainLabel("See where every byte of an LLM server's KV cache goes.", "hint");
     motto->setWordWrap(true);
     left->addWidget(plainLabel("kvatlas", "hero"));
     left->addWidget(motto);
-    left->addSpacing(12);
+    left->addSpacing(6);
     left->addWidget(makeDropTarget());
-    left->addSpacing(12);
+    left->addSpacing(6);
     m_recent->setSpacing(0);
     left->addLayout(m_recent);
     left->addStretch();
 
     auto* right = new QVBoxLayout;
-    m_cards->setSpacing(12);
-    right->addWidget(plainLabel("Samples", "title"));
+    QPushButton* more = pushButton("Show all samples", "allSamples");
+    more->setFlat(true);
+    more->setCheckable(true);
+    connect(more, &QPushButton::toggled, this, [this, more](bool showsAll) {
+        more->setText(showsAll ? "Show fewer" : "Show all samples");
+        listSamples(showsAll);
+    });
+    m_cards->setHorizontalSpacing(10);
+    m_cards->setVerticalSpacing(6);
     right->addLayout(m_cards);
+    right->addWidget(more, 0, Qt::AlignRight);
     right->addStretch();
 
     auto* columns = new QWidget;
     columns->setMaximumWidth(1480);
     auto* both = new QHBoxLayout(columns);
-    both->setContentsMargins(32, 16, 32, 16);
-    both->setSpacing(32);
-    right->setSpacing(8);
+    both->setContentsMargins(24, 4, 20, 0);
+    both->setSpacing(28);
+    right->setSpacing(0);
     both->addWidget(ways);
     both->addLayout(right, 1);
 
@@ -121,7 +138,7 @@ QWidget* StartPage::makeDropTarget() {
     auto* command = new QLineEdit;
     command->setObjectName("command");
     command->setAccessibleName("A command, a log, a Hub id or a server's address");
-    command->setPlaceholderText("or paste a command or address");
+    command->setPlaceholderText("or paste a command here");
     command->setMaxLength(INT_MAX);
     connect(file, &QPushButton::clicked, this, &StartPage::fileWanted);
     connect(folder, &QPushButton::clicked, this, &StartPage::folderWanted);
@@ -137,50 +154,79 @@ QWidget* StartPage::makeDropTarget() {
     auto* target = new QFrame;
     target->setObjectName("dropTarget");
     auto* layout = new QVBoxLayout(target);
-    layout->setContentsMargins(20, 24, 20, 20);
+    layout->setContentsMargins(14, 14, 14, 14);
     layout->setSpacing(8);
     layout->addWidget(invitation);
-    layout->addSpacing(8);
     for (QWidget* way : std::initializer_list<QWidget*>{file, folder, command})
         layout->addWidget(way);
     return target;
 }
 
 void StartPage::listRecent() {
-    while (QLayoutItem* item = m_recent->takeAt(0)) {
-        item->widget()->deleteLater();
-        item->widget()->hide();
-        delete item;
+    clearWidgets(*m_recent);
+    const std::vector<RecentEntry> entries = recentEntries(m_preferences);
+    m_recent->addWidget(plainLabel("Recent", "question"));
+    if (entries.empty()) {
+        QLabel* none = plainLabel("The files and commands that you open will be listed here.", "empty");
+        none->setWordWrap(true);
+        m_recent->addWidget(none);
     }
-    const QStringList paths = m_preferences["recent"].toStringList();
-    m_recent->addWidget(plainLabel("Recent", "title"));
-    if (paths.empty())
-        m_recent->addWidget(plainLabel("What you open or save will be listed here.", "empty"));
-    for (const QString& path : paths) {
-        // Every model's file has the same name, so its folder tells them apart.
-        const QString named = QDir::cleanPath(path).remove(QRegularExpression("/config\\.json$"));
-        const QString name = toQt(printable(QFileInfo(named).fileName().toStdString()));
+    for (const RecentEntry& entry : entries) {
+        const QString name = toQt(printable(entry.name.toStdString()));
         QPushButton* button =
-            pushButton(fontMetrics().elidedText(name, Qt::ElideMiddle, 280).replace("&", "&&"), "recent");
+            pushButton(fontMetrics().elidedText(name, Qt::ElideMiddle, 220).replace("&", "&&"), "recent");
+        button->setIcon(icon(entry.path.isEmpty() ? "terminal" : "description"));
         button->setFlat(true);
         button->setAutoDefault(true);
         button->setCursor(Qt::PointingHandCursor);
-        button->setToolTip(plainTooltip(path.toStdString()));
-        connect(button, &QPushButton::clicked, this,
-                [this, path] { m_workspace.openInBackground(QFile::encodeName(path).toStdString()); });
+        button->setToolTip(plainTooltip((entry.path.isEmpty() ? entry.detail.left(400) : entry.path).toStdString()));
+        connect(button, &QPushButton::clicked, this, [this, entry] {
+            if (entry.path.isEmpty())
+                m_workspace.openCommand(entry.words);
+            else
+                m_workspace.openInBackground(QFile::encodeName(entry.path).toStdString());
+        });
+        QLabel* detail = elidedLabel("recentDetail");
+        detail->setText(toQt(printable(entry.detail.left(200).toStdString())));
         m_recent->addWidget(button);
+        m_recent->addWidget(detail);
     }
 }
 
+void StartPage::listSamples(bool showsAll) {
+    constexpr int columns = 4;
+    clearWidgets(*m_cards);
+    std::vector<Sample> samples = allSamples();
+    std::erase_if(samples, [showsAll](const Sample& sample) { return !showsAll && !sample.isFeatured; });
+    int row = -1;
+    int column = columns;
+    const Sample* previous = nullptr;
+    for (const Sample& sample : samples) {
+        if (previous == nullptr || previous->question != sample.question) {
+            // Questions with few samples share a row.
+            const auto count = static_cast<int>(std::ranges::count(samples, sample.question, &Sample::question));
+            if (column + count > columns || m_cards->itemAtPosition(row - 1, 0)->widget()->objectName() != "question") {
+                row += 2;
+                column = 0;
+            }
+            m_cards->addWidget(plainLabel(toQt(sample.question), "question"), row - 1, column, 1,
+                               std::min(count, columns));
+        } else if (column == columns) {
+            ++row;
+            column = 0;
+        }
+        m_cards->addWidget(new SampleCard(m_workspace, sample), row, column++);
+        previous = &sample;
+    }
+    for (int each = 0; each < columns; ++each)
+        m_cards->setColumnStretch(each, 1);
+}
+
 void StartPage::showEvent(QShowEvent* event) {
-    constexpr int columns = 3;
     listRecent();
     // Each card plans its sample, which a window that opens on a model need not wait for.
-    if (m_cards->count() == 0) {
-        for (const Sample& sample : allSamples())
-            m_cards->addWidget(new SampleCard(m_workspace, sample), m_cards->count() / columns,
-                               m_cards->count() % columns);
-    }
+    if (m_cards->count() == 0)
+        listSamples(false);
     QScrollArea::showEvent(event);
 }
 

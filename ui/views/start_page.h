@@ -10,7 +10,7 @@ namespace kvatlas {
 class Preferences;
 class Workspace;
 
-/// The ways to open something and the recent files, beside a card for each sample.
+/// The ways to open something and what was recently open, beside the samples under the questions that they answer.
 class StartPage : public QScrollArea {
     Q_OBJECT
 
@@ -27,6 +27,7 @@ protected:
 private:
     [[nodiscard]] QWidget* makeDropTarget();
     void listRecent();
+    void listSamples(bool showsAll);
 
     Workspace& m_workspace;
     Preferences& m_preferences;

@@ -82,7 +82,7 @@ void drawPoolsThumbnail(Scene& scene, Rect box, const Result& result) {
 
 Scene sampleCard(const Sample& sample, const Result& result, double width) {
     Scene scene(width);
-    Rect box{12, 12, width - 24, 58};
+    Rect box{12, 12, width - 24, 40};
     if (result.map.pool().hasNamedPools())
         drawPoolsThumbnail(scene, box, result);
     else
