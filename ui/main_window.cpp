@@ -62,7 +62,7 @@ MainWindow::MainWindow(Workspace& workspace, QString workerProgram, QSettings* s
     first.docks().arrange(m_preferences["panes"].toMap());
     followPage();
     connect(m_sources, &QStackedWidget::currentChanged, this, &MainWindow::followPage);
-    connect(m_sources, &SourceTabs::newWanted, this, &MainWindow::newPage);
+    connect(m_sources, &SourceTabs::newWanted, this, [this] { newPage(); });
     connect(m_sources, &SourceTabs::closeWanted, this, [this](SourcePage* closing) { closePage(*closing); });
     connect(m_sources, &SourceTabs::menuWanted, this,
             [this](SourcePage* clicked, QPoint at) { showTabMenu(*clicked, at); });
@@ -139,10 +139,11 @@ void MainWindow::showTabMenu(SourcePage& clicked, QPoint at) {
         return each.workspace().result() && !each.workspace().isStale();
     };
     QMenu* menu = passingMenu(*this);
-    menu->addAction(icon("add"), "New tab", this, &MainWindow::newPage);
+    menu->addAction(icon("add"), "New tab", this, [this] { newPage(); });
     menu->addAction(icon("content_copy"), "Duplicate", &clicked, [this, &clicked] { duplicatePage(clicked); })
         ->setEnabled(hasResult(clicked));
-    menu->addAction(icon("compare"), "Compare with the tab in front", &clicked, [this, &clicked] { compareWith(clicked); })
+    menu->addAction(icon("compare"), "Compare with the tab in front", &clicked,
+                    [this, &clicked] { compareWith(clicked); })
         ->setEnabled(&clicked != &page() && hasResult(clicked) && hasResult(page()));
     menu->addSeparator();
     menu->addAction(icon("close"), "Close", &clicked, [this, &clicked] { closePage(clicked); });

@@ -225,8 +225,8 @@ void MainWindow::makeWindowMenu(QMenu* menu) {
     addCommand(menu, {"Duplicate the tab", "Ctrl+Shift+D", "", Needs::Result},
                [this](SourcePage& front) { duplicatePage(front); });
     for (const int step : {1, -1}) {
-        const Entry entry = step > 0 ? Entry{"Next tab", "Ctrl+Tab; Ctrl+PgDown"}
-                                     : Entry{"Previous tab", "Ctrl+Shift+Tab; Ctrl+PgUp"};
+        const Entry entry =
+            step > 0 ? Entry{"Next tab", "Ctrl+Tab; Ctrl+PgDown"} : Entry{"Previous tab", "Ctrl+Shift+Tab; Ctrl+PgUp"};
         require(addCommand(menu, entry, [this, step](SourcePage&) { m_sources->step(step); }),
                 [this](const SourcePage&) { return m_sources->count() > 1; });
     }
@@ -243,8 +243,8 @@ void MainWindow::addPaneCommand(QMenu* menu, const QString& pane, Entry entry) {
             front.focusPane(pane);
     });
     entry.keys = "";
-    QAction* byClick =
-        addCommand(nullptr, entry, [pane](SourcePage& front) { front.docks().setOpen(pane, !front.docks().isOpen(pane)); });
+    QAction* byClick = addCommand(
+        nullptr, entry, [pane](SourcePage& front) { front.docks().setOpen(pane, !front.docks().isOpen(pane)); });
     byClick->setObjectName(pane + "Switch");
     byClick->setToolTip(hintOf(*byKey));
     byClick->setCheckable(true);

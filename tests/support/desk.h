@@ -37,6 +37,12 @@ struct Desk {
         : window(workspace, program, settings) {
         if (!words.empty())
             workspace.openArguments(words);
+        // Whichever view and finding a sample leads with, the tests start alike.
+        if (workspace.result() && !workspace.workload()) {
+            workspace.select({});
+            window.page().showView("overview");
+            find<QWidget>("overview").setFocus();
+        }
         window.show();
         focus();
     }

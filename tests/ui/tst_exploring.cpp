@@ -7,8 +7,8 @@
 
 #include <QAbstractItemModelTester>
 #include <QClipboard>
-#include <QScrollBar>
 #include <QComboBox>
+#include <QScrollBar>
 #include <QToolTip>
 #include <QTreeView>
 

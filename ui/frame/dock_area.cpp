@@ -5,7 +5,7 @@
 
 #include <QBoxLayout>
 #include <QDockWidget>
-#include <QEvent>
+#include <QHideEvent>
 #include <QLabel>
 #include <QToolButton>
 

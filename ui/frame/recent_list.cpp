@@ -25,7 +25,8 @@ QString recentCommandOf(const Workspace& workspace) {
     const bool isNamed = scenario.source.starts_with(samplePrefix) || hubId.match(toQt(scenario.source)).hasMatch();
     if (scenario.proposal || (!isNamed && !file.exists()))
         return {};
-    const std::string source = file.exists() ? QFile::encodeName(file.absoluteFilePath()).toStdString() : scenario.source;
+    const std::string source =
+        file.exists() ? QFile::encodeName(file.absoluteFilePath()).toStdString() : scenario.source;
     // The line is "VARIABLES kvatlas open SOURCE FLAGS", and variables may as well follow the source.
     std::vector<std::string> words = splitWords(commandLine(scenario, workspace.observation(), "open"));
     const auto program = std::ranges::find(words, "kvatlas");
@@ -89,7 +90,8 @@ void RecentKeeper::follow() {
         return;
     }
     m_asOpened = command;
-    const bool isFileAlone = QFileInfo::exists(QFile::decodeName(m_workspace.openedFrom().c_str())) && m_workspace.flags().isEmpty();
+    const bool isFileAlone =
+        QFileInfo::exists(QFile::decodeName(m_workspace.openedFrom().c_str())) && m_workspace.flags().isEmpty();
     if (m_workspace.state().isFromModel && !isFileAlone && !command.isEmpty())
         m_preferences.noteUse("recent", command);
 }

@@ -58,7 +58,8 @@ SourcePage::SourcePage(Workspace& workspace, const QString& workerProgram, Prefe
       m_header(new HeaderBar(workspace)),
       m_allocation(new AllocationBar(workspace, workerProgram, preferences)),
       m_pages(new QStackedWidget),
-      m_errorDelay(new QTimer(this)), m_recent(new RecentKeeper(workspace, preferences, this)) {
+      m_errorDelay(new QTimer(this)),
+      m_recent(new RecentKeeper(workspace, preferences, this)) {
     auto* start = new StartPage(workspace, m_preferences);
     m_docks = new DockArea(makeViewTabs());
     makePanes();
@@ -111,9 +112,8 @@ QWidget* SourcePage::makeViewTabs() {
     m_goTo->hide();
     tabs->addTool(m_goTo);
     connect(m_goTo, &QLineEdit::returnPressed, this, &SourcePage::goTo);
-    connect(m_views, &QStackedWidget::currentChanged, this, [this] {
-        m_goTo->setVisible(m_views->currentWidget() == m_map);
-    });
+    connect(m_views, &QStackedWidget::currentChanged, this,
+            [this] { m_goTo->setVisible(m_views->currentWidget() == m_map); });
     connect(&Adviser::of(m_workspace), &Adviser::applied, this, [this] { showView("compare"); });
     auto* transfer = m_views->findChild<TransferView*>();
     connect(transfer, &TransferView::measurementWanted, this,
@@ -244,7 +244,7 @@ bool SourcePage::isOnStartPage() const {
 
 void SourcePage::showStartPage(bool isShown) {
     if (isShown)
- m_recent->flush();
+        m_recent->flush();
     m_pages->setCurrentIndex(isShown ? 0 : 1);
     m_header->setVisible(m_workspace.scenario().has_value());
     emit changed();

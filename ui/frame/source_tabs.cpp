@@ -124,7 +124,8 @@ bool SourceTabs::eventFilter(QObject* watched, QEvent* event) {
     }
     if (event->type() == QEvent::MouseButtonRelease) {
         const auto* click = static_cast<QMouseEvent*>(event);
-        if (SourcePage* page = pageAt(m_tabs->tabAt(click->pos())); page != nullptr && click->button() == Qt::MiddleButton)
+        if (SourcePage* page = pageAt(m_tabs->tabAt(click->pos()));
+            page != nullptr && click->button() == Qt::MiddleButton)
             emit closeWanted(page);
     }
     return QStackedWidget::eventFilter(watched, event);

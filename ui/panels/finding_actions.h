@@ -15,6 +15,7 @@ class Workspace;
 [[nodiscard]] std::shared_ptr<const Result> reviewedResult(Workspace& workspace);
 
 /// Export and Copy, for the result's finding of that rule.
-void addFindingActions(QMenu& menu, QWidget& from, const std::shared_ptr<const Result>& result, const std::string& rule);
+void addFindingActions(QMenu& menu, QWidget& from, const std::shared_ptr<const Result>& result,
+                       const std::string& rule);
 
 } // namespace kvatlas

@@ -94,7 +94,8 @@ void Inspector::rebuild() {
     const Theme theme = m_workspace.theme();
     std::string html = fmt::format(
         "<style>td, p {{ font-size: 12px; }} p {{ margin: 6px 0; }} table {{ margin-top: 6px; }} "
-        ".long {{ margin-bottom: 0; }} .value {{ font-weight: bold; }} .address {{ font-family: 'JetBrains Mono', monospace; }} "
+        ".long {{ margin-bottom: 0; }} .value {{ font-weight: bold; }} .address {{ font-family: 'JetBrains Mono', "
+        "monospace; }} "
         ".note {{ margin: 0; font-size: 11px; color: {}; }} "
         ".title {{ margin: 20px 0 0; font-size: 13px; font-weight: bold; }} a {{ color: {}; text-decoration: none; "
         "}}</style>",

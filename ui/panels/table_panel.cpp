@@ -3,8 +3,8 @@
 #include "ui/panels/finding_actions.h"
 #include "ui/timeline/compared_pair.h"
 #include "ui/timeline/replayer.h"
-#include "ui/widgets/icons.h"
 #include "ui/timeline/requests_table.h"
+#include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
@@ -13,9 +13,9 @@
 #include <QBoxLayout>
 #include <QClipboard>
 #include <QComboBox>
-#include <QMenu>
 #include <QHeaderView>
 #include <QLineEdit>
+#include <QMenu>
 #include <QPainter>
 #include <QScopedValueRollback>
 #include <QSortFilterProxyModel>

@@ -73,7 +73,7 @@ public:
                   QStyleHintReturn* data) const override {
         const bool isOff = hint == SH_ComboBox_AllowWheelScrolling || hint == SH_ComboBox_Popup ||
                            hint == SH_ItemView_ActivateItemOnSingleClick || hint == SH_UnderlineShortcut ||
- hint == SH_EtchDisabledText || hint == SH_DialogButtonBox_ButtonsHaveIcons;
+                           hint == SH_EtchDisabledText || hint == SH_DialogButtonBox_ButtonsHaveIcons;
         return isOff ? 0 : QProxyStyle::styleHint(hint, option, widget, data);
     }
 };
