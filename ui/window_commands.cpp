@@ -41,7 +41,8 @@ QAbstractButton* boundTo(QAction* action, QAbstractButton* button) {
 
 QAction* MainWindow::addCommand(QMenu* menu, const Entry& entry, const Deed& deed) {
     QAction* action = addAction(icon(entry.iconName), entry.text);
-    action->setShortcuts(QKeySequence::listFromString(entry.keys));
+    if (*entry.keys != '\0')
+        action->setShortcuts(QKeySequence::listFromString(entry.keys));
     action->setData(entry.iconName);
     if (menu != nullptr)
         menu->addAction(action);

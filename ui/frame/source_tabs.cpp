@@ -29,7 +29,6 @@ SourceTabs::SourceTabs() : m_strip(new QWidget), m_tabs(new QTabBar) {
     m_tabs->setDrawBase(false);
     m_tabs->setExpanding(false);
     m_tabs->setMovable(true);
-    m_tabs->setElideMode(Qt::ElideMiddle);
     m_tabs->setIconSize({14, 14});
     m_tabs->setFocusPolicy(Qt::NoFocus);
     m_tabs->installEventFilter(this);
