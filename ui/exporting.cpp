@@ -2,6 +2,8 @@
 
 #include "base/files.h"
 #include "report/sheets.h"
+#include "report/svg.h"
+#include "report/tailoring.h"
 #include "ui/widgets/painting.h"
 
 #include <QBuffer>
@@ -15,17 +17,20 @@ namespace {
 
 constexpr Theme pageTheme;
 
-std::string pngReport(const Outline& outline) {
-    constexpr double density = 1.5;
-    const Scene scene = posterOf(outline);
-    QImage image((QSizeF(scene.width(), scene.height()) * density).toSize(), QImage::Format_RGB32);
-    image.setDevicePixelRatio(density);
-    image.fill(toQt(pageTheme[Ink::Background]));
-    QPainter painter(&image);
-    paintScene(painter, scene, pageTheme);
-    painter.end();
+QPageLayout pdfLayout() {
+    return {QPageSize(QPageSize::A4), QPageLayout::Portrait, {9, 12, 9, 10}, QPageLayout::Millimeter};
+}
+
+/// Without one, Qt draws boxes and reports success.
+void requireFont() {
+    if (!QFontMetrics(toQt(bodyFont)).inFont('A'))
+        throw OutputError("cannot draw text: no font is installed (try the package fonts-inter)");
+}
+
+std::string pngOf(const Scene& scene, Theme theme, double density) {
+    constexpr double mostPixels = 30'000;
     QBuffer buffer;
-    if (!image.save(&buffer, "PNG"))
+    if (!sceneImage(scene, theme, std::min(density, mostPixels / std::max(1.0, scene.height()))).save(&buffer, "PNG"))
         throw OutputError("cannot encode the PNG");
     return buffer.data().toStdString();
 }
@@ -34,13 +39,13 @@ std::string pdfReport(const Outline& outline) {
     QBuffer buffer;
     buffer.open(QIODevice::WriteOnly);
     QPdfWriter writer(&buffer);
-    writer.setTitle(toQt(printable("KV cache of " + outline.title)));
+    writer.setTitle(toQt(documentTitle(outline)));
     writer.setCreator("kvatlas " KVATLAS_VERSION);
-    writer.setPageLayout({QPageSize(QPageSize::A4), QPageLayout::Portrait, {9, 12, 9, 10}, QPageLayout::Millimeter});
+    writer.setPageLayout(pdfLayout());
     QPainter painter(&writer);
-    const double zoom = writer.width() / reportWidth;
+    const std::vector<Scene> pages = pagesOf(outline, pdfPageHeight());
+    const double zoom = writer.width() / pages.front().width();
     painter.scale(zoom, zoom);
-    const std::vector<Scene> pages = pagesOf(outline, writer.height() / zoom);
     for (const Scene& page : pages) {
         if (&page != &pages.front())
             writer.newPage();
@@ -53,20 +58,52 @@ std::string pdfReport(const Outline& outline) {
 
 } // namespace
 
-std::string exportReport(const Reported& reported, Format format) {
+double pdfPageHeight() {
+    const QRectF room = pdfLayout().paintRect();
+    return reportWidth * room.height() / room.width();
+}
+
+QImage sceneImage(const Scene& scene, Theme theme, double density) {
+    QImage image((QSizeF(scene.width(), scene.height()) * density).toSize(), QImage::Format_RGB32);
+    if (image.isNull())
+        throw OutputError("there is nothing to draw, or no memory for the picture");
+    image.fill(toQt(theme[Ink::Background]));
+    QPainter painter(&image);
+    painter.scale(density, density);
+    paintScene(painter, scene, theme);
+    painter.end();
+    return image;
+}
+
+std::string exportReport(const Reported& reported, Format format, const ReportOptions& options) {
     if (!isPainted(format))
-        return writeReport(reported, format);
-    // Without a font Qt draws boxes and reports success.
-    if (!QFontMetrics(toQt(bodyFont)).inFont('A'))
-        throw OutputError("cannot draw text: no font is installed (try the package fonts-inter)");
-    return (format == Format::Pdf ? pdfReport : pngReport)(outlineOf(reported));
+        return writeReport(reported, format, options);
+    requireFont();
+    const Outline outline = outlineOf(reported, options);
+    return format == Format::Pdf ? pdfReport(outline) : pngOf(posterOf(outline), pageTheme, 1.5);
+}
+
+Scene viewForOthers(Scene view, const ReportOptions& options) {
+    PathHider hider;
+    view.reword([&](const std::string& text) { return hider.text(text); });
+    return captioned(std::move(view).withoutSubjects(), hider.text(options.title), hider.text(options.note));
+}
+
+std::string viewReport(const Scene& view, Theme theme, Format format, const ReportOptions& options) {
+    const Scene scene = viewForOthers(view, options);
+    if (format == Format::Svg)
+        return svgFile(scene, Result(), theme, "view");
+    requireFont();
+    return pngOf(scene, theme, 2);
 }
 
 void exportFinding(QWidget* from, const Reported& reported, const std::string& rule) {
     const QString name = QFileDialog::getSaveFileName(from, "Export", toQt(rule + ".pdf"));
     if (!name.isEmpty())
-        writeFile(name.toStdString(), exportReport(reported, Format::Pdf));
+        writeFile(name.toStdString(), exportReport(reported, Format::Pdf, {.finding = rule}));
 }
+
+void exportView(QWidget* /*from*/) {}
 
 std::span<const ExportFormat> exportFormats() {
     static constexpr std::array<ExportFormat, namesOf(Format()).size()> formats = {{

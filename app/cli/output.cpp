@@ -2,8 +2,10 @@
 
 #include "base/files.h"
 #include "base/scan.h"
+#include "base/text.h"
 #include "figure/scene/typeset.h"
 #include "gui_program.h"
+#include "report/tailoring.h"
 #include "source/options/options.h"
 
 #include <cstdlib>
@@ -25,13 +27,14 @@ bool takesColour(int descriptor) {
 }
 
 /// A saved file holds the result; the advice on it is sought again where it is drawn.
-Words renderOptions(const Reported& reported) {
-    const auto* advice = std::get_if<Advice>(&reported);
-    if (advice == nullptr)
-        return {};
-    if (!advice->targetRequests)
-        return {"--advise"};
-    return {"--advise", "--target-requests", std::to_string(*advice->targetRequests)};
+std::string painted(const Reported& reported, Format format, const ReportOptions& options) {
+    Words words = reportWords(options);
+    if (const auto* advice = std::get_if<Advice>(&reported)) {
+        words.emplace_back("--advise");
+        if (advice->targetRequests)
+            words.insert(words.end(), {"--target-requests", std::to_string(*advice->targetRequests)});
+    }
+    return renderWithGui(nameOf(format), savedText(reported), words);
 }
 
 std::vector<std::string> failuresOf(const Gates& gates, const Reported& reported) {
@@ -44,7 +47,7 @@ std::vector<std::string> failuresOf(const Gates& gates, const Reported& reported
 
 } // namespace
 
-Output::Output(Words& words) : m_gates(takeGates(words)) {
+Output::Output(Words& words) : m_options(takeReportOptions(words)), m_gates(takeGates(words)) {
     const auto chosen = takeNamed<Format>(words, Option::Format);
     // A file's extension decides its format, and --format that of the rest.
     for (std::string& path : takeOptions(words, Option::Output)) {
@@ -80,17 +83,23 @@ void Output::checkDestinations() const {
 
 ExitStatus Output::deliver(const Reported& reported) const {
     checkDestinations();
+    // An option that asks for what is not there must fail before any file is written.
+    requireFinding(reported, m_options);
+    if (!m_options.sections.empty() || m_options.zoom)
+        std::ignore = outlineOf(reported, m_options);
     for (const auto& [path, format] : m_destinations) {
-        const std::string content =
-            isPainted(format)
-                ? renderWithGui(nameOf(format), writeReport(reported, Format::Json), renderOptions(reported))
-                : writeReport(reported, format, !path && takesColour(STDOUT_FILENO));
-        if (path) {
-            writeFile(*path, content);
-            std::fprintf(stderr, "Wrote %s\n", path->c_str());
-        } else {
-            writeStandardOutput(content);
+        if (!path) {
+            writeStandardOutput(isPainted(format)
+                                    ? painted(reported, format, m_options)
+                                    : writeReport(reported, format, m_options, takesColour(STDOUT_FILENO)));
+            continue;
         }
+        const ReportFile file = isPainted(format) ? ReportFile{painted(reported, format, m_options)}
+                                                  : reportFileAt(*path, reported, format, m_options);
+        writeReportFile(*path, file);
+        const std::string beside =
+            file.pictures.empty() ? "" : fmt::format(", and {} beside it", counted(file.pictures.size(), "picture"));
+        std::fprintf(stderr, "Wrote %s%s\n", path->c_str(), beside.c_str());
     }
     const std::vector<std::string> failures = failuresOf(m_gates, reported);
     for (const std::string& failure : failures)

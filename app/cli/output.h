@@ -9,7 +9,7 @@ namespace kvatlas::cli {
 /// Where a command's reports go, and the gates that fail it.
 class Output {
 public:
-    /// Takes --format, -o and the gates from the words. Throws InputError.
+    /// Takes --format, -o, the report's options and the gates from the words. Throws InputError.
     explicit Output(Words& words);
 
     /// Once the sources are open, and before any long work: throws unless every file may be written.
@@ -24,6 +24,7 @@ private:
         Format format = Format::Text;
     };
 
+    ReportOptions m_options; ///< First, since a note may look like any option.
     std::vector<Destination> m_destinations;
     Gates m_gates;
 };

@@ -39,14 +39,14 @@ void exitWithoutDisplay(QtMsgType type, const QMessageLogContext& /*context*/, c
     }
 }
 
-void render(Format format, bool advises, std::optional<Count> targetRequests) {
+void render(Format format, bool advises, std::optional<Count> targetRequests, const ReportOptions& options) {
     const OpenedSource source = openSource("-");
     const auto result = std::make_shared<const Result>(source.saved ? readSavedResult(*source.saved)
                                                                     : inspect(source.scenario, source.observation));
     const Reported reported =
         source.savedBefore ? compare(std::make_shared<const Result>(readSavedResult(*source.savedBefore)), result)
                            : Reported(result);
-    writeStandardOutput(exportReport(advises ? advise(result, targetRequests) : reported, format));
+    writeStandardOutput(exportReport(advises ? advise(result, targetRequests) : reported, format, options));
 }
 
 int runWindow(const std::vector<std::string>& words) {
@@ -68,6 +68,7 @@ int run(std::vector<std::string> words, char** argv) {
         return 0;
     }
     const bool renders = first == "--render";
+    const ReportOptions options = renders ? takeReportOptions(words) : ReportOptions();
     const bool advises = renders && std::erase(words, "--advise") > 0;
     const std::optional<Count> targetRequests = advises ? takeTargetRequests(words) : std::nullopt;
     const Format format = fromName<Format>(words.size() == 2 ? words.back() : "").value_or(Format::Text);
@@ -82,7 +83,7 @@ int run(std::vector<std::string> words, char** argv) {
     const QApplication application(argc, argv);
     std::setlocale(LC_NUMERIC, "C");
     if (renders) {
-        render(format, advises, targetRequests);
+        render(format, advises, targetRequests, options);
         return 0;
     }
     qInstallMessageHandler(nullptr);

@@ -26,9 +26,9 @@ void addSuggestion(Outline& outline, const Advice& advice, std::size_t index) {
     if (!suggestion.edit.remove.empty())
         items.push_back("Remove " + joined(suggestion.edit.remove, " and ") + (added.empty() ? "." : ", and add:"));
     outline.parts.push_back(
-        {fmt::format("{}. {}", index + 1, suggestion.title), Bullets{std::move(items)}, Part::Rank::Main});
+        {fmt::format("{}. {}", index + 1, suggestion.title), Bullets{std::move(items)}, Part::Rank::Lead});
     if (!added.empty())
-        outline.parts.push_back({"", Code{.texts = {added}}, Part::Rank::Main});
+        outline.parts.push_back({"", Code{.texts = {added}}, Part::Rank::Lead});
 }
 
 } // namespace
@@ -74,15 +74,17 @@ Outline outlineOf(const Advice& advice) {
     addVerdictPicture(outline);
     for (std::size_t index = 0; index < advice.suggestions.size(); ++index)
         addSuggestion(outline, advice, index);
+    fileUnder(outline, ReportSection::Advice);
     const bool countsRequests = advice.goal != Advice::Goal::MoreHits;
     if (!countsRequests)
-        addMissesAndCurve(outline, result);
+        addMissesAndCurve(outline, result, Part::Rank::Main);
     if (countsRequests && advice.layouts.size() > 1 && advice.result->map.pool().blocksPerRequest(1) > 0)
         outline.parts.push_back({layoutsTitle(advice), layoutsTable(advice), Part::Rank::Main});
     if (countsRequests && !whyNoCapacity(result))
         addCapacityPicture(outline, result, alternativesOf(advice), Part::Rank::Main);
     addHostCache(outline, result);
-    outline.parts.push_back({"Reproduce", Code{.texts = {commandLine(advice)}}, Part::Rank::Main});
+    fileUnder(outline, ReportSection::Capacity);
+    addCommands(outline, {commandLine(advice)});
     return outline;
 }
 

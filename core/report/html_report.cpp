@@ -6,6 +6,7 @@
 #include "report/zoom_data.h"
 
 #include <fmt/core.h>
+#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -20,13 +21,14 @@ std::string head(const Outline& outline) {
     std::string colours;
     for (const auto& [name, ink] : namedInks)
         colours += fmt::format("--{}:{};", name, cssColour(pageTheme[ink]));
+    colours += fmt::format("--sans:{};--mono:{}", sansFamilies, monoFamilies);
     return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'">
 {}<meta name="description" content="{}"><style>:root{{{}}}
 {}</style></head>
 )",
-                       tagged("title", "KV cache of " + outline.title), escapedXml(outline.verdict.headline), colours,
+                       tagged("title", documentTitle(outline)), escapedXml(outline.verdict.headline), colours,
                        embeddedFile("resources/report.css"));
 }
 
@@ -37,7 +39,7 @@ bool hasPlace(const Finding& finding) {
 /// Writes one part's content.
 class Markup {
 public:
-    explicit Markup(const Result& result) : m_result(result) {}
+    Markup(const Result& result, bool hasMap) : m_result(result), m_hasMap(hasMap) {}
 
     std::string operator()(const TextTable& table) const {
         std::string html = "<table>";
@@ -87,7 +89,7 @@ public:
             if (!listed.isGone)
                 html += tagged("p", finding.message) + tagged("p", finding.advice);
             html += "<footer>" + tagged("code", finding.rule);
-            if (listed.index && hasPlace(finding))
+            if (m_hasMap && listed.index && hasPlace(m_result.review.findings.at(*listed.index)))
                 html += fmt::format(R"(<a href="#map-finding-{}">Show in the map</a>)", *listed.index);
             html += "</footer></article>\n";
         }
@@ -135,28 +137,74 @@ private:
     }
 
     const Result& m_result;
+    bool m_hasMap;
     int m_figures = 0;
 };
+
+std::string pageHeader(const Outline& outline) {
+    const bool hasHeading = !outline.heading.empty();
+    std::string html = fmt::format(R"(<header><h1>{}<span class="chip">{}</span></h1>{})",
+                                   tagged("span", hasHeading ? outline.heading : outline.title),
+                                   escapedXml(outline.badge), tagged("p", subtitleOf(outline)));
+    if (!outline.note.empty()) {
+        html += "<blockquote>";
+        for (const std::string& paragraph : outline.note)
+            html += tagged("p", paragraph);
+        html += "</blockquote>";
+    }
+    return html + "</header>";
+}
+
+/// Pictures link to any finding, also to one that is told within its cause, or whose section was left out.
+std::string anchorsOfUnlisted(const Outline& outline) {
+    std::vector<bool> isListed(outline.result->review.findings.size());
+    for (const Part& part : outline.parts) {
+        if (const auto* findings = std::get_if<FindingList>(&part.content)) {
+            for (const ListedFinding& listed : *findings) {
+                if (listed.index)
+                    isListed.at(*listed.index) = true;
+            }
+        }
+    }
+    std::string html;
+    for (std::size_t index = 0; index < isListed.size(); ++index)
+        html += isListed[index] ? "" : fmt::format(R"(<span id="finding-{}"></span>)", index);
+    return html;
+}
 
 } // namespace
 
 std::string htmlReport(const Outline& outline) {
-    std::string html = head(outline);
-    html += fmt::format(R"(<body><main><header><h1>{}<span class="chip">{}</span></h1>{}</header>)",
-                        escapedXml(outline.title), outline.badge, tagged("p", outline.subtitle));
-    Markup markup(*outline.result);
+    Markup markup(*outline.result, std::ranges::any_of(outline.parts, [](const Part& part) {
+        const auto* picture = std::get_if<Picture>(&part.content);
+        return picture != nullptr && picture->isMap;
+    }));
+    std::string anchors = anchorsOfUnlisted(outline);
+    std::vector<ReportSection> reached;
+    std::string links;
+    std::string html;
     std::string figuresInWords;
-    for (const Part& part : outline.parts) {
-        if (std::holds_alternative<LetterBars>(part.content))
+    for (const Part* part : leadingFirst(outline)) {
+        if (std::holds_alternative<LetterBars>(part->content))
             continue;
-        std::string& target = part.isInPicture ? figuresInWords : html;
-        if (!part.title.empty())
-            target += tagged(part.isInPicture ? "h3" : "h2", part.title);
-        target += std::visit(markup, part.content);
+        std::string& target = part->isInPicture ? figuresInWords : html;
+        if (!part->isInPicture && part->section && std::ranges::count(reached, *part->section) == 0) {
+            reached.push_back(*part->section);
+            links += fmt::format(R"(<a href="#section-{}">{}</a>)", nameOf(*part->section), titleOf(*part->section));
+            html += fmt::format(R"(<span id="section-{}"></span>)", nameOf(*part->section));
+        }
+        if (std::holds_alternative<FindingList>(part->content))
+            html += std::exchange(anchors, "");
+        if (!part->title.empty())
+            target += tagged(part->isInPicture ? "h3" : "h2", part->title);
+        target += std::visit(markup, part->content);
     }
     if (!figuresInWords.empty())
-        html += "<details><summary>The first picture as tables</summary>" + figuresInWords + "</details>";
-    return html + tagged("footer", reportFooter) + "</main></body></html>\n";
+        html += "<details><summary>The pictures as tables</summary>" + figuresInWords + "</details>";
+    const bool hasContents = !outline.isOnePage && reached.size() > 3;
+    return fmt::format("{}<body>{}<main>{}{}{}{}</main></body></html>\n", head(outline),
+                       hasContents ? R"(<div class="contents" role="navigation">)" + links + "</div>" : "",
+                       pageHeader(outline), anchors, html, tagged("footer", reportFooter));
 }
 
 } // namespace kvatlas

@@ -11,10 +11,15 @@ char letterOf(Category category) {
     return std::string_view("#=:!-/X.~T?").at(static_cast<std::size_t>(category));
 }
 
+std::string_view terminalStyleOf(Category category) {
+    constexpr Names<allCategories.size()> styles = {"34", "32", "33", "33", "33", "33", "31", "2", "33", "36", "2"};
+    return styles.at(static_cast<std::size_t>(category));
+}
+
 } // namespace
 
 std::vector<std::string> letterLines(const LetterBars& bars, Count columns,
-                                     const std::function<std::string(std::string, Category)>& styled) {
+                                     const std::function<std::string(std::string, std::string_view)>& styled) {
     const Count cells = columns - 4;
     Bytes extent(1);
     for (const auto& [label, result] : bars.bars)
@@ -30,7 +35,7 @@ std::vector<std::string> letterLines(const LetterBars& bars, Count columns,
             const Count width = cellAt(reached + result->ledger[category]) - cellAt(reached);
             reached += result->ledger[category];
             shown[category] += Bytes(width);
-            bar += width > 0 ? styled(std::string(width, letterOf(category)), category) : "";
+            bar += width > 0 ? styled(std::string(width, letterOf(category)), terminalStyleOf(category)) : "";
         }
         lines.push_back(fmt::format("{:2}[{}{:{}}]", label, bar, "", cells - cellAt(reached)));
         if (const Pool& pool = result->map.pool(); pool.budget) {
@@ -49,7 +54,8 @@ std::vector<std::string> letterLines(const LetterBars& bars, Count columns,
             lines.emplace_back();
             used = 0;
         }
-        lines.back() += fmt::format("   {} {}", styled({letterOf(category)}, category), titleOf(category));
+        lines.back() +=
+            fmt::format("   {} {}", styled({letterOf(category)}, terminalStyleOf(category)), titleOf(category));
         used += width;
     }
     return lines;

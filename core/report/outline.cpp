@@ -82,7 +82,8 @@ FindingList findingsOf(const Result& result) {
 }
 
 void addFindings(Outline& outline, FindingList list) {
-    outline.parts.push_back({list.empty() ? noFindingsText(*outline.result) : "Findings", std::move(list), Rank::Main});
+    std::string title = list.empty() ? noFindingsText(*outline.result) : "Findings";
+    outline.parts.push_back({std::move(title), std::move(list), Rank::Lead, false, ReportSection::Findings});
 }
 
 void addBullets(Outline& outline, std::string title, std::vector<std::string> items) {
@@ -96,11 +97,26 @@ void addVerdictPicture(Outline& outline) {
         scene.setHeight(drawVerdictCard(scene, 12, verdict));
         return scene;
     };
-    outline.parts.push_back({"", Picture{draw}, Rank::Main});
+    outline.parts.push_back({"", Picture{.draw = draw, .isVerdict = true}, Rank::Lead});
+}
+
+void addCommands(Outline& outline, std::vector<std::string> commands) {
+    outline.parts.push_back(
+        {"Reproduce", Code{.texts = std::move(commands)}, Rank::Lead, false, ReportSection::Command});
+}
+
+std::vector<const Part*> leadingFirst(const Outline& outline) {
+    std::vector<const Part*> parts;
+    for (const Part& part : outline.parts)
+        parts.push_back(&part);
+    std::ranges::stable_partition(parts, [](const Part* part) { return part->rank == Rank::Lead; });
+    return parts;
 }
 
 std::vector<std::string> Code::lines(std::size_t columns) const {
     std::vector<std::string> all;
+    for (const std::string& line : wrapToColumns(comment, columns - 2))
+        all.push_back("# " + line);
     for (const std::string& text : texts) {
         for (std::string& line : language == Language::Shell ? shellLines(text, columns) : pythonLines(text, columns))
             all.push_back(std::move(line));
@@ -118,8 +134,10 @@ Outline outlineOf(const Result& result) {
     const auto overview = [&result](double width) {
         return overviewFigure(result, {.width = width, .withFindings = false}).whole();
     };
-    parts.push_back({"", Picture{overview}, Rank::Main});
+    parts.push_back({"", Picture{overview}, Rank::Lead});
+    fileUnder(outline, ReportSection::Summary);
     addTransfer(outline, result);
+    fileUnder(outline, ReportSection::Transfer);
     if (isDrawn && !result.snapshot) {
         parts.push_back(
             {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(result.map.pool())(result.ledger.total()),
@@ -130,16 +148,22 @@ Outline outlineOf(const Result& result) {
     }
     if (const std::optional<ServerState>& server = result.observation.server)
         addInWords(outline, fmt::format("{}, {}", serverTitle, readingText(*server)), factsTable(serverFacts(*server)));
+    addFacts(outline, "On real memory", allocationFacts(result), Rank::Lead);
+    fileUnder(outline, ReportSection::Summary);
     addFindings(outline, findingsOf(result));
     const Section checks = describeAgreement(result);
-    addFacts(outline, checks.title, checks.facts);
+    addFacts(outline, checks.title, checks.facts, Rank::Main);
+    fileUnder(outline, ReportSection::Findings);
     if (isDrawn) {
         parts.push_back({"Map", Picture{mapPicture(result).draw, true}, Rank::Main});
+        fileUnder(outline, ReportSection::Map);
         parts.push_back({"Strides", Picture{[&result](double width) { return stridesFigure(result, {width}); }}});
+        fileUnder(outline, ReportSection::Strides);
         parts.push_back({"Sharing", Picture{[&result](double width) { return sharingFigure(result, width, {}); }}});
+        fileUnder(outline, ReportSection::Sharing);
     }
     addCapacity(outline, result);
-    addFacts(outline, "On real memory", allocationFacts(result), Rank::Main);
+    fileUnder(outline, ReportSection::Capacity);
     addFacts(outline, "Totals", totalFacts(result));
     if (result.snapshot) {
         addFacts(outline, "PyTorch's allocator", snapshotFacts(*result.snapshot));
@@ -149,11 +173,12 @@ Outline outlineOf(const Result& result) {
     addFacts(outline, "Tables", tableFacts(result.map));
     for (const Section& section : describeDerivations(result))
         addFacts(outline, "Arithmetic: " + section.title, section.facts);
+    fileUnder(outline, ReportSection::Arithmetic);
     addAdoption(outline, result.plan, "this layout");
+    fileUnder(outline, ReportSection::PyTorch);
     addBullets(outline, "Notes", remarksOn(result));
-    parts.push_back({"Reproduce",
-                     Code{.texts = result.transfer ? transferCommands(result) : std::vector{commandOf(result)}},
-                     Rank::Main});
+    fileUnder(outline, ReportSection::Notes);
+    addCommands(outline, result.transfer ? transferCommands(result) : std::vector{commandOf(result)});
     return outline;
 }
 

@@ -34,6 +34,7 @@ struct Code {
 
     Language language = Language::Shell;
     std::vector<std::string> texts;
+    std::string comment; ///< Above them.
 
     /// Broken so that they still run when pasted.
     [[nodiscard]] std::vector<std::string> lines(std::size_t columns) const;
@@ -45,6 +46,7 @@ struct ListedFinding {
     std::string size;
     std::optional<std::size_t> index; ///< In the review of the report's result.
     bool isGone = false;
+    std::shared_ptr<const Finding> reworded; ///< What `finding` points at, if it is not in a review as it is.
 };
 
 using FindingList = std::vector<ListedFinding>;
@@ -57,7 +59,9 @@ struct LetterBars {
 /// Drawn only if the format shows it, since text must answer at once.
 struct Picture {
     std::function<Scene(double width)> draw;
-    bool isMap = false; ///< It is the result's map, which HTML makes zoomable.
+    bool isMap = false;     ///< It is the result's map, which HTML makes zoomable.
+    bool isVerdict = false; ///< It holds the verdict and nothing else.
+    std::function<Scene(double width, ByteRange zoom)> drawZoomed; ///< For --zoom, if it shows other maps.
 };
 
 struct Part {
@@ -82,7 +86,10 @@ struct Outline {
     const Result* result = nullptr; ///< What the subjects of the pictures refer to.
     std::vector<Part> parts;
     bool isOnePage = false; ///< A PDF has exactly one page, drawn smaller if need be, and no format folds a part away.
-    std::string note;       ///< The author's.
+    std::string heading;    ///< The author's title.
+    std::vector<std::string> note; ///< The author's, by paragraph.
+    /// The one thing to change and the largest waste, for formats that do not draw the overview. It plans again.
+    std::function<std::vector<Fact>()> keyPoints;
     /// What `result`, findings and pictures refer to, where it was worked out for this outline alone.
     std::vector<std::shared_ptr<const void>> owned;
 };
@@ -110,6 +117,10 @@ void addInWords(Outline& outline, std::string title, TextTable table);
 void addAdoption(Outline& outline, const PlanReport& plan, std::string_view layout);
 /// With its workload, or its allocation.
 [[nodiscard]] std::string commandOf(const Result& result);
+
+void addCommands(Outline& outline, std::vector<std::string> commands);
+/// Those of the first page, and then the others.
+[[nodiscard]] std::vector<const Part*> leadingFirst(const Outline& outline);
 
 [[nodiscard]] Outline outlineOf(const Result& result);
 [[nodiscard]] Outline outlineOf(const Comparison& comparison);

@@ -80,28 +80,28 @@ TextTable hitCurveTable(const ReplayReport& report) {
 
 } // namespace
 
-void addMissesAndCurve(Outline& outline, const Result& result) {
+void addMissesAndCurve(Outline& outline, const Result& result, Part::Rank rank) {
     const ReplayReport& report = *result.replay;
     if (report.replay.promptTokens == 0)
         return;
-    const auto addPicture = [&](std::string title, Scene (*figure)(const Result&, double)) {
-        outline.parts.push_back({std::move(title),
-                                 Picture{[&result, figure](double width) { return figure(result, width); }},
-                                 Part::Rank::Main});
+    const auto addPicture = [&](std::string title, Scene (*figure)(const Result&, double), Part::Rank its) {
+        outline.parts.push_back(
+            {std::move(title), Picture{[&result, figure](double width) { return figure(result, width); }}, its});
     };
-    addPicture("Where the prompts' tokens go", causesFigure);
-    outline.parts.push_back({"Where the prompts' tokens go", missCausesTable(result), Part::Rank::Main, true});
-    addPicture("Timeline", timelineFigure);
-    if (!report.curve)
-        return;
-    addPicture("Hits against the cache's size on a rank", hitCurveFigure);
-    outline.parts.push_back({"Hits against the cache's size on a rank", hitCurveTable(report), Part::Rank::Main, true});
+    addPicture("Where the prompts' tokens go", causesFigure, rank);
+    outline.parts.push_back({"Where the prompts' tokens go", missCausesTable(result), rank, true});
+    addPicture("Timeline", timelineFigure, Part::Rank::Main);
+    if (report.curve) {
+        addPicture("Hits against the cache's size on a rank", hitCurveFigure, rank);
+        addInWords(outline, "Hits against the cache's size on a rank", hitCurveTable(report));
+    }
+    fileUnder(outline, ReportSection::Replay);
 }
 
 Outline replayOutline(const Result& result) {
     Outline outline{result.scenario.modelName, result.plan.model, "Replay", verdictOf(result), &result};
     addVerdictPicture(outline);
-    addMissesAndCurve(outline, result);
+    addMissesAndCurve(outline, result, Part::Rank::Lead);
     FindingList findings = findingsOf(result);
     // Remarks on the layout are for inspect.
     std::erase_if(findings, [](const ListedFinding& listed) {
@@ -110,8 +110,10 @@ Outline replayOutline(const Result& result) {
     });
     addFindings(outline, std::move(findings));
     addFacts(outline, "Totals", replayFacts(result), Part::Rank::Main);
+    fileUnder(outline, ReportSection::Replay);
     addBullets(outline, "Notes", remarksOn(result));
-    outline.parts.push_back({"Reproduce", Code{.texts = {replayCommand(result)}}, Part::Rank::Main});
+    fileUnder(outline, ReportSection::Notes);
+    addCommands(outline, {replayCommand(result)});
     return outline;
 }
 

@@ -43,4 +43,16 @@ struct ReportOptions {
     std::optional<ByteRange> zoom; ///< The bytes of each buffer that the map shows.
 };
 
+// They leave room on one page for what it is about.
+inline constexpr std::size_t longestReportTitle = 200;
+inline constexpr std::size_t longestReportNote = 2000;
+
+[[nodiscard]] std::string_view titleOf(ReportSection section);
+[[nodiscard]] std::string sectionsText(const std::vector<ReportSection>& sections, std::string_view separator);
+
+/// Removes them from the words. Throws InputError.
+[[nodiscard]] ReportOptions takeReportOptions(std::vector<std::string>& words);
+/// The words that give them again.
+[[nodiscard]] std::vector<std::string> reportWords(const ReportOptions& options);
+
 } // namespace kvatlas

@@ -1,13 +1,15 @@
 #include "report/sheets.h"
 
+#include "base/scan.h"
 #include "figure/charts/cards.h"
 
+#include <cmath>
 #include <fmt/core.h>
 
 namespace kvatlas {
 namespace {
 
-constexpr double textRoom = reportWidth - 2 * margin;
+constexpr double footerRoom = 32;
 
 Scene setTable(const TextTable& table, double width) {
     Scene scene(width);
@@ -34,74 +36,120 @@ Scene setTable(const TextTable& table, double width) {
 
 /// Sets one part's content from y = 0.
 struct Setter {
-    Scene operator()(const TextTable& table) const { return setTable(table, reportWidth); }
+    double width = reportWidth;
+
+    Scene operator()(const TextTable& table) const { return setTable(table, width); }
 
     Scene operator()(const Bullets& bullets) const {
-        Scene scene(reportWidth);
+        Scene scene(width);
         for (const std::string& item : bullets.items) {
             scene.label({margin + 8, scene.height(), 12, bodyFont.lineHeight()}, "•", {bodyFont, Ink::Muted});
-            scene.setHeight(scene.paragraph({margin + 24, scene.height(), textRoom - 24}, item, {bodyFont}) + 4);
+            const Rect box{margin + 24, scene.height(), scene.innerWidth() - 24};
+            scene.setHeight(scene.paragraph(box, item, {bodyFont}) + 4);
         }
         return scene;
     }
 
     Scene operator()(const Code& code) const {
-        Scene scene(reportWidth);
-        for (const std::string& line : code.lines(120)) {
-            const Rect row{margin, scene.height(), textRoom, monoFont.lineHeight()};
-            scene.fill({row.x, row.y, 2, row.height}, Ink::Rule);
-            scene.label(row.inset(12, 0), line, {monoFont});
-            scene.setHeight(row.bottom());
+        constexpr double padding = 8;
+        Scene scene(width);
+        const std::vector<std::string> lines = code.lines(120);
+        const double height = monoFont.lineHeight() * static_cast<double>(lines.size()) + 2 * padding;
+        scene.add(Shape::Card, {margin, 0, scene.innerWidth(), height}, Ink::Panel);
+        Rect row{margin, padding, scene.innerWidth(), monoFont.lineHeight()};
+        for (const std::string& line : lines) {
+            scene.label(row.inset(12, 0), line, {monoFont, line.starts_with('#') ? Ink::Muted : Ink::Text});
+            row.y = row.bottom();
         }
+        scene.setHeight(height);
         return scene;
     }
 
     Scene operator()(const FindingList& findings) const {
-        Scene scene(reportWidth);
+        Scene scene(width);
         for (const ListedFinding& listed : findings) {
             const Finding& finding = *listed.finding;
             const Scene card =
-                findingContent(finding, reportWidth, listed.status + ": " + finding.title, listed.size, listed.isGone);
+                findingContent(finding, width, listed.status + ": " + finding.title, listed.size, listed.isGone);
             const Severity tone = listed.isGone ? Severity::Info : finding.severity;
             scene.setHeight(placeCard(scene, scene.height(), card, tone, {.finding = listed.index}) + 8);
         }
         return scene;
     }
 
-    Scene operator()(const LetterBars& /*bars*/) const { return Scene(reportWidth); }
-    Scene operator()(const Picture& picture) const { return picture.draw(reportWidth); }
+    Scene operator()(const LetterBars& /*bars*/) const { return Scene(width); }
+    Scene operator()(const Picture& picture) const { return picture.draw(width); }
 };
 
-Scene setTitle(const Outline& outline) {
-    Scene scene(reportWidth);
-    const double badgeWidth = textWidth(outline.badge, smallBoldFont) + 12;
-    const double titleWidth = std::min(textWidth(outline.title, largeFont), textRoom - badgeWidth - 12);
-    scene.label({margin, margin, titleWidth, 26}, outline.title, {largeFont});
-    drawChip(scene, {margin + titleWidth + 12, margin + 4, badgeWidth, 18}, outline.badge, Ink::Weights);
-    scene.setHeight(scene.paragraph({margin, margin + 26, textRoom}, outline.subtitle, {bodyFont, Ink::Muted}));
+void setAuthorsNote(Scene& scene, const std::vector<std::string>& paragraphs) {
+    if (paragraphs.empty())
+        return;
+    const double top = scene.height() + 10;
+    double y = top;
+    for (const std::string& text : paragraphs)
+        y = scene.paragraph({margin + 14, y, scene.innerWidth() - 14}, text, {bodyFont}) + 4;
+    scene.fill({margin, top, 2, y - 4 - top}, Ink::Rule);
+    scene.setHeight(y);
+}
+
+Scene setTitle(const Outline& outline, double width) {
+    Scene scene(width);
+    const double badgeWidth = textWidth(outline.badge, smallBoldFont) + 13;
+    const Rect box{margin, margin, scene.innerWidth() - badgeWidth - 12};
+    const double y = scene.paragraph(box, outline.heading.empty() ? outline.title : outline.heading, {largeFont});
+    drawChip(scene, {box.right() + 12, margin + 4, badgeWidth, 18}, outline.badge, Ink::Muted);
+    scene.setHeight(scene.paragraph({margin, y, scene.innerWidth()}, subtitleOf(outline), {bodyFont, Ink::Muted}));
+    setAuthorsNote(scene, outline.note);
     return scene;
 }
 
-/// A part no taller than `keptWhole` is kept off a page break.
-Scene setParts(const Outline& outline, Part::Rank lowest, double tallestPart, double keptWhole) {
-    Scene scene = setTitle(outline);
-    for (const Part& part : outline.parts) {
-        if (part.rank > lowest || part.isInPicture || std::holds_alternative<LetterBars>(part.content))
+struct SheetRules {
+    double width = reportWidth;
+    Part::Rank lowest = Part::Rank::Detail;
+    double tallestPart = std::numeric_limits<double>::infinity();
+    double keptWhole = 0; ///< A part no taller is kept off a page break.
+};
+
+Scene setParts(const Outline& outline, const SheetRules& rules) {
+    Scene scene = setTitle(outline, rules.width);
+    const Setter setter{rules.width};
+    for (const Part* part : leadingFirst(outline)) {
+        if (part->rank > rules.lowest || part->isInPicture || std::holds_alternative<LetterBars>(part->content))
             continue;
-        Scene content = std::visit(Setter(), part.content);
-        if (content.height() > tallestPart)
-            content = Setter()(Bullets{{"This is too tall for one picture; the HTML and PDF reports have it."}});
+        Scene content = std::visit(setter, part->content);
+        if (content.height() > rules.tallestPart)
+            content = setter(Bullets{{"This is too tall for one picture; the HTML and PDF reports have it."}});
         double y = scene.height();
-        if (!part.title.empty()) {
-            const double kept = content.height() <= keptWhole ? content.height() : 96;
-            scene.add(Shape::Area, {margin, y + 16, textRoom, 36 + kept}, Ink::Background);
-            scene.label({margin, y + 16, textRoom, 26}, part.title, {largeFont});
-            scene.fill({margin, y + 44, textRoom, 1}, Ink::Rule);
+        if (!part->title.empty()) {
+            const double kept = content.height() <= rules.keptWhole ? content.height() : 96;
+            scene.add(Shape::Area, {margin, y + 16, scene.innerWidth(), 36 + kept}, Ink::Background);
+            scene.label({margin, y + 16, scene.innerWidth(), 26}, part->title, {largeFont});
+            scene.fill({margin, y + 44, scene.innerWidth(), 1}, Ink::Rule);
             y += 52;
         }
         scene.append(content, y);
     }
     return scene;
+}
+
+void setFooter(Scene& page, double height, std::string_view number) {
+    const Rect foot{margin, height - 16, page.innerWidth(), 16};
+    page.label(foot, reportFooter, {smallFont, Ink::Muted});
+    page.label(foot, number, {smallFont, Ink::Muted, Align::Right});
+    page.setHeight(height);
+}
+
+/// On a wider sheet everything is smaller once it is printed.
+Scene onePageOf(const Outline& outline, double pageHeight) {
+    const double proportion = pageHeight / reportWidth;
+    Scene content = setParts(outline, {});
+    const auto widthNeeded = [&] { return std::max(content.width(), (content.height() + footerRoom) / proportion); };
+    if (widthNeeded() > content.width())
+        content = setParts(outline, {.width = std::ceil(widthNeeded())});
+    Scene page(widthNeeded());
+    page.append(content, 0, (page.width() - content.width()) / 2);
+    setFooter(page, page.width() * proportion, "");
+    return page;
 }
 
 /// The lowest y in (top, limit] that no mark straddles; the limit if the page would be left too empty.
@@ -130,30 +178,46 @@ void appendTable(Scene& scene, std::string_view title, const TextTable& table) {
     scene.append(setTable(table, std::min(scene.width(), reportWidth)), top);
 }
 
+std::string documentTitle(const Outline& outline) {
+    return printable(outline.heading.empty() ? "KV cache of " + outline.title : outline.heading);
+}
+
+std::string subtitleOf(const Outline& outline) {
+    return outline.heading.empty() ? outline.subtitle : fmt::format("{} ({})", outline.title, outline.subtitle);
+}
+
+Scene captioned(const Scene& view, std::string_view title, std::string_view note) {
+    Scene scene(view.width());
+    if (!title.empty())
+        scene.setHeight(scene.paragraph({margin, margin, scene.innerWidth()}, title, {largeFont}));
+    const std::vector<std::string_view> lines = scan::split(note, '\n');
+    setAuthorsNote(scene, {lines.begin(), lines.end()});
+    scene.append(view, scene.height());
+    return scene;
+}
+
 Scene posterOf(const Outline& outline) {
     // A picture has no scroll bar, and an image's height is bounded.
-    Scene scene = setParts(outline, Part::Rank::Main, 6000, 0);
-    scene.setHeight(scene.paragraph({margin, scene.height() + 12, textRoom}, reportFooter, {smallFont, Ink::Muted}) +
-                    margin);
+    Scene scene =
+        setParts(outline, {.lowest = outline.isOnePage ? Part::Rank::Detail : Part::Rank::Main, .tallestPart = 6000});
+    const Rect foot{margin, scene.height() + 12, scene.innerWidth()};
+    scene.setHeight(scene.paragraph(foot, reportFooter, {smallFont, Ink::Muted}) + margin);
     return scene;
 }
 
 std::vector<Scene> pagesOf(const Outline& outline, double pageHeight) {
-    const double room = pageHeight - 32;
-    const Scene whole = setParts(outline, Part::Rank::Detail, std::numeric_limits<double>::infinity(), room * 0.6);
+    if (outline.isOnePage)
+        return {onePageOf(outline, pageHeight)};
+    const double room = pageHeight - footerRoom;
+    const Scene whole = setParts(outline, {.keptWhole = room * 0.6});
     std::vector<Scene> pages;
     for (double top = 0; top < whole.height();) {
         const double bottom = top + room >= whole.height() ? whole.height() : pageBreak(whole, top, top + room);
         pages.push_back(whole.strip(top, bottom));
         top = bottom;
     }
-    for (std::size_t index = 0; index < pages.size(); ++index) {
-        const Rect foot{margin, pageHeight - 16, textRoom, 16};
-        pages[index].label(foot, reportFooter, {smallFont, Ink::Muted});
-        pages[index].label(foot, fmt::format("{} of {}", index + 1, pages.size()),
-                           {smallFont, Ink::Muted, Align::Right});
-        pages[index].setHeight(pageHeight);
-    }
+    for (std::size_t index = 0; index < pages.size(); ++index)
+        setFooter(pages[index], pageHeight, fmt::format("{} of {}", index + 1, pages.size()));
     return pages;
 }
 

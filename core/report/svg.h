@@ -12,6 +12,9 @@ namespace kvatlas {
 /// several.
 [[nodiscard]] std::string svgElement(const Scene& scene, const Result& result, Theme theme, std::string_view name);
 
+/// The same on a ground of its own, without which its dark text would vanish on a dark page.
+[[nodiscard]] std::string svgFile(const Scene& scene, const Result& result, Theme theme, std::string_view name);
+
 /// As CSS writes it.
 [[nodiscard]] std::string cssColour(Colour colour);
 

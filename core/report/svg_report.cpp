@@ -4,13 +4,15 @@
 
 namespace kvatlas {
 
+std::string svgFile(const Scene& scene, const Result& result, Theme theme, std::string_view name) {
+    Scene grounded(scene.width());
+    grounded.fill({0, 0, scene.width(), scene.height()}, Ink::Background);
+    grounded.append(scene, 0);
+    return svgElement(grounded, result, theme, name) + '\n';
+}
+
 std::string svgReport(const Outline& outline) {
-    const Scene poster = posterOf(outline);
-    // Without a ground of its own, its dark text would vanish on a dark page.
-    Scene scene(poster.width());
-    scene.fill({0, 0, poster.width(), poster.height()}, Ink::Background);
-    scene.append(poster, 0);
-    return svgElement(scene, *outline.result, Theme(), "report") + '\n';
+    return svgFile(posterOf(outline), *outline.result, Theme(), "report");
 }
 
 } // namespace kvatlas

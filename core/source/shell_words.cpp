@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -55,12 +56,20 @@ std::vector<std::string> splitWords(std::string_view text) {
 }
 
 std::string quoteWord(std::string_view word) {
+    // A report names what lies in the home folder so, and within quotes the shell would not know it.
+    if (word.starts_with("~/") && word.size() > 2)
+        return "~/" + quoteWord(word.substr(2));
     const auto isPlain = [](char letter) {
         return scan::isNameLetter(letter) || std::string_view("-./:=,@%+").find(letter) != scan::nowhere;
     };
     if (!word.empty() && std::ranges::all_of(word, isPlain))
         return std::string(word);
     return fmt::format("'{}'", scan::replaced(word, "'", "'\\''"));
+}
+
+std::string withHomeFolder(const std::string& path) {
+    const char* home = std::getenv("HOME");
+    return home != nullptr && path.starts_with("~/") ? home + path.substr(1) : path;
 }
 
 } // namespace kvatlas

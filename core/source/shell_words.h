@@ -17,4 +17,7 @@ namespace kvatlas {
 /// The word in a form that a shell, and splitWords, read back as that one word.
 [[nodiscard]] std::string quoteWord(std::string_view word);
 
+/// Expands `~/`, for a path that no shell has seen: one within JSON, or in a saved file.
+[[nodiscard]] std::string withHomeFolder(const std::string& path);
+
 } // namespace kvatlas

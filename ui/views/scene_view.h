@@ -21,6 +21,8 @@ public:
     [[nodiscard]] const Scene& scene();
     /// The whole figure, for the clipboard.
     [[nodiscard]] QImage picture();
+    /// The same for a file.
+    [[nodiscard]] Scene exported() { return wholeScene(); }
     /// Scrolls as little as it takes to show the box.
     void reveal(Rect box);
 

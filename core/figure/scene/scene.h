@@ -93,6 +93,14 @@ public:
     [[nodiscard]] Scene strip(double top, double bottom) const;
     [[nodiscard]] Scene withoutSubjects() &&;
 
+    /// Puts what `change` returns in place of each label and hint.
+    void reword(const auto& change) {
+        for (Mark& mark : m_marks) {
+            mark.text = change(mark.text);
+            mark.hint = change(mark.hint);
+        }
+    }
+
     void setHeight(double height) { m_height = height; }
     void add(Shape shape, Rect box, Ink ink, const Subject& subject = {});
     void fill(Rect box, Ink ink, const Subject& subject = {}) { add(Shape::Fill, box, ink, subject); }

@@ -2,6 +2,7 @@
 
 #include "engines/engines.h"
 #include "source/open/model_source.h"
+#include "source/shell_words.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -12,7 +13,7 @@ void loadDraft(Scenario& scenario, DraftSearch search) {
     const std::optional<ModelReference> draft = flagsOf(scenario).draftModel(scenario.flags);
     if (!draft || (scenario.draft && scenario.draft->name == draft->name))
         return;
-    const std::filesystem::path path = draft->name;
+    const std::filesystem::path path = withHomeFolder(draft->name);
     std::error_code ignored;
     const bool isHere = std::filesystem::exists(path, ignored);
     // The flags may come from someone else's file, which must not pull any other file into a report.
@@ -22,7 +23,7 @@ void loadDraft(Scenario& scenario, DraftSearch search) {
         return;
     try {
         Scenario loaded;
-        loadModel(loaded, draft->name, draft->revision);
+        loadModel(loaded, path.string(), draft->revision);
         scenario.draft = DraftSource{draft->name, std::move(loaded.config)};
     } catch (const InputError& error) {
         if (isHere)

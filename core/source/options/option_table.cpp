@@ -32,6 +32,30 @@ constexpr std::array<CommandRow, 16> commandRows = {{
     {Command::ManPage, "man-page", "", ""},
 }};
 
+std::vector<OptionRow> reportOptionRows() {
+    using enum Command;
+    const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
+    // clang-format off
+    return {
+        {Option::Finding, "--finding", "RULE", {Inspect, Compare, Transfer, Replay},
+         "One page on that finding: the claim, its picture, before and after, and the command."},
+        {Option::OnePage, "--one-page", "", reporting,
+         "Only the first page of the report."},
+        {Option::Explain, "--explain", "", reporting,
+         "Add the arithmetic, and all else that does not fit the 45 lines of a text report."},
+        {Option::Title, "--title", "TEXT", reporting,
+         "The report's title, in place of the model's name.", {}, OptionValue::Anything},
+        {Option::Note, "--note", "TEXT", reporting,
+         "Your own words, under the title.", {}, OptionValue::Anything},
+        {Option::Sections, "--sections", "A,B", reporting,
+         "Keep only these of summary, findings, changes, advice, transfer, replay, map, strides, sharing, capacity, "
+         "arithmetic, pytorch, notes and command. The verdict and its warnings always stay."},
+        {Option::Zoom, "--zoom", "FROM-TO", {Inspect, Compare, Transfer},
+         "Draw the map between those offsets of its buffers, as in 0-4MiB."},
+    };
+    // clang-format on
+}
+
 std::vector<OptionRow> workloadOptionRows() {
     using enum Command;
     const std::vector replaying = {Compare, Advise, Replay, Open};
@@ -163,6 +187,8 @@ std::vector<OptionRow> optionRows() {
     // clang-format on
     const std::vector<OptionRow> workload = workloadOptionRows();
     rows.insert(std::ranges::find(rows, Option::Allocate, &OptionRow::option), workload.begin(), workload.end());
+    const std::vector<OptionRow> report = reportOptionRows();
+    rows.insert(std::ranges::find(rows, Option::FailOn, &OptionRow::option), report.begin(), report.end());
     return rows;
 }
 

@@ -81,6 +81,13 @@ enum class Option {
     ListingFormat,
     Output,
     ResourceOutput,
+    Finding,
+    OnePage,
+    Explain,
+    Title,
+    Note,
+    Sections,
+    Zoom,
     FailOn,
     MinRequests,
     MaxLoss

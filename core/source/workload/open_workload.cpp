@@ -1,6 +1,7 @@
 #include "source/workload/open_workload.h"
 
 #include "base/scan.h"
+#include "source/shell_words.h"
 #include "source/workload/drawn_workload.h"
 #include "source/workload/trace_builder.h"
 
@@ -35,7 +36,7 @@ OpenedWorkload openWorkload(const WorkloadSettings& settings, Count maxModelLen,
     if (!settings.trace)
         return drawWorkload(settings, maxModelLen, progress);
     TraceBuilder builder(settings, progress);
-    for (const std::filesystem::path& file : traceFilesOf(*settings.trace)) {
+    for (const std::filesystem::path& file : traceFilesOf(withHomeFolder(*settings.trace))) {
         TraceText text(file);
         builder.startFile(text.name());
         if (!text.startRecord(MiB))
