@@ -13,7 +13,11 @@ Adviser& Adviser::of(Workspace& workspace) {
 }
 
 Adviser::Adviser(Workspace& workspace)
-    : QObject(&workspace), m_workspace(workspace), m_pause(new QTimer(this)), m_workloadPause(new QTimer(this)) {
+    : QObject(&workspace),
+      m_workspace(workspace),
+      m_pause(new QTimer(this)),
+      m_workloadPause(new QTimer(this)),
+      m_firstPause(new QTimer(this)) {
     m_pause->setSingleShot(true);
     m_pause->setInterval(120);
     connect(&workspace, &Workspace::resultChanged, m_pause, &QTimer::stop);
@@ -46,6 +50,42 @@ Adviser::Adviser(Workspace& workspace)
         m_workloadFailed = !failure.isEmpty();
         setWorkloadNote(m_workloadFailed ? "This leaves the workload out. " + failure : failure);
         emit changed();
+    });
+
+    m_firstPause->setSingleShot(true);
+    m_firstPause->setInterval(60);
+    connect(m_firstPause, &QTimer::timeout, this, &Adviser::seekFirstChange);
+    connect(&workspace, &Workspace::opened, this, [this] { m_first = {}; });
+    connect(&workspace, &Workspace::resultChanged, this, [this] {
+        m_firstPause->stop();
+        m_firstJob.cancel();
+    });
+    connect(&m_firstJob, &Job::ended, this, [this](const QString& failure) {
+        if (failure.isEmpty())
+            return;
+        m_first = {.title = "No change could be tried: " + failure.toStdString()};
+        m_firstFor = m_workspace.result();
+        emit firstChangeFound();
+    });
+}
+
+const FirstChange& Adviser::firstChange() {
+    if (m_firstFor != m_workspace.result() && !m_firstJob.isRunning() && !m_firstPause->isActive())
+        m_firstPause->start();
+    return m_first;
+}
+
+bool Adviser::isFirstChangeCurrent() const {
+    return m_firstFor == m_workspace.result() && !m_workspace.isStale();
+}
+
+void Adviser::seekFirstChange() {
+    m_firstJob.start([this, result = m_workspace.result()](const Job::Line& line) {
+        line.deliver([this, result, found = searchFirstChange(result)] {
+            m_first = found;
+            m_firstFor = result;
+            emit firstChangeFound();
+        });
     });
 }
 

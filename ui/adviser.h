@@ -1,6 +1,6 @@
 #pragma once
 
-#include "pipeline/advice/advice.h"
+#include "pipeline/advice/first_change.h"
 #include "ui/job.h"
 
 class QTimer;
@@ -23,6 +23,9 @@ public:
     [[nodiscard]] const Advice* adviceForWorkload();
     /// That the advice for the workload is under way, or why it leaves the workload out; else empty.
     [[nodiscard]] const QString& workloadNote() const { return m_workloadNote; }
+    /// The one thing to change. It is sought on another thread; until firstChangeFound(), this is the last result's.
+    [[nodiscard]] const FirstChange& firstChange();
+    [[nodiscard]] bool isFirstChangeCurrent() const;
     void setTargetRequests(std::optional<Count> requests);
     /// Pins the present result, and edits the command.
     void edit(const CommandEdit& edit);
@@ -32,11 +35,15 @@ public:
 signals:
     void changed();
     void workloadNoteChanged();
+    void firstChangeFound();
     void applied();
+    /// The user asks to see every suggestion.
+    void allWanted();
 
 private:
     explicit Adviser(Workspace& workspace);
 
+    void seekFirstChange();
     void seekForWorkload();
     void setWorkloadNote(const QString& note);
 
@@ -49,6 +56,10 @@ private:
     std::optional<Advice> m_workloadAdvice;
     QString m_workloadNote;
     bool m_workloadFailed = false;
+    QTimer* m_firstPause;
+    Job m_firstJob;
+    FirstChange m_first;
+    std::shared_ptr<const Result> m_firstFor;
 };
 
 } // namespace kvatlas

@@ -65,9 +65,13 @@ std::vector<Finding> decodeFaults(const Review& decode) {
     return faults;
 }
 
+bool isOnDecodeSide(const Finding& finding) {
+    return finding.title.ends_with(onDecodeSide);
+}
+
 void dropTransferFindings(Review& review) {
     std::erase_if(review.findings,
-                  [](const Finding& each) { return isTransferRule(each.rule) || each.title.ends_with(onDecodeSide); });
+                  [](const Finding& each) { return isTransferRule(each.rule) || isOnDecodeSide(each); });
     std::erase_if(review.skipped, [](const SkippedRule& each) { return isTransferRule(each.rule); });
 }
 

@@ -23,6 +23,8 @@ struct OrderedRuns {
 
 /// The decode side's faults that stop a transfer, reworded to stand among the prefill side's findings.
 [[nodiscard]] std::vector<Finding> decodeFaults(const Review& decode);
+/// Whether it is one of those.
+[[nodiscard]] bool isOnDecodeSide(const Finding& finding);
 
 /// Removes what an earlier transfer added.
 void dropTransferFindings(Review& review);

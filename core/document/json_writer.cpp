@@ -7,6 +7,7 @@
 #include "document/transfer_document.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
+#include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/outlook.h"
 #include "pipeline/verdict/verdict.h"
 #include "source/arguments.h"
@@ -162,6 +163,10 @@ Output json::fromResult(const Result& result) {
     out("consumers", result.map.consumers());
     out("pool", result.map.pool());
     resultFields(out, result);
+    for (std::size_t index = 0; index < result.review.findings.size(); ++index) {
+        if (const std::optional<std::size_t> cause = causeOf(result, index))
+            out.members["findings"][index]["caused_by"] = result.review.findings[*cause].rule;
+    }
     out("scenario", basisOf(result));
     if (result.transfer)
         out.members["transfer"] = fromTransfer(*result.transfer);

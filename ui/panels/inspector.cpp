@@ -1,6 +1,8 @@
 #include "ui/panels/inspector.h"
 
+#include "base/scan.h"
 #include "figure/inspector/describe.h"
+#include "figure/wording/terms.h"
 #include "report/svg.h"
 #include "ui/panels/finding_actions.h"
 #include "ui/widgets/icons.h"
@@ -21,6 +23,13 @@ namespace {
 /// A fact about some bytes links to them, by its position in `places`.
 std::string factHtml(const Fact& fact, Theme theme, std::size_t columns, std::vector<Subject>& places) {
     std::string label = escapedXml(fact.label);
+    if (const std::string term = explainTerm(fact.label); !term.empty()) {
+        // A tooltip takes markup, and an attribute would lose its line breaks.
+        std::string tip;
+        for (const std::string_view line : scan::split(term, '\n'))
+            tip += fmt::format("{}<nobr>{}</nobr>", tip.empty() ? "" : "<br>", escapedXml(line));
+        label = fmt::format(R"(<span title="{}">{}</span>)", escapedXml(tip), label);
+    }
     if (!fact.place.isEmpty()) {
         label = fmt::format(R"(<a href="{}">{} ›</a>)", places.size(), label);
         places.push_back(fact.place);

@@ -6,6 +6,7 @@
 #include "figure/inspector/describe.h"
 #include "map/occupancy.h"
 #include "map/strides.h"
+#include "pipeline/verdict/causes.h"
 #include "ui/widgets/painting.h"
 
 namespace kvatlas {
@@ -13,9 +14,11 @@ namespace kvatlas {
 PanelTable findingsTable(const Result& reviewed, const Result& result) {
     PanelTable table{{{"Severity"}, {"Size", true}, {"Finding"}, {"Rule"}, {"Advice"}}};
     const std::vector<Finding>& own = result.review.findings;
-    for (const Finding& finding : reviewed.review.findings) {
-        const auto same = std::ranges::find_if(
-            own, [&](const Finding& each) { return each.rule == finding.rule && each.message == finding.message; });
+    for (const RootCause& cause : causesIn(reviewed)) {
+        const Finding& finding = cause.finding;
+        const auto same = std::ranges::find_if(own, [&](const Finding& each) {
+            return each.rule == finding.rule && each.message == reviewed.review.findings[cause.index].message;
+        });
         table.rows.push_back(
             {same == own.end() ? Subject() : Subject{.finding = same - own.begin()},
              {{std::string(titleOf(finding.severity)), static_cast<Count>(finding.severity), inkOf(finding.severity)},

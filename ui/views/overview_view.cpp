@@ -1,31 +1,48 @@
 #include "ui/views/overview_view.h"
 
+#include "figure/wording/terms.h"
 #include "pipeline/verdict/verdict.h"
+#include "ui/adviser.h"
 #include "ui/widgets/bar_plot.h"
 #include "ui/widgets/painting.h"
 #include "ui/workspace.h"
 
+#include <QMouseEvent>
 #include <QScrollBar>
 
 namespace kvatlas {
 
 OverviewView::OverviewView(Workspace& workspace)
-    : SceneView(workspace, "Overview"), m_plot(std::make_unique<BarPlot>()) {
+    : SceneView(workspace, "Overview"), m_adviser(Adviser::of(workspace)), m_plot(std::make_unique<BarPlot>()) {
+    connect(&m_adviser, &Adviser::firstChangeFound, this, &OverviewView::redraw);
+    connect(&workspace, &Workspace::errorChanged, this, &OverviewView::redraw);
     connect(&workspace, &Workspace::resultChanged, this,
             [this, &workspace] { setAccessibleDescription(toQt(verdictOf(*workspace.result()).headline)); });
 }
 
 OverviewView::~OverviewView() = default;
 
+const OverviewFigure& OverviewView::figure() {
+    static_cast<void>(scene());
+    return m_figure;
+}
+
 Scene OverviewView::draw(const Result& result, double width) {
-    m_figure = overviewFigure(result, {.width = width, .selection = workspace().selection(), .withLinks = true});
+    m_figure = overviewFigure(result, {.width = width,
+                                       .selection = workspace().selection(),
+                                       .withLinks = true,
+                                       .change = m_adviser.firstChange(),
+                                       .isChangeStale = !m_adviser.isFirstChangeCurrent()});
     if (!m_figure.device.bars.empty())
         m_plot->setChart(m_figure.device, m_figure.deviceBox.width, workspace().theme());
     return m_figure.scene;
 }
 
 Scene OverviewView::wholeScene() {
-    return overviewFigure(*workspace().result(), {.width = scene().width()}).whole();
+    OverviewOptions options{.width = scene().width()};
+    if (m_adviser.isFirstChangeCurrent())
+        options.change = m_adviser.firstChange();
+    return overviewFigure(*workspace().result(), std::move(options)).whole();
 }
 
 Subject OverviewView::subjectAt(QPointF point) {
@@ -36,15 +53,31 @@ Subject OverviewView::subjectAt(QPointF point) {
 }
 
 std::string OverviewView::tooltipAt(QPointF point) {
-    return subjectAt(point).category ? SceneView::tooltipAt(point) : "";
+    if (m_figure.applyBox.contains(point.x(), point.y()))
+        return "Edits the flags, and compares the result with the present one";
+    if (subjectAt(point).category)
+        return SceneView::tooltipAt(point);
+    return explainTermAt(m_figure.deviceBox.contains(point.x(), point.y()) ? m_figure.whole() : scene(), point.x(),
+                         point.y());
 }
 
 void OverviewView::clicked(QPointF point) {
     const Subject subject = subjectAt(point);
-    if (std::ranges::any_of(m_figure.links, [&](Rect link) { return link.contains(point.x(), point.y()); }))
+    if (m_figure.applyBox.contains(point.x(), point.y()) && m_adviser.isFirstChangeCurrent())
+        m_adviser.apply(CommandEdit(m_adviser.firstChange().edit.value_or(CommandEdit())));
+    else if (m_figure.adviceBox.contains(point.x(), point.y()))
+        emit m_adviser.allWanted();
+    else if (std::ranges::any_of(m_figure.links, [&](Rect link) { return link.contains(point.x(), point.y()); }))
         workspace().activate(subject);
     else
         workspace().select(subject);
+}
+
+void OverviewView::mouseMoveEvent(QMouseEvent* event) {
+    SceneView::mouseMoveEvent(event);
+    const QPointF point = toScene(event->position());
+    if (m_figure.applyBox.contains(point.x(), point.y()) || m_figure.adviceBox.contains(point.x(), point.y()))
+        viewport()->setCursor(Qt::PointingHandCursor);
 }
 
 void OverviewView::paintEvent(QPaintEvent* event) {

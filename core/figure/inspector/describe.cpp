@@ -4,10 +4,12 @@
 #include "figure/inspector/agreement_facts.h"
 #include "figure/overview/segments_figure.h"
 #include "figure/scene/typeset.h"
+#include "figure/wording/cache_use.h"
 #include "figure/wording/pool_facts.h"
 #include "figure/wording/server_facts.h"
 #include "figure/wording/view_form.h"
 #include "map/strides.h"
+#include "pipeline/verdict/causes.h"
 
 #include <fmt/core.h>
 
@@ -22,7 +24,8 @@ Section describeFinding(const Result& result, const Finding& finding) {
     section.facts.push_back({std::string(titleOf(finding.severity)), finding.rule, "", inkOf(finding.severity)});
     if (!finding.bytes.isZero()) {
         section.facts.push_back(
-            {"Size", sizeText(result, finding), Budgeted(result.map.pool())(toExactText(finding.bytes))});
+            {"Size", sizeText(result, finding),
+             finding.rule == "does-not-start" ? "" : Budgeted(result.map.pool()).exact(finding.bytes)});
     }
     if (!finding.buffers.empty())
         section.facts.push_back({"Buffers", grouped(finding.buffers.size())});
@@ -39,10 +42,15 @@ Section describeFinding(const Result& result, const Finding& finding) {
 Section describeCategory(const Result& result, Category category) {
     const Budgeted budgeted(result.map.pool());
     const Bytes size = result.ledger[category];
-    return {std::string(titleOf(category)),
-            {std::string(meaningOf(category))},
-            {{"In the whole cache", budgeted(size), budgeted(toExactText(size))},
-             {"Share", budgeted(percentText(size, result.ledger.total())), ledgerBasis(result.map.pool())}}};
+    Section section{std::string(titleOf(category)),
+                    {std::string(meaningOf(category))},
+                    {{"In the whole cache", budgeted(size), budgeted.exact(size)},
+                     {"Share", budgeted(percentText(size, result.ledger.total())), ledgerBasis(result.map.pool())}}};
+    const CacheUse use = cacheUseOf(result);
+    const auto part = std::ranges::find(use.parts, Subject{.category = category}, &CachePart::subject);
+    if (const Bytes own = part == use.parts.end() ? Bytes() : part->size; own != size)
+        section.facts.push_back({"Counted apart", budgeted(size - own), "as copies of other ranks, or as unsafe"});
+    return section;
 }
 
 std::string viewTitle(const View& view, Role role) {
@@ -171,7 +179,7 @@ Section describeTable(const MemoryMap& map, BufferId id) {
     Section section{fmt::format("Buffer {}: {}", id.index, kindText(table.kind)),
                     {std::string(meanings.at(static_cast<std::size_t>(table.kind)))},
                     {{"Name", table.name},
-                     {"Size", budgeted(buffer.size), budgeted(toExactText(buffer.size))},
+                     {"Size", budgeted(buffer.size), budgeted.exact(buffer.size)},
                      {"Entries", budgeted(shapeText(table))}}};
     if (buffer.address)
         section.facts.push_back({"Starts at", toText(*buffer.address)});
@@ -187,7 +195,7 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
     Section section{fmt::format("Buffer {}", id.index)};
     if (buffer.isConcatenation)
         section.paragraphs.emplace_back("A copy, made by concatenating other tensors.");
-    section.facts = {{"Size", budgeted(buffer.memoryBytes()), budgeted(toExactText(buffer.memoryBytes()))},
+    section.facts = {{"Size", budgeted(buffer.memoryBytes()), budgeted.exact(buffer.memoryBytes())},
                      {"Holds", rolesText(map, id), map.pool().known.strides ? layersText(map, id) : ""},
                      {"Starts at", buffer.address ? toText(*buffer.address) : std::string(unknownText),
                       buffer.address                              ? ""
@@ -210,8 +218,9 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
     const Count blocks = space == mainSpace ? map.pool().plannedBlocks : map.pool().blocksIn(space);
     const Bytes payload = buffer.bodyBytes();
     if (blocks > 0 && payload.count() % blocks == 0 && !buffer.requested) {
-        section.facts.front().note += fmt::format(" = {} x {}", budgeted(counted(blocks, idNoun(map.pool(), space))),
-                                                  toExactText(payload / blocks));
+        section.facts.front().note +=
+            fmt::format("{}{} x {}", section.facts.front().note.empty() ? "" : " = ",
+                        budgeted(counted(blocks, idNoun(map.pool(), space))), toExactText(payload / blocks));
         if (!buffer.slack.empty())
             section.facts.front().note += fmt::format(" + {} of slack", toText(buffer.slackBytes()));
         if (!buffer.uncovered.empty())
@@ -251,7 +260,7 @@ std::vector<Section> describeParts(const Result& result, const Subject& subject)
     const MemoryMap& map = result.map;
     std::vector<Section> sections;
     if (subject.finding)
-        sections.push_back(describeFinding(result, result.review.findings.at(*subject.finding)));
+        sections.push_back(describeFinding(result, withConsequences(result, *subject.finding).finding));
     if (subject.buffer && subject.offset)
         sections.push_back(describeByte(map, subject));
     else if (subject.block && !subject.view && !subject.category)
@@ -288,7 +297,8 @@ std::vector<Section> describe(const Result& result, const Subject& subject) {
         sections.push_back({std::string(serverTitle), {capitalised(readingText(*server)) + '.'}, serverFacts(*server)});
     if (Section checks = describeAgreement(result); !checks.facts.empty())
         sections.push_back(std::move(checks));
-    sections.push_back({"Totals", {}, totalFacts(result)});
+    if (std::vector<Fact> sizing = sizingFacts(result); !sizing.empty())
+        sections.push_back({"The cache", {}, std::move(sizing)});
     if (std::vector<Fact> pools = poolFacts(result.map.pool()); !pools.empty())
         sections.push_back({"Pools", {}, std::move(pools)});
     if (std::vector<Fact> tables = tableFacts(result.map); !tables.empty())
@@ -297,6 +307,7 @@ std::vector<Section> describe(const Result& result, const Subject& subject) {
         sections.push_back({"PyTorch's allocator", {}, snapshotFacts(*result.snapshot)});
     for (Section& section : describeDerivations(result))
         sections.push_back(std::move(section));
+    sections.push_back({"Totals", {}, byteFacts(result)});
     if (!result.plan.adoptionTerms.empty())
         sections.push_back({"What an engine must accept", result.plan.adoptionTerms});
     if (std::vector<std::string> notes = remarksOn(result); !notes.empty())

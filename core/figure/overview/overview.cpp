@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "figure/charts/cards.h"
 #include "figure/charts/pool_bars.h"
+#include "figure/overview/lead_cards.h"
 #include "figure/overview/segments_figure.h"
 #include "figure/overview/server_figure.h"
+#include "figure/wording/cache_use.h"
 #include "figure/wording/wording.h"
+#include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/gates.h"
 #include "pipeline/verdict/verdict.h"
 
@@ -18,9 +21,9 @@ bool repeatsVerdict(const Result& result, const Finding& finding) {
     return (result.refusal && finding.rule == "does-not-start") || restatesVerdict(finding);
 }
 
-double drawVerdict(Scene& scene, double y, const Result& result) {
+double drawVerdict(Scene& scene, double y, const Result& result, const FirstChange& change) {
     Verdict verdict = verdictOf(result);
-    if (result.refusal)
+    if (result.refusal && change.title.empty())
         verdict.details.push_back(result.refusal->advice);
     const double bottom = drawVerdictCard(scene, y, verdict);
     // Green would pass what is unknown as fine.
@@ -68,25 +71,34 @@ double drawLedger(Scene& scene, double y, const Result& result) {
         std::ranges::copy(unlabelled(bar, box, bar.total()), std::back_inserter(legend));
         box.y += barHeight;
     };
-    draw(ledgerBar(result));
+    const CacheUse use = cacheUseOf(result);
+    StackedBar all{"Cache"};
+    StackedBar waste{"Waste"};
+    for (const CachePart& part : use.parts) {
+        all.segments.push_back({part.title, Budgeted(result.map.pool())(part.size), part.size, part.ink, part.subject});
+        if (part.isWaste)
+            waste.segments.push_back(all.segments.back());
+    }
+    draw(all);
     // Waste that is plain to see, or all of one kind, needs no bar of its own; and named pools have theirs.
-    if (const Bytes wasted = result.ledger.wasted();
-        wasteBar(result).segments.size() > 1 && wasted < total / 4 && !result.map.pool().hasNamedPools()) {
+    if (const Bytes wasted = use.wasted();
+        waste.segments.size() > 1 && wasted < total / 4 && !result.map.pool().hasNamedPools()) {
         const double width = box.width * wasted.toDouble() / total.toDouble();
         scene.funnel({box.x, box.y, box.width, 14}, width, box.width - width);
         box.y += 14;
-        draw(wasteBar(result));
+        draw(waste);
     }
     box.y += 4;
     return legend.empty() ? box.y : drawLegend(scene, box, legend);
 }
 
-double drawFinding(OverviewFigure& figure, double y, const Result& result, std::size_t index, bool withLink) {
-    const Finding& finding = result.review.findings[index];
+double drawFinding(OverviewFigure& figure, double y, const Result& result, const RootCause& cause,
+                   const OverviewOptions& options) {
+    const Finding& finding = cause.finding;
     Scene card(figure.scene.width());
     Rect text = cardText(card, 6);
     double right = card.width() - margin - 16;
-    if (withLink && finding.focus) {
+    if (options.withLinks && finding.focus) {
         const Rect link = drawLink(card, {text.x, text.y, right - text.x, 20}, "Show in the map ›");
         figure.links.push_back({link.x, link.y + y, link.width, link.height});
         right = link.x - 8;
@@ -97,29 +109,26 @@ double drawFinding(OverviewFigure& figure, double y, const Result& result, std::
                {boldFont, finding.severity == Severity::Info ? Ink::Text : inkOf(finding.severity)});
     text.y += 20;
     text.y = card.paragraph(text, finding.message, {bodyFont});
-    if (!result.refusal || finding.advice != result.refusal->advice)
+    if (finding.advice != options.change.value().title)
         text.y = card.paragraph(text, finding.advice, {smallFont, Ink::Muted});
     card.setHeight(text.y + 6);
-    return placeCard(figure.scene, y, card, finding.severity, {.finding = index});
+    return placeCard(figure.scene, y, card, finding.severity, {.finding = cause.index});
 }
 
-double drawFindings(OverviewFigure& figure, double y, const Result& result, bool withLinks) {
+double drawFindings(OverviewFigure& figure, double y, const Result& result, const OverviewOptions& options) {
     constexpr std::size_t most = 3;
-    const std::vector<Finding>& findings = result.review.findings;
-    if (findings.empty())
+    std::vector<RootCause> shown = causesIn(result);
+    if (shown.empty())
         return drawHeading(figure.scene, y, noFindingsText(result),
                            "no rule that ran found a fault or padding to report");
-    std::vector<std::size_t> shown;
-    for (std::size_t index = 0; index < findings.size(); ++index) {
-        if (!repeatsVerdict(result, findings[index]))
-            shown.push_back(index);
-    }
+    std::erase_if(shown, [&](const RootCause& cause) { return repeatsVerdict(result, cause.finding); });
     if (shown.empty())
         return y;
-    y = drawHeading(figure.scene, y, "Findings", shown.size() > most ? fmt::format("the first {}", most) : "");
+    y = drawHeading(figure.scene, y, "Findings",
+                    shown.size() > most ? fmt::format("the first {} of {}", most, shown.size()) : "");
     shown.resize(std::min(most, shown.size()));
-    for (const std::size_t index : shown)
-        y = drawFinding(figure, y, result, index, withLinks) + 8;
+    for (const RootCause& cause : shown)
+        y = drawFinding(figure, y, result, cause, options) + 8;
     return y - 8;
 }
 
@@ -142,10 +151,13 @@ Scene OverviewFigure::whole() const {
     return all;
 }
 
-OverviewFigure overviewFigure(const Result& result, const OverviewOptions& options) {
+OverviewFigure overviewFigure(const Result& result, OverviewOptions options) {
+    if (!options.change)
+        options.change = firstChange(result);
     OverviewFigure figure{.scene = Scene(options.width), .device = deviceChart(result)};
     Scene& scene = figure.scene;
-    double y = drawVerdict(scene, 12, result);
+    double y = drawVerdict(scene, 12, result, *options.change);
+    y = drawLeadCards(figure, y, result, options);
     const Knowledge& known = result.map.pool().known;
     if (result.map.buffers().empty() && !result.snapshot && (known.tensors || !known.plan))
         y = scene.paragraph({margin, y + 12, scene.innerWidth()}, whyNoBuffers(result), {bodyFont, Ink::Muted});
@@ -162,7 +174,7 @@ OverviewFigure overviewFigure(const Result& result, const OverviewOptions& optio
     if (const Pool& pool = result.map.pool(); pool.labels.size() > 1)
         y = drawPoolBars(scene, y + 12, pool, pool.requestLength);
     if (options.withFindings)
-        y = drawFindings(figure, y + 12, result, options.withLinks);
+        y = drawFindings(figure, y + 12, result, options);
     outlineSelection(scene, options.selection);
     scene.setHeight(y + 12);
     return figure;

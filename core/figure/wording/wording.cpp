@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "figure/overview/segments_figure.h"
 #include "figure/scene/typeset.h"
+#include "figure/wording/cache_use.h"
 #include "figure/wording/partial_facts.h"
 #include "map/occupancy.h"
 
@@ -19,10 +20,6 @@ Value pick(const std::array<Value, size>& values, Enum key) {
     return values.at(static_cast<std::size_t>(key));
 }
 
-std::string exactly(const Budgeted& budgeted, std::optional<Bytes> size) {
-    return size ? budgeted(toExactText(*size)) : "";
-}
-
 } // namespace
 
 std::string Budgeted::operator()(std::optional<Bytes> size) const {
@@ -33,6 +30,10 @@ std::string Budgeted::operator()(std::optional<Bytes> size) const {
 
 std::string Budgeted::operator()(std::optional<Count> number) const {
     return number ? markedFigure(*m_pool, grouped(*number)) : std::string(unknownText);
+}
+
+std::string Budgeted::exact(std::optional<Bytes> size) const {
+    return size && sizeMark(*m_pool).empty() ? toExactText(*size) : "";
 }
 
 std::string_view titleOf(Category category) {
@@ -246,12 +247,14 @@ std::vector<Fact> headlineFacts(const Result& result) {
     std::string allocated = pool.budget ? "budget " + budgeted(pool.budget) : "";
     if (!ledger[Category::Tables].isZero())
         allocated = "tables: " + budgeted(ledger[Category::Tables]);
+    const CacheUse use = cacheUseOf(result);
+    const bool isUnsafe = std::ranges::count(use.parts, Ink::Collision, &CachePart::ink) > 0;
     return {fitting,
             tokens,
             {"Allocated", size(result.map.allocatedBytes()), std::move(allocated), isOver ? Ink::Error : Ink::Text},
-            {"Usable", size(ledger.usable()), share(ledger.usable())},
-            {"Wasted", size(ledger.wasted()), share(ledger.wasted()),
-             ledger.wasted() > (ledger.total() - ledger[Category::Tables]) / 10 ? Ink::Warning : Ink::Text}};
+            {"Usable", size(use.usable()), share(use.usable()), isUnsafe ? Ink::Error : Ink::Text},
+            {isUnsafe ? "Wasted or unsafe" : "Wasted", size(use.wasted()), share(use.wasted()),
+             use.wasted() > (ledger.total() - ledger[Category::Tables]) / 10 ? Ink::Warning : Ink::Text}};
 }
 
 namespace {
@@ -266,13 +269,15 @@ Fact blocksFact(const Result& result) {
 
 } // namespace
 
-std::vector<Fact> totalFacts(const Result& result) {
+std::vector<Fact> byteFacts(const Result& result) {
     const MemoryMap& map = result.map;
-    const PlanReport& plan = result.plan;
     const Budgeted budgeted(map.pool());
     std::vector<Fact> facts;
     const auto addSize = [&](std::string label, std::optional<Bytes> size) {
-        facts.push_back({std::move(label), budgeted(size), exactly(budgeted, size)});
+        facts.push_back({std::move(label), budgeted(size), budgeted.exact(size)});
+    };
+    const auto addPlace = [&](const std::string& place) {
+        facts.back().note += (facts.back().note.empty() ? "in " : " in ") + place;
     };
     addSize("Budget", map.pool().budget);
     if (const std::optional<Bytes>& reserve = map.pool().reserve)
@@ -280,16 +285,27 @@ std::vector<Fact> totalFacts(const Result& result) {
     if (const Knowledge& known = map.pool().known; !map.buffers().empty() || !known.tensors) {
         addSize("Planned", known.sharing ? std::optional(map.pool().plannedBytes()) : std::nullopt);
         addSize("Allocated", known.tensors ? std::optional(map.allocatedBytes()) : std::nullopt);
-        facts.back().note += known.tensors ? " in " + counted(map.buffers().size(), "buffer") : "";
+        if (known.tensors)
+            addPlace(counted(map.buffers().size(), "buffer"));
         if (map.peakBytes() > map.allocatedBytes())
             addSize("Peak, with temporaries", map.peakBytes());
         if (result.torch) {
             addSize("PyTorch allocated", result.torch->allocated);
             addSize("PyTorch reserved", result.torch->reserved);
-            facts.back().note += result.torch->expandableSegments ? " in expandable segments" : "";
+            if (result.torch->expandableSegments)
+                addPlace("expandable segments");
         }
-        facts.push_back(blocksFact(result));
     }
+    return facts;
+}
+
+std::vector<Fact> sizingFacts(const Result& result) {
+    const MemoryMap& map = result.map;
+    const PlanReport& plan = result.plan;
+    const Budgeted budgeted(map.pool());
+    std::vector<Fact> facts;
+    if (!map.buffers().empty() || !map.pool().known.tensors)
+        facts.push_back(blocksFact(result));
     if (plan.neededBytes && plan.maxModelLen)
         facts.push_back({"One request needs", fmt::format("{}{}", pageMark(map.pool()), toText(*plan.neededBytes)),
                          "at " + counted(*plan.maxModelLen, "token")});
@@ -302,6 +318,12 @@ std::vector<Fact> totalFacts(const Result& result) {
     if (plan.kernelPageBytes && plan.slicesPerBlock)
         facts.push_back({"Kernel page", toText(*plan.kernelPageBytes),
                          counted(*plan.slicesPerBlock, "slice") + " per block of the update kernel"});
+    return facts;
+}
+
+std::vector<Fact> totalFacts(const Result& result) {
+    std::vector<Fact> facts = byteFacts(result);
+    std::ranges::move(sizingFacts(result), std::back_inserter(facts));
     return facts;
 }
 

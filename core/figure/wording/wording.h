@@ -22,6 +22,8 @@ public:
     }
     [[nodiscard]] std::string operator()(std::optional<Bytes> size) const;
     [[nodiscard]] std::string operator()(std::optional<Count> number) const;
+    /// Every digit, or nothing if the size is an estimate or not known.
+    [[nodiscard]] std::string exact(std::optional<Bytes> size) const;
 
 private:
     const Pool* m_pool;
@@ -77,7 +79,11 @@ struct Fact {
 
 /// Requests that fit, tokens in one, and the allocated, usable and wasted bytes.
 [[nodiscard]] std::vector<Fact> headlineFacts(const Result& result);
-/// Budget, plan, allocation, peak, PyTorch's totals, and the figures that the engine logs.
+/// The blocks, what one request needs, and the figures that the engine logs.
+[[nodiscard]] std::vector<Fact> sizingFacts(const Result& result);
+/// Budget, plan, allocation, peak and PyTorch's totals.
+[[nodiscard]] std::vector<Fact> byteFacts(const Result& result);
+/// Both of those.
 [[nodiscard]] std::vector<Fact> totalFacts(const Result& result);
 /// What the device and the verification showed; nothing for a prediction.
 [[nodiscard]] std::vector<Fact> allocationFacts(const Result& result);

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "figure/scene/subject.h"
+#include "figure/scene/theme.h"
+#include "pipeline/result.h"
+
+namespace kvatlas {
+
+struct CachePart {
+    std::string title;
+    Bytes size;
+    Ink ink = Ink::Unused;
+    Subject subject; ///< A category of the ledger, or the finding that sets these bytes apart.
+    bool isData = false;
+    bool isWaste = false;
+};
+
+/// The ledger as a person would count it. The ledger knows one rank and trusts its views, so it counts as data what
+/// other ranks hold too, and what lies where blocks collide. Here those are parts of their own, and the sum is the
+/// same.
+struct CacheUse {
+    std::vector<CachePart> parts; ///< None is empty.
+
+    [[nodiscard]] Bytes usable() const;
+    [[nodiscard]] Bytes wasted() const;
+    [[nodiscard]] std::optional<CachePart> largestWaste() const;
+};
+
+[[nodiscard]] CacheUse cacheUseOf(const Result& result);
+
+/// "Copies of other ranks, 43.70 GiB of 50 GiB"
+[[nodiscard]] std::string wasteText(const Result& result, const CachePart& part);
+/// One sentence on how the part comes about in this result.
+[[nodiscard]] std::string whyWasted(const Result& result, const CachePart& part);
+/// Both of those for the largest waste; empty if there is none, or the source cannot tell.
+[[nodiscard]] std::string largestWasteText(const Result& result);
+
+} // namespace kvatlas
