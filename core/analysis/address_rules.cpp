@@ -40,7 +40,7 @@ std::optional<Finding> rules::blockCollision(const Evidence& evidence) {
         return std::nullopt;
     if (report.buffers.empty()) {
         return Finding{.severity = Severity::Warning,
-                       .title = "Collisions are undecided",
+                       .title = "The collision check did not finish",
                        .message = fmt::format("The check stopped at its limit of {} steps, with no plain collision "
                                               "in sight. The layout is not known to be safe.",
                                               grouped(collisionWorkLimit)),
@@ -52,8 +52,8 @@ std::optional<Finding> rules::blockCollision(const Evidence& evidence) {
                         fmt::format("Blocks that can be in use at once lie on the same bytes, in {}{} of {}.",
                                     report.undecided && report.buffers.size() < map.buffers().size() ? "at least " : "",
                                     grouped(report.buffers.size()), counted(map.buffers().size(), "buffer")),
-                    .advice = "Views of one buffer must map an id to the same place: give them one block stride, as "
-                              "--strategy packed does. --allocate host --verify shows the damage.",
+                    .advice = "Give all views of a buffer one block stride, so that a block id names the same bytes in "
+                              "each. --allocate host --verify shows the damage.",
                     .buffers = std::move(report.buffers),
                     .collisions = std::move(report.first)};
     if (!finding.collisions.empty()) {
@@ -82,7 +82,7 @@ std::optional<Finding> rules::blockOutOfRange(const Evidence& evidence) {
         if (valid < firstBad) {
             firstBad = valid;
             finding.focus = placeOf(map, view, valid);
-            finding.message = fmt::format("The scheduler hands out ids up to {}, but {} lies outside {}.",
+            finding.message = fmt::format("The scheduler hands out block ids up to {}, but {} lies outside {}.",
                                           evidence.countText(ids - 1), blockText(map, {id, valid}),
                                           inBuffer < view.blockCount() ? "its buffer" : "that view");
         }
@@ -125,9 +125,9 @@ std::optional<Finding> rules::offsetPast32Bits(const Evidence& evidence) {
     std::string elements = "Offsets in elements stay below it.";
     if (firstByElement < (evidence.pool.hasNamedPools() ? evidence.pool.blocksOf(worst->group) : blocks)) {
         finding.figures.emplace("first_block_by_element", firstByElement);
-        elements = fmt::format("Counted in elements, they pass it from id {}.", grouped(firstByElement));
+        elements = fmt::format("Counted in elements, they pass it from block {}.", grouped(firstByElement));
     }
-    finding.message = fmt::format("With a stride of {}, {} starts past 2^31 bytes from id {} on. {}",
+    finding.message = fmt::format("With a stride of {}, {} starts past 2^31 bytes from block {} on. {}",
                                   toExactText(worst->blockStride()), viewText(*worst), grouped(first), elements);
     finding.advice = "This harms only a kernel or connector that indexes in 32 bits.";
     // With the null block alone below the limit, no block count helps; and named pools have no one count.
@@ -162,10 +162,13 @@ std::optional<Finding> rules::transferMisaligned(const Evidence& evidence) {
         return std::nullopt;
     const bool isCopy = evidence.map.buffer(finding.focus->buffer).isConcatenation;
     finding.message =
-        fmt::format("The connector needs regions that start on a {} boundary. For {} of {}, {} the "
-                    "first, nothing guarantees it.",
+        fmt::format("The KV connector needs regions that start on a {} boundary. Nothing guarantees that for {} of {}, "
+                    "beginning with {}.",
                     toText(*required), grouped(broken + lucky + unseen), counted(regions.size(), "region"),
                     viewText(evidence.map.view(finding.views.front())));
+    if (broken == 0)
+        finding.title =
+            lucky > 0 ? "Transfer regions are aligned only by luck" : "Alignment of transfer regions is left to luck";
     if (broken + lucky > 0)
         finding.message += fmt::format(" Here {} missed the boundary, and {} met it by luck.", broken, lucky);
     else

@@ -226,7 +226,7 @@ std::optional<Finding> rules::accessorMismatch(const Evidence& evidence) {
         alike[{accessor.view, accessor.part, accessor.name}].push_back(&accessor);
 
     Finding finding{.severity = Severity::Error,
-                    .title = "A consumer addresses the wrong bytes",
+                    .title = "A kernel or connector addresses the wrong bytes",
                     .advice = "Take the base from the view's data_ptr(), and the step from its block axis's stride "
                               "times the kernel blocks in a block."};
     Count firstBad = UINT64_MAX;

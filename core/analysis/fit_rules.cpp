@@ -16,12 +16,17 @@ std::string adviceOnExcess(const MemoryMap& map, const Ledger& ledger, const Fla
                            flags.maxModelLen, flags.maxSequences);
     }
     if (pool.plannedBytes() > *pool.budget)
-        return fmt::format("The plan itself is larger than the budget. Lower or drop {}.", flags.blockCount);
+        return fmt::format("The engine is told to allocate more blocks than the budget holds. Lower or drop {}.",
+                           flags.blockCount);
     const Bytes affordable(scale(pool.plannedBytes().count(), pool.budget->beyond(slack).count(),
                                  std::max(peak - slack, Bytes(1)).count()));
-    return fmt::format("Let the engine plan for {}{} instead, with --kv-cache-memory-bytes {}; or see "
-                       "--strategy packed, which counts every byte.",
-                       sizeMark(pool), toText(affordable), affordable.count());
+    // An estimate deserves no ten digits, so it is rounded down to whole MiB.
+    const std::string value = pool.budgetIsEstimate || (affordable % MiB).isZero()
+                                  ? fmt::format("{}M", affordable / MiB)
+                                  : std::to_string(affordable.count());
+    return fmt::format("Use --kv-cache-memory-bytes {}, so that the engine plans for {}{} and what it really "
+                       "allocates fits.",
+                       value, sizeMark(pool), toText(affordable));
 }
 
 Finding refusalFinding(const Refusal& refusal, std::string title) {
@@ -48,7 +53,7 @@ std::optional<Finding> rules::overBudget(const Evidence& evidence) {
     std::string message = fmt::format("{} stay allocated, {} more than the budget of {}.", evidence.sizeText(allocated),
                                       evidence.sizeText(excess), evidence.sizeText(*evidence.pool.budget));
     if (bySlackAlone)
-        message += " The excess is alignment slack, which the plan does not count.";
+        message += " The excess is alignment padding, which the engine does not count.";
     if (reserve) {
         message += fmt::format(" Tables take {} of that, and only ~{} are kept free beside the budget.",
                                evidence.sizeText(evidence.ledger[Category::Tables]), toText(*reserve));
@@ -57,8 +62,8 @@ std::optional<Finding> rules::overBudget(const Evidence& evidence) {
         message += fmt::format(" Temporary copies raise the peak to {}.", evidence.sizeText(evidence.map.peakBytes()));
     return Finding{.severity = bySlackAlone ? Severity::Warning : Severity::Error,
                    .bytes = excess,
-                   .title = bySlackAlone ? "Slack takes the cache over its budget"
-                            : reserve    ? "The reserve cannot hold what lies beyond the budget"
+                   .title = bySlackAlone ? "Alignment padding takes the cache over its budget"
+                            : reserve    ? "The cache and its tables take more than is left beside the budget"
                                          : "The cache is over its budget",
                    .message = std::move(message),
                    .advice = adviceOnExcess(evidence.map, evidence.ledger, evidence.flags)};

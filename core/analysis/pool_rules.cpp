@@ -46,15 +46,15 @@ std::string holderText(const Pool& pool, IdSpace space) {
 
 Finding strandedByCap(const Evidence& evidence, const PoolUse& idle) {
     const Pool& pool = evidence.pool;
-    return {.title = fmt::format("The cap on requests strands the {}", holderText(pool, idle.space)),
-            .message =
-                fmt::format("The engine runs at most {}. With requests of {}, {} of the {}'s {} lie idle.",
-                            counted(pool.requestSlots.value_or(0), "request"), counted(pool.requestLength, "token"),
-                            evidence.sizeText(idle.stranded()), holderText(pool, idle.space),
-                            evidence.sizeText(pool.isInArena(idle.space) ? pool.arenaBytes() : idle.size())),
-            .advice = fmt::format("Raise {}. Until then, only cached prefixes can use that room.",
-                                  pool.scheduling ? std::string_view(pool.scheduling->maxRunningFlag)
-                                                  : evidence.flags.maxSequences)};
+    return {
+        .title = fmt::format("The limit on running requests leaves part of the {} idle", holderText(pool, idle.space)),
+        .message = fmt::format("The engine runs at most {}. With requests of {}, {} of the {}'s {} lie idle.",
+                               counted(pool.requestSlots.value_or(0), "request"), counted(pool.requestLength, "token"),
+                               evidence.sizeText(idle.stranded()), holderText(pool, idle.space),
+                               evidence.sizeText(pool.isInArena(idle.space) ? pool.arenaBytes() : idle.size())),
+        .advice = fmt::format("Raise {}. Until then, only cached prefixes can use that room.",
+                              pool.scheduling ? std::string_view(pool.scheduling->maxRunningFlag)
+                                              : evidence.flags.maxSequences)};
 }
 
 Finding strandedByPool(const Evidence& evidence, const PoolUse& idle, const PoolUse& limit) {
@@ -63,7 +63,7 @@ Finding strandedByPool(const Evidence& evidence, const PoolUse& idle, const Pool
     const PoolUse& sized = limit.space == mainSpace ? idle : limit;
     const std::string& flag = pool.labels.at(sized.space.index).sizedBy;
     const Count requests = limit.requests.value_or(0);
-    Finding finding{.title = fmt::format("The {} is stranded", poolText(pool, idle.space)),
+    Finding finding{.title = fmt::format("Part of the {} lies idle", poolText(pool, idle.space)),
                     .message = fmt::format(
                         "With requests of {}, the {} {}, and {} of the {}'s {} lie idle.",
                         counted(pool.requestLength, "token"), poolText(pool, limit.space),

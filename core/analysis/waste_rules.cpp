@@ -48,7 +48,8 @@ std::optional<Finding> rules::duplicateAllocation(const Evidence& evidence) {
     if (duplicated.isZero())
         return std::nullopt;
     const MemoryMap& map = evidence.map;
-    Finding finding{.severity = Severity::Error, .bytes = duplicated, .title = "Shared tensors are allocated again"};
+    Finding finding{
+        .severity = Severity::Error, .bytes = duplicated, .title = "Shared tensors are allocated more than once"};
     const std::vector<bool> isDuplicate = duplicateBuffers(map);
     for (BufferId id; id.index < isDuplicate.size(); ++id.index) {
         if (isDuplicate[id.index])
@@ -61,17 +62,16 @@ std::optional<Finding> rules::duplicateAllocation(const Evidence& evidence) {
     std::ranges::sort(layers);
     const Bytes body = map.allocatedBytes() - evidence.ledger[Category::AlignmentPadding];
     finding.focus = Place{finding.buffers.front(), {Bytes(), first.size}};
-    finding.message = fmt::format(
-        "The plan has {} {} in one tensor of {}, but it becomes {}{}. In all the cache takes {} its plan, "
-        "and holds no more tokens.",
-        tensor.sharedBy.size() == 1 ? "layer" : "layers", rangesText(layers), evidence.sizeText(tensor.size),
-        counted(copies, "buffer"), first.isConcatenation ? ", one of them a concatenated copy" : "",
-        timesText(body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble()));
-    finding.advice = first.isConcatenation
-                         ? "Concatenating copies its parts. Allocate once and slice the parts out, as --strategy "
-                           "packed does."
-                         : "Allocate each planned tensor once, and give its layers views in which an id names the "
-                           "same bytes, as --strategy packed does.";
+    finding.message = fmt::format("The engine plans one tensor for {} {}, of {}, but allocates {}{}. The cache takes "
+                                  "{} its planned size, and holds no more tokens.",
+                                  tensor.sharedBy.size() == 1 ? "layer" : "layers", rangesText(layers),
+                                  evidence.sizeText(tensor.size), counted(copies, "buffer"),
+                                  first.isConcatenation ? ", one of them a concatenated copy" : "",
+                                  timesText(body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble()));
+    finding.advice =
+        first.isConcatenation
+            ? "Concatenating copies its parts. Allocate one buffer, and slice the parts out of it."
+            : "Allocate each planned tensor once, and give the layers that share it views with one block stride.";
     return finding;
 }
 
@@ -80,7 +80,7 @@ std::optional<Finding> rules::alignmentPadding(const Evidence& evidence) {
     // A reservation's slack is the driver's rounding to whole pages, which the engine counts and no flag changes.
     if (slack.isZero() || std::ranges::all_of(evidence.map.buffers(), &MappedBuffer::isReservation))
         return std::nullopt;
-    Finding finding{.bytes = slack, .title = "Alignment costs slack"};
+    Finding finding{.bytes = slack, .title = "Buffers are padded for alignment"};
     Bytes most;
     for (BufferId id; id.index < evidence.map.buffers().size(); ++id.index) {
         const MappedBuffer& buffer = evidence.map.buffer(id);
@@ -94,19 +94,18 @@ std::optional<Finding> rules::alignmentPadding(const Evidence& evidence) {
     if (finding.buffers.size() == 1) {
         finding.message =
             fmt::format("One buffer has {} to spare, so that its regions can start on a boundary.", toText(slack));
-        finding.advice = "This is the price of alignment that holds at any address.";
+        finding.advice = "Nothing to change: this is what keeps the regions aligned at any address.";
     } else {
         finding.message = fmt::format("{} are each allocated up to {} too large, so that a slice of them can start "
                                       "on a boundary: {} in all.",
                                       counted(finding.buffers.size(), "buffer"), toText(most), toText(slack));
-        finding.advice = "Leave room for it in the budget, or align regions within one allocation, as --strategy "
-                         "packed does.";
+        finding.advice = "The engine does not count this padding, so leave room for it beside the budget.";
     }
     return finding;
 }
 
 std::optional<Finding> rules::uncoveredBytes(const Evidence& evidence) {
-    Finding finding{.title = "Bytes lie in no view"};
+    Finding finding{.title = "Some bytes belong to no layer"};
     Place largest;
     for (BufferId id; id.index < evidence.map.buffers().size(); ++id.index) {
         const MappedBuffer& buffer = evidence.map.buffer(id);
@@ -141,7 +140,7 @@ std::optional<Finding> rules::pagePadding(const Evidence& evidence) {
     const bool isStatePage = group.kind == GroupKind::Mamba;
     if (evidence.pool.isInArena(group.space)) {
         return Finding{.bytes = total,
-                       .title = "The arena's entries are padded",
+                       .title = "Entries in the unified memory are padded",
                        .message = fmt::format(
                            "The arena aligns its entries, so each {} of the {} ends with {} that hold nothing. {}",
                            idNoun(evidence.pool, group.space), poolText(evidence.pool, group.space),
@@ -166,8 +165,8 @@ std::optional<Finding> rules::pagePadding(const Evidence& evidence) {
                                           "that hold nothing. {}",
                                           toText(group.pageSize), kindText(group.kind), toText(padding),
                                           percentText(padding, group.pageSize), shareOfCache(evidence, total)),
-                   .advice = "It weighs more with short requests; try --request-len. Another tensor-parallel size, "
-                             "block size or cache dtype changes how closely the pages match.",
+                   .advice = "It costs more with short requests, which --request-len shows. Another tensor-parallel "
+                             "size, block size or cache dtype changes how closely the pages match.",
                    .views = views,
                    .focus = firstPage(view)};
 }
@@ -194,11 +193,12 @@ std::optional<Finding> rules::paddingLayers(const Evidence& evidence) {
     Finding finding{.bytes = total,
                     .title = fmt::format("{} {}", allMissing > missing ? "Groups have" : "A group has",
                                          counted(allMissing, "padding layer")),
-                    .message = fmt::format("Groups hold {} layers each, but a {} group has only {} ({}). Each "
+                    .message = fmt::format("KV cache groups hold {} layers each, but a {} group has only {} ({}). Each "
                                            "block that it holds leaves {} idle. {}",
                                            group.layers.size() + missing, kindText(group.kind), group.layers.size(),
                                            rangesText(group.layers), toText(idle), shareOfCache(evidence, total)),
-                    .advice = "The numbers of layers of each kind fix this. A pipeline split changes the numbers.",
+                    .advice = "This follows from how many layers of each kind the model has. Only pipeline parallelism "
+                              "changes those numbers.",
                     .figures = {{"padding_layers", allMissing}}};
     if (!isInWholePages) {
         finding.title = "Groups fill their blocks unevenly";
@@ -261,7 +261,7 @@ std::optional<Finding> rules::replicatedAcrossRanks(const Evidence& evidence) {
         .bytes = redundant,
         .title = fmt::format("The cache is stored {} across ranks", timesText(static_cast<double>(copies))),
         .message = fmt::format("{}, so {} ranks hold the same {}. Split between them, it would take {} less on each.",
-                               isLatent ? "A latent cache has no heads to split"
+                               isLatent ? "MLA's latent cache has no heads to split"
                                         : "There are more tensor-parallel ranks than KV heads",
                                copies, evidence.sizeText(held), evidence.sizeText(redundant)),
         .advice = fmt::format("{}{} or pipeline parallelism in place of tensor parallelism gives each card a cache "

@@ -50,7 +50,8 @@ public:
                                                   m_facts.context().engine.words().noLatent));
         }
         if (!m_options.slidingWindow && m_facts.holds("$changes_without_window"))
-            m_model.caveats.emplace_back("Without its window this model builds other caches, which are not modelled.");
+            m_model.caveats.emplace_back(
+                "Without its sliding window this model builds other caches, which are not modelled.");
         explainPattern();
     }
 
@@ -174,7 +175,7 @@ private:
                 return other.number;
         }
         m_facts.reject("$borrows_from ?? $borrows_latest",
-                       fmt::format("layer {} has no earlier cache to borrow", place.depth));
+                       fmt::format("layer {} shares the KV cache of an earlier layer, but there is none", place.depth));
     }
 
     /// The rule names the class whose kernels they are.
@@ -229,8 +230,7 @@ private:
         if (!m_options.draftLayers)
             return;
         if (m_facts.holds("$draft_unmodelled"))
-            m_model.caveats.emplace_back(
-                "The cache of this model's own draft layers is not modelled, so it is left out.");
+            m_model.caveats.emplace_back("The cache of this model's MTP layers is not modelled, so it is left out.");
         const Count count =
             m_model.traits.hasDraftLayers ? dimension("Draft layers", "$draft_layers", 1, ModelFacts::maxLayers) : 0;
         m_model.traits.draftsInTurn = count > 1 && m_facts.holds("$drafts_in_turn");
@@ -301,7 +301,7 @@ private:
                              m_facts.optionalCount("$delayed_width").value_or(0), m_facts.holds("$state_by_position")};
         if (kind == "linear_attention")
             return LinearAttention{heads(), headSize()};
-        m_facts.reject("$state", fmt::format("{:.40} is no kind of state", kind));
+        m_facts.reject("$state", fmt::format("{:.40} is not a kind of Mamba state", kind));
     }
 
     void explainPattern() {

@@ -205,7 +205,7 @@ std::string ModelSpec::summary() const {
     for (const auto& [title, count] : tally)
         parts.push_back(fmt::format("{} {}", count, title));
     return fmt::format("{}: {} layer{}{}", name, joined(parts, " and "), layers.size() == 1 ? "" : "s",
-                       borrowers > 0 ? fmt::format(", {} of them on another's cache", borrowers) : "");
+                       borrowers > 0 ? fmt::format(", {} of them sharing another layer's cache", borrowers) : "");
 }
 
 ModelSpec readModel(const ModelConfig& config, const TargetEngine& engine, const ReadOptions& options) {

@@ -29,7 +29,7 @@ private:
         const std::string name = m_facts.text(rule);
         const std::optional<DType> dtype = fromName<DType>(name);
         if (!name.empty() && !dtype)
-            m_facts.reject(rule, fmt::format("{:.40} is no data type", name));
+            m_facts.reject(rule, fmt::format("{:.40} is not a dtype", name));
         return dtype;
     }
 

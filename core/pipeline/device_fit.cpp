@@ -92,7 +92,7 @@ Refusal tooSmall(const Result& result, const FilledCard& card, const std::string
         advice =
             "That budget cannot have been logged on this card; name the right one with --accelerator or --device-gib.";
     else if (isCacheToBlame)
-        advice = fmt::format("About {} is left for the cache. Ask for less, or let the engine size it.",
+        advice = fmt::format("About {} is left for the cache. Lower the flag that fixes its size, or remove it.",
                              toText(account.total - account.weights - rest));
     return {std::string(deviceTooSmall), fmt::format("{} {}.", need, supply), std::move(advice),
             bytesFrom(-card.free.likely)};
@@ -147,7 +147,8 @@ Refusal deviceRefusal(const Result& result, const FilledCard& card) {
     const bool isByDuplicates = result.ledger[Category::Duplicate] >= shortfall;
     return {"out_of_memory",
             fmt::format("{} {}{}, and the card has ~{} left for it.",
-                        isByDuplicates ? "Duplicates take the cache to" : "The plan passes, but allocating it takes",
+                        isByDuplicates ? "Duplicate tensors take the cache to"
+                                       : "The engine's memory check passes, but allocating the cache takes",
                         sizeMark(result.map.pool()), toText(bytesFrom(card.peak)),
                         toText(bytesFrom(card.peak + card.free.likely))),
             adviceOnExcess(result.map, result.ledger, flags), shortfall};
@@ -222,8 +223,8 @@ void judgeDeviceFit(Result& result) {
         result.refusal = {"too_few_cards",
                           fmt::format("The ranks need {}, and the server is given {}.",
                                       counted(cardsOf(result.plan), "card"), *given),
-                          fmt::format("Give it more, which --cards {} tries, or lower {}.", cardsOf(result.plan),
-                                      flagNamesOf(result.scenario).tensorParallel)};
+                          fmt::format("Give the server more cards (--cards {} previews that), or lower {}.",
+                                      cardsOf(result.plan), flagNamesOf(result.scenario).tensorParallel)};
         result.review.findings.insert(result.review.findings.begin(),
                                       refusalFinding(*result.refusal, "There are too few cards"));
     }

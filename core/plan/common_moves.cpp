@@ -79,7 +79,7 @@ Move forgoPrefixes(std::string title, std::vector<Setting> settings) {
 }
 
 Move captureNoGraphs(std::vector<Setting> settings) {
-    return {"capture no graphs", "Decoding is slower, most of all for small batches.", 5, std::move(settings)};
+    return {"turn CUDA graphs off", "Decoding is slower, most of all for small batches.", 5, std::move(settings)};
 }
 
 Move useRelease(const std::string& name, bool isNewer) {
@@ -91,7 +91,7 @@ Move useRelease(const std::string& name, bool isNewer) {
 
 Move leaveOut(const std::string& name, bool isFeature) {
     return {"leave out " + name,
-            isFeature ? "What it sets up is lost." : "The engine's default takes its place.",
+            isFeature ? "The feature that it configures is turned off." : "The engine's default takes its place.",
             isFeature ? 7.0 : 1.0,
             {{name, std::nullopt}}};
 }

@@ -43,7 +43,7 @@ struct Unknown {
 };
 
 /// What settles any of them.
-inline constexpr std::string_view byOneStart = "start the engine once, and give its log";
+inline constexpr std::string_view byOneStart = "start the engine once, and open its start-up log in kvatlas";
 
 /// The peak of two things that are not alive at once.
 [[nodiscard]] inline Guess largerOf(Guess left, Guess right) {

@@ -14,9 +14,9 @@ Accelerator namedCard(const Scenario& scenario, std::string_view usual) {
 
 void checkOptions(const Scenario& scenario, Count tensorParallel, Count pipelineParallel) {
     if (scenario.deviceGib && scenario.deviceGib->size() > 1 && scenario.deviceGib->size() != pipelineParallel) {
-        throw InputError(fmt::format("--device-gib: {} for {}; a comma parts the stages, and decimals follow a point",
-                                     counted(scenario.deviceGib->size(), "value"),
-                                     counted(pipelineParallel, "pipeline stage")));
+        throw InputError(
+            fmt::format("--device-gib: {} for {}; separate stages with commas, and write decimals with a point",
+                        counted(scenario.deviceGib->size(), "value"), counted(pipelineParallel, "pipeline stage")));
     }
     const Count ranks = tensorParallel * pipelineParallel;
     if (scenario.rank >= ranks)

@@ -18,7 +18,7 @@ ServedConfig chooseConfig(const Scenario& scenario, const ConfigChoice& choice) 
     if (!checkpoint || (choice.format != "auto" && choice.format != "mistral")) {
         return {config, Note{NoteKind::Unmodelled,
                              fmt::format("{} {:.40} makes the engine read another file than config.json, such as a "
-                                         "params.json that is not at hand. Its window and length may differ.",
+                                         "params.json that kvatlas was not given. Its window and length may differ.",
                                          choice.flag, choice.format)}};
     }
     ServedConfig served{scenario.memo ? scenario.memo->mistralConfig(config, choice.defaults)

@@ -154,7 +154,8 @@ private:
             add({"groups", fmt::format("Prefill has {}; decode has {}.", groupsText(from), groupsText(to)),
                  fmt::format("Set {} and {} alike on both sides.", m_flags.noHybridManager, m_flags.noSlidingWindow)});
         } else if (!m_rules.movesGroups && to.groups.size() > 1) {
-            addLimit("groups", fmt::format("moves the blocks of one group, and this cache has {}", to.groups.size()),
+            addLimit("groups",
+                     fmt::format("transfers only one KV cache group, and this cache has {}", to.groups.size()),
                      fmt::format("Use a later release, or {} if the model has no state.", m_flags.noHybridManager));
         }
     }
@@ -275,7 +276,7 @@ private:
         if (!m_to.state)
             return;
         if (m_rules.states == None) {
-            addLimit("state", "does not move states", "Use a later release.");
+            addLimit("state", "does not transfer Mamba states", "Use a later release.");
             return;
         }
         if (std::ranges::any_of(m_pairs, [](const ViewPair& pair) { return pair.to->role == Role::Replay; })) {
@@ -292,11 +293,11 @@ private:
         }
         const bool isMoved = hasProjections || (*m_to.state == StateKind::Mamba1 && m_rules.movesMamba1);
         if (m_rules.states == Projections && !isMoved)
-            addLimit("state", "does not move this kind of state",
+            addLimit("state", "does not transfer this kind of Mamba state",
                      "Use MooncakeConnector, with as many ranks on each side.");
         if (m_rules.states != Projections && m_from.tensorParallel != m_to.tensorParallel) {
             addLimit(
-                ranksField, "cannot split a state between ranks",
+                ranksField, "cannot split a Mamba state between ranks",
                 fmt::format("Give both servers the same {}, or use a recent NixlConnector.", m_flags.tensorParallel),
                 m_rules.states == Page);
         }

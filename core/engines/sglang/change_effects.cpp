@@ -31,6 +31,7 @@ PlanFigures figuresOf(const Scenario& scenario, const Version& version) try {
     if (!report.maxModelLen) // The model is not even loaded.
         return {start};
     const std::string mark(estimateMark(pool));
+    const auto sizeText = [&](Bytes size) { return mark.empty() ? toExactText(size) : mark + toText(size); };
     return {start,
             {"backend", report.backend},
             {"budget", markedFigure(pool, toText(pool.budget.value_or(Bytes())))},
@@ -39,8 +40,8 @@ PlanFigures figuresOf(const Scenario& scenario, const Version& version) try {
             {"max_running_requests", mark + grouped(pool.requestSlots.value_or(0))},
             {"requests that fit", mark + grouped(occupancyOf(pool, pool.requestLength).value_or(Occupancy()).requests)},
             {"buffers", grouped(std::ranges::count_if(pool.tensors, [](const auto& each) { return !each.table; }))},
-            {"cache", mark + toExactText(pool.plannedBytes() - pool.tableBytes())},
-            {"tables", mark + toExactText(pool.tableBytes())}};
+            {"cache", sizeText(pool.plannedBytes() - pool.tableBytes())},
+            {"tables", sizeText(pool.tableBytes())}};
 } catch (const InputError&) {
     return {};
 }

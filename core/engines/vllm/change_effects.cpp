@@ -68,7 +68,7 @@ PlanFigures figuresOf(const Scenario& scenario, const Version& version) try {
             {"requests that fit", mark + grouped(occupancyOf(pool, pool.requestLength).value_or(Occupancy()).requests)},
             {"start-up check", toExactText(report.neededBytes.value_or(Bytes()))},
             {"buffers", grouped(pool.tensors.size())},
-            {"planned", mark + toExactText(pool.plannedBytes())},
+            {"planned", mark + (mark.empty() ? toExactText(pool.plannedBytes()) : toText(pool.plannedBytes()))},
             {"order in memory", viewForm(plan.recipe)},
             {"logged concurrency", mark + fmt::format("{:.2f}x", report.maxConcurrency.value_or(0)), true},
             {"logged tokens", mark + grouped(report.kvCacheTokens.value_or(0)), true}};

@@ -38,7 +38,7 @@ void reportInputs(const Launch& launch, Worksheet& sheet) {
     for (const std::string& remark : launch.model.remarks)
         sheet.remark(remark);
     if (std::ranges::find(version.platforms, accelerator.platform) == version.platforms.end()) {
-        sheet.unmodelled(fmt::format("{} does not run on the {}; these are its rules in that part's memory.",
+        sheet.unmodelled(fmt::format("{} does not run on the {}; this plan applies its rules to that card's memory.",
                                      version.name, accelerator.title));
     } else if (!accelerator.isVerified || (accelerator.platform == Platform::Rocm && !version.has(Change::OneBuffer))) {
         sheet.remark(
@@ -182,7 +182,7 @@ VllmConfig configOf(const Scenario& scenario, const Version& version) {
 
 CachePlan planCache(const Scenario& scenario, const Version& version) {
     Launch launch = readLaunch(scenario, version);
-    CachePlan plan{.whyNoScheduler = "The engine stops before it has a cache."};
+    CachePlan plan{.whyNoScheduler = "The engine fails before it sizes the KV cache."};
     Worksheet sheet(plan);
     reportInputs(launch, sheet);
     plan.recipe.torchAllocatorConfig = allocatorConfig(launch);

@@ -223,7 +223,7 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
         advice.result = std::make_shared<const Result>(inspect(advice.result->scenario));
     // What a run showed stands. A plan that denies its start is no ground for advice.
     if (!targetRequests && outlookOf(*advice.result) == Outlook::Starts && search.present().result->refusal) {
-        advice.caveat = "The plan does not reproduce this run, so no change is tried. By the plan: " +
+        advice.caveat = "kvatlas's prediction does not reproduce this run, so no change is tried. It predicts: " +
                         search.present().result->refusal->message;
         return advice;
     }
@@ -238,7 +238,8 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
         return advice;
     }
     if (const std::optional<Refusal> failure = otherFailure(*advice.result, *search.present().result))
-        advice.caveat = failure->message + " These changes mend the plan, and may not end that. " + failure->advice;
+        advice.caveat = failure->message + " These changes fix what kvatlas predicts, and may not fix that failure. " +
+                        failure->advice;
     std::vector<Trial> others;
     for (auto& [split, trial] : tryLayouts(search, search.split().cards(), search.present())) {
         const Result& planned = *trial.result;

@@ -123,9 +123,9 @@ std::string outcomeOf(const Advice& advice) {
     const std::string tried = counted(advice.plans, "plan") + " tried";
     const std::size_t count = advice.suggestions.size();
     if (advice.goal == Advice::Goal::Unexplained) {
-        return fmt::format("The plan passes, so it does not explain this failure, and no change is sure to end it.{}",
-                           count == 0 ? " " + advice.result->refusal.value().advice
-                                      : " These leave more of the card free.");
+        return fmt::format(
+            "kvatlas predicts that it starts, so it cannot explain this failure, and no change is sure to end it.{}",
+            count == 0 ? " " + advice.result->refusal.value().advice : " These leave more of the card free.");
     }
     if (advice.goal == Advice::Goal::MoreHits) {
         return count == 0

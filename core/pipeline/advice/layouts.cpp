@@ -15,18 +15,19 @@ constexpr Count mostCardsForEverySpread = 16;
 std::string priceOf(ParallelSplit from, ParallelSplit to) {
     std::vector<std::string> parts;
     if (to.context > from.context)
-        parts.emplace_back("Each decoding step gathers attention from several ranks.");
+        parts.emplace_back("Each decoding step gathers attention results from several ranks, which adds latency.");
     if (to.attentionData > from.attentionData) {
         parts.emplace_back("Each attention rank has its own queue, prefix cache and copy of attention's weights, and a "
                            "request must fit in one of them.");
     }
     if (to.pipeline > from.pipeline)
-        parts.emplace_back("A token passes the stages in turn, so one request is slower.");
+        parts.emplace_back("A token passes the pipeline stages in turn, so one request is slower.");
     if (to.data > from.data)
-        parts.emplace_back("Each engine has its own queue and prefix cache.");
+        parts.emplace_back("Each data-parallel engine has its own queue and prefix cache.");
     if (to.tensor > from.tensor)
-        parts.emplace_back(to.tensor > cardsInNode ? "Every layer waits for more ranks than most nodes have."
-                                                   : "Every layer waits for more ranks, which needs a fast link.");
+        parts.emplace_back(to.tensor > cardsInNode
+                               ? "Every layer's all-reduce spans more cards than most nodes have."
+                               : "Every layer's all-reduce spans more cards, which needs a fast link.");
     if (to.tensor < from.tensor && to.pipeline <= from.pipeline)
         parts.emplace_back("Fewer cards work on each request.");
     if (parts.empty())
@@ -54,7 +55,7 @@ Move moveTo(const Search& search, ParallelSplit split) {
               priceOf(present, split), upheavalOf(present, split)};
     move.split = split;
     if (split == ParallelSplit{present.tensor, present.pipeline, present.data} && present.context > 1)
-        move.title = "stop splitting the context";
+        move.title = "turn decode context parallelism off";
     move.settings = search.levers().settingsFor(split);
     // The sizes that are given for each stage cannot follow a change in their number.
     if (const auto& sizes = search.scenario().deviceGib;
@@ -66,7 +67,7 @@ Move moveTo(const Search& search, ParallelSplit split) {
     split.context = present.context;
     if (split != present && search.unfixed()) {
         std::ranges::copy(search.levers().unfixBudget().settings, std::back_inserter(move.settings));
-        move.price += " The weights move, so the engine must size the cache.";
+        move.price += " Each card gets other weights, so the cache's size is left to the engine.";
     }
     return move;
 }

@@ -55,7 +55,7 @@ void setAgreement(Result& result, Agreement agreement, std::string advice) {
     if (agreement.checks.empty()) {
         result.review.skipped.push_back(
             {std::string(mismatchRule),
-             fmt::format("the {} has no figure to set against this prediction", nameOf(agreement.source))});
+             fmt::format("the {} has no figure to compare with this prediction", nameOf(agreement.source))});
     } else if (!std::ranges::all_of(agreement.checks, &Check::agrees)) {
         const auto isLesser = [](const Finding& finding) { return finding.severity < Severity::Error; };
         findings.insert(std::ranges::find_if(findings, isLesser), mismatchOf(agreement, std::move(advice)));

@@ -173,8 +173,8 @@ Result capturedResult(const Scenario& scenario, const Recording& recording) {
     }
     std::string advice;
     if (capture.launch && result.scenario.engine != capture.launch->engine) {
-        advice = fmt::format("The capture is of {:.80}, and was set against {}; --engine names a nearer release. What "
-                             "is drawn is the capture.",
+        advice = fmt::format("The capture is of {:.80}, and was compared with {}; --engine names a nearer release. "
+                             "What is drawn is the capture.",
                              capture.launch->engine, result.scenario.engine);
     } else if (capture.launch) {
         advice = "What is drawn is the capture, so trust it: this engine departs from the rules that kvatlas knows, "

@@ -134,7 +134,7 @@ bool someStageGives(Scenario scenario, const LoggedFigure& figure) {
 
 /// The figure has set the budget, so it cannot check it.
 void spendFigure(Scenario& scenario, StartupLog& log, const LoggedFigure& spent, std::string_view why) {
-    scenario.addRemark(fmt::format("{}, so the budget is one that gives {}, which is then no check.", why,
+    scenario.addRemark(fmt::format("{}, so the budget is one that gives {}, so that figure checks nothing.", why,
                                    spent.line == 0 ? "its count" : fmt::format("the count on line {}", spent.line)));
     std::erase_if(log.figures, [&](const LoggedFigure& figure) { return figure.name == spent.name; });
 }

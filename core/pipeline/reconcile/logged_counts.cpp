@@ -128,11 +128,10 @@ void pinCountsThatDiffer(Scenario& scenario, StartupLog& log) {
     if (logged.empty())
         return;
     log.pinned = counts;
-    scenario.addRemark(fmt::format("The {}'s {} stand, where the rules of {} give {}{}. With any flag changed, those "
-                                   "rules count again.",
-                                   log.noun(), joined(logged, logged.size() > 2 ? ", " : " and "), own.report.engine,
-                                   joined(ours, ours.size() > 2 ? ", " : " and "),
-                                   log.statesFlags ? "" : " with the flags that are known"));
+    scenario.addRemark(fmt::format(
+        "The {}'s {} are shown, though the rules of {} give {}{}. Once a flag changes, those rules are used.",
+        log.noun(), joined(logged, logged.size() > 2 ? ", " : " and "), own.report.engine,
+        joined(ours, ours.size() > 2 ? ", " : " and "), log.statesFlags ? "" : " with the flags that are known"));
 }
 
 /// Other processes and lazily loaded kernels move free memory between two lines of a log, but not by this much.
@@ -143,7 +142,7 @@ bool isFarFrom(double budget, double implied) {
 void noteFittedBudget(Scenario& scenario, const StartupLog& log, const LoggedFigure& fitted,
                       std::optional<double> implied) {
     const std::string text =
-        fmt::format("The budget is one that gives {}, which is then no check",
+        fmt::format("The budget is one that gives {}, so that figure checks nothing",
                     log.isServed ? "the server's count" : fmt::format("the figure on line {}", fitted.line));
     const bool hasSizes = std::ranges::any_of(
         log.figures, [&](const LoggedFigure& figure) { return isPoolSize(figure.name) && figure.name != fitted.name; });
@@ -182,10 +181,9 @@ void fitToCounts(Scenario& scenario, StartupLog& log) {
     const PoolCounts counts = countsIn(log);
     if (const Count page = planWithBudget(scenario, 1).report.blockSize.value_or(1);
         counts.tokens.value_or(0) % page != 0) {
-        throw InputError(
-            fmt::format("the {}'s {} are no whole number of the pages of {} that these settings have; give "
-                        "the run's card and flags beside it",
-                        log.noun(), counted(*counts.tokens, "token"), page));
+        throw InputError(fmt::format("the {}'s {} are not a whole number of the pages of {} that these settings have; "
+                                     "give the run's card and flags beside it",
+                                     log.noun(), counted(*counts.tokens, "token"), page));
     }
     const std::optional<double> implied =
         scenario.availableGib.empty() ? std::nullopt : std::optional(scenario.availableGib.front());

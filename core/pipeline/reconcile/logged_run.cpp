@@ -219,8 +219,8 @@ Result loggedRunResult(const Scenario& scenario, const StartupLog& log, bool lac
         std::erase_if(result.review.findings, [](const Finding& finding) { return finding.rule == "over-budget"; });
     if (!log.statedGib.empty() || log.pinnedBlocks) {
         result.plan.notes.push_back(
-            {NoteKind::Remark, "The run's count is shown as the pool, though these rules give another with its budget. "
-                               "The sizes in bytes are ours for that count."});
+            {NoteKind::Remark, "The run's own block or token count is shown, though these rules give another with its "
+                               "budget. The sizes in bytes are kvatlas's own for that count."});
     }
     setAgreement(result,
                  {.source = observedIn(log),

@@ -44,8 +44,8 @@ std::string caveatWithout(const LoggedChoice& choice, std::string objection, con
     // The parser would list every value that it takes.
     if (objection.starts_with(choice.setting + ": expected one of"))
         objection = fmt::format("{} has no such value.", engine);
-    return fmt::format("The run's flags are taken without {}{}{}: {:.300}", choice.setting,
-                       choice.value.empty() ? "" : " ", withoutSecrets(choice.value), objection);
+    return fmt::format("kvatlas plans the run without {}{}{}: {:.300}", choice.setting, choice.value.empty() ? "" : " ",
+                       withoutSecrets(choice.value), objection);
 }
 
 } // namespace

@@ -109,9 +109,9 @@ void takeServedGuess(Scenario& scenario, StartupLog& log, const std::vector<Logg
             guessed && givesServedTokens(*guessed, log)) {
             log.setup.flags = guessed->flags;
             scenario = withChoice(scenario, guess).value_or(scenario);
-            scenario.addRemark(
-                fmt::format("{} {} is assumed, as it gives the server's count of tokens, which is then no check.",
-                            guess.setting, guess.value));
+            scenario.addRemark(fmt::format(
+                "{} {} is assumed, as it gives the server's count of tokens, so that figure checks nothing.",
+                guess.setting, guess.value));
             return;
         }
     }

@@ -61,9 +61,9 @@ Finding preemptedFinding(const Result& result) {
     return {.rule = std::string(preemptedRule),
             .severity = 100 * replay.preemptions >= requests ? Severity::Warning : Severity::Info,
             .title = "Requests are preempted",
-            .message = fmt::format("The pool runs out of blocks, and sends a running request back to wait {}{} in {}.",
-                                   estimateMark(result.map.pool()), counted(replay.preemptions, "time"),
-                                   counted(requests, "request")),
+            .message = fmt::format(
+                "The cache runs out of blocks, so the scheduler preempts a running request {}{} in {}.",
+                estimateMark(result.map.pool()), counted(replay.preemptions, "time"), counted(requests, "request")),
             .advice = "Give the cache more memory, or let fewer requests run at once.",
             .figures = {{"preemptions", replay.preemptions}}};
 }
@@ -97,7 +97,7 @@ void addShortestHitFinding(Result& result) {
     // A hit leaves at least one token of the prompt to compute, and the answer needs another.
     if (facts.shortestHit == 0 || facts.shortestHit + 2 > facts.maxModelLen) {
         finding.severity = Severity::Warning;
-        finding.title = "No prefix can hit";
+        finding.title = "Prefix caching can never hit";
         finding.message =
             facts.shortestHit == 0
                 ? "Prefix caching is on, but this cache never finds a prefix."
@@ -105,9 +105,9 @@ void addShortestHitFinding(Result& result) {
                               counted(facts.shortestHit, "shared token"), grouped(facts.maxModelLen));
     } else {
         finding.title = fmt::format("A hit needs {}", counted(facts.shortestHit, "shared token"));
-        finding.message = fmt::format("A shorter prefix never hits, and a longer one hits in steps of {}{}.",
-                                      counted(facts.hitStep, "token"),
-                                      facts.dropsForDraft ? ", less what is dropped for the draft model" : "");
+        finding.message = fmt::format(
+            "A shorter shared prefix never hits the prefix cache, and a longer one hits in steps of {}{}.",
+            counted(facts.hitStep, "token"), facts.dropsForDraft ? ", less what is dropped for the draft model" : "");
     }
     insertBySeverity(result, std::move(finding));
 }

@@ -237,7 +237,7 @@ void leadWithReplay(Verdict& verdict, const Result& result) {
     if (!report.curve && !report.extras.searches)
         details.emplace_back("The workload is large, so it was replayed once. --curve tries other sizes and flags.");
     else if (report.curve && !report.cure && chiefCause(replay))
-        details.emplace_back("No flag that was tried gains a point of hits.");
+        details.emplace_back("No flag that was tried raises the hit rate by one point.");
     if (const Count engines = result.plan.dataParallel.value_or(1); engines > 1)
         details.push_back(fmt::format("One of the {} data-parallel engines takes the whole workload here.", engines));
     details.push_back(workloadSentence(report));

@@ -36,7 +36,7 @@ std::optional<Finding> noRequestFits(const Result& result) {
         return std::nullopt;
     if (rejectsRequestLength(result)) {
         return verdictWarning(noRequestRule, "The requests are too long",
-                              fmt::format("The engine rejects requests of {}, as its longest is {}.",
+                              fmt::format("The engine rejects requests of {}, as its limit is {}.",
                                           counted(*result.scenario.requestLength, "token"),
                                           grouped(*result.plan.maxModelLen)),
                               fmt::format("Raise {}, or lower --request-len.", lengthFlag));
@@ -45,7 +45,8 @@ std::optional<Finding> noRequestFits(const Result& result) {
         return std::nullopt;
     if (isLongerThanAdmitted(pool, pool.requestLength)) {
         return verdictWarning(
-            noRequestRule, "No request fits", fmt::format("Whatever the arena holds, {}.", admissionText(pool)),
+            noRequestRule, "No request fits",
+            fmt::format("Whatever the unified memory holds, {}.", admissionText(pool)),
             fmt::format("Lower {}; `kvatlas advise` says what raises the scheduler's limit.", lengthFlag));
     }
     return verdictWarning(noRequestRule, "No request fits",
@@ -74,7 +75,8 @@ std::vector<Finding> verdictWarningsOf(const Result& result) {
     std::vector<Finding> warnings;
     if (outlookOf(result) == Outlook::TooCloseToCall) {
         warnings.push_back(verdictWarning(
-            tooCloseRule, "Too close to call", "It starts at one end of the estimate's range, and not at the other.",
+            tooCloseRule, "Too close to call",
+            "The free memory is an estimate: the engine starts at one end of its range, and not at the other.",
             "Start it once and open its log, or leave more room; `kvatlas advise` says how."));
     }
     if (std::optional<Finding> finding = noRequestFits(result))

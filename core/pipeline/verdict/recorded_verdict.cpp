@@ -42,11 +42,13 @@ void wordSnapshot(Verdict& verdict, const Result& result) {
     const DeviceSnapshot& snapshot = *result.snapshot;
     const bool isUntraced = snapshot.untraced == snapshot.allocated;
     if (snapshot.cache.empty() && isUntraced) {
-        verdict.caveats.emplace_back("No block has a stack. Call torch.cuda.memory._record_memory_history() before "
-                                     "the cache is allocated, and dump again.");
+        verdict.caveats.emplace_back(
+            "No allocation in the snapshot has a stack trace. Call torch.cuda.memory._record_memory_history() before "
+            "the cache is allocated, and dump again.");
     } else if (snapshot.cache.empty()) {
-        verdict.caveats.emplace_back("No stack names a function that allocates a KV cache. The cache may be older than "
-                                     "the recording, or lie outside PyTorch's allocator, as an extensible one does.");
+        verdict.caveats.emplace_back(
+            "No stack trace names a function that allocates a KV cache. The cache may be older than the recording, or "
+            "lie outside PyTorch's allocator, as an extensible one does.");
     } else if (snapshot.untracedBlocks > 0) {
         verdict.details.push_back(fmt::format("{} in {} have no stack, and are not counted as cache.",
                                               toText(snapshot.untraced), counted(snapshot.untracedBlocks, "block")));
@@ -65,7 +67,7 @@ std::string recordedOrigin(const Result& result) {
     const Pool& pool = result.map.pool();
     const std::string against =
         result.agreement && !result.agreement->checks.empty()
-            ? fmt::format(" Set against {} on the {}.", result.scenario.engine, plan.accelerator)
+            ? fmt::format(" Compared with {} on the {}.", result.scenario.engine, plan.accelerator)
             : "";
     if (result.snapshot) {
         return fmt::format("From a snapshot of device {}, which has no shapes, strides or layers; KV buffers are "

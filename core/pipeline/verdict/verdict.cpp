@@ -143,9 +143,10 @@ std::optional<std::string> estimateRangeText(const Result& result) {
     const bool hasState = std::ranges::count(pool.groups, GroupKind::Mamba, &Group::kind) > 0;
     if (!low.starts && hasState && !pool.hasNamedPools() && low.blocks < result.plan.maxSequences &&
         low.maxModelLenThatFits >= result.plan.maxModelLen) {
-        text += fmt::format(" Its low end has {}, and the engine wants one for each of the {} that {} allows.",
-                            counted(low.blocks, "block"), counted(*result.plan.maxSequences, "request"),
-                            flagNamesOf(result.scenario).maxSequences);
+        text += fmt::format(
+            " Its low end has {}, and the engine needs one Mamba cache block for each of the {} that {} allows.",
+            counted(low.blocks, "block"), counted(*result.plan.maxSequences, "request"),
+            flagNamesOf(result.scenario).maxSequences);
     }
     return text;
 }
@@ -168,8 +169,8 @@ std::optional<std::string> unknownText(const Result& result) {
     }
     if (!unknown || (!isWide && outlook != Outlook::TooCloseToCall))
         return std::nullopt;
-    return fmt::format("The largest unknown, {} wide, is {}. To settle it, {}.", toText(bytesFrom(unknown->width)),
-                       unknown->what, unknown->settledBy);
+    return fmt::format("The largest unknown, worth up to {}, is {}. To settle it, {}.",
+                       toText(bytesFrom(unknown->width)), unknown->what, unknown->settledBy);
 }
 
 std::optional<std::string> limitingRankText(const Result& result) {
@@ -197,7 +198,8 @@ std::optional<std::string> limitingRankText(const Result& result) {
         return fmt::format("All {} pipeline stages hold the same number of {}s, so no rank limits another.",
                            plan.stages.size(), idNoun(result.map.pool()));
     return fmt::format("Rank {} limits every stage to {}{}{}{}.", plan.limitingRank, estimateMark(result.map.pool()),
-                       roomText(result.map.pool()), stranded.empty() ? "" : ", which strands ", joined(stranded, ", "));
+                       roomText(result.map.pool()), stranded.empty() ? "" : ", which leaves unused ",
+                       joined(stranded, ", "));
 }
 
 std::string allocationText(const Result& result) {

@@ -13,7 +13,7 @@ std::vector<std::string> schedulerNames(const Metrics& metrics, std::string_view
         throw InputError(fmt::format("has more than the limit of {} data-parallel engines", grouped(maxSchedulers)));
     std::vector<std::string> names(values.begin(), values.end());
     if (!std::ranges::all_of(names, [](const std::string& name) { return name.size() <= 9 && parseCount(name); }))
-        throw InputError(fmt::format("has a label {} that is no number", label));
+        throw InputError(fmt::format("has a label {} that is not a number", label));
     std::ranges::sort(names, {}, parseCount);
     return names.empty() ? std::vector<std::string>(1) : names;
 }

@@ -79,8 +79,8 @@ std::vector<std::string> adoptionTerms(const Layout& layout, const MemoryMap& en
         }
     }
     if (hasAttention && hasState && engineMap.storageBytes() > engineMap.pool().plannedBytes())
-        add("Attention and state take turns on the same bytes, so a recycled block holds the other kind's data: "
-            "clear a state before its first use.");
+        add("Attention and Mamba state reuse the same bytes, so a recycled block holds the other kind's data: clear a "
+            "state before its first use.");
     return terms;
 }
 
@@ -99,7 +99,8 @@ void explain(PlanReport& report, const Layout& layout, const MemoryMap& engineMa
     const std::string kept = percentText(Bytes(blocks), Bytes(before.numBlocks));
     add(Topic::Blocks, "Blocks in the engine's plan", grouped(before.numBlocks), "as without --strategy packed");
     add(Topic::Blocks, "Blocks", grouped(blocks), "the most whose allocation fits the budget of every stage");
-    add(Topic::Blocks, "Allocation", toExactText(layout.allocationSize(blocks)),
+    add(Topic::Blocks, "Allocation",
+        mark.empty() ? toExactText(layout.allocationSize(blocks)) : toText(layout.allocationSize(blocks)),
         fmt::format("{} x planes of {} x ({}), each rounded up to {}, + {} to align the first",
                     counted(layout.slotCount(), "slot"), counted(blocks, "block"), joined(entries, " + "),
                     toText(layout.alignment()), toText(layout.alignment())));

@@ -146,8 +146,8 @@ std::optional<std::filesystem::path> modelScopeFolder(const HubModel& model) {
 HubFiles::HubFiles(HubModel model)
     : m_model(std::move(model)), m_endpoint(hubSetting({"HF_ENDPOINT"}).value_or("https://huggingface.co")) {
     if (isHubSwitchOn({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"})) {
-        throw InputError(fmt::format("{} is no file or folder, and the Hugging Face cache lacks its revision {}; the "
-                                     "Hub is not asked in offline mode, so unset HF_HUB_OFFLINE",
+        throw InputError(fmt::format("{} is not a file or folder, and the Hugging Face cache lacks its revision {}; "
+                                     "the Hub is not asked in offline mode, so unset HF_HUB_OFFLINE",
                                      m_model.id, m_model.revision));
     }
     m_endpoint.erase(m_endpoint.find_last_not_of('/') + 1);
@@ -172,8 +172,8 @@ HttpReply HubFiles::fetch(const std::string& name, std::size_t most, bool asksFo
         std::this_thread::sleep_for(*wait);
     }
 } catch (const NetworkError& error) {
-    throw InputError(fmt::format("{} is no file or folder, and the Hub at {} cannot be reached ({}); if this machine "
-                                 "is not offline, check the network, HF_ENDPOINT and https_proxy",
+    throw InputError(fmt::format("{} is not a file or folder, and the Hub at {} cannot be reached ({}); if this "
+                                 "machine is not offline, check the network, HF_ENDPOINT and https_proxy",
                                  m_model.id, withoutSecrets(m_endpoint), error.what()));
 }
 
@@ -208,7 +208,7 @@ std::string HubFiles::explain(HttpReply reply) const {
                            withoutSecrets(m_endpoint), m_token.empty() ? "" : "HF_TOKEN may lack a permission, or ");
     }
     if (reply.status == 404 || code == "RepoNotFound") {
-        return fmt::format("{} is no file or folder, and was not found on the Hub; check its spelling, {}", id,
+        return fmt::format("{} is not a file or folder, and was not found on the Hub; check its spelling, {}", id,
                            m_token.empty() ? "or set HF_TOKEN if it is private" : "and that HF_TOKEN may read it");
     }
     return fmt::format("{}: the Hub answered with HTTP status {}; try again later", id, reply.status);

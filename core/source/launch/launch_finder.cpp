@@ -355,7 +355,8 @@ FoundLaunches findLaunches(std::string_view text, const std::string& origin, con
         (start.starts_with("# ") || scan::after(start, "\n").starts_with("# ")) && !start.starts_with("#!") &&
         !isManifest(text)) {
         Site site{.folder = hints.folder, .assumed = &hints.assumed};
-        site.addNote(NoteKind::Unmodelled, "The only command is behind a #, which is taken for root's prompt.");
+        site.addNote(NoteKind::Unmodelled,
+                     "The only command follows a #, which is read as a root shell's prompt and not as a comment.");
         finder.readDocument(scan::replaced(fmt::format("\n{}", text), "\n# ", "\n$ "), std::move(site));
         finder.found.unread.clear();
     }

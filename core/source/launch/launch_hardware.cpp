@@ -131,8 +131,8 @@ std::string selectedCard(const CardClues& clues, Scenario& scenario) {
             fmt::format("The node selector allows {}; this is for the first, and --accelerator picks another.",
                         joined(cards, ", ")));
     } else if (cards.empty() && !unknown.empty()) {
-        scenario.addCaveat(fmt::format("The node selector asks for {}, which is no listed card, so the usual one is "
-                                       "assumed. Give --accelerator and --device-gib.",
+        scenario.addCaveat(fmt::format("The node selector asks for {}, which is not a card that kvatlas lists, so the "
+                                       "usual one is assumed. Give --accelerator and --device-gib.",
                                        unknown));
     } else if (!cards.empty()) {
         scenario.addRemark(fmt::format("The node selector names the {}.", findAccelerator(cards.front()).title));

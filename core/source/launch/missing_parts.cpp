@@ -59,7 +59,7 @@ void judgeMissingFlags(const Site& site, Scenario& scenario) {
             open.push_back(part.what);
             ways.push_back(fmt::format("--assume {}=", part.name));
         } else if (!part.staysOnHost) {
-            scenario.addCaveat(fmt::format("Any variables from {} are not at hand, and not counted.", part.what));
+            scenario.addCaveat(fmt::format("Any variables from {} were not found, and are not counted.", part.what));
         }
     }
     if (!open.empty()) {
@@ -85,10 +85,9 @@ void judgeMissingVariables(const Site& site, const Scenario& scenario, const std
         return; // It is reported when the scenario is planned.
     }
     if (!variable.empty()) {
-        throw InputError(
-            fmt::format("{}: {} is not at hand, and if it sets {} the answer is another; supply it, or give "
-                        "--assume {}= and any of its variables as NAME=value",
-                        origin, part->what, variable, part->name));
+        throw InputError(fmt::format("{}: {} was not found, and if it sets {} the answer is another; supply it, or "
+                                     "give --assume {}= and any of its variables as NAME=value",
+                                     origin, part->what, variable, part->name));
     }
 }
 

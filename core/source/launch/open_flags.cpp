@@ -154,8 +154,8 @@ void takeOpenFlags(Launch& launch, Scenario& scenario, const SourceHints& hints)
             std::ranges::move(flagsThatMatter(OpenValue(word).flags, scenario, hints), std::back_inserter(flags));
         if (flags.empty())
             return;
-        throw InputError(fmt::format("Python gives these no literal, so only running it would tell their values; give "
-                                     "them beside it: {:.400}",
+        throw InputError(fmt::format("These arguments are not literals in the Python code, so only running it would "
+                                     "tell their values; give them beside it: {:.400}",
                                      joined(flags, ", ")));
     }
     if (launch.words.empty() && !open.empty() && launch.site.model.empty()) {

@@ -62,7 +62,7 @@ private:
     void checkSize(std::string_view lines) {
         m_hasPrefixes = m_hasPrefixes || scan::holds(lines, "INFO: ") || scan::holds(lines, "] ");
         if (m_file.isPipe() && !m_hasPrefixes)
-            m_file.requireAtMost(maxPipedSize, " for a pipe that is no log");
+            m_file.requireAtMost(maxPipedSize, " for a pipe that is not a log");
         m_file.requireAtMost(maxSourceSize);
     }
 

@@ -43,7 +43,7 @@ void keepModel(Scenario& scenario, ModelConfig config, const ModelFiles& files) 
     try {
         scenario.checkpointBytes = weightFileBytes(config, files);
     } catch (const InputError&) {
-        scenario.addRemark("The checkpoint's size could not be had, so the weights are counted from the config.");
+        scenario.addRemark("The checkpoint's size could not be fetched, so the weights are counted from the config.");
     }
     scenario.config = keptConfig(withUserFamilies(std::move(config)));
 }

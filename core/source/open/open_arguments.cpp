@@ -27,7 +27,7 @@ OpenedSource openPasted(const std::string& text, const std::string& origin, cons
     if (std::optional<OpenedSource> opened = openContent(text, origin, {}, hints))
         return std::move(*opened);
     const auto unknown = [&] {
-        return InputError(fmt::format("{} is no config, command that starts {}, start-up log or name of a model",
+        return InputError(fmt::format("{} is not a config, command that starts {}, start-up log or name of a model",
                                       origin, engineTitles()));
     };
     if (text.size() > 64 * KiB.count())
@@ -50,7 +50,7 @@ OpenedSource openPasted(const std::string& text, const std::string& origin, cons
     if (hints.model && isName && serverAddressOf(names[0]))
         words.insert(words.end(), {std::string(rowOf(Option::Model).name), *hints.model});
     else if (hints.model)
-        throw InputError(fmt::format("{} is no launch command, so --model has nothing to replace", origin));
+        throw InputError(fmt::format("{} is not a launch command, so --model has nothing to replace", origin));
     return openArguments(words, {});
 }
 

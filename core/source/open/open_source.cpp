@@ -126,7 +126,7 @@ OpenedSource openSource(const std::string& source, SourceHints hints) {
             bytes != nullptr ? openContent(std::move(*bytes), origin, file, hints)
                              : openedAs(SourceKind::Log, std::get<ObservedScenario>(std::move(read)));
         if (!found) {
-            throw InputError(fmt::format("{} is no model config, {} launch command (of up to {}), start-up log, "
+            throw InputError(fmt::format("{} is not a model config, {} launch command (of up to {}), start-up log, "
                                          "metrics, capture, snapshot or saved file",
                                          origin, engineTitles(), toText(maxLaunchSize)));
         }

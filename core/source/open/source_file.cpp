@@ -51,7 +51,7 @@ void refuseBinary(std::string_view head, const std::string& origin) {
     // A log that was cut while it was written has some zeros too.
     const bool isPickle = head.starts_with('\x80');
     if (!isPickle && !declaresUtf16(head) && scan::holds(head, "\0"sv) && !scan::holds(head, "INFO "))
-        throw InputError(fmt::format("{} is binary and no PyTorch memory snapshot, or UTF-16 without a byte-order "
+        throw InputError(fmt::format("{} is binary and not a PyTorch memory snapshot, or UTF-16 without a byte-order "
                                      "mark; save text as UTF-8, or {}",
                                      origin, openTheConfig));
 }

@@ -71,10 +71,9 @@ void loadServedModel(Scenario& scenario, const ServedRun& run, const Metrics& me
     std::error_code ignored;
     if (!hints.model && (name.size() > 1000 || (std::filesystem::exists(name, ignored) &&
                                                 !std::filesystem::is_regular_file(name + "/config.json", ignored)))) {
-        throw MissingModel(
-            fmt::format("{} names the model {:.200}, which is no model's folder here; give its folder or "
-                        "config.json with --model PATH",
-                        origin, withoutSecrets(name)));
+        throw MissingModel(fmt::format("{} names the model {:.200}, which is not a model folder on this machine; give "
+                                       "its folder or config.json with --model PATH",
+                                       origin, withoutSecrets(name)));
     }
     loadNamedModel(scenario, name, origin, hints);
     scenario.modelSource = hints.model;
@@ -153,7 +152,7 @@ ObservedScenario readServer(const PageGetter& get, const std::string& origin, co
     for (const EngineFamily* other : engineFamilies())
         family = family == nullptr && list.owner.starts_with(other->server().owner()) ? other : family;
     if (family == nullptr) {
-        throw InputError(fmt::format("{} is not seen to be a server of {}: {} {}, and {} {}", origin, engineTitles(),
+        throw InputError(fmt::format("{} does not look like a server of {}: {} {}, and {} {}", origin, engineTitles(),
                                      metricsPath, metrics.text ? "has none of their series" : metrics.fault, modelsPath,
                                      !models.text ? models.fault
                                      : list.model

@@ -44,8 +44,8 @@ OpenedWorkload openWorkload(const WorkloadSettings& settings, Count maxModelLen,
         if (text.ahead().starts_with('{') || text.ahead().starts_with('[')) {
             readJsonTrace(text, builder);
         } else if (const Count line = text.line(); !readCsvTrace(text, builder)) {
-            throw text.faultAt(line, "this is no trace. Those that can be read are Mooncake's JSON lines, WEKA's JSON, "
-                                     "and Azure's CSV with the columns ContextTokens and GeneratedTokens");
+            throw text.faultAt(line, "this is not a trace. kvatlas reads Mooncake's JSON lines, WEKA's JSON, and "
+                                     "Azure's CSV with the columns ContextTokens and GeneratedTokens");
         }
     }
     return std::move(builder).finish();

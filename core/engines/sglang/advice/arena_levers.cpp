@@ -25,14 +25,14 @@ Lever arenaShares(const RuntimeContext& context, const Pool& pool) {
     };
     for (const double ratio : {0.5, 0.2, 0.1, 0.05, 0.01}) {
         if (isTooLong && ratio < present)
-            add(ratio, "count more of the arena as tokens, so that longer requests are taken",
+            add(ratio, "count more of the unified memory as KV tokens, so that longer requests are accepted",
                 sharesCapRequests ? "Fewer requests can run, however short they are."
-                                  : "None; states still take what they need of the arena.");
+                                  : "It costs nothing: states still take what they need of the unified memory.");
     }
     for (const double ratio : {1.5, 3.0, 6.0, 12.0}) {
         if (isCapped && sharesCapRequests && ratio > present)
-            add(ratio, "count more of the arena as states, so that more requests may run",
-                "The longest request that is taken is shorter.");
+            add(ratio, "count more of the unified memory as Mamba states, so that more requests may run",
+                "The longest request that SGLang accepts is shorter.");
     }
     return lever;
 }

@@ -228,8 +228,8 @@ std::vector<Lever> SglangLevers::newSpellings() const {
         else
             continue;
         settings.push_back({flag.name, std::nullopt});
-        levers.push_back({{fmt::format("write {} as this release does", flag.name), "None; it means the same.", 0.5,
-                           std::move(settings)}});
+        levers.push_back({{fmt::format("write {} as this release does", flag.name),
+                           "It costs nothing: the meaning is the same.", 0.5, std::move(settings)}});
     }
     return levers;
 }

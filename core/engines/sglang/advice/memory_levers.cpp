@@ -49,7 +49,7 @@ std::vector<Lever> stateLevers(const RuntimeContext& context) {
                                            {{"--disable-radix-cache", ""}, {strategy, std::nullopt}})});
     if (context.mambaStrategy == MambaRadixStrategy::ExtraBuffer) {
         levers.push_back(
-            {{"take a request's second tracking slot only when it is needed",
+            {{"take a request's second Mamba tracking slot only when it is needed",
               "When the state pool is full, a state may go unsaved, and its prefix is then computed again.",
               2,
               {{strategy, "extra_buffer_lazy"}}}});
@@ -58,7 +58,7 @@ std::vector<Lever> stateLevers(const RuntimeContext& context) {
 }
 
 Lever windowPools(const RuntimeContext& context) {
-    const std::string title = "give the window layers a pool of their own";
+    const std::string title = "give the sliding-window layers a pool of their own";
     const std::string price = "A prefix is reused only while its last window is cached.";
     if (context.args.disableHybridSwaMemory)
         return {{title, price, 1, {{"--disable-hybrid-swa-memory", std::nullopt}}}};

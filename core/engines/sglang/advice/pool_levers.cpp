@@ -76,8 +76,8 @@ Setting stateCountSetting(const RuntimeContext& context, Count requests) {
 std::vector<Lever> pureStateLevers(const Pool& pool) {
     const Count requests = pool.requestSlots.value_or(1);
     const Count tokens = checkedProduct(requests, pool.requestLength + 1);
-    const Move index{fmt::format("hand out indices for {}", counted(tokens, "token")),
-                     "Their free list takes 8 bytes for each, out of the reserve.",
+    const Move index{fmt::format("set max_total_num_tokens to {}", counted(tokens, "token")),
+                     "The allocator's free list takes 8 bytes a token, outside the budget.",
                      1,
                      {{"--max-total-tokens", std::to_string(tokens)}}};
     const Move states{"give the state pool nearly all of the budget",
@@ -124,7 +124,7 @@ Move runRequests(const RuntimeContext& context, Count requests) {
     const Count largest = std::max(usualDecodeMaxBs(context), earlyGraphsOf(context).decodeMaxBs);
     if (context.has(Change::GraphsFollowRequests) && requests > largest && !given.maxBs && given.bs.empty()) {
         move.settings.push_back({"--cuda-graph-max-bs-decode", std::to_string(largest)});
-        move.price += fmt::format(" Those above {} run without a graph.", grouped(largest));
+        move.price += fmt::format(" Those above {} run without a CUDA graph.", grouped(largest));
     }
     return move;
 }
@@ -175,7 +175,7 @@ std::vector<Lever> poolRepairs(const RuntimeContext& context) {
         lever.push_back(resizePool("window", true, "", ratioSetting(windowRatioFlag, 1)));
         lever.back().cost = 1.5; // Leaving a smaller ratio out comes first.
         lever.push_back({"keep all layers in one pool",
-                         "The window layers keep every token.",
+                         "The sliding-window layers keep every token.",
                          2,
                          {{"--disable-hybrid-swa-memory", ""}}});
     }

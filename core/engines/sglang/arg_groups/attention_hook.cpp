@@ -144,12 +144,15 @@ void handleDeterministicInference(Resolution& resolution) {
     }
     for (const std::string& name : {attention.both, attention.prefill, attention.decode}) {
         if (!scan::isAmong(name, {"", "fa3", "fa4", "flashinfer", "triton"}))
-            refuseBackendFlags(resolution, fmt::format("The {} backend is not deterministic.", name));
+            refuseBackendFlags(resolution,
+                               fmt::format("--enable-deterministic-inference does not support the {} backend.", name));
     }
     if (isDeepseek && (attention.both == "flashinfer" || (attention.both == "fa4" && resolution.sm != Sm::Sm100)))
-        refuseBackendFlags(resolution, fmt::format("The {} backend is not deterministic for MLA.", attention.both));
+        refuseBackendFlags(
+            resolution,
+            fmt::format("--enable-deterministic-inference does not support the {} backend with MLA.", attention.both));
     if (attention.both == "flashinfer")
-        resolution.disableRadixCache("deterministic inference on flashinfer takes none");
+        resolution.disableRadixCache("deterministic inference on flashinfer does not support the radix cache");
 }
 
 void handleAttentionBackendCompatibility(Resolution& resolution) {
@@ -161,14 +164,14 @@ void handleAttentionBackendCompatibility(Resolution& resolution) {
         resolution.setBackend(defaultAttentionBackend(resolution), "the default for this card and these heads");
 
     if (attention.both == "flex_attention" && !cfg.speculativeAlgorithm.empty())
-        refuseBackendFlags(resolution, "The flex_attention backend cannot speculate.");
+        refuseBackendFlags(resolution, "The flex_attention backend does not support speculative decoding.");
     constrainPageSize(resolution);
     checkMlaBackends(resolution);
     checkTrtllmMha(resolution);
     if (attention.both == "fa3" && cfg.kvCacheDtype == "fp8_e5m2")
         resolution.setBackend("triton", "fa3 cannot read an fp8_e5m2 cache");
     if (resolution.model.isLayerTypesHybridSwa && attention.runs("flex_attention"))
-        resolution.disableWindowPool("the flex_attention backend cannot read one");
+        resolution.disableWindowPool("the flex_attention backend cannot read a separate SWA pool");
 }
 
 void handleMultiItemScoring(Resolution& resolution) {

@@ -38,7 +38,7 @@ void deriveScheduling(const RuntimeContext& context, const Reasons& why, Workshe
     if (!context.overlapsSchedule)
         deriveSetting(sheet, "Overlapped scheduling", "off", why.noOverlap);
     if (context.model.isHybridSwa && !context.isHybridSwa)
-        deriveSetting(sheet, "Window pool", "none, so window layers keep every token", why.noWindowPool);
+        deriveSetting(sheet, "Window pool", "none, so sliding-window layers keep every token", why.noWindowPool);
     if (context.model.mamba && context.hasRadixCache)
         deriveSetting(sheet, "Mamba radix strategy", nameOf(context.mambaStrategy), why.mambaStrategy);
 }

@@ -18,8 +18,8 @@ void checkNvfp4Speculation(const Resolution& resolution) {
     if (cfg.speculativeAlgorithm == "STANDALONE" ||
         (cfg.speculativeAlgorithm == "NGRAM" && cfg.speculativeNgramMaxBfsBreadth != 1) ||
         (drafts && !scan::isAmong(cfg.speculativeDraftAttentionBackend, {"", "trtllm_mha"})))
-        refuseCacheDtype(resolution,
-                         "On SM100, an nvfp4 cache takes only a chain of drafts on trtllm_mha, and not STANDALONE.");
+        refuseCacheDtype(resolution, "On SM100, an nvfp4 cache supports speculative decoding only with topk 1 on "
+                                     "trtllm_mha, and not STANDALONE.");
 }
 
 /// With two backends that differ, SGLang only warns, unless fa4 prefills.
@@ -45,7 +45,7 @@ void checkFp4(const Resolution& resolution) {
     if (cfg.kvCacheDtype == "nvfp4" && !resolution.isBlackwell())
         refuseCacheDtype(resolution, "An nvfp4 cache needs a Blackwell card.");
     if (cfg.enableUnifiedMemory)
-        refuseCacheDtype(resolution, "A 4-bit cache cannot be in unified memory.");
+        refuseCacheDtype(resolution, "--enable-unified-memory does not support a 4-bit --kv-cache-dtype.");
     if (cfg.kvCacheDtype == "nvfp4" && resolution.sm == Sm::Sm100) {
         checkNvfp4Speculation(resolution);
         if (cfg.disaggregationMode != DisaggregationMode::None)
@@ -81,7 +81,7 @@ void handleNvfp4Backends(Resolution& resolution) {
         return;
     }
     if (cfg.enableDeterministicInference)
-        refuseCacheDtype(resolution, "An nvfp4 cache is not deterministic.");
+        refuseCacheDtype(resolution, "--enable-deterministic-inference does not support an nvfp4 cache.");
     std::string prefill = attention.forPrefill();
     if (dequant != "auto" || prefill.empty())
         prefill = (dequant == "auto" ? resolution.sm == Sm::Sm100 : dequant == "nvfp4") ? "trtllm_mha" : "flashinfer";

@@ -16,7 +16,7 @@ void chooseMambaStrategy(Resolution& resolution, MambaRadixSupport support) {
         resolution.why.mambaStrategy = "the default, which overlapped scheduling and larger pages need";
     } else {
         cfg.mambaRadixCacheStrategy = MambaRadixStrategy::NoBuffer;
-        resolution.why.mambaStrategy = wantsBuffer ? "the model's class or its kernels take no other"
+        resolution.why.mambaStrategy = wantsBuffer ? "the only strategy that this model and its kernels support"
                                                    : "the default without overlapped scheduling";
         resolution.disableOverlap("the no_buffer strategy needs that");
     }
@@ -26,32 +26,31 @@ void chooseMambaStrategy(Resolution& resolution, MambaRadixSupport support) {
 std::string extraBufferFault(const Resolution& resolution, MambaRadixSupport support) {
     const ServerArgs& cfg = resolution.cfg;
     if (!supportsExtraBuffer(resolution, support))
-        return "This model, or its --linear-attn-backend, takes only the no_buffer strategy.";
+        return "This model, or its --linear-attn-backend, supports only --mamba-radix-cache-strategy no_buffer.";
     const bool refusesLazy = resolution.has(Change::LazyBufferOnPrefillNode)
                                  ? cfg.disaggregationMode == DisaggregationMode::Decode
                                  : cfg.disaggregationMode != DisaggregationMode::None;
     if (cfg.mambaRadixCacheStrategy == MambaRadixStrategy::ExtraBufferLazy && refusesLazy)
-        return "The extra_buffer_lazy strategy cannot run in this --disaggregation-mode.";
+        return "--mamba-radix-cache-strategy extra_buffer_lazy cannot run in this --disaggregation-mode.";
     if (cfg.speculativeNumDraftTokens.value_or(0) > cfg.mambaTrackInterval)
         return "--mamba-track-interval is less than the number of draft tokens.";
     const Count page = cfg.pageSize.value_or(1);
     if (cfg.mambaTrackInterval % page != 0)
-        return fmt::format("The page size {} does not divide --mamba-track-interval {}.", page, cfg.mambaTrackInterval);
+        return fmt::format("--page-size {} does not divide --mamba-track-interval {}.", page, cfg.mambaTrackInterval);
     const Count chunk = resolution.model.hfConfig->outer().count("mamba_chunk_size ?? 64");
     if (std::max(chunk, page) % std::min(chunk, page) != 0)
-        return fmt::format("Neither of the page size {} and the state kernels' chunk {} divides the other.", page,
-                           chunk);
+        return fmt::format("One of --page-size {} and the Mamba chunk size {} must divide the other.", page, chunk);
     return {};
 }
 
 /// validate_mamba_no_buffer in arg_groups/mamba_hook.py
 std::string noBufferFault(const ServerArgs& cfg) {
     if (cfg.pageSize.value_or(1) > 1)
-        return "The no_buffer strategy takes only pages of one token.";
+        return "--mamba-radix-cache-strategy no_buffer needs --page-size 1.";
     if (!cfg.disableOverlapSchedule)
-        return "The no_buffer strategy needs --disable-overlap-schedule.";
+        return "--mamba-radix-cache-strategy no_buffer needs --disable-overlap-schedule.";
     if (cfg.attention.both == "trtllm_mha")
-        return "The no_buffer strategy cannot run on the trtllm_mha backend.";
+        return "--mamba-radix-cache-strategy no_buffer cannot run on the trtllm_mha backend.";
     return {};
 }
 
@@ -74,8 +73,10 @@ void handleMambaRadixCache(Resolution& resolution, MambaRadixSupport support) {
         return;
     if (support == MambaRadixSupport::None) {
         if (resolution.hasMambaExtraBuffer()) {
-            resolution.sheet.refuse("flags_conflict", "This model has no radix cache of states for an extra buffer.",
-                                    "Remove --mamba-radix-cache-strategy.");
+            resolution.sheet.refuse(
+                "flags_conflict",
+                "This model has no Mamba radix cache, so --mamba-radix-cache-strategy cannot ask for an extra buffer.",
+                "Remove --mamba-radix-cache-strategy.");
         }
         return;
     }
@@ -98,7 +99,8 @@ void handleLinearAttnBackend(Resolution& resolution) {
         cfg.mambaSsmDtype == "bfloat16" && !isKda)
         linear.decode = "flashinfer";
     if (linear.decode == "flashkda") {
-        resolution.sheet.refuse("backend_unsupported", "The flashkda kernels only prefill.",
+        resolution.sheet.refuse("backend_unsupported",
+                                "The flashkda linear attention backend can prefill, but not decode.",
                                 "Use --linear-attn-prefill-backend flashkda.");
     }
     const bool runsFlashInfer = linear.forDecode() == "flashinfer" || linearVerifyBackend(cfg) == "flashinfer";

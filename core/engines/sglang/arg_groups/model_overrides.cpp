@@ -40,7 +40,7 @@ void exaone(Resolution& resolution) {
     if (!resolution.model.hfConfig->outer().holds("sliding_window_pattern != null"))
         return;
     if (resolution.model.architecture != "Exaone4ForCausalLM" || !resolution.has(Change::MoreWindowPools))
-        resolution.disableWindowPool("the model class takes none");
+        resolution.disableWindowPool("SGLang disables the SWA pool for this model");
     chooseWindowBackend(resolution);
     if (!scan::isAmong(resolution.cfg.attention.both, {"fa3", "triton", "trtllm_mha"}))
         refuseBackend(resolution, resolution.cfg.attention.both);
@@ -48,7 +48,7 @@ void exaone(Resolution& resolution) {
 
 void olmo2(Resolution& resolution) {
     if (!resolution.has(Change::MoreWindowPools))
-        resolution.disableWindowPool("the model class takes none");
+        resolution.disableWindowPool("SGLang disables the SWA pool for this model");
     chooseWindowBackend(resolution);
     if (resolution.cfg.attention.both == "flashinfer")
         refuseBackend(resolution, "flashinfer");
@@ -62,9 +62,9 @@ void gemma2Gemma3(Resolution& resolution) {
     if (backends.both.empty())
         backends.both = defaultAttentionBackend(resolution);
     if (architecture.starts_with("Gemma3n") || !resolution.has(Change::MoreWindowPools))
-        resolution.disableWindowPool("the model class takes none");
+        resolution.disableWindowPool("SGLang disables the SWA pool for this model");
     else if (architecture != "Gemma2ForCausalLM" && backends.runs("fa3"))
-        resolution.disableWindowPool("Gemma 3 takes none on fa3");
+        resolution.disableWindowPool("SGLang disables the SWA pool for Gemma 3 on fa3");
 }
 
 void gemma4(Resolution& resolution) {

@@ -11,13 +11,13 @@ void handleDataParallelism(Resolution& resolution) {
         resolution.sheet.refuse("flags_conflict", std::move(message), std::move(advice));
     };
     if (parallel.attnDpSize > 1 && parallel.dpSize > 1)
-        refuse("Replicas cannot be combined with attention DP.", "Remove --dp-size or --attn-dp-size.");
+        refuse("--dp-size cannot be combined with --attn-dp-size.", "Remove --dp-size or --attn-dp-size.");
     if (parallel.tpSize % parallel.attnDpSize != 0) {
         refuse(fmt::format("Attention DP of {} does not divide --tp-size {}.", parallel.attnDpSize, parallel.tpSize),
                "Use a --tp-size that is a multiple of it.");
     }
     if (parallel.enableDpLmHead && parallel.dpSize > 1)
-        refuse("--enable-dp-lm-head needs attention DP, not replicas.", "Remove it.");
+        refuse("--enable-dp-lm-head needs attention DP, and --dp-size alone gives replicas.", "Remove it.");
     // handle_context_parallelism
     if (parallel.moeDpSize > 1)
         refuse("--moe-dp-size needs an --attn-cp-size of the same size.", "Remove --moe-dp-size.");

@@ -37,7 +37,7 @@ void handlePdDisaggregation(Resolution& resolution) {
         cfg.disaggregationDecodeExtraSlots.reset();
         return;
     }
-    resolution.disableRadixCache("a decode server has none");
+    resolution.disableRadixCache("a decode server keeps no radix cache");
     if (!cfg.disaggregationDecodeExtraSlots && cfg.maxRunningRequests) {
         const Count each =
             std::max<Count>(*cfg.maxRunningRequests / (cfg.parallel.dpSize * cfg.parallel.attnDpSize), 1);

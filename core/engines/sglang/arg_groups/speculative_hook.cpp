@@ -44,10 +44,11 @@ void shapeEagleTree(const Resolution& resolution, Speculation& speculation) {
         return;
     const bool pagesTrees = scan::isAmong(cfg.attention.both, {"flashinfer", "fa3", "triton"});
     if (cfg.attention.runs("trtllm_mha") || (cfg.pageSize > 1 && !pagesTrees)) {
-        resolution.sheet.refuse("backend_unsupported",
-                                fmt::format("The {} backend cannot verify a tree of drafts in pages of {}.",
-                                            cfg.attention.forDecode(), cfg.pageSize.value_or(1)),
-                                "Use --speculative-eagle-topk 1.");
+        resolution.sheet.refuse(
+            "backend_unsupported",
+            fmt::format("The {} backend cannot verify a draft tree (topk above 1) with pages of {}.",
+                        cfg.attention.forDecode(), cfg.pageSize.value_or(1)),
+            "Use --speculative-eagle-topk 1.");
     }
 }
 
@@ -59,7 +60,7 @@ void shapeNgramTree(const Resolution& resolution, Speculation& speculation) {
     speculation.numSteps = cfg.speculativeNumSteps.value_or(speculation.numDraftTokens / speculation.eagleTopk);
     if (speculation.eagleTopk > 1 && cfg.pageSize > 1 && cfg.attention.both != "flashinfer") {
         resolution.sheet.refuse("backend_unsupported",
-                                "With larger pages than one token, only flashinfer can verify a tree of n-grams.",
+                                "With --page-size above 1, only flashinfer can verify a tree of n-grams.",
                                 "Use that backend, or --speculative-ngram-max-bfs-breadth 1.");
     }
 }

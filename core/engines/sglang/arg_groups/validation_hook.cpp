@@ -16,9 +16,10 @@ void checkPipelineSpeculation(const Resolution& resolution) {
     const bool isEaglePrefill = scan::isAmong(cfg.speculativeAlgorithm, {"EAGLE", "NEXTN"}) &&
                                 cfg.disaggregationMode == DisaggregationMode::Prefill;
     if (cfg.parallel.ppSize > 1 && !cfg.speculativeAlgorithm.empty() && !isEaglePrefill) {
-        resolution.sheet.refuse("pipeline_unsupported",
-                                "In pipeline stages, SGLang speculates only with EAGLE on a prefill server.",
-                                "Remove --pp-size or --speculative-algorithm.");
+        resolution.sheet.refuse(
+            "pipeline_unsupported",
+            "With --pp-size, SGLang supports speculative decoding only with EAGLE on a prefill server.",
+            "Remove --pp-size or --speculative-algorithm.");
     }
 }
 
@@ -83,8 +84,8 @@ void checkEagleTarget(const Resolution& resolution, const ModelShape& draft) {
                                 "Use --speculative-algorithm NGRAM or STANDALONE, or none.");
     } else if (algorithm == "EAGLE3" && !registry.feedsEagle3(target) &&
                draft.hfConfig->outer().holds("eagle_config.use_aux_hidden_state ?? true")) {
-        resolution.sheet.unmodelled(fmt::format("SGLang makes these pools and then stops, as {} hands no hidden states "
-                                                "to an EAGLE3 draft. Use another --speculative-algorithm.",
+        resolution.sheet.unmodelled(fmt::format("SGLang allocates these pools and then fails, as {} hands no hidden "
+                                                "states to an EAGLE3 draft. Use another --speculative-algorithm.",
                                                 target));
     }
 }
@@ -114,7 +115,7 @@ void checkContextLength(const Resolution& resolution, const ModelShape& model, s
         resolution.cfg.envs.isOn("SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN"))
         return;
     resolution.sheet.refuse("max_model_len_too_large",
-                            fmt::format("A context of {} tokens is more than the {} that the {} config allows.",
+                            fmt::format("--context-length {} is more than the {} tokens that the {} config allows.",
                                         grouped(model.contextLen), grouped(model.derivedContextLen), whose),
                             fmt::format("Use --context-length {}, or set SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN=1.",
                                         model.derivedContextLen));
@@ -133,7 +134,8 @@ void checkServerArgs(const Resolution& resolution) {
     }
     checkPipelineSpeculation(resolution);
     if (parallel.dpSize > 1 && parallel.nnodes > 1)
-        refuse("Replicas cannot be spread over nodes.", "Use attention DP, or a server for each node.");
+        refuse("Without attention DP, --dp-size cannot be used with --nnodes above 1.",
+               "Use attention DP, or a server for each node.");
     if (const Count dense = parallel.moeDenseTpSize.value_or(1); dense != 1 && dense != parallel.tpSize)
         refuse("--moe-dense-tp-size must be 1 or --tp-size.", "Remove it.");
     const Count chunk = cfg.chunkedPrefillSize.value_or(0);
@@ -158,7 +160,7 @@ void checkModelRunners(const Resolution& resolution) {
         model.architecture == "GraniteMoeHybridForCausalLM" && model.spec->weights.tiedEmbeddings;
     if (resolution.cfg.parallel.ppSize > 1 && (!model.takesPipeline || tiesAcrossStages)) {
         resolution.sheet.refuse("pipeline_unsupported",
-                                fmt::format("SGLang cannot run {} in pipeline stages.", model.architecture),
+                                fmt::format("SGLang cannot run {} with --pp-size above 1.", model.architecture),
                                 "Use --tp-size in place of --pp-size.");
     }
     if (draft && draft->notLoaded) {
@@ -171,9 +173,10 @@ void checkModelRunners(const Resolution& resolution) {
     // _calculate_mamba_ratio in mem_cache/kv_cache_configurator.py
     if (model.mamba && resolution.hasMambaExtraBuffer() && resolution.cfg.disableOverlapSchedule &&
         resolution.cfg.mambaRadixCacheStrategy == MambaRadixStrategy::ExtraBufferLazy) {
-        resolution.sheet.refuse("flags_conflict",
-                                "The extra_buffer_lazy strategy needs overlapped scheduling, which is off here.",
-                                "Use --mamba-radix-cache-strategy extra_buffer.");
+        resolution.sheet.refuse(
+            "flags_conflict",
+            "--mamba-radix-cache-strategy extra_buffer_lazy needs overlapped scheduling, which is off here.",
+            "Use --mamba-radix-cache-strategy extra_buffer.");
     }
 }
 
@@ -181,10 +184,10 @@ void warnOfBackends(const Resolution& resolution) {
     const PhaseBackends& attention = resolution.cfg.attention;
     for (const std::string& name : {attention.forPrefill(), attention.forDecode()}) {
         if (!canBuildBackend(resolution, name)) {
-            resolution.sheet.unmodelled(fmt::format("SGLang makes these pools and then stops, as it cannot build the "
-                                                    "{} backend for this model on this card. Use another "
-                                                    "--attention-backend.",
-                                                    name));
+            resolution.sheet.unmodelled(
+                fmt::format("SGLang allocates these pools and then fails, as it cannot build the {} backend for this "
+                            "model on this card. Use another --attention-backend.",
+                            name));
             return;
         }
     }

@@ -86,8 +86,8 @@ bool hasVariableGqa(HfConfig& config, Count layers) {
 
 HeadShape readSwaHeadShape(HfConfig& config, int layer) {
     config.text().selectLayer(static_cast<Count>(layer));
-    return {config.dimension("KV heads of window layers", "$swa_kv_heads"),
-            config.dimension("Head size of window layers", "$swa_head_dim"),
+    return {config.dimension("KV heads of sliding layers", "$swa_kv_heads"),
+            config.dimension("Head size of sliding layers", "$swa_head_dim"),
             config.text().count("swa_v_head_dim ?? $swa_head_dim")};
 }
 

@@ -72,8 +72,8 @@ std::optional<std::string> unsplitStateGroups(const ModelSpec& model, const Serv
     const bool isQuantized = !model.weights.quantization.method.empty() || !args.quantization.empty();
     if (!state || state->groups % ranks == 0 || (state->groups == 1 && !isQuantized))
         return std::nullopt;
-    return fmt::format("{} ranks do not divide the {} of its {}Mamba layers.", ranks, counted(state->groups, "group"),
-                       state->groups == 1 ? "quantised " : "");
+    return fmt::format("{} tensor-parallel ranks do not divide the {} of its {}Mamba layers.", ranks,
+                       counted(state->groups, "group"), state->groups == 1 ? "quantised " : "");
 }
 
 RankState mambaCacheParams(const ModelSpec& model, const ServerArgs& args) {

@@ -66,7 +66,8 @@ std::vector<int> depthsWhere(const ModelSpec& spec, bool holdsState) {
 std::optional<std::string> undividedSize(const std::vector<ShardedSize>& sizes, Count ranks) {
     for (const ShardedSize& size : sizes) {
         if (size.size % ranks != 0)
-            return fmt::format("{} ranks do not divide the {} of {}.", ranks, size.what, grouped(size.size));
+            return fmt::format("{} tensor-parallel ranks do not divide the {} of {}.", ranks, size.what,
+                               grouped(size.size));
     }
     return std::nullopt;
 }
@@ -80,7 +81,8 @@ std::optional<std::string> unsplitHeads(const ModelShape& model, Count ranks) {
         return undividedSize({{"KV head count", model.heads.kvHeads}}, ranks);
     for (const Count kvHeads : {model.heads.kvHeads, model.swaHeads.kvHeads}) {
         if (kvHeads % ranks != 0 && ranks % kvHeads != 0)
-            return fmt::format("{} ranks can neither split nor repeat {} KV heads evenly.", ranks, kvHeads);
+            return fmt::format("{} tensor-parallel ranks can neither split nor replicate {} KV heads evenly.", ranks,
+                               kvHeads);
     }
     return std::nullopt;
 }
@@ -137,8 +139,8 @@ std::vector<Derivation> explained(const ModelShape& model, const DerivedLength& 
         return derivation.label.starts_with("State") || derivation.label == "Convolution kernel";
     });
     list("Layers with full attention", model.fullLayers);
-    list("Layers with a window", model.swaLayers);
-    list("Layers with a state", model.mambaLayers);
+    list("Sliding-window layers", model.swaLayers);
+    list("Mamba layers", model.mambaLayers);
     derivations.push_back({Topic::Model, "Longest context", grouped(length.tokens), length.origin});
     return derivations;
 }
@@ -149,7 +151,8 @@ std::optional<std::string> loadFault(const ModelShape& model, const Version& ver
     if (hasVariableGqa(config, model.layers))
         return "SGLang cannot run a Nemotron-NAS model whose layers differ in their KV heads.";
     if (config.outer().modelType() == "gemma4_text" && !version.has(Change::Gemma4TextConfig))
-        return fmt::format("{} cannot read a Gemma 4 config that has no towers.", ModelRegistry(version).title());
+        return fmt::format("{} cannot read a Gemma 4 config that has no vision or audio config.",
+                           ModelRegistry(version).title());
     // load_mistral_config in hf_transformers/mistral_utils.py hands the list to transformers, which takes one number.
     if (config.outer().modelType() == "transformer" && config.outer().holds("layer_types"))
         return "SGLang cannot read a params.json that lists a window for each layer.";

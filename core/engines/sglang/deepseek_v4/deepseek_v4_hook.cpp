@@ -63,11 +63,11 @@ void checkDeepseekV4Drafts(const Resolution& resolution) {
     const std::string chain = "Give --speculative-algorithm EAGLE --speculative-num-steps 3 --speculative-eagle-topk 1 "
                               "--speculative-num-draft-tokens 4.";
     if (cfg.speculativeAlgorithm != "EAGLE") {
-        sheet.refuse("flag_rejected", "DeepSeek-V4 takes only EAGLE, under that name, or DSPARK.", chain);
+        sheet.refuse("flag_rejected", "For DeepSeek-V4, --speculative-algorithm must be EAGLE or DSPARK.", chain);
     } else if (cfg.speculativeEagleTopk != 1U) {
         sheet.refuse("flags_conflict", "DeepSeek-V4 needs --speculative-eagle-topk to be given, as 1.", chain);
     } else if (isDeepseekV41(resolution.model)) {
-        sheet.refuse("flags_conflict", "DeepSeek-V4.1 takes no speculation but DSPARK.",
+        sheet.refuse("flags_conflict", "For DeepSeek-V4.1, --speculative-algorithm must be DSPARK.",
                      "Remove the speculative flags.");
     } else if (cfg.speculativeNumSteps >= mostDraftTokens) {
         sheet.refuse("flags_conflict",
@@ -94,7 +94,7 @@ std::string deepseekV4Kernels(const Launch& launch) {
 }
 
 void applyDeepseekV4Defaults(Resolution& resolution) {
-    constexpr std::string_view reason = "DeepSeek-V4 takes no other";
+    constexpr std::string_view reason = "the only value that DeepSeek-V4 supports";
     requireModelledLayout(resolution);
     ServerArgs& cfg = resolution.cfg;
     Worksheet& sheet = resolution.sheet;
@@ -119,11 +119,11 @@ void applyDeepseekV4Defaults(Resolution& resolution) {
     if (cfg.deepseekV4.enableEncoderSwaBoundedReplay)
         sheet.refuse("flags_conflict", "--enable-encoder-swa-bounded-replay needs DeepSeek-V4.1.", "Remove it.");
     if (isDeepseekV41(resolution.model) && cfg.parallel.ppSize > 1)
-        sheet.refuse("pipeline_unsupported", "DeepSeek-V4.1 cannot run in pipeline stages.", "Remove --pp-size.");
+        sheet.refuse("pipeline_unsupported", "DeepSeek-V4.1 cannot run with --pp-size above 1.", "Remove --pp-size.");
     if (isDeepseekV41(resolution.model) && cfg.graphs.overlapsTwoBatches)
         sheet.refuse("flags_conflict", "DeepSeek-V4.1 does not work with --enable-two-batch-overlap.", "Remove it.");
     if (cfg.disableHybridSwaMemory) {
-        sheet.refuse("flags_conflict", "DeepSeek-V4's pools cannot be made without the window pool.",
+        sheet.refuse("flags_conflict", "DeepSeek-V4's pools cannot be made with --disable-hybrid-swa-memory.",
                      "Remove --disable-hybrid-swa-memory; the pools are shown without it.");
         cfg.disableHybridSwaMemory = false;
     }

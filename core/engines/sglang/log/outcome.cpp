@@ -11,12 +11,13 @@ namespace {
 std::optional<Refusal> loggedRefusal(const LogLines& lines) {
     if (const LogLine* line = firstAbout(lines, LogTopic::NoStateSlots)) {
         return Refusal{"state_pool_too_small",
-                       fmt::format("Line {} of the log finds too few state slots for one request.", line->number),
+                       fmt::format("Line {} of the log finds too few Mamba state slots for one request.", line->number),
                        "Raise --mem-fraction-static or --mamba-full-memory-ratio, or use --mamba-ssm-dtype bfloat16."};
     }
     if (const LogLine* line = firstAbout(lines, LogTopic::NoWindowTokens)) {
         return Refusal{"window_pool_too_small",
-                       fmt::format("Line {} of the log finds the window pool too small for one request.", line->number),
+                       fmt::format("Line {} of the log finds the sliding-window (SWA) pool too small for one request.",
+                                   line->number),
                        "Raise --swa-full-tokens-ratio or --mem-fraction-static."};
     }
     if (const LogLine* line = firstAbout(lines, LogTopic::NoMemory)) {
@@ -71,10 +72,10 @@ std::optional<Refusal> loggedCrash(const LogLines& lines) {
         crash != nullptr ? firstAbout({crash, tail.data() + tail.size()}, LogTopic::Exception) : nullptr;
     if (error == nullptr)
         return std::nullopt;
-    return Refusal{
-        "failed_in_log",
-        fmt::format("Line {} of the log ends the start with \"{:.240}\".", error->number, quotableError(error->text)),
-        "The cache's rules do not explain it; see the traceback before that line."};
+    return Refusal{"failed_in_log",
+                   fmt::format("On line {} of the log, start-up fails with \"{:.240}\".", error->number,
+                               quotableError(error->text)),
+                   "Nothing in the KV cache's sizing explains it; see the traceback before that line."};
 }
 
 } // namespace
@@ -101,9 +102,9 @@ LoggedMemory readLogOutcome(const LogLines& lines) {
     if (log.started && crash != nullptr) {
         memory.notes.push_back(
             {isReady ? NoteKind::Remark : NoteKind::Unmodelled,
-             fmt::format("Line {} is of a crash {}, after the pools and graphs were made. It does not count as a "
-                         "failed start.",
-                         crash->number, isReady ? "while serving" : "in a request, perhaps the warm-up's")});
+             fmt::format(
+                 "Line {} shows a crash {}, after the pools and graphs were made. It does not count as a failed start.",
+                 crash->number, isReady ? "while serving" : "in a request, perhaps the warm-up's")});
     } else if (!log.started && !log.failure && has(Arguments)) {
         memory.notes.push_back({NoteKind::Unmodelled, "The log ends before it shows whether the server came up."});
     }

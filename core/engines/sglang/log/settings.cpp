@@ -154,7 +154,8 @@ bool addLoggedFlag(Scenario& scenario, const std::vector<std::string>& words, co
     return true;
 } catch (const InputError& error) {
     const std::string reason = withoutSecrets(error.what());
-    scenario.addCaveat(fmt::format("The run's flags are taken without {:.300}.", reason.substr(0, reason.find(';'))));
+    scenario.addCaveat(
+        fmt::format("kvatlas leaves these of the run's flags out: {:.300}.", reason.substr(0, reason.find(';'))));
     return false;
 }
 
@@ -215,7 +216,7 @@ LoggedLaunch readLogSettings(const LogLines& lines, const std::string& namedEngi
     launch.ownCacheFormat = ownCacheFormatIn(args, launch.scenario.engine);
     if (!args.isWhole)
         launch.scenario.addRemark(
-            "The log lacks a whole line of server_args, so flags given beside it count as the run's.");
+            "The log has no complete server_args line, so flags given beside it count as the run's.");
     return launch;
 }
 

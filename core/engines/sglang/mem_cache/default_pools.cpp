@@ -84,7 +84,7 @@ void DefaultPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
         sheet.derive(Topic::Blocks, "max_mamba_cache_size", sheet.budgeted(grouped(share.slotCount)), share.working);
         if (!share.scratch.isZero())
             sheet.derive(Topic::Blocks, "Draft scratch", toText(share.scratch),
-                         "as charged: a row for each request, and one for padding");
+                         "as SGLang counts it: a row for each request, and one for padding");
         left -= std::min(left, share.states + share.scratch);
     }
     if (cell().isZero()) {

@@ -23,7 +23,7 @@ struct RequestLimit {
 RequestLimit requestLimitOf(const PoolSizes& sizes, const RuntimeContext& context) {
     const double contexts = static_cast<double>(sizes.tokens) / static_cast<double>(context.model.contextLen);
     RequestLimit limit{static_cast<Count>(std::clamp(contexts * 512, 2048.0, 4096.0)),
-                       "512 for each whole context that the pool holds, but from 2,048 to 4,096"};
+                       "512 x max_total_num_tokens / the context length, kept between 2,048 and 4,096"};
     if (const std::optional<Count> asked = requestsPerRank(context)) {
         limit = {*asked, context.args.maxRunningRequests ? "--max-running-requests" : "the default for these settings"};
         limit.working += context.args.parallel.attnDpSize > 1 ? " / attention-DP ranks" : "";
@@ -46,11 +46,13 @@ std::optional<Refusal> checkPromptFits(const PoolSizes& sizes, const RuntimeCont
         least = 7 + (isEagle ? std::max(drafts->eagleTopk * drafts->numSteps, drafts->numDraftTokens) : 0);
     }
     if (context.model.contextLen < least)
-        return Refusal{"flags_conflict",
-                       fmt::format("No prompt fits in a context of {}.", counted(context.model.contextLen, "token")),
-                       "Raise --context-length."};
+        return Refusal{
+            "flags_conflict",
+            fmt::format("No prompt fits in a --context-length of {}.", counted(context.model.contextLen, "token")),
+            "Raise --context-length."};
     if (sizes.tokens < least)
-        return notEnoughMemory(fmt::format("No prompt fits in a pool of {}.", counted(sizes.tokens, "token")), Bytes());
+        return notEnoughMemory(
+            fmt::format("No prompt fits: max_total_num_tokens is only {}.", counted(sizes.tokens, "token")), Bytes());
     return std::nullopt;
 }
 
@@ -148,7 +150,7 @@ void deriveTokens(const PoolSizes& sizes, Count paidFor, const std::string& work
 
 Refusal statePoolTooSmall(const PoolSizes& sizes, const RuntimeContext& context) {
     return {"state_pool_too_small",
-            fmt::format("The state pool has {}, and one request takes {}.",
+            fmt::format("The Mamba state pool (max_mamba_cache_size) has {}, and one request takes {}.",
                         counted(sizes.mambaSlots.value_or(0), "slot"), slotsPerRequest(context)),
             context.args.maxMambaCacheSize
                 ? "Raise --max-mamba-cache-size."

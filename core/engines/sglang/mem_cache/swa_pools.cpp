@@ -27,7 +27,7 @@ std::optional<Refusal> checkSwaPoolSize(Count swaTokens, const RuntimeContext& c
     if (!window || swaTokens > *window + context.pageSize)
         return std::nullopt;
     return Refusal{"window_pool_too_small",
-                   fmt::format("The window pool has {}, and one request needs more than {}.",
+                   fmt::format("The sliding-window (SWA) pool has {}, and one request needs more than {}.",
                                counted(swaTokens, "token"), grouped(*window + context.pageSize)),
                    "Raise --swa-full-tokens-ratio, or give the cache more memory."};
 }
@@ -61,7 +61,7 @@ PoolSizes SwaPools::fromBudget(Bytes budget) const {
     PoolSizes sizes{.available = budget};
     if (m_swa.layers.empty()) {
         sizes.refusal = {"pipeline_unsupported",
-                         "A pipeline stage has no window layer, and SGLang's hybrid pool needs one.",
+                         "A pipeline stage has no sliding-window layer, and SGLang's hybrid pool needs one.",
                          "Use fewer stages, or --disable-hybrid-swa-memory."};
         return sizes;
     }

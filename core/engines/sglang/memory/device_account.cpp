@@ -74,8 +74,8 @@ void deriveReserve(const RuntimeContext& context, const Budget& budget, const Wo
         isLowered ? "what the weights and the budget leave"
                   : fmt::format("(1 - {:.4g}) x what is free before the weights", context.memFractionStatic);
     sheet.derive(Topic::Budget, "Reserve", "~" + toText(budget.reserve),
-                 source + "; it is to hold the tables and the next three");
-    deriveGuess(sheet, "Workspaces", working.workspaces, "those of attention, libraries and any expert dispatch");
+                 source + "; it must hold the tables, CUDA graphs, activations and workspaces");
+    deriveGuess(sheet, "Workspaces", working.workspaces, "the buffers of attention, libraries and any expert dispatch");
     if (working.graphs.most > 0)
         deriveGuess(sheet, "Graphs", working.graphs, "the CUDA graphs, which are captured once the pools are made");
     deriveGuess(sheet, "Activations", working.activations, "the peak of a full batch");

@@ -201,10 +201,9 @@ void deriveArena(const StoragePlan& plan, const PoolSizes& sizes, const std::str
                  "max_total_num_tokens is only a nominal share of it.");
     if (!context.isHybridSwa && !isCutToTokens(sizes, context) && sizes.tokens > 0 &&
         sizes.tokens < context.model.contextLen) {
-        sheet.remark(
-            fmt::format("SGLang takes no request of more than max_total_num_tokens, {}, even if the arena would hold "
-                        "it. A lower {} raises that limit.",
-                        sheet.budgeted(grouped(sizes.tokens)), stateShareFlag(context)));
+        sheet.remark(fmt::format("SGLang rejects a request of more than max_total_num_tokens, {}, even if the arena "
+                                 "would hold it. A lower {} raises that limit.",
+                                 sheet.budgeted(grouped(sizes.tokens)), stateShareFlag(context)));
     }
 }
 

@@ -140,7 +140,7 @@ void PlannedArenaPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
                 m_context, sheet);
 
     const Shares shares = sharesOf(sizes.available, requests, UINT64_MAX);
-    std::string left = "the arena - the sink";
+    std::string left = "the arena, less its first bytes that take each batch's padding";
     if (m_plan.find(Lifetime::State) != nullptr) {
         left += " - " + counted(shares.slotCount, "state slot");
         sheet.derive(Topic::Blocks, "Nominal state slots", sheet.budgeted(grouped(shares.slotCount)),

@@ -76,11 +76,12 @@ void checkArenaDrafts(const Resolution& resolution, const RuntimeContext& contex
     const Speculation& speculation = context.speculation.value();
     Worksheet& sheet = resolution.sheet;
     if (speculation.algorithm != SpeculativeAlgorithm::Eagle && speculation.algorithm != SpeculativeAlgorithm::Eagle3)
-        refuseUnified(sheet, "flags_conflict", "takes no NGRAM or STANDALONE speculation");
+        refuseUnified(sheet, "flags_conflict", "does not support NGRAM or STANDALONE speculation");
     if (speculation.eagleTopk > 1)
-        refuseUnified(sheet, "flags_conflict", "takes no tree of drafts", "use --speculative-eagle-topk 1");
+        refuseUnified(sheet, "flags_conflict", "does not support a draft tree (topk above 1)",
+                      "use --speculative-eagle-topk 1");
     if (context.args.disaggregationMode != DisaggregationMode::None)
-        refuseUnified(sheet, "flags_conflict", "takes no EAGLE draft on a disaggregated server");
+        refuseUnified(sheet, "flags_conflict", "does not support EAGLE on a disaggregated server");
     if (!context.draft || context.draft->notLoaded)
         return;
     if (const std::optional<std::string_view> draft = whyDraftStaysOut(resolution, context))
@@ -108,7 +109,7 @@ bool handleUnifiedMemoryPool(const Resolution& resolution, const RuntimeContext&
     }
     checkArenaBackends(resolution);
     if (cfg.disaggregationMode != DisaggregationMode::None && cfg.parallel.ppSize > 1)
-        refuseUnified(sheet, "flags_conflict", "takes no pipeline stages on a disaggregated server");
+        refuseUnified(sheet, "flags_conflict", "does not support --pp-size on a disaggregated server");
     if (cfg.envs.isOn("SGLANG_DISABLE_LAZY_COMPACTION"))
         refuseUnified(sheet, "flags_conflict", "needs lazy compaction", "unset SGLANG_DISABLE_LAZY_COMPACTION");
     if (cfg.graphs.overlapsTwoBatches)
@@ -119,7 +120,7 @@ bool handleUnifiedMemoryPool(const Resolution& resolution, const RuntimeContext&
     if (cfg.parallel.ppSize > 1 && !context.model.takesPipeline)
         return false;
     if (!context.isHybridSwa && !context.model.mamba)
-        refuseUnified(sheet, "flags_conflict", "is only for models with a window pool or a state pool");
+        refuseUnified(sheet, "flags_conflict", "is only for models with sliding-window or Mamba layers");
     if (sheet.pool().refusal)
         return false;
 

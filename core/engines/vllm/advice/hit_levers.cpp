@@ -16,18 +16,18 @@ Move setRetention(std::optional<Count> interval, const Version& version) {
     if (!version.has(Change::RetentionFlag))
         setting = {"VLLM_PREFIX_CACHE_RETENTION_INTERVAL", interval ? setting.value : std::nullopt};
     if (!interval)
-        return {"keep the window or state at every block",
-                "Those take blocks, so other prefixes are evicted sooner.",
+        return {"cache the sliding window or Mamba state at every block",
+                "Those copies take blocks, so other prefixes are evicted sooner.",
                 1,
                 {setting}};
     if (interval == 0U) {
-        return {"keep the window or state only at the end of a prompt",
-                "A prompt that parts from an earlier one before its end hits less.",
+        return {"cache the sliding window or Mamba state only at the end of a prompt",
+                "A prompt that shares only part of an earlier one hits less.",
                 1,
                 {setting}};
     }
-    return {fmt::format("keep the window every {}", counted(*interval, "token")),
-            "A hit ends only at one of those, or at the end of an earlier prompt.",
+    return {fmt::format("cache the sliding window every {}", counted(*interval, "token")),
+            "A prefix hit can end only at such a point, or at the end of an earlier prompt.",
             1.5,
             {setting}};
 }
@@ -60,7 +60,7 @@ Lever finerMatches(Count hitStep) {
 
 Lever withSharedPrefixCheckpoints(Lever lever) {
     for (Move& move : lever) {
-        move.title += ", with a state kept where prompts part";
+        move.title += ", with a Mamba state cached where prompts diverge";
         move.cost += 0.5;
         move.settings.push_back({"--enable-mamba-shared-prefix-checkpoint", ""});
     }
@@ -68,7 +68,7 @@ Lever withSharedPrefixCheckpoints(Lever lever) {
 }
 
 Move keepEveryState() {
-    return {"keep a state for every block",
+    return {"cache a Mamba state for every block",
             "A request holds a state for each of its blocks, so far fewer fit.",
             2,
             {{"--mamba-cache-mode", "all"}}};
@@ -114,11 +114,11 @@ std::vector<Lever> VllmLevers::forHits(const Planned& from, const SchedulerFacts
     std::ranges::reverse(smallerBlocks);
     switch (cause) {
     case MissCause::CachingOff:
-        return {
-            {{"turn prefix caching on",
-              hasState ? "Blocks grow to hold a state, and a request holds one state more." : "Every block is hashed.",
-              1,
-              {{"--enable-prefix-caching", ""}}}}};
+        return {{{"turn prefix caching on",
+                  hasState ? "The block size grows to fit a Mamba state, and each request holds one more state."
+                           : "Every block is hashed.",
+                  1,
+                  {{"--enable-prefix-caching", ""}}}}};
     case MissCause::NotKept:
         addIf(hasState || hasWindow, otherRetentions(m_args.scheduler.retentionInterval, step, true, m_version));
         addIf(hasState, finerMatches(step));

@@ -34,8 +34,8 @@ Lever smallerBatches(const ModelSpec& model, Count present) {
 Lever strideOrders() {
     Lever lever;
     for (const std::string order : {"HND", "NHD", "BLHNC"}) {
-        lever.push_back({"store the cache in the order " + order,
-                         "The kernels' speed can change, and both ends of a transfer must use the same order.",
+        lever.push_back({"use the KV cache layout " + order,
+                         "The kernels' speed can change, and both ends of a transfer must use the same layout.",
                          2,
                          {{"VLLM_KV_CACHE_LAYOUT", order}}});
     }
@@ -112,7 +112,7 @@ Lever smallerStates(const EngineArgs& args) {
     Lever lever;
     if (args.cache.mambaSsmCacheDtype == DType::Float32 || args.cache.mambaCacheDtype == DType::Float32) {
         lever.push_back(
-            moves::roundState("keep state in the model's own type",
+            moves::roundState("keep Mamba state in the model's dtype",
                               {{"--mamba-ssm-cache-dtype", std::nullopt}, {"--mamba-cache-dtype", std::nullopt}}));
     }
     for (const std::string type : {"float16", "bfloat16"})
@@ -135,7 +135,7 @@ Lever otherBlockSizes(Count present) {
 }
 
 Lever hybridManager(const EngineArgs& args, const ModelSpec& model, const Planned& from) {
-    const std::string price = "Prefixes are reused less often, as blocks outside a window are let go.";
+    const std::string price = "Prefixes are reused less often, as blocks outside the sliding window are freed.";
     if (args.scheduler.enableHybridManager == false)
         return {{"turn the hybrid cache manager on", price, 1, {{"--disable-hybrid-kv-cache-manager", std::nullopt}}}};
     if (model.attentionChunk && !hasKind(from, GroupKind::ChunkedLocal)) {
@@ -147,7 +147,7 @@ Lever hybridManager(const EngineArgs& args, const ModelSpec& model, const Planne
     if (from.pool.groups.size() < 2 || hasKind(from, GroupKind::Mamba))
         return {};
     return {{"turn the hybrid cache manager off",
-             "Windowed layers keep every token, so requests longer than these cost more.",
+             "Sliding-window layers keep every token, so requests longer than these cost more.",
              2,
              {{"--disable-hybrid-kv-cache-manager", ""}}}};
 }
@@ -271,7 +271,7 @@ std::vector<Lever> VllmLevers::forMemory(const Planned& from) const {
             "turn prefix caching off", {{"--no-enable-prefix-caching", ""}, {"--mamba-cache-mode", std::nullopt}})});
     }
     if (hasState || hasKind(from, GroupKind::SlidingWindow) || hasKind(from, GroupKind::ChunkedLocal)) {
-        levers.push_back({{"schedule one batch at a time",
+        levers.push_back({{"turn async scheduling off",
                            "The card waits for the scheduler between steps, so decoding is slower.",
                            3.5,
                            {{"--no-async-scheduling", ""}}}});

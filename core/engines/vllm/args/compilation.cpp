@@ -13,7 +13,7 @@ std::optional<Count> readMaxCaptureSize(FlagValues& flags) {
     std::optional<Count> largest;
     const auto note = [&](std::string_view flag, std::optional<Count> size) {
         if (!size || *size > maxTokens)
-            flags.reject(flag, "graph sizes in tokens");
+            flags.reject(flag, "CUDA graph sizes in tokens");
         largest = std::max(largest, size);
     };
     for (const std::string_view flag : {"--cuda-graph-sizes", "--cudagraph-capture-sizes"}) {

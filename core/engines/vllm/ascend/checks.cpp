@@ -21,7 +21,7 @@ void checkAscendModel(const VllmConfig& config, Worksheet& sheet) {
     const ModelSpec& model = config.model;
     const auto refuse = [&](std::string_view what) {
         sheet.refuse("model_unsupported",
-                     fmt::format("This release cannot serve {} on the {}.", what, config.card.title),
+                     fmt::format("This vllm-ascend release cannot serve {} on the {}.", what, config.card.title),
                      "Serve it with --engine vllm.");
     };
     const bool isDelta = model.state && std::holds_alternative<GatedDeltaNet>(*model.state);
@@ -33,9 +33,10 @@ void checkAscendModel(const VllmConfig& config, Worksheet& sheet) {
     if (isTiled(config) && (config.usesMla() || (model.state && !isDelta)))
         refuse("this kind of cache");
     if (hasPlanes(config) && model.state && !model.attention)
-        refuse("state layers without attention");
+        refuse("Mamba layers without attention");
     if (hasPlanes(config) && model.state && config.usesMla())
-        sheet.refuse("page_sizes_differ", "This release cannot pad an MLA page to the size of a Mamba page.",
+        sheet.refuse("page_sizes_differ",
+                     "This vllm-ascend release cannot pad an MLA page to the size of a Mamba page.",
                      "Use --engine vllm.");
     if (hasPlanes(config) && model.hasReach(Reach::Encoder)) {
         sheet.refuse("block_size_unsupported",
@@ -43,9 +44,9 @@ void checkAscendModel(const VllmConfig& config, Worksheet& sheet) {
                      "Use --engine ascend-0.35.0rc1.");
     }
     if (model.state && !isDelta) {
-        sheet.unmodelled(fmt::format("The plugin loads only some models with {} layers. This is the cache that it "
-                                     "allocates for those.",
-                                     titleOf(*model.state)));
+        sheet.unmodelled(fmt::format(
+            "vllm-ascend loads only some models with {} layers. This is the cache that it allocates for those.",
+            titleOf(*model.state)));
     }
     if (model.type.starts_with("step"))
         sheet.unmodelled("The layout of Step models follows the plugin's source; it was not compared with a run.");
@@ -73,8 +74,7 @@ void checkAdditionalConfig(const VllmConfig& config, Worksheet& sheet) {
     if (!args.additionalConfig)
         return;
     if (asksForTiles(config) && (!config.usesMla() || config.model.traits.sparse || !args.kvTransfer.isKvConsumer)) {
-        sheet.refuse("flags_conflict",
-                     "enable_kv_nz is only for dense latent attention on a node that receives its cache.",
+        sheet.refuse("flags_conflict", "enable_kv_nz needs dense MLA, on a decode node that receives its KV cache.",
                      "Remove enable_kv_nz, or give --kv-transfer-config the role kv_consumer.");
     }
     for (const auto& entry : args.additionalConfig->items()) {
@@ -96,7 +96,8 @@ void checkConnectors(const VllmConfig& config, Worksheet& sheet) {
     if (args.kvTransfer.usesLayerwise)
         sheet.unmodelled("A layerwise connector can make several layers reuse one buffer, which is not modelled.");
     if (isTiled(config))
-        sheet.refuse("flags_conflict", "The 310P cannot transfer its cache.", "Remove --kv-transfer-config.");
+        sheet.refuse("flags_conflict", "The 310P does not support --kv-transfer-config.",
+                     "Remove --kv-transfer-config.");
     sheet.pool().limits = {
         .transferAlignment = transferAlignment, .maxRegions = maxRegisteredRegions, .registersBuffers = true};
 }
@@ -115,7 +116,7 @@ void checkAscendConfig(const VllmConfig& config, Worksheet& sheet) {
     // Of NPUPlatform.supported_quantization, those that run on the chips we list, which have no fp8.
     constexpr std::array<std::string_view, 2> methods = {"ascend", "compressed-tensors"};
     if (config.args.parallel.dcpSize > 1 && !config.usesMla() && !hasPlanes(config)) {
-        sheet.refuse("dcp_unsupported", "In this release, decode context parallelism needs latent attention.",
+        sheet.refuse("dcp_unsupported", "In this release, --decode-context-parallel-size needs an MLA model.",
                      "Remove --decode-context-parallel-size.");
     }
     // _validate_pd_pp_mtp_config in vllm_ascend/platform.py

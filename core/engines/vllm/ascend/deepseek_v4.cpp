@@ -40,7 +40,8 @@ void checkCompressedSettings(const VllmConfig& config, Worksheet& sheet) {
         sheet.unmodelled("This model's layout follows this release's source; it was not compared with a run.");
     const Count most = config.model.queryHeads > 64 ? 16 : 8;
     if (config.args.parallel.tpSize > most && config.has(Change::AscendPages)) {
-        sheet.refuse("model_unsupported", fmt::format("This release runs the model on at most {} ranks.", most),
+        sheet.refuse("model_unsupported",
+                     fmt::format("vllm-ascend runs this model with a --tensor-parallel-size of at most {}.", most),
                      fmt::format("Use --tensor-parallel-size {}, and --data-parallel-size for the other cards.", most));
     }
     if (config.args.scheduler.enableHybridManager == false && groupsCompressedItself(config)) {

@@ -37,8 +37,9 @@ void checkPlanes(const VllmConfig& config, Worksheet& sheet) {
     const Planes planes = planesOf(config);
     if (planes.keyPerToken * planes.blockSize() != planes.largerState) {
         sheet.refuse("page_sizes_differ",
-                     fmt::format("No multiple of {} tokens, at {} of K each, makes the {} of a state.", kernelTokens,
-                                 toExactText(planes.keyPerToken), toExactText(planes.largerState)),
+                     fmt::format("vllm-ascend needs a block whose K is as large as a Mamba state, but no multiple of "
+                                 "{} tokens, at {} of K each, makes {}.",
+                                 kernelTokens, toExactText(planes.keyPerToken), toExactText(planes.largerState)),
                      "Try another --tensor-parallel-size, or --engine ascend-0.35.0rc1.");
     }
 }

@@ -226,9 +226,9 @@ public:
         if (hasPlanes(config) || !sharesOneBuffer(config, stage))
             planTensorsBySlot(stage, sheet.pool());
         if (!stage.memory.forPlannerWorking.empty()) {
-            sheet.remark(
-                fmt::format("No layers share a tensor here, so the worker reports {} of its {} to the planner.",
-                            percentText(stage.memory.forPlanner, stage.memory.budget), toText(stage.memory.budget)));
+            sheet.remark(fmt::format(
+                "vllm-ascend gives each layer its own tensor here, so it tells vLLM's planner of only {} of its {}.",
+                percentText(stage.memory.forPlanner, stage.memory.budget), toText(stage.memory.budget)));
         }
         if (isTiled(config) || asksForTiles(config)) {
             sheet.derive(

@@ -36,11 +36,12 @@ void checkInvariantBackend(const VllmConfig& config, Worksheet& sheet) {
     if (!lacksInvariantBackend(config) || forcedInvariantBackend(config))
         return;
     const std::vector<std::string> names = invariantBackendNames(config);
-    sheet.refuse("backend_unsupported",
-                 fmt::format("In this release, VLLM_BATCH_INVARIANT=1 needs one of these attention backends to be "
-                             "named: {}.",
-                             joined(names, ", ")),
-                 "Name one, or unset VLLM_BATCH_INVARIANT.");
+    sheet.refuse(
+        "backend_unsupported",
+        fmt::format(
+            "In this release, VLLM_BATCH_INVARIANT=1 needs an attention backend to be chosen explicitly, among: {}.",
+            joined(names, ", ")),
+        "Name one, or unset VLLM_BATCH_INVARIANT.");
 }
 
 // get_mamba_attn_backend in v1/attention/selector.py, and init_attn_backend in v1/worker/gpu/attn_utils.py

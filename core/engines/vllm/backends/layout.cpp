@@ -78,7 +78,7 @@ KvCacheLayout headOrderOf(const VllmConfig& config, Worksheet& sheet) {
     const KvCacheLayout chosen = isForced ? KvCacheLayout::LBHNC : asked.value_or(wish.value_or(KvCacheLayout::LBNHC));
     std::string origin = wish ? "asked for by the connector" : "the default";
     if (isForced || asked)
-        origin = isForced ? "forced by the backend on this card" : "VLLM_KV_CACHE_LAYOUT";
+        origin = isForced ? "forced by the attention backend on this card" : "VLLM_KV_CACHE_LAYOUT";
     sheet.report().layout = chosen == KvCacheLayout::LBHNC ? "HND" : "NHD";
     sheet.derive(Topic::Settings, "Layout", sheet.report().layout, origin);
     return chosen;
@@ -93,7 +93,7 @@ KvCacheLayout resolveLayout(const VllmConfig& config, const PlatformPlugin& plat
     if (hasMixedPages(config, platform) || (config.isExtensible && config.args.kvTransfer.isGiven))
         std::erase_if(layouts, [](KvCacheLayout layout) { return !isBlockCompact(layout); });
     if (layouts.empty()) {
-        sheet.refuse("layout_unsupported", "The layers' attention backends have no layout in common.",
+        sheet.refuse("layout_unsupported", "The layers' attention backends have no KV cache layout in common.",
                      "Choose one backend for all layers with --attention-backend.");
         return KvCacheLayout::LBNHC;
     }
@@ -102,7 +102,7 @@ KvCacheLayout resolveLayout(const VllmConfig& config, const PlatformPlugin& plat
     };
     const std::optional<KvCacheLayout> asked = config.args.cache.layout;
     const std::optional<KvCacheLayout> wish = connectorLayout(config);
-    std::string origin = "the first that every backend takes";
+    std::string origin = "the first layout that every attention backend supports";
     KvCacheLayout chosen = layouts.front();
     if (isTaken(asked ? asked : wish)) {
         chosen = asked ? *asked : wish.value_or(layouts.front());
@@ -112,9 +112,11 @@ KvCacheLayout resolveLayout(const VllmConfig& config, const PlatformPlugin& plat
         names.reserve(layouts.size());
         for (const KvCacheLayout layout : layouts)
             names.emplace_back(nameOf(layout));
-        sheet.refuse("layout_unsupported",
-                     fmt::format("This model's pages and backends rule out the layout {}.", nameOf(*asked)),
-                     fmt::format("Unset VLLM_KV_CACHE_LAYOUT, or set it to {}.", joined(names, " or ")));
+        sheet.refuse(
+            "layout_unsupported",
+            fmt::format("This model's page sizes and attention backends do not support the KV cache layout {}.",
+                        nameOf(*asked)),
+            fmt::format("Unset VLLM_KV_CACHE_LAYOUT, or set it to {}.", joined(names, " or ")));
     }
     sheet.report().layout = std::string(nameOf(chosen));
     sheet.derive(Topic::Settings, "Layout", sheet.report().layout,

@@ -109,7 +109,8 @@ Backend buildBackend(AttentionBackendEnum id, const SelectorConfig& layer, Works
                      "Remove --kv-cache-dtype.");
     }
     if (id == TritonAttn && lacksFp8 && layer.has(Change::TritonFp8NeedsAda)) {
-        sheet.refuse("backend_unsupported", fmt::format("Triton cannot keep an fp8 cache on the {}.", card.title),
+        sheet.refuse("backend_unsupported",
+                     fmt::format("Triton attention cannot keep an fp8 cache on the {}.", card.title),
                      "Remove --kv-cache-dtype, or choose FLASHINFER with --attention-backend.");
     }
     if (id == FlashInfer && card.capability == 90 && layer.attention.reach == Reach::SlidingWindow &&
@@ -118,7 +119,7 @@ Backend buildBackend(AttentionBackendEnum id, const SelectorConfig& layer, Works
                      "Use --kv-cache-dtype fp8 or auto, and leave the backend to the engine.");
     }
     if (id == FlashInfer && layer.config.args.attention.usesCake && layer.generation() != 10) {
-        sheet.refuse("backend_unsupported", fmt::format("CAKE cannot run on the {}.", card.title),
+        sheet.refuse("backend_unsupported", fmt::format("The CAKE attention backend cannot run on the {}.", card.title),
                      "Use --attention-backend FLASHINFER, or leave the choice to the engine.");
     }
     if (id == FlashAttn && layer.config.model.traits.hasAlibi && layer.format.isQuantized() &&
@@ -162,9 +163,10 @@ Backend diffKvBackend(const SelectorConfig& layer, Worksheet& sheet) {
     if (layer.format.isE4M3()) {
         sheet.unmodelled("Whether the kernels take an fp8 cache with K and V of unequal size is not checked.");
     } else if (layer.format.isQuantized()) {
-        sheet.refuse("backend_unsupported",
-                     fmt::format("No backend keeps K and V of unequal size in {}.", layer.format.name),
-                     "Remove --kv-cache-dtype.");
+        sheet.refuse(
+            "backend_unsupported",
+            fmt::format("No attention backend supports K and V of different head sizes in {}.", layer.format.name),
+            "Remove --kv-cache-dtype.");
     }
     const bool usesTriton = layer.flashAttnVersion() == 2 && layer.has(Change::TritonDiffKv);
     Backend backend =
@@ -194,7 +196,8 @@ Backend firstValidBackend(const SelectorConfig& layer, Worksheet& sheet) {
         if (std::ranges::find(reasons, *reason) == reasons.end())
             reasons.push_back(std::move(*reason));
     }
-    sheet.refuse("backend_unsupported", fmt::format("No attention backend suits: {}.", joined(reasons, "; ")),
+    sheet.refuse("backend_unsupported",
+                 fmt::format("No attention backend can run this model with these flags: {}.", joined(reasons, "; ")),
                  "Leave --block-size, --dtype and --kv-cache-dtype to their defaults, or use another card.");
     return standInBackend(layer);
 }

@@ -45,7 +45,8 @@ bool isAsyncByDefault(const VllmConfig& config) {
 void checkAsyncScheduling(const VllmConfig& config, Worksheet& sheet) {
     const std::string_view obstacle = obstacleToAsync(config);
     if (config.args.scheduler.asyncScheduling == true && !obstacle.empty()) {
-        sheet.refuse("flags_conflict", fmt::format("This release cannot schedule asynchronously with {}.", obstacle),
+        sheet.refuse("flags_conflict",
+                     fmt::format("In this release, --async-scheduling cannot be used with {}.", obstacle),
                      "Remove --async-scheduling.");
     }
 }

@@ -36,7 +36,7 @@ const CacheFormat* packedFormatOf(const VllmConfig& config, const std::vector<At
         sheet.refuse("dtype_unsupported", "This model's attention kernels support only an fp8 cache.",
                      "Remove --kv-cache-dtype.");
     }
-    sheet.derive(Topic::Settings, "Cache format", "fp8_ds_mla", "the form in which the sparse kernels keep fp8");
+    sheet.derive(Topic::Settings, "Cache format", "fp8_ds_mla", "the fp8 format that the sparse MLA kernels use");
     return &findCacheFormat("fp8_ds_mla", config.version);
 }
 
@@ -45,7 +45,8 @@ void checkPackedFormat(const VllmConfig& config, Worksheet& sheet) {
     const ModelSpec& model = config.model;
     if (format.family == Family::Mxfp4Latent && config.usesMla() && config.card.platform == Platform::Rocm &&
         model.traits.sparse && std::get<LatentAttention>(model.attention.value()).ropeSize > 0)
-        sheet.refuse("dtype_unsupported", "mxfp4_mla has no room for this model's RoPE.", "Use --kv-cache-dtype fp8.");
+        sheet.refuse("dtype_unsupported", "--kv-cache-dtype mxfp4_mla has no room for this model's RoPE dimensions.",
+                     "Use --kv-cache-dtype fp8.");
     if (format.isNvfp4DsMla() && model.traits.compressed && !model.traits.hasOwnKernels)
         sheet.refuse("dtype_unsupported", "This model's attention kernels support only an fp8 cache.",
                      "Remove --kv-cache-dtype.");
@@ -130,14 +131,16 @@ AttentionLayers resolveLayers(const VllmConfig& config, const PlatformPlugin& pl
         const Backend& backend = each.backend.emplace(platform.attentionBackend(config, layer, *each.format, sheet));
         // FlexAttentionImpl.__init__ in v1/attention/backends/flex_attention.py
         if (layer.kvSharingTarget && backend.id == AttentionBackendEnum::FlexAttention) {
-            sheet.refuse("backend_unsupported", "FlexAttention cannot run a layer that reads another's cache.",
+            sheet.refuse("backend_unsupported",
+                         "FlexAttention cannot run a layer that shares another layer's KV cache.",
                          "Choose another attention backend with --attention-backend.");
         }
         // ChunkedLocalAttention picks its backend for the model's format, even in a layer that skips it.
         if (layer.hasReach(Reach::Chunk) && each.format->isAuto() &&
             config.cacheFormat().family == CacheFormat::Family::TurboQuant) {
             sheet.refuse("dtype_unsupported",
-                         "TurboQuant leaves the outer layers unquantised, which chunked local attention cannot do.",
+                         "TurboQuant leaves the first and last layers unquantised, and chunked local attention does "
+                         "not support that mix.",
                          "Use --kv-cache-dtype fp8.");
         }
         // FlashInferMetadataBuilder.__init__ in v1/attention/backends/flashinfer.py asserts the target's dtype.
@@ -154,8 +157,9 @@ AttentionLayers resolveLayers(const VllmConfig& config, const PlatformPlugin& pl
         return layers;
     sheet.report().backend = joined(titles, " and ");
     sheet.derive(Topic::Settings, "Attention backend", sheet.report().backend,
-                 config.attention.backend.empty() ? "the first in this card's order that can run the layer"
-                                                  : "chosen as " + config.attention.backend);
+                 config.attention.backend.empty()
+                     ? "the first in vLLM's priority list for this card that can run the layer"
+                     : "chosen as " + config.attention.backend);
 
     layers.packedFormat = packedFormatOf(config, layers.each, sheet);
     for (std::size_t index = 0; layers.packedFormat && index < layers.each.size(); ++index) {

@@ -209,7 +209,7 @@ void alignHeterogeneousBlockSize(BlockSizes& blocks, const VllmConfig& config) {
     const Bytes least = std::max(wide * first.kernelBlockMultiple, blocks.mambaPageSizePadded.value_or(Bytes()));
     const Count step = std::max(first.kernelBlockMultiple, blocks.blockSize);
     blocks.setBlockSize(std::max(blocks.blockSize, roundUp(ceilDiv(least.count(), quantized.count()), step)),
-                        "raised until a quantised page holds a block of a layer in the wider format");
+                        "raised until a quantised page is as large as a page of the unquantised layers");
     blocks.slidingWindowPageSize = quantized * blocks.blockSize;
     if (blocks.mambaPageSizePadded)
         blocks.mambaPageSizePadded = blocks.slidingWindowPageSize;
@@ -235,7 +235,7 @@ void explainBlockSize(const VllmConfig& config, Worksheet& sheet) {
     sheet.report().blockSize = size;
     sheet.derive(Quantity::BlockSize, Topic::Page, "Block size", counted(size, "token"), config.blocks.origin);
     if (const std::optional<Count> asked = config.args.cache.blockSize; asked && asked != size)
-        sheet.remark(fmt::format("--block-size {} is replaced by {}.", *asked, size));
+        sheet.remark(fmt::format("vLLM replaces --block-size {} with {}.", *asked, size));
 }
 
 void explainStatePadding(const VllmConfig& config, Worksheet& sheet) {

@@ -56,7 +56,8 @@ CacheDtype resolveCacheDtype(const VllmConfig& config, Worksheet& sheet) {
             fmt::format("--kv-cache-dtype: {}, and {} for sliding-window layers", name, given.slidingWindowCacheDtype);
         if (std::ranges::count(given.skipLayers, "sliding_window") > 0) {
             sheet.refuse("flags_conflict",
-                         "This --kv-cache-dtype quantises the sliding-window layers, which are also to be skipped.",
+                         "This --kv-cache-dtype quantises the sliding-window layers, but --kv-cache-dtype-skip-layers "
+                         "skips them.",
                          "Remove sliding_window from --kv-cache-dtype-skip-layers.");
         }
     }
@@ -90,7 +91,7 @@ MambaCacheMode resolveMambaCacheMode(const VllmConfig& config, std::optional<boo
     }
     if (mode == MambaCacheMode::Align && args.scheduler.enableChunkedPrefill == false &&
         !config.has(Change::AlignWithoutChunking)) {
-        sheet.refuse("flags_conflict", "Prefix caching in Mamba's align mode needs chunked prefill.",
+        sheet.refuse("flags_conflict", "Prefix caching with --mamba-cache-mode align needs chunked prefill.",
                      "Remove --no-enable-chunked-prefill, or add --no-enable-prefix-caching.");
     }
     return mode;

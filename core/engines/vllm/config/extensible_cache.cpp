@@ -32,7 +32,7 @@ bool resolveExtensibleKvCache(const VllmConfig& config, Worksheet& sheet) {
     const EngineArgs& args = config.args;
     const std::string_view obstacle = whatRulesOutExtension(config);
     if (args.cache.enableExtensibleKvCache == true && !obstacle.empty()) {
-        sheet.refuse("flags_conflict", fmt::format("An extensible cache cannot be used with {}.", obstacle),
+        sheet.refuse("flags_conflict", fmt::format("--enable-extensible-kv-cache cannot be used with {}.", obstacle),
                      "Remove --enable-extensible-kv-cache.");
     }
     bool isExtensible = obstacle.empty() && args.cache.enableExtensibleKvCache.value_or(true);

@@ -18,7 +18,7 @@ DType automaticDtype(const Launch& launch, std::string& origin) {
         origin = "config.json";
         return *stored;
     }
-    origin = model.dtype.empty() ? "config.json names none, so the engine picks one for this card"
+    origin = model.dtype.empty() ? "config.json names no dtype, so the engine picks one for this card"
                                  : fmt::format("config.json says {:.20}, which the engine replaces here", model.dtype);
     if (hasBFloat16 && !(launch.isPooling() && model.traits.takesFloat16))
         return DType::BFloat16;
@@ -48,7 +48,7 @@ std::optional<double> derivedLength(const Launch& launch, Worksheet& sheet, std:
     if (!model.context.ropeFactor)
         return static_cast<double>(*positions);
     if (!args.model.usesSlidingWindow && !launch.has(Change::LongContextWithoutWindow)) {
-        sheet.refuse("flags_conflict", "The sliding window cannot be disabled for a model with RoPE scaling.",
+        sheet.refuse("flags_conflict", "vLLM rejects --disable-sliding-window for a model with RoPE scaling.",
                      "Remove --disable-sliding-window.");
     }
     if (model.context.ropePositions)
@@ -104,7 +104,8 @@ DType resolveDtype(const Launch& launch, Worksheet& sheet) {
     std::string origin = "--dtype";
     DType dtype = launch.args.model.dtype ? *launch.args.model.dtype : automaticDtype(launch, origin);
     if (dtype == DType::Float16 && !launch.model.traits.takesFloat16) {
-        sheet.refuse("dtype_unsupported", fmt::format("{} models are unstable in float16.", launch.model.type),
+        sheet.refuse("dtype_unsupported",
+                     fmt::format("vLLM rejects float16 for {} models, as they are unstable in it.", launch.model.type),
                      "Use --dtype bfloat16.");
     } else if (dtype == DType::BFloat16 && !launch.card.hasBFloat16()) {
         sheet.refuse("dtype_unsupported", fmt::format("The {} has no bfloat16.", launch.card.title),
@@ -112,7 +113,7 @@ DType resolveDtype(const Launch& launch, Worksheet& sheet) {
     }
     if (const std::optional<DType> only = launch.version.hardware.onlyDtype; only && dtype != only) {
         dtype = *only;
-        origin = "the only one that this engine runs in";
+        origin = "the only dtype that this engine runs in";
     }
     sheet.derive(Topic::Settings, "Model dtype", std::string(nameOf(dtype)), origin);
     return dtype;
@@ -125,7 +126,7 @@ Count resolveMaxModelLen(const Launch& launch, Worksheet& sheet) {
         return length;
     sheet.remark(fmt::format("The draft model's limit is {}, so vLLM lowers --max-model-len from {} to that.",
                              counted(drafted, "token"), grouped(length)));
-    sheet.derive(Topic::Settings, "Longest with the draft", counted(drafted, "token"), "the draft's config");
+    sheet.derive(Topic::Settings, "Longest with the draft model", counted(drafted, "token"), "the draft's config");
     return drafted;
 }
 

@@ -111,7 +111,7 @@ void checkMediaItems(const VllmConfig& config, Worksheet& sheet) {
     const Count batch = config.scheduler.maxNumBatchedTokens;
     if (!item) {
         sheet.unmodelled(fmt::format("vLLM does not start if this model's largest multimodal item is more than a batch "
-                                     "of {}. Its size is set by the processor, which is not read.",
+                                     "of {}. The model's processor sets that size, and kvatlas does not read it.",
                                      counted(batch, "token")));
         return;
     }

@@ -114,7 +114,7 @@ SchedulerConfig resolveScheduler(const VllmConfig& config, std::optional<Count> 
     }
     if (const Count least = std::max(scheduler.maxNumSeqs, chunks ? 0 : config.maxModelLen); batch < least) {
         sheet.refuse("flags_conflict",
-                     fmt::format("A batch of {} cannot hold {}.", counted(batch, "token"),
+                     fmt::format("--max-num-batched-tokens allows {}, too few for {}.", counted(batch, "token"),
                                  least == scheduler.maxNumSeqs ? "one token of each of --max-num-seqs requests"
                                                                : "a whole request, and prefill is not chunked"),
                      fmt::format("Use --max-num-batched-tokens {} or more.", least));
@@ -123,7 +123,8 @@ SchedulerConfig resolveScheduler(const VllmConfig& config, std::optional<Count> 
     if (const Count longest = longestUnchunked(config, raised); (!chunks || traits.neverChunks) &&
                                                                 config.has(Change::UnchunkedPromptFitsStep) &&
                                                                 longest < config.maxModelLen) {
-        sheet.refuse("flags_conflict", "Prefill is not chunked, and one step cannot hold the longest prompt.",
+        sheet.refuse("flags_conflict",
+                     "Without chunked prefill a prompt of --max-model-len must fit in one step, and it does not.",
                      fmt::format("Raise {}, or use --max-model-len {} or less.",
                                  given.maxScheduledTokens ? "--max-num-scheduled-tokens" : "--max-num-batched-tokens",
                                  longest));
@@ -148,7 +149,8 @@ HybridManager resolveHybridManager(const VllmConfig& config, std::optional<bool>
     const std::string obstacle =
         manager == HybridManager::On ? connectorForOneGroup(config) : std::string(nameOf(manager));
     if (!obstacle.empty()) {
-        sheet.refuse("flags_conflict", fmt::format("The hybrid cache manager cannot be kept on with {}.", obstacle),
+        sheet.refuse("flags_conflict",
+                     fmt::format("--no-disable-hybrid-kv-cache-manager cannot be used with {}.", obstacle),
                      "Remove --no-disable-hybrid-kv-cache-manager.");
     }
     return manager;

@@ -41,8 +41,9 @@ void noteConnectors(const Launch& launch, Worksheet& sheet) {
         return;
     for (const Connector& connector : connectorsOf(launch)) {
         if (!connector.isModelled) {
-            sheet.unmodelled(fmt::format(
-                "{:.60} is taken to handle one group and to ask for no layout; its own code decides.", connector.name));
+            sheet.unmodelled(fmt::format("{:.60} is unknown to kvatlas, which assumes that it supports one KV cache "
+                                         "group and requires no layout.",
+                                         connector.name));
         }
     }
 }

@@ -137,12 +137,13 @@ PeerSetup peerSetupOf(const VllmConfig& config, Strategy strategy) {
 
     const auto warn = [&](std::string text) { setup.notes.push_back({NoteKind::Unmodelled, std::move(text)}); };
     if (!isModelled) {
-        warn("No connector's code is modelled for this cache. These are the runs that its strides need; a connector "
-             "may cut them otherwise.");
+        warn("No connector's code is modelled for this cache. These are the contiguous runs that its strides allow; a "
+             "connector may split them further.");
         return setup;
     }
     if (!wereConnectorsRun(config.version))
-        warn(fmt::format("{} is taken to work as in vLLM {}, where it was run.", connector.name, toText(run)));
+        warn(fmt::format("{} is assumed to work as in vLLM {}, against which it was checked.", connector.name,
+                         toText(run)));
     if (const std::string_view what = unmodelledTransfer(config); !what.empty())
         warn(fmt::format("{} has code of its own for {}, which is not modelled.", connector.name, what));
     return setup;

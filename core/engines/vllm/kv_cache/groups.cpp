@@ -128,7 +128,7 @@ Grouping groupUniformPageSize(const Version& engine, const Caches& caches) {
     const bool deals = engine.has(Change::DealtLayers);
 
     Grouping grouping{.working = fmt::format("layers with the same cache, {} at most {}, the count of the {} kind",
-                                             deals ? "dealt in turn into groups of" : "in runs of", length,
+                                             deals ? "assigned round-robin to groups of" : "in runs of", length,
                                              padsUp ? "commonest" : "rarest")};
     for (const Caches& bucket : buckets) {
         std::vector<Caches> parts(ceilDiv(bucket.size(), length));
@@ -258,8 +258,8 @@ void refuseWithoutHybridManager(const VllmConfig& config, Worksheet& sheet) {
     const HybridManager manager = config.hybridManager;
     const bool isByFlag = manager != HybridManager::OffByPlatform && manager != HybridManager::OffByChunkedAttention;
     sheet.refuse("hybrid_manager_required",
-                 fmt::format("This model's layers keep different kinds of cache, which takes the hybrid cache "
-                             "manager, and {} turns that off.",
+                 fmt::format("This model's layers keep different kinds of cache, which needs the hybrid cache manager, "
+                             "and {} turns that off.",
                              nameOf(manager)),
                  isByFlag ? fmt::format("Remove {}.", nameOf(manager)) : "Serve it with --engine vllm.");
 }
@@ -271,16 +271,17 @@ void checkLayoutHoldsPages(const VllmConfig& config, const std::vector<KvCacheGr
     for (const KvCacheGroup& group : groups)
         caches.insert(caches.end(), group.members.begin(), group.members.end());
     if (!areAll(caches, haveEqualPages)) {
-        sheet.refuse(
-            "layout_unsupported",
-            fmt::format("The layout {} cannot hold several groups whose pages differ in size.", nameOf(config.layout)),
-            "Set VLLM_KV_CACHE_LAYOUT=BLHNC.");
+        sheet.refuse("layout_unsupported",
+                     fmt::format("The KV cache layout {} cannot hold several groups whose pages differ in size.",
+                                 nameOf(config.layout)),
+                     "Set VLLM_KV_CACHE_LAYOUT=BLHNC.");
     }
 }
 
 void remarkOnUnifiedSpecs(const VllmConfig& config, Worksheet& sheet) {
-    sheet.remark(fmt::format("Local layers keep every token, because {} turns the hybrid cache manager off.",
-                             nameOf(config.hybridManager)));
+    sheet.remark(fmt::format(
+        "Sliding-window and chunked layers keep every token, because {} turns the hybrid cache manager off.",
+        nameOf(config.hybridManager)));
 }
 
 std::vector<Caches> bucketLayers(const Caches& caches) {
@@ -327,10 +328,10 @@ Grouping getKvCacheGroups(const VllmConfig& config, std::vector<LayerSpec> cache
     }
     if (std::ranges::any_of(caches,
                             [](const auto& cache) { return cache.spec.pageSize < cache.spec.unpaddedPage(); })) {
-        sheet.refuse(
-            "page_sizes_differ",
-            "This release sizes the page without the draft tokens' share of the state, which then does not fit.",
-            "Remove --speculative-config, or use a later release.");
+        sheet.refuse("page_sizes_differ",
+                     "This release sizes the Mamba page without the speculative tokens' conv state, so the state does "
+                     "not fit in it.",
+                     "Remove --speculative-config, or use a later release.");
         return {};
     }
     if (areAll(caches, engine.has(Change::UnequalPagesInAGroup) ? canShareBlockTable : haveEqualSpecs))

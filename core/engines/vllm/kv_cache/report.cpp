@@ -151,8 +151,11 @@ void explainGrouping(const VllmConfig& config, const KvCacheConfig& stage, Works
 }
 
 void explainBlocks(const VllmConfig& config, const KvCacheConfig& stage, Worksheet& sheet) {
+    const auto sizeText = [&](Bytes size) {
+        return sheet.pool().budgetIsEstimate ? "~" + toText(size) : toExactText(size);
+    };
     if (stage.memory.forPlanner != stage.memory.budget) {
-        sheet.derive(Topic::Budget, "Budget given to the planner", toExactText(stage.memory.forPlanner),
+        sheet.derive(Topic::Budget, "Budget given to the planner", sizeText(stage.memory.forPlanner),
                      "the budget" + stage.memory.forPlannerWorking);
     }
     const Count slots = stage.tensors.sharedBy.size();
@@ -168,7 +171,7 @@ void explainBlocks(const VllmConfig& config, const KvCacheConfig& stage, Workshe
             Quantity::Blocks, Topic::Blocks, "Blocks", sheet.budgeted(grouped(stage.affordableBlocks)),
             stage.memory.numBlocksOverride
                 ? (stage.memory.numBlocksWorking.empty() ? "--num-gpu-blocks-override" : stage.memory.numBlocksWorking)
-                : fmt::format("{} / {}, rounded down", toExactText(stage.memory.forPlanner), block));
+                : fmt::format("{} / {}, rounded down", sizeText(stage.memory.forPlanner), block));
     }
     if (sheet.pool().numBlocks < stage.affordableBlocks) {
         sheet.derive(Topic::Blocks, "Usable blocks", sheet.budgeted(grouped(sheet.pool().numBlocks)),
@@ -179,8 +182,8 @@ void explainBlocks(const VllmConfig& config, const KvCacheConfig& stage, Workshe
     const Bytes each = hasEqualPages && !fillsOneBuffer(config, stage) ? stage.pageSize() : stage.tensors.blockBytes;
     const bool areAlike = hasEqualPages || fillsOneBuffer(config, stage);
     sheet.derive(areAlike ? Quantity::TensorSize : Quantity::Other, Topic::Blocks,
-                 areAlike ? "Tensor size" : "All tensors", sheet.budgeted(toExactText(each * stage.blocks)),
-                 fmt::format("{} x {}", counted(stage.blocks, "block"), toExactText(each)));
+                 areAlike ? "Tensor size" : "All tensors", sizeText(each * stage.blocks),
+                 fmt::format("{} x {}", sheet.budgeted(counted(stage.blocks, "block")), toExactText(each)));
 }
 
 /// update_kv_cache_capacity and get_max_concurrency_for_kv_cache_config in v1/core/kv_cache_utils.py
@@ -216,7 +219,7 @@ void reportLoggedFigures(const VllmConfig& config, const KvCacheConfig& stage, W
     } else {
         report.kvCacheTokens =
             checkedProduct(stage.blocks / groups.size(), smallestBlock, groupsWholeModel ? ranks : 1);
-        working = fmt::format("{} / {}, rounded down, x {}; with several groups this is no real capacity",
+        working = fmt::format("{} / {}, rounded down, x {}; with several groups, requests cannot hold this many",
                               counted(stage.blocks, "block"), counted(groups.size(), "group"),
                               counted(smallestBlock, "token"));
     }

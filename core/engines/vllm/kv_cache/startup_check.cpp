@@ -63,7 +63,7 @@ void checkEnoughMemory(const VllmConfig& config, std::span<const StartupCheck> c
     const StartupCheck& check = checks[stage];
     // SlidingWindowManager.max_allocated_blocks_per_request in v1/core/single_type_kv_cache_manager.py asserts this.
     if (config.args.parallel.dcpSize > 1 && check.hasSlidingWindow) {
-        sheet.refuse("dcp_unsupported", "Decode context parallelism does not work with a sliding window.",
+        sheet.refuse("dcp_unsupported", "--decode-context-parallel-size does not work with sliding-window attention.",
                      "Remove --decode-context-parallel-size.");
     }
     const Bytes needed = check.neededFor(maxModelLen);
@@ -77,7 +77,7 @@ void checkEnoughMemory(const VllmConfig& config, std::span<const StartupCheck> c
     if (check.chargesAllStages)
         where += ", which this release wrongly charges for the layers of all stages";
     const std::string supply = check.hasNoMemory
-                                   ? "the weights and activations leave nothing for it"
+                                   ? "the weights and activations leave no memory for it"
                                    : fmt::format("only {} is available", sheet.budgeted(toText(check.available)));
     const Bytes shortfall = needed - check.available;
     sheet.refuse("not_enough_memory",

@@ -139,10 +139,10 @@ std::optional<Refusal> crashAtStart(std::span<const LogLine> lines) {
     if (error == nullptr && firstAbout(tail, FailedStart) == nullptr)
         return std::nullopt;
     return Refusal{"failed_in_log",
-                   error != nullptr
-                       ? fmt::format("Line {} of the log ends the start with {}.", error->number, quotedMessage(*error))
-                       : fmt::format("Line {} of the log ends the start.", crash->number),
-                   "The cache's rules do not explain it; see the traceback there."};
+                   error != nullptr ? fmt::format("On line {} of the log, start-up fails with {}.", error->number,
+                                                  quotedMessage(*error))
+                                    : fmt::format("On line {} of the log, start-up fails.", crash->number),
+                   "Nothing in the KV cache's sizing explains it; see the traceback there."};
 }
 
 bool isOfServer(std::span<const LogLine> lines) {
@@ -209,10 +209,10 @@ std::optional<Refusal> failureAfterStart(std::span<const LogLine> later, bool is
         return std::nullopt;
     const std::string_view what =
         fatal->topic == Crash ? "an exception after the engine's start" : "the engine's death";
-    return failure(error != nullptr
-                       ? fmt::format("Line {} of the log is of {}: {}.", error->number, what, quotedMessage(*error))
-                       : fmt::format("Line {} of the log is of {}.", fatal->number, what),
-                   "The cache was made as shown, and its rules do not explain this; see the traceback there.");
+    return failure(
+        error != nullptr ? fmt::format("Line {} of the log shows {}: {}.", error->number, what, quotedMessage(*error))
+                         : fmt::format("Line {} of the log shows {}.", fatal->number, what),
+        "The KV cache was allocated as shown, and its sizing does not explain this; see the traceback there.");
 }
 
 } // namespace

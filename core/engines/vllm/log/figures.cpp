@@ -160,7 +160,7 @@ public:
             least = {poorest};
             notes.push_back(
                 {NoteKind::Unmodelled,
-                 "The log does not tell the budget of each pipeline stage, so all get the least that it has."});
+                 "The log does not tell the budget of each pipeline stage, so each gets the smallest one logged."});
         }
         observation.availableGib = least;
         observation.isRounded = m_exactRanks.size() < m_ranks.size() || m_ranks.empty();
@@ -355,7 +355,7 @@ LoggedMemory readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Co
                                 firstAbout(lines, LogTopic::V0Blocks);
         reader.notes.push_back({hasFigures ? NoteKind::Remark : NoteKind::Unmodelled,
                                 hasFigures ? "The log ends before it shows whether the engine came up."
-                                           : "The log ends before the cache is sized, so all here is predicted."});
+                                           : "The log ends before the cache is sized, so every figure is predicted."});
     }
     reader.observation.failure = std::move(outcome.failure);
     reader.observation.started = outcome.started;

@@ -206,13 +206,13 @@ LoggedLaunch readLogSettings(const std::vector<LogLine>& lines, const std::strin
         settings["kv_cache_dtype"] != "auto" && std::ranges::count(scenario.flags, "--kv-cache-dtype") == 0) {
         scenario.flags.insert(scenario.flags.end(), {"--kv-cache-dtype", "fp8"});
         launch.ownCacheFormat = withoutSecrets(wordOf(settings["kv_cache_dtype"]).substr(0, 80));
-        scenario.addCaveat(
-            "Another format stands in for the run's own, so its counts hold but the sizes in bytes are estimates.");
+        scenario.addCaveat("kvatlas substitutes another --kv-cache-dtype for the run's, so its counts hold but the "
+                           "sizes in bytes are estimates.");
         launch.guesses.push_back({"--kv-cache-dtype", "auto"});
     }
     if (!launch.statesFlags)
         scenario.addRemark(
-            "The log lacks a whole line of non-default args, so flags given beside it count as the run's.");
+            "The log has no complete \"non-default args\" line, so flags given beside it count as the run's.");
     for (const nlohmann::json* named : {&config, &arguments}) {
         for (const char* key : {"model", "model_tag"}) {
             if (named->contains(key) && (*named)[key].is_string())

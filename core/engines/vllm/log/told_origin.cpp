@@ -24,9 +24,9 @@ void takeToldPlatform(LoggedLaunch& launch, const ToldRelease& release, std::str
         launch.accelerator = "mi300x";
     } else if (!platform.empty() && platform != "cuda") {
         launch.foreignPlatform = scan::leading(platform, scan::isNameLetter).substr(0, 20);
-        launch.scenario.addCaveat(fmt::format(
-            "{} the platform {}, whose rules are not known. Its counts stand; the layout and the card are CUDA's.",
-            subject, launch.foreignPlatform));
+        launch.scenario.addCaveat(fmt::format("{} the platform {}, whose rules are not known. The logged counts are "
+                                              "kept; the layout and the card shown are CUDA's.",
+                                              subject, launch.foreignPlatform));
     }
 }
 

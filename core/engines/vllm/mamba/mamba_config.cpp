@@ -8,7 +8,7 @@ void checkMambaKernels(const VllmConfig& config, Worksheet& sheet) {
     const MambaArgs& mamba = config.args.mamba;
     const bool isSm100 = config.card.capability / 10 == 10;
     if (!mamba.ssuAlgorithm.empty() && mamba.backend != MambaBackend::FlashInfer) {
-        sheet.refuse("flags_conflict", "--mamba-ssu-algorithm chooses among FlashInfer's kernels.",
+        sheet.refuse("flags_conflict", "--mamba-ssu-algorithm needs --mamba-backend flashinfer.",
                      "Add --mamba-backend flashinfer, or remove --mamba-ssu-algorithm.");
     }
     if (mamba.prefillBackend == MambaBackend::FlashInfer && !isSm100) {

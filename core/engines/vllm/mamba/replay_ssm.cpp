@@ -69,31 +69,33 @@ void refuseReplay(std::initializer_list<ReplayObstacle> obstacles, Worksheet& sh
 
 void refuseReplayStages(const VllmConfig& config, Worksheet& sheet) {
     if (config.args.parallel.ppSize > 1)
-        refuseStages(sheet, "With FlashInfer or speculation, --use-replayssm cannot run in pipeline stages.");
+        refuseStages(sheet,
+                     "With FlashInfer or speculation, --use-replayssm cannot be used with pipeline parallelism.");
 }
 
 /// Kimi's delta attention with drafts, which vLLM calls RecoverSSM.
 void checkRecoverSsm(const VllmConfig& config, Worksheet& sheet) {
     const MambaArgs& mamba = config.args.mamba;
-    refuseReplay({{mamba.roundsStochastically, "with drafts and stochastic rounding"},
+    refuseReplay({{mamba.roundsStochastically, "with speculative decoding and stochastic rounding"},
                   {config.mambaCacheMode == MambaCacheMode::Align && !usesModelRunnerV2(config),
-                   "with drafts and prefix caching on Model Runner V1"}},
+                   "with speculative decoding and prefix caching on Model Runner V1"}},
                  sheet);
     refuseReplayStages(config, sheet);
-    refuseReplay({{mamba.backend != MambaBackend::Triton, "with drafts unless --mamba-backend is triton"}}, sheet);
+    refuseReplay(
+        {{mamba.backend != MambaBackend::Triton, "with speculative decoding unless --mamba-backend is triton"}}, sheet);
 }
 
 void checkFlashInferReplay(const VllmConfig& config, Worksheet& sheet) {
     const bool cachesPrefixes = config.mambaCacheMode != MambaCacheMode::None;
     const bool isComplete = config.has(Change::FlashInferReplayCachesPrefixes);
-    refuseReplay(
-        {{!config.has(Change::FlashInferReplay), "with --mamba-backend flashinfer in this release"},
-         {config.draftTokens() > 0 && !config.has(Change::FlashInferReplayDrafts), "with drafts in this release"},
-         {cachesPrefixes && !isComplete, "with FlashInfer and prefix caching in this release"},
-         {cachesPrefixes && config.dtype != DType::BFloat16,
-          "with FlashInfer and prefix caching unless the model runs in bfloat16"},
-         {isComplete && config.args.parallel.usesUbatching, "with FlashInfer and microbatches"}},
-        sheet);
+    refuseReplay({{!config.has(Change::FlashInferReplay), "with --mamba-backend flashinfer in this release"},
+                  {config.draftTokens() > 0 && !config.has(Change::FlashInferReplayDrafts),
+                   "with speculative decoding in this release"},
+                  {cachesPrefixes && !isComplete, "with FlashInfer and prefix caching in this release"},
+                  {cachesPrefixes && config.dtype != DType::BFloat16,
+                   "with FlashInfer and prefix caching unless the model runs in bfloat16"},
+                  {isComplete && config.args.parallel.usesUbatching, "with FlashInfer and microbatches"}},
+                 sheet);
     if (isComplete)
         refuseReplayStages(config, sheet);
 }
@@ -106,7 +108,7 @@ void checkTritonReplay(const VllmConfig& config, Worksheet& sheet) {
         return;
     refuseReplay({{!config.has(Change::TritonReplayDrafts), "with Triton and drafts in this release"},
                   {config.args.mamba.roundsStochastically, "with Triton, drafts and stochastic rounding"},
-                  {config.args.parallel.usesUbatching, "with drafts and microbatches"}},
+                  {config.args.parallel.usesUbatching, "with speculative decoding and microbatches"}},
                  sheet);
     refuseReplayStages(config, sheet);
 }
@@ -116,7 +118,7 @@ void checkDeltaNetReplay(const VllmConfig& config, Worksheet& sheet) {
     const MambaArgs& mamba = config.args.mamba;
     refuseReplay({{config.args.attention.isBatchInvariant, "with VLLM_BATCH_INVARIANT=1 in a gated delta net"},
                   {config.draftTokens() > 0 && !config.has(Change::GdnReplayDrafts),
-                   "with drafts in a gated delta net in this release"},
+                   "with speculative decoding in a gated delta net in this release"},
                   {config.draftTokens() > 7, "with more than 7 draft tokens in a gated delta net"},
                   {mamba.backend != MambaBackend::Triton, "in a gated delta net unless --mamba-backend is triton"},
                   {mamba.roundsStochastically, "with stochastic rounding in a gated delta net"},
@@ -170,7 +172,8 @@ void checkReplaySsm(const VllmConfig& config, Worksheet& sheet) {
     if (std::holds_alternative<GatedDeltaNet>(*state))
         checkDeltaNetReplay(config, sheet);
     // KimiK3DeltaAttention in models/kimi_k3/nvidia/kda.py
-    refuseReplay({{config.model.traits.replayNeedsDrafts && !recovers, "in this model without drafts"}}, sheet);
+    refuseReplay({{config.model.traits.replayNeedsDrafts && !recovers, "in this model without speculative decoding"}},
+                 sheet);
 }
 
 } // namespace kvatlas::vllm

@@ -148,7 +148,7 @@ ModelSpec withDraftLayers(ModelSpec model, const ModelSpec& draft, std::string_v
             {.number = numbers.back(), .depth = model.depth - 1, .kind = layer.kind, .isDraft = true});
     }
     for (const std::string& caveat : draft.caveats)
-        model.caveats.push_back("Of the draft model: " + caveat);
+        model.caveats.push_back("For the draft model: " + caveat);
     if (numbers.empty())
         return model;
     if (model.traits.compressed || model.traits.hasOwnKernels)

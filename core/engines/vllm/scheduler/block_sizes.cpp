@@ -68,7 +68,7 @@ void resolveBlockSizes(SchedulerRules& rules, const VllmConfig& config, const st
     const bool connectorUsesIt = config.args.kvTransfer.isGiven && groups.size() > 1;
     if (asked > 0 && rules.cachesPrefixes && asked != rules.hitAlignment && !connectorUsesIt &&
         rules.has(Change::IdleMatchUnitRefused))
-        refuseMatchUnit(asked, fmt::format("can do nothing, as hits end on multiples of {}", rules.hitAlignment),
+        refuseMatchUnit(asked, fmt::format("has no effect, as prefix hits end on multiples of {}", rules.hitAlignment),
                         sheet);
 }
 

@@ -166,13 +166,13 @@ void checkSchedulerOptions(const VllmConfig& config, Worksheet& sheet) {
         sheet.refuse("flags_conflict",
                      fmt::format("--max-num-active-seqs {} is above --max-num-seqs, which is {}.",
                                  *given.maxActiveSequences, config.scheduler.maxNumSeqs),
-                     "Lower the first, or raise the second.");
+                     "Lower --max-num-active-seqs, or raise --max-num-seqs.");
     }
     if (config.has(Change::PrefillThresholdChecked) && given.longPrefillThreshold > config.maxModelLen) {
         sheet.refuse("flags_conflict",
                      fmt::format("--long-prefill-token-threshold {} is above --max-model-len, which is {}.",
                                  given.longPrefillThreshold, config.maxModelLen),
-                     "Lower the threshold, or drop it.");
+                     "Lower --long-prefill-token-threshold, or remove it.");
     }
 }
 

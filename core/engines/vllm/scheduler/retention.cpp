@@ -27,8 +27,7 @@ Count schedulerBlockSize(const VllmConfig& config, const std::vector<KvCacheGrou
 
 void checkRetentionSuitsModel(const VllmConfig& config, Worksheet& sheet) {
     if (config.model.state && config.args.scheduler.retentionInterval > 0U && config.has(Change::NoIntervalForState)) {
-        sheet.refuse("flags_conflict",
-                     "A model with Mamba state takes no --prefix-cache-retention-interval but 0 or None.",
+        sheet.refuse("flags_conflict", "With Mamba layers, --prefix-cache-retention-interval must be 0 or None.",
                      "Remove --prefix-cache-retention-interval.");
     }
 }
@@ -47,7 +46,7 @@ void checkRetentionSuitsGroups(const VllmConfig& config, const std::vector<KvCac
                      fmt::format("Remove {}.", setting));
     } else if (const Count block = schedulerBlockSize(config, groups); *interval % block != 0) {
         sheet.refuse("flags_conflict",
-                     fmt::format("{} {} is no multiple of the scheduler's block of {}.", setting, *interval,
+                     fmt::format("{} {} is not a multiple of the scheduler's block of {}.", setting, *interval,
                                  counted(block, "token")),
                      fmt::format("Use {}, or remove {}.", roundUp(*interval, block), setting));
     }

@@ -226,7 +226,7 @@ std::string unmodelledScheduling(const VllmConfig& config, const SchedulerRules&
         {rules.hasPartialHits && isSpecial(ManagerKind::SlidingWindow) &&
              !config.has(Change::PartialHitsNeedEveryGroup),
          "--prefix-match-unit beside a sliding window in this release"},
-        {rules.scheduledTokens <= 0, "a batch that the draft's slots leave no room in"},
+        {rules.scheduledTokens <= 0, "a --max-num-batched-tokens that the draft tokens fill completely"},
     };
     const auto* found = std::ranges::find(features, true, [](const auto& feature) { return feature.first; });
     return found != features.end() ? std::string(found->second) : config.version.core->otherScheduler(config);

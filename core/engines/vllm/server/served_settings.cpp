@@ -120,7 +120,7 @@ nlohmann::json servedValue(const ShownConfig& config, const ServedField& field) 
 /// The run had it, so what kvatlas cannot follow is a caveat and no error.
 bool followsServed(Scenario& scenario, const std::vector<std::string>& words) try {
     if (parseServeLine(words).flags.size() != 1 || !parseServeLine(words).positionals.empty())
-        throw InputError("it is no value of that flag");
+        throw InputError("that flag does not take this value");
     return flagsRejectedBy(words, scenario.engine).empty() &&
            (words.front() == "--revision" || parseArgs(words, {}, findVersion(scenario.engine)).skippedFlags.empty());
 } catch (const InputError& error) {

@@ -42,7 +42,7 @@ std::map<std::string, Count> takeServedPool(ServedRun& run, const ShownConfig& c
     std::map<std::string, Count> blocks = labelledBlocks(metrics);
     const std::optional<Count> shown = config.count("cache_config", "num_gpu_blocks");
     if (!shown) {
-        scenario.addCaveat("The server does not tell its count of blocks, as happens with several API servers in some "
+        scenario.addCaveat("The server does not report num_gpu_blocks, as happens with several API servers in some "
                            "releases, so the pool is estimated. Its start-up log has the count.");
         return {};
     }

@@ -50,8 +50,9 @@ void reportStatePool(const VllmConfig& config, const KvCacheConfig& stage, Works
     // Without prefix caching, the scheduler still takes ids for state from the common pool, and nothing uses them.
     const auto attention = std::ranges::find(pool.groups, mainSpace, &Group::space);
     attention->demand.extraBlocks += idleBlocks;
-    sheet.remark(fmt::format("State has a pool of its own, of {}. The logged figures count the attention pool alone.",
-                             counted(stage.memory.stateBlocks, "block")));
+    sheet.remark(
+        fmt::format("Mamba state has a pool of its own, of {}. The logged figures count the attention pool alone.",
+                    counted(stage.memory.stateBlocks, "block")));
 }
 
 } // namespace
@@ -116,7 +117,7 @@ void reportArrays(const VllmConfig& config, const KvCacheConfig& stage, Workshee
         sheet.derive(Topic::Blocks, "Blocks on one chip", grouped(pool.numBlocks),
                      fmt::format("{} / {}, each with a scheduler of its own", counted(stage.blocks, "block"),
                                  counted(replicas, "replica")));
-        sheet.remark(fmt::format("This is one of {} of attention. The logged figures count them all.",
+        sheet.remark(fmt::format("This is one of {} of data-parallel attention. The logged figures count them all.",
                                  counted(replicas, "data-parallel replica")));
     }
     if (stage.memory.stateBlocks > 0 && !stage.groups.empty())
@@ -130,7 +131,7 @@ void reportArrays(const VllmConfig& config, const KvCacheConfig& stage, Workshee
         return array.bytesPerBlock() - array.paddingPerBlock() != cache.spec.unpaddedPage();
     };
     if (std::ranges::any_of(stage.caches, isUneven))
-        sheet.remark("Some padding lies between these heads in no regular way, and the ledger counts it as K and V.");
+        sheet.remark("Padding between these heads is irregular, so it is counted as K and V and not as waste.");
 }
 
 void allocateArrays(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps) {

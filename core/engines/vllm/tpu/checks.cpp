@@ -23,7 +23,7 @@ void checkSharding(const VllmConfig& config, Worksheet& sheet) {
     const bool hasNewDesign = args.variables.isTrue("NEW_MODEL_DESIGN").value_or(false);
     const bool splitsBlocks = shardingSetting(config, "enable_dp_attention").isTrue();
     if (config.usesMla() && !(hasNewDesign && splitsBlocks)) {
-        sheet.refuse("flags_conflict", "On a TPU, latent attention needs data-parallel attention.",
+        sheet.refuse("flags_conflict", "On a TPU, MLA needs data-parallel attention.",
                      "Set NEW_MODEL_DESIGN=1, and add --additional-config "
                      R"('{"sharding": {"sharding_strategy": {"enable_dp_attention": true}}}'.)");
     }
@@ -53,7 +53,7 @@ void checkTpuModel(const VllmConfig& config, Worksheet& sheet) {
                      "Serve it with --engine vllm.");
     }
     if (model.state && !std::holds_alternative<GatedDeltaNet>(*model.state)) {
-        sheet.unmodelled(fmt::format("The plugin has no kernels of its own for {} layers. This is the cache that it "
+        sheet.unmodelled(fmt::format("tpu-inference has no kernels of its own for {} layers. This is the cache that it "
                                      "allocates if the model loads.",
                                      titleOf(*model.state)));
     }
@@ -91,7 +91,7 @@ void checkTpuConfig(const VllmConfig& config, Worksheet& sheet) {
     checkSharding(config, sheet);
     checkTpuModel(config, sheet);
     if (config.model.state && args.speculative && args.cache.enablePrefixCaching.value_or(true)) {
-        sheet.remark("On a TPU, speculation turns off prefix caching for a model with state.");
+        sheet.remark("On a TPU, speculation turns off prefix caching for a model with Mamba layers.");
     }
     for (const std::string& name : args.kvTransfer.connectors) {
         if (name == "TPUOffloadConnector" || name == "RaidenOffloadConnector") {

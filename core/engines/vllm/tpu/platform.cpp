@@ -121,7 +121,7 @@ public:
         }
         const bool hasLocalLayers = config.model.hasReach(Reach::SlidingWindow) || config.model.hasReach(Reach::Chunk);
         if (hasLocalLayers && !stage.holds(GroupKind::SlidingWindow))
-            sheet.remark("This model's local layers keep every token on a TPU.");
+            sheet.remark("This model's sliding-window and chunked layers keep every token on a TPU.");
         std::optional<std::size_t> length;
         for (const KvCacheGroup& group : stage.groups) {
             const bool hasDraft =

@@ -25,7 +25,7 @@ std::vector<StateTensor> statesOnOneChip(const VllmConfig& config, Worksheet& sh
         Count& split = state.role == Role::Conv ? state.shape.back() : state.shape.front();
         if (split % chips != 0) {
             sheet.refuse("not_divisible_by_tp",
-                         fmt::format("{} chips cannot split a state of {} evenly.", chips, split),
+                         fmt::format("{} chips cannot split a Mamba state of {} evenly.", chips, split),
                          "Use a --tensor-parallel-size that divides it.");
         }
         split = ceilDiv(split, chips);
@@ -82,7 +82,7 @@ WorkerSpec withInflatedPages(WorkerSpec worker, const VllmConfig& config, Worksh
     const Bytes page = attention.page * attentionGroups + state.page * stateGroups;
     for (LayerSpec& cache : worker.caches)
         cache.spec.pageSize = page;
-    sheet.derive(Topic::Page, "Page that vLLM is told", toExactText(page),
+    sheet.derive(Topic::Page, "Page size reported to vLLM", toExactText(page),
                  fmt::format("{} x {} of attention + {} x {} of state; no array has this page", attentionGroups,
                              toExactText(attention.page), stateGroups, toExactText(state.page)));
     return worker;
@@ -106,7 +106,7 @@ AvailableMemory splitBetweenPools(AvailableMemory memory, const VllmConfig& conf
     if (states < fewest || blocks == 0) {
         const Bytes needed = costs.state * fewest + costs.attention * std::max<Count>(blocks, 1);
         sheet.refuse("not_enough_memory",
-                     fmt::format("The states of {} take {}, which leaves too little of {} for attention.",
+                     fmt::format("The Mamba states of {} take {}, which leaves too little of {} for attention.",
                                  counted(requests, "request"), toText(costs.state * fewest), toText(memory.budget)),
                      "Lower --max-num-seqs, or spread the model over more chips.", needed.beyond(memory.budget));
     }

@@ -127,11 +127,11 @@ Backend chooseMlaBackend(const VllmConfig& config, Worksheet& sheet) {
     const std::optional<Backend> backend = findMlaBackend(config);
     if (!backend) {
         sheet.refuse("backend_unsupported",
-                     fmt::format("The chosen backend cannot run latent attention on this card with blocks of {}.",
+                     fmt::format("The chosen attention backend cannot run MLA on this card with blocks of {}.",
                                  config.blocks.blockSize),
                      "Leave VLLM_ATTENTION_BACKEND and --block-size to their defaults.");
     } else if (config.model.slidingWindow && config.args.model.usesSlidingWindow) {
-        sheet.refuse("backend_unsupported", "No backend runs latent attention with a sliding window.",
+        sheet.refuse("backend_unsupported", "No attention backend runs MLA with a sliding window.",
                      "Remove sliding_window from the config.");
     } else if (backend->id == AttentionBackendEnum::TritonMla && config.hasQuantizedCache()) {
         sheet.refuse("backend_unsupported", "Triton MLA cannot use an fp8 cache.", "Remove --kv-cache-dtype.");

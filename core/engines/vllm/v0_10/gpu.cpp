@@ -56,7 +56,7 @@ public:
             // may_reinitialize_input_batch asserts this.
             if (config.args.offload.cpuOffloadGb > 0 && (stage.groups.size() != 1 || stage.holdsState())) {
                 sheet.refuse("flags_conflict",
-                             "Weights can be offloaded only if all layers keep one kind of attention cache.",
+                             "--cpu-offload-gb works only if all layers keep one kind of attention cache.",
                              "Remove --cpu-offload-gb.");
             }
             if (holdsAttention(stage) && config.blocks.blockSize % backend.kernelBlockMultiple != 0) {
@@ -70,7 +70,7 @@ public:
         }
         if (config.args.parallel.dcpSize > 1 && !backend.supportsDcp) {
             sheet.refuse("dcp_unsupported",
-                         "In this release, decode context parallelism needs a latent-attention model on FlashMLA, "
+                         "In this release, --decode-context-parallel-size needs an MLA model on FlashMLA, "
                          "FlashAttention MLA or CUTLASS MLA.",
                          "Remove --decode-context-parallel-size.");
         }

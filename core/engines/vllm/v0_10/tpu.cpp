@@ -44,10 +44,10 @@ void checkKernel(const VllmConfig& config, TpuRevision revision, Worksheet& shee
                                    counted(spec.blockSize, "token"), 2 * spec.heads, spec.headSize,
                                    roundUp(spec.headSize, tpuLaneWidth), toExactText(sizeOf(spec.dtype))));
     if (slices == 0) {
-        sheet.refuse(
-            "page_too_large",
-            fmt::format("A page of {} does not fit in the kernel's {} of scratch.", toText(page), toText(share)),
-            "Raise --tensor-parallel-size, or use a --max-model-len above 8192, which gives blocks of 16.");
+        sheet.refuse("page_too_large",
+                     fmt::format("A page of {} does not fit in the KV update kernel's {} of scratch (VMEM).",
+                                 toText(page), toText(share)),
+                     "Raise --tensor-parallel-size, or use a --max-model-len above 8192, which gives blocks of 16.");
         return;
     }
     if (page.isZero())

@@ -104,7 +104,8 @@ std::vector<KvCacheConfig> finalizeExtensibleKvCache(const VllmConfig& config, s
         stage.affordableBlocks = std::min(stage.affordableBlocks, budget.bytes / stage.tensors.blockBytes);
         std::vector<Bytes> strides = segmentStrides(config, stage);
         if (strides.empty()) {
-            sheet.refuse("layout_unsupported", "An extensible cache cannot hold pages of several sizes in this layout.",
+            sheet.refuse("layout_unsupported",
+                         "The extensible KV cache cannot hold pages of several sizes in this layout.",
                          "Unset VLLM_KV_CACHE_LAYOUT, or add --no-enable-extensible-kv-cache.");
             continue;
         }
@@ -159,7 +160,9 @@ void explainReservation(const VllmConfig& config, const KvCacheConfig& stage, Wo
     }
     sheet.derive(Quantity::Blocks, Topic::Blocks, "Blocks", sheet.budgeted(grouped(stage.affordableBlocks)),
                  fmt::format("the most reserved blocks of {} that fit in {}, with {} rounded up to {}",
-                             toExactText(stage.tensors.blockBytes), toExactText(stage.memory.budget),
+                             toExactText(stage.tensors.blockBytes),
+                             sheet.pool().budgetIsEstimate ? "~" + toText(stage.memory.budget)
+                                                           : toExactText(stage.memory.budget),
                              reservation.segmentStrides.size() == 1
                                  ? "their total"
                                  : "each of " + counted(reservation.segmentStrides.size(), "segment"),

@@ -83,7 +83,8 @@ std::optional<Count> kernelBlockSize(const VllmConfig& config, const KvCacheGrou
 
 void refuseTwoBlocks(Worksheet& sheet) {
     sheet.refuse("flags_conflict",
-                 "With exactly two blocks, the engine cannot tell a hybrid model's block axis from its K and V.",
+                 "With exactly 2 blocks, vLLM cannot tell a hybrid model's num_blocks axis from its K/V axis, and "
+                 "stops on an assertion.",
                  "Give the cache more memory, or raise --num-gpu-blocks-override.");
 }
 
@@ -143,7 +144,7 @@ void checkKernels(const VllmConfig& config, const std::vector<KvCacheConfig>& st
     for (const AttentionLayer& setup : config.layers.each) {
         if (config.args.parallel.dcpSize > 1 && setup.backend && !setup.backend->supportsDcp) {
             sheet.refuse("dcp_unsupported",
-                         fmt::format("{} does not support decode context parallelism.", setup.backend->title),
+                         fmt::format("{} does not support --decode-context-parallel-size.", setup.backend->title),
                          "Remove --decode-context-parallel-size, or choose another attention backend.");
         }
     }

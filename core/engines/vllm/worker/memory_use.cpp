@@ -123,9 +123,10 @@ void explainProfile(const VllmConfig& config, const MemoryUse& use, Worksheet& s
                 fmt::format("the peak of compiling, of encoding, of running {} or of sampling for {}",
                             counted(config.scheduler.maxNumBatchedTokens, "token"),
                             counted(config.scheduler.maxNumSeqs, "request")));
-    deriveGuess(sheet, "Workspaces", use.workspaces, "those of libraries, communicators, experts and the model runner");
+    deriveGuess(sheet, "Workspaces", use.workspaces,
+                "the buffers of libraries, communicators, experts and the model runner");
     if (use.graphs.likely > 0)
-        deriveGuess(sheet, "Graphs", use.graphs, "this release takes their memory out of the budget");
+        deriveGuess(sheet, "Graphs", use.graphs, "this release takes the CUDA graphs' memory out of the budget");
     if (use.margin.most > 0)
         deriveGuess(sheet, "Margin", use.margin, "the driver's context, and what an extensible cache leaves free");
 }

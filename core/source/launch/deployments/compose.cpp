@@ -190,9 +190,9 @@ private:
             lay(service, home["services"][name], home, depth + 1);
             return;
         }
-        service.container.obstacle = fmt::format("it extends the service {:.60}, which is not at hand; use `docker "
-                                                 "compose config | kvatlas inspect -`",
-                                                 name);
+        service.container.obstacle = fmt::format(
+            "it extends the service {:.60}, which was not found; use `docker compose config | kvatlas inspect -`",
+            name);
     }
 
     void layBuild(Service& service, const YamlNode& build) {
@@ -293,7 +293,7 @@ std::vector<Container> readCompose(const YamlNode& project, const Site& site, co
             const std::string name = fmt::format("{}.override.{}", file.stem().string(), extension);
             if (const std::optional<std::string> text = site.companion(name); text && projects.size() == 1) {
                 std::ranges::move(readYaml(*text, name), std::back_inserter(projects));
-                home.addNote(NoteKind::Remark, fmt::format("{} is laid over the file, as Compose does.", name));
+                home.addNote(NoteKind::Remark, fmt::format("{} is merged over the file, as Compose does.", name));
             }
         }
     }

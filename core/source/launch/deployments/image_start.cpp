@@ -72,7 +72,7 @@ std::string whyNoServer(const Container& container, std::span<const std::string>
             "the model and its flags instead",
             label);
     }
-    return fmt::format("{} runs {:.60}, in which no server's command is to be seen; give that command instead", label,
+    return fmt::format("{} runs {:.60}, in which kvatlas finds no server command; give that command instead", label,
                        withoutSecrets(scan::firstLine(words.front())));
 }
 

@@ -110,7 +110,7 @@ private:
             const Literal value = isDefault           ? literalOf(withinBrackets(tokens.subspan(at + 1)), 0)
                                   : isItem && at == 4 ? literalOf(tokens.subspan(at + 3), 0)
                                                       : std::nullopt;
-            m_variables[name] = {value ? wordOf(*value) : unsureValue(name, "it is no plain literal"),
+            m_variables[name] = {value ? wordOf(*value) : unsureValue(name, "it is not a plain literal"),
                                  statement.indent};
         }
     }
@@ -238,7 +238,7 @@ private:
             const Literal value = literalOf(written, 0);
             if (keyword.empty() || keyword == launcher.modelKeyword())
                 launch.words.insert(launch.words.begin(),
-                                    value ? wordOf(*value) : unsureValue("model", "it is no literal"));
+                                    value ? wordOf(*value) : unsureValue("model", "it is not a literal"));
             else if (value)
                 std::ranges::move(launcher.keywordWords(keyword, *value), std::back_inserter(launch.words));
             else

@@ -29,19 +29,20 @@ void refuseAny(std::initializer_list<Conflict> conflicts, Worksheet& sheet) {
 void checkParallelFeatures(const VllmConfig& config, Worksheet& sheet) {
     const EngineArgs& args = config.args;
     const Count ranks = args.parallel.tpSize * args.parallel.dpSize * args.parallel.pcpSize;
-    refuseAny({{args.parallel.enableEplb && !args.parallel.enableExpertParallel,
-                "--enable-eplb needs expert parallelism.", "Add --enable-expert-parallel, or remove --enable-eplb."},
-               {args.parallel.enableEplb && ranks == 1, "--enable-eplb needs several ranks to balance experts among.",
-                "Remove --enable-eplb."},
-               {args.parallel.enableElasticEp && !args.parallel.enableEplb, "--enable-elastic-ep needs --enable-eplb.",
-                "Add --enable-eplb, or remove --enable-elastic-ep."},
-               {args.parallel.enableElasticEp && args.parallel.ppSize > 1,
-                "--enable-elastic-ep cannot be used with pipeline parallelism.", "Remove --enable-elastic-ep."},
-               {ranks * args.parallel.ppSize % args.parallel.nnodes != 0,
-                "--nnodes does not divide the number of ranks.", "Change --nnodes or the parallel sizes."},
-               {args.parallel.dpSizeLocal > args.parallel.dpSize,
-                "--data-parallel-size-local is more than --data-parallel-size.", "Lower it."}},
-              sheet);
+    refuseAny(
+        {{args.parallel.enableEplb && !args.parallel.enableExpertParallel, "--enable-eplb needs expert parallelism.",
+          "Add --enable-expert-parallel, or remove --enable-eplb."},
+         {args.parallel.enableEplb && ranks == 1, "--enable-eplb needs several ranks to balance experts among.",
+          "Remove --enable-eplb."},
+         {args.parallel.enableElasticEp && !args.parallel.enableEplb, "--enable-elastic-ep needs --enable-eplb.",
+          "Add --enable-eplb, or remove --enable-elastic-ep."},
+         {args.parallel.enableElasticEp && args.parallel.ppSize > 1,
+          "--enable-elastic-ep cannot be used with pipeline parallelism.", "Remove --enable-elastic-ep."},
+         {ranks * args.parallel.ppSize % args.parallel.nnodes != 0,
+          "--nnodes does not divide the number of ranks (tp x pp x dp).", "Change --nnodes or the parallel sizes."},
+         {args.parallel.dpSizeLocal > args.parallel.dpSize,
+          "--data-parallel-size-local is more than --data-parallel-size.", "Lower it."}},
+        sheet);
 }
 
 /// VllmConfig.__post_init__
@@ -55,8 +56,8 @@ void checkMicrobatches(const VllmConfig& config, Worksheet& sheet) {
         (config.card.platform == Platform::Rocm ? gathers && config.has(Change::UbatchingGathersOnRocm)
                                                 : backend == "mooncake_ep");
     if (parallel.usesUbatching && !overlaps) {
-        sheet.refuse("flags_conflict", "Microbatching does not support this all-to-all backend.",
-                     "Use the backend deepep_low_latency, or remove --enable-dbo and --ubatch-size.");
+        sheet.refuse("flags_conflict", "--enable-dbo and --ubatch-size do not support this --all2all-backend.",
+                     "Use --all2all-backend deepep_low_latency, or remove --enable-dbo and --ubatch-size.");
     }
 }
 
@@ -67,17 +68,18 @@ void checkRoutedExperts(const VllmConfig& config, Worksheet& sheet) {
         return;
     const bool isAuxOutput = config.has(Change::RoutedExpertsAsAuxOutput);
     constexpr std::string_view advice = "Remove --enable-return-routed-experts.";
-    refuseAny({{isAuxOutput && (config.isPooling() || !config.model.weights.hasExperts()),
-                "--enable-return-routed-experts needs a generative MoE model.", advice},
-               {isAuxOutput && args.cache.enablePrefixCaching == false,
-                "Returning routed experts needs prefix caching.", advice},
-               {args.parallel.ppSize > 1, "Routed experts cannot be returned from pipeline stages.", advice},
-               {isAuxOutput && (args.parallel.pcpSize > 1 ||
-                                (args.parallel.dcpSize > 1 && !config.has(Change::RoutedExpertsWithDcp))),
-                "Routed experts cannot be returned with context parallelism.", advice},
-               {!isAuxOutput && !args.kvTransfer.connectors.empty(),
-                "Routed experts cannot be returned with a KV connector.", advice}},
-              sheet);
+    refuseAny(
+        {{isAuxOutput && (config.isPooling() || !config.model.weights.hasExperts()),
+          "--enable-return-routed-experts needs a generative MoE model.", advice},
+         {isAuxOutput && args.cache.enablePrefixCaching == false,
+          "--enable-return-routed-experts needs prefix caching.", advice},
+         {args.parallel.ppSize > 1, "--enable-return-routed-experts cannot be used with pipeline parallelism.", advice},
+         {isAuxOutput &&
+              (args.parallel.pcpSize > 1 || (args.parallel.dcpSize > 1 && !config.has(Change::RoutedExpertsWithDcp))),
+          "--enable-return-routed-experts cannot be used with context parallelism.", advice},
+         {!isAuxOutput && !args.kvTransfer.connectors.empty(),
+          "--enable-return-routed-experts cannot be used with a KV connector.", advice}},
+        sheet);
 }
 
 /// VllmConfig._verify_prefill_hold
@@ -90,7 +92,7 @@ void checkPrefillHold(const VllmConfig& config, Worksheet& sheet) {
           "--enable-prefill-hold needs a MoE model on several data-parallel ranks.", "Remove --enable-prefill-hold."}},
         sheet);
     if (args.parallel.ppSize > 1)
-        refuseStages(sheet, "--enable-prefill-hold cannot be used with pipeline stages.");
+        refuseStages(sheet, "--enable-prefill-hold cannot be used with pipeline parallelism.");
 }
 
 /// ALL2ALL_TIMEOUT_BACKENDS and _resolve_all2all_backend in config/parallel.py
@@ -124,27 +126,29 @@ void checkAlignedBlock(const VllmConfig& config, Worksheet& sheet) {
     const Count threshold = config.args.scheduler.longPrefillThreshold;
     const bool maySpanBatches = engine.has(Change::AlignedBlockOverBatches);
     if (engine.has(Change::AlignedBlockInBatch) && !maySpanBatches && block > config.scheduler.maxNumBatchedTokens) {
-        sheet.refuse("batch_too_small",
-                     fmt::format("In Mamba cache align mode a block of {} must fit in a batch, and "
-                                 "--max-num-batched-tokens is {}.",
-                                 counted(block, "token"), grouped(config.scheduler.maxNumBatchedTokens)),
-                     fmt::format("Use --max-num-batched-tokens {} or more, or --no-enable-prefix-caching.", block));
+        sheet.refuse(
+            "batch_too_small",
+            fmt::format(
+                "With --mamba-cache-mode align, a block of {} must fit in a batch, and --max-num-batched-tokens is {}.",
+                counted(block, "token"), grouped(config.scheduler.maxNumBatchedTokens)),
+            fmt::format("Use --max-num-batched-tokens {} or more, or --no-enable-prefix-caching.", block));
     }
     if (!maySpanBatches && threshold > 0 && threshold < block) {
         sheet.refuse("batch_too_small",
-                     fmt::format("In Mamba cache align mode a block of {} must fit in one prefill chunk,  "
-                                 "and --long-prefill-token-threshold is {}.",
+                     fmt::format("With --mamba-cache-mode align, a block of {} must fit in one prefill chunk, and "
+                                 "--long-prefill-token-threshold is {}.",
                                  counted(block, "token"), grouped(threshold)),
                      fmt::format("Use --long-prefill-token-threshold {} or more.", block));
     }
     const bool isExempt = config.has(Change::WholeItemsBesidePureState) && !config.model.traits.hybrid;
     const bool asksForRunnerV2 = config.args.envs.modelRunnerV2 == true && config.has(Change::RunnerV2Validated);
-    refuseAny(
-        {{needsWholeItems(config) && !isExempt, "Prefix caching in Mamba's align mode needs chunked multimodal input.",
-          "Remove --disable-chunked-mm-input, or add --no-enable-prefix-caching."},
-         {asksForRunnerV2 && !config.has(Change::RunnerV2Aligns), "In this release, Model Runner V2 has no align mode.",
-          "Unset VLLM_USE_V2_MODEL_RUNNER, or add --no-enable-prefix-caching."}},
-        sheet);
+    refuseAny({{needsWholeItems(config) && !isExempt,
+                "Prefix caching with --mamba-cache-mode align needs chunked multimodal input.",
+                "Remove --disable-chunked-mm-input, or add --no-enable-prefix-caching."},
+               {asksForRunnerV2 && !config.has(Change::RunnerV2Aligns),
+                "In this release, Model Runner V2 does not support --mamba-cache-mode align.",
+                "Unset VLLM_USE_V2_MODEL_RUNNER, or add --no-enable-prefix-caching."}},
+              sheet);
 }
 
 } // namespace
@@ -157,7 +161,7 @@ void checkFlagConflicts(const VllmConfig& config, Worksheet& sheet) {
         {{args.model.convertsNothing && config.isPooling() && !config.model.traits.pools,
           "--runner pooling needs --convert for this model, which is not a pooling model.", "Remove --convert none."},
          {args.cache.kvSharingFastPrefill && readsHiddenStates,
-          "--kv-sharing-fast-prefill leaves out hidden states that the draft reads.",
+          "--kv-sharing-fast-prefill leaves out hidden states that the draft model reads.",
           "Remove --kv-sharing-fast-prefill."},
          {args.lora && args.lora->isAlsoTurnedOff, "--enable-tower-connector-lora needs LoRA.",
           "Remove --no-enable-lora."}},
@@ -173,9 +177,10 @@ void checkFlagConflicts(const VllmConfig& config, Worksheet& sheet) {
     // VllmConfig._reject_mismatched_float_kv_cache
     const CacheFormat& format = config.cacheFormat();
     if (config.has(Change::FloatCacheMustMatch) && !format.isQuantized() && config.cacheStorage() != config.dtype) {
-        sheet.refuse("dtype_unsupported",
-                     fmt::format("A model in {} cannot keep its cache in {}.", nameOf(config.dtype), format.name),
-                     "Remove --kv-cache-dtype.");
+        sheet.refuse(
+            "dtype_unsupported",
+            fmt::format("A model that runs in {} cannot use --kv-cache-dtype {}.", nameOf(config.dtype), format.name),
+            "Remove --kv-cache-dtype.");
     }
 }
 

@@ -119,7 +119,8 @@ bool passes(Check check, const VllmConfig& config, Worksheet& sheet) {
 
 void refusePipeline(const VllmConfig& config, Worksheet& sheet, std::string_view what) {
     if (config.args.parallel.ppSize > 1) {
-        refuseStages(sheet, fmt::format("This release cannot run {} {} in pipeline stages.", config.model.type, what));
+        refuseStages(sheet,
+                     fmt::format("This release cannot run {} {} with pipeline parallelism.", config.model.type, what));
     }
 }
 
@@ -141,7 +142,7 @@ void checkContextRanks(const VllmConfig& config, Worksheet& sheet) {
         checkPrefillRanks(config, sheet);
     } else if (args.parallel.tpSize % args.parallel.dcpSize != 0) {
         sheet.refuse("dcp_unsupported",
-                     fmt::format("{} context-parallel ranks do not divide the tensor-parallel size of {}.",
+                     fmt::format("--decode-context-parallel-size {} does not divide --tensor-parallel-size {}.",
                                  args.parallel.dcpSize, args.parallel.tpSize),
                      "Use a --decode-context-parallel-size that divides --tensor-parallel-size.");
     }
@@ -165,8 +166,8 @@ bool checkRanksSuitModel(const VllmConfig& config, Worksheet& sheet) {
         (args.parallel.dcpSize > args.parallel.tpSize / attention->kvHeads ||
          attention->queryHeads / attention->kvHeads % args.parallel.dcpSize != 0)) {
         sheet.refuse("dcp_unsupported",
-                     fmt::format("With {}, --decode-context-parallel-size must be at most the ranks that share one, "
-                                 "and must divide the query heads of each.",
+                     fmt::format("With {}, --decode-context-parallel-size must be at most --tensor-parallel-size / KV "
+                                 "heads, and must divide the query heads per KV head.",
                                  counted(attention->kvHeads, "KV head")),
                      "Lower --decode-context-parallel-size, or raise --tensor-parallel-size.");
     }
@@ -210,9 +211,9 @@ void checkKvSharingStages(const VllmConfig& config, Worksheet& sheet) {
         for (const CacheLayer& layer : config.model.layers) {
             if (layer.kvSharingTarget && !layer.isDraft && range.holds(layer.depth) &&
                 !range.holds(static_cast<Count>(*layer.kvSharingTarget))) {
-                refuseStages(sheet,
-                             fmt::format("Layer {} reads the cache of layer {}, which is on another pipeline stage.",
-                                         layer.number, *layer.kvSharingTarget));
+                refuseStages(
+                    sheet, fmt::format("Layer {} shares the KV cache of layer {}, which is on another pipeline stage.",
+                                       layer.number, *layer.kvSharingTarget));
                 return;
             }
         }

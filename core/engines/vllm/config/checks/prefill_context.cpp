@@ -12,8 +12,8 @@ void checkPrefillRanks(const VllmConfig& config, Worksheet& sheet) {
     const Count decode = args.parallel.dcpSize;
     if (decode != 1 && decode != prefill && decode != prefill * args.parallel.tpSize) {
         sheet.refuse("pcp_unsupported",
-                     fmt::format("Decode context parallelism must span the {} prefill ranks, or all {} ranks of a "
-                                 "stage, not {}.",
+                     fmt::format("--decode-context-parallel-size must be the {} of --prefill-context-parallel-size, or "
+                                 "all {} ranks of a stage, not {}.",
                                  prefill, prefill * args.parallel.tpSize, decode),
                      fmt::format("Use --decode-context-parallel-size {}.", prefill));
     }
@@ -35,11 +35,11 @@ void checkPrefillContext(const VllmConfig& config, Worksheet& sheet) {
                               (args.speculative->method == Mtp || args.speculative->method == DSpark));
     const std::array<std::pair<bool, std::string_view>, 11> obstacles = {{
         {!config.has(Change::PrefillContextParallel), "on a GPU in this release"},
-        {!config.usesMla() || model.state.has_value(), "unless every layer has latent attention"},
-        {!config.has(Change::PcpWithPipeline) && args.parallel.ppSize > 1, "with pipeline stages in this release"},
+        {!config.usesMla() || model.state.has_value(), "unless every layer uses MLA"},
+        {!config.has(Change::PcpWithPipeline) && args.parallel.ppSize > 1, "with pipeline parallelism in this release"},
         {model.traits.multimodal && !config.isTextOnly, "with image or audio inputs"},
         {args.lora.has_value(), "with LoRA"},
-        {!takesDraft, "with this kind of speculation"},
+        {!takesDraft, "with this speculative method"},
         {splits && config.has(Change::PcpWithGraphsAndDrafts) && !model.traits.sparse,
          "with decode context parallelism, unless attention is sparse"},
         {model.traits.sparse && !model.traits.pcpTakesGraphs &&
@@ -56,7 +56,7 @@ void checkPrefillContext(const VllmConfig& config, Worksheet& sheet) {
     }};
     if (const auto* found = std::ranges::find(obstacles, true, &std::pair<bool, std::string_view>::first);
         found != obstacles.end()) {
-        sheet.refuse("pcp_unsupported", fmt::format("Prefill context parallelism does not work {}.", found->second),
+        sheet.refuse("pcp_unsupported", fmt::format("--prefill-context-parallel-size does not work {}.", found->second),
                      "Remove --prefill-context-parallel-size.");
     }
     sheet.remark(fmt::format("Each rank here stands for {} prefill context ranks, which {}.", args.parallel.pcpSize,

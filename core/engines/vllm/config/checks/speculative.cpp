@@ -29,27 +29,29 @@ void checkMtp(const VllmConfig& config, Worksheet& sheet) {
     const std::string advice = "Use the method ngram, or name a draft model for EAGLE or MTP, in --speculative-config.";
     if (speculation.model.empty() && speculation.methodName.empty() && config.has(Change::SpeculativeMethodRequired)) {
         refuseDraft(sheet, "--speculative-config names neither a method nor a draft model.",
-                    "Add the method mtp for the model's own draft layers, or ngram.");
+                    "Give it the method mtp, for the model's own MTP layers, or ngram.");
     } else if (!traits.hasDraftLayers && !speculation.model.empty()) {
-        sheet.unmodelled("The named draft's weights, and any cached layers that it adds, are not counted.");
+        sheet.unmodelled("The draft model's weights, and any cached layers that it adds, are not counted.");
     } else if (!traits.hasDraftLayers) {
-        refuseDraft(sheet, "This model has no draft layers of its own to speculate with.", advice);
+        refuseDraft(sheet, "This model has no MTP layers of its own to speculate with.", advice);
     } else if (traits.draftNeedsName && speculation.model.empty()) {
-        refuseDraft(sheet, "This release finds this model's draft layers only if the model is also named as the draft.",
+        refuseDraft(sheet,
+                    "This release finds this model's MTP layers only if --speculative-config names the same model as "
+                    "the draft.",
                     advice);
     }
     checkRanksSuitDraft(config, sheet);
     if (config.args.parallel.ppSize > 1 && config.has(Change::MtpRefusesPipeline) &&
         !config.has(Change::DraftsAcrossStages) && config.version.isForGpus() &&
         (!usesModelRunnerV2(config) || !traits.mtpRunsOnLastStage)) {
-        refuseStages(sheet, "This release cannot run this model's draft layers in pipeline stages.");
+        refuseStages(sheet, "This release cannot run this model's MTP layers with pipeline parallelism.");
     }
 }
 
 /// This needs no config of the draft's.
 void checkDraftStages(const VllmConfig& config, Worksheet& sheet) {
     if (config.args.parallel.ppSize > 1 && !config.has(Change::DraftsAcrossStages))
-        refuseStages(sheet, "This release cannot run a draft head in pipeline stages.");
+        refuseStages(sheet, "This release cannot run a draft head with pipeline parallelism.");
 }
 
 /// SpeculativeConfig._verify_and_get_draft_tp and _verify_and_get_draft_dcp
@@ -59,7 +61,9 @@ void checkDraftRanks(const VllmConfig& config, const Draft& draft, Worksheet& sh
     const Count ranks = speculation.tensorParallel.value_or(args.parallel.tpSize);
     const bool mayBeOne = speculation.method != Method::DraftModel || config.has(Change::DraftModelOnOneRank);
     if (ranks != args.parallel.tpSize && (ranks != 1 || !mayBeOne)) {
-        refuseDraft(sheet, fmt::format("The draft cannot run on {} of {} ranks.", ranks, args.parallel.tpSize),
+        refuseDraft(sheet,
+                    fmt::format("draft_tensor_parallel_size {} cannot be used with --tensor-parallel-size {}.", ranks,
+                                args.parallel.tpSize),
                     "Remove draft_tensor_parallel_size.");
     } else if (const Count split = speculation.contextParallel.value_or(1);
                split != 1 && split != args.parallel.dcpSize) {
@@ -84,13 +88,14 @@ void checkOnlyTarget(const VllmConfig& config, const Draft& draft, Worksheet& sh
     const ParallelArgs& parallel = config.args.parallel;
     if (model.architecture != target.architecture || model.weights.vocabulary != target.vocabulary ||
         model.weights.width != draft.model.weights.width || draft.deepestRead > model.depth) {
-        refuseDraft(sheet,
-                    fmt::format("The draft needs a {} with its vocabulary, its width and the layers that it reads.",
-                                target.architecture));
+        refuseDraft(sheet, fmt::format("The draft model needs a {} target with the same vocabulary and hidden size, "
+                                       "and with the layers that it reads.",
+                                       target.architecture));
     } else if (parallel.ppSize > 1) {
-        refuseStages(sheet, "This draft cannot run in pipeline stages.");
+        refuseStages(sheet, "This draft model cannot run with pipeline parallelism.");
     } else if (config.args.speculative.value().tensorParallel.value_or(parallel.tpSize) != parallel.tpSize) {
-        refuseDraft(sheet, "This draft must run on all tensor-parallel ranks.", "Remove draft_tensor_parallel_size.");
+        refuseDraft(sheet, "This draft model must run on all tensor-parallel ranks.",
+                    "Remove draft_tensor_parallel_size.");
     } else if (config.draftTokens() > target.mostDraftTokens) {
         refuseDraft(
             sheet,
@@ -106,12 +111,13 @@ void checkNamedDraft(const VllmConfig& config, Worksheet& sheet) {
         refuseDraft(sheet, "This release cannot speculate with a separate draft model.");
     if (speculation.model.empty() &&
         (speculation.method == Method::DSpark || config.has(Change::DraftInTargetCheckpoint)))
-        sheet.unmodelled("The draft lies within the model's own files; its weights and cached layers are not counted.");
+        sheet.unmodelled(
+            "The draft model is inside the target's checkpoint; its weights and cached layers are not counted.");
     else if (speculation.model.empty())
-        refuseDraft(sheet, "This method needs a draft model, and none is named.");
+        refuseDraft(sheet, "This speculative method needs a draft model, and --speculative-config names none.");
     if (config.has(Change::DraftNameAsClass) && !config.has(Change::DraftNameAsPath) &&
         speculation.model.find('.') != std::string::npos && speculation.model.find('/') == std::string::npos)
-        refuseDraft(sheet, "This release takes a draft's name with a dot and no slash for a Python class.",
+        refuseDraft(sheet, "This release mistakes a draft model's name that has a dot and no slash for a Python class.",
                     "Put ./ before the name.");
     if (!config.draft) {
         checkDraftStages(config, sheet);
@@ -119,16 +125,16 @@ void checkNamedDraft(const VllmConfig& config, Worksheet& sheet) {
     }
     const Draft& draft = *config.draft;
     if (draft.isOfOtherMethod)
-        refuseDraft(sheet, fmt::format("The draft was not made for the method {:.40}.", speculation.methodName));
+        refuseDraft(sheet, fmt::format("The draft model was not made for the method {:.40}.", speculation.methodName));
     if (draft.model.notLoaded)
         sheet.refuse("model_unsupported", *draft.model.notLoaded, "Name a release that loads it with --engine.");
     checkDraftRanks(config, draft, sheet);
     checkOnlyTarget(config, draft, sheet);
     if (readsAuxHiddenStates(config) && !config.has(Change::Eagle3ForAnyType) && !model.traits.multimodal &&
         !draftTargetOf(model, config.version).isOfListedType)
-        refuseDraft(sheet, fmt::format("This release cannot attach such a draft to {} models.", model.type));
+        refuseDraft(sheet, fmt::format("This release cannot use this kind of draft model with {} models.", model.type));
     if (speculation.method == Method::DraftModel && draft.model.weights.vocabulary != model.weights.vocabulary) {
-        refuseDraft(sheet, fmt::format("The draft has a vocabulary of {}, and the model one of {}.",
+        refuseDraft(sheet, fmt::format("The draft model's vocab_size is {}, and the target's is {}.",
                                        grouped(draft.model.weights.vocabulary), grouped(model.weights.vocabulary)));
     }
 }
@@ -139,7 +145,7 @@ void refuseOrWarnOfStages(Worksheet& sheet, bool isCertain, std::string message)
     if (isCertain)
         refuseStages(sheet, std::move(message));
     else
-        sheet.unmodelled("vLLM may refuse this; the reason would be:  " + message);
+        sheet.unmodelled("vLLM may refuse this; the reason would be: " + message);
 }
 
 /// set_eagle3_aux_hidden_state_layers in v1/worker/gpu/spec_decode/eagle/eagle3_utils.py
@@ -173,11 +179,12 @@ void checkSharedEmbeddings(const VllmConfig& config, Worksheet& sheet) {
     const bool lends = draftTargetOf(model, config.version).lendsEmbeddings;
     if (config.args.speculative.value().method != Method::Mtp) {
         if (!model.weights.tiedEmbeddings && !lends)
-            refuseOrWarnOfStages(sheet, false,
-                                 "The draft has no embeddings of its own, and the last stage lacks the model's.");
+            refuseOrWarnOfStages(
+                sheet, false,
+                "The draft has no embeddings of its own, and the last pipeline stage lacks the target's.");
     } else if (!model.traits.mtpRunsOnLastStage && !(lends && config.has(Change::EmbeddingsBuiltForDraft))) {
         refuseOrWarnOfStages(sheet, true,
-                             "This release cannot run this model's draft layers on the last pipeline stage.");
+                             "This release cannot run this model's MTP layers on the last pipeline stage.");
     }
 }
 
@@ -200,7 +207,8 @@ void checkDraftKeys(const VllmConfig& config, Worksheet& sheet) {
         if (isSet && !config.has(since))
             refuseDraft(sheet, fmt::format("This release has no {} in --speculative-config.", key), "Remove that key.");
         else if (isSet && needsProducer && !config.args.kvTransfer.isKvProducer)
-            refuseDraft(sheet, fmt::format("{} needs a KV connector that produces.", key), "Remove that key.");
+            refuseDraft(sheet, fmt::format("{} needs a KV connector with the kv_role kv_producer or kv_both.", key),
+                        "Remove that key.");
     };
     const SpeculativeArgs& speculation = config.args.speculative.value();
     check(!speculation.backend.empty(), "attention_backend", Change::DraftChoosesBackend);
@@ -230,8 +238,8 @@ void checkSpeculation(const VllmConfig& config, Worksheet& sheet) {
         checkMtp(config, sheet);
         break;
     case Method::Other:
-        sheet.unmodelled("This way of speculating is not modelled, so any weights and cached layers that it adds are "
-                         "not counted.");
+        sheet.unmodelled(
+            "This speculative method is not modelled, so any weights and cached layers that it adds are not counted.");
         break;
     default:
         checkNamedDraft(config, sheet);
@@ -263,7 +271,7 @@ void checkStateSpeculates(const VllmConfig& config, Worksheet& sheet) {
     if (state && config.args.speculative && !config.has(Change::StateSpeculates) &&
         std::ranges::any_of(config.model.layers, keepsState, &CacheLayer::kind) &&
         !std::holds_alternative<GatedDeltaNet>(*state)) {
-        sheet.refuse("flags_conflict", fmt::format("{} layers cannot decode speculatively.", titleOf(*state)),
+        sheet.refuse("flags_conflict", fmt::format("{} layers do not support speculative decoding.", titleOf(*state)),
                      "Remove --speculative-config.");
     }
 }

@@ -43,10 +43,11 @@ protected:
             const auto* keys = std::get_if<SideCache>(&layer.kind);
             if (keys && config.args.parallel.dcpSize > 1 &&
                 config.args.parallel.interleaveSize % keys->tokensPerEntry != 0) {
-                sheet.refuse(
-                    "dcp_unsupported",
-                    fmt::format("The indexer pools {} tokens, which must lie on one rank.", keys->tokensPerEntry),
-                    fmt::format("Add --cp-kv-cache-interleave-size {}.", keys->tokensPerEntry));
+                sheet.refuse("dcp_unsupported",
+                             fmt::format("The indexer pools {} tokens into one key, so --cp-kv-cache-interleave-size "
+                                         "must be a multiple of that.",
+                                         keys->tokensPerEntry),
+                             fmt::format("Add --cp-kv-cache-interleave-size {}.", keys->tokensPerEntry));
             }
         }
     }

@@ -20,8 +20,7 @@ protected:
 
     void checkFlags(const VllmConfig& config, Worksheet& sheet) const override {
         if (const CacheFormat& format = config.cacheFormat(); !isPlainOrE4M3(format))
-            sheet.unmodelled(
-                fmt::format("The pages that this model's class makes of {} are not modelled.", format.name));
+            sheet.unmodelled(fmt::format("This model's page sizes with {} are not modelled.", format.name));
     }
 
     /// InklingConvState in nvidia/sconv_swa_attn.py. Each head holds its K and V and a share of the two streams.

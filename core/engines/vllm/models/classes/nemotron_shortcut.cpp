@@ -54,13 +54,16 @@ protected:
         if (parallel.dcpSize == 1 || !config.has(Change::SdsaDcp))
             return;
         if (config.cacheFormat().isE4M3()) {
-            sheet.refuse("dcp_unsupported", "This model cannot split an fp8 cache's context among ranks.",
+            sheet.refuse("dcp_unsupported",
+                         "For this model, --decode-context-parallel-size does not work with an fp8 cache.",
                          "Remove --kv-cache-dtype, or use nvfp4.");
         } else if (parallel.interleaveSize != 1) {
-            sheet.refuse("dcp_unsupported", "This model deals its context to the ranks token by token.",
+            sheet.refuse("dcp_unsupported", "This model needs --cp-kv-cache-interleave-size 1.",
                          "Remove --cp-kv-cache-interleave-size.");
         } else if (config.model.queryHeads / parallel.tpSize * parallel.dcpSize > 128) {
-            sheet.refuse("dcp_unsupported", "The ranks that share a context may have at most 128 heads between them.",
+            sheet.refuse("dcp_unsupported",
+                         "The ranks of one --decode-context-parallel-size group may have at most 128 attention heads "
+                         "between them.",
                          "Lower --decode-context-parallel-size.");
         }
     }

@@ -134,10 +134,11 @@ void OwnKernelsClass::checkRingsDivideBlock(const VllmConfig& config, Worksheet&
         if (!cache || cache->ringTokens == 0)
             continue;
         if (const Count ring = ringSize(cache->ringTokens, config); config.blocks.blockSize % ring != 0) {
-            sheet.refuse("block_size_unsupported",
-                         fmt::format("The indexer's ring of {}, with the draft tokens, does not divide a block of {}.",
-                                     counted(ring, "token"), config.blocks.blockSize),
-                         "Change num_speculative_tokens, or give a --block-size that the ring divides.");
+            sheet.refuse(
+                "block_size_unsupported",
+                fmt::format("The indexer's ring buffer of {}, with the draft tokens, does not divide a block of {}.",
+                            counted(ring, "token"), config.blocks.blockSize),
+                "Change num_speculative_tokens, or give a --block-size that is a multiple of that ring buffer.");
         }
     }
 }
