@@ -263,8 +263,8 @@ class ProposedLayouts(WithFolder):
             return done.returncode, titles
 
         self.assertEqual(gate(0, "error"), (1, ["Blocks overwrite each other"]))
-        self.assertEqual(gate(1, "error"), (0, ["Collisions are undecided"]))
-        self.assertEqual(gate(1, "warning"), (1, ["Collisions are undecided"]))
+        self.assertEqual(gate(1, "error"), (0, ["The collision check did not finish"]))
+        self.assertEqual(gate(1, "warning"), (1, ["The collision check did not finish"]))
 
     def verified(self, layout):
         return inspect(self.write(layout), "--allocate", "host", "--verify")

@@ -146,7 +146,7 @@ class Pools(ProgramTest):
         line = "gpt-oss-20b --enable-unified-memory --kv-cache-memory-bytes 20G --request-len 8000"
         self.assertNotIn("stranded", self.plan(line)["ledger"])
         capped = finding(self.plan(f"{line} --max-running-requests 4"), "stranded-pool")
-        self.assertEqual(capped["title"], "The cap on requests strands the arena")
+        self.assertEqual(capped["title"], "The limit on running requests leaves part of the arena idle")
 
     def test_compare_names_the_change_between_releases(self):
         def causes(line, before, after):

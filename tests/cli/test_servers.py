@@ -291,7 +291,7 @@ class Vllm(ServerTest):
         result = self.inspect(server.url)
         self.assertTrue(result["summary"]["budget_is_estimate"])
         self.assert_has(result["server"], usage=0.1, held=None)
-        self.assertIn("count of blocks", self.caveats(result))
+        self.assertIn("num_gpu_blocks", self.caveats(result))
 
     def test_speculation_and_sleep_are_named(self):
         server = self.serve("vllm")
@@ -314,7 +314,7 @@ class Vllm(ServerTest):
         self.assertNotIn("--enforce-eager", result["scenario"]["flags"])
         self.assertIn("--kv-cache-dtype is left out", self.caveats(result))
         self.edit(server, "/v1/models", "acme/llama", str(ROOT / "samples/models/Llama-3.1-8B.json"))
-        self.assert_fails(self.kvatlas("inspect", server.url), 2, "no model's folder")
+        self.assert_fails(self.kvatlas("inspect", server.url), 2, "not a model folder")
 
     def test_without_its_metrics_it_is_refused_by_name(self):
         server = self.serve("vllm")

@@ -115,7 +115,7 @@ class Logs(ProgramTest):
         self.assertEqual(counts(result), (344441, 43))
         short = self.read(LOGS["state"].replace("requests=26", "requests=43"), "--request-len", 100)
         self.assertEqual(short["summary"]["requests_that_fit"], 130 // 3)
-        self.assertIn("43 running requests stand, where the rules of sglang-1.0.1 give 26", notes(result))
+        self.assertIn("43 running requests are shown, though the rules of sglang-1.0.1 give 26", notes(result))
 
     def test_another_models_sizes_are_a_mismatch(self):
         result = self.read(LOGS["older-eagle"], "--model", "Llama-3.2-1B")

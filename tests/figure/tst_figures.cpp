@@ -6,11 +6,15 @@
 #include "figure/map/map_figure.h"
 #include "figure/map/sample_card.h"
 #include "figure/overview/overview.h"
+#include "figure/wording/cache_use.h"
+#include "figure/wording/terms.h"
+#include "pipeline/verdict/causes.h"
 #include "support/maps.h"
 #include "support/printing.h"
 #include "support/results.h"
 #include "support/scenes.h"
 
+#include <QRegularExpression>
 #include <fmt/core.h>
 
 using namespace kvatlas;
@@ -324,6 +328,87 @@ private slots:
             QVERIFY2(!fact.value.starts_with('~'), fact.label.c_str());
         for (const Fact& fact : headlineFacts(Result()))
             QCOMPARE(fact.value, std::string(unknownText));
+    }
+
+    void anEstimateHasNoTenDigits() {
+        const QRegularExpression tenDigits(R"(\d(,\d{3}){3} B)");
+        for (const char* flags : {"", "--engine vllm", "--strategy packed", "--engine sglang"}) {
+            Result result = sampleResult("dense", flags);
+            QVERIFY(result.map.pool().budgetIsEstimate);
+            // What one request needs is exact, whatever the budget is.
+            std::erase_if(result.plan.derivations, [](const auto& each) { return each.topic == Topic::Capacity; });
+            for (const Subject& subject :
+                 {Subject(), Subject{.category = Category::Kv}, Subject{.buffer = BufferId()}}) {
+                for (const Section& section : describe(result, subject))
+                    QVERIFY2(!tenDigits.match(plainText(section).c_str()).hasMatch(), plainText(section).c_str());
+            }
+        }
+    }
+
+    void whatOtherRanksHoldTooIsWaste() {
+        const Result result = sampleResult("mla");
+        const CacheUse use = cacheUseOf(result);
+        QCOMPARE(use.usable(), result.ledger.usable() / 8);
+        QCOMPARE(use.usable() + use.wasted(), result.map.allocatedBytes());
+        QCOMPARE(use.largestWaste()->size, result.review.findings.at(*use.largestWaste()->subject.finding).bytes);
+        const Result split = sampleResult("mla", flagsText(result.scenario) + " -dcp 8");
+        QCOMPARE(cacheUseOf(split).usable(), split.ledger.usable());
+    }
+
+    void bytesWhereBlocksCollideAreNotUsable() {
+        const Result result = sampleResult("ascend-pr3404");
+        QCOMPARE(cacheUseOf(result).usable(), Bytes());
+        QCOMPARE(cacheUseOf(result).largestWaste()->size, result.ledger.usable());
+        QCOMPARE(cacheUseOf(result).wasted(), result.map.allocatedBytes());
+    }
+
+    void oneCauseIsOneFinding_data() {
+        QTest::addColumn<QString>("sample");
+        QTest::addColumn<QString>("more");
+        QTest::addColumn<QString>("errors");
+        QTest::newRow("duplicates fill the card") << "ascend-pr3007" << "" << "duplicate-allocation+2";
+        QTest::newRow("the weights would not fit anyway")
+            << "ascend-pr3007" << "--device-gib 30" << "does-not-start+0 duplicate-allocation+1";
+        QTest::newRow("a warning is as bad as what follows") << "sglang-request-table" << "" << "oversized-table+2";
+        QTest::newRow("two faults of one layout")
+            << "ascend-pr3404-connector" << "" << "duplicate-allocation+1 transfer-misaligned+0";
+    }
+    void oneCauseIsOneFinding() {
+        QFETCH(QString, sample);
+        QFETCH(QString, more);
+        QFETCH(QString, errors);
+        const std::string name = sample.toStdString();
+        const Result result = sampleResult(name, flagsText(findSample(name).scenario) + " " + more.toStdString());
+        std::vector<std::string> found;
+        for (const RootCause& cause : causesIn(result)) {
+            if (cause.finding.severity == Severity::Error)
+                found.push_back(fmt::format("{}+{}", cause.finding.rule, cause.consequences.size()));
+        }
+        QCOMPARE(joined(found, " "), errors.toStdString());
+    }
+
+    void theFirstChangeEndsTheFaultOrElseTheCopies() {
+        QCOMPARE(firstChange(sampleResult("mla")).flags, std::string("--decode-context-parallel-size 8"));
+        for (const char* sample : {"ascend-pr3007", "ascend-pr3404"}) {
+            const Result result = sampleResult(sample);
+            const Result after = inspect(edited(result.scenario, firstChange(result).edit.value()));
+            QVERIFY(verdictOf(result).severity == Severity::Error && verdictOf(after).severity < Severity::Error);
+        }
+        // A way out of a refusal is left to the whole search.
+        const auto refused = std::make_shared<const Result>(sampleResult("dense", "--accelerator l4"));
+        QCOMPARE(firstChange(*refused).title, refused->refusal.value().advice);
+        QVERIFY(!inspect(edited(refused->scenario, searchFirstChange(refused).edit.value())).refusal);
+    }
+
+    void aLabelNamesItsLongestTerm() {
+        QCOMPARE(findTerm("Page padding ~1.50 MiB")->name, "Page padding");
+        QCOMPARE(findTerm("Blocks")->name, "Block");
+        QCOMPARE(findTerm("Running"), nullptr);
+        QCOMPARE(findTerm("--block-size"), nullptr);
+        for (const GlossaryTerm& term : allTerms())
+            QCOMPARE(findTerm(term.name), &term);
+        for (const Fact& fact : headlineFacts(sampleResult("dense")))
+            QVERIFY2(!explainTerm(fact.label).empty(), fact.label.c_str());
     }
 
     void theDeviceBarSumsToTheCard() {

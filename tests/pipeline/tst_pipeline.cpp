@@ -166,7 +166,7 @@ private slots:
             inspect(scenarioOf("Llama-3.1-8B", "-tp 2 -pp 2 --max-model-len 8192 --available-gib 10,8"));
         QCOMPARE(result.plan.rank, 2U);
         QCOMPARE(verdictOf(result).details.at(0),
-                 "Rank 2 limits every stage to 16,384 blocks, which strands 2 GiB on each of ranks 0-1.");
+                 "Rank 2 limits every stage to 16,384 blocks, which leaves unused 2 GiB on each of ranks 0-1.");
     }
 };
 

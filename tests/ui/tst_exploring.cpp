@@ -171,6 +171,16 @@ private slots:
         QVERIFY(desk.map.isVisible() && says(desk.map.scene(), "4.0× plan"));
     }
 
+    void theOverviewAppliesItsFirstChange() {
+        MapDesk desk({"sample:mla"});
+        auto& overview = desk.find<OverviewView>();
+        QVERIFY(says(overview.scene(), "Copies of other ranks"));
+        QTRY_VERIFY_WITH_TIMEOUT(overview.figure().applyBox.width > 0, 30'000);
+        clickOn(overview, "Apply");
+        QVERIFY(desk.flags().endsWith("--decode-context-parallel-size 8") && desk.workspace.pinned());
+        QCOMPARE(desk.result().map.pool().groups.front().copies, 1U);
+    }
+
     void theMapLeadsToTheFirstCollidingBytes() {
         MapDesk desk({"sample:ascend-pr3404"});
         desk.pressControl(Qt::Key_2);
