@@ -62,10 +62,10 @@ std::optional<Finding> rules::duplicateAllocation(const Evidence& evidence) {
     std::ranges::sort(layers);
     const Bytes body = map.allocatedBytes() - evidence.ledger[Category::AlignmentPadding];
     finding.focus = Place{finding.buffers.front(), {Bytes(), first.size}};
-    finding.message = fmt::format("The engine plans one tensor for {} {}, of {}, but allocates {}{}. The cache takes "
-                                  "{} its planned size, and holds no more tokens.",
-                                  tensor.sharedBy.size() == 1 ? "layer" : "layers", rangesText(layers),
-                                  evidence.sizeText(tensor.size), counted(copies, "buffer"),
+    finding.message = fmt::format("The engine plans one tensor of {} for {} {}, but allocates {}{}. The cache takes {} "
+                                  "its planned size, and holds no more tokens.",
+                                  evidence.sizeText(tensor.size), tensor.sharedBy.size() == 1 ? "layer" : "layers",
+                                  rangesText(layers), counted(copies, "buffer"),
                                   first.isConcatenation ? ", one of them a concatenated copy" : "",
                                   timesText(body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble()));
     finding.advice =

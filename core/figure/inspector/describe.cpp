@@ -49,7 +49,8 @@ Section describeCategory(const Result& result, Category category) {
     const CacheUse use = cacheUseOf(result);
     const auto part = std::ranges::find(use.parts, Subject{.category = category}, &CachePart::subject);
     if (const Bytes own = part == use.parts.end() ? Bytes() : part->size; own != size)
-        section.facts.push_back({"Counted apart", budgeted(size - own), "as copies of other ranks, or as unsafe"});
+        section.facts.push_back({"Counted apart", budgeted(size - own),
+                                 category == Category::Tables ? "as empty" : "as copies of other ranks, or as unsafe"});
     return section;
 }
 

@@ -29,6 +29,14 @@ std::vector<Bytes> collidingPayloads(const Result& result, const Subject& collis
     return payloads;
 }
 
+/// What stays empty when the pool is full and no two requests share a prefix.
+Bytes emptyBytesOfTable(const Finding& table) {
+    const auto figure = [&](const char* name) { return table.figures.contains(name) ? table.figures.at(name) : 0; };
+    const Count entries = checkedProduct(figure("rows"), figure("columns"));
+    const Count tokens = figure("pool_tokens");
+    return tokens < entries ? Bytes(scale(table.bytes.count(), entries - tokens, entries)) : Bytes();
+}
+
 std::string_view ruleBehind(Category category) {
     constexpr Names<11> rules = {"",
                                  "",
@@ -98,6 +106,9 @@ CacheUse cacheUseOf(const Result& result) {
             move(Category::Unused, copied - filled(copied), copies);
         }
     }
+    CachePart emptyRows{"Empty request table", {}, Ink::Unused, subjectOfRule(result, "oversized-table")};
+    if (emptyRows.subject.finding)
+        move(Category::Tables, emptyBytesOfTable(result.review.findings[*emptyRows.subject.finding]), emptyRows);
     CacheUse use;
     for (const Category category : allCategories) {
         const bool isData = category == Category::Kv || category == Category::State;
@@ -109,6 +120,8 @@ CacheUse cacheUseOf(const Result& result) {
                              !isData && category != Category::Tables && category != Category::Unknown});
         if (category == Category::State)
             use.parts.insert(use.parts.end(), {colliding, copies});
+        if (category == Category::Tables)
+            use.parts.push_back(emptyRows);
     }
     std::erase_if(use.parts, [](const CachePart& part) { return part.size.isZero(); });
     return use;
@@ -120,8 +133,10 @@ std::string wasteText(const Result& result, const CachePart& part) {
 }
 
 std::string whyWasted(const Result& result, const CachePart& part) {
+    if (part.size < result.ledger.total() / 100)
+        return "Too little to matter.";
     if (part.ink == Ink::Collision)
-        return "This data lies in buffers where blocks overwrite each other, so none of it can be trusted.";
+        return "Blocks overwrite each other in these buffers, so none of their data can be trusted.";
     const Subject subject =
         part.subject.category ? subjectOfRule(result, ruleBehind(*part.subject.category)) : part.subject;
     if (!subject.finding)

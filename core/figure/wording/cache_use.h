@@ -16,8 +16,8 @@ struct CachePart {
 };
 
 /// The ledger as a person would count it. The ledger knows one rank and trusts its views, so it counts as data what
-/// other ranks hold too, and what lies where blocks collide. Here those are parts of their own, and the sum is the
-/// same.
+/// other ranks hold too, and what lies where blocks collide; nor does it judge a table. Here those are parts of their
+/// own, and the sum is the same.
 struct CacheUse {
     std::vector<CachePart> parts; ///< None is empty.
 

@@ -61,19 +61,21 @@ std::string_view titleOf(Severity severity) {
 }
 
 std::string_view meaningOf(Category category) {
-    return pick(Names<11>{"The keys and values of tokens that requests hold.",
-                          "The recurrent and convolution state of running requests.",
-                          "The tail of a page that is larger than what it holds, so that all pages are one size.",
-                          "Pages that lie idle because the group that holds the id has fewer layers than the others.",
-                          "Elements added to heads to reach a size that the kernel accepts.",
-                          "Bytes allocated only so that a tensor can start on a boundary.",
-                          "Further copies of tensors that the plan counts once.",
-                          "What is never handed out, what a request holds but does not fill, and what no id reaches.",
-                          "Room in a pool that no running request can take, because another pool or the cap on "
-                          "requests is reached first.",
-                          "What the engine keeps beside the cache to say which request holds which part of it.",
-                          "Bytes of the cache that the source cannot part into data and waste."},
-                category);
+    return pick(
+        Names<11>{
+            "The keys and values of tokens that requests hold.",
+            "The recurrent and convolution state of running requests.",
+            "The tail of a page that is larger than what it holds, so that all pages are one size.",
+            "Pages that lie idle because the KV cache group that holds the block has fewer layers than the others.",
+            "Elements added to heads to reach a size that the kernel accepts.",
+            "Bytes allocated only so that a tensor can start on a boundary.",
+            "Further copies of tensors that the plan counts once.",
+            "The null block, the unfilled end of each request's last block, and bytes that no block id reaches.",
+            "Room in a pool that no running request can take, because another pool or the cap on "
+            "requests is reached first.",
+            "What the engine keeps beside the cache to say which request holds which part of it.",
+            "Bytes of the cache for which the source does not tell data from waste."},
+        category);
 }
 
 Ink inkOf(Category category) {

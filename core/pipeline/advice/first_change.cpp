@@ -43,6 +43,10 @@ bool isInPlan(const Result& result, const Search& search, const Finding& fault) 
            std::ranges::count(planned.review.findings, fault.rule, &Finding::rule) > 0;
 }
 
+std::string flagsOfEdit(const CommandEdit& edit) {
+    return addedText(edit).empty() ? "without " + joined(edit.remove, " and ") : editText(edit);
+}
+
 FirstChange changeOf(const Result& result, const Suggestion& suggestion, const std::optional<Finding>& ended) {
     // It does not own the result, and does not outlive this call.
     const Advice advice{.result = std::shared_ptr<const Result>(std::shared_ptr<const Result>(), &result),
@@ -52,8 +56,8 @@ FirstChange changeOf(const Result& result, const Suggestion& suggestion, const s
         gain = fmt::format("Ends {}. {}", ended->rule, gain);
     std::vector<std::string> prices = suggestion.caveats;
     prices.insert(prices.begin(), suggestion.price);
-    return {suggestion.title,    editText(suggestion.edit), std::move(gain),
-            joined(prices, " "), suggestion.edit,           ended.has_value()};
+    return {suggestion.title, flagsOfEdit(suggestion.edit), std::move(gain), joined(prices, " "), suggestion.edit,
+            ended.has_value()};
 }
 
 /// An error in a layout is in the engine's code, so only another release can end it.
@@ -90,7 +94,10 @@ std::optional<Trial> quickGain(Search& search) {
             splits.push_back({split.tensor / copies, split.pipeline * copies, split.data});
         }
         for (const ParallelSplit other : splits) {
-            if (std::optional<Trial> trial = search.attempt({moveTo(search, other)}); helps(trial))
+            std::optional<Trial> trial = search.attempt({moveTo(search, other)});
+            // A split that frees a fixed budget must beat the present split with that freed too.
+            const bool isFreed = trial && search.unfixed() && trial->result->map.pool().budgetIsEstimate;
+            if (helps(trial) && (!isFreed || trial->requests() > search.unfixed()->requests()))
                 return trial;
         }
     }
@@ -109,7 +116,7 @@ FirstChange changeForReplay(const Result& result) {
         gain = fmt::format("Hits {}{} of the prompts, against {} now.", cure.isEstimate ? "~" : "",
                            hitRateText(report.shareOf(*cure.hitTokens)), hitRateText(result));
     }
-    return {cure.title, editText(cure.edit), std::move(gain), cure.price, cure.edit};
+    return {cure.title, flagsOfEdit(cure.edit), std::move(gain), cure.price, cure.edit};
 }
 
 FirstChange quickChange(const Result& result, const std::optional<Finding>& fault) {

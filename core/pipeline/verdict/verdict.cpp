@@ -151,12 +151,13 @@ std::optional<std::string> estimateRangeText(const Result& result) {
     return text;
 }
 
-/// Only where the range decides something, or is wide.
+/// Only where the range decides something, or is wide enough to change how many requests fit.
 std::optional<std::string> unknownText(const Result& result) {
     const std::optional<Unknown>& unknown = result.plan.device.widestUnknown;
     const std::optional<EstimateRange>& range = result.plan.range;
     const Outlook outlook = outlookOf(result);
-    const bool isWide = range && outlook == Outlook::Starts &&
+    const auto requestsAt = [&](const EstimateEnd& end) { return requestsThatFit(end.resized(result.map.pool())); };
+    const bool isWide = range && outlook == Outlook::Starts && requestsAt(range->low) != requestsAt(range->high) &&
                         range->high.budget.beyond(range->low.budget) > std::min(GiB * 3, range->high.budget / 5);
     const Pool& pool = result.map.pool();
     // A cache that keeps to a budget that is surely enough can only be too close by what lies beyond that budget.
