@@ -178,7 +178,7 @@ class Launches(ProgramTest):
             ("docker run --env-file gone.env vllm/vllm-openai acme/llama", "gone.env"),
             ("VLLM_MLA_DISABLE=1\nvllm serve acme/llama", "VLLM_MLA_DISABLE is set but not exported"),
             (". /opt/site.sh; vllm serve acme/llama", "site.sh"),
-            ("# vllm serve acme/llama", "root's prompt"),
+            ("# vllm serve acme/llama", "root shell's prompt"),
             ("nodeSelector: {nvidia.com/gpu.product: Tesla-P40}\nargs: [--model, acme/llama]", "Tesla-P40"),
         ):
             self.assertIn(named, " ".join(inspect("--command", text, **self.here)["verdict"]["caveats"]))

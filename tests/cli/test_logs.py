@@ -37,7 +37,7 @@ STARTS = {
 }
 FAILURES = {
     "too-long": ("not_enough_memory", "--max-model-len 40240"),
-    "negative-budget": ("not_enough_memory", "leave nothing"),
+    "negative-budget": ("not_enough_memory", "leave no memory"),
     "device-in-use": ("out_of_memory", "--gpu-memory-utilization 0.39"),
     "weights-do-not-fit": ("out_of_memory", "loaded the weights"),
     "graphs-do-not-fit": ("out_of_memory", "--enforce-eager"),

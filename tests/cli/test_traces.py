@@ -110,7 +110,7 @@ class Mooncake(TraceTest):
     def test_what_is_no_trace(self):
         for content, named in [
             ("", "no requests"),
-            ("a,b\n1,2\n", "no trace"),
+            ("a,b\n1,2\n", "not a trace"),
             (gzip.compress(b"{}"), "zcat"),
             ("version https://git-lfs.github.com/spec/v1\n", "LFS"),
         ]:

@@ -322,9 +322,9 @@ private slots:
         row("uses $recipe.ignore", rules(R"("unquantized": "$recipe.ignore")"));
         row("patterns.layer_types uses $kind", R"({"like": "@llama", "patterns": {"layer_types": "$kind"}})");
         row("in a circle", rules(R"("heads": "$kv_heads", "kv_heads": "$heads")"));
-        row("is no kind of state", rules(R"("state": "'mamba9'")"));
+        row("is not a kind of Mamba state", rules(R"("state": "'mamba9'")"));
         row("no rule says of which kind", R"({"like": "@llama", "kinds": {"attention": "state"}})");
-        row("no earlier cache to borrow", rules(R"("borrows_from": "2")"));
+        row("but there is none", rules(R"("borrows_from": "2")"));
     }
     void aBadFamilyIsNamedWithItsCause() {
         QFETCH(QByteArray, entry);
