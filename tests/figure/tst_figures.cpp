@@ -9,6 +9,7 @@
 #include "figure/wording/cache_use.h"
 #include "figure/wording/terms.h"
 #include "pipeline/verdict/causes.h"
+#include "support/colours.h"
 #include "support/maps.h"
 #include "support/printing.h"
 #include "support/results.h"
@@ -133,6 +134,70 @@ private slots:
         QCOMPARE(map.lanes({.unfolded = {BufferId{0}}}).size(), 32U);
         QCOMPARE(map.lanes({.selection = {.buffer = BufferId{9}}}).front()->buffer.index, 9U);
         QVERIFY(map.body({.unfolded = {BufferId{0}}, .height = 300}).tracks.size() < 8);
+    }
+
+    void aCacheInOneBufferNamesItsLayersAndFillsTheHeight() {
+        const Result result = sampleResult("dense", "--engine vllm --kv-cache-memory-bytes 4G --max-model-len 8192");
+        const MapFigure map(result);
+        // 4 GiB over 32 layers of 64 tokens, each 2 x 8 heads of 128 in bfloat16.
+        QVERIFY(says(map.head({}).scene, "One buffer holds 32 layers, each with 512 blocks."));
+        for (const double height : {360, 640}) {
+            const MapBody body = map.body({.height = height});
+            QVERIFY(body.scene.height() <= height && body.scene.height() > 0.9 * height);
+            const auto last = std::ranges::find(body.scene.marks(), "31", &Mark::text);
+            QVERIFY(last != body.scene.marks().end());
+            const Subject subject = map.subjectAt(body, last->box.x + 1, last->box.y + 1);
+            QCOMPARE(result.map.view(subject.view.value()).layer, 31);
+            QVERIFY(map.zoomFor(subject).value().size() < map.extent() / 16);
+        }
+        const Scene narrow = map.body({.width = 560}).scene;
+        QCOMPARE(std::ranges::count(narrow.marks(), "28-31", &Mark::text), 1);
+    }
+
+    void groupsInOneBufferEachGetALaneWithTheirIdleLayers() {
+        // 62 layers in groups of 9, 9, 9, 9, 8, 8 and 10 leave 8 of 70 places idle.
+        const Result result =
+            sampleResult("sliding-window", "--engine vllm -tp 4 --kv-cache-memory-bytes 4G --max-model-len 8192");
+        const MapFigure map(result);
+        QCOMPARE(map.lanes({}).size(), 7U);
+        const Scene scene = map.body({.rowsOnly = true}).scene;
+        QVERIFY(says(scene, "group 6") && says(scene, "layer 59"));
+        QVERIFY(std::abs(areaOf(scene, Ink::LayerPad) / areaOf(scene, Ink::Packed) - 8.0 / 62) < 0.001);
+    }
+
+    void aLitViewShowsInTheRowThatItIsFoldedInto() {
+        const Result result = resultOf(planesAgainstPages(250));
+        const MapFigure map(result);
+        const ByteAxis ruler = map.ruler({});
+        const Scene scene = map.body({.rowsOnly = true, .lit = {ViewId{1}}}).scene;
+        QCOMPARE(std::ranges::count(scene.marks(), Ink::Accent, &Mark::ink), 1);
+        QCOMPARE(ruler.offsetAt(std::ranges::find(scene.marks(), Ink::Accent, &Mark::ink)->box.x + 1.01), Bytes(4000));
+        const Result dense = sampleResult("dense");
+        QVERIFY(MapFigure(dense).body({.lit = {ViewId{17}}}).litRow);
+    }
+
+    void aMeasuredRangeCountsBlocksAndSnapsToThem() {
+        const Result result = resultOf(planesAgainstPages(250));
+        const std::vector<Lane> lanes = lanesOf(result.map, BufferId{0}, false);
+        QCOMPARE(measureRange(Bytes(5000), Bytes(3000), &lanes[0]).blocks, std::string("4 blocks of 500 B"));
+        QCOMPARE(measureRange(Bytes(3000), Bytes(5500), &lanes[1]).blocks, std::string("2.5 blocks of 1000 B"));
+        const ByteAxis axis{{Bytes(), Bytes(8000)}, {0, 0, 1000, 20}};
+        QCOMPARE(snappedOffset(axis, 378, &lanes[1]), Bytes(3000));
+        QCOMPARE(snappedOffset(axis, 437.5, &lanes[1]), Bytes(3500));
+        QCOMPARE(snappedOffset(axis, 1200, nullptr), Bytes(8000));
+    }
+
+    void inksThatMeetStayApartWithoutFullColourVision() {
+        for (const Theme theme : {Theme{false}, Theme{true}}) {
+            const std::array inks = {Ink::Key,       Ink::Value,   Ink::Packed,    Ink::State,
+                                     Ink::Cache,     Ink::PagePad, Ink::Duplicate, Ink::RankCopy,
+                                     Ink::Collision, Ink::Unused,  Ink::Weights};
+            for (const auto* one = inks.begin(); one != inks.end(); ++one) {
+                for (const auto* other = inks.begin(); other != one; ++other)
+                    QCOMPARE_GE(leastDistance(theme[*one], theme[*other]), 17.0);
+            }
+        }
+        QVERIFY(patternOf(Ink::Collision) != patternOf(Ink::Duplicate));
     }
 
     void paddingLayersGetALane() {

@@ -166,7 +166,14 @@ private slots:
     void sharingSpeaksOfAPlanOnlyWhereThereIsOne() {
         QVERIFY(says(sharingFigure(sampleResult("hybrid"), 960, {}), "as planned"));
         const Scene proposed = sharingFigure(sampleResult("proposed"), 960, {});
-        QVERIFY(says(proposed, "Shared") && !says(proposed, "planned"));
+        QVERIFY(says(proposed, "in one buffer") && !says(proposed, "planned"));
+    }
+
+    void sharingSaysInASentenceWhatAMatrixWouldOnlyRepeat() {
+        const Scene own = sharingFigure(sampleResult("dense"), 960, {});
+        QVERIFY(says(own, "No two layers share any bytes.") && !says(own, "buffer 0"));
+        QVERIFY(says(sharingFigure(sampleResult("mla"), 960, {}), "all 8 ranks store the same keys and values"));
+        QVERIFY(says(sharingFigure(sampleResult("ascend-pr3007"), 960, {}), "12 planned tensors became 60 buffers."));
     }
 
     void aWaterfallMarksOnlyTheEstimatedSide() {

@@ -8,6 +8,7 @@
 #include <QAbstractItemModelTester>
 #include <QClipboard>
 #include <QComboBox>
+#include <QMenu>
 #include <QScrollBar>
 #include <QToolTip>
 #include <QTreeView>
@@ -104,6 +105,62 @@ private slots:
         QVERIFY((map.visibleBytes() == ByteRange{MiB * 32, MiB * 96}));
         desk.press(Qt::Key_0);
         QVERIFY(map.visibleBytes() == whole);
+    }
+
+    void draggingMeasuresARange() {
+        MapDesk desk(denseWords);
+        MapView& map = desk.map;
+        desk.pressControl(Qt::Key_2);
+        const auto drag = [&](QPoint from, QPoint to, Qt::KeyboardModifiers modifiers) {
+            QTest::mousePress(map.viewport(), Qt::LeftButton, modifiers, from);
+            QTest::mouseMove(map.viewport(), to);
+            QTest::mouseRelease(map.viewport(), Qt::LeftButton, modifiers, to);
+        };
+        // V is the second half of 128 MiB, in blocks of 16 tokens of 8 heads of 256 B.
+        const Rect ruler = map.head().ruler.box;
+        const int y = static_cast<int>(ruler.y) + 8;
+        drag({static_cast<int>(ruler.right()) - 2, y}, {desk.pointAt(MiB * 64).x() + 2, y}, {});
+        QVERIFY((map.measured().value().range == ByteRange{MiB * 64, MiB * 128}));
+        QVERIFY(says(map.scene(), "64 MiB, 2,048 blocks of 32 KiB") && says(map.scene(), "Start 67,108,864 B"));
+        QVERIFY(!map.zoom());
+        desk.press(Qt::Key_Return);
+        QVERIFY(map.visibleBytes().contains(MiB * 64) && !map.visibleBytes().contains(MiB * 48));
+
+        map.setZoom(ByteRange{Bytes(), KiB * 256});
+        drag(desk.pointAt(KiB * 32) + QPoint(2, 0), desk.pointAt(KiB * 128) - QPoint(2, 0), Qt::ShiftModifier);
+        QVERIFY(says(map.scene(), "96 KiB, 3 blocks of 32 KiB"));
+        desk.workspace.select({.block = 2});
+        desk.press(Qt::Key_Escape);
+        QVERIFY(!map.measured() && desk.selection().block);
+    }
+
+    void theContextMenuCopiesAndZooms() {
+        MapDesk desk(denseWords);
+        MapView& map = desk.map;
+        desk.pressControl(Qt::Key_2);
+        const auto choose = [&](Bytes at, const QString& title) {
+            const QPoint point = desk.pointAt(at);
+            QContextMenuEvent event(QContextMenuEvent::Mouse, point, map.viewport()->mapToGlobal(point));
+            QApplication::sendEvent(map.viewport(), &event);
+            const std::unique_ptr<QMenu> menu(map.findChild<QMenu*>());
+            const QList<QAction*> actions = menu->actions();
+            const auto action =
+                std::ranges::find_if(actions, [&](QAction* each) { return each->text().startsWith(title); });
+            QVERIFY(action != actions.end() && (*action)->isEnabled());
+            (*action)->trigger();
+        };
+        choose(MiB * 32, "Copy the offset");
+        const Bytes copied(QApplication::clipboard()->text().toULongLong());
+        QVERIFY(copied > MiB * 31 && copied < MiB * 33);
+        choose(MiB * 32, "Zoom to this");
+        QVERIFY(map.visibleBytes().contains(copied) && map.visibleBytes().size() < MiB);
+        choose(copied, "Fit");
+        QVERIFY(!map.zoom());
+
+        const std::vector<Mark>& marks = map.body().scene.marks();
+        const Rect legend = std::ranges::find(marks, "V", &Mark::text)->box;
+        QTest::mouseMove(map.viewport(), QPointF(legend.x + 2, map.bodyTop() + legend.y + 8).toPoint());
+        QTRY_VERIFY(QToolTip::text().contains("The values of each token"));
     }
 
     void unfoldedRowsScrollUnderTheRuler() {

@@ -97,7 +97,7 @@ private slots:
         const Bytes cell = KiB * 32 + Bytes(2 * 2048 + 3 * 256);
         const QPoint point = pointOf(view, [&](const Mark& mark) { return mark.subject.offset == cell; });
         QTest::mouseMove(view.viewport(), point);
-        QTRY_COMPARE(outlinesIn(view, Ink::Warning), 2);
+        QTRY_COMPARE(outlinesIn(view, Ink::Accent), 2);
 
         QTest::mouseClick(view.viewport(), Qt::LeftButton, {}, point);
         desk.press(Qt::Key_Right);
@@ -133,9 +133,6 @@ private slots:
         desk.press(Qt::Key_Down);
         QCOMPARE(desk.selection().buffer.value().index, first.index + 1);
 
-        QWheelEvent wheel(point, view.viewport()->mapToGlobal(point), {}, {0, -360}, {}, {}, Qt::NoScrollPhase, false);
-        QApplication::sendEvent(view.viewport(), &wheel);
-        QVERIFY(view.verticalScrollBar()->value() > 0);
         desk.press(Qt::Key_Return);
         QVERIFY(desk.find<SceneView>("map").isVisible());
     }

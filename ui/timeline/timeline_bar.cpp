@@ -67,7 +67,7 @@ TimelineBar::TimelineBar(Workspace& workspace, Playhead& playhead, ServerWatcher
       m_watcher(watcher),
       m_choice(new QComboBox),
       m_showSettings(pushButton("", "showSettings")),
-      m_phase(elidedLabel("hint")),
+      m_phase(plainLabel("", "price")),
       m_progress(new QProgressBar),
       m_stop(pushButton("", "stopReplay")),
       m_play(pushButton("", "play")),
@@ -90,7 +90,11 @@ TimelineBar::TimelineBar(Workspace& workspace, Playhead& playhead, ServerWatcher
     row->addStretch();
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(16, 6, 16, 6);
+    layout->setSpacing(4);
     layout->addLayout(row);
+    m_phase->setWordWrap(true);
+    m_phase->setAccessibleName("The workload in words");
+    layout->addWidget(m_phase);
     layout->addWidget(m_settings = makeSettings());
 
     connect(m_choice, &QComboBox::activated, this, &TimelineBar::choose);
@@ -116,7 +120,6 @@ QWidget* TimelineBar::makeWorkloadPart() {
     concurrency->setFixedWidth(60);
     m_fields.push_back({concurrency, concurrency, &WorkloadSettings::concurrency});
     m_showSettings->setCheckable(true);
-    m_phase->setMinimumWidth(1);
     m_progress->setObjectName("replayProgress");
     m_progress->setAccessibleName("Replay progress");
     m_progress->setTextVisible(false);
@@ -129,7 +132,7 @@ QWidget* TimelineBar::makeWorkloadPart() {
     layout->addSpacing(8);
     layout->addWidget(m_showSettings);
     layout->addSpacing(8);
-    layout->addWidget(m_phase, 1);
+    layout->addStretch();
     for (QWidget* widget : std::initializer_list<QWidget*>{m_progress, m_stop, m_play})
         layout->addWidget(widget);
 
@@ -313,6 +316,7 @@ void TimelineBar::showWorkload() {
     m_mistake.clear();
     m_serverPart->setVisible(m_showsServer);
     m_workloadPart->setVisible(!m_showsServer && workload);
+    m_phase->setVisible(!m_showsServer && workload);
     m_settings->setVisible(!m_showsServer && workload && m_showSettings->isChecked());
     m_showSettings->setText(m_showSettings->isChecked() ? "Settings ▴" : "Settings ▾");
     showState();
@@ -327,8 +331,10 @@ void TimelineBar::showState() {
         const QString& failure = m_replayer.failure();
         const std::string text =
             report == nullptr ? "" : printable(failure.isEmpty() ? report->source.description : failure.toStdString());
-        m_phase->setText(toQt(text));
-        m_phase->setToolTip(text.empty() ? "" : plainTooltip(joined(wrapToColumns(text, 80), "\n")));
+        if (const QString said = toQt(capitalised(text)); said != m_phase->text()) {
+            m_phase->setText(said);
+            emit changed(); // It may now take more lines.
+        }
     }
     if (report != nullptr && !report->source.settings.concurrency)
         m_fields.front().edit->setPlaceholderText(QString::number(report->source.concurrency));

@@ -112,7 +112,7 @@ const LineChart& CapacityView::chart() {
     appendTable(m_tables, "Offloaded to the host", factsTable(hostFacts(result)));
     std::vector<Alternative> shown = m_alternatives;
     if (const auto& pinned = workspace().pinned(); pinned && pinned.get() != &result && !whyNoCapacity(*pinned))
-        shown.insert(shown.begin(), {"A, as pinned", pinned});
+        shown.insert(shown.begin(), {"Pinned", pinned, true});
     return m_chart.emplace(capacityChart(result, shown));
 }
 
@@ -122,7 +122,7 @@ Scene CapacityView::figureOf(const Result& result, double width, bool withCurves
         return noticeFigure(*reason, width);
     }
     const Count length = shownLength();
-    const double height = std::clamp(viewport()->height() - 330, 180, 420);
+    const double height = std::clamp(viewport()->height() - 130, 300, 560);
     CapacityFigure figure = capacityFigure(result, chart(), {width, length, height, withCurves});
     m_chartBox = figure.chartBox;
     appendTable(figure.scene, "What one request takes from the pool", costTable(result.map.pool(), length));

@@ -3,6 +3,7 @@
 #include "ui/workspace.h"
 
 #include <QApplication>
+#include <QMenu>
 #include <QMouseEvent>
 #include <QScrollBar>
 #include <QToolTip>
@@ -44,6 +45,8 @@ MapView::MapView(Workspace& workspace) : SceneView(workspace, "Map"), m_glide(ne
         if (m_zoom && m_zoom->end > figure().extent())
             m_zoom.reset();
         m_options.zoom = m_zoom;
+        m_options.measured.reset();
+        m_drag.reset();
     });
     connect(&workspace, &Workspace::selectionChanged, this, [this] {
         if (isVisible() && !m_drag && !this->workspace().selection().offset)
@@ -96,9 +99,11 @@ Scene MapView::draw(const Result& /*result*/, double width) {
     m_body = figure().body(m_options);
     Scene scene(width);
     scene.append(m_body.scene, m_head.scene.height());
-    const double height = scene.height();
+    m_measureBar = m_options.measured ? measureBar(*m_options.measured, width, true) : MeasureBar();
+    const double height = scene.height() + m_measureBar.scene.height();
     scene.fill({0, m_options.top, width, m_head.scene.height()}, Ink::Background);
     scene.append(m_head.scene, m_options.top);
+    scene.append(m_measureBar.scene, m_options.top + viewport()->height() - m_measureBar.scene.height());
     scene.setHeight(height);
     return scene;
 }
@@ -107,12 +112,58 @@ Scene MapView::wholeScene() {
     return figure().whole({.width = static_cast<double>(viewport()->width()),
                            .zoom = m_zoom,
                            .unfolded = m_options.unfolded,
-                           .selection = workspace().selection()});
+                           .selection = workspace().selection(),
+                           .measured = m_options.measured});
+}
+
+void MapView::setLit(std::vector<ViewId> views) {
+    if (views == m_options.lit)
+        return;
+    m_options.lit = std::move(views);
+    redraw();
+    if (isVisible() && workspace().result())
+        revealRow(body().litRow);
+}
+
+const Lane* MapView::laneToMeasure(double y) {
+    const double inBody = y - bodyTop();
+    const ByteRange visible = visibleBytes();
+    const auto rankOf = [&](const Track& track) {
+        if (track.lane == nullptr || track.axis.box.y >= m_body.rowsHeight ||
+            std::ranges::none_of(track.lane->planes, [&](const Plane& plane) { return plane.range.overlaps(visible); }))
+            return 0;
+        const bool isPointed = y > m_head.scene.height() && track.axis.box.contains(track.axis.box.x, inBody);
+        return isPointed ? 3 : isSelected(*track.lane, workspace().selection()) ? 2 : 1;
+    };
+    const auto best = std::ranges::max_element(m_body.tracks, {}, rankOf);
+    return best == m_body.tracks.end() || rankOf(*best) == 0 ? nullptr : best->lane;
+}
+
+void MapView::setMeasured(std::optional<MeasuredRange> measured) {
+    m_options.measured = measured && !measured->range.size().isZero() ? std::move(measured) : std::nullopt;
+    redraw();
+}
+
+void MapView::zoomToMeasured() {
+    if (!m_options.measured)
+        return;
+    const ByteRange range = m_options.measured->range;
+    setZoom(rangeAround(range.begin + range.size() / 2, range.size() + range.size() / 8, figure().extent()));
+}
+
+std::optional<QPointF> MapView::onMeasureBar(QPointF point) {
+    std::ignore = scene();
+    point.ry() -= verticalScrollBar()->value() + viewport()->height() - m_measureBar.scene.height();
+    return m_options.measured && point.y() >= 0 ? std::optional(point) : std::nullopt;
 }
 
 void MapView::revealSelection() {
+    revealRow(body().selectedRow);
+}
+
+void MapView::revealRow(std::optional<Rect> row) {
     // The head covers the top of the viewport, so the row needs that much clear above it.
-    if (const std::optional<Rect> row = body().selectedRow)
+    if (row)
         reveal({0, row->y, row->width, row->height + m_head.scene.height()});
 }
 
@@ -226,7 +277,33 @@ void MapView::stepLane(int step) {
     selectByte(lane, std::min(offset, m_result->map.buffer(lane.buffer).size.beyond(Bytes(1))));
 }
 
+std::string MapView::hintAt(QPointF point) {
+    const QPointF inViewport = point - QPointF(0, verticalScrollBar()->value());
+    if (onMeasureBar(point))
+        return "";
+    return inViewport.y() < m_head.scene.height() ? hintIn(m_head.scene, inViewport)
+                                                  : hintIn(m_body.scene, point - QPointF(0, m_head.scene.height()));
+}
+
+void MapView::addMenuEntries(QMenu& menu, const Subject& subject) {
+    const auto add = [&](const QString& title, bool isEnabled, auto action) {
+        menu.addAction(title, this, action)->setEnabled(isEnabled);
+    };
+    if (subject != workspace().selection() && figure().zoomFor(subject))
+        add("Zoom to this", true, [this, subject] { workspace().activate(subject); });
+    add("Zoom to the selection", figure().zoomFor(workspace().selection()).has_value(), [this] { zoomToSelection(); });
+    add("Fit\t0", m_zoom.has_value(), [this] { setZoom(std::nullopt); });
+    if (m_options.measured) {
+        menu.addSeparator();
+        add("Zoom to the measured range\tEnter", true, [this] { zoomToMeasured(); });
+        addCopyEntry(menu, "Copy the measured range", measuredText(*m_options.measured));
+        add("Clear the measured range\tEsc", true, [this] { setMeasured(std::nullopt); });
+    }
+}
+
 Subject MapView::subjectAt(QPointF point) {
+    if (onMeasureBar(point))
+        return {};
     const double headHeight = head().scene.height();
     if (const double y = point.y() - verticalScrollBar()->value(); y < headHeight)
         return m_head.scene.subjectAt(point.x(), y);
@@ -234,6 +311,13 @@ Subject MapView::subjectAt(QPointF point) {
 }
 
 void MapView::clicked(QPointF point) {
+    if (const std::optional<QPointF> at = onMeasureBar(point)) {
+        if (m_measureBar.zoomLink.contains(at->x(), at->y()))
+            zoomToMeasured();
+        else if (m_measureBar.clearLink.contains(at->x(), at->y()))
+            setMeasured(std::nullopt);
+        return;
+    }
     const Subject subject = subjectAt(point);
     const double y = point.y() - verticalScrollBar()->value();
     const bool onHead = y < m_head.scene.height();
@@ -245,6 +329,16 @@ void MapView::clicked(QPointF point) {
         workspace().activate(subject);
     else
         workspace().select(subject);
+}
+
+bool MapView::event(QEvent* event) {
+    // The window's Esc clears the selection, but a measured range goes first.
+    if (event->type() == QEvent::ShortcutOverride && m_options.measured &&
+        static_cast<QKeyEvent*>(event)->key() == Qt::Key_Escape) {
+        event->accept();
+        return true;
+    }
+    return SceneView::event(event);
 }
 
 void MapView::scrollContentsBy(int /*across*/, int /*down*/) {
@@ -274,19 +368,33 @@ void MapView::mousePressEvent(QMouseEvent* event) {
     const QPointF at = event->position();
     const bool onMinimap = m_zoom && head().minimap.box.inset(0, -4).contains(at.x(), at.y());
     m_drag = {at, visibleBytes(), verticalScrollBar()->value(), onMinimap, onMinimap};
-    if (onMinimap)
+    if (onMinimap) {
         centreOnMinimap(at.x());
+    } else if (const Rect strip = head().ruler.box;
+               strip.width > 0 &&
+               (strip.inset(-6, 0).contains(at.x(), at.y()) || event->modifiers().testFlag(Qt::ShiftModifier))) {
+        m_drag->lane = laneToMeasure(at.y());
+        m_drag->measuredFrom = snappedOffset(m_head.ruler, at.x(), m_drag->lane);
+    }
 }
 
 void MapView::mouseMoveEvent(QMouseEvent* event) {
     if (!m_drag) {
         SceneView::mouseMoveEvent(event);
+        if (m_head.ruler.box.contains(event->position().x(), event->position().y()))
+            viewport()->setCursor(Qt::SplitHCursor);
         return;
     }
     const QPointF moved = event->position() - m_drag->start;
     m_drag->moved = m_drag->moved || moved.manhattanLength() >= QApplication::startDragDistance();
     if (m_drag->onMinimap) {
         centreOnMinimap(event->position().x());
+    } else if (m_drag->moved && m_drag->measuredFrom) {
+        QToolTip::hideText();
+        const Bytes to = snappedOffset(head().ruler, event->position().x(), m_drag->lane);
+        MeasuredRange measured = measureRange(*m_drag->measuredFrom, to, m_drag->lane);
+        measured.isEstimate = m_result->map.pool().budgetIsEstimate;
+        setMeasured(std::move(measured));
     } else if (m_drag->moved) {
         QToolTip::hideText();
         viewport()->setCursor(Qt::ClosedHandCursor);
@@ -304,7 +412,8 @@ void MapView::mouseReleaseEvent(QMouseEvent* event) {
 }
 
 void MapView::mouseDoubleClickEvent(QMouseEvent* event) {
-    if (const Subject subject = subjectAt(toScene(event->position())); subject.finding || subject.offset)
+    if (const Subject subject = subjectAt(toScene(event->position()));
+        subject.finding || subject.offset || subject.view)
         workspace().activate(subject);
 }
 
@@ -320,6 +429,13 @@ bool MapView::keyPressed(const QKeyEvent& event) {
     case Qt::Key_Minus:
         zoomAbout(aimed ? axis.xOf(*selection.offset) : axis.box.x + axis.box.width / 2,
                   event.key() == Qt::Key_Minus ? 0.5 : 2);
+        return true;
+    case Qt::Key_Escape:
+    case Qt::Key_Return:
+    case Qt::Key_Enter:
+        if (!m_options.measured)
+            return false;
+        event.key() == Qt::Key_Escape ? setMeasured(std::nullopt) : zoomToMeasured();
         return true;
     case Qt::Key_0:
         setZoom(std::nullopt);

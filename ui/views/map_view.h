@@ -29,6 +29,9 @@ public:
     /// Glides there.
     void setZoom(std::optional<ByteRange> zoom);
     void zoomToSelection();
+    /// Outlines these views, and scrolls to the first.
+    void setLit(std::vector<ViewId> views);
+    [[nodiscard]] const std::optional<MeasuredRange>& measured() const { return m_options.measured; }
 
 signals:
     void zoomChanged();
@@ -37,9 +40,12 @@ protected:
     Scene draw(const Result& result, double width) override;
     Scene wholeScene() override;
     Subject subjectAt(QPointF point) override;
+    std::string hintAt(QPointF point) override;
+    void addMenuEntries(QMenu& menu, const Subject& subject) override;
     void clicked(QPointF point) override;
     bool keyPressed(const QKeyEvent& event) override;
 
+    bool event(QEvent* event) override;
     void scrollContentsBy(int across, int down) override;
     void wheelEvent(QWheelEvent* event) override;
     void mousePressEvent(QMouseEvent* event) override;
@@ -54,13 +60,22 @@ private:
         int scroll = 0;
         bool onMinimap = false;
         bool moved = false;
+        std::optional<Bytes> measuredFrom;
+        const Lane* lane = nullptr; ///< Whose blocks a measurement counts.
     };
 
     /// Of the present result, which must exist.
     [[nodiscard]] const MapFigure& figure();
     /// As it will be at rest.
     [[nodiscard]] ByteAxis ruler();
+    void revealRow(std::optional<Rect> row);
     void revealSelection();
+    /// The lane at that height of the viewport, or else the selected one, or the first with blocks in view.
+    [[nodiscard]] const Lane* laneToMeasure(double y);
+    void setMeasured(std::optional<MeasuredRange> measured);
+    void zoomToMeasured();
+    /// The same point on the bar that tells the measured range, if it is on that.
+    [[nodiscard]] std::optional<QPointF> onMeasureBar(QPointF point);
     void jumpTo(ByteRange range);
     void glide(double progress);
     void zoomAbout(double x, double factor);
@@ -79,6 +94,7 @@ private:
     QVariantAnimation* m_glide;
     MapHead m_head;
     MapBody m_body;
+    MeasureBar m_measureBar;
     std::optional<Drag> m_drag;
 };
 

@@ -1,13 +1,20 @@
 #include "ui/views/scene_view.h"
 
+#include "base/text.h"
 #include "figure/inspector/describe.h"
+#include "figure/wording/terms.h"
+#include "ui/exporting.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 
+#include <QClipboard>
+#include <QGuiApplication>
+#include <QMenu>
 #include <QMouseEvent>
 #include <QPainter>
 #include <QScrollBar>
+#include <QToolTip>
 
 namespace kvatlas {
 
@@ -62,7 +69,7 @@ void SceneView::redraw() {
 }
 
 void SceneView::placeBar(QWidget& bar) {
-    const int height = bar.sizeHint().height();
+    const int height = bar.hasHeightForWidth() ? bar.heightForWidth(viewport()->width()) : bar.sizeHint().height();
     setViewportMargins(0, height, 0, 0);
     bar.setGeometry(0, 0, viewport()->width(), height);
 }
@@ -77,6 +84,63 @@ Subject SceneView::subjectAt(QPointF point) {
 
 std::string SceneView::tooltipAt(QPointF point) {
     return tooltipText(*m_workspace.result(), subjectAt(point));
+}
+
+std::string SceneView::hintIn(const Scene& scene, QPointF point) {
+    const std::string_view hint = scene.hintAt(point.x(), point.y());
+    return hint.empty() ? explainTermAt(scene, point.x(), point.y()) : joined(wrapToColumns(hint, 72), "\n");
+}
+
+std::string SceneView::hintAt(QPointF point) {
+    return hintIn(scene(), point);
+}
+
+Reported SceneView::findingReport() {
+    return m_workspace.result();
+}
+
+void SceneView::addCopyEntry(QMenu& menu, const QString& title, std::string_view text) {
+    menu.addAction(title, [copied = toQt(text)] { QGuiApplication::clipboard()->setText(copied); });
+}
+
+void SceneView::addMenuEntries(QMenu& menu, const Subject& subject) {
+    const bool isPlaced = subject.finding && m_workspace.result()->review.findings.at(*subject.finding).focus;
+    if (isPlaced || subject.buffer || subject.block)
+        menu.addAction("Show in the Map", this, [this, subject] { m_workspace.activate(subject); });
+}
+
+void SceneView::contextMenuEvent(QContextMenuEvent* event) {
+    if (!m_workspace.result()) {
+        event->ignore();
+        return;
+    }
+    const Subject pointed = event->reason() == QContextMenuEvent::Mouse ? subjectAt(toScene(event->pos())) : Subject();
+    const Subject subject = pointed.isEmpty() || pointed.fold ? m_workspace.selection() : pointed;
+    const Result& result = *m_workspace.result();
+    auto* menu = new QMenu(this);
+    menu->setObjectName("viewMenu");
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    // Its entries are about this result, which a file's reload can replace while it is open.
+    connect(&m_workspace, &Workspace::resultChanged, menu, &QMenu::close);
+    addMenuEntries(*menu, subject);
+    menu->addSeparator();
+    if (subject.buffer && subject.offset) {
+        addCopyEntry(*menu, "Copy the offset", std::to_string(subject.offset->count()));
+        if (const std::optional<Address> base = result.map.buffer(*subject.buffer).address)
+            addCopyEntry(*menu, "Copy the address", toText(*base + *subject.offset));
+    }
+    if (const std::string details = tooltipText(result, subject); !details.empty())
+        addCopyEntry(*menu, "Copy the details", details);
+    menu->addAction("Copy the picture", this, [this] { QGuiApplication::clipboard()->setImage(picture()); });
+    menu->addSeparator();
+    if (subject.finding) {
+        menu->addAction("Export this finding…", this, [this, rule = result.review.findings.at(*subject.finding).rule] {
+            exportFinding(this, findingReport(), rule);
+        });
+    }
+    menu->addAction("Export this view…", this, [this] { exportView(this); });
+    QToolTip::hideText();
+    menu->popup(event->globalPos());
 }
 
 void SceneView::clicked(QPointF point) {
@@ -107,7 +171,8 @@ void SceneView::mouseMoveEvent(QMouseEvent* event) {
     const QPointF point = toScene(event->position());
     hovered(point);
     viewport()->setCursor(subjectAt(point).isEmpty() ? Qt::ArrowCursor : Qt::PointingHandCursor);
-    showTooltip(*viewport(), event->position(), tooltipAt(point));
+    const std::string about = tooltipAt(point);
+    showTooltip(*viewport(), event->position(), about.empty() ? hintAt(point) : about);
 }
 
 void SceneView::mousePressEvent(QMouseEvent* event) {

@@ -2,8 +2,11 @@
 
 #include "figure/scene/scene.h"
 #include "pipeline/result.h"
+#include "report/formats.h"
 
 #include <QAbstractScrollArea>
+
+class QMenu;
 
 namespace kvatlas {
 
@@ -39,7 +42,16 @@ protected:
     virtual bool keyPressed(const QKeyEvent& /*event*/) { return false; }
     /// What picture() shows.
     [[nodiscard]] virtual Scene wholeScene() { return scene(); }
+    /// The whole of a label that is cut short there, or what a legend's entry or a term means.
+    [[nodiscard]] virtual std::string hintAt(QPointF point);
+    /// Adds the context menu's first entries, for the subject under the pointer, or else the selection.
+    virtual void addMenuEntries(QMenu& menu, const Subject& subject);
+    /// What the page on one of this view's findings is made from.
+    [[nodiscard]] virtual Reported findingReport();
 
+    /// An entry that puts the text on the clipboard.
+    static void addCopyEntry(QMenu& menu, const QString& title, std::string_view text);
+    [[nodiscard]] static std::string hintIn(const Scene& scene, QPointF point);
     void redraw();
     /// Keeps a row of controls above the figure. Call it when the view is resized.
     void placeBar(QWidget& bar);
@@ -53,6 +65,7 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
+    void contextMenuEvent(QContextMenuEvent* event) override;
 
 private:
     Workspace& m_workspace;

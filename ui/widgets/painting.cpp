@@ -133,7 +133,7 @@ void paintLabel(QPainter& painter, Typesetter& typesetter, const Mark& mark, The
     // The figure fitted the text by estimate. A face wider than that is squeezed, never cut.
     const double squeeze = std::min(1.0, mark.box.width / width);
     const double x = mark.box.x + (mark.box.width - width * squeeze) * static_cast<double>(style.align) / 2;
-    const double y = std::round(mark.box.y + mark.box.height / 2 + 0.35 * style.font.pixels());
+    const double y = baselineOf(mark);
     if (squeeze >= 0.98) {
         painter.drawText(QPointF(std::round(x), y), text);
         return;
@@ -176,6 +176,10 @@ QPen linePen(const QColor& colour, double weight, bool isDashed) {
     if (isDashed)
         pen.setDashPattern({6 / weight, 3 / weight});
     return pen;
+}
+
+double baselineOf(const Mark& label) {
+    return std::round(label.box.y + label.box.height / 2 + 0.35 * label.style.font.pixels());
 }
 
 void paintScene(QPainter& painter, const Scene& scene, Theme theme) {

@@ -18,6 +18,8 @@ namespace kvatlas {
 [[nodiscard]] QString toQt(std::string_view text);
 [[nodiscard]] QPen linePen(const QColor& colour, double weight, bool isDashed);
 
+/// The y on which a label's letters stand.
+[[nodiscard]] double baselineOf(const Mark& label);
 void paintScene(QPainter& painter, const Scene& scene, Theme theme);
 
 /// Qt takes text that looks like markup for markup; this is markup that shows the text as it is.

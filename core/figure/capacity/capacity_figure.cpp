@@ -16,7 +16,8 @@
 namespace kvatlas {
 namespace {
 
-constexpr std::array alternativeInks = {Ink::State, Ink::Packed, Ink::Warning};
+constexpr std::array suggestionInks = {Ink::Accent, Ink::Good};
+constexpr double curveNamesWidth = 132;
 /// No request at all, on an axis that has no zero.
 constexpr double belowOneRequest = 0.6;
 
@@ -97,7 +98,7 @@ std::vector<Alternative> alternativesOf(const Advice& advice) {
         const Result& result = *suggestion.result;
         const bool differs =
             shortOnes(result) != shortOnes(present) || result.plan.maxModelLen == present.plan.maxModelLen;
-        if (differs && !whyNoCapacity(result) && alternatives.size() < alternativeInks.size())
+        if (differs && !whyNoCapacity(result) && alternatives.size() < suggestionInks.size())
             alternatives.push_back({suggestion.title, suggestion.result});
     }
     return alternatives;
@@ -121,14 +122,12 @@ LineChart capacityChart(const Result& result, const std::vector<Alternative>& al
     const auto add = [&](Curve curve, std::string label, Ink ink, double weight) {
         chart.curves.push_back({std::move(label), ink, weight, curve.isDashed, std::move(curve.points)});
     };
-    add(curveOf(result, pool), "Now", Ink::Key, 3);
-    if (const std::optional<EstimateRange>& range = result.plan.range) {
-        add(curveOf(result, range->low.resized(pool)), "The estimate's range", Ink::Key, 1);
-        add(curveOf(result, range->high.resized(pool)), "", Ink::Key, 1);
-    }
-    for (std::size_t index = 0; index < std::min(alternatives.size(), alternativeInks.size()); ++index) {
-        const Result& other = *alternatives[index].result;
-        add(curveOf(other, other.map.pool()), alternatives[index].label, alternativeInks.at(index), 2);
+    add(curveOf(result, pool), "Now", Ink::Text, 3);
+    std::size_t suggested = 0;
+    for (std::size_t index = 0; index < std::min(alternatives.size(), suggestionInks.size()); ++index) {
+        const Alternative& other = alternatives[index];
+        add(curveOf(*other.result, other.result->map.pool()), other.label,
+            other.isPinned ? Ink::Muted : suggestionInks.at(suggested++), 2);
     }
     const Count engines = result.plan.dataParallel.value_or(1);
     fitAxes(chart, pool, engines);
@@ -139,7 +138,8 @@ LineChart capacityChart(const Result& result, const std::vector<Alternative>& al
     // A cap that only follows from a pool's size is that pool's curve.
     const bool isOwnLimit = !pool.requestSlots || !occupancyOf(pool, 1).value_or(Occupancy()).limitedBy;
     if (isOwnLimit && scheduled > chart.y.least && scheduled < chart.y.most)
-        add({.points = {{chart.x.least, scheduled}, {chart.x.most, scheduled}}}, limit.flag, Ink::Muted, 1);
+        add({.points = {{chart.x.least, scheduled}, {chart.x.most, scheduled}}},
+            limit.flag + " allows " + grouped(checkedProduct(engines, limit.requests)), Ink::Warning, 1);
     return chart;
 }
 
@@ -154,7 +154,8 @@ CapacityFigure capacityFigure(const Result& result, const LineChart& chart, cons
         const Font font = textWidth(headline, largeFont) <= room ? largeFont : boldFont;
         scene.label({margin, 6, room, 28}, headline, {font, result.refusal ? Ink::Error : Ink::Text});
     }
-    const Rect box = figure.chartBox = {margin, options.withWords ? 38.0 : 0.0, room, options.chartHeight};
+    const Rect box =
+        figure.chartBox = {margin, options.withWords ? 38.0 : 0.0, room - curveNamesWidth, options.chartHeight};
     if (options.withCurves)
         drawLineChart(scene, box, chart);
     drawAxisTitles(scene, box, chart);
@@ -162,9 +163,8 @@ CapacityFigure capacityFigure(const Result& result, const LineChart& chart, cons
         checkedProduct(capacityOf(pool, options.length)->requests, result.plan.dataParallel.value_or(1));
     drawChartPoint(scene, box, chart, {static_cast<double>(options.length), static_cast<double>(requests)},
                    fmt::format("{} of {}", Budgeted(pool)(grouped(requests)), grouped(options.length)));
-    const Rect plot = plotArea(box);
-    double y = drawCurveLegend(scene, {plot.x, box.bottom() + 2, plot.width}, chart);
-    y = drawFilledPool(scene, y + 8, result, options.length) + 4;
+    drawCurveNames(scene, box, chart, curveNamesWidth);
+    double y = drawFilledPool(scene, box.bottom() + 8, result, options.length) + 4;
     if (options.withWords) {
         for (const std::string& note : capacityNotes(result, options.length))
             y = scene.paragraph({margin, y, room}, note, {bodyFont}) + 4;

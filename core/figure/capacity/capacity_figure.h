@@ -9,6 +9,7 @@ namespace kvatlas {
 struct Alternative {
     std::string label;
     std::shared_ptr<const Result> result;
+    bool isPinned = false;
 };
 
 /// The first suggestions whose curves would differ from the present one.
@@ -17,13 +18,13 @@ struct Alternative {
 /// The lengths worth showing: `steps` to each doubling, up to the longest that the engine takes.
 [[nodiscard]] std::vector<Count> lengthStops(const Result& result, Count steps);
 
-/// Requests against their length, over all data-parallel engines.
+/// Requests against their length, over all data-parallel engines. Only the first two alternatives get a curve.
 [[nodiscard]] LineChart capacityChart(const Result& result, const std::vector<Alternative>& alternatives = {});
 
 struct CapacityOptions {
     double width = 960;
     Count length = 0;
-    double chartHeight = 240;
+    double chartHeight = 300;
     bool withCurves = true; ///< Off where a plot draws them.
     bool withWords = true;
 };

@@ -189,11 +189,13 @@ double drawSharedIds(Scene& scene, double y, const Pool& pool, const HeldBlocks&
                         {counted(passing, "id") + " for states that a few hold at a time",
                          counted(passing, "id") + " for more states", "states"});
     } else if (passing > 0) {
-        scene.fill(shared, Ink::Value, {.category = Category::Kv});
-        scene.labelFill(shared, Ink::Value,
+        scene.fill(shared, Ink::Packed, {.category = Category::Kv});
+        scene.labelFill(shared, Ink::Packed,
                         {counted(passing, "id") + " for prefill, which requests take in turn",
                          counted(passing, "id") + " for prefill", "prefill"});
     }
+    if (passing > 0)
+        scene.fill({shared.x - 1, y, std::min(2.0, shared.width), poolHeight}, Ink::Background);
     const Count free = pool.numBlocks - 1 - requests * each - passing;
     const Count watermark = pool.numBlocks - 1 - usableBlocks(pool, pool.numBlocks, requests + 1);
     const std::string spare = budgeted(counted(free, "id")) + " free";

@@ -13,11 +13,28 @@ Scene noticeFigure(std::string_view text, double width) {
     return scene;
 }
 
+double drawHeadline(Scene& scene, double y, std::string_view text, Ink ink) {
+    const Font font = textWidth(text, largeFont) <= scene.innerWidth() ? largeFont : boldFont;
+    return std::max(
+        scene.paragraph({margin, font.size == TextSize::Large ? y : y + 3, scene.innerWidth()}, text, {font, ink}),
+        y + largeFont.lineHeight());
+}
+
+bool labelFirstThatFits(Scene& scene, Rect box, std::initializer_list<std::string_view> texts, TextStyle style) {
+    const auto* fits = std::ranges::find_if(
+        texts, [&](std::string_view text) { return !text.empty() && textWidth(text, style.font) <= box.width; });
+    if (fits != texts.end())
+        scene.label(box, *fits, style);
+    return fits != texts.end();
+}
+
 double drawHeading(Scene& scene, double y, std::string_view title, std::string_view remark) {
     const double width = std::min(textWidth(title, boldFont), scene.innerWidth());
     scene.label({margin, y, width, 20}, title, {boldFont});
-    scene.label({margin + width + 8, y + 1, scene.innerWidth() - width - 8, 20}, remark, {smallFont, Ink::Muted});
-    return y + 24;
+    const Rect beside{margin + width + 8, y + 1, scene.innerWidth() - width - 8, 20};
+    if (remark.empty() || labelFirstThatFits(scene, beside, {remark}, {smallFont, Ink::Muted}))
+        return y + 24;
+    return scene.paragraph({margin, y + 20, scene.innerWidth()}, remark, {smallFont, Ink::Muted}) + 4;
 }
 
 double placeCard(Scene& scene, double y, const Scene& content, Severity severity, const Subject& subject) {

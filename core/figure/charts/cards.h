@@ -10,6 +10,10 @@ namespace kvatlas {
 /// Says why there is no figure.
 [[nodiscard]] Scene noticeFigure(std::string_view text, double width);
 
+/// A view's main point, as its first line: large, or wrapped in bold where that is too wide. Returns the y below it.
+double drawHeadline(Scene& scene, double y, std::string_view text, Ink ink = Ink::Text);
+/// Sets the first of the texts that is not empty and fits the box. Returns whether one did.
+bool labelFirstThatFits(Scene& scene, Rect box, std::initializer_list<std::string_view> texts, TextStyle style);
 /// A title, and a remark after it in a quieter voice. Returns the y below it.
 double drawHeading(Scene& scene, double y, std::string_view title, std::string_view remark);
 /// Sets `content`, whose height is known only once it is drawn, on a card with a coloured edge. Returns the y below.

@@ -1,6 +1,7 @@
 #include "figure/charts/chart.h"
 
 #include "base/text.h"
+#include "figure/charts/ink_meanings.h"
 #include "figure/wording/wording.h"
 
 #include <bit>
@@ -213,14 +214,14 @@ void drawLimit(Scene& scene, Rect box, const Limit& limit, Bytes extent) {
         scene.label({box.x, box.y - 16, x - 6 - box.x, 16}, limit.label, {smallBoldFont, Ink::Text, Align::Right});
 }
 
-void drawTicks(Scene& scene, Rect box, ByteRange range) {
+void drawTicks(Scene& scene, Rect box, ByteRange range, Rect taken) {
     double free = box.x;
     for (const Tick& tick : byteTicks(range, box.width)) {
         const double x = box.x + (box.width - 1) * shareOf(tick.at - range.begin, range.size());
         scene.fill({x, box.y, 1, 5}, Ink::Muted);
         const double width = std::min(textWidth(tick.label, smallFont), box.width);
         const double left = std::clamp(x - width / 2, box.x, box.right() - width);
-        if (left >= free) {
+        if (left >= free && (left > taken.right() + 4 || left + width < taken.x - 4)) {
             scene.label({left, box.y + 5, width, 15}, tick.label, {smallFont, Ink::Muted, Align::Centre});
             free = left + width + 8;
         }
@@ -241,6 +242,8 @@ double drawLegend(Scene& scene, Rect box, const std::vector<Segment>& segments) 
             y += rowHeight;
         }
         scene.area({x, y, width, rowHeight}, segment.subject);
+        if (segment.subject.isEmpty())
+            scene.explain({x, y, width, rowHeight}, segment.meaning.empty() ? meaningOf(segment.ink) : segment.meaning);
         scene.fill({x, y + 4, 12, 12}, segment.ink);
         scene.label({x + 18, y, width - 18, rowHeight}, text, {smallFont});
         x += width + 16;

@@ -12,6 +12,7 @@ struct Segment {
     Bytes size;
     Ink ink = Ink::Unused;
     Subject subject;
+    std::string_view meaning; ///< For a legend, where the ink's own would mislead.
 };
 
 struct StackedBar {
@@ -66,9 +67,9 @@ void drawSegment(Scene& scene, Rect box, const Segment& segment, const std::vect
 void drawBar(Scene& scene, Rect box, const StackedBar& bar, Bytes extent, const std::vector<double>& lines = {});
 /// The line runs down the box, and its label stands above.
 void drawLimit(Scene& scene, Rect box, const Limit& limit, Bytes extent);
-/// Ticks hang from the box's top.
-void drawTicks(Scene& scene, Rect box, ByteRange range);
-/// Flows from the box's top. Returns the y below it.
+/// Ticks hang from the box's top. None is labelled within the width of `taken`.
+void drawTicks(Scene& scene, Rect box, ByteRange range, Rect taken = {});
+/// Flows from the box's top, and explains each entry on hover. Returns the y below it.
 double drawLegend(Scene& scene, Rect box, const std::vector<Segment>& segments);
 
 } // namespace kvatlas

@@ -61,6 +61,51 @@ void drawChartPoint(Scene& scene, Rect box, const LineChart& chart, Point value,
     scene.label(plate, label, {smallBoldFont, Ink::Text, Align::Centre, true});
 }
 
+void drawCurveNames(Scene& scene, Rect box, const LineChart& chart, double room) {
+    constexpr double lineHeight = 14;
+    constexpr double gap = 6;
+    struct Name {
+        const Curve* curve;
+        Point end;
+        std::vector<std::string> lines;
+        double top = 0;
+
+        [[nodiscard]] double height() const { return lineHeight * static_cast<double>(lines.size()); }
+    };
+    const Rect plot = plotArea(box);
+    const double left = plot.right() + 24;
+    const double width = box.right() + room - left;
+    std::vector<Name> names;
+    for (const Curve& curve : chart.curves) {
+        if (!curve.label.empty() && !curve.points.empty())
+            names.push_back({&curve, placeOnPlot(plot, chart, curve.points.back()),
+                             wrapToWidth(curve.label, smallBoldFont, width)});
+    }
+    std::ranges::stable_sort(names, {}, [](const Name& name) { return name.end.y; });
+    // Pushed down clear of one another, and then back up into the chart.
+    double free = plot.y - lineHeight / 2;
+    for (Name& name : names) {
+        name.top = std::max(free, name.end.y - lineHeight / 2);
+        free = name.top + name.height() + gap;
+    }
+    free = plot.bottom() + 2;
+    for (std::size_t index = names.size(); index-- > 0;) {
+        names[index].top = std::min(names[index].top, free - names[index].height());
+        free = names[index].top - gap;
+    }
+    for (const Name& name : names) {
+        const double level = name.top + lineHeight / 2;
+        if (name.end.x < plot.right() - 1)
+            scene.line({name.end, {plot.right(), name.end.y}}, Ink::Rule, 1, true);
+        scene.line({{plot.right() + 6, name.end.y}, {left - 8, level}, {left - 4, level}}, name.curve->ink, 1);
+        double y = name.top;
+        for (const std::string& line : name.lines) {
+            scene.label({left, y, width, lineHeight}, line, {smallBoldFont, name.curve->ink});
+            y += lineHeight;
+        }
+    }
+}
+
 double drawCurveLegend(Scene& scene, Rect box, const LineChart& chart) {
     Point at{box.x, box.y};
     for (const Curve& curve : chart.curves) {

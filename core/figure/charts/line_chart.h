@@ -21,7 +21,7 @@ struct LogAxis {
 };
 
 struct Curve {
-    std::string label; ///< Empty to keep it out of the legend.
+    std::string label; ///< Empty to leave it unnamed.
     Ink ink = Ink::Text;
     double weight = 2;
     bool isDashed = false; ///< For an estimate.
@@ -40,6 +40,9 @@ struct LineChart {
 void drawLineChart(Scene& scene, Rect box, const LineChart& chart);
 void drawAxisTitles(Scene& scene, Rect box, const LineChart& chart);
 void drawChartPoint(Scene& scene, Rect box, const LineChart& chart, Point value, std::string_view label);
+/// Names each curve that has a label in `room`, to the right of the chart's box, level with the curve's end or tied to
+/// it.
+void drawCurveNames(Scene& scene, Rect box, const LineChart& chart, double room);
 /// Flows from the box's top. Returns the y below it.
 double drawCurveLegend(Scene& scene, Rect box, const LineChart& chart);
 

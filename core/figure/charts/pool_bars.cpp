@@ -35,7 +35,7 @@ StackedBar poolBar(const Pool& pool, const PoolRow& row) {
         const Category category = first->kind == GroupKind::Mamba ? Category::State : Category::Kv;
         // Side by side in an arena, two pools of one category need an ink each.
         const bool followsItsLike = !bar.segments.empty() && bar.segments.back().ink == inkOf(category);
-        const Ink other = category == Category::State ? Ink::ConvState : Ink::Value;
+        const Ink other = category == Category::State ? Ink::ConvState : Ink::Cache;
         add(row.parts.size() > 1 ? capitalised(groupText(pool, *first)) : "In use", part.held(), category,
             followsItsLike ? other : inkOf(category));
     }

@@ -142,6 +142,18 @@ double BlockFigure::drawLayers(Scene& scene, Rect bar, const Kind& kind) const {
     drawBand(scene, axis.boxOf({Bytes(), held}), kind.page, {.group = id}, "");
     for (std::size_t index = 1; index <= layerCount(group) && !group.unequalPages && width >= minMarkWidth; ++index)
         scene.fill({axis.xOf(kind.page.pitch * index) - 1, bar.y, 1, bar.height}, Ink::Background);
+    // Groups that are drawn as one have other layers each, and the heading has no room to list them all.
+    const std::set<int> layers(group.layers.begin(), group.layers.end());
+    if (kind.groups.size() == 1 && !group.unequalPages && kind.page.strips.size() == 1 &&
+        kind.page.used() == kind.page.pitch && textWidth(std::to_string(*layers.rbegin()), smallFont) + 6 <= width) {
+        const bool hasRoomForNoun = textWidth(fmt::format("layer {}", *layers.rbegin()), smallFont) + 6 <= width;
+        Rect cell{bar.x, bar.y, width - 1, bar.height};
+        for (const int layer : layers) {
+            scene.labelFill(cell, inkOf(kind.page.strips.front().role),
+                            {fmt::format("{}{}", hasRoomForNoun ? "layer " : "", layer)});
+            cell.x += width;
+        }
+    }
     // A group with an id space of its own leaves nothing idle for the others' sake.
     const bool sharesIds = m_map.pool().spaceCount() == 1;
     if (const Bytes idle = m_widestId - held; sharesIds && !idle.isZero() && !kind.page.pitch.isZero()) {

@@ -4,6 +4,7 @@
 #include "figure/charts/cards.h"
 #include "figure/charts/chart.h"
 #include "figure/map/map_head.h"
+#include "figure/map/plane_drawing.h"
 #include "figure/wording/wording.h"
 
 #include <cmath>
@@ -12,9 +13,52 @@
 namespace kvatlas {
 namespace {
 
-constexpr double shortestLane = 30;
-constexpr double tallestLane = 64;
-constexpr double tallestBlockBar = 36;
+constexpr double tallestLane = 144;
+constexpr double tallestBlockBar = 64;
+constexpr double firstBlocksHeight = 136;
+constexpr std::size_t mostOpenLanes = 8;
+
+/// The ranges of a lane that hold lit views: its own, or those in the same place in the rows and lanes that it speaks
+/// for.
+std::vector<ByteRange> litRanges(const ShownRow& shown, const ShownLane& lane, const std::set<ViewId>& lit) {
+    const std::vector<Plane>& planes = lane.lane->planes;
+    std::vector<bool> isLit(planes.size());
+    for (const BufferRow& row : shown.alike) {
+        for (const Lane* alike : lane.alike) {
+            const Lane& other = row.lanes.at(static_cast<std::size_t>(alike - shown.row->lanes.data()));
+            for (std::size_t index = 0; index < std::min(planes.size(), other.planes.size()); ++index) {
+                isLit[index] = isLit[index] || std::ranges::any_of(other.planes[index].strips, [&](const Strip& strip) {
+                                   return lit.contains(strip.view);
+                               });
+            }
+        }
+    }
+    std::vector<ByteRange> ranges;
+    for (std::size_t index = 0; index < planes.size(); ++index) {
+        if (isLit[index] && index > 0 && isLit[index - 1])
+            ranges.back().end = std::max(ranges.back().end, planes[index].range.end);
+        else if (isLit[index])
+            ranges.push_back(planes[index].range);
+    }
+    return ranges;
+}
+
+/// Outlines them on the tracks that are drawn. Returns whether the row has any.
+bool drawLitViews(MapBody& body, const ShownRow& shown, const std::set<ViewId>& lit) {
+    bool hasAny = false;
+    for (const ShownLane& lane : shown.lanes) {
+        const auto track = std::ranges::find(body.tracks, lane.lane, &Track::lane);
+        for (const ByteRange range : litRanges(shown, lane, lit)) {
+            hasAny = true;
+            if (track == body.tracks.end() || !range.overlaps(track->axis.visible))
+                continue;
+            Rect box = track->axis.boxOf(range);
+            box.width = std::max(box.width, 2.0);
+            outlineOnInk(body.scene, box.inset(-1, -1), Ink::Accent);
+        }
+    }
+    return hasAny;
+}
 
 /// The waste that is drawn; data is labelled where it lies.
 std::vector<Segment> legendOf(const Result& result) {
@@ -26,6 +70,8 @@ std::vector<Segment> legendOf(const Result& result) {
                 legend.push_back({.label = std::string(titleOf(role)), .ink = inkOf(role)});
         }
     }
+    if (std::ranges::any_of(result.review.findings, [](const Finding& each) { return !each.collisions.empty(); }))
+        legend.push_back({.label = "Collision", .ink = Ink::Collision});
     for (const Segment& segment : wasteBar(result).segments) {
         if (segment.ink != Ink::Unused)
             legend.push_back(segment);
@@ -46,6 +92,8 @@ MapFigure::MapFigure(const Result& result) : m_result(result), m_folds(foldBuffe
     }
     for (const View& view : result.map.views())
         m_extent = std::max(m_extent, view.span().end);
+    m_headline = mapHeadline(result, m_folds);
+    m_showsEveryLane = m_folds.size() == 1 && m_folds[0].size() == 1 && m_folds[0][0].lanes.size() <= mostOpenLanes;
 }
 
 ByteAxis MapFigure::ruler(const MapOptions& options) const {
@@ -69,6 +117,8 @@ MapHead MapFigure::head(const MapOptions& options) const {
         scene.setHeight(y + 8);
         return head;
     }
+    if (!options.rowsOnly && scene.marks().empty())
+        y = drawHeadline(scene, y, m_headline) + 4;
     if (!options.rowsOnly)
         y = drawWholeCache(scene, y, m_result, m_folds, options.selection.buffer);
     const ByteAxis axis = ruler(options);
@@ -76,9 +126,10 @@ MapHead MapFigure::head(const MapOptions& options) const {
     const Rect name{margin, y - 4, mapGutter - margin - 8, 16};
     scene.label({name.x, y + 14, name.width, 16}, "Offset in each buffer", {smallFont, Ink::Muted});
     if (!options.zoom && options.withLinks) {
-        scene.label({axis.box.x, y - 5, axis.box.width, 14},
-                    fmt::format("Wheel zooms  ·  drag pans  ·  double-click goes to a {}", idNoun(m_result.map.pool())),
-                    {smallFont, Ink::Muted, Align::Right});
+        const std::string brief = "Wheel zooms  ·  drag on the ruler measures";
+        labelFirstThatFits(scene, {axis.box.x, y - 5, axis.box.width, 14},
+                           {fmt::format("{}  ·  double-click goes to a {}", brief, idNoun(m_result.map.pool())), brief},
+                           {smallFont, Ink::Muted, Align::Right});
     }
     if (options.zoom) {
         scene.label(name, toText(axis.visible.size()) + " in view", {smallBoldFont});
@@ -91,7 +142,9 @@ MapHead MapFigure::head(const MapOptions& options) const {
         scene.fill(window.inset(0, -1), Ink::Accent);
     }
     scene.fill({axis.box.x, y + 10, axis.box.width, 1}, Ink::Muted);
-    drawTicks(scene, {axis.box.x, y + 10, axis.box.width, 20}, axis.visible);
+    head.ruler = axis.at(y + 10, 22);
+    const Rect taken = options.measured ? drawMeasuredLength(scene, head.ruler, options.measured->range) : Rect();
+    drawTicks(scene, {axis.box.x, y + 10, axis.box.width, 20}, axis.visible, taken);
     scene.setHeight(y + 32);
     return head;
 }
@@ -117,7 +170,7 @@ std::vector<ShownRow> MapFigure::shownRows(const MapOptions& options) const {
         }
         const auto chosen = std::ranges::find_if(fold, [&](const BufferRow& row) { return row.buffer == wanted; });
         const BufferRow& row = chosen == fold.end() ? fold.front() : *chosen;
-        rows.push_back({&row, fold, &fold, shownLanes(row, true, options.selection.group)});
+        rows.push_back({&row, fold, &fold, shownLanes(row, !m_showsEveryLane, options.selection.group)});
     }
     return rows;
 }
@@ -160,24 +213,47 @@ double MapFigure::drawFirstCollision(MapBody& body, const MapOptions& options, c
     return axis.box.y;
 }
 
-MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double blockBarHeight) const {
+double MapFigure::drawFirstBlocks(MapBody& body, const MapOptions& options, const ByteAxis& axis) const {
+    const BufferRow& row = m_folds.front().front();
+    if (row.lanes.empty() || row.lanes.front().planes.empty())
+        return axis.box.y;
+    const Lane& lane = row.lanes.front();
+    const Plane& plane = lane.planes.front();
+    const Count blocks = std::min<Count>(plane.blocks, 8);
+    const double y =
+        drawHeading(body.scene, axis.box.y, fmt::format("The first {}, magnified", counted(blocks, plane.noun)),
+                    fmt::format("one every {} in buffer {}", toText(plane.pitch), row.buffer.index));
+    const ByteAxis loupe{{plane.range.begin, plane.page(blocks).begin}, axis.box};
+    const double below =
+        RowDrawing{body.scene, body.tracks, m_result, options.selection, loupe}.drawNamedLane(y, row, {&lane, {&lane}});
+    drawTicks(body.scene, {axis.box.x, below, axis.box.width, 20}, loupe.visible);
+    return below + 28;
+}
+
+MapBody MapFigure::drawBody(const MapOptions& options, const Heights& heights) const {
     MapBody body{Scene(options.width)};
     Scene& scene = body.scene;
-    const ByteAxis axis = ruler(options).at(0, laneHeight);
+    const ByteAxis axis = ruler(options).at(0, heights.lane);
     const RowDrawing drawing{scene, body.tracks, m_result, options.selection, axis};
     const std::vector<ShownRow> rows = shownRows(options);
     const auto isConcerned = [&](const ShownRow& shown) { return concerns(options.selection, *shown.row); };
     // A block id has bytes in every row, so then none is dimmed.
     const bool dims = !options.selection.block && std::ranges::any_of(rows, isConcerned);
+    const std::set<ViewId> lit(options.lit.begin(), options.lit.end());
     double y = 0;
     for (const ShownRow& shown : rows) {
         const Rect box{0, y, options.width, drawing.heightOf(shown)};
         y = box.bottom();
         if (!body.selectedRow && isConcerned(shown))
             body.selectedRow = box;
-        if (options.height && (box.bottom() < options.top || box.y > options.top + *options.height))
+        const bool isInView =
+            !options.height || (box.bottom() >= options.top && box.y <= options.top + *options.height);
+        if (isInView)
+            drawing.draw(box.y, shown);
+        if (!lit.empty() && (isInView || !body.litRow) && drawLitViews(body, shown, lit) && !body.litRow)
+            body.litRow = box;
+        if (!isInView)
             continue;
-        drawing.draw(box.y, shown);
         const bool isFolded = !options.unfolded.contains(shown.fold->front().buffer);
         const bool hidesSome = shown.alike.size() > 1 || shown.lanes.size() < shown.row->lanes.size();
         if (isFolded ? hidesSome : shown.row == &shown.fold->front()) {
@@ -189,11 +265,15 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double
             scene.fill(box, Ink::Veil);
     }
     body.rowsHeight = y;
+    if (options.measured)
+        drawMeasuredBand(scene, axis.at(0, y - 8), options.measured->range);
     if (!options.rowsOnly) {
         y = drawLegend(scene, {axis.box.x, y - 4, options.width - margin - axis.box.x}, legendOf(m_result)) + 4;
         if (!options.zoom)
-            y = drawFirstCollision(body, options, axis.at(y + 4, laneHeight));
-        y = m_blocks.draw(scene, {mapGutter, y + 4, options.width - margin - mapGutter, blockBarHeight});
+            y = drawFirstCollision(body, options, axis.at(y + 4, heights.lane));
+        if (heights.withFirstBlocks && !options.zoom)
+            y = drawFirstBlocks(body, options, axis.at(y + 4, 56));
+        y = m_blocks.draw(scene, {mapGutter, y + 4, options.width - margin - mapGutter, heights.blockBar});
     }
     scene.setHeight(y);
     return body;
@@ -202,23 +282,33 @@ MapBody MapFigure::drawBody(const MapOptions& options, double laneHeight, double
 MapBody MapFigure::body(const MapOptions& options) const {
     if (m_folds.empty())
         return {Scene(options.width)};
+    Heights heights;
     if (!options.height)
-        return drawBody(options, shortestLane, barHeight);
+        return drawBody(options, heights);
     // Lanes take their height from the map at rest, so that zooming and selecting move nothing up or down.
     // Only its measures are wanted, so it is scrolled to where no row is drawn.
     const MapOptions atRest{.width = options.width, .unfolded = options.unfolded, .top = -2, .height = 1};
-    const MapBody resting = drawBody(atRest, shortestLane, barHeight);
-    const auto bars = static_cast<double>(lanes(atRest).size() + resting.tracks.size() + m_blocks.barCount());
-    const double growth = std::floor((*options.height - resting.scene.height()) / bars);
+    const MapBody resting = drawBody(atRest, heights);
+    const bool showsPair = !resting.tracks.empty();
+    double spare = *options.height - resting.scene.height() - 8;
+    heights.withFirstBlocks = !showsPair && spare >= 1.6 * firstBlocksHeight;
+    spare -= heights.withFirstBlocks ? firstBlocksHeight : 0;
+
+    const auto rows = static_cast<double>(std::max<std::size_t>(lanes(atRest).size() + resting.tracks.size(), 1));
+    const auto bars = static_cast<double>(m_blocks.barCount());
+    const double barGrowth = std::clamp(std::floor(spare / (2 * rows + bars)), 0.0, tallestBlockBar - heights.blockBar);
     // Few rows deserve to be tall even when the figures below them must then be scrolled to.
-    const double least = resting.rowsHeight < *options.height / 2 ? 44 : shortestLane;
-    return drawBody(options, std::clamp(shortestLane + growth, least, tallestLane),
-                    std::clamp(barHeight + growth, barHeight, tallestBlockBar));
+    const double least = showsPair ? 0 : std::clamp((*options.height * 0.55 - resting.rowsHeight) / rows, 0.0, 14.0);
+    heights.lane += std::floor(std::clamp((spare - bars * barGrowth) / rows, least, tallestLane - heights.lane));
+    heights.blockBar += barGrowth;
+    return drawBody(options, heights);
 }
 
 Scene MapFigure::whole(const MapOptions& options) const {
     Scene scene = head(options).scene;
     scene.append(body(options).scene, scene.height());
+    if (options.measured)
+        scene.append(measureBar(*options.measured, options.width, false).scene, scene.height());
     return scene;
 }
 
@@ -268,6 +358,9 @@ std::optional<ByteRange> MapFigure::zoomFor(const Subject& subject) const {
     } else if (subject.block) {
         const ByteRange span = spanOfBlock(*subject.block);
         range = rangeAround(span.begin + span.size() / 2, span.size() * 5, m_extent);
+    } else if (subject.view) {
+        const ByteRange span = map.view(*subject.view).span();
+        range = rangeAround(span.begin + span.size() / 2, span.size() + span.size() / 4, m_extent);
     } else if (const auto focus =
                    subject.finding ? m_result.review.findings.at(*subject.finding).focus : std::nullopt) {
         const Bytes size = std::clamp(focus->bytes.size(), Bytes(1), m_extent);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "figure/map/block_figure.h"
+#include "figure/map/measurement.h"
 #include "figure/map/row_drawing.h"
 
 #include <set>
@@ -17,12 +18,15 @@ struct MapOptions {
     std::optional<double> height;
     bool rowsOnly = false;
     bool withLinks = false;
+    std::vector<ViewId> lit; ///< Outlined, also where their buffer is folded into another.
+    std::optional<MeasuredRange> measured;
 };
 
-/// The leading fault, the whole cache, the minimap and the ruler, which stay put while the rows scroll.
+/// The leading fault or a headline, the whole cache, the minimap and the ruler, which stay put while the rows scroll.
 struct MapHead {
     Scene scene;
     ByteAxis minimap;
+    ByteAxis ruler;
     Rect fitLink; ///< Empty unless the map is zoomed and has links.
 };
 
@@ -32,6 +36,7 @@ struct MapBody {
     std::vector<Track> tracks;
     double rowsHeight = 0;           ///< Below it are figures with scales of their own.
     std::optional<Rect> selectedRow; ///< The first that the selection concerns, on screen or not.
+    std::optional<Rect> litRow;      ///< The same for the lit views.
 };
 
 /// A bar for each buffer on one byte ruler. It refers to the result, which must outlive it.
@@ -57,16 +62,25 @@ public:
     [[nodiscard]] std::vector<const Lane*> lanes(const MapOptions& options) const;
 
 private:
+    struct Heights {
+        double lane = 30;
+        double blockBar = barHeight;
+        bool withFirstBlocks = false;
+    };
+
     [[nodiscard]] std::vector<ShownRow> shownRows(const MapOptions& options) const;
     [[nodiscard]] bool concerns(const Subject& selection, const BufferRow& row) const;
-    [[nodiscard]] MapBody drawBody(const MapOptions& options, double laneHeight, double blockBarHeight) const;
+    [[nodiscard]] MapBody drawBody(const MapOptions& options, const Heights& heights) const;
+    [[nodiscard]] double drawFirstBlocks(MapBody& body, const MapOptions& options, const ByteAxis& axis) const;
     [[nodiscard]] ByteRange spanOfBlock(Count block) const;
     [[nodiscard]] double drawFirstCollision(MapBody& body, const MapOptions& options, const ByteAxis& axis) const;
 
     const Result& m_result;
     std::vector<Fold> m_folds;
     BlockFigure m_blocks;
+    std::string m_headline;
     Bytes m_extent{1};
+    bool m_showsEveryLane = false; ///< Of a cache in one buffer, where folding would leave the page blank.
     bool m_hasHeadSlack = false;
     bool m_hasTailSlack = false;
 };

@@ -4,10 +4,13 @@
 #include "figure/charts/cards.h"
 #include "figure/charts/chart.h"
 #include "figure/scene/byte_axis.h"
+#include "figure/wording/cache_use.h"
 #include "figure/wording/wording.h"
+#include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/verdict.h"
 
 #include <fmt/core.h>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -28,12 +31,18 @@ Ink inkOfBuffer(const MemoryMap& map, const BufferRow& row) {
         return row.collision ? Ink::Collision : Ink::Duplicate;
     if (map.tableOf(row.buffer))
         return Ink::Table;
-    std::optional<Role> first;
-    for (const ViewId id : map.viewsOf(row.buffer))
-        first = std::min(first.value_or(map.view(id).role), map.view(id).role);
-    if (!first)
-        return map.pool().known.strides ? Ink::Unused : inkOf(Category::Unknown);
-    return isState(*first) ? Ink::State : *first == Role::KeyValue ? Ink::Key : inkOf(*first);
+    std::optional<Ink> only;
+    for (const ViewId id : map.viewsOf(row.buffer)) {
+        const Ink ink = inkOf(map.view(id).role);
+        const auto isKeyOrValue = [](Ink each) {
+            return each == Ink::Key || each == Ink::Value || each == Ink::Packed;
+        };
+        if (!only || *only == ink)
+            only = ink;
+        else
+            only = isKeyOrValue(*only) && isKeyOrValue(ink) ? Ink::Packed : Ink::Cache;
+    }
+    return only.value_or(map.pool().known.strides ? Ink::Unused : Ink::Cache);
 }
 
 /// Duplicates come last, so that they lie past the plan's line. Buffers too narrow to tell apart are one fill.
@@ -55,6 +64,8 @@ void drawBuffers(Scene& scene, const ByteAxis& axis, const MemoryMap& map, const
                 box.width -= areApart ? 1 : 0;
                 if (areApart)
                     scene.fill(box, ink, {.buffer = row.buffer});
+                if (box.width >= 52 && patternOf(ink) == Pattern::Solid)
+                    scene.labelFill(box, ink, {fmt::format("buffer {}", row.buffer.index)});
                 if (row.buffer == selected)
                     chosen = box;
             }
@@ -74,9 +85,12 @@ Rect drawDevice(Scene& scene, Rect box, const Result& result) {
     const StackedBar& bar = chart.bars.front();
     const ByteAxis axis{{Bytes(), chart.extent}, box};
     // The gutter has room for a card's own size, and not for the listed one that it is like.
-    const std::string& title = result.plan.acceleratorTitle;
-    scene.label({margin, box.y, mapGutter - margin - 8, box.height}, title.substr(0, title.find(" like the ")),
-                {smallFont, Ink::Muted});
+    std::string_view title = result.plan.acceleratorTitle;
+    title = title.substr(0, title.find(" like the "));
+    const Rect name{margin, box.y, mapGutter - margin - 8, box.height};
+    while (textWidth(title, smallFont) > name.width && title.find(' ') != std::string_view::npos)
+        title.remove_prefix(title.find(' ') + 1); // The maker's name goes first.
+    scene.label(name, title, {smallFont, Ink::Muted});
     drawBar(scene, box, bar, chart.extent, limitsAcross(box, chart));
     if (chart.deviceEnd) {
         scene.fill({axis.xOf(chart.deviceEnd->at) - 1, box.y - 3, 2, box.height + 6}, Ink::Text);
@@ -86,20 +100,29 @@ Rect drawDevice(Scene& scene, Rect box, const Result& result) {
     return axis.boxOf({chart.cacheBegins, chart.cacheBegins + result.map.allocatedBytes()});
 }
 
-std::string totalsText(const Result& result) {
+void labelTotals(Scene& scene, Rect line, const Result& result) {
     const Budgeted budgeted(result.map.pool());
     const Ledger& ledger = result.ledger;
-    std::string text = fmt::format("{} usable, {} wasted ({})", budgeted(ledger.usable()), budgeted(ledger.wasted()),
-                                   budgeted(percentText(ledger.wasted(), ledger.total())));
-    if (!ledger[Category::Tables].isZero())
-        text += fmt::format(", {} of tables", budgeted(ledger[Category::Tables]));
+    const CacheUse use = cacheUseOf(result);
+    std::string brief = fmt::format("{} usable, {} wasted ({})", budgeted(use.usable()), budgeted(use.wasted()),
+                                    budgeted(percentText(use.wasted(), ledger.total())));
     if (!result.map.pool().known.use())
-        text = "How much is usable is unknown";
+        brief = "How much is usable is unknown";
+    std::string longer = brief;
+    // The bars below show only this rank, so they do not account for its copies.
+    const auto copies = std::ranges::find(use.parts, Ink::RankCopy, &CachePart::ink);
+    if (copies != use.parts.end())
+        longer += fmt::format(", {} of it copies of other ranks", budgeted(copies->size));
+    else if (!ledger[Category::Tables].isZero() && result.map.pool().known.use())
+        longer += fmt::format(", {} of tables", budgeted(ledger[Category::Tables]));
+    std::string whole = longer;
     if (result.torch) {
-        text += fmt::format("  ·  PyTorch: {} allocated, {} reserved", budgeted(result.torch->allocated),
-                            budgeted(result.torch->reserved));
+        whole += fmt::format("  ·  PyTorch: {} allocated, {} reserved", budgeted(result.torch->allocated),
+                             budgeted(result.torch->reserved));
     }
-    return text;
+    labelFirstThatFits(scene, line, {whole, longer, brief}, {smallFont, Ink::Muted});
+    if (textWidth(whole, smallFont) > line.width)
+        scene.explain(line, whole);
 }
 
 double drawRealMemory(Scene& scene, Rect line, const Result& result) {
@@ -122,33 +145,68 @@ double drawRealMemory(Scene& scene, Rect line, const Result& result) {
 
 } // namespace
 
+std::string mapHeadline(const Result& result, const std::vector<Fold>& folds) {
+    const MemoryMap& map = result.map;
+    const Pool& pool = map.pool();
+    Count buffers = 0;
+    bool isOneLayerEach = true;
+    std::set<int> layers;
+    for (const Fold& fold : folds) {
+        for (const BufferRow& row : fold) {
+            if (map.tableOf(row.buffer))
+                continue;
+            ++buffers;
+            std::set<int> own;
+            for (const Lane& lane : row.lanes)
+                own.insert(lane.layers.begin(), lane.layers.end());
+            isOneLayerEach = isOneLayerEach && own.size() == 1;
+            layers.merge(own);
+        }
+    }
+    if (layers.empty())
+        return fmt::format("The cache is {}; this source does not tell its layers.", counted(buffers, "buffer"));
+    std::string text = buffers == 1 ? "One buffer holds " + counted(layers.size(), "layer")
+                       : isOneLayerEach && buffers == layers.size()
+                           ? fmt::format("Each of {} has a buffer of its own", counted(layers.size(), "layer"))
+                           : fmt::format("{} hold {}", counted(buffers, "buffer"), counted(layers.size(), "layer"));
+    const Budgeted budgeted(pool);
+    if (pool.spaceCount() > 1)
+        return text + fmt::format(", in {} pools.", pool.spaceCount());
+    const std::string ids = budgeted(counted(pool.numBlocks, idNoun(pool)));
+    if (pool.groups.size() > 1)
+        return text + fmt::format(", in {} groups that share {}.", pool.groups.size(), ids);
+    if (const std::vector<Lane>& lanes = folds.front().front().lanes;
+        buffers == 1 && layers.size() > 1 && !lanes.empty() && lanes.front().planes.size() == 1)
+        return text + fmt::format(", side by side in each of {}.", ids);
+    return text + (layers.size() > 1 && buffers != layers.size() ? ", each with " : ", with ") + ids + ".";
+}
+
 double drawLeadingFault(Scene& scene, double y, const Result& result, bool withLink) {
-    const std::vector<Finding>& findings = result.review.findings;
-    // What is wrong with particular bytes is the cause; that the engine does not start only follows from it.
-    const auto isFault = [](const Finding& finding) { return finding.severity != Severity::Info; };
-    auto lead = std::ranges::find_if(findings, [&](const Finding& each) { return isFault(each) && each.focus; });
-    if (lead == findings.end())
-        lead = std::ranges::find_if(findings, isFault);
-    if (lead == findings.end())
+    std::vector<RootCause> faults = causesIn(result);
+    std::erase_if(faults, [](const RootCause& cause) { return cause.finding.severity == Severity::Info; });
+    if (faults.empty())
         return y;
+    // What is wrong with particular bytes is what a map can show.
+    std::ranges::stable_partition(faults, [](const RootCause& cause) { return cause.finding.focus.has_value(); });
+    const Finding& lead = faults.front().finding;
     Scene card(scene.width());
     Rect text{margin + 16, 5, scene.innerWidth() - 28, 20};
-    const double right = withLink && lead->focus ? drawLink(card, text, "Zoom to it ›").x - 8 : text.right();
-    const double titleWidth = std::min(textWidth(lead->title, boldFont), right - text.x);
-    card.label({text.x, text.y, titleWidth, 20}, lead->title, {boldFont, inkOf(lead->severity)});
+    const double right = withLink && lead.focus ? drawLink(card, text, "Zoom to it ›").x - 8 : text.right();
+    const double titleWidth = std::min(textWidth(lead.title, boldFont), right - text.x);
+    card.label({text.x, text.y, titleWidth, 20}, lead.title, {boldFont, inkOf(lead.severity)});
     // Without a word before them, the chips would read as this fault's own rule.
     const Rect also{text.x + titleWidth + 16, text.y + 2, textWidth("also", smallFont) + 6, 16};
     double x = also.right();
-    for (auto other = findings.begin(); other != findings.end(); ++other) {
+    for (const RootCause& other : std::span(faults).subspan(1)) {
         const Rect place{x, also.y, right - x, also.height};
-        if (other != lead && isFault(*other) && textWidth(other->rule, smallBoldFont) + 12 <= place.width)
-            x = 4 + drawChip(card, place, other->rule, inkOf(other->severity), {.finding = other - findings.begin()});
+        if (textWidth(other.finding.rule, smallBoldFont) + 12 <= place.width)
+            x = 4 + drawChip(card, place, other.finding.rule, inkOf(other.finding.severity), {.finding = other.index});
     }
     if (x > also.right())
         card.label(also, "also", {smallFont, Ink::Muted});
     text.y += 20;
-    card.setHeight(card.paragraph(text, lead->message, {smallFont}) + 6);
-    return placeCard(scene, y, card, lead->severity, {.finding = lead - findings.begin()}) + 4;
+    card.setHeight(card.paragraph(text, lead.message, {smallFont}) + 6);
+    return placeCard(scene, y, card, lead.severity, {.finding = faults.front().index}) + 4;
 }
 
 double drawWholeCache(Scene& scene, double y, const Result& result, const std::vector<Fold>& folds,
@@ -180,7 +238,7 @@ double drawWholeCache(Scene& scene, double y, const Result& result, const std::v
                     (result.ledger[Category::Tables].isZero() ? "of cache, in " : "with tables, in ") + buffers,
                     {smallFont});
     }
-    scene.label(line, totalsText(result), {smallFont, Ink::Muted});
+    labelTotals(scene, line, result);
     y = drawRealMemory(scene, {line.x, line.bottom(), line.width, 16}, result) + 5;
     scene.fill({margin, y, scene.innerWidth(), 1}, Ink::Rule);
     return y + 8;

@@ -7,7 +7,10 @@
 namespace kvatlas {
 
 /// Where the map's bars begin; names stand to the left.
-inline constexpr double mapGutter = 208;
+inline constexpr double mapGutter = 184;
+
+/// How the layers lie in the buffers, in one sentence.
+[[nodiscard]] std::string mapHeadline(const Result& result, const std::vector<Fold>& folds);
 
 /// The first warning or error that has a place, with the others as chips.
 double drawLeadingFault(Scene& scene, double y, const Result& result, bool withLink);

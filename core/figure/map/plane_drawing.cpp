@@ -2,6 +2,7 @@
 
 #include "analysis/pools.h"
 #include "base/text.h"
+#include "figure/map/layer_strip.h"
 #include "figure/wording/wording.h"
 
 #include <fmt/core.h>
@@ -174,6 +175,13 @@ void drawStranded(Scene& scene, const ByteAxis& axis, const Plane& plane, const 
     scene.fill(parted(box).slice(0.8, 0.2), Ink::Stranded, about(owner, Category::Stranded));
 }
 
+bool takesOneLabel(const ByteAxis& axis, const Lane& lane) {
+    return lane.planes.size() > 4 && layerStripHeight(lane) > 0 &&
+           std::ranges::all_of(lane.planes, [&](const Plane& plane) {
+               return axis.pixels(plane.range.size()) < 48 && axis.pixels(plane.pitch) < minMarkWidth;
+           });
+}
+
 } // namespace
 
 void drawBand(Scene& scene, Rect box, const Plane& plane, const Subject& owner, std::string_view note) {
@@ -202,8 +210,19 @@ void drawBand(Scene& scene, Rect box, const Plane& plane, const Subject& owner, 
         const Rect slice = box.slice(top, bytes / total);
         top += bytes / total;
         scene.fill(slice, ink, subject);
-        if (!note.empty())
-            scene.labelFill(slice, ink, {fmt::format("{} · {}", name, more), name});
+        if (note.empty())
+            return;
+        const std::string both = fmt::format("{} · {}", name, more);
+        const bool takesTwoLines = patternOf(ink) == Pattern::Solid && slice.height >= 48 &&
+                                   textWidth(both, smallFont) + 4 > slice.width &&
+                                   std::max(textWidth(name, smallFont), textWidth(more, smallFont)) + 4 <= slice.width;
+        const double middle = slice.y + slice.height / 2;
+        if (takesTwoLines) {
+            scene.labelFill({slice.x, middle - 14, slice.width, 14}, ink, {name});
+            scene.labelFill({slice.x, middle, slice.width, 14}, ink, {more});
+        } else {
+            scene.labelFill(slice, ink, {both, name});
+        }
     };
     for (const Share& share : shares)
         add(share.bytes, inkOf(share.role), share.subject, titleOf(share.role), note);
@@ -248,6 +267,7 @@ void drawLane(Scene& scene, const ByteAxis& axis, const Lane& lane, const Pool& 
     const Budgeted budgeted(pool);
     const std::vector<PoolUse> uses = poolUses(pool, pool.requestLength);
     const PoolUse* use = uses.empty() ? nullptr : &uses.at(pool.groups.at(lane.group.index).space.index);
+    const bool hasOneLabel = takesOneLabel(axis, lane);
     for (const Plane& plane : lane.planes) {
         if (!plane.range.overlaps(axis.visible))
             continue;
@@ -255,10 +275,38 @@ void drawLane(Scene& scene, const ByteAxis& axis, const Lane& lane, const Pool& 
         const bool isWhole = first == 0 && end == plane.blocks;
         const std::string blocks = isWhole ? budgeted(counted(plane.blocks, plane.noun))
                                            : fmt::format("{}s {} to {}", plane.noun, grouped(first), grouped(end - 1));
-        drawPlane(scene, axis, plane, owner, blocks);
+        drawPlane(scene, axis, plane, owner, hasOneLabel ? "" : blocks);
         if (use != nullptr && axis.pixels(plane.pitch) < detailedBlockWidth)
             drawStranded(scene, axis, plane, *use, owner);
     }
+}
+
+void labelAllPlanes(Scene& scene, const ByteAxis& axis, const Lane& lane, const Pool& pool) {
+    if (!takesOneLabel(axis, lane))
+        return;
+    std::vector<std::string> roles;
+    for (const Plane& plane : lane.planes) {
+        for (const Strip& strip : plane.strips) {
+            if (std::ranges::find(roles, titleOf(strip.role)) == roles.end())
+                roles.emplace_back(titleOf(strip.role));
+        }
+    }
+    const Plane& first = lane.planes.front();
+    const std::string text =
+        fmt::format("{} · {} in each layer", joined(roles, ", "), Budgeted(pool)(counted(first.blocks, first.noun)));
+    const Rect box = axis.boxOf({first.range.begin, std::max(first.range.end, lane.planes.back().range.end)});
+    const double width = textWidth(text, smallFont) + 16;
+    if (width + 16 > box.width)
+        return;
+    const Rect plate{box.x + (box.width - width) / 2, box.y + box.height / 2 - 9, width, 18};
+    scene.add(Shape::Card, plate, Ink::Background);
+    scene.label(plate, text, {smallFont, Ink::Text, Align::Centre});
+}
+
+void outlineOnInk(Scene& scene, Rect box, Ink ink) {
+    if (box.width >= 8)
+        scene.outline(box, Ink::Background, 3);
+    scene.outline(box, ink, 2);
 }
 
 void drawPin(Scene& scene, Rect room, double x, std::string_view text, Ink ink, const Subject& subject) {

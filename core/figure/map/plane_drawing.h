@@ -17,6 +17,11 @@ void drawBand(Scene& scene, Rect box, const Plane& plane, const Subject& owner, 
 void drawPage(Scene& scene, const ByteAxis& axis, const Plane& plane, Count block, const Subject& owner);
 
 void drawLane(Scene& scene, const ByteAxis& axis, const Lane& lane, const Pool& pool);
+/// Where the lane's planes are too many and too narrow for a label each, one plate across them. It goes over all else.
+void labelAllPlanes(Scene& scene, const ByteAxis& axis, const Lane& lane, const Pool& pool);
+
+/// Two pixels thick, and lined with the background so that it shows on dark fills too.
+void outlineOnInk(Scene& scene, Rect box, Ink ink);
 
 /// A triangle whose tip is at x on the room's lower edge, with its label on whichever side has space.
 void drawPin(Scene& scene, Rect room, double x, std::string_view text, Ink ink, const Subject& subject);

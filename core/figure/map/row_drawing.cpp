@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "figure/charts/cards.h"
 #include "figure/map/consumer_drawing.h"
+#include "figure/map/layer_strip.h"
 #include "figure/map/map_head.h"
 #include "figure/map/plane_drawing.h"
 #include "figure/map/table_rows.h"
@@ -39,8 +40,16 @@ void labelGutter(Scene& scene, Rect bar, std::string_view first, std::string_vie
     const Rect box{gutterLeft, bar.y, gutterWidth, bar.height};
     scene.area(box, subject);
     const double middle = box.y + box.height / 2;
-    scene.label(second.empty() ? box : Rect{box.x, middle - 13, box.width, 13}, first, {smallFont});
+    scene.label(second.empty() ? box : Rect{box.x, middle - 13, box.width, 13}, first,
+                {second.empty() ? smallFont : smallBoldFont});
     scene.label({box.x, middle, box.width, 13}, second, {smallFont, Ink::Muted});
+}
+
+/// Drops clauses from the end until the rest fits, or one is left.
+std::string leadingClauses(std::string text, double width) {
+    while (textWidth(text, smallFont) > width + 0.01 && text.find(" · ") != std::string::npos)
+        text.erase(text.rfind(" · "));
+    return text;
 }
 
 /// Speaks for all the rows alike.
@@ -72,9 +81,10 @@ std::string captionOf(const MemoryMap& map, const BufferRow& row, std::span<cons
 } // namespace
 
 double RowDrawing::heightOf(const ShownRow& shown) const {
-    return captionHeight + (shown.row->hasHeader() ? headerHeight + pieceGap : 0) +
-           static_cast<double>(shown.lanes.size()) * (axis.box.height + pieceGap) +
-           consumersHeight(result.map, shown.row->buffer) + 6;
+    double height = captionHeight + (shown.row->hasHeader() ? headerHeight + pieceGap : 0);
+    for (const ShownLane& each : shown.lanes)
+        height += layerStripHeight(*each.lane) + axis.box.height + pieceGap;
+    return height + consumersHeight(result.map, shown.row->buffer) + 6;
 }
 
 void RowDrawing::draw(double y, const ShownRow& shown) const {
@@ -112,8 +122,12 @@ void RowDrawing::drawCaption(Rect line, const BufferRow& row, std::span<const Bu
     const std::string text =
         map.tableOf(row.buffer) ? tablesCaption(map, alike) : captionOf(map, row, alike, room.width);
     const double width = std::min(textWidth(text, smallFont), row.faults.empty() ? room.width : room.width * 0.6);
-    scene.label({room.x, room.y + 1, width, room.height}, text, {smallFont, Ink::Muted});
-    double x = room.x + width + 8;
+    const std::string said = leadingClauses(text, width);
+    const Rect words{room.x, room.y + 1, std::min(width, textWidth(said, smallFont)), room.height};
+    scene.label(words, said, {smallFont, Ink::Muted});
+    if (said != text)
+        scene.explain(words, text);
+    double x = words.right() + 8;
     for (const std::size_t index : row.faults) {
         const Finding& finding = result.review.findings[index];
         const Rect place{x, room.y + 2, room.right() - x, 16};
@@ -128,10 +142,8 @@ double RowDrawing::drawBars(double y, const BufferRow& row, const std::vector<Sh
         drawHeader(axis.at(y, headerHeight), row);
         y += headerHeight + pieceGap;
     }
-    for (const ShownLane& shown : lanes) {
-        drawLaneOf(axis.at(y, axis.box.height), row, shown);
-        y += axis.box.height + pieceGap;
-    }
+    for (const ShownLane& shown : lanes)
+        y = drawNamedLane(y, row, shown);
     const ByteAxis all = axis.at(top, y - pieceGap - top);
     if (selection.buffer == row.buffer && selection.offset && axis.visible.contains(*selection.offset)) {
         const Rect byte = all.boxOf({*selection.offset, *selection.offset + Bytes(1)});
@@ -144,6 +156,15 @@ double RowDrawing::drawBars(double y, const BufferRow& row, const std::vector<Sh
         finding->focus->bytes.overlaps(axis.visible))
         scene.outline(atLeast(all.boxOf(finding->focus->bytes), 2, all.box).inset(-2, -2), Ink::Text, 2);
     return y;
+}
+
+double RowDrawing::drawNamedLane(double y, const BufferRow& row, const ShownLane& shown) const {
+    const double strip = layerStripHeight(*shown.lane);
+    nameLane(axis.at(y, strip + axis.box.height).box, shown);
+    if (strip > 0)
+        drawLayerStrip(scene, axis.at(y, strip), shown);
+    drawLaneOf(axis.at(y + strip, axis.box.height), row, shown);
+    return y + strip + axis.box.height + pieceGap;
 }
 
 void RowDrawing::drawHeader(const ByteAxis& bar, const BufferRow& row) const {
@@ -230,7 +251,7 @@ void RowDrawing::drawLoupes(double y, const BufferRow& row) const {
     if (buffer.isReservation())
         return;
     const Subject subject{.category = Category::AlignmentPadding, .buffer = row.buffer};
-    const double height = row.hasHeader() ? headerHeight : axis.box.height;
+    const double height = row.hasHeader() ? headerHeight : layerStripHeight(row.lanes.front()) + axis.box.height;
     for (const ByteRange& slack : buffer.slack) {
         const bool isHead = slack.begin.isZero();
         if ((!isHead && slack.end != buffer.size) || axis.pixels(slack.size()) >= loupeWidth / 2)
@@ -251,22 +272,51 @@ void RowDrawing::drawLoupes(double y, const BufferRow& row) const {
     }
 }
 
-void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const ShownLane& shown) const {
-    const MemoryMap& map = result.map;
+void RowDrawing::nameLane(Rect bar, const ShownLane& shown) const {
+    const Pool& pool = result.map.pool();
     const Lane& lane = *shown.lane;
-    const Subject owner{.group = lane.group, .buffer = row.buffer};
-    const Rect box = bar.boxOf({Bytes(), map.buffer(row.buffer).size});
-    tracks.push_back({bar, &row, &lane});
     std::vector<int> layers;
     std::vector<int> groups;
     for (const Lane* each : shown.alike) {
         layers.insert(layers.end(), each->layers.begin(), each->layers.end());
         groups.push_back(static_cast<int>(each->group.index));
     }
-    const std::string kind = groupText(map.pool(), map.group(lane.group));
-    const std::string full = fmt::format("{}, group{} {}", kind, groups.size() > 1 ? "s" : "", rangesText(groups));
-    labelGutter(scene, bar.box, layersText(layers, gutterWidth),
-                map.pool().groups.size() > 1 && textWidth(full, smallFont) <= gutterWidth ? full : kind, owner);
+    const std::string group = fmt::format("group{} {} · ", groups.size() > 1 ? "s" : "", rangesText(groups));
+    const std::string numbered = group + layersText(layers, gutterWidth - textWidth(group, smallFont));
+    // Where no strip names the layers, they matter more than the group's number.
+    const bool fits =
+        textWidth(layerStripHeight(lane) > 0 ? numbered : group + layersText(layers), smallFont) <= gutterWidth;
+    labelGutter(scene, bar, capitalised(groupText(pool, result.map.group(lane.group))),
+                pool.groups.size() > 1 && fits ? numbered : layersText(layers, gutterWidth),
+                {.group = lane.group, .buffer = lane.buffer});
+}
+
+/// Where another group has further layers past this one's last, those pages lie idle while this group holds an id.
+void RowDrawing::drawIdleLayers(const ByteAxis& bar, const BufferRow& row, const Lane& lane) const {
+    const MemoryMap& map = result.map;
+    if (lane.planes.empty() || row.collision || result.ledger[Category::PaddingLayers].isZero())
+        return;
+    const Lane* longest = &lane;
+    for (const Lane& other : row.lanes) {
+        if (map.group(other.group).space == map.group(lane.group).space && other.layers.size() > longest->layers.size())
+            longest = &other;
+    }
+    for (const Plane& plane : longest->planes) {
+        if (longest == &lane || plane.range.begin < lane.planes.back().range.end || !plane.range.overlaps(bar.visible))
+            continue;
+        Rect box = bar.boxOf(plane.range);
+        box.width -= box.width > 4 ? 1 : 0;
+        scene.fill(box, Ink::LayerPad, {.category = Category::PaddingLayers, .group = lane.group});
+        scene.labelFill(box, Ink::LayerPad, {"padding layer", "padding", "idle"});
+    }
+}
+
+void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const ShownLane& shown) const {
+    const MemoryMap& map = result.map;
+    const Lane& lane = *shown.lane;
+    const Subject owner{.group = lane.group, .buffer = row.buffer};
+    const Rect box = bar.boxOf({Bytes(), map.buffer(row.buffer).size});
+    tracks.push_back({bar, &row, &lane});
     if (lane.layers.empty()) {
         scene.fill(box, Ink::LayerPad, {.category = Category::PaddingLayers, .group = lane.group});
         scene.labelFill(box, Ink::LayerPad,
@@ -284,6 +334,7 @@ void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const Sho
         scene.fill(tail, Ink::Unused, {.category = Category::Unused, .buffer = row.buffer});
         scene.labelFill(tail, Ink::Unused, {"no id reaches these", "unused"});
     }
+    drawIdleLayers(bar, row, lane);
     if (box.width > 0 && box.width < minMarkWidth && !lane.planes.empty())
         drawBand(scene, atLeast(box, minMarkWidth, bar.box), lane.planes.front(), owner, "");
     else
@@ -291,14 +342,18 @@ void RowDrawing::drawLaneOf(const ByteAxis& bar, const BufferRow& row, const Sho
     if (!row.hasHeader())
         drawSlack(bar, row);
     drawUnmapped(bar, row);
+    labelAllPlanes(scene, bar, lane, pool);
     markSelection(bar, lane);
 }
 
 void RowDrawing::markSelection(const ByteAxis& bar, const Lane& lane) const {
     const bool isOwn = selection.group == lane.group && selection.buffer.value_or(lane.buffer) == lane.buffer;
     if (!selection.block) {
+        const bool isOneLayer = selection.view && layerStripHeight(lane) > 0;
+        const ByteRange chosen = isOneLayer ? result.map.view(*selection.view).span()
+                                            : ByteRange{Bytes(), result.map.buffer(lane.buffer).size};
         if (isOwn)
-            scene.outline(bar.boxOf({Bytes(), result.map.buffer(lane.buffer).size}), Ink::Text, 2);
+            outlineOnInk(scene, bar.boxOf(chosen), Ink::Text);
         return;
     }
     // An id chosen by itself is what the reader is looking for, so all else in the lane recedes.

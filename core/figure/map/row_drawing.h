@@ -37,6 +37,8 @@ struct RowDrawing {
     void draw(double y, const ShownRow& shown) const;
     /// The buffer's own bar, if it has one, and the lanes. Returns the y below.
     double drawBars(double y, const BufferRow& row, const std::vector<ShownLane>& lanes) const;
+    /// One lane, with its name and its layers' numbers. Returns the y below.
+    double drawNamedLane(double y, const BufferRow& row, const ShownLane& shown) const;
 
 private:
     void drawCaption(Rect line, const BufferRow& row, std::span<const BufferRow> alike) const;
@@ -46,6 +48,8 @@ private:
     void drawUnmapped(const ByteAxis& bar, const BufferRow& row) const;
     void drawLoupes(double y, const BufferRow& row) const;
     void drawLaneOf(const ByteAxis& bar, const BufferRow& row, const ShownLane& shown) const;
+    void nameLane(Rect bar, const ShownLane& shown) const;
+    void drawIdleLayers(const ByteAxis& bar, const BufferRow& row, const Lane& lane) const;
     void markSelection(const ByteAxis& bar, const Lane& lane) const;
 };
 

@@ -44,7 +44,7 @@ void drawThumbnail(Scene& scene, Rect box, const Result& result) {
     for (const auto& [row, lane] : bars) {
         const Rect whole = axis.boxOf({Bytes(), result.map.buffer(row->buffer).size});
         if (lane == nullptr) {
-            scene.fill(whole, row->collision ? Ink::Collision : row->isDuplicate ? Ink::Duplicate : Ink::Activations);
+            scene.fill(whole, row->collision ? Ink::Collision : row->isDuplicate ? Ink::Duplicate : Ink::Cache);
         } else if (lane->layers.empty()) {
             scene.fill(whole, Ink::LayerPad);
         } else {

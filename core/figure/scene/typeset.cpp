@@ -38,7 +38,10 @@ constexpr std::array<std::uint8_t, 95> interAdvances = {
 
 double emsOf(char32_t code) {
     constexpr std::u32string_view narrow = U"·‹›‘’“”";
-    constexpr std::u32string_view middling = U"×÷±≈≤≥−–µ";
+    constexpr std::u32string_view middling = U"×÷±≈≤≥−–µ•‖";
+    // Inter's digits differ, but a row of numbered cells must have room for all its numbers or for none.
+    if (code >= '0' && code <= '9')
+        return 0.635;
     if (code >= ' ' && code <= '~')
         return interAdvances[code - ' '] / 100.0;
     if (narrow.find(code) != std::u32string_view::npos)

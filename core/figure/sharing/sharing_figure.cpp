@@ -7,27 +7,85 @@
 #include "figure/wording/wording.h"
 
 #include <fmt/core.h>
+#include <map>
+#include <set>
 
 namespace kvatlas {
 namespace {
 
-struct Look {
-    std::string_view title;
-    Ink ink;
-    std::string_view meaning;
+/// The layers of one group that stand alike to a tensor's buffers.
+struct LayerRow {
+    GroupId group;
+    std::vector<int> layers;
+    std::vector<Link> links; ///< Those of its first layer, or of the selected one.
 };
 
-Look lookOf(LinkKind kind, bool hasPlan) {
-    if (kind == LinkKind::Shared && !hasPlan)
-        return {"Shared", Ink::Key, "Several layers lie in one buffer."};
-    constexpr std::array<Look, 5> looks = {{
-        {"Its own", Ink::Value, "Each layer has its bytes to itself."},
-        {"Shared as planned", Ink::Key, "Layers take turns in one buffer, as the plan intends."},
-        {"Alias", Ink::Packed, "Later layers read an earlier layer's cache, and take no bytes of their own."},
-        {"Duplicate", Ink::Duplicate, "The plan counts one tensor, but it is allocated more than once."},
-        {"Collision", Ink::Collision, "Layers share a buffer, but blocks in use at once lie on the same bytes."},
-    }};
-    return looks.at(static_cast<std::size_t>(kind));
+/// The most that the groups in one of its buffers number.
+std::size_t groupsMeetingIn(const TensorLinks& tensor) {
+    std::map<BufferId, std::set<GroupId>> groups;
+    std::size_t most = 0;
+    for (const Link& link : tensor.links) {
+        groups[link.buffer].insert(link.group);
+        most = std::max(most, groups[link.buffer].size());
+    }
+    return most;
+}
+
+std::string_view sharingOf(const Pool& pool, const TensorLinks& tensor) {
+    switch (tensor.worst()) {
+    case LinkKind::Own:
+        return "Each layer has its bytes to itself.";
+    case LinkKind::Alias:
+        return "Later layers read an earlier layer's cache, and take no bytes of their own.";
+    case LinkKind::Duplicate:
+        return "The plan counts one tensor, but it is allocated more than once.";
+    case LinkKind::Collision:
+        return "Layers share a buffer, but blocks in use at once lie on the same bytes.";
+    default:
+        break;
+    }
+    if (groupsMeetingIn(tensor) == 1)
+        return "Layers lie side by side in one buffer, each on bytes of its own.";
+    if (pool.hasNamedPools())
+        return "Every pool sees the whole arena, and the engine hands each byte to one of them.";
+    return pool.known.sharing ? "Groups take turns in one buffer, as planned." : "Several groups lie in one buffer.";
+}
+
+std::string sharingHeadline(const Result& result, const std::vector<TensorLinks>& tensors) {
+    std::map<LinkKind, std::set<BufferId>> buffersWith;
+    std::set<int> readers;
+    std::size_t buffers = 0;
+    std::size_t groups = 0;
+    for (const TensorLinks& tensor : tensors) {
+        buffers += tensor.buffers.size();
+        groups = std::max(groups, groupsMeetingIn(tensor));
+        for (const Link& link : tensor.links) {
+            buffersWith[link.kind].insert(link.buffer);
+            if (link.kind == LinkKind::Alias)
+                readers.insert(link.layer);
+        }
+    }
+    if (const std::size_t colliding = buffersWith[LinkKind::Collision].size(); colliding > 0)
+        return fmt::format("Blocks overwrite each other in {} of {}.", colliding, counted(buffers, "buffer"));
+    if (!buffersWith[LinkKind::Duplicate].empty())
+        return fmt::format("{} became {}.", counted(tensors.size(), "planned tensor"), counted(buffers, "buffer"));
+    std::string text = !readers.empty() ? fmt::format("{} {} another layer's cache", counted(readers.size(), "layer"),
+                                                      readers.size() == 1 ? "reads" : "read")
+                       : groups > 1     ? fmt::format("Up to {} groups share a buffer", groups)
+                                        : "No two layers share any bytes";
+    if (readers.empty() && groups > 1 &&
+        std::ranges::all_of(tensors, [&](const auto& each) { return groupsMeetingIn(each) == groups; }))
+        text = fmt::format("{} groups share {} buffer", groups, buffers == 1 ? "one" : "each");
+    const Count ranks = result.plan.tensorParallel;
+    const std::vector<Group>& all = result.map.pool().groups;
+    const auto isCopied = [](const Group& group) { return group.copies > 1; };
+    if (ranks > 1 && std::ranges::any_of(all, isCopied)) {
+        const Group& most = *std::ranges::max_element(all, {}, &Group::copies);
+        text += fmt::format("; {} ranks store the same {}",
+                            most.copies == ranks ? fmt::format("all {}", ranks) : grouped(most.copies),
+                            most.kind == GroupKind::Mamba ? "state" : "keys and values");
+    }
+    return text + ".";
 }
 
 double toPixels(std::size_t count, double each) {
@@ -44,12 +102,15 @@ public:
           m_room(width - 2 * margin) {}
 
     Scene draw() && {
-        double y = drawKinds(12);
+        const bool isFaulty = std::ranges::any_of(
+            m_tensors, [](const TensorLinks& tensor) { return tensor.worst() >= LinkKind::Duplicate; });
+        double y = drawKinds(
+            drawHeadline(m_scene, 8, sharingHeadline(m_result, m_tensors), isFaulty ? Ink::Error : Ink::Text) + 8);
         if (m_result.plan.tensorParallel > 1)
             y = drawRanks(y + 12);
         if (m_result.plan.stages.size() > 1)
             y = drawStages(y + 12);
-        m_scene.setHeight(drawMatrix(y + 12) + 12);
+        m_scene.setHeight(y + 12);
         return std::move(m_scene);
     }
 
@@ -69,79 +130,99 @@ private:
         return m_selection.buffer ? m_selection.buffer == link.buffer : m_selection.group == link.group;
     }
 
-    void drawLink(Rect box, const Link& link, bool withRoles) {
-        const Ink ink = lookOf(link.kind, hasPlan()).ink;
+    void drawLink(Rect box, const Link& link) {
+        const Ink ink =
+            link.kind == LinkKind::Collision   ? Ink::Collision
+            : link.kind == LinkKind::Duplicate ? Ink::Duplicate
+            : m_result.map.group(link.group).kind == GroupKind::Mamba && link.roles.find(' ') != std::string::npos
+                ? Ink::State
+            : link.roles.find(' ') != std::string::npos ? Ink::Packed
+                                                        : inkOf(m_result.map.view(link.view).role);
         const Subject subject{.group = link.group, .buffer = link.buffer, .view = link.view};
-        const bool isHollow = link.kind == LinkKind::Alias && box.width >= 8 && box.height >= 8;
+        const bool isHollow = link.kind == LinkKind::Alias;
         m_scene.fill(box, isHollow ? Ink::Background : ink, subject);
         if (isHollow)
             m_scene.outline(box, ink, 2);
-        if (withRoles)
-            m_scene.labelFill(box, isHollow ? Ink::Background : ink, {link.roles});
+        m_scene.labelFill(box, isHollow ? Ink::Background : ink, {link.roles});
         if (isSelected(link))
             m_scene.outline(box.inset(-1, -1), Ink::Text, 2);
     }
 
-    /// The first of several tensors that are alike, large enough to read.
+    [[nodiscard]] std::vector<LayerRow> rowsOf(const TensorLinks& tensor) const {
+        std::vector<std::vector<Link>> byLayer(tensor.layers.size());
+        for (const Link& link : tensor.links)
+            byLayer[tensor.rowOf(link)].push_back(link);
+        const auto standAlike = [](const Link& one, const Link& other) {
+            return one.group == other.group && one.buffer == other.buffer && one.kind == other.kind &&
+                   one.roles == other.roles;
+        };
+        std::vector<LayerRow> rows;
+        for (const std::vector<Link>& links : byLayer) {
+            auto row = std::ranges::find_if(
+                rows, [&](const LayerRow& each) { return std::ranges::equal(each.links, links, standAlike); });
+            if (row == rows.end())
+                row = rows.insert(row, {links.front().group, {}, links});
+            row->layers.push_back(links.front().layer);
+            if (m_selection.view && std::ranges::any_of(links, [this](const Link& link) { return isSelected(link); }))
+                row->links = links;
+        }
+        return rows;
+    }
+
+    /// One of several tensors that are alike: in words, and as layers against buffers where there is more than one of
+    /// either.
     double drawKind(double y, const TensorLinks& tensor, Count alike) {
-        constexpr double nameWidth = 176;
-        constexpr double rowHeight = 22;
+        constexpr double nameWidth = 216;
+        constexpr double rowHeight = 26;
+        constexpr std::size_t mostRows = 12;
         const MemoryMap& map = m_result.map;
         const Budgeted budgeted(map.pool());
-        // Only one group draws on a named pool, so the layers of a buffer are all alike.
-        const auto isOfArena = [&](const Link& link) { return map.pool().isInArena(map.group(link.group).space); };
-        const bool isLayerMajor = map.pool().hasNamedPools() && std::ranges::none_of(tensor.links, isOfArena) &&
-                                  tensor.worst() == LinkKind::Shared;
-        const std::size_t mostRows = isLayerMajor ? 2 : 10;
         Bytes allocated;
         for (const BufferId id : tensor.buffers)
             allocated += map.buffer(id).memoryBytes();
-        const LinkKind worst = tensor.worst();
         const Rect text{margin + 16, 8, m_room - 32};
         Scene card(m_scene.width());
-        std::string_view meaning = lookOf(worst, hasPlan()).meaning;
-        if (map.pool().hasNamedPools() && worst == LinkKind::Shared) {
-            meaning = isLayerMajor ? "Layers lie one after another in one buffer."
-                                   : "Every pool sees the whole arena, and the engine hands each byte to one of them.";
-        }
-        double top = card.paragraph(text, meaning, {boldFont});
-        const std::string sizes =
+        double top = card.paragraph(text, sharingOf(map.pool(), tensor), {boldFont});
+        std::string sizes =
             hasPlan() ? fmt::format("{} like this: {} planned, {} allocated in {}", counted(alike, "planned tensor"),
                                     budgeted(map.pool().tensors.at(tensor.tensor.index).size), budgeted(allocated),
                                     counted(tensor.buffers.size(), "buffer"))
                       : fmt::format("{} like this, of {}; no plan says what was meant to be shared",
                                     counted(alike, "buffer"), budgeted(allocated));
+        const std::vector<LayerRow> all = rowsOf(tensor);
+        const bool isOneCell = all.size() == 1 && tensor.buffers.size() == 1;
+        if (isOneCell)
+            sizes += fmt::format(", for the {} of {}", all[0].links[0].roles, counted(all[0].layers.size(), "layer"));
         top = card.paragraph({text.x, top, text.width}, sizes, {smallFont, Ink::Muted});
-        const std::size_t rows = std::min(tensor.layers.size(), mostRows);
-        card.setHeight(top + 28 + toPixels(rows, rowHeight) + (rows < tensor.layers.size() ? 18 : 0));
+        const std::size_t rows = isOneCell ? 0 : std::min(all.size(), mostRows);
+        card.setHeight(top + (isOneCell ? 8 : 28 + toPixels(rows, rowHeight) + (rows < all.size() ? 18 : 0)));
         const double bottom =
-            placeCard(m_scene, y, card, worst >= LinkKind::Duplicate ? Severity::Error : Severity::Info);
+            placeCard(m_scene, y, card, tensor.worst() >= LinkKind::Duplicate ? Severity::Error : Severity::Info);
+        if (isOneCell)
+            return bottom;
 
         top += y + 22;
-        const double width = std::min((text.width - nameWidth) / toPixels(tensor.buffers.size(), 1), 112.0);
+        const double width = std::min((text.width - nameWidth) / toPixels(tensor.buffers.size(), 1), 144.0);
+        const double gap = width >= 24 ? 4 : 0;
         const double left = text.x + nameWidth;
         for (std::size_t column = 0; column < tensor.buffers.size(); ++column) {
-            const Rect head{left + toPixels(column, width), top - 18, width - 4, 18};
+            const Rect head{left + toPixels(column, width), top - 18, width - gap, 18};
+            const std::string number = std::to_string(tensor.buffers[column].index);
             m_scene.area(head, {.buffer = tensor.buffers[column]});
-            m_scene.label(head, fmt::format("buffer {}", tensor.buffers[column].index),
-                          {smallFont, Ink::Muted, Align::Centre});
+            labelFirstThatFits(m_scene, head, {"buffer " + number, number}, {smallFont, Ink::Muted, Align::Centre});
             m_scene.fill({head.x, top, head.width, toPixels(rows, rowHeight) - 2}, Ink::Background);
         }
         for (std::size_t row = 0; row < rows; ++row) {
-            const auto [layer, group] = tensor.layers[row];
-            m_scene.label({text.x, top + toPixels(row, rowHeight), nameWidth - 4, rowHeight - 2},
-                          fmt::format("layer {}, {}", layer, groupText(map.pool(), map.group(group))), {smallFont});
+            const std::string kind = ", " + groupText(map.pool(), map.group(all[row].group));
+            const double rowTop = top + toPixels(row, rowHeight);
+            m_scene.label({text.x, rowTop, nameWidth - 4, rowHeight - 2},
+                          layersText(all[row].layers, nameWidth - 4 - textWidth(kind, smallFont)) + kind, {smallFont});
+            for (const Link& link : all[row].links)
+                drawLink({left + toPixels(tensor.columnOf(link), width), rowTop, width - gap, rowHeight - 2}, link);
         }
-        for (const Link& link : tensor.links) {
-            if (const std::size_t row = tensor.rowOf(link); row < rows) {
-                drawLink({left + toPixels(tensor.columnOf(link), width), top + toPixels(row, rowHeight), width - 4,
-                          rowHeight - 2},
-                         link, true);
-            }
-        }
-        if (rows < tensor.layers.size()) {
+        if (rows < all.size()) {
             m_scene.label({text.x, top + toPixels(rows, rowHeight), text.width, 16},
-                          fmt::format("and {} more", tensor.layers.size() - rows), {smallFont, Ink::Muted});
+                          fmt::format("and {} more", all.size() - rows), {smallFont, Ink::Muted});
         }
         return bottom;
     }
@@ -152,10 +233,13 @@ private:
         for (const TensorLinks& tensor : m_tensors) {
             const auto known =
                 std::ranges::find_if(kinds, [&](const auto& kind) { return kind.first->isLike(tensor); });
-            if (known == kinds.end())
+            if (known == kinds.end()) {
                 kinds.emplace_back(&tensor, 1);
-            else
-                ++known->second;
+                continue;
+            }
+            ++known->second;
+            if (m_selection.buffer && std::ranges::count(tensor.buffers, *m_selection.buffer) > 0)
+                known->first = &tensor;
         }
         std::ranges::stable_sort(kinds, std::greater{}, [](const auto& kind) { return kind.first->worst(); });
         y = drawHeading(m_scene, y, hasPlan() ? "What became of each planned tensor" : "What each buffer holds",
@@ -196,9 +280,9 @@ private:
             for (Count rank = 0; rank < ranks; ++rank) {
                 const Rect box{margin + nameWidth + toPixels(rank, width), y, width - 2, barHeight};
                 const Count original = originalRank(m_result, {index}, rank);
-                const Ink ink = original != rank                 ? Ink::AlignmentPad
+                const Ink ink = original != rank                 ? Ink::RankCopy
                                 : group.kind == GroupKind::Mamba ? Ink::State
-                                                                 : Ink::Key;
+                                                                 : Ink::Packed;
                 m_scene.fill(box, ink, {.group = GroupId{index}});
                 if (original != rank) {
                     m_scene.labelFill(box, ink,
@@ -236,52 +320,6 @@ private:
                 {isShown ? smallBoldFont : smallFont});
         }
         return y;
-    }
-
-    double drawMatrix(double y) {
-        constexpr double nameWidth = 64;
-        std::size_t rows = 0;
-        std::size_t columns = 0;
-        std::vector<Segment> legend;
-        for (const TensorLinks& tensor : m_tensors) {
-            rows += tensor.layers.size();
-            columns += tensor.buffers.size();
-            for (const Link& link : tensor.links) {
-                if (const Look look = lookOf(link.kind, hasPlan());
-                    std::ranges::count(legend, look.ink, &Segment::ink) == 0)
-                    legend.push_back({.label = std::string(look.title), .ink = look.ink});
-            }
-        }
-        y = drawHeading(m_scene, y, "Every layer against every buffer",
-                        fmt::format("{} down, {} across; a filled column is sharing", counted(rows, "layer cache"),
-                                    counted(columns, "buffer")));
-        y = drawLegend(m_scene, {margin + nameWidth, y - 4, m_room - nameWidth}, legend) + 4;
-        const double height = std::clamp(400 / toPixels(rows, 1), 2.0, 16.0);
-        const double width = std::min((m_room - nameWidth) / toPixels(columns, 1), 112.0);
-        m_scene.fill({margin + nameWidth, y, toPixels(columns, width), toPixels(rows, height)}, Ink::Panel);
-        Rect block{margin + nameWidth, y};
-        double labelled = y;
-        for (const TensorLinks& tensor : m_tensors) {
-            block.width = toPixels(tensor.buffers.size(), width);
-            block.height = toPixels(tensor.layers.size(), height);
-            m_scene.fill(block, Ink::Unused);
-            for (std::size_t row = 0; row < tensor.layers.size(); ++row) {
-                if (const double middle = block.y + toPixels(row, height) + height / 2;
-                    middle >= labelled && (row == 0 || block.height > 64 || height >= 16)) {
-                    m_scene.label({margin, middle - 7, nameWidth - 4, 14},
-                                  fmt::format("layer {}", tensor.layers[row].first), {smallFont, Ink::Muted});
-                    labelled = middle + 16;
-                }
-            }
-            for (const Link& link : tensor.links) {
-                drawLink({block.x + toPixels(tensor.columnOf(link), width),
-                          block.y + toPixels(tensor.rowOf(link), height), width - (width >= 6 ? 1 : 0),
-                          height - (height >= 6 ? 1 : 0)},
-                         link, false);
-            }
-            block = {block.right(), block.bottom()};
-        }
-        return block.y;
     }
 
     const Result& m_result;

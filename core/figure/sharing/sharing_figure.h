@@ -5,7 +5,7 @@
 
 namespace kvatlas {
 
-/// Layers against buffers: each kind of planned tensor up close, the ranks side by side, and the whole matrix.
+/// What is shared, in a sentence; then each kind of planned tensor up close, and the ranks side by side.
 [[nodiscard]] Scene sharingFigure(const Result& result, double width, const Subject& selection);
 
 } // namespace kvatlas

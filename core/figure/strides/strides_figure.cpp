@@ -79,9 +79,8 @@ std::string meaningOf(const Pool& pool, const Tensor& tensor) {
         return "The elements of one head lie apart, so each cell is drawn where its first element is.";
     if (!layout)
         return "With one head on this rank, NHD and HND are the same bytes.";
-    return *layout == "NHD"
-               ? "NHD: a token's heads lie together. A new token is one write; one head is many short runs."
-               : "HND: a head's tokens lie together. One head is a long run, which transfers want.";
+    return *layout == "NHD" ? "NHD: a token's heads lie together, so one head is many short runs."
+                            : "HND: a head's tokens lie together, in the long runs that transfers want.";
 }
 
 class StridesDrawing {
@@ -95,7 +94,7 @@ public:
           m_room(options.width - 2 * margin) {}
 
     Scene draw() && {
-        double y = drawFacts(drawTitle(12));
+        double y = drawFacts(drawTitle(8));
         y = drawGrids(drawHeading(m_scene, y + 12, "By token and head",
                                   m_map.pool().known.placement
                                       ? "numbers give the order in memory"
@@ -129,8 +128,9 @@ private:
             m_cells.blockCount() > 1 ? " to " + grouped(m_cells.block() + m_cells.blockCount() - 1) : "";
         const std::string title = fmt::format("{}{} {}{} of layer {}", capitalised(noun()), last.empty() ? "" : "s",
                                               grouped(m_cells.block()), last, first.view.layer);
-        double x = margin + std::min(textWidth(title, largeFont), m_room);
-        m_scene.label({margin, y, x - margin, 26}, title, {largeFont});
+        y = drawHeadline(m_scene, y, meaningOf(m_map.pool(), first)) + 4;
+        double x = margin + std::min(textWidth(title, boldFont), m_room);
+        m_scene.label({margin, y, x - margin, 26}, title, {boldFont});
         x += 16;
         for (const GroupId id : distinctGroups(m_map)) {
             const Group& group = m_map.group(id);
@@ -141,7 +141,7 @@ private:
                                  isShown ? Ink::Accent : Ink::Unused, {.group = id});
             }
         }
-        return m_scene.paragraph({margin, y + 28, m_room}, meaningOf(m_map.pool(), first), {bodyFont});
+        return y + 26;
     }
 
     double drawFacts(double y) {
@@ -178,11 +178,12 @@ private:
         m_scene.tint(face, Ink::Background, fade);
         if (const std::string text = std::to_string(number); textWidth(text, smallFont) + 2 <= face.width) {
             m_scene.label(face, text,
-                          fade < (ink == Ink::Value ? 0.55 : 0.25) ? TextStyle{smallFont, ink, Align::Centre, true}
-                                                                   : TextStyle{smallFont, Ink::Text, Align::Centre});
+                          fade < (ink == Ink::Value || ink == Ink::Auxiliary ? 0.55 : 0.25)
+                              ? TextStyle{smallFont, ink, Align::Centre, true}
+                              : TextStyle{smallFont, Ink::Text, Align::Centre});
         }
         if (cell == m_selected || cell == m_hovered)
-            m_scene.outline(face, cell == m_selected ? Ink::Text : Ink::Warning, 2);
+            m_scene.outline(face, cell == m_selected ? Ink::Text : Ink::Accent, 2);
     }
 
     double drawGrid(Rect box, std::size_t index) {

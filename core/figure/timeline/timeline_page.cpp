@@ -187,7 +187,12 @@ PoolGrid drawPoolPanel(Pane& pane, Rect box, const PoolTally& pool, std::optiona
     std::vector<Segment> legend;
     for (const BlockStatus use : allBlockStatuses)
         legend.push_back({std::string(titleOf(use)), grouped(counts.of(use)), Bytes(), inkOf(use)});
-    legend.push_back({"Duplicates", grouped(counts.duplicates), Bytes(), Ink::Duplicate});
+    legend.push_back({"Duplicates",
+                      grouped(counts.duplicates),
+                      Bytes(),
+                      Ink::Duplicate,
+                      {},
+                      "Blocks that hold the same tokens as another block, under the same hash."});
     // Each has a place of its own, so that they hold still while it plays.
     Rect place{room.x, box.y, 0, 20};
     for (const Segment& entry : legend) {
