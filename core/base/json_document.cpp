@@ -1,6 +1,7 @@
 #include "base/json_document.h"
 
 #include "base/errors.h"
+#include "base/json_places.h"
 #include "base/scan.h"
 #include "base/text_file.h"
 
@@ -105,6 +106,46 @@ JsonDocument parseJsonObject(std::string_view text, std::string origin) {
     if (!values->is_object())
         throw InputError(fmt::format("{} holds a JSON {}, not an object", origin, values->type_name()));
     return {.origin = std::move(origin), .values = std::move(values)};
+}
+
+JsonPlaces jsonPlacesOf(std::string_view text) {
+    struct Open {
+        std::string path;
+        bool isList = false;
+        std::size_t items = 0;
+        JsonPlaces::value_type* member = nullptr; ///< The one being read, from its first token to its comma.
+    };
+    JsonPlaces places;
+    std::vector<Open> open;
+    std::size_t line = 1;
+    for (std::size_t at = 0; at < text.size();) {
+        const std::string_view token = text.substr(at, std::max<std::size_t>(opaqueLength(text.substr(at)), 1));
+        const char first = token.front();
+        if (first == ',') {
+            open.back().member = nullptr;
+        } else if (first != '/' && first != '`' && scan::blanks.find(first) == std::string_view::npos) {
+            if (first == '}' || first == ']') {
+                open.pop_back();
+            } else if (!open.empty() && open.back().member == nullptr) {
+                Open& parent = open.back();
+                const std::string name =
+                    parent.isList ? std::to_string(parent.items++) : std::string(token.substr(1, token.size() - 2));
+                const auto [added, isNew] = places.try_emplace(parent.path + "/" + name, JsonPlace{at, at, line, line});
+                if (!isNew)
+                    throw InputError(fmt::format("line {}: the key \"{}\" is given twice", line, name));
+                parent.member = &*added;
+            }
+            if (!open.empty()) {
+                open.back().member->second.end = at + token.size();
+                open.back().member->second.lastLine = line;
+            }
+            if (first == '{' || first == '[')
+                open.push_back({open.empty() ? "" : open.back().member->first, first == '['});
+        }
+        line += static_cast<std::size_t>(std::ranges::count(token, '\n'));
+        at += token.size();
+    }
+    return places;
 }
 
 } // namespace kvatlas

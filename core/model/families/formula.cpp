@@ -172,7 +172,22 @@ private:
             return Value(Value(name).number());
         if (name == "true" || name == "false")
             return Value(name == "true");
+        if (take("("))
+            return call(name, live);
         return (live || m_branches == Branches::All) && name != "null" ? (*m_lookup)(name) : Value();
+    }
+
+    Value call(std::string_view name, bool live) {
+        require(name == "min" || name == "max" || name == "round_up");
+        const Value left = choice(live);
+        require(take(","));
+        const Value right = choice(live);
+        require(take(")"));
+        if (left.isNull() || right.isNull())
+            return {};
+        if (name == "round_up")
+            return Value(std::ceil(left.number() / right.number()) * right.number());
+        return (left.number() < right.number()) == (name == "min") ? left : right;
     }
 
     std::string_view m_formula;

@@ -1,0 +1,191 @@
+#include "plan/proposal/torch_code.h"
+
+#include "base/text.h"
+
+#include <fmt/format.h>
+
+namespace kvatlas::proposal {
+namespace {
+
+constexpr std::string_view preamble = R"(import torch
+
+def allocate(device):
+    made = {}
+    caches = {}  # (group, layer): its tensors
+
+    def view(group, layer, source, dtype, shape, strides, offset):
+        storage = torch.empty(0, dtype=dtype, device=device).set_(source.untyped_storage())
+        start = (source.storage_offset() + offset) // storage.element_size()
+        caches.setdefault((group, layer), []).append(torch.as_strided(storage, shape, strides, start))
+
+)";
+
+/// A piece of a line: fixed text, or a value that a loop can vary.
+struct Piece {
+    std::string text;
+    std::string variable; ///< Empty for fixed text.
+};
+
+using Line = std::vector<Piece>;
+using Block = std::vector<Line>;
+
+bool haveOneForm(const Block& left, const Block& right) {
+    const auto pieceIsAlike = [](const Piece& one, const Piece& other) {
+        return one.variable == other.variable && (!one.variable.empty() || one.text == other.text);
+    };
+    return std::ranges::equal(left, right, [&](const Line& one, const Line& other) {
+        return std::ranges::equal(one, other, pieceIsAlike);
+    });
+}
+
+/// The blocks as one loop, whose variables are the values that differ among them.
+Block asLoop(const std::vector<const Block*>& blocks, int& variableCount) {
+    Block body = *blocks.front();
+    if (blocks.size() == 1)
+        return body;
+    std::vector<std::vector<std::string>> columns;
+    std::vector<std::string> variables;
+    for (std::size_t line = 0; line < body.size(); ++line) {
+        for (std::size_t place = 0; place < body[line].size(); ++place) {
+            std::vector<std::string> column;
+            column.reserve(blocks.size());
+            for (const Block* block : blocks)
+                column.push_back((*block)[line][place].text);
+            if (std::ranges::adjacent_find(column, std::not_equal_to()) == column.end())
+                continue;
+            Piece& piece = body[line][place];
+            const auto known = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
+            if (known == columns.size()) {
+                columns.push_back(std::move(column));
+                variables.push_back(fmt::format("{}{}", piece.variable, ++variableCount));
+            }
+            piece = {variables[known], ""};
+        }
+        body[line].insert(body[line].begin(), {"    ", ""});
+    }
+    std::vector<std::string> rows;
+    for (std::size_t turn = 0; turn < blocks.size(); ++turn) {
+        std::vector<std::string> row;
+        row.reserve(columns.size());
+        for (const std::vector<std::string>& column : columns)
+            row.push_back(column[turn]);
+        rows.push_back(row.size() == 1 ? row.front() : "(" + joined(row, ", ") + ")");
+    }
+    body.insert(body.begin(), Line{{fmt::format("for {} in ", variables.empty() ? "_" : joined(variables, ", ")), ""},
+                                   {"[" + joined(rows, ", ") + "]", "each"},
+                                   {":", ""}});
+    return body;
+}
+
+Piece numberPiece(Bytes bytes, std::string variable) {
+    return {std::to_string(bytes.count()), std::move(variable)};
+}
+
+/// Names are the user's text, so they are keys and never Python's own names.
+std::string tensorText(std::string name) {
+    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
+    return fmt::format("made[\"{}\"]", name);
+}
+
+Block viewLines(const Statement& statement, const ViewStep& step) {
+    const View& view = step.view;
+    std::vector<Count> shape;
+    std::vector<Count> strides;
+    for (const Axis& axis : view.axes) {
+        shape.push_back(axis.count);
+        strides.push_back(axis.stride / sizeOf(view.dtype));
+    }
+    const std::string source = tensorText(statement.phrase("of")->text);
+    return {{{"view("},
+             {std::to_string(view.group.index), "group"},
+             {", "},
+             {std::to_string(view.layer), "layer"},
+             {", " + source + ", "},
+             {fmt::format("torch.{}", nameOf(view.dtype)), "dtype"},
+             {",  # " + statement.name}},
+            {{"     "},
+             {fmt::format("[{}]", fmt::join(shape, ", ")), "shape"},
+             {", "},
+             {fmt::format("[{}]", fmt::join(strides, ", ")), "strides"},
+             {", "},
+             numberPiece(view.offset, "offset"),
+             {step.fromBufferStart ? " - " + source + ".storage_offset())" : ")"}}};
+}
+
+Block tensorLines(const Statement& statement, const Step& step) {
+    const Piece target{tensorText(statement.name) + " = "};
+    if (const auto* allocation = std::get_if<AllocateStep>(&step))
+        return {{target, {"torch.zeros("}, numberPiece(allocation->size, "size"), {", dtype=torch.int8, device=device)"}}};
+    if (const auto* reservation = std::get_if<ReserveStep>(&step)) {
+        return {{{"# An extensible cache maps memory behind only the start of each segment. PyTorch backs it all."}},
+                {target, {"torch.empty("}, numberPiece(reservation->size, "size"), {", dtype=torch.int8, device=device)"}}};
+    }
+    std::vector<std::string> sources;
+    for (const Phrase& name : statement.keys.at("of"))
+        sources.push_back(tensorText(name.text));
+    const auto* slice = std::get_if<SliceStep>(&step);
+    if (slice == nullptr)
+        return {{target, {"torch.cat([" + joined(sources, ", ") + "])"}}};
+    if (statement.verb == Verb::Slice) {
+        return {{target, {sources.front() + ".narrow(0, "}, numberPiece(slice->offset, "start"), {", "},
+                 numberPiece(slice->size, "size"), {")"}}};
+    }
+    return {{{"rest = " + sources.front() + "["}, numberPiece(slice->offset, "start"), {":]"}},
+            {target, {"rest.narrow(0, -rest.data_ptr() % "}, numberPiece(slice->alignment, "alignment"), {", "},
+             numberPiece(slice->size, "size"), {")"}}};
+}
+
+Block linesOf(const std::vector<Performed>& performed, int variableCount) {
+    Block all;
+    for (const Performed& done : performed) {
+        std::vector<Block> blocks;
+        for (const Step& step : done.steps) {
+            const auto* view = std::get_if<ViewStep>(&step);
+            blocks.push_back(view != nullptr ? viewLines(*done.statement, *view) : tensorLines(*done.statement, step));
+        }
+        // An inner loop numbers its variables past those of the loops around it.
+        for (const std::vector<Performed>& turn : done.turns)
+            blocks.push_back(linesOf(turn, variableCount + 100));
+        std::erase_if(blocks, [](const Block& block) { return block.empty(); });
+        for (auto first = blocks.begin(); first != blocks.end();) {
+            std::vector<const Block*> alike;
+            for (const Block& form = *first; first != blocks.end() && haveOneForm(form, *first); ++first)
+                alike.push_back(&*first);
+            int count = variableCount;
+            for (Line& line : asLoop(alike, count))
+                all.push_back(std::move(line));
+        }
+    }
+    return all;
+}
+
+/// Python joins lines within brackets, and only a loop's list makes a line long.
+std::string brokenAtCommas(std::string line) {
+    constexpr std::size_t width = 116;
+    const std::string indent(line.find_first_not_of(' ') + 8, ' ');
+    std::string text;
+    for (std::size_t least = line.find(" in ["); line.size() > width && least != std::string::npos; least = 0) {
+        const std::size_t comma = line.rfind(", ", width);
+        const std::size_t cut = comma != std::string::npos && comma > least ? comma : line.find(", ", least);
+        if (cut == std::string::npos)
+            break;
+        text += line.substr(0, cut + 1) + "\n";
+        line.replace(0, cut + 2, indent);
+    }
+    return text + line + "\n";
+}
+
+} // namespace
+
+std::string torchCodeOf(const std::vector<Performed>& performed) {
+    std::string code(preamble);
+    for (const Line& line : linesOf(performed, 0)) {
+        std::string text = "    ";
+        for (const Piece& piece : line)
+            text += piece.text;
+        code += brokenAtCommas(std::move(text));
+    }
+    return code + "    return caches\n";
+}
+
+} // namespace kvatlas::proposal
