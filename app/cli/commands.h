@@ -15,6 +15,7 @@ ExitStatus runCompare(Words words);
 ExitStatus runAdvise(Words words);
 ExitStatus runTransfer(Words words);
 ExitStatus runReplay(Words words);
+ExitStatus runExportLayout(Words words);
 ExitStatus runOpen(Words words);
 ExitStatus runEngines(Words words);
 ExitStatus runAccelerators(Words words);

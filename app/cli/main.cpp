@@ -24,6 +24,8 @@ ExitStatus runCommand(Command command, Words words) {
         return runTransfer(std::move(words));
     case Command::Replay:
         return runReplay(std::move(words));
+    case Command::ExportLayout:
+        return runExportLayout(std::move(words));
     case Command::Open:
         return runOpen(std::move(words));
     case Command::Engines:

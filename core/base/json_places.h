@@ -16,8 +16,8 @@ struct JsonPlace {
 
 using JsonPlaces = std::map<std::string, JsonPlace>;
 
-/// By JSON pointer, such as "/steps/0/size". The text must have passed parseJsonObject. Throws InputError for a key that
-/// an object has twice, of which the parser would silently keep the last.
+/// By JSON pointer, such as "/steps/0/size". The text must have passed parseJsonObject. Throws InputError for a key
+/// that an object has twice, of which the parser would silently keep the last.
 [[nodiscard]] JsonPlaces jsonPlacesOf(std::string_view text);
 
 } // namespace kvatlas

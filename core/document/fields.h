@@ -314,6 +314,7 @@ void fields(auto& io, Is<PlanReport> auto& plan) {
     io("derivations", plan.derivations);
     io("adoption_terms", plan.adoptionTerms);
     io("torch_code", plan.torchCode);
+    io.added("proposal_name", plan.proposalName);
 }
 
 void fields(auto& io, Is<BlockRef> auto& block) {

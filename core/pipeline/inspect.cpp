@@ -17,19 +17,24 @@
 namespace kvatlas {
 namespace {
 
+/// A proposal that was copied from a recording is planned, like any other.
+bool isRecorded(const Scenario& scenario, const Observation& observation) {
+    return observation.recording && !scenario.proposal;
+}
+
 Result inspectWith(Scenario scenario, const Observation& observation, const RunSteps& run) {
     const bool isInSearch = scenario.memo != nullptr;
     if (!isInSearch)
         scenario.memo = std::make_shared<ModelMemo>();
     const EngineFamily& family = familyOf(scenario.engine);
-    if (observation.recording && !family.models(Extra::Recordings)) {
+    if (isRecorded(scenario, observation) && !family.models(Extra::Recordings)) {
         throw InputError(fmt::format("a capture, a snapshot or a proposed layout is not modelled for {}; open its "
                                      "start-up log, its command or the model instead",
                                      family.title()));
     }
     // Another engine's log says nothing of this one.
     const bool isObserved =
-        observation.recording || (observation.log && &familyOf(observation.log->setup.engine) == &family);
+        isRecorded(scenario, observation) || (observation.log && &familyOf(observation.log->setup.engine) == &family);
     Result result = isObserved ? reconcile(scenario, observation, run) : predict(scenario, run);
     if (!isInSearch) {
         nameLargerSetups(result);
@@ -62,7 +67,7 @@ std::pair<Result, Recipe> inspectWithRecipe(const ObservedScenario& asked) {
 }
 
 std::string largestBudgetText(const ObservedScenario& asked, const CacheSite& site) {
-    if (asked.observation.recording)
+    if (isRecorded(asked.scenario, asked.observation))
         return "A recorded layout has no budget to lower";
     constexpr std::string_view flag = "--kv-cache-memory-bytes";
     const auto memo = std::make_shared<ModelMemo>();
@@ -111,7 +116,7 @@ Recipe recipeToAllocate(const ObservedScenario& asked) {
 }
 
 Result inspectAllocated(const ObservedScenario& asked, Outcome outcome) {
-    if (asked.observation.recording)
+    if (isRecorded(asked.scenario, asked.observation))
         return withAllocation(inspect(asked.scenario, asked.observation), std::move(outcome));
     return inspectWith(asked.scenario, asked.observation, [&](const Recipe& /*recipe*/) { return std::move(outcome); });
 }

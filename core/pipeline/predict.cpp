@@ -4,9 +4,22 @@
 #include "map/presets.h"
 #include "pipeline/device_fit.h"
 #include "plan/packed/packed_plan.h"
+#include "plan/proposal/proposal_plan.h"
 #include "source/placeholders.h"
 
 namespace kvatlas {
+namespace {
+
+MemoryMap markedAsProposed(const MemoryMap& map) {
+    MemoryMapBuilder builder(map.pool(), Provenance::Proposed);
+    for (const MappedBuffer& buffer : map.buffers())
+        builder.addBuffer(buffer);
+    for (const View& view : map.views())
+        builder.addView(view);
+    return std::move(builder).build(map.peakBytes());
+}
+
+} // namespace
 
 Result predict(const Scenario& scenario, const RunSteps& run) {
     const Scenario ready = readyToPlan(scenario);
@@ -19,12 +32,18 @@ Scenario readyToPlan(Scenario scenario) {
 }
 
 CachePlan planOf(const Scenario& scenario) {
-    return scenario.strategy == Strategy::Packed ? planPacked(*findEngine(scenario.engine), scenario)
-                                                 : planCache(scenario);
+    const auto planByStrategy = [](const Scenario& planned) {
+        return planned.strategy == Strategy::Packed ? planPacked(*findEngine(planned.engine), planned)
+                                                    : planCache(planned);
+    };
+    return scenario.proposal ? planProposal(*findEngine(scenario.engine), scenario, planByStrategy)
+                             : planByStrategy(scenario);
 }
 
 Result resultOfPlan(const Scenario& scenario, CachePlan plan, const RunSteps& run) {
     Outcome outcome = run(plan.recipe);
+    if (scenario.proposal && outcome.map.provenance() == Provenance::Predicted)
+        outcome.map = markedAsProposed(outcome.map);
     Result result{.scenario = scenario,
                   .plan = std::move(plan.report),
                   .map = withPresets(std::move(outcome.map), scenario.accessor, scenario.registered),

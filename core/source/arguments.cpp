@@ -344,7 +344,8 @@ std::string measuredWithText(const MeasuredSetup& setup) {
 
 std::string commandLine(const Scenario& scenario, const Observation& observation, std::string_view command) {
     Words words = variableWords(scenario);
-    words.push_back(fmt::format("kvatlas {} {}", command, quoteWord(scenario.source)));
+    words.push_back(fmt::format("kvatlas {} {}", command,
+                                quoteWord(scenario.proposal ? scenario.proposal->name : scenario.source)));
     if (scenario.modelSource)
         words.push_back(optionText(Option::Model, *scenario.modelSource));
     // A capture's or a server's budget is read from it again; typed, it would lose what the run proves.

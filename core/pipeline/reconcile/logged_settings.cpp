@@ -190,6 +190,7 @@ Scenario asLogged(Scenario scenario, const StartupLog& log) {
     scenario.flags = log.setup.flags;
     scenario.environment = log.setup.environment;
     scenario.strategy = Strategy::Engine;
+    scenario.proposal.reset();
     return scenario;
 }
 
@@ -229,7 +230,7 @@ void completeSetup(Scenario& scenario, StartupLog& log) {
 }
 
 bool isLoggedRun(const Scenario& scenario, const StartupLog& log) {
-    if (scenario.strategy != Strategy::Engine)
+    if (scenario.strategy != Strategy::Engine || scenario.proposal)
         return false;
     const std::unique_ptr<Engine> now = findEngine(scenario.engine);
     const std::unique_ptr<Engine> then = findEngine(log.setup.engine);

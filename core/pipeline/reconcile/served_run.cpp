@@ -54,6 +54,7 @@ Scenario servedTrial(Scenario scenario, const StartupLog& log) {
     scenario.environment = log.setup.environment;
     scenario.engine = log.statesEngine ? log.setup.engine : scenario.engine;
     scenario.strategy = Strategy::Engine;
+    scenario.proposal.reset();
     scenario.availableGib = {ampleGib};
     return scenario;
 }

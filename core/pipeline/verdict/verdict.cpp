@@ -234,7 +234,9 @@ std::string assumptionsOf(const Result& result) {
     const PlanReport& plan = result.plan;
     const Pool& pool = result.map.pool();
     std::vector<std::string> parts = {fmt::format("{} on {}", plan.engine, plan.acceleratorTitle)};
-    if (result.scenario.strategy == Strategy::Packed)
+    if (result.scenario.proposal)
+        parts.emplace_back("the proposal's steps in place of its own allocation");
+    else if (result.scenario.strategy == Strategy::Packed)
         parts.emplace_back("the packed strategy in place of its own allocation");
     if (!plan.backend.empty())
         parts.push_back(plan.backend + " backend");

@@ -42,7 +42,8 @@ constexpr std::array keyTerms = {
     Term{"where", "Any step is skipped where this is false.", R"("where": "kind == 'mamba'")"},
     Term{"temporary", "The next tensor of this name releases it. Others live until the steps end.",
          R"("temporary": true)"},
-    Term{"define", "Beside \"steps\": names of your own.", R"json("define": {"padded": "round_up(page, 4 * KiB)"})json"},
+    Term{"define", "Beside \"steps\": names of your own.",
+         R"json("define": {"padded": "round_up(page, 4 * KiB)"})json"},
     Term{"blocks", "Beside \"steps\": the block count, if not the engine's.",
          R"("blocks": "(budget - tensors * 2 * MiB) / block_bytes")"},
 };
@@ -144,7 +145,8 @@ private:
         return phrase;
     }
 
-    std::vector<Statement> statements(const json& list, const std::string& path, const std::vector<std::string>& loops) {
+    std::vector<Statement> statements(const json& list, const std::string& path,
+                                      const std::vector<std::string>& loops) {
         require(list.is_array(), path, fmt::format("\"{}\" should be a list of steps", scan::baseName(path)));
         std::vector<Statement> read;
         for (const json& step : list)

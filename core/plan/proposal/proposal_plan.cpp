@@ -50,7 +50,9 @@ void countGrowthAsPadding(Pool& pool, const MemoryMap& map, const MemoryMap& eng
     const Bytes before = engineMap.pool().plannedBytes();
     if (pool.spaceCount() > 1 || pool.plannedBytes() <= before || before.isZero())
         return;
-    const auto grown = [&](Bytes page) { return Bytes(scale(page.count(), pool.plannedBytes().count(), before.count())); };
+    const auto grown = [&](Bytes page) {
+        return Bytes(scale(page.count(), pool.plannedBytes().count(), before.count()));
+    };
     for (Group& group : pool.groups) {
         group.pageSize = grown(group.pageSize);
         group.unequalPages = group.unequalPages ? std::optional(grown(*group.unequalPages)) : std::nullopt;

@@ -78,7 +78,8 @@ private:
 
     [[nodiscard]] bool applies(const Statement& step, const Scope& scope) const {
         const Phrase* where = step.phrase("where");
-        return where == nullptr || atLine(where->line, [&] { return m_vocabulary.valueOf(where->text, scope).isTrue(); });
+        return where == nullptr ||
+               atLine(where->line, [&] { return m_vocabulary.valueOf(where->text, scope).isTrue(); });
     }
 
     [[nodiscard]] TensorId tensorNamed(const Phrase& name) const {
@@ -204,7 +205,8 @@ private:
         if (bound.view.span().end >= Bytes(Count{1} << 60U))
             throw SizeOverflow();
         m_given[{part.layer, familyOf(part.view.role)}] += valuesPerBlock(bound.view);
-        m_made[bound.source.index].space = bufferOf(bound.source).space = m_layout.pool.groups[part.view.group.index].space;
+        m_made[bound.source.index].space = bufferOf(bound.source).space =
+            m_layout.pool.groups[part.view.group.index].space;
         done.steps.emplace_back(bound);
         m_views.push_back({bound, part.order, step.index});
         bound.view.borrowedFrom = part.view.layer;
@@ -236,11 +238,12 @@ private:
                     lacking.emplace_back(nameOf(other.view.role));
             }
             if (!lacking.empty()) {
-                throw ProposalError(line, fmt::format("layer {} needs a view of {}", part.view.layer,
-                                                      joined(lacking, " and of ")));
+                throw ProposalError(
+                    line, fmt::format("layer {} needs a view of {}", part.view.layer, joined(lacking, " and of ")));
             }
-            throw ProposalError(line, fmt::format("layer {} keeps {} in each block, but its views hold only {}",
-                                                  part.view.layer, toExactText(needed[key]), toExactText(m_given[key])));
+            throw ProposalError(line,
+                                fmt::format("layer {} keeps {} in each block, but its views hold only {}",
+                                            part.view.layer, toExactText(needed[key]), toExactText(m_given[key])));
         }
     }
 
@@ -280,7 +283,8 @@ private:
         for (const Part& part : m_layout.parts)
             spaces[part.planned.index] = m_layout.pool.groups[part.view.group.index].space;
         for (PlannedTensorId id; id.index < planned.size(); ++id.index) {
-            const PlannedTensorId now = tensorFor(served.contains(id) ? std::optional(id) : std::nullopt, spaces[id.index]);
+            const PlannedTensorId now =
+                tensorFor(served.contains(id) ? std::optional(id) : std::nullopt, spaces[id.index]);
             if (served.contains(id))
                 continue;
             PlannedTensor& whole = m_run.pool.tensors[now.index];

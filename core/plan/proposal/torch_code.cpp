@@ -33,9 +33,8 @@ bool haveOneForm(const Block& left, const Block& right) {
     const auto pieceIsAlike = [](const Piece& one, const Piece& other) {
         return one.variable == other.variable && (!one.variable.empty() || one.text == other.text);
     };
-    return std::ranges::equal(left, right, [&](const Line& one, const Line& other) {
-        return std::ranges::equal(one, other, pieceIsAlike);
-    });
+    return std::ranges::equal(
+        left, right, [&](const Line& one, const Line& other) { return std::ranges::equal(one, other, pieceIsAlike); });
 }
 
 /// The blocks as one loop, whose variables are the values that differ among them.
@@ -115,10 +114,12 @@ Block viewLines(const Statement& statement, const ViewStep& step) {
 Block tensorLines(const Statement& statement, const Step& step) {
     const Piece target{tensorText(statement.name) + " = "};
     if (const auto* allocation = std::get_if<AllocateStep>(&step))
-        return {{target, {"torch.zeros("}, numberPiece(allocation->size, "size"), {", dtype=torch.int8, device=device)"}}};
+        return {
+            {target, {"torch.zeros("}, numberPiece(allocation->size, "size"), {", dtype=torch.int8, device=device)"}}};
     if (const auto* reservation = std::get_if<ReserveStep>(&step)) {
-        return {{{"# An extensible cache maps memory behind only the start of each segment. PyTorch backs it all."}},
-                {target, {"torch.empty("}, numberPiece(reservation->size, "size"), {", dtype=torch.int8, device=device)"}}};
+        return {
+            {{"# An extensible cache maps memory behind only the start of each segment. PyTorch backs it all."}},
+            {target, {"torch.empty("}, numberPiece(reservation->size, "size"), {", dtype=torch.int8, device=device)"}}};
     }
     std::vector<std::string> sources;
     for (const Phrase& name : statement.keys.at("of"))
@@ -127,12 +128,20 @@ Block tensorLines(const Statement& statement, const Step& step) {
     if (slice == nullptr)
         return {{target, {"torch.cat([" + joined(sources, ", ") + "])"}}};
     if (statement.verb == Verb::Slice) {
-        return {{target, {sources.front() + ".narrow(0, "}, numberPiece(slice->offset, "start"), {", "},
-                 numberPiece(slice->size, "size"), {")"}}};
+        return {{target,
+                 {sources.front() + ".narrow(0, "},
+                 numberPiece(slice->offset, "start"),
+                 {", "},
+                 numberPiece(slice->size, "size"),
+                 {")"}}};
     }
     return {{{"rest = " + sources.front() + "["}, numberPiece(slice->offset, "start"), {":]"}},
-            {target, {"rest.narrow(0, -rest.data_ptr() % "}, numberPiece(slice->alignment, "alignment"), {", "},
-             numberPiece(slice->size, "size"), {")"}}};
+            {target,
+             {"rest.narrow(0, -rest.data_ptr() % "},
+             numberPiece(slice->alignment, "alignment"),
+             {", "},
+             numberPiece(slice->size, "size"),
+             {")"}}};
 }
 
 Block linesOf(const std::vector<Performed>& performed, int variableCount) {

@@ -47,6 +47,7 @@ constexpr std::array terms = {
     Term{"segment_bytes", "The bytes of one id in that segment."},
     Term{"engine.offset", "As the engine has it. So are engine.blocks, engine.stride.AXIS, and engine.NAME.size or "
                           "engine.NAME.offset for a tensor that it makes."},
+    Term{"engine.makes.NAME", "Whether the engine makes that tensor here. engine.views.NAME is whether it views it."},
     Term{"config.KEY", "A value of config.json: config.hidden_size."},
     Term{"MiB", "1,048,576. There are KiB and GiB too."},
     Term{"round_up(a, b)", "The least multiple of b that is at least a. There are min(a, b) and max(a, b) too."},
@@ -136,9 +137,9 @@ std::vector<Scope> Vocabulary::turns(const Scope& scope, Loop loop) const {
     std::map<std::size_t, std::size_t> firstSeen;
     for (const Part* part : scope.parts) {
         const CachedLayer& layer = m_layout.layers[part->layer];
-        const std::array<std::size_t, 4> keys = {
-            part->planned.index, firstSeen.try_emplace(part->layer, firstSeen.size()).first->second, layer.group.index,
-            layer.slot};
+        const std::array<std::size_t, 4> keys = {part->planned.index,
+                                                 firstSeen.try_emplace(part->layer, firstSeen.size()).first->second,
+                                                 layer.group.index, layer.slot};
         Scope& turn = byKey[keys.at(static_cast<std::size_t>(loop))];
         turn.planned = loop == Loop::Tensor ? part->planned : scope.planned;
         turn.parts.push_back(part);
@@ -207,6 +208,11 @@ Value Vocabulary::lookUp(std::string_view name, const Scope& scope, int depth) c
         return Value(std::ranges::any_of(scope.parts, [](const Part* part) { return isState(part->view.role); }));
     if (const std::optional<Role> role = fromName<Role>(rest); role && stem == "has")
         return Value(!partsWithRole(scope, *role).empty());
+
+    if (name.starts_with("engine.views.") && scope.viewed != nullptr)
+        return Value(m_layout.tensors[scope.viewed->source].name == scan::after(rest, "."));
+    if (name.starts_with("engine.makes."))
+        return Value(ofEngine(fmt::format("{}.size", scan::after(rest, ".")), scope).has_value());
 
     Number number;
     if (stem == "engine") {
@@ -307,7 +313,8 @@ Vocabulary::Number Vocabulary::ofEngine(std::string_view name, const Scope& scop
             return view.offset.count();
         if (name == "blocks")
             return view.axes[view.blockAxis()].count;
-        if (const auto axis = std::ranges::find(part->axisNames, rest); stem == "stride" && axis != part->axisNames.end())
+        if (const auto axis = std::ranges::find(part->axisNames, rest);
+            stem == "stride" && axis != part->axisNames.end())
             return view.axes[static_cast<std::size_t>(axis - part->axisNames.begin())].stride / sizeOf(view.dtype);
     }
     for (const MadeTensor& made : m_layout.tensors) {

@@ -157,7 +157,8 @@ std::vector<OpenedSource> openSources(std::vector<std::string>& words, std::size
         throw InputError("--launch picks among the launches of a script or a manifest, and the source is neither");
     const auto takesModel = [](const OpenedSource& opened) {
         return opened.kind == SourceKind::Launch || opened.kind == SourceKind::Log ||
-               opened.kind == SourceKind::Server || opened.kind == SourceKind::Recording;
+               opened.kind == SourceKind::Server || opened.kind == SourceKind::Recording ||
+               opened.kind == SourceKind::Proposal;
     };
     if (hints.model && std::ranges::none_of(sources, takesModel)) {
         throw InputError(

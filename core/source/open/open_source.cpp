@@ -9,6 +9,7 @@
 #include "source/log/log.h"
 #include "source/log/long_log.h"
 #include "source/open/model_source.h"
+#include "source/open/proposal_source.h"
 #include "source/open/source_file.h"
 #include "source/recording/pickle.h"
 #include "source/recording/recording_files.h"
@@ -29,10 +30,13 @@ OpenedSource openedAs(SourceKind kind, ObservedScenario read) {
 }
 
 /// Nothing for a manifest in JSON.
-std::optional<OpenedSource> openJson(std::string_view text, const std::string& origin, const fs::path& file) {
+std::optional<OpenedSource> openJson(std::string_view text, const std::string& origin, const fs::path& file,
+                                     const SourceHints& hints) {
     if (Bytes(text.size()) > maxInputSize)
         throw InputError(fmt::format("{}: larger than the limit of {}", origin, toText(maxInputSize)));
     ModelConfig config = parseJsonObject(text, origin);
+    if (std::optional<OpenedSource> proposed = openProposal(text, config, file, hints))
+        return proposed;
     const nlohmann::json& values = *config.values;
     const SavedResult whole{config, JsonValue(values)};
     const nlohmann::json& format = memberOrNull(values, "format");
@@ -84,7 +88,7 @@ std::optional<OpenedSource> openContent(std::string bytes, const std::string& or
     if (std::optional<ObservedScenario> recorded = recordingIn(text, origin))
         return openRecording(std::move(*recorded), file.empty() ? "-" : file.string(), hints);
     if (looksLikeJson(text)) {
-        if (std::optional<OpenedSource> opened = openJson(text, origin, file))
+        if (std::optional<OpenedSource> opened = openJson(text, origin, file, hints))
             return opened;
     }
     if (const std::vector<Scenario> pair = openLaunches(text, origin, hints); !pair.empty())
@@ -92,7 +96,7 @@ std::optional<OpenedSource> openContent(std::string bytes, const std::string& or
                             .scenario = pair.front(),
                             .peer = pair.size() > 1 ? std::optional(pair.back()) : std::nullopt};
     if (file.extension() == ".json" || scan::trimmed(text).empty())
-        return openJson(text, origin, file);
+        return openJson(text, origin, file, hints);
     refuseOtherLaunches(text, origin);
     refuseOtherMetrics(text, origin);
     return std::nullopt;

@@ -7,7 +7,7 @@
 // Every source is told by its content. Everything here throws InputError.
 namespace kvatlas {
 
-enum class SourceKind { Model, Sample, Saved, Launch, Log, Server, Recording };
+enum class SourceKind { Model, Sample, Saved, Launch, Log, Server, Recording, Proposal };
 
 struct OpenedSource {
     SourceKind kind = SourceKind::Model;

@@ -25,6 +25,11 @@ void fields(auto& io, Is<DraftSource> auto& draft) {
     io("config", draft.config);
 }
 
+void fields(auto& io, Is<Proposal> auto& proposal) {
+    io("name", proposal.name);
+    io("text", proposal.text);
+}
+
 void fields(auto& io, Is<Scenario> auto& scenario) {
     io("model", scenario.modelName);
     io("source", scenario.source);
@@ -43,6 +48,7 @@ void fields(auto& io, Is<Scenario> auto& scenario) {
     io("checkpoint_bytes", scenario.checkpointBytes);
     io("weights_gib", scenario.weightsGib);
     io("strategy", scenario.strategy);
+    io("proposal", scenario.proposal);
     io("rank", scenario.rank);
     io("request_len", scenario.requestLength);
     io("decode_tp", scenario.decodeTp);

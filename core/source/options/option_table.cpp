@@ -7,7 +7,7 @@
 namespace kvatlas {
 namespace {
 
-constexpr std::array<CommandRow, 16> commandRows = {{
+constexpr std::array<CommandRow, 17> commandRows = {{
     {Command::Inspect, "inspect", "SOURCE [serve flags]",
      "One layout. Type it in place of vllm serve, or with --engine sglang of sglang serve."},
     {Command::Compare, "compare", "A [B] [serve flags]",
@@ -19,6 +19,8 @@ constexpr std::array<CommandRow, 16> commandRows = {{
      "What it takes to move a request's blocks to a decode server, and whether that can read them."},
     {Command::Replay, "replay", "SOURCE [serve flags]",
      "A workload through the engine's scheduler: its hit rate, the cause of every miss, and the cache that it needs."},
+    {Command::ExportLayout, "export-layout", "SOURCE [serve flags]",
+     "That layout as a proposal to edit, which opens as a source and follows other flags."},
     {Command::Open, "open", "[SOURCE [serve flags]]", "Inspect in a window, which is the program kvatlas-gui."},
     {Command::Engines, "engines", "", "List the values of --engine."},
     {Command::Accelerators, "accelerators", "", "List the values of --accelerator."},
@@ -97,10 +99,10 @@ std::vector<OptionRow> workloadOptionRows() {
 
 std::vector<OptionRow> optionRows() {
     using enum Command;
-    const std::vector planning = {Inspect, Compare, Advise, Transfer, Replay, Open};
+    const std::vector planning = {Inspect, Compare, Advise, Transfer, Replay, ExportLayout, Open};
     const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
     const std::vector listing = {Engines, Accelerators, Devices, Samples};
-    const std::vector printing = {CaptureScript, CaptureSchema, Schema, ManPage};
+    const std::vector printing = {ExportLayout, CaptureScript, CaptureSchema, Schema, ManPage};
     const std::vector<std::string_view> presets = {"dense", "storage", "kernel-block", "strided"};
     constexpr OptionValue flags = OptionValue::Anything;
     // clang-format off

@@ -14,6 +14,7 @@ enum class Command {
     Advise,
     Transfer,
     Replay,
+    ExportLayout,
     Open,
     Engines,
     Accelerators,
