@@ -130,8 +130,6 @@ Proposal exportLayout(const Result& result) {
             return *scenario.proposal;
     } catch (const ProposalError&) { // NOLINT(bugprone-empty-catch): the same refusal as for other bytes
     }
-    if (std::getenv("KVDEBUG"))
-        return *scenario.proposal;
     throw InputError(fmt::format("a proposal cannot say the steps by which {} allocates this cache", copied));
 }
 

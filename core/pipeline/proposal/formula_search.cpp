@@ -42,6 +42,9 @@ std::vector<Column> termsOf(const std::vector<std::string>& units, const Sightin
     for (const std::string& unit : units) {
         if (std::optional<Column> column = columnOf(unit, sightings))
             terms.push_back(std::move(*column));
+        // It often equals slot * page, which says more.
+        if (unit == "group_offset" && !terms.empty() && terms.back().text == unit)
+            terms.back().cost = 2;
     }
     const auto extend = [&](const std::vector<std::string>& factors, bool divides) {
         const std::size_t known = terms.size();
@@ -85,8 +88,6 @@ std::optional<std::string> firstThatFits(const std::vector<std::string>& formula
 }
 
 std::optional<std::string> findSum(const std::vector<std::string>& units, const Sightings& sightings) {
-    if (std::optional<std::string> plain = firstThatFits(units, sightings))
-        return plain;
     const std::vector<double> wanted = wantedOf(sightings);
     const std::vector<Column> terms = termsOf(units, sightings);
     std::map<std::vector<double>, const Column*> byValues;

@@ -56,7 +56,7 @@ Block asLoop(const std::vector<const Block*>& blocks, int& variableCount) {
             const auto known = static_cast<std::size_t>(std::ranges::find(columns, column) - columns.begin());
             if (known == columns.size()) {
                 columns.push_back(std::move(column));
-                variables.push_back(fmt::format("{}{}", piece.variable, ++variableCount));
+                variables.push_back(fmt::format("<{}:{}>", piece.variable, ++variableCount));
             }
             piece = {variables[known], ""};
         }
@@ -71,7 +71,7 @@ Block asLoop(const std::vector<const Block*>& blocks, int& variableCount) {
         rows.push_back(row.size() == 1 ? row.front() : "(" + joined(row, ", ") + ")");
     }
     body.insert(body.begin(), Line{{fmt::format("for {} in ", variables.empty() ? "_" : joined(variables, ", ")), ""},
-                                   {"[" + joined(rows, ", ") + "]", "each"},
+                                   {"[" + joined(rows, ", ") + "]", "layers"},
                                    {":", ""}});
     return body;
 }
@@ -168,6 +168,19 @@ Block linesOf(const std::vector<Performed>& performed, int variableCount) {
     return all;
 }
 
+/// Turns each "<layer:7>" into `layer`, or `layer2` if that is another variable's name.
+std::string withPlainVariables(std::string text, std::map<std::string, std::string>& names) {
+    for (std::size_t at = text.find('<'); at != std::string::npos; at = text.find('<', at)) {
+        const std::string mark = text.substr(at, text.find('>', at) + 1 - at);
+        const std::string stem = mark.substr(0, mark.find(':') + 1);
+        const auto earlier =
+            std::ranges::count_if(names, [&](const auto& name) { return name.first.starts_with(stem); });
+        const std::string name = stem.substr(1, stem.size() - 2) + (earlier > 0 ? std::to_string(earlier + 1) : "");
+        text.replace(at, mark.size(), names.try_emplace(mark, name).first->second);
+    }
+    return text;
+}
+
 /// Python joins lines within brackets, and only a loop's list makes a line long.
 std::string brokenAtCommas(std::string line) {
     constexpr std::size_t width = 116;
@@ -188,11 +201,12 @@ std::string brokenAtCommas(std::string line) {
 
 std::string torchCodeOf(const std::vector<Performed>& performed) {
     std::string code(preamble);
+    std::map<std::string, std::string> variables;
     for (const Line& line : linesOf(performed, 0)) {
         std::string text = "    ";
         for (const Piece& piece : line)
             text += piece.text;
-        code += brokenAtCommas(std::move(text));
+        code += brokenAtCommas(withPlainVariables(std::move(text), variables));
     }
     return code + "    return caches\n";
 }
