@@ -195,7 +195,8 @@ void Workspace::load(OpenedSource opening) {
     m_reading->stop();
     // A damaged file must leave what is open as it is.
     std::optional<Result> saved = opening.saved ? std::optional(readSavedResult(*opening.saved)) : std::nullopt;
-    auto before = opening.savedBefore ? std::make_shared<const Result>(readSavedResult(*opening.savedBefore)) : nullptr;
+    const SavedLayouts sides = opening.savedBefore ? savedLayoutsIn(*opening.savedBefore) : SavedLayouts();
+    const std::vector<NamedLayout> layouts = readSavedLayouts(sides);
     // The pickers and the flags field start from the logged run.
     completeLoggedSetup(opening.scenario, opening.observation);
     if (!mayLeaveResult())
@@ -210,10 +211,15 @@ void Workspace::load(OpenedSource opening) {
     m_flags = QString::fromStdString(flagsText(*m_scenario));
     m_isStale = true;
     select({});
-    if (before) {
-        m_pinned = std::move(before);
-        emit pinnedChanged();
-    }
+    editPins([&](Pins& pins) {
+        if (!layouts.empty())
+            pins = {};
+        for (const NamedLayout& layout : layouts) {
+            if (&layout != &layouts[sides.picked])
+                pins.add(layout);
+        }
+        pins.rename(nullptr, layouts.empty() ? "" : layouts[sides.picked].name);
+    });
     const bool bringsWorkload = opening.workload || (!m_result && m_workload);
     if (opening.workload || (m_result && (m_isFromSavedFile || opening.kind == SourceKind::Sample)))
         setWorkload(std::move(opening.workload));
@@ -223,6 +229,8 @@ void Workspace::load(OpenedSource opening) {
     emit scenarioChanged();
     show(saved ? std::move(*saved) : inspect(*m_scenario, m_observation));
     anchorTypedBudget();
+    if (layouts.size() > 2)
+        emit lineupOpened();
 }
 
 void Workspace::restore(const State& state) {
@@ -265,7 +273,7 @@ void Workspace::noteSaved(const std::shared_ptr<const Result>& result) {
 
 bool Workspace::mayLeaveResult() {
     // A pinned result stays on show in Compare.
-    if (!m_unsaved || m_unsaved == m_pinned || !m_ask)
+    if (!m_unsaved || m_pins.holds(m_unsaved) || !m_ask)
         return true;
     if (!m_ask("What the device measured has not been saved."))
         return false;
@@ -384,19 +392,41 @@ void Workspace::show(Result result) {
     emit selectionChanged();
 }
 
-void Workspace::pin() {
-    m_pinned = m_result;
+void Workspace::editPins(const std::function<void(Pins&)>& edit) {
+    edit(m_pins);
     emit pinnedChanged();
 }
 
-void Workspace::pinResult(std::shared_ptr<const Result> result) {
-    m_pinned = std::move(result);
-    emit pinnedChanged();
+void Workspace::pin() {
+    if (m_result)
+        pinResult(m_result);
+}
+
+void Workspace::pinResult(const std::shared_ptr<const Result>& result) {
+    editPins([&](Pins& pins) {
+        if (result != m_result)
+            pins.add({"", result});
+        pins.setBaseline(result);
+        pins.pick(nullptr, nullptr);
+    });
 }
 
 void Workspace::unpin() {
-    m_pinned.reset();
-    emit pinnedChanged();
+    editPins([](Pins& pins) { pins = {}; });
+}
+
+std::vector<NamedLayout> Workspace::pinsOfThisModel() const {
+    std::vector<NamedLayout> layouts = m_pins.with(m_result);
+    std::erase_if(layouts, [this](const NamedLayout& each) {
+        const bool isShown =
+            each.result == m_result || each.result == pinned() || each.result == m_pins.against(m_result);
+        return !m_result || !isShown || *each.result->scenario.config.values != *m_result->scenario.config.values;
+    });
+    const std::vector<std::string> names = layoutNames(layouts);
+    for (std::size_t index = 0; index < layouts.size(); ++index)
+        layouts[index].name = names[index];
+    std::erase_if(layouts, [this](const NamedLayout& each) { return each.result == m_result; });
+    return layouts;
 }
 
 void Workspace::select(const Subject& subject) {

@@ -4,6 +4,7 @@
 #include "figure/scene/theme.h"
 #include "pipeline/result.h"
 #include "source/workload/workload_settings.h"
+#include "ui/pins.h"
 
 #include <QObject>
 #include <functional>
@@ -41,8 +42,11 @@ public:
     /// As the source gave it. No edit changes it.
     [[nodiscard]] const Observation& observation() const { return m_observation; }
     [[nodiscard]] const std::shared_ptr<const Result>& result() const { return m_result; }
-    /// What Compare sets the result against; null if nothing is. It outlasts edits and opening another source.
-    [[nodiscard]] const std::shared_ptr<const Result>& pinned() const { return m_pinned; }
+    [[nodiscard]] const Pins& pins() const { return m_pins; }
+    /// The baseline among them; null if nothing is pinned.
+    [[nodiscard]] const std::shared_ptr<const Result>& pinned() const { return m_pins.baseline(); }
+    /// For a chart of the present result: the sides that Compare shows, named, if they are other layouts of its model.
+    [[nodiscard]] std::vector<NamedLayout> pinsOfThisModel() const;
     /// Why the last open or edit gave no result; empty if it gave one.
     [[nodiscard]] const QString& error() const { return m_error; }
     /// What the last change, if it was to an engine of another family, did with the flags; else empty.
@@ -100,11 +104,13 @@ public:
     /// Puts what a device showed for the present scenario in place of its prediction.
     void showAllocation(Result result);
     void restore(const State& state);
-    /// Pins the present result.
+    /// Pins the present result, as the baseline.
     void pin();
-    /// Pins one from elsewhere.
-    void pinResult(std::shared_ptr<const Result> result);
+    /// The same for one from elsewhere.
+    void pinResult(const std::shared_ptr<const Result>& result);
+    /// All of them.
     void unpin();
+    void editPins(const std::function<void(Pins&)>& edit);
     void select(const Subject& subject);
     /// Selects it, and asks the views to go there.
     void activate(const Subject& subject);
@@ -119,6 +125,8 @@ signals:
     /// A trace was opened, or a source that brings a workload.
     void workloadOpened();
     void pinnedChanged();
+    /// A saved table of layouts was opened.
+    void lineupOpened();
     void errorChanged();
     void carryOverChanged();
     void selectionChanged();
@@ -155,7 +163,7 @@ private:
     bool m_isFromSavedFile = false;
     QString m_flags;
     std::shared_ptr<const Result> m_result;
-    std::shared_ptr<const Result> m_pinned;
+    Pins m_pins;
     std::shared_ptr<const Result> m_unsaved;
     std::function<bool(const QString&)> m_ask;
     QString m_error;

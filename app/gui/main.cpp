@@ -43,9 +43,8 @@ void render(Format format, bool advises, std::optional<Count> targetRequests, co
     const OpenedSource source = openSource("-");
     const auto result = std::make_shared<const Result>(source.saved ? readSavedResult(*source.saved)
                                                                     : inspect(source.scenario, source.observation));
-    const Reported reported =
-        source.savedBefore ? compare(std::make_shared<const Result>(readSavedResult(*source.savedBefore)), result)
-                           : Reported(result);
+    const SavedLayouts saved = source.savedBefore ? savedLayoutsIn(*source.savedBefore) : SavedLayouts();
+    const Reported reported = source.savedBefore ? compare(readSavedLayouts(saved), saved.picked) : Reported(result);
     writeStandardOutput(exportReport(advises ? advise(result, targetRequests) : reported, format, options));
 }
 

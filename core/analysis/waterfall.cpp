@@ -132,11 +132,14 @@ Change changeFrom(Bytes before, Bytes after) {
     return change;
 }
 
+std::string changeLead(bool isUp, std::string_view estimateMark) {
+    return fmt::format("{} {}", isUp ? "▲" : "▼", !estimateMark.empty() ? estimateMark : isUp ? "+" : "-");
+}
+
 std::string changeText(Change change, std::string_view estimateMark) {
     if (change == 0)
         return "no change";
-    return fmt::format("{} {}{}{}", change > 0 ? "▲" : "▼", estimateMark, change > 0 ? '+' : '-',
-                       toText(Bytes(static_cast<Count>(std::abs(change)))));
+    return changeLead(change > 0, estimateMark) + toText(Bytes(static_cast<Count>(std::abs(change))));
 }
 
 SizeBasis sizeBasisOf(const MemoryMap& before, const MemoryMap& after) {

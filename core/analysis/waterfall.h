@@ -9,7 +9,9 @@ using Change = std::int64_t;
 
 /// Throws SizeOverflow.
 [[nodiscard]] Change changeFrom(Bytes before, Bytes after);
-/// "▲ +4 GiB", "▼ -512 B", "no change"
+/// "▲ +" or "▼ -". An estimate's mark stands in place of the sign, as "~-" reads as neither.
+[[nodiscard]] std::string changeLead(bool isUp, std::string_view estimateMark = "");
+/// "▲ +4 GiB", "▼ ~512 B", "no change"
 [[nodiscard]] std::string changeText(Change change, std::string_view estimateMark = "");
 
 struct Cause {

@@ -30,21 +30,23 @@ struct ReplayedSide {
     std::optional<WorkloadSettings> given;
 };
 
-/// Replays both sides, if either has a workload. One that only a source brings is dropped if a side cannot replay it.
-void replayBothSides(ReplayedSide& before, ReplayedSide& after, const ReplayProgress& progress);
+/// Replays all sides, if any has a workload. One that only a source brings is dropped if a side cannot replay it. Among
+/// more than two, a side that cannot replay one that was asked for goes without.
+void replaySides(std::vector<ReplayedSide>& sides, const ReplayProgress& progress);
 
-/// The words of --before and --after.
+/// The words of --before, and of each --after.
 struct SideWords {
     std::vector<std::string> before;
-    std::vector<std::string> after;
+    std::vector<std::vector<std::string>> afters;
     bool areGiven = false;
 };
 
 [[nodiscard]] SideWords takeSideWords(std::vector<std::string>& words);
 
-/// The words name two sources, one for both sides, or a saved comparison. Their flags count for both sides.
-[[nodiscard]] Comparison compareSources(std::vector<std::string> words, SideWords sides, const Environment& environment,
-                                        const ReplayProgress& progress = {});
+/// The words name a source for each side, one for all, or a saved comparison. Their flags count for every side. More
+/// than two sides make a lineup.
+[[nodiscard]] Comparison compareSources(std::vector<std::string> words, const SideWords& sides,
+                                        const Environment& environment, const ReplayProgress& progress = {});
 
 /// The words that follow `kvatlas transfer`, to the prefill side's result with its transfer. They name one source or
 /// two. Flags count for both sides, but --rank is prefill's; --decode-tp, --decode-rank and --decode-flags are

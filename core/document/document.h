@@ -13,4 +13,14 @@ namespace kvatlas {
 /// As it was saved, whatever the rules would give today. Throws InputError.
 [[nodiscard]] Result readSavedResult(const SavedResult& saved);
 
+/// The layouts of a saved comparison, the baseline first, each with the name that it was given.
+struct SavedLayouts {
+    std::vector<std::pair<std::string, SavedResult>> layouts;
+    std::size_t picked = 0; ///< The file's later side.
+};
+
+/// Of the comparison that this is a side of. Both throw InputError.
+[[nodiscard]] SavedLayouts savedLayoutsIn(const SavedResult& side);
+[[nodiscard]] std::vector<NamedLayout> readSavedLayouts(const SavedLayouts& saved);
+
 } // namespace kvatlas

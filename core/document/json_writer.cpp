@@ -19,15 +19,6 @@ namespace {
 using json::Output;
 using json::Writer;
 
-Output wordsOf(const Verdict& verdict) {
-    Writer out;
-    out("headline", verdict.headline);
-    out("details", verdict.details);
-    out("caveats", verdict.caveats);
-    out("assumptions", verdict.assumptions);
-    return std::move(out.members);
-}
-
 /// Its totals, for those who read a result. The scenario keeps all of it.
 Output totalsOf(const ServerState& server) {
     Writer out;
@@ -43,27 +34,6 @@ Output totalsOf(const ServerState& server) {
     return std::move(out.members);
 }
 
-Output causesOf(const Waterfall& waterfall) {
-    Output causes = Output::object();
-    for (const Cause& cause : waterfall.causes)
-        causes[cause.name] = cause.change;
-    return {{"before", waterfall.before.count()}, {"after", waterfall.after.count()}, {"causes", std::move(causes)}};
-}
-
-Output causesOf(const RequestWaterfall& waterfall) {
-    Output causes = Output::object();
-    for (const RequestCause& cause : waterfall.causes)
-        causes[cause.name] = cause.change;
-    return {{"before", waterfall.before}, {"after", waterfall.after}, {"causes", std::move(causes)}};
-}
-
-Output counterpartsOf(const SettingsAcross& across) {
-    Output carried = Output::array();
-    for (const CarriedSetting& setting : across.carried)
-        carried.push_back({{"before", setting.before}, {"after", setting.after}});
-    return {{"carried", std::move(carried)}, {"only_before", across.onlyBefore}, {"only_after", across.onlyAfter}};
-}
-
 std::vector<SavedGroup> savedGroups(const Pool& pool) {
     std::vector<SavedGroup> saved;
     saved.reserve(pool.groups.size());
@@ -73,41 +43,16 @@ std::vector<SavedGroup> savedGroups(const Pool& pool) {
     return saved;
 }
 
-Output changesOf(const Comparison& comparison) {
-    Output inputs = Output::array();
-    for (const InputChange& input : comparison.inputs)
-        inputs.push_back(
-            {{"name", input.name}, {"before", Writer::from(input.before)}, {"after", Writer::from(input.after)}});
-    Output findings = Output::array();
-    for (const FindingChange& change : comparison.findings) {
-        findings.push_back({{"rule", change.rule},
-                            {"trend", nameOf(change.trend)},
-                            {"severity", nameOf(comparison.findingOf(change).severity)}});
-    }
-    Output tensors = Output::array();
-    const auto viewOf = [](const std::optional<TensorChange::Side>& side) {
-        return side ? Writer::from(side->view) : Output();
-    };
-    for (const TensorChange& change : comparison.tensors) {
-        tensors.push_back({{"layers", change.layers},
-                           {"role", nameOf(change.role)},
-                           {"before", viewOf(change.before)},
-                           {"after", viewOf(change.after)}});
-    }
-    return {
-        {"inputs", std::move(inputs)},
-        {"counterparts", comparison.across ? counterpartsOf(*comparison.across) : Output()},
-        {"requests", comparison.requests ? causesOf(*comparison.requests) : Output()},
-        {"rules", Writer::from(comparison.rules)},
-        {"allocated_bytes", comparison.sizeBasis() == SizeBasis::Allocated ? causesOf(comparison.allocated) : Output()},
-        {"planned_bytes", comparison.sizeBasis() == SizeBasis::Planned ? causesOf(comparison.allocated) : Output()},
-        {"needed_bytes", comparison.needed ? causesOf(*comparison.needed) : Output()},
-        {"findings", std::move(findings)},
-        {"tensors", std::move(tensors)},
-        {"equal_tensors", comparison.knowsTensors() ? Output(comparison.equalTensors) : Output()}};
-}
-
 } // namespace
+
+Output json::fromVerdict(const Verdict& verdict) {
+    Writer out;
+    out("headline", verdict.headline);
+    out("details", verdict.details);
+    out("caveats", verdict.caveats);
+    out("assumptions", verdict.assumptions);
+    return std::move(out.members);
+}
 
 Output json::fromSummary(const Result& result) {
     const Pool& pool = result.map.pool();
@@ -139,7 +84,7 @@ Output json::fromResult(const Result& result) {
                    : result.replay ? replayCommand(result)
                                    : commandLine(result));
     out("provenance", result.map.provenance());
-    out.members["verdict"] = wordsOf(verdictOf(result));
+    out.members["verdict"] = fromVerdict(verdictOf(result));
     out.members["summary"] = fromSummary(result);
     out("refusal", result.refusal);
     out.members["capacity"] = fromCapacity(result);
@@ -195,16 +140,6 @@ std::string json::toLines(const Output& value, int indent) {
 
 std::string saveResult(const Result& result) {
     return json::toLines(json::fromResult(result), 1);
-}
-
-std::string saveComparison(const Comparison& comparison) {
-    return json::toLines({{"format", comparisonFormatName},
-                          {"version", savedFormatVersion},
-                          {"verdict", wordsOf(verdictOf(comparison))},
-                          {"changes", changesOf(comparison)},
-                          {"before", json::fromResult(*comparison.before)},
-                          {"after", json::fromResult(*comparison.after)}},
-                         1);
 }
 
 std::string listingJson(const std::vector<DeviceInfo>& devices) {

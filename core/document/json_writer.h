@@ -1,6 +1,7 @@
 #pragma once
 
 #include "document/fields.h"
+#include "pipeline/verdict/verdict.h"
 #include "source/recording/recording.h"
 
 #include <nlohmann/json.hpp>
@@ -70,6 +71,7 @@ inline void axisFields(Writer& out, const View& view) {
 }
 
 [[nodiscard]] Output fromResult(const Result& result);
+[[nodiscard]] Output fromVerdict(const Verdict& verdict);
 [[nodiscard]] Output fromSummary(const Result& result);
 [[nodiscard]] Output fromCapacity(const Result& result);
 

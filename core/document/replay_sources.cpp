@@ -31,29 +31,38 @@ Result replayedResultOf(OpenedSource opened, const std::optional<WorkloadSetting
     return withReplay(std::move(result), settings, extras, progress);
 }
 
-void replayBothSides(ReplayedSide& before, ReplayedSide& after, const ReplayProgress& progress) {
-    const bool isAsked = before.given || after.given;
-    if (!isAsked && ((!before.own && !after.own) || (before.result.replay && after.result.replay)))
+void replaySides(std::vector<ReplayedSide>& sides, const ReplayProgress& progress) {
+    const bool isAsked = std::ranges::any_of(sides, [](const ReplayedSide& side) { return side.given.has_value(); });
+    const auto bringer = std::ranges::find_if(sides, [](const ReplayedSide& side) { return side.own.has_value(); });
+    const auto isReplayed = [](const ReplayedSide& side) { return side.result.replay != nullptr; };
+    const auto canReplay = [](const ReplayedSide& side) { return !whyNoReplay(side.result); };
+    if (!isAsked && (bringer == sides.end() || std::ranges::all_of(sides, isReplayed)))
         return;
-    const bool canReplay = !whyNoReplay(before.result) && !whyNoReplay(after.result);
-    if (!isAsked && !canReplay) {
-        before.result = withoutReplay(std::move(before.result));
-        after.result = withoutReplay(std::move(after.result));
+    const bool isTable = sides.size() > 2;
+    // A saved table keeps the replays that it has.
+    if (!isAsked && isTable && std::ranges::any_of(sides, isReplayed))
+        return;
+    if (!isAsked && !std::ranges::all_of(sides, canReplay)) {
+        for (ReplayedSide& side : sides)
+            side.result = withoutReplay(std::move(side.result));
         return;
     }
-    // A preset is cut down to the shorter of the two models, so that both get the same requests.
-    const Count length = std::min(before.result.plan.maxModelLen.value_or(UINT64_MAX),
-                                  after.result.plan.maxModelLen.value_or(UINT64_MAX));
-    const std::optional<WorkloadSettings> own = before.own ? before.own : after.own;
+    // A preset is cut down to the shortest of the models, so that all get the same requests.
+    Count length = UINT64_MAX;
+    for (const ReplayedSide& side : sides)
+        length = std::min(length, side.result.plan.maxModelLen.value_or(UINT64_MAX));
+    const std::optional<WorkloadSettings> own = bringer == sides.end() ? std::nullopt : bringer->own;
     std::optional<std::pair<WorkloadSettings, OpenedWorkload>> last;
-    for (ReplayedSide* side : {&before, &after}) {
-        const WorkloadSettings settings = workloadAsked(own, side->given);
-        requireTraceAtHand(settings, side->given);
+    for (ReplayedSide& side : sides) {
+        if (isTable && !canReplay(side) && std::ranges::any_of(sides, canReplay))
+            continue;
+        const WorkloadSettings settings = workloadAsked(own, side.given);
+        requireTraceAtHand(settings, side.given);
         if (last && last->first != settings && last->first.trace == "-" && settings.trace == "-")
-            throw InputError("standard input can be read once, so both sides must take its trace in the same way");
+            throw InputError("standard input can be read once, so all sides must take its trace in the same way");
         if (!last || last->first != settings)
             last.emplace(settings, openWorkload(settings, length, progress));
-        side->result = withReplay(std::move(side->result), last->second, {.searches = false}, progress);
+        side.result = withReplay(std::move(side.result), last->second, {.searches = false}, progress);
     }
 }
 

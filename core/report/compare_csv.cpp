@@ -1,5 +1,7 @@
 #include "figure/compare/compare_wording.h"
+#include "pipeline/compare/lineup.h"
 #include "pipeline/replay/replay_report.h"
+#include "pipeline/transfer/transfer_report.h"
 #include "report/csv_sheet.h"
 #include "report/reports.h"
 
@@ -29,9 +31,64 @@ void writeRequestCauses(Sheet& sheet, const Comparison& comparison) {
     }
 }
 
+/// Buffers, runs and the update kernel, none of which the budget bears on.
+void writeStructureRows(Sheet& sheet, const Comparison& comparison) {
+    const auto write = [&](std::string_view section, std::string_view name, const auto& countOf) {
+        const std::optional<Count> old = countOf(*comparison.before, false);
+        const std::optional<Count> now = countOf(*comparison.after, true);
+        if (old || now)
+            sheet.row(section, name, old, now,
+                      old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt, "", "");
+    };
+    const auto when = [](bool isKnown, Count count) { return isKnown ? std::optional(count) : std::nullopt; };
+    const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
+    write("summary", "buffers",
+          [&](const Result& side, bool) { return when(side.map.pool().known.tensors, side.map.buffers().size()); });
+    write("summary", "corrupted_blocks", [&](const Result& side, bool) {
+        return side.verification ? std::optional(side.verification->corruptedBlocks) : std::nullopt;
+    });
+    write("kernel", "slices_per_block", [](const Result& side, bool) { return side.plan.slicesPerBlock; });
+    write("kernel", "scratch_bytes",
+          [&](const Result& side, bool) { return bytes(side.map.pool().limits.scratchNeeded); });
+    write("kernel", "scratch_limit_bytes",
+          [&](const Result& side, bool) { return bytes(side.map.pool().limits.scratchLimit); });
+    if (const std::optional<ComparedRuns>& runs = comparison.runs) {
+        write("transfer", "runs",
+              [&](const Result&, bool isAfter) { return (isAfter ? runs->after : runs->before).runs; });
+        write("transfer", "descriptors", [&](const Result&, bool isAfter) {
+            const ComparedRuns::Side& side = isAfter ? runs->after : runs->before;
+            return when(side.isSupported && !side.result->transfer->connector.empty(), side.runs);
+        });
+    }
+}
+
+/// One row for each layout, the baseline first.
+std::string lineupCsv(const std::vector<LineupRow>& rows) {
+    Sheet sheet;
+    sheet.row("name", "best", "requests", "request_len", "estimate", "cards", "allocated_bytes", "wasted_bytes",
+              "buffers", "block_size", "hit_rate", "refusal", "severity", "fault", "model", "engine", "accelerator",
+              "command");
+    for (const LineupRow& row : rows) {
+        const Result& result = *row.result;
+        const Pool& pool = result.map.pool();
+        const bool isDrawn = !result.map.buffers().empty();
+        sheet.row(row.name, marked(row.isBest), row.requests,
+                  row.requests ? std::optional(pool.requestLength) : std::nullopt, marked(!sizeMark(pool).empty()),
+                  cardsOf(result.plan), isDrawn ? std::optional(result.map.allocatedBytes()) : std::nullopt,
+                  isDrawn ? knownWaste(result) : std::nullopt,
+                  isDrawn ? std::optional(result.map.buffers().size()) : std::nullopt, result.plan.blockSize,
+                  result.replay ? std::optional(result.replay->hitRate()) : std::nullopt,
+                  result.refusal ? result.refusal->name : "", row.fault.empty() ? "" : nameOf(row.severity), row.fault,
+                  result.scenario.modelName, result.plan.engine, result.plan.accelerator, commandLine(result));
+    }
+    return sheet.take();
+}
+
 } // namespace
 
 std::string csvReport(const Comparison& comparison) {
+    if (!comparison.lineup.empty())
+        return lineupCsv(lineupRows(comparison.lineup));
     const Result& before = *comparison.before;
     const Result& after = *comparison.after;
     const bool isEstimate = !comparison.estimateMark().empty();
@@ -49,6 +106,7 @@ std::string csvReport(const Comparison& comparison) {
     writeVerdict(verdictOf(comparison), [&](std::string_view name, std::string_view text) {
         sheet.row("verdict", name, "", "", "", "", text);
     });
+    sheet.row("verdict", "name", comparison.names.before, comparison.names.after, "", "", "");
     sheet.row("verdict", "engine", before.plan.engine, after.plan.engine, "", "", "");
     sheet.row("verdict", "command", commandLine(before), commandLine(after), "", "", "");
     for (const InputChange& input : comparison.inputs)
@@ -70,6 +128,7 @@ std::string csvReport(const Comparison& comparison) {
                   old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
                   marked(isEstimate && totals[index].followsBudget), "");
     }
+    writeStructureRows(sheet, comparison);
     for (const Category category : allCategories) {
         const std::optional<Bytes> old = knownBytes(before.ledger, before.map.pool().known, category);
         const std::optional<Bytes> now = knownBytes(after.ledger, after.map.pool().known, category);

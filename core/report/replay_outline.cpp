@@ -125,7 +125,10 @@ void addReplayChanges(Outline& outline, const Comparison& comparison) {
     const std::string oldMark(estimateMark(comparison.before->map.pool()));
     const std::string newMark(estimateMark(comparison.after->map.pool()));
     const std::string_view mark = comparison.estimateMark();
-    TextTable table{{{"Figure", 34}, {"A", 21, Align::Right}, {"B", 21, Align::Right}, {"Change", 24, Align::Right}}};
+    TextTable table{{{"Figure", 34},
+                     {comparison.names.before, 21, Align::Right},
+                     {comparison.names.after, 21, Align::Right},
+                     {"Change", 24, Align::Right}}};
     const auto addShare = [&](std::string title, Count old, Count now) {
         const double change = 100 * (after.shareOf(now) - before.shareOf(old));
         table.rows.push_back({std::move(title), oldMark + hitRateText(before.shareOf(old)),

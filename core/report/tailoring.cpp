@@ -155,8 +155,17 @@ Reported withoutPaths(const Reported& reported, PathHider& hider) {
         for (Suggestion& suggestion : advice->suggestions)
             suggestion.result = hider.result(*suggestion.result);
     } else if (auto* comparison = std::get_if<Comparison>(&shown)) {
-        comparison->before = hider.result(*comparison->before);
-        comparison->after = hider.result(*comparison->after);
+        // A row of the table is known for a side by being the same result.
+        std::map<std::shared_ptr<const Result>, std::shared_ptr<const Result>> copies;
+        const auto hideSide = [&](std::shared_ptr<const Result>& side) {
+            std::shared_ptr<const Result>& copy = copies[side];
+            side = copy = copy ? copy : hider.result(*side);
+        };
+        hideSide(comparison->before);
+        hideSide(comparison->after);
+        for (NamedLayout& layout : comparison->lineup)
+            hideSide(layout.result);
+        comparison->names = {hider.text(comparison->names.before), hider.text(comparison->names.after)};
         const auto hideChanges = [&](std::vector<InputChange>& changes) {
             for (InputChange& change : changes) {
                 for (std::optional<std::string>* value : {&change.before, &change.after}) {

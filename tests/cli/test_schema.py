@@ -42,6 +42,7 @@ class Schema(unittest.TestCase):
             ["inspect", "sample:Qwen3-Next-80B-A3B", *SGLANG, "--enable-unified-memory"],
             ["inspect", Path(__file__).parents[1] / "source/servers/vllm/metrics.txt", "--model", "sample:dense"],
             ["compare", "sample:dense", "sample:mla"],
+            ["compare", "sample:dense", "sample:mla", "sample:hybrid"],
             ["advise", "sample:mla"],
             ["replay", "sample:cliff"],
             ["advise", "sample:never-hits"],

@@ -52,7 +52,7 @@ class Viewers(unittest.TestCase):
         report = self.write("report.pdf", "compare", "sample:ascend-pr3760", "sample:packed")
         pages = subprocess.check_output(["pdftotext", "-layout", report, "-"], text=True).split("\f")[:-1]
         self.assertGreater(len(pages), 1)
-        self.assertIn("B allocates", pages[0][:400])
+        self.assertIn("packed saves", pages[0][:400])
         self.assertIn("kvatlas compare a.json b.json", pages[-1])
         for number, page in enumerate(pages, 1):
             self.assertIn(f"{number} of {len(pages)}", page)

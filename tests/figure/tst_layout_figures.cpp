@@ -1,5 +1,6 @@
 #include "base/text.h"
-#include "figure/compare/compare_figure.h"
+#include "figure/compare/causes_figure.h"
+#include "figure/compare/map_pair.h"
 #include "figure/map/block_figure.h"
 #include "figure/map/map_figure.h"
 #include "figure/sharing/sharing_figure.h"
@@ -176,11 +177,34 @@ private slots:
         QVERIFY(says(sharingFigure(sampleResult("ascend-pr3007"), 960, {}), "12 planned tensors became 60 buffers."));
     }
 
+    void aPairMarksWhatMovedAndNotWhatOnlyGrew() {
+        const auto pairOf = [](const char* sample, const std::string& flags) {
+            const auto before = std::make_shared<const Result>(sampleResult(sample));
+            const Scenario later = withFlagsText(before->scenario, flagsText(before->scenario) + " " + flags);
+            return mapPairFigure(compare(before, std::make_shared<const Result>(inspect(later))), 960);
+        };
+        QCOMPARE(areaOf(pairOf("dense", "--kv-cache-memory-bytes 8G"), Ink::Accent), 0.0);
+        QVERIFY(says(pairOf("dense", "VLLM_KV_CACHE_LAYOUT=HND"), "K and V: NHD → HND"));
+        // 16 tokens of 8 heads of 128.
+        QVERIFY(says(pairOf("dense", "--kv-cache-dtype fp8"), "block stride 32 KiB → 16 KiB"));
+        QVERIFY(says(pairOf("ascend-pr3007", "--engine ascend-pr3404"), "4 layers to a buffer, in place of 1"));
+    }
+
+    void aPairHasOneScale() {
+        const auto small = std::make_shared<const Result>(sampleResult("dense"));
+        const auto large = std::make_shared<const Result>(
+            inspect(withFlagsText(small->scenario, flagsText(small->scenario) + " --kv-cache-memory-bytes 8G")));
+        const MapPair pair(compare(small, large));
+        const PairDrawing drawing = pair.draw({});
+        const double ratio = areaOf(drawing.bodies[1].scene, Ink::Key) / areaOf(drawing.bodies[0].scene, Ink::Key);
+        QVERIFY2(std::abs(ratio - 2) < 0.05, qPrintable(QString::number(ratio)));
+    }
+
     void aWaterfallMarksOnlyTheEstimatedSide() {
         const auto exact = std::make_shared<const Result>(sampleResult("dense"));
         const auto estimated = std::make_shared<const Result>(inspect(withFlagsText(exact->scenario, "")));
         QVERIFY(!exact->map.pool().budgetIsEstimate && estimated->map.pool().budgetIsEstimate);
-        const Scene scene = compareFigure(compare(exact, estimated), 960, false);
+        const Scene scene = causesFigure(compare(exact, estimated), 960);
         QVERIFY(!says(scene, "~" + toText(exact->map.allocatedBytes())));
         QVERIFY(says(scene, "~" + toText(estimated->map.allocatedBytes())));
     }

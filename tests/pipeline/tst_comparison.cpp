@@ -122,7 +122,9 @@ private slots:
         QVERIFY(comparison.allocated.causes.empty() && comparison.needed->causes.empty());
         QCOMPARE(comparison.tensors.size(), 2U);
         QCOMPARE(comparison.tensors.front().layers.size(), 32U);
-        QCOMPARE(verdictOf(comparison).headline, std::string("B stores HND in place of NHD."));
+        // K and V of 32 layers, in 512 blocks or 8,192 tokens.
+        QCOMPARE(verdictOf(comparison).headline,
+                 std::string("HND moves a request in 32,768 runs in place of 524,288."));
         // With one head on a rank, the two orders are the same bytes.
         QCOMPARE(edited("hybrid", "VLLM_KV_CACHE_LAYOUT=HND").tensors.size(), 0U);
     }

@@ -1,3 +1,4 @@
+#include "figure/compare/causes_figure.h"
 #include "figure/compare/compare_figure.h"
 #include "pipeline/verdict/verdict.h"
 #include "report/line_breaks.h"
@@ -185,8 +186,10 @@ private slots:
     void everyPairOfSamplesDrawsCleanly() {
         for (std::size_t index = 1; index < m_results.size(); ++index) {
             const Comparison comparison = compare(shared(m_results[index - 1]), shared(m_results[index]));
-            for (const double width : {640, 1500})
-                QCOMPARE(flawIn(compareFigure(comparison, width)), std::string());
+            for (const double width : {640, 1500}) {
+                QCOMPARE(flawIn(comparePageFigure(comparison, width, 2000)), std::string());
+                QCOMPARE(flawIn(causesFigure(comparison, width)), std::string());
+            }
             for (const QString& line : QString::fromStdString(textReport(outlineOf(comparison), false)).split('\n'))
                 QVERIFY2(line.size() <= 100 || line.startsWith("xxx"), qPrintable(line));
         }

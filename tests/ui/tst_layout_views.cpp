@@ -10,9 +10,11 @@
 #include "ui/timeline/requests_table.h"
 #include "ui/timeline/timeline_view.h"
 #include "ui/views/capacity_view.h"
+#include "ui/views/compare_view.h"
 
 #include <QAction>
 #include <QComboBox>
+#include <QInputDialog>
 #include <QPushButton>
 #include <QScrollBar>
 #include <QSlider>
@@ -187,22 +189,85 @@ private slots:
         auto& view = desk.find<SceneView>("compare");
         QVERIFY(view.isVisible() && says(view.scene(), "edit a flag"));
         desk.typeFlags(" --strategy packed");
-        QTRY_VERIFY(says(view.scene(), "removes 2 faults"));
-        QTest::mouseClick(view.viewport(), Qt::LeftButton, {},
-                          pointOf(view, [](const Mark& mark) { return mark.text == "New"; }));
-        QCOMPARE(desk.result().review.findings.at(desk.selection().finding.value()).rule,
-                 std::string("alignment-padding"));
+        QTRY_VERIFY(says(view.scene(), "packed saves"));
+        desk.workspace.editPins([&](Pins& pins) { pins.rename(desk.workspace.pinned(), "today"); });
 
         const QString path = desk.folder.filePath("both.json");
         desk.pressControl(Qt::Key_S);
         desk.answerFileDialog(path);
         QTRY_VERIFY(QFile::exists(path));
-        desk.click("unpin");
-        QVERIFY(!says(view.scene(), "removes 2 faults"));
+        desk.workspace.unpin();
+        QVERIFY(!says(view.scene(), "packed saves"));
 
         Desk later({path.toStdString()});
         later.find<QStackedWidget>("views").setCurrentWidget(&later.find<SceneView>("compare"));
-        QVERIFY(says(later.find<SceneView>("compare").scene(), "removes 2 faults"));
+        QVERIFY(says(later.find<SceneView>("compare").scene(), "packed saves"));
+        QCOMPARE(later.find<QComboBox>("baseline").currentText(), "today");
+    }
+
+    void bothMapsZoomAndPanTogether() {
+        Desk desk(denseWords);
+        desk.pressControl(Qt::Key_D);
+        desk.typeFlags(" VLLM_KV_CACHE_LAYOUT=HND");
+        auto& view = desk.find<CompareView>("compare");
+        QTRY_VERIFY(says(view.scene(), "NHD → HND"));
+        view.setFocus();
+        desk.press(Qt::Key_Plus);
+        QVERIFY((view.zoom() == ByteRange{MiB * 32, MiB * 96}));
+        const QPoint onBar = pointOf(view, [](const Mark& mark) { return mark.ink == Ink::Key; });
+        QTest::mousePress(view.viewport(), Qt::LeftButton, {}, onBar);
+        QTest::mouseMove(view.viewport(), onBar - QPoint(60, 0));
+        QTest::mouseRelease(view.viewport(), Qt::LeftButton, {}, onBar - QPoint(60, 0));
+        QVERIFY(view.zoom()->begin > MiB * 32 && view.zoom()->size() == MiB * 64);
+        desk.press(Qt::Key_0);
+        QVERIFY(!view.zoom());
+        QWheelEvent wheel(onBar, view.viewport()->mapToGlobal(onBar), {}, {0, 240}, {}, {}, Qt::NoScrollPhase, false);
+        QApplication::sendEvent(view.viewport(), &wheel);
+        QCOMPARE(view.zoom().value().size(), MiB * 50); // 128 MiB over 1.6 twice
+        // One block of K: 16 tokens of 8 heads of 128.
+        desk.press(Qt::Key_Return);
+        QCOMPARE(view.zoom().value().size(), KiB * 32);
+    }
+
+    void otherCardsFillATableThatIsEditedSavedAndReopened() {
+        Desk desk({"sample:Llama-3.1-8B", "--max-model-len", "8192"});
+        desk.pressControl(Qt::Key_D);
+        auto& view = desk.find<CompareView>("compare");
+        desk.find<QAction>("cards").trigger();
+        QTRY_VERIFY_WITH_TIMEOUT(says(view.scene(), "Holds the most"), 30'000);
+        QCOMPARE(flawIn(view.scene()), std::string());
+        const std::size_t count = desk.workspace.pins().count();
+        const auto clickRow = [&](std::string_view name) {
+            QTest::mouseClick(view.viewport(), Qt::LeftButton, {},
+                              pointOf(view, [&](const Mark& mark) { return mark.text.starts_with(name); }));
+        };
+        view.setFocus();
+        clickRow("L4 ");
+        desk.press(Qt::Key_Delete);
+        QCOMPARE(desk.workspace.pins().count(), count - 1);
+        clickRow("L40S");
+        desk.press(Qt::Key_F2);
+        auto& dialog = desk.find<QInputDialog>();
+        dialog.setTextValue("ours");
+        dialog.accept();
+        desk.focus();
+        QCOMPARE(view.reported().value().lineup.size(), count - 1);
+        const QString path = desk.write("table.json", saveComparison(view.reported().value()));
+
+        desk.click("showMaps");
+        QCOMPARE(view.reported().value().names.after, std::string("ours"));
+        auto& baseline = desk.find<QComboBox>("baseline");
+        emit baseline.activated(baseline.findText("ours"));
+        QCOMPARE(view.reported().value().before->plan.accelerator, std::string("l40s"));
+        QCOMPARE(view.reported().value().after->plan.accelerator, std::string("h100"));
+
+        QCOMPARE(desk.workspace.pinsOfThisModel().size(), 1U);
+        desk.workspace.open("sample:mla");
+        QVERIFY(desk.workspace.pinsOfThisModel().empty());
+
+        Desk later({path.toStdString()});
+        QCOMPARE(later.find<CompareView>("compare").reported().value().lineup.size(), count - 1);
+        QCOMPARE(later.find<QComboBox>("compared").currentText(), "ours");
     }
 
     void aDroppedTraceLeadsFromAMissToItsEvictionAndToBytes() {

@@ -10,6 +10,7 @@
 #include "ui/timeline/compared_pair.h"
 #include "ui/timeline/replayer.h"
 #include "ui/timeline/timeline_view.h"
+#include "ui/views/compare_view.h"
 #include "ui/views/map_view.h"
 #include "ui/views/transfer_view.h"
 #include "ui/widgets/painting.h"
@@ -74,10 +75,9 @@ void SourcePage::chooseExport(const ExportFormat& format) {
     std::optional<Reported> reported = m_workspace.result();
     if (auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget())) {
         reported = transfer->shown();
-    } else if (view->objectName() == "compare" && m_workspace.pinned()) {
-        ComparedPair& pair = ComparedPair::of(m_workspace);
-        const ComparedPair::Sides sides = pair.sides();
-        reported = pair.isBusy() ? std::nullopt : std::optional<Reported>(compare(sides.before, sides.after));
+    } else if (auto* compared = qobject_cast<CompareView*>(m_views->currentWidget())) {
+        if (std::optional<Comparison> comparison = compared->reported())
+            reported = ComparedPair::of(m_workspace).isBusy() ? std::nullopt : std::optional<Reported>(*comparison);
     } else if (view == m_timeline && m_workspace.workload() && !m_timeline->showsServer()) {
         const Replayer& replayer = Replayer::of(m_workspace);
         if (replayer.isBusy())

@@ -7,6 +7,7 @@
 #include "map/occupancy.h"
 #include "map/strides.h"
 #include "pipeline/verdict/causes.h"
+#include "ui/timeline/compared_pair.h"
 #include "ui/widgets/painting.h"
 
 namespace kvatlas {
@@ -141,10 +142,8 @@ PanelTable buffersTable(const Result& result) {
     return table;
 }
 
-PanelTable changesTable(const std::shared_ptr<const Result>& before, const std::shared_ptr<const Result>& after) {
-    PanelTable table{{{"Part"}, {"What"}, {"Change", true}, {"A"}, {"B"}}};
-    if (!before || before == after)
-        return table;
+PanelTable changesTable(ComparedPair& pair) {
+    PanelTable table{{{"Part"}, {"What"}, {"Change", true}, {"Before"}, {"After"}}};
     const auto add = [&](const char* part, const std::vector<ChangedFigure>& figures) {
         for (const ChangedFigure& each : figures)
             table.rows.push_back(
@@ -155,15 +154,20 @@ PanelTable changesTable(const std::shared_ptr<const Result>& before, const std::
             add(part, {{cause.title, "", "", changeText(cause.change, mark)}});
     };
     try {
-        const Comparison comparison = compare(before, after);
+        if (!pair.comparison())
+            return table;
+        const Comparison& comparison = *pair.comparison();
+        table.columns[3].title = comparison.names.before;
+        table.columns[4].title = comparison.names.after;
         add("Inputs", inputRows(comparison, 200));
         add("Figures", headlineChanges(comparison));
         add("Requests, by cause", requestRows(comparison));
         add("Ledger", ledgerChanges(comparison));
         addCauses((sizesTitle(comparison) + ", by cause").c_str(), comparison.allocated, comparison.estimateMark());
         addCauses("Needed, by cause", comparison.needed.value_or(Waterfall()), "");
-        for (const TensorChange& change : comparison.tensors)
-            add("Tensors", {{titleOf(change), formText(*before, change.before), formText(*after, change.after)}});
+        for (const TensorChange& change : reshapedTensors(comparison))
+            add("Tensors", {{titleOf(change), formText(*comparison.before, change.before),
+                             formText(*comparison.after, change.after)}});
     } catch (const InputError& error) {
         add("Cannot compare", {{error.what()}});
     }

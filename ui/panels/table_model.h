@@ -9,6 +9,8 @@
 
 namespace kvatlas {
 
+class ComparedPair;
+
 struct Cell {
     std::string text;
     std::optional<Count> number; ///< What it sorts by, in place of its text.
@@ -42,8 +44,7 @@ struct PanelTable {
 [[nodiscard]] PanelTable tensorsTable(const Result& result);
 [[nodiscard]] PanelTable groupsTable(const Result& result);
 /// It has no rows while there is nothing to compare.
-[[nodiscard]] PanelTable changesTable(const std::shared_ptr<const Result>& before,
-                                      const std::shared_ptr<const Result>& after);
+[[nodiscard]] PanelTable changesTable(ComparedPair& pair);
 
 class TableModel : public QAbstractTableModel {
     Q_OBJECT

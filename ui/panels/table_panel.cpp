@@ -220,10 +220,7 @@ TablePanel::TablePanel(Workspace& workspace)
     addTable("Buffers", buffersTable);
     addTable("Tensors", tensorsTable);
     addTable("Groups", groupsTable);
-    addTable("Changes", [&workspace](const Result&) {
-        const ComparedPair::Sides sides = ComparedPair::of(workspace).sides();
-        return changesTable(sides.before, sides.after);
-    });
+    addTable("Changes", [&workspace](const Result&) { return changesTable(ComparedPair::of(workspace)); });
     m_tables->addWidget(m_requests);
     m_picker->addItem(m_requests->accessibleName());
     addMenu(*m_requests);

@@ -111,8 +111,10 @@ const LineChart& CapacityView::chart() {
     }
     appendTable(m_tables, "Offloaded to the host", factsTable(hostFacts(result)));
     std::vector<Alternative> shown = m_alternatives;
-    if (const auto& pinned = workspace().pinned(); pinned && pinned.get() != &result && !whyNoCapacity(*pinned))
-        shown.insert(shown.begin(), {"Pinned", pinned, true});
+    for (const NamedLayout& pin : workspace().pinsOfThisModel()) {
+        if (!whyNoCapacity(*pin.result))
+            shown.insert(shown.begin(), {pin.name + ", pinned", pin.result, true});
+    }
     return m_chart.emplace(capacityChart(result, shown));
 }
 

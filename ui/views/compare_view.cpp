@@ -1,70 +1,160 @@
 #include "ui/views/compare_view.h"
 
 #include "figure/charts/cards.h"
+#include "figure/compare/causes_figure.h"
 #include "figure/compare/compare_figure.h"
+#include "figure/inspector/describe.h"
 #include "ui/timeline/compared_pair.h"
-#include "ui/widgets/painting.h"
-#include "ui/widgets/widgets.h"
+#include "ui/views/compare_bar.h"
 #include "ui/workspace.h"
 
-#include <QBoxLayout>
-#include <QLabel>
-#include <QPushButton>
+#include <QApplication>
+#include <QMenu>
+#include <QMouseEvent>
+#include <QScrollBar>
+#include <QToolTip>
+#include <cmath>
 
 namespace kvatlas {
+namespace {
 
-CompareView::CompareView(Workspace& workspace) : SceneView(workspace, "Compare"), m_bar(new QWidget(this)) {
-    QLabel* pinned = elidedLabel("hint");
-    QPushButton* pin = pushButton("", "pinAgain");
-    QPushButton* unpin = pushButton("Unpin", "unpin");
-    auto* layout = new QHBoxLayout(m_bar);
-    layout->setContentsMargins(16, 8, 16, 0);
-    layout->addWidget(pinned, 1);
-    layout->addWidget(pin);
-    layout->addWidget(unpin);
-    const auto showPinned = [pinned, pin, unpin, &workspace] {
-        const Result* before = workspace.pinned().get();
-        pinned->setText(before == nullptr ? QString("Nothing is pinned.")
-                                          : toQt(printable("A is pinned: " + before->scenario.modelName + " on " +
-                                                           before->plan.engine + ". B is the present layout.")));
-        pin->setText(before == nullptr ? "Pin this layout" : "Pin B instead");
-        unpin->setVisible(before != nullptr);
-    };
-    showPinned();
-    connect(&workspace, &Workspace::pinnedChanged, this, showPinned);
-    connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, &CompareView::redraw);
-    connect(pin, &QPushButton::clicked, &workspace, &Workspace::pin);
-    connect(unpin, &QPushButton::clicked, &workspace, &Workspace::unpin);
+Bytes shareOfBytes(Bytes size, double share, Bytes most) {
+    return bytesFrom(std::min(std::round(size.toDouble() * share), most.toDouble()));
 }
 
-Scene CompareView::draw(const Result& /*result*/, double width) {
-    const std::shared_ptr<const Result>& before = workspace().pinned();
-    if (!before || before == workspace().result()) {
-        return noticeFigure(std::string(before ? "Now" : "Pin this layout (Ctrl+D), then") +
-                                " edit a flag, switch the engine or open another model or sample, and the difference "
-                                "shows here.",
-                            width);
+} // namespace
+
+CompareView::CompareView(Workspace& workspace)
+    : SceneView(workspace, "Compare"), m_bar(new CompareBar(workspace, this)) {
+    setAccessibleDescription("Two maps on one ruler. The Changes table lists what differs.");
+    connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, [this] {
+        m_drawing.reset();
+        m_pair.reset();
+        m_surroundings.reset();
+        m_drag.reset();
+        redraw();
+    });
+    connect(m_bar, &CompareBar::changed, this, [this] {
+        verticalScrollBar()->setValue(0);
+        redraw();
+    });
+    connect(&workspace, &Workspace::opened, this, [this] { m_zoom.reset(); });
+}
+
+std::optional<Comparison> CompareView::reported() {
+    ComparedPair& pair = ComparedPair::of(workspace());
+    if (const std::vector<NamedLayout>& layouts = pair.layouts(); m_bar->showsTable())
+        return compare(layouts, pair.picked() > 0 ? pair.picked() : challengerIn(layouts));
+    return pair.comparison();
+}
+
+Reported CompareView::findingReport() {
+    const std::optional<Comparison>& comparison = ComparedPair::of(workspace()).comparison();
+    return comparison && workspace().pins().against(workspace().result()) == workspace().result()
+               ? Reported(*comparison)
+               : SceneView::findingReport();
+}
+
+Scene CompareView::drawTable(double width, double top) {
+    ComparedPair& pair = ComparedPair::of(workspace());
+    LineupDrawing table =
+        lineupFigure(pair.rows(), width, pair.picked() > 0 ? std::optional(pair.picked()) : std::nullopt);
+    for (const Rect& row : table.rows)
+        m_rows.push_back({row.x, row.y + top, row.width, row.height});
+    table.scene.setHeight(table.scene.paragraph({margin, table.scene.height(), table.scene.innerWidth()},
+                                                "Double-click a row for its map under the baseline's. Right-click to "
+                                                "rename it, unpin it or make it the baseline.",
+                                                {smallFont, Ink::Muted}) +
+                          margin);
+    return std::move(table.scene);
+}
+
+Scene CompareView::drawPair(const Comparison& comparison, double width) {
+    if (!m_pair)
+        m_pair.emplace(comparison);
+    if (!m_surroundings || m_surroundings->above.width() != width) {
+        m_surroundings = {compareHeadlineFigure(comparison, width), changesFigure(comparison, width)};
+        m_surroundings->below.append(causesFigure(comparison, width), m_surroundings->below.height());
     }
-    try {
-        ComparedPair& pair = ComparedPair::of(workspace());
-        const ComparedPair::Sides sides = pair.sides();
-        Scene figure = compareFigure(compare(sides.before, sides.after), width);
-        if (!pair.isBusy() && pair.failure().isEmpty())
-            return figure;
-        Scene scene =
-            noticeFigure(pair.isBusy() ? "The workload is being replayed on both. Until then, this leaves it out."
-                                       : elided(pair.failure().toStdString(), bodyFont, 4000),
-                         width);
-        scene.append(figure, scene.height() - margin);
-        return scene;
-    } catch (const InputError& error) {
-        return noticeFigure(std::string("These cannot be compared: ") + error.what(), width);
+    if (m_zoom && m_zoom->end > m_pair->extent())
+        m_zoom.reset();
+    const bool isPresent = comparison.after == workspace().result();
+    m_drawing = m_pair->draw({.width = width,
+                              .zoom = m_zoom,
+                              .selection = isPresent ? workspace().selection() : Subject(),
+                              .mostRows = 12,
+                              .withVerdicts = true});
+    Scene scene = m_surroundings->above;
+    if (!m_pair->isEmpty()) {
+        const Rect line{margin, scene.height(), scene.innerWidth(), 16};
+        const std::optional<MapPair::CloseUp> close = m_pair->closeUp();
+        m_zoomLink = m_zoom || close ? drawLink(scene, line, m_zoom ? "Fit (0)" : close->title + " ›") : Rect();
+        scene.label({line.x, line.y, line.width - m_zoomLink.width - 8, line.height},
+                    "Wheel zooms both maps  ·  drag pans", {smallFont, Ink::Muted});
+        scene.setHeight(line.bottom());
     }
+    m_mapsTop = scene.height();
+    scene.append(m_drawing->scene, m_mapsTop);
+    scene.append(m_surroundings->below, scene.height());
+    scene.setHeight(scene.height() + margin);
+    return scene;
+}
+
+Scene CompareView::draw(const Result& /*result*/, double width) try {
+    ComparedPair& pair = ComparedPair::of(workspace());
+    m_drawing.reset();
+    m_rows.clear();
+    m_zoomLink = {};
+    const std::optional<Comparison> none;
+    const std::optional<Comparison>& comparison = m_bar->showsTable() ? none : pair.comparison();
+    const std::string notice = !m_bar->notice().empty() ? m_bar->notice()
+                               : !comparison            ? ""
+                               : pair.isBusy()
+                                   ? "The workload is being replayed on both. Until then, this leaves it out."
+                                   : pair.failure().toStdString();
+    Scene scene = notice.empty() ? Scene(width) : noticeFigure(elided(notice, bodyFont, 4000), width);
+    const double top = std::max(scene.height() - margin, 0.0);
+    if (m_bar->showsTable()) {
+        scene.append(drawTable(width, top), top);
+    } else if (comparison) {
+        scene.append(drawPair(*comparison, width), top);
+        m_mapsTop += top;
+        m_zoomLink.y += top;
+    } else {
+        scene.append(noticeFigure(std::string(workspace().pinned() ? "Now" : "Pin this layout (Ctrl+D), then") +
+                                      " edit a flag, switch the engine or open another model or sample, and both maps "
+                                      "show here. Or let Add make a table of other cards, releases or engines.",
+                                  width),
+                     top);
+    }
+    return scene;
+} catch (const InputError& error) {
+    m_drawing.reset();
+    return noticeFigure(std::string("These cannot be compared: ") + error.what(), width);
+}
+
+bool CompareView::isOnMaps(QPointF point) {
+    std::ignore = scene();
+    return m_drawing && point.y() >= m_mapsTop && point.y() < m_mapsTop + m_drawing->scene.height();
+}
+
+std::optional<std::size_t> CompareView::rowAt(QPointF point) {
+    std::ignore = scene();
+    const auto row = std::ranges::find_if(m_rows, [&](const Rect& box) { return box.contains(point.x(), point.y()); });
+    return row == m_rows.end() ? std::nullopt : std::optional(static_cast<std::size_t>(row - m_rows.begin()));
 }
 
 Subject CompareView::subjectAt(QPointF point) {
+    ComparedPair& pair = ComparedPair::of(workspace());
+    // The selection is of the present layout.
+    if (workspace().pins().against(workspace().result()) != workspace().result())
+        return {};
+    const std::shared_ptr<const Result> drawn = pair.sides().after;
     Subject subject = SceneView::subjectAt(point);
-    const std::shared_ptr<const Result> drawn = ComparedPair::of(workspace()).sides().after;
+    if (isOnMaps(point)) {
+        const auto [side, there] = m_pair->subjectAt(*m_drawing, point.x(), point.y() - m_mapsTop);
+        subject = side == drawn.get() ? there : Subject();
+    }
     if (!subject.finding || drawn == workspace().result())
         return subject;
     // A replay adds findings of its own, which the other views do not have.
@@ -73,9 +163,179 @@ Subject CompareView::subjectAt(QPointF point) {
     return same == findings.end() ? Subject() : Subject{.finding = same - findings.begin()};
 }
 
+std::string CompareView::tooltipAt(QPointF point) {
+    if (const std::optional<std::size_t> row = rowAt(point))
+        return verdictOf(*ComparedPair::of(workspace()).layouts().at(*row).result).headline;
+    if (!isOnMaps(point))
+        return SceneView::tooltipAt(point);
+    const auto [side, subject] = m_pair->subjectAt(*m_drawing, point.x(), point.y() - m_mapsTop);
+    return tooltipText(*side, subject);
+}
+
+void CompareView::clicked(QPointF point) {
+    if (const std::optional<std::size_t> row = rowAt(point)) {
+        if (*row > 0)
+            m_bar->pick(Pins::Layout(ComparedPair::of(workspace()).layouts().at(*row).result));
+    } else if (m_zoomLink.contains(point.x(), point.y())) {
+        m_zoom ? setZoom(std::nullopt) : zoomToChange();
+    } else {
+        SceneView::clicked(point);
+    }
+}
+
+ByteRange CompareView::visibleBytes() const {
+    return m_zoom.value_or(ByteRange{Bytes(), m_pair->extent()});
+}
+
+void CompareView::setZoom(std::optional<ByteRange> zoom) {
+    m_zoom = zoom && zoom->size() < m_pair->extent() ? zoom : std::nullopt;
+    redraw();
+}
+
+void CompareView::zoomToChange() {
+    if (const std::optional<MapPair::CloseUp> close = m_pair->closeUp())
+        setZoom(close->bytes);
+}
+
+void CompareView::zoomAbout(double x, double factor) {
+    const Bytes extent = m_pair->extent();
+    const ByteAxis axis{visibleBytes(), m_drawing->ruler.box};
+    const Bytes size = rangeAround(Bytes(), shareOfBytes(axis.visible.size(), 1 / factor, extent), extent).size();
+    const double share = std::clamp((x - axis.box.x) / axis.box.width, 0.0, 1.0);
+    setZoom(rangeAround(axis.offsetAt(x).beyond(shareOfBytes(size, share, extent)) + size / 2, size, extent));
+}
+
+void CompareView::pan(ByteRange from, double pixels) {
+    const Bytes extent = m_pair->extent();
+    const Bytes step = shareOfBytes(from.size(), std::abs(pixels) / m_drawing->ruler.box.width, extent);
+    const Bytes middle = from.begin + from.size() / 2;
+    setZoom(rangeAround(pixels > 0 ? middle + step : middle.beyond(step), from.size(), extent));
+}
+
+bool CompareView::tableKeyPressed(int key) {
+    ComparedPair& pair = ComparedPair::of(workspace());
+    const std::size_t at = pair.picked();
+    const Pins::Layout layout = pair.layouts().at(at).result;
+    if (key == Qt::Key_Up || key == Qt::Key_Down) {
+        const std::size_t next = std::clamp<std::size_t>(key == Qt::Key_Up ? std::max<std::size_t>(at, 1) - 1 : at + 1,
+                                                         1, m_rows.size() - 1);
+        const Rect row = m_rows.at(next);
+        m_bar->pick(Pins::Layout(pair.layouts().at(next).result));
+        reveal(row);
+    } else if (key == Qt::Key_Return || key == Qt::Key_Enter) {
+        m_bar->showTable(false);
+    } else if (key == Qt::Key_F2) {
+        m_bar->askForName(layout);
+    } else if (key == Qt::Key_Delete) {
+        workspace().editPins([&](Pins& pins) { pins.remove(layout); });
+    } else {
+        return false;
+    }
+    return true;
+}
+
+bool CompareView::keyPressed(const QKeyEvent& event) {
+    std::ignore = scene();
+    if (event.modifiers().testAnyFlags(Qt::ControlModifier | Qt::AltModifier))
+        return false;
+    if (!m_drawing)
+        return !m_rows.empty() && tableKeyPressed(event.key());
+    const Rect ruler = m_drawing->ruler.box;
+    switch (event.key()) {
+    case Qt::Key_Plus:
+    case Qt::Key_Equal:
+    case Qt::Key_Minus:
+        zoomAbout(ruler.x + ruler.width / 2, event.key() == Qt::Key_Minus ? 0.5 : 2);
+        return true;
+    case Qt::Key_0:
+        setZoom(std::nullopt);
+        return true;
+    case Qt::Key_Left:
+    case Qt::Key_Right:
+        pan(visibleBytes(), event.key() == Qt::Key_Left ? -80 : 80);
+        return true;
+    case Qt::Key_Return:
+    case Qt::Key_Enter:
+        zoomToChange();
+        return true;
+    default:
+        return false;
+    }
+}
+
 void CompareView::resizeEvent(QResizeEvent* event) {
     placeBar(*m_bar);
     SceneView::resizeEvent(event);
+}
+
+void CompareView::wheelEvent(QWheelEvent* event) {
+    const QPoint turn = event->angleDelta();
+    const QPointF at = toScene(event->position());
+    const bool isOverBars = isOnMaps(at) && at.x() >= m_drawing->ruler.box.x && !event->modifiers();
+    if (!m_drawing || !(isOverBars || event->modifiers().testFlag(Qt::ControlModifier))) {
+        SceneView::wheelEvent(event);
+        return;
+    }
+    QToolTip::hideText();
+    if (std::abs(turn.x()) > std::abs(turn.y()))
+        pan(visibleBytes(), -turn.x() / 2.0);
+    else
+        zoomAbout(at.x(), std::pow(1.6, turn.y() / 120.0));
+    event->accept();
+}
+
+void CompareView::mousePressEvent(QMouseEvent* event) {
+    if (event->button() == Qt::LeftButton && isOnMaps(toScene(event->position())))
+        m_drag = {event->position(), visibleBytes(), verticalScrollBar()->value()};
+    else
+        SceneView::mousePressEvent(event);
+}
+
+void CompareView::mouseMoveEvent(QMouseEvent* event) {
+    const QPointF at = toScene(event->position());
+    if (!m_drag || !m_drawing) {
+        SceneView::mouseMoveEvent(event);
+        if (m_zoomLink.contains(at.x(), at.y()) || rowAt(at) > 0U)
+            viewport()->setCursor(Qt::PointingHandCursor);
+        return;
+    }
+    const QPointF moved = event->position() - m_drag->start;
+    m_drag->moved = m_drag->moved || moved.manhattanLength() >= QApplication::startDragDistance();
+    if (m_drag->moved) {
+        viewport()->setCursor(Qt::ClosedHandCursor);
+        verticalScrollBar()->setValue(m_drag->scroll - static_cast<int>(moved.y()));
+        pan(m_drag->visible, -moved.x());
+    }
+}
+
+void CompareView::mouseReleaseEvent(QMouseEvent* event) {
+    if (const std::optional<Drag> drag = std::exchange(m_drag, std::nullopt); drag && !drag->moved)
+        clicked(toScene(event->position()));
+    viewport()->unsetCursor();
+}
+
+void CompareView::mouseDoubleClickEvent(QMouseEvent* event) {
+    const QPointF at = toScene(event->position());
+    if (rowAt(at) > 0U) {
+        clicked(at);
+        m_bar->showTable(false);
+    } else if (isOnMaps(at)) {
+        zoomAbout(at.x(), 8);
+    } else {
+        SceneView::mouseDoubleClickEvent(event);
+    }
+}
+
+void CompareView::contextMenuEvent(QContextMenuEvent* event) {
+    const std::optional<std::size_t> row = rowAt(toScene(event->pos()));
+    if (!row) {
+        SceneView::contextMenuEvent(event);
+        return;
+    }
+    auto* menu = new QMenu(this);
+    menu->setAttribute(Qt::WA_DeleteOnClose);
+    m_bar->addActionsFor(*menu, ComparedPair::of(workspace()).layouts().at(*row).result);
+    menu->popup(event->globalPos());
 }
 
 } // namespace kvatlas

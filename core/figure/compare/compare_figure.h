@@ -3,9 +3,16 @@
 #include "figure/scene/scene.h"
 #include "pipeline/compare/comparison.h"
 
+// The parts of a comparison around its pair of maps. Subjects are those of the later side.
 namespace kvatlas {
 
-/// A above B on one scale, and why they differ. Subjects are those of B.
-[[nodiscard]] Scene compareFigure(const Comparison& comparison, double width, bool withFindings = true);
+/// The headline and its warnings.
+[[nodiscard]] Scene compareHeadlineFigure(const Comparison& comparison, double width);
+/// The figures, faults and inputs that changed, and what was assumed.
+[[nodiscard]] Scene changesFigure(const Comparison& comparison, double width);
+/// The headline, both maps and what changed. A magnified stretch joins them if all stays within `room`,
+/// unless the maps are zoomed.
+[[nodiscard]] Scene comparePageFigure(const Comparison& comparison, double width, double room,
+                                      std::optional<ByteRange> zoom = {});
 
 } // namespace kvatlas

@@ -3,8 +3,11 @@
 #include "analysis/capacity.h"
 #include "base/text.h"
 #include "figure/scene/typeset.h"
+#include "figure/wording/cache_use.h"
 #include "figure/wording/partial_facts.h"
 #include "figure/wording/view_form.h"
+#include "pipeline/transfer/transfer_report.h"
+#include "pipeline/verdict/causes.h"
 
 #include <fmt/core.h>
 
@@ -25,9 +28,8 @@ ChangedFigure countChange(const Comparison& comparison, std::string label, const
     std::string change(unknownText);
     if (before && after) {
         change = before == after ? changeText(0)
-                                 : fmt::format("{} {}{}{}", after > before ? "▲" : "▼", comparison.estimateMark(),
-                                               after > before ? '+' : '-',
-                                               grouped(std::max(*before, *after) - std::min(*before, *after)));
+                                 : changeLead(after > before, comparison.estimateMark()) +
+                                       grouped(std::max(*before, *after) - std::min(*before, *after));
     }
     return {std::move(label), Budgeted(comparison.before->map.pool())(before),
             Budgeted(comparison.after->map.pool())(after), change};
@@ -61,27 +63,119 @@ std::optional<Bytes> comparedSize(const Comparison& comparison, const Result& re
     return pool.known.tensors ? std::optional(result.map.allocatedBytes()) : std::nullopt;
 }
 
-std::optional<Bytes> knownWaste(const Result& result) {
-    return result.map.pool().known.use() ? std::optional(result.ledger.wasted()) : std::nullopt;
+/// The change is green or red by whether more is better.
+ChangedFigure judged(ChangedFigure figure, bool isMoreBetter) {
+    if (figure.change.starts_with("▲") || figure.change.starts_with("▼"))
+        figure.ink = figure.change.starts_with("▲") == isMoreBetter ? Ink::Good : Ink::Error;
+    return figure;
+}
+
+/// For a count that no budget bears on.
+ChangedFigure exactChange(std::string label, Count before, Count after) {
+    const Count fewer = std::max<Count>(std::min(before, after), 1);
+    const Count more = std::max(before, after);
+    const char* arrow = after > before ? "▲" : "▼";
+    const std::string change =
+        more >= 2 * fewer && more % fewer == 0
+            ? fmt::format("{} {}× {}", arrow, grouped(more / fewer), after > before ? "as many" : "fewer")
+            : fmt::format("{} {}{}", arrow, after > before ? '+' : '-', grouped(more - std::min(before, after)));
+    return {std::move(label), grouped(before), grouped(after), change};
+}
+
+ChangedFigure requestsChange(const Comparison& comparison) {
+    const bool hasReplicas = comparison.before->plan.dataParallel > 1U || comparison.after->plan.dataParallel > 1U;
+    ChangedFigure figure =
+        countChange(comparison, hasReplicas ? "Requests, all engines" : "Requests that fit", [&](const Result& side) {
+            return side.refusal || corruptsBlocks(side) ? std::nullopt : comparison.requestsOf(side);
+        });
+    const auto explain = [](std::string& text, const Result& side) {
+        if (side.refusal || corruptsBlocks(side))
+            text = side.refusal ? "cannot start" : "corrupted";
+    };
+    explain(figure.before, *comparison.before);
+    explain(figure.after, *comparison.after);
+    const bool isOneLength = comparison.before->map.pool().requestLength == comparison.after->map.pool().requestLength;
+    return isOneLength ? judged(std::move(figure), true) : figure;
+}
+
+void addRunChanges(std::vector<ChangedFigure>& figures, const Comparison& comparison) {
+    if (!comparison.runs)
+        return;
+    const auto& [old, now, isAssumed] = *comparison.runs;
+    figures.push_back(judged(exactChange("Runs for one request", old.runs, now.runs), false));
+    if (old.runs != now.runs)
+        figures.push_back({"Length of a run", toText(old.meanLength), toText(now.meanLength),
+                           changeText(changeFrom(old.meanLength, now.meanLength))});
+    if (!now.result->transfer->connector.empty()) {
+        ChangedFigure figure = judged(exactChange("Descriptors", old.runs, now.runs), false);
+        if (!old.isSupported || !now.isSupported)
+            figure = {figure.label, old.isSupported ? figure.before : "not possible",
+                      now.isSupported ? figure.after : "not possible", std::string(unknownText)};
+        figures.push_back(std::move(figure));
+    }
+}
+
+void addScratchChanges(std::vector<ChangedFigure>& figures, const Comparison& comparison) {
+    const EngineLimits& old = comparison.before->map.pool().limits;
+    const EngineLimits& now = comparison.after->map.pool().limits;
+    const std::optional<Count> had = comparison.before->plan.slicesPerBlock;
+    const std::optional<Count> has = comparison.after->plan.slicesPerBlock;
+    if (had && has)
+        figures.push_back(exactChange("Slices at a time", *had, *has));
+    if (!old.scratchNeeded || !now.scratchNeeded || !now.scratchLimit)
+        return;
+    const bool fits = now.scratchNeeded <= now.scratchLimit;
+    figures.push_back({"Their scratch", toText(*old.scratchNeeded), toText(*now.scratchNeeded),
+                       fmt::format("{} the {} limit", fits ? "within" : "over", toText(*now.scratchLimit)),
+                       fits ? Ink::Good : Ink::Error});
+}
+
+ChangedFigure verificationChange(const Comparison& comparison) {
+    const auto textOf = [](const Result& side) {
+        return side.verification ? grouped(side.verification->corruptedBlocks) : "not run";
+    };
+    const std::optional<Verification>& check = comparison.after->verification;
+    const bool isIntact = check && check->corruptedBlocks == 0;
+    return {"Blocks read back corrupted", textOf(*comparison.before), textOf(*comparison.after),
+            !check     ? std::string(unknownText)
+            : isIntact ? toText(check->checked) + " intact"
+                       : "corrupted",
+            !check     ? Ink::Text
+            : isIntact ? Ink::Good
+                       : Ink::Error};
+}
+
+bool readsTheSame(const ChangedFigure& figure) {
+    return figure.before == figure.after || figure.change == changeText(0);
 }
 
 } // namespace
 
+std::optional<Bytes> knownWaste(const Result& result) {
+    return result.map.pool().known.use() && !result.map.buffers().empty() ? std::optional(cacheUseOf(result).wasted())
+                                                                          : std::nullopt;
+}
+
 std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
-    const bool hasReplicas = comparison.before->plan.dataParallel > 1U || comparison.after->plan.dataParallel > 1U;
-    const auto runningRequests = [&](const Result& side) {
-        return side.refusal ? std::nullopt : comparison.requestsOf(side);
-    };
-    std::vector<ChangedFigure> figures = {
-        countChange(comparison, hasReplicas ? "Requests, all engines" : "Requests that fit", runningRequests),
-        poolChange(comparison),
-        sizeChange(comparison, sizesTitle(comparison), comparedSize(comparison, *comparison.before),
-                   comparedSize(comparison, *comparison.after)),
-        sizeChange(comparison, "Wasted", knownWaste(*comparison.before), knownWaste(*comparison.after))};
+    const Result& before = *comparison.before;
+    const Result& after = *comparison.after;
+    std::vector<ChangedFigure> figures = {requestsChange(comparison)};
+    addRunChanges(figures, comparison);
+    addScratchChanges(figures, comparison);
+    figures.push_back(sizeChange(comparison, sizesTitle(comparison), comparedSize(comparison, before),
+                                 comparedSize(comparison, after)));
+    figures.push_back(judged(sizeChange(comparison, "Wasted", knownWaste(before), knownWaste(after)), false));
+    if (!before.map.buffers().empty() && !after.map.buffers().empty())
+        figures.push_back(exactChange("Buffers", before.map.buffers().size(), after.map.buffers().size()));
+    figures.push_back(poolChange(comparison));
     if (const auto& needed = comparison.needed) {
-        figures.push_back({"One request keeps", toText(needed->before), toText(needed->after),
-                           changeText(changeFrom(needed->before, needed->after))});
+        figures.push_back(judged({"One request keeps", toText(needed->before), toText(needed->after),
+                                  changeText(changeFrom(needed->before, needed->after))},
+                                 false));
     }
+    std::erase_if(figures, readsTheSame);
+    if (before.verification || after.verification)
+        figures.insert(figures.begin(), verificationChange(comparison));
     return figures;
 }
 
@@ -93,19 +187,21 @@ std::vector<ChangedFigure> ledgerChanges(const Comparison& comparison) {
         if (before > Bytes() || after > Bytes())
             figures.push_back(sizeChange(comparison, titleOf(category), before, after));
     }
+    std::erase_if(figures, readsTheSame);
     return figures;
 }
 
 std::vector<ChangedFigure> requestRows(const Comparison& comparison) {
-    if (!comparison.requests)
+    if (!comparison.requests || std::ranges::none_of(comparison.requests->causes, isVisible))
         return {};
     const EstimateMarks marks = estimateMarks(comparison);
-    std::vector<ChangedFigure> rows = {{"A", "", "", std::string(marks.before) + grouped(comparison.requests->before)}};
+    std::vector<ChangedFigure> rows = {
+        {comparison.names.before, "", "", std::string(marks.before) + grouped(comparison.requests->before)}};
     for (const RequestCause& cause : comparison.requests->causes) {
         if (isVisible(cause))
             rows.push_back({cause.title, cause.before, cause.after, changeText(cause, marks.change)});
     }
-    rows.push_back({"B", "", "", std::string(marks.after) + grouped(comparison.requests->after)});
+    rows.push_back({comparison.names.after, "", "", std::string(marks.after) + grouped(comparison.requests->after)});
     return rows;
 }
 
@@ -169,11 +265,78 @@ std::string formText(const Result& result, const std::optional<TensorChange::Sid
     return side ? formText(result.map.pool(), side->view) : "none";
 }
 
-std::string equalTensorsText(const Comparison& comparison) {
-    if (comparison.equalTensors == 0)
+std::vector<TensorChange> reshapedTensors(const Comparison& comparison) {
+    const auto sameInABlock = [](const Axis& one, const Axis& other) {
+        return one == other ||
+               (one.kind == other.kind &&
+                (one.kind == AxisKind::Block ? one.stride == other.stride : one.count == 1 && other.count == 1));
+    };
+    std::vector<TensorChange> changes = comparison.tensors;
+    std::erase_if(changes, [&](const TensorChange& change) {
+        if (!change.before || !change.after)
+            return comparison.before->map.views().empty() || comparison.after->map.views().empty();
+        return change.before->view.dtype == change.after->view.dtype &&
+               std::ranges::equal(change.before->view.axes, change.after->view.axes, sameInABlock);
+    });
+    return changes;
+}
+
+bool isWorthShowing(const Waterfall& waterfall) {
+    const Bytes least = std::max(waterfall.before, waterfall.after) / 1000;
+    return std::ranges::any_of(waterfall.causes, [&](const Cause& cause) {
+        return Bytes(static_cast<Count>(std::abs(cause.change))) >= least;
+    });
+}
+
+std::string runsBasisText(const Comparison& comparison) {
+    const std::optional<ComparedRuns>& runs = comparison.runs;
+    if (!runs || (runs->before.runs == runs->after.runs && runs->before.isSupported == runs->after.isSupported))
         return "";
-    return fmt::format("{}{} the same in type, shape and strides", comparison.tensors.empty() ? "all " : "",
-                       counted(comparison.equalTensors, "tensor") + (comparison.equalTensors == 1 ? " is" : " are"));
+    const TransferReport& transfer = *runs->after.result->transfer;
+    std::string text = fmt::format("Runs are what one rank of a decode server at tp {} reads for a request of {}{}.",
+                                   transfer.decode.plan.tensorParallel, counted(transfer.tokens, "token"),
+                                   runs->isDecodeAssumed ? "; --decode-tp sets another" : "");
+    if (!transfer.connector.empty())
+        text += fmt::format(" {}{} takes a descriptor for each", transfer.connector,
+                            transfer.connectorIsAssumed ? " (assumed)" : "");
+    if (!transfer.connector.empty() && !(runs->before.isSupported && runs->after.isSupported))
+        text += ", and cannot move " +
+                (runs->before.isSupported  ? comparison.names.after
+                 : runs->after.isSupported ? comparison.names.before
+                                           : "either") +
+                " at all";
+    return transfer.connector.empty() ? text : text + ".";
+}
+
+std::string verificationText(const Result& result) {
+    if (!result.verification)
+        return "";
+    const Count corrupted = result.verification->corruptedBlocks;
+    return fmt::format("Verified{}: {}", result.allocation ? " on " + result.allocation->device.id : "",
+                       corrupted == 0 ? "every block read back intact"
+                                      : counted(corrupted, "block") + " read back corrupted");
+}
+
+std::vector<FindingChange> faultChanges(const Comparison& comparison) {
+    const auto isFault = [&](const FindingChange& change) {
+        return comparison.findingOf(change).severity > Severity::Info && change.rule != "not-modelled";
+    };
+    const auto followsAnother = [&](const FindingChange& change) {
+        const Result& side = change.after ? *comparison.after : *comparison.before;
+        const std::optional<std::size_t> cause = causeOf(side, (change.after ? change.after : change.before)->first);
+        return cause && std::ranges::any_of(comparison.findings, [&](const FindingChange& other) {
+                   return other.rule == side.review.findings[*cause].rule && isFault(other) &&
+                          other.after.has_value() == change.after.has_value();
+               });
+    };
+    std::vector<FindingChange> changes = comparison.findings;
+    std::erase_if(changes, [&](const FindingChange& change) { return !isFault(change) || followsAnother(change); });
+    return changes;
+}
+
+Finding toldFinding(const Comparison& comparison, const FindingChange& change) {
+    return change.after ? withConsequences(*comparison.after, change.after->first).finding
+                        : withConsequences(*comparison.before, change.before->first).finding;
 }
 
 } // namespace kvatlas

@@ -11,12 +11,14 @@ struct ChangedFigure {
     std::string before;
     std::string after;
     std::string change;
+    Ink ink = Ink::Text; ///< Of the change: good, bad or neither.
 };
 
-/// Requests that fit, blocks, and the allocated, wasted and needed bytes.
+/// Those that changed among the requests that fit, runs, slices, buffers, blocks and sizes; and any verification.
 [[nodiscard]] std::vector<ChangedFigure> headlineChanges(const Comparison& comparison);
+/// The categories that changed.
 [[nodiscard]] std::vector<ChangedFigure> ledgerChanges(const Comparison& comparison);
-/// A, the causes that move a tenth of a request or so, and B. Empty without `requests`.
+/// The earlier side, the causes that move a tenth of a request or so, and the later. Empty if there is no such cause.
 [[nodiscard]] std::vector<ChangedFigure> requestRows(const Comparison& comparison);
 /// "Requests of 8,192 tokens that fit"
 [[nodiscard]] std::string requestsTitle(const Comparison& comparison);
@@ -32,8 +34,20 @@ struct ChangedFigure {
 [[nodiscard]] std::string titleOf(const TensorChange& change);
 /// Its type, shape and strides, or "none".
 [[nodiscard]] std::string formText(const Result& result, const std::optional<TensorChange::Side>& side);
-/// "64 tensors are the same on both sides"; empty if none is.
-[[nodiscard]] std::string equalTensorsText(const Comparison& comparison);
+/// Those that changed in more than their number of blocks.
+[[nodiscard]] std::vector<TensorChange> reshapedTensors(const Comparison& comparison);
+/// Whether a cause moves a thousandth of it or more.
+[[nodiscard]] bool isWorthShowing(const Waterfall& waterfall);
+/// Whose runs are counted, as a sentence; empty if none are shown.
+[[nodiscard]] std::string runsBasisText(const Comparison& comparison);
+/// "Verified on host: every block read back intact"; empty without a verification.
+[[nodiscard]] std::string verificationText(const Result& result);
+[[nodiscard]] std::optional<Bytes> knownWaste(const Result& result);
+/// The warnings and errors, without those that only follow from another.
+[[nodiscard]] std::vector<FindingChange> faultChanges(const Comparison& comparison);
+
+/// The change's finding, with what follows from it.
+[[nodiscard]] Finding toldFinding(const Comparison& comparison, const FindingChange& change);
 
 /// "Allocated", or "Planned" if one side has only a plan.
 [[nodiscard]] std::string sizesTitle(const Comparison& comparison);

@@ -2,17 +2,13 @@
 
 #include "analysis/unknowns.h"
 #include "base/scan.h"
-#include "base/text.h"
 #include "engines/engines.h"
 #include "map/strides.h"
 #include "map/wording.h"
 #include "pipeline/replay/replay_findings.h"
-#include "pipeline/replay/replay_wording.h"
-#include "pipeline/verdict/running_limit.h"
 
 #include <algorithm>
 #include <array>
-#include <fmt/core.h>
 #include <tuple>
 
 namespace kvatlas {
@@ -51,7 +47,7 @@ std::vector<FindingChange> findingChanges(const Result& before, const Result& af
     };
     collect(after, &FindingChange::after);
     collect(before, &FindingChange::before);
-    // What B cannot be checked for has not gone. What A cannot be checked for counts as new only if it is a fault.
+    // What the later side cannot be checked for has not gone. What the earlier cannot is new only if it is a fault.
     const auto isUnchecked = [](const Result& side, std::string_view rule) {
         return unknownFact(side.map, rule) || (isReplayRule(rule) && !side.replay) ||
                (rule == shortestHitRule && !side.scheduler);
@@ -114,166 +110,25 @@ void matchTensors(Comparison& comparison) {
     }
 }
 
-std::string requestsText(const Comparison& comparison, const Result& result, bool withLength) {
-    const Pool& pool = result.map.pool();
-    const Count engines = result.plan.dataParallel.value_or(1);
-    return fmt::format("{}{}{}{}", estimateMark(pool), counted(comparison.requestsOf(result).value_or(0), "request"),
-                       withLength ? " of " + counted(pool.requestLength, "token") : "",
-                       engines > 1 ? fmt::format(" over its {} engines", engines) : "");
-}
-
-/// Empty where nothing changed.
-std::string capacityText(const Comparison& comparison) {
-    const Result& before = *comparison.before;
-    const Result& after = *comparison.after;
-    if (after.refusal)
-        return before.refusal                  ? "still does not start"
-               : before.map.pool().known.start ? "no longer starts"
-                                               : "does not start";
-    const Pool& old = before.map.pool();
-    const Pool& now = after.map.pool();
-    if (!now.known.plan)
-        return "";
-    if (!requestsThatFit(now))
-        return requestsThatFit(old) ? "keeps no cache" : "";
-    if (before.refusal || !requestsThatFit(old))
-        return fmt::format("{}holds {}", before.refusal && now.known.start ? "starts, which A does not, and " : "",
-                           requestsText(comparison, after, true));
-    const bool sameLength = old.requestLength == now.requestLength;
-    if (sameLength && comparison.requestsOf(before) == comparison.requestsOf(after))
-        return "";
-    return fmt::format("holds {} in place of {}", requestsText(comparison, after, true),
-                       sameLength ? fmt::format("{}{}", estimateMark(old), grouped(*comparison.requestsOf(before)))
-                                  : requestsText(comparison, before, true));
-}
-
-std::string sizeText(const Comparison& comparison) {
-    const Waterfall& allocated = comparison.allocated;
-    if (allocated.before == allocated.after || allocated.before.isZero() || allocated.after.isZero())
-        return "";
-    return fmt::format("{} {}{} {}", comparison.sizeBasis() == SizeBasis::Planned ? "plans" : "allocates",
-                       comparison.estimateMark(), toText(allocated.after.distanceTo(allocated.before)),
-                       allocated.after > allocated.before ? "more" : "less");
-}
-
-std::string stridesText(const Comparison& comparison) {
-    for (const TensorChange& change : comparison.tensors) {
-        if (!change.before || !change.after)
-            continue;
-        const auto old = layoutName(change.before->view);
-        const auto now = layoutName(change.after->view);
-        if (old && now && old != now)
-            return fmt::format("stores {} in place of {}", *now, *old);
-    }
-    return "";
-}
-
-std::string faultsText(const Comparison& comparison, Trend trend, std::string_view pattern) {
-    const auto count = std::ranges::count_if(comparison.findings, [&](const FindingChange& change) {
-        return change.trend == trend && change.rule != "does-not-start" &&
-               comparison.findingOf(change).severity > Severity::Info;
-    });
-    return count == 0 ? "" : fmt::format(fmt::runtime(pattern), counted(static_cast<Count>(count), "fault"));
-}
-
-std::string headlineOf(const Comparison& comparison) {
-    std::vector<std::string> parts = {capacityText(comparison),
-                                      sizeText(comparison),
-                                      stridesText(comparison),
-                                      faultsText(comparison, Trend::New, "adds {}"),
-                                      faultsText(comparison, Trend::Worse, "worsens {}"),
-                                      faultsText(comparison, Trend::Gone, "removes {}")};
-    std::erase(parts, "");
-    const std::optional<Count> old = comparison.before->plan.kvCacheTokens;
-    const std::optional<Count> now = comparison.after->plan.kvCacheTokens;
-    if (parts.empty() && old && now && old != now && !comparison.rules.empty() &&
-        std::ranges::all_of(comparison.rules, &ChangeEffect::touchesOnlyLog) && comparison.tensors.empty()) {
-        return fmt::format("Only the log line changed: B logs {} in place of {}, and holds as many requests.",
-                           counted(*now, "token"), grouped(*old));
-    }
-    if (parts.empty() && !(comparison.before->map.pool().known.use() && comparison.after->map.pool().known.use())) {
-        return comparison.sizeBasis() == SizeBasis::Unknown ? "The sources tell too little to compare their sizes."
-                                                            : "B does not differ from A in size, as far as they tell.";
-    }
-    if (parts.empty()) {
-        return comparison.tensors.empty() ? "B has the same tensors as A, and holds as many requests."
-                                          : "B holds as many requests in as many bytes as A, in different tensors.";
-    }
-    const std::string last = parts.back();
-    parts.pop_back();
-    return fmt::format("B {}{}{}.", joined(parts, ", "), parts.empty() ? "" : ", and ", last);
-}
-
-std::string replaysHeadline(const Comparison& comparison) {
-    const Replay& old = comparison.before->replay->replay;
-    const Replay& now = comparison.after->replay->replay;
-    const std::string had = hitRateText(*comparison.before);
-    const std::string has = hitRateText(*comparison.after);
-    std::string text = had == has ? fmt::format("B hits {} of the prompts, as A does", has)
-                                  : fmt::format("B hits {} of the prompts, against {} for A", has, had);
-    if (old.peakRunning != now.peakRunning)
-        text +=
-            fmt::format("; up to {} run, against {}", counted(now.peakRunning, "request"), grouped(old.peakRunning));
-    if (old.preemptions != now.preemptions)
-        text +=
-            fmt::format("; it has {}, against {}", counted(now.preemptions, "preemption"), grouped(old.preemptions));
-    return text + ".";
-}
-
-void leadWithReplays(Verdict& verdict, const Comparison& comparison) {
-    const ReplayReport& old = *comparison.before->replay;
-    const ReplayReport& now = *comparison.after->replay;
-    verdict.details.push_back("At rest: " + std::exchange(verdict.headline, replaysHeadline(comparison)));
-    const auto name = [](const ReplayReport& report) {
-        return fmt::format("{}: {}; {} at a time", report.source.title, report.source.description,
-                           counted(report.replay.concurrency, "request"));
-    };
-    if (old.source.settings == now.source.settings && old.replay.requests.size() == now.replay.requests.size())
-        verdict.details.push_back(fmt::format("The workload is {}.", name(now)));
-    else
-        verdict.caveats.push_back(fmt::format("The workloads differ. A has {}. B has {}.", name(old), name(now)));
-}
-
-/// The side that lacks the scheduling that the other has, if its requests let blocks go.
-std::optional<std::string_view> sideCountedAtPeak(const Comparison& comparison) {
-    const Pool& old = comparison.before->map.pool();
-    const Pool& now = comparison.after->map.pool();
-    if (old.scheduling.has_value() == now.scheduling.has_value())
-        return std::nullopt;
-    const Pool& pool = old.scheduling ? now : old;
-    const bool letsGo = std::ranges::any_of(pool.groups, [&](const Group& group) {
-        return group.demand.blocksWhileDecoding(pool.requestLength) < group.demand.blocksFor(pool.requestLength);
-    });
-    return letsGo ? std::optional<std::string_view>(old.scheduling ? "B" : "A") : std::nullopt;
-}
-
-std::string largestCausesText(const Comparison& comparison) {
-    constexpr std::size_t mostNamed = 3;
-    if (!comparison.requests || comparison.requests->before == comparison.requests->after)
-        return "";
-    std::vector<RequestCause> causes = comparison.requests->causes;
-    // Rounding explains nothing, though it may be the largest step where few requests fit.
-    std::erase_if(causes,
-                  [](const RequestCause& cause) { return cause.name == "whole_requests" || !isVisible(cause); });
-    std::ranges::stable_sort(causes, std::greater(), [](const RequestCause& cause) { return std::abs(cause.change); });
-    std::vector<std::string> parts;
-    for (const RequestCause& cause : causes) {
-        if (parts.size() < mostNamed && 10 * std::abs(cause.change) >= std::abs(causes.front().change)) {
-            parts.push_back(fmt::format("{}{:.1f} {} for {} ({} → {})", comparison.estimateMark(),
-                                        std::abs(cause.change), cause.change > 0 ? "more" : "fewer",
-                                        scan::lowered(cause.title), cause.before, cause.after));
-        }
-    }
-    return parts.empty() ? "" : fmt::format("The largest causes, in requests: {}.", joined(parts, "; "));
-}
-
-/// One engine's cap on running requests is part of what fits, and another's is not.
-std::string uncountedCapText(std::string_view side, const Result& result) {
-    const std::optional<RunningLimit> limit = runningLimitOf(result);
-    if (result.refusal || !limit || limit->requests >= requestsThatFit(result.map.pool()).value_or(0))
-        return "";
-    return fmt::format("{} runs at most {} on a replica ({}), though more fit.", side, grouped(limit->requests),
-                       limit->flag);
+Comparison comparePair(const NamedLayout& earlier, const NamedLayout& later, SideNames names) {
+    const Result& before = *earlier.result;
+    const Result& after = *later.result;
+    Comparison comparison{.before = earlier.result,
+                          .after = later.result,
+                          .names = std::move(names),
+                          .givenNames = {earlier.name, later.name},
+                          .inputs = inputChanges(before.scenario, after.scenario),
+                          .across = settingsAcross(before.scenario, after.scenario),
+                          .rules = changesBetween(before.scenario, after.scenario),
+                          .allocated = allocatedWaterfall(before.map, after.map),
+                          .needed = neededWaterfall(before.map, after.map),
+                          .findings = findingChanges(before, after)};
+    matchTensors(comparison);
+    const bool hasPools = before.map.pool().hasNamedPools() || after.map.pool().hasNamedPools();
+    if (hasPools && !sideCountedAtPeak(comparison))
+        comparison.requests = requestWaterfall(before, after);
+    comparison.runs = comparedRuns(before, after, comparison.strideOrders().has_value());
+    return comparison;
 }
 
 } // namespace
@@ -305,71 +160,51 @@ std::optional<Count> Comparison::requestsOf(const Result& side, std::optional<Co
     return each ? std::optional(checkedProduct(*each, side.plan.dataParallel.value_or(1))) : std::nullopt;
 }
 
-Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after) {
-    Comparison comparison{.inputs = inputChanges(before->scenario, after->scenario),
-                          .across = settingsAcross(before->scenario, after->scenario),
-                          .rules = changesBetween(before->scenario, after->scenario),
-                          .allocated = allocatedWaterfall(before->map, after->map),
-                          .needed = neededWaterfall(before->map, after->map),
-                          .findings = findingChanges(*before, *after)};
-    comparison.before = std::move(before);
-    comparison.after = std::move(after);
-    matchTensors(comparison);
-    const bool hasPools = comparison.before->map.pool().hasNamedPools() || comparison.after->map.pool().hasNamedPools();
-    if (hasPools && !sideCountedAtPeak(comparison))
-        comparison.requests = requestWaterfall(*comparison.before, *comparison.after);
+std::optional<SideNames> Comparison::strideOrders() const {
+    for (const TensorChange& change : tensors) {
+        if (!change.before || !change.after)
+            continue;
+        const auto old = layoutName(change.before->view);
+        const auto now = layoutName(change.after->view);
+        if (old && now && old != now)
+            return SideNames{*old, *now};
+    }
+    return std::nullopt;
+}
+
+Comparison compare(std::shared_ptr<const Result> before, std::shared_ptr<const Result> after, const SideNames& names) {
+    return compare({NamedLayout{names.before, std::move(before)}, NamedLayout{names.after, std::move(after)}}, 1);
+}
+
+Comparison compare(std::vector<NamedLayout> layouts, std::size_t picked) {
+    const std::vector<std::string> names = layoutNames(layouts);
+    Comparison comparison = comparePair(layouts.at(0), layouts.at(picked), {names[0], names[picked]});
+    if (layouts.size() > 2)
+        comparison.lineup = std::move(layouts);
     return comparison;
 }
 
-std::vector<std::string> remarksAcrossEngines(const Comparison& comparison) {
-    std::vector<std::string> sentences;
-    if (const std::optional<SettingsAcross>& across = comparison.across) {
-        sentences.insert(sentences.end(), {uncountedCapText("A", *comparison.before),
-                                           uncountedCapText("B", *comparison.after), carriedText(across->carried),
-                                           lostText(across->onlyBefore, familyOf(comparison.after->scenario.engine)),
-                                           lostText(across->onlyAfter, familyOf(comparison.before->scenario.engine))});
-    }
-    std::erase(sentences, "");
-    return sentences;
+bool corruptsBlocks(const Result& result) {
+    return (result.verification && result.verification->corruptedBlocks > 0) ||
+           std::ranges::any_of(result.review.findings, [](const Finding& finding) {
+               return finding.severity == Severity::Error &&
+                      scan::isAmong(finding.rule, {"block-collision", "block-out-of-range"});
+           });
 }
 
-Verdict verdictOf(const Comparison& comparison) {
-    const Verdict before = verdictOf(*comparison.before);
-    const Verdict after = verdictOf(*comparison.after);
-    Verdict verdict{.severity = comparison.worstRegression(),
-                    .headline = headlineOf(comparison),
-                    .details = {"A: " + before.headline, "B: " + after.headline},
-                    .assumptions = before.assumptions == after.assumptions
-                                       ? after.assumptions
-                                       : fmt::format("A: {} B: {}", before.assumptions, after.assumptions)};
-    if (comparison.hasReplays())
-        leadWithReplays(verdict, comparison);
-    if (std::string causes = largestCausesText(comparison); !causes.empty())
-        verdict.details.push_back(std::move(causes));
-    std::ranges::move(remarksAcrossEngines(comparison), std::back_inserter(verdict.details));
-    for (const ChangeEffect& effect : comparison.rules) {
-        verdict.details.push_back(fmt::format("Rule {} (from {}): {}{}. {}{}", effect.rule, effect.release,
-                                              effect.touchesOnlyLog ? "only the log line changed, " : "",
-                                              joined(effect.changes, "; "), effect.description,
-                                              effect.file ? " See " + *effect.file + "." : ""));
-    }
-    for (const auto& [side, result] : {std::pair("A", comparison.before), std::pair("B", comparison.after)}) {
-        if (const Knowledge& known = result->map.pool().known; !known.use()) {
-            verdict.caveats.push_back(fmt::format("{} tells no {}, so waste and most faults are not compared.", side,
-                                                  known.strides ? "plan" : "shapes or strides"));
-        }
-    }
-    if (const std::optional<std::string_view> side = sideCountedAtPeak(comparison)) {
-        verdict.caveats.push_back(
-            fmt::format("{} does not record its scheduler, so both sides are compared with every request at its "
-                        "prefill peak, and more may run. To compare those that run, plan it again.",
-                        *side));
-    }
-    for (const std::string& caveat : before.caveats)
-        verdict.caveats.push_back("A: " + caveat);
-    for (const std::string& caveat : after.caveats)
-        verdict.caveats.push_back("B: " + caveat);
-    return verdict;
+bool countsOnlyPeaks(const Result& result) {
+    const Pool& pool = result.map.pool();
+    return !pool.scheduling && std::ranges::any_of(pool.groups, [&](const Group& group) {
+        return group.demand.blocksWhileDecoding(pool.requestLength) < group.demand.blocksFor(pool.requestLength);
+    });
+}
+
+std::optional<std::string> sideCountedAtPeak(const Comparison& comparison) {
+    if (comparison.before->map.pool().scheduling && countsOnlyPeaks(*comparison.after))
+        return comparison.names.after;
+    if (comparison.after->map.pool().scheduling && countsOnlyPeaks(*comparison.before))
+        return comparison.names.before;
+    return std::nullopt;
 }
 
 } // namespace kvatlas

@@ -27,6 +27,12 @@ Values optionsOf(const Scenario& scenario) {
             fmt::format("{}", fmt::join(scenario.availableGib, ","));
     if (!scenario.loggedGib.empty())
         values["--available-gib"] = fmt::format("{}", fmt::join(scenario.loggedGib, ","));
+    if (scenario.proposal)
+        values["proposal"] = scenario.proposal->name;
+    if (scenario.decodeTp)
+        values["--decode-tp"] = std::to_string(*scenario.decodeTp);
+    if (scenario.fence)
+        values["--fence"] = nameOf(*scenario.fence);
     if (scenario.deviceGib)
         values["--device-gib"] = deviceGibText(scenario.deviceGib);
     if (scenario.weightsGib)
@@ -137,6 +143,9 @@ std::vector<InputChange> inputChanges(const Scenario& before, const Scenario& af
     };
     add(modelOf);
     add(optionsOf);
+    if (before.proposal && after.proposal && before.proposal->name == after.proposal->name &&
+        before.proposal != after.proposal)
+        changes.push_back({"proposal", before.proposal->name, after.proposal->name + ", edited"});
     if (const std::optional<SettingsAcross> across = settingsAcross(before, after)) {
         changes.insert(changes.end(), across->changes.begin(), across->changes.end());
         add(sharedVariablesOf);

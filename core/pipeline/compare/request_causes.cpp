@@ -1,6 +1,7 @@
 #include "pipeline/compare/request_causes.h"
 
 #include "analysis/capacity.h"
+#include "analysis/waterfall.h"
 #include "base/text.h"
 #include "map/occupancy.h"
 #include "map/wording.h"
@@ -243,8 +244,7 @@ std::optional<RequestWaterfall> requestWaterfall(const Result& before, const Res
 
 std::string changeText(const RequestCause& cause, std::string_view estimateMark) {
     const auto tenths = static_cast<Count>(std::llround(10 * std::abs(cause.change)));
-    return fmt::format("{} {}{}{}.{}", cause.change > 0 ? "▲" : "▼", estimateMark, cause.change > 0 ? '+' : '-',
-                       grouped(tenths / 10), tenths % 10);
+    return fmt::format("{}{}.{}", changeLead(cause.change > 0, estimateMark), grouped(tenths / 10), tenths % 10);
 }
 
 bool isVisible(const RequestCause& cause) {

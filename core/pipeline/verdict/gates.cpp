@@ -165,6 +165,19 @@ std::optional<std::string> hitLossBeyond(double mostPercent, const Comparison& c
                        hitRateText(*comparison.after), 100 * (had - has) / had);
 }
 
+/// Each layout is held against the baseline.
+std::vector<std::string> lineupFailures(const Gates& gates, const std::vector<NamedLayout>& layouts) {
+    if (!gates.failOn && !gates.minRequests && !gates.maxLossPercent)
+        return {};
+    const std::vector<std::string> names = layoutNames(layouts);
+    std::vector<std::string> failures;
+    for (std::size_t index = 1; index < layouts.size(); ++index) {
+        for (const std::string& failure : gateFailures(gates, compare(layouts.front().result, layouts[index].result)))
+            failures.push_back(names[index] + ": " + failure);
+    }
+    return failures;
+}
+
 } // namespace
 
 bool restatesVerdict(const Finding& finding) {
@@ -217,6 +230,8 @@ std::vector<std::string> gateFailures(const Gates& gates, const Result& result) 
 }
 
 std::vector<std::string> gateFailures(const Gates& gates, const Comparison& comparison) {
+    if (!comparison.lineup.empty())
+        return lineupFailures(gates, comparison.lineup);
     const Result& before = *comparison.before;
     const Result& after = *comparison.after;
     std::vector<std::string> failures;

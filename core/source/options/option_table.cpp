@@ -10,8 +10,9 @@ namespace {
 constexpr std::array<CommandRow, 17> commandRows = {{
     {Command::Inspect, "inspect", "SOURCE [serve flags]",
      "One layout. Type it in place of vllm serve, or with --engine sglang of sglang serve."},
-    {Command::Compare, "compare", "A [B] [serve flags]",
-     "What differs between two sources, or between --before and --after, and why. Across engines, the flags may be in "
+    {Command::Compare, "compare", "SOURCE... [serve flags]",
+     "What differs between two sources, or between --before and --after, and why. More give a table. Across engines, "
+     "the flags may be in "
      "the words of either."},
     {Command::Advise, "advise", "SOURCE [serve flags]",
      "Changes that make it start, hold more requests or hit more of a workload, ranked."},
@@ -153,7 +154,11 @@ std::vector<OptionRow> optionRows() {
         {Option::Before, "--before", "\"FLAGS\"", {Compare},
          "Flags, options and variables of the first side alone.", {}, flags},
         {Option::After, "--after", "\"FLAGS\"", {Compare},
-         "Flags, options and variables of the second side alone.", {}, flags},
+         "Flags, options and variables of the second side alone. Each further one adds a layout to a table.", {}, flags},
+        {Option::Name, "--name", "NAME", {Compare},
+         "A layout's name, in place of what differs. Repeat it in their order, or put it in --before or --after."},
+        {Option::Vary, "--vary", "WHAT", {Compare},
+         "Make a table of the source on other cards, releases or engines.", {"cards", "releases", "engines"}},
         {Option::TargetRequests, "--target-requests", "N", {Advise},
          "Find the fewest cards that hold that many requests."},
         {Option::Allocate, "--allocate", "DEVICE", {Inspect, Transfer},

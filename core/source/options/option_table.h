@@ -58,6 +58,8 @@ enum class Option {
     DecodeRank,
     Before,
     After,
+    Name,
+    Vary,
     TargetRequests,
     Workload,
     Conversations,

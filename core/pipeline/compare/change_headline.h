@@ -1,0 +1,16 @@
+#pragma once
+
+#include "pipeline/compare/comparison.h"
+
+namespace kvatlas {
+
+/// What the later side gains, and then what it loses: "PR 3404 saves 24 GiB, but its blocks overwrite each other."
+[[nodiscard]] std::string changeHeadline(const Comparison& comparison);
+
+/// "60 buffers become 12"; empty if their number stays, or is not known.
+[[nodiscard]] std::string buffersChangeText(const Comparison& comparison);
+
+/// "a, b and c"
+[[nodiscard]] std::string listedWithAnd(std::vector<std::string> parts);
+
+} // namespace kvatlas
