@@ -25,9 +25,13 @@ namespace {
 
 constexpr QSize smallestRoomy{1280, 720};
 
-QString droppedFile(const QDropEvent& event) {
-    const QList<QUrl> urls = event.mimeData()->urls();
-    return urls.size() == 1 ? urls.front().toLocalFile() : QString();
+/// None unless all are files here, and few enough for a tab each.
+QStringList droppedFiles(const QDropEvent& event) {
+    constexpr qsizetype most = 8;
+    QStringList files;
+    for (const QUrl& url : event.mimeData()->urls())
+        files += url.toLocalFile();
+    return files.size() > most || files.contains(QString()) ? QStringList() : files;
 }
 
 bool askToRelease(QWidget& over) {
@@ -203,15 +207,18 @@ void MainWindow::mousePressEvent(QMouseEvent* event) {
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (!droppedFile(*event).isEmpty() || (event->mimeData()->hasText() && event->mimeData()->urls().size() < 2))
+    if (!droppedFiles(*event).empty() || (event->mimeData()->hasText() && event->mimeData()->urls().size() < 2))
         event->acceptProposedAction();
 }
 
 void MainWindow::dropEvent(QDropEvent* event) {
-    if (const QString file = droppedFile(*event); !file.isEmpty())
-        page().workspace().openInBackground(QFile::encodeName(file).toStdString());
-    else
+    const QStringList files = droppedFiles(*event);
+    if (files.empty())
         page().workspace().openText(event->mimeData()->text());
+    for (const QString& file : files) {
+        const bool takesThisTab = files.size() == 1 || (&file == &files.front() && !page().workspace().scenario());
+        (takesThisTab ? page() : newPage()).workspace().openInBackground(QFile::encodeName(file).toStdString());
+    }
 }
 
 } // namespace kvatlas

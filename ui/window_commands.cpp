@@ -89,9 +89,10 @@ void MainWindow::makeMenus() {
 void MainWindow::makeFileMenu(QMenu* menu) {
     addCommand(menu, {"New tab", "Ctrl+N", "add"}, [this](SourcePage&) { newPage(); });
     addCommand(menu, {"Open a file…", "Ctrl+O", "file_open"}, [](SourcePage& front) { front.chooseSource(false); });
+    addCommand(menu, {"Open a file in a new tab…", "Ctrl+Alt+O"}, [this](SourcePage&) { newPage().chooseSource(false); });
     addCommand(menu, {"Open a model folder…", "Ctrl+Shift+O", "folder_open"},
                [](SourcePage& front) { front.chooseSource(true); });
-    addCommand(menu, {"Open the clipboard's command, log or address", "Ctrl+V", "content_paste"},
+    addCommand(menu, {"Open the clipboard", "Ctrl+V", "content_paste"},
                [](SourcePage& front) { front.workspace().openText(QApplication::clipboard()->text()); });
     addCommand(menu, {"Samples and recent", "Alt+Home", "home"}, [](SourcePage& front) { front.showStartPage(true); });
     menu->addSeparator();
@@ -273,6 +274,7 @@ void MainWindow::equip(SourcePage& added) {
         QPushButton* button = pushButton(action->iconText(), "", isMain);
         button->setIcon(
             icon(action->data().toByteArray().constData(), isMain ? QPalette::Base : QPalette::PlaceholderText));
+        button->setIconSize({20, 16});
         added.header().addButton(boundTo(action, button));
     }
     added.header().orderTabStops();

@@ -102,6 +102,9 @@ struct Desk {
     void startDrop(const QString& path) {
         QMimeData data;
         data.setUrls({QUrl::fromLocalFile(path)});
+        startDrop(data);
+    }
+    void startDrop(const QMimeData& data) {
         QDragEnterEvent enter({200, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});
         QApplication::sendEvent(&window, &enter);
         QDropEvent release({200, 300}, Qt::CopyAction, &data, Qt::LeftButton, {});

@@ -168,13 +168,24 @@ private slots:
         QCOMPARE(desk.find<QTabBar>("sourceTabs").count(), 1);
     }
 
+    void filesDroppedTogetherTakeATabEach() {
+        FrameDesk desk({});
+        QMimeData data;
+        data.setUrls({QUrl::fromLocalFile(KVATLAS_SOURCE_DIR "/samples/models/Llama-3.1-8B.json"),
+                      QUrl::fromLocalFile(KVATLAS_SOURCE_DIR "/samples/models/DeepSeek-V3.json")});
+        desk.startDrop(data);
+        const auto& tabs = desk.find<QTabBar>("sourceTabs");
+        QCOMPARE(tabs.count(), 2);
+        QTRY_VERIFY(tabs.tabText(0) == "Llama-3.1-8B" && tabs.tabText(1) == "DeepSeek-V3");
+    }
+
     void recentReopensACommandAndKeepsNoSecret() {
         const QTemporaryDir home;
         QSettings settings(home.filePath("window.ini"), QSettings::IniFormat);
         FrameDesk first({}, &settings);
         QApplication::clipboard()->setText("HF_TOKEN=sesame1 vllm serve " KVATLAS_SOURCE_DIR
                                            "/samples/models/Llama-3.1-8B.json --api-key sesame2 --max-model-len 8192 "
-                                           "--kv-cache-memory-bytes 4294967296");
+                                           "--kv-cache-memory-bytes 4294967296 --block-size 16");
         first.awaitOpening([&] { first.choose("Open the clipboard"); });
         first.typeFlags(" --hf-token sesame3 --kv-cache-dtype fp8 -tp 2");
         first.window.close();

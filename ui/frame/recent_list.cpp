@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "source/arguments.h"
+#include "source/options/option_table.h"
 #include "source/samples.h"
 #include "source/shell_words.h"
 #include "ui/preferences.h"
@@ -33,8 +34,10 @@ QString recentCommandOf(const Workspace& workspace) {
     words.erase(program, program + 3);
     words.insert(words.begin(), source);
     QStringList quoted;
-    for (const std::string& word : withoutSecrets(std::move(words)))
-        quoted += toQt(quoteWord(word));
+    for (const std::string& word : withoutSecrets(std::move(words))) {
+        if (!word.ends_with("=" + std::string(hiddenSecret)))
+            quoted += toQt(quoteWord(word));
+    }
     return toQt(recentCommandLead) + quoted.join(' ');
 }
 
@@ -59,7 +62,12 @@ std::vector<RecentEntry> recentEntries(const Preferences& preferences) {
                 flags += toQt(word);
             if (!flags.empty()) {
                 const QString source = flags.takeFirst();
-                entries.push_back({namedPlaceOf(source).fileName(), flags.join(' '), {}, words});
+                // Every command ends in its engine, which would hide the flags.
+                const qsizetype engine = flags.indexOf(toQt(rowOf(Option::Engine).name));
+                const QString name = namedPlaceOf(source).fileName() + " · " + flags.value(engine + 1);
+                if (engine >= 0 && engine + 1 < flags.size())
+                    flags.remove(engine, 2);
+                entries.push_back({name, flags.empty() ? "no flags" : flags.join(' '), {}, words});
             }
         } catch (const InputError&) {
             continue; // The settings were edited by hand.
@@ -101,7 +109,9 @@ void RecentKeeper::flush() {
     if (m_waiting.isEmpty())
         return;
     QStringList entries = m_preferences["recent"].toStringList();
-    entries.removeAll(m_edited);
+    // Going back can lead to another source with no opening.
+    if (m_edited.section(' ', 0, 2) == m_waiting.section(' ', 0, 2))
+        entries.removeAll(m_edited);
     // One that was listed before these edits is not theirs to replace.
     m_edited = entries.contains(m_waiting) ? QString() : m_waiting;
     m_preferences.set("recent", entries);

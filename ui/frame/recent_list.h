@@ -34,7 +34,7 @@ private:
     Workspace& m_workspace;
     Preferences& m_preferences;
     QTimer* m_pause;
-    bool m_isJustOpened = false;
+    bool m_isJustOpened = true;
     QString m_asOpened;
     QString m_waiting;
     QString m_edited; ///< The entry that the next edit replaces.

@@ -104,7 +104,7 @@ QWidget* SourcePage::makeViewTabs() {
     m_goTo = new QLineEdit;
     m_goTo->setObjectName("goTo");
     m_goTo->setAccessibleName("Go to a block id or an address");
-    m_goTo->setPlaceholderText("Go to id or address");
+    m_goTo->setPlaceholderText("Go to…");
     m_goTo->setToolTip("Ctrl+G\nThe id of a block, page or slot: 2143\nAn address: 0x7f3a40200000\n"
                        "An offset in the selected buffer: +4096, or POINTER - BASE");
     m_goTo->setMaximumWidth(200);

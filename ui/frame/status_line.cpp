@@ -19,7 +19,7 @@ StatusLine::StatusLine()
     setSizeGripEnabled(false);
     m_findings->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
     m_findings->setToolTip("List the findings. F8 goes to the next");
-    m_findings->setIconSize({14, 14});
+    m_findings->setIconSize({18, 14});
     // Permanent widgets, since pointing at any menu entry would hide the other kind.
     addPermanentWidget(m_findings);
     addPermanentWidget(m_notice, 1);
@@ -63,7 +63,8 @@ void StatusLine::addSwitch(QAction* action) {
     QToolButton* button = iconButton("", "", qPrintable(action->objectName()));
     button->setDefaultAction(action);
     button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
-    button->setIconSize({14, 14});
+    button->setIconSize({18, 14});
+    connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
     addPermanentWidget(button);
 }
 

@@ -27,6 +27,7 @@ ViewTabs::ViewTabs(const std::vector<ViewSpec>& views)
         const bool leads = *view.iconName != '\0';
         if (leads) {
             const int tab = m_tabs->addTab(icon(view.iconName), view.widget->accessibleName());
+            m_icons += m_tabs->tabIcon(tab);
             m_tabs->setTabToolTip(tab, hint);
             m_tabs->setTabData(tab, index);
         }
@@ -64,6 +65,12 @@ ViewTabs::ViewTabs(const std::vector<ViewSpec>& views)
 
 void ViewTabs::addTool(QWidget* tool) {
     m_line->addWidget(tool);
+}
+
+void ViewTabs::resizeEvent(QResizeEvent* /*event*/) {
+    constexpr int widthForIcons = 900;
+    for (int tab = 0; tab < m_tabs->count(); ++tab)
+        m_tabs->setTabIcon(tab, width() < widthForIcons ? QIcon() : m_icons[tab]);
 }
 
 void ViewTabs::followStack() {

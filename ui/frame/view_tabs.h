@@ -1,5 +1,6 @@
 #pragma once
 
+#include <QIcon>
 #include <QWidget>
 
 class QButtonGroup;
@@ -25,6 +26,9 @@ public:
     /// At the bar's right end.
     void addTool(QWidget* tool);
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
     void followStack();
 
@@ -32,6 +36,7 @@ private:
     QButtonGroup* m_switch;
     QHBoxLayout* m_line;
     QStackedWidget* m_stack;
+    QList<QIcon> m_icons; ///< Of the tabs, which do without them in a narrow bar.
     std::vector<int> m_tabOfView;
 };
 

@@ -143,6 +143,7 @@ QWidget* StartPage::makeDropTarget() {
     connect(file, &QPushButton::clicked, this, &StartPage::fileWanted);
     connect(folder, &QPushButton::clicked, this, &StartPage::folderWanted);
     connect(command, &QLineEdit::returnPressed, this, [this, command] { m_workspace.openText(command->text()); });
+    connect(&m_workspace, &Workspace::opened, command, &QLineEdit::clear);
     // Several lines were pasted, and one line cannot show them.
     connect(command, &QLineEdit::textEdited, this, [this, command](const QString& text) {
         if (text.trimmed().contains('\n')) {
@@ -176,6 +177,7 @@ void StartPage::listRecent() {
         QPushButton* button =
             pushButton(fontMetrics().elidedText(name, Qt::ElideMiddle, 220).replace("&", "&&"), "recent");
         button->setIcon(icon(entry.path.isEmpty() ? "terminal" : "description"));
+        button->setIconSize({20, 15});
         button->setFlat(true);
         button->setAutoDefault(true);
         button->setCursor(Qt::PointingHandCursor);
@@ -187,7 +189,8 @@ void StartPage::listRecent() {
                 m_workspace.openInBackground(QFile::encodeName(entry.path).toStdString());
         });
         QLabel* detail = elidedLabel("recentDetail");
-        detail->setText(toQt(printable(entry.detail.left(200).toStdString())));
+        // What was typed last tells two commands apart, as the last folders do two files.
+        detail->setText(QFontMetrics(toQt(smallFont)).elidedText(toQt(printable(entry.detail.right(200).toStdString())), Qt::ElideLeft, 220));
         m_recent->addWidget(button);
         m_recent->addWidget(detail);
     }
