@@ -227,6 +227,20 @@ private slots:
         QTRY_COMPARE_WITH_TIMEOUT(residentIn(second), Bytes(), 2500);
     }
 
+    void aHoldOutlastsOtherTabsAndEndsWithItsOwn() {
+        Desk desk(smallWords);
+        chooseDevice(desk);
+        qint64 holder = 0;
+        hold(desk, holder);
+        desk.workspace.noteSaved(desk.workspace.result());
+        desk.choose("New tab");
+        desk.choose("Close the tab");
+        desk.answering("Cancel", [&] { desk.choose("Close the tab"); });
+        QVERIFY(residentIn(holder) > MiB * 64);
+        desk.answering("Release", [&] { desk.choose("Close the tab"); });
+        QTRY_COMPARE_WITH_TIMEOUT(residentIn(holder), Bytes(), 2500);
+    }
+
     void aHolderThatDiesIsReported() {
         Desk desk(smallWords);
         chooseDevice(desk);
