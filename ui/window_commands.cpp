@@ -83,13 +83,15 @@ void MainWindow::makeMenus() {
     makeWindowMenu(menus->addMenu("&Window"));
     QMenu* help = menus->addMenu("&Help");
     addCommand(help, {"Keys", "F1", "keyboard"}, [this, menus](SourcePage&) { showKeys(*this, *menus); });
+    addCommand(help, {"Glossary", "", "menu_book"}, [this](SourcePage&) { showGlossary(*this); });
     addCommand(help, {"About kvatlas", "", "info"}, [this](SourcePage&) { showAbout(*this); });
 }
 
 void MainWindow::makeFileMenu(QMenu* menu) {
     addCommand(menu, {"New tab", "Ctrl+N", "add"}, [this](SourcePage&) { newPage(); });
     addCommand(menu, {"Open a file…", "Ctrl+O", "file_open"}, [](SourcePage& front) { front.chooseSource(false); });
-    addCommand(menu, {"Open a file in a new tab…", "Ctrl+Alt+O"}, [this](SourcePage&) { newPage().chooseSource(false); });
+    addCommand(menu, {"Open a file in a new tab…", "Ctrl+Alt+O"},
+               [this](SourcePage&) { newPage().chooseSource(false); });
     addCommand(menu, {"Open a model folder…", "Ctrl+Shift+O", "folder_open"},
                [](SourcePage& front) { front.chooseSource(true); });
     addCommand(menu, {"Open the clipboard", "Ctrl+V", "content_paste"},

@@ -226,6 +226,20 @@ private slots:
         }
     }
 
+    void termsAreExplainedOnHeadersAndInTheGlossary() {
+        FrameDesk desk(denseWords);
+        desk.pressControl(Qt::Key_2);
+        desk.pressControl(Qt::Key_J);
+        const QAbstractItemModel& buffers = *desk.find<QTreeView>("buffersTable").model();
+        QCOMPARE(buffers.headerData(2, Qt::Horizontal).toString(), "Slack");
+        QVERIFY(buffers.headerData(2, Qt::Horizontal, Qt::ToolTipRole).toString().contains("boundary"));
+        desk.choose("Glossary");
+        const auto& glossary = desk.find<QDialog>("glossary");
+        QTest::keyClicks(glossary.findChild<QLineEdit*>(), "req_to_token");
+        const QString listed = glossary.findChild<QTextBrowser*>()->toPlainText();
+        QVERIFY(listed.contains("Tables") && !listed.contains("Slack"));
+    }
+
     void everyIconOfTheMenusIsInTheFont() {
         if (icon("add").isNull())
             QSKIP("fonts-material-design-icons-iconfont is not installed");

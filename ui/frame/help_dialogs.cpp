@@ -1,6 +1,8 @@
 #include "ui/frame/help_dialogs.h"
 
+#include "figure/wording/terms.h"
 #include "ui/widgets/look.h"
+#include "ui/widgets/painting.h"
 
 #include <QBoxLayout>
 #include <QDialog>
@@ -15,6 +17,7 @@ namespace {
 struct HelpRow {
     QString name;
     QString meaning;
+    QString aside;
 };
 
 struct HelpSection {
@@ -27,9 +30,9 @@ QString helpHtml(const QList<HelpSection>& sections, const QString& filter) {
     for (const HelpSection& section : sections) {
         QString rows;
         for (const HelpRow& row : section.rows) {
-            if ((row.name + ' ' + row.meaning).contains(filter, Qt::CaseInsensitive)) {
-                rows += QString(R"(<tr><td width="190"><b>%1</b></td><td>%2</td></tr>)")
-                            .arg(row.name.toHtmlEscaped(), row.meaning.toHtmlEscaped());
+            if ((row.name + ' ' + row.meaning + ' ' + row.aside).contains(filter, Qt::CaseInsensitive)) {
+                rows += QString(R"(<tr><td width="190"><b>%1</b></td><td>%2 <i>%3</i></td></tr>)")
+                            .arg(row.name.toHtmlEscaped(), row.meaning.toHtmlEscaped(), row.aside.toHtmlEscaped());
             }
         }
         if (rows.isEmpty())
@@ -104,6 +107,13 @@ void showKeys(QWidget& window, const QMenuBar& menus) {
                          {"Shift+wheel", "Pan"},
                          {"Enter", "From a request to its eviction; from a block to its bytes"}}});
     showHelpList(window, "Keys", sections);
+}
+
+void showGlossary(QWidget& window) {
+    HelpSection terms;
+    for (const GlossaryTerm& term : allTerms())
+        terms.rows.push_back({toQt(term.name), toQt(term.meaning), toQt(term.upstream)});
+    showHelpList(window, "Glossary", {terms});
 }
 
 void showAbout(QWidget& window) {

@@ -1,6 +1,7 @@
 #include "base/files.h"
 #include "figure/map/go_to.h"
 #include "pipeline/replay/replay_wording.h"
+#include "pipeline/verdict/causes.h"
 #include "ui/exporting.h"
 #include "ui/frame/dock_area.h"
 #include "ui/frame/source_page.h"
@@ -155,12 +156,14 @@ void SourcePage::focusGoTo() {
 }
 
 void SourcePage::nextFinding(int step) {
-    const std::ptrdiff_t count = std::ssize(m_workspace.result()->review.findings);
+    const std::vector<RootCause> causes = causesIn(*m_workspace.result());
+    const std::ptrdiff_t count = std::ssize(causes);
     if (count == 0)
         return;
-    const std::optional<std::size_t> now = m_workspace.selection().finding;
-    const std::ptrdiff_t next = now ? static_cast<std::ptrdiff_t>(*now) + step : std::min(step, 0);
-    m_workspace.activate({.finding = (next + count) % count});
+    const auto now = std::ranges::find_if(
+        causes, [this](const RootCause& cause) { return cause.index == m_workspace.selection().finding; });
+    const std::ptrdiff_t next = now != causes.end() ? now - causes.begin() + step : std::min(step, 0);
+    m_workspace.activate({.finding = causes[static_cast<std::size_t>((next + count) % count)].index});
     m_docks->offer("inspector");
 }
 

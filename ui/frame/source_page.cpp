@@ -115,6 +115,7 @@ QWidget* SourcePage::makeViewTabs() {
     connect(m_views, &QStackedWidget::currentChanged, this,
             [this] { m_goTo->setVisible(m_views->currentWidget() == m_map); });
     connect(&Adviser::of(m_workspace), &Adviser::applied, this, [this] { showView("compare"); });
+    connect(&Adviser::of(m_workspace), &Adviser::allWanted, this, [this] { focusPane("advice"); });
     auto* transfer = m_views->findChild<TransferView*>();
     connect(transfer, &TransferView::measurementWanted, this,
             [this, transfer](Fence fence) { m_allocation->chooseDevice(*transfer->shown(), fence); });

@@ -1,6 +1,7 @@
 #include "ui/frame/status_line.h"
 
 #include "base/text.h"
+#include "pipeline/verdict/causes.h"
 #include "ui/panels/finding_actions.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"
@@ -31,14 +32,16 @@ StatusLine::StatusLine()
 void StatusLine::showFindings(Workspace* workspace) {
     const std::shared_ptr<const Result> result = workspace != nullptr ? reviewedResult(*workspace) : nullptr;
     m_findings->setVisible(result != nullptr);
-    if (!result)
+    if (!result || std::exchange(m_counted, result) == result)
         return;
+    const std::vector<RootCause> causes = causesIn(*result);
     QStringList counts;
     const char* worst = nullptr;
     for (const auto& [severity, word, iconName] :
          {std::tuple(Severity::Error, "error", "error"), std::tuple(Severity::Warning, "warning", "warning"),
           std::tuple(Severity::Info, "note", "info")}) {
-        const auto count = std::ranges::count(result->review.findings, severity, &Finding::severity);
+        const auto count =
+            std::ranges::count(causes, severity, [](const RootCause& cause) { return cause.finding.severity; });
         if (count == 0)
             continue;
         counts += QString("%1 %2%3").arg(count).arg(word, count == 1 ? "" : "s");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QStatusBar>
+#include <memory>
 
 class QLabel;
 class QTimer;
@@ -9,6 +10,7 @@ class QToolButton;
 namespace kvatlas {
 
 class Workspace;
+struct Result;
 
 /// How many findings there are, the last notice, and a switch for each pane.
 class StatusLine : public QStatusBar {
@@ -28,6 +30,7 @@ signals:
 
 private:
     QToolButton* m_findings;
+    std::shared_ptr<const Result> m_counted;
     QLabel* m_notice;
     QTimer* m_noticeTime;
 };

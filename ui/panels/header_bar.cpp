@@ -22,7 +22,6 @@ QComboBox* picker(const char* name, const QString& title, int characters, const 
     auto* box = new QComboBox;
     box->setObjectName(name);
     box->setAccessibleName(title);
-    box->setToolTip(title);
     box->setSizeAdjustPolicy(QComboBox::AdjustToMinimumContentsLengthWithIcon);
     box->setMinimumContentsLength(characters);
     box->setMaxVisibleItems(24);
@@ -59,6 +58,12 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
     m_accelerator->insertItem(0, "usual card", QString(""));
     m_title->setMinimumWidth(60);
     m_badge->hide();
+    m_badge->setToolTip("Predicted: worked out from the engine's rules.\nAllocated: built on real memory.\n"
+                        "Captured: read from a running engine.\nProposed: a layout that someone wrote.");
+    m_engine->setToolTip("Engine: the server, and the release whose rules are followed");
+    m_accelerator->setToolTip("Accelerator: the card that is planned for.\nIt decides the memory and some defaults.");
+    m_rank->setToolTip("Rank: one worker process, with one card and its own part of the cache.\n"
+                       "The limiting rank is the one that holds the fewest blocks.");
     m_deviceGib->setObjectName("deviceGib");
     m_deviceGib->setAccessibleName("Card memory in GiB");
     m_deviceGib->setToolTip("The card's memory in GiB, if it is not the listed size.\nFor each pipeline stage: 24,48");

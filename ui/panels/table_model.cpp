@@ -7,6 +7,7 @@
 #include "map/occupancy.h"
 #include "map/strides.h"
 #include "pipeline/verdict/causes.h"
+#include "ui/panels/column_hints.h"
 #include "ui/timeline/compared_pair.h"
 #include "ui/widgets/painting.h"
 
@@ -235,7 +236,10 @@ QVariant TableModel::headerData(int section, Qt::Orientation orientation, int ro
         const bool hasBars = !m_table.rows.empty() && m_table.rows[0].cells.at(static_cast<std::size_t>(section)).bar;
         return hasBars ? Qt::Alignment(Qt::AlignCenter).toInt() : alignmentOf(section);
     }
-    return role == Qt::DisplayRole ? toQt(m_table.columns[static_cast<std::size_t>(section)].title) : QVariant();
+    const std::string& title = m_table.columns[static_cast<std::size_t>(section)].title;
+    if (role == Qt::ToolTipRole)
+        return columnHint(title);
+    return role == Qt::DisplayRole ? toQt(title) : QVariant();
 }
 
 } // namespace kvatlas

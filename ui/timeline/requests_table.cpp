@@ -5,6 +5,7 @@
 #include "figure/timeline/pool_grid.h"
 #include "figure/timeline/prompt_spans.h"
 #include "pipeline/replay/replay_wording.h"
+#include "ui/panels/column_hints.h"
 #include "ui/timeline/replayer.h"
 #include "ui/widgets/painting.h"
 #include "ui/workspace.h"
@@ -66,6 +67,8 @@ public:
             return {};
         if (role == Qt::DisplayRole)
             return titles.at(static_cast<std::size_t>(section));
+        if (role == Qt::ToolTipRole)
+            return columnHint(titles.at(static_cast<std::size_t>(section)));
         return role == Qt::TextAlignmentRole ? alignmentOf(section) : QVariant();
     }
 

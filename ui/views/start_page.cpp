@@ -190,7 +190,8 @@ void StartPage::listRecent() {
         });
         QLabel* detail = elidedLabel("recentDetail");
         // What was typed last tells two commands apart, as the last folders do two files.
-        detail->setText(QFontMetrics(toQt(smallFont)).elidedText(toQt(printable(entry.detail.right(200).toStdString())), Qt::ElideLeft, 220));
+        detail->setText(QFontMetrics(toQt(smallFont))
+                            .elidedText(toQt(printable(entry.detail.right(200).toStdString())), Qt::ElideLeft, 220));
         m_recent->addWidget(button);
         m_recent->addWidget(detail);
     }

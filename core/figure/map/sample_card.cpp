@@ -4,6 +4,9 @@
 #include "figure/charts/pool_bars.h"
 #include "figure/map/map_figure.h"
 #include "figure/map/plane_drawing.h"
+#include "figure/wording/cache_use.h"
+
+#include <cmath>
 
 namespace kvatlas {
 namespace {
@@ -78,15 +81,68 @@ void drawPoolsThumbnail(Scene& scene, Rect box, const Result& result) {
     }
 }
 
+void drawThumbnailCells(Scene& scene, Rect box, const std::vector<Ink>& inks) {
+    const double pitch = (box.width + 2) / static_cast<double>(inks.size());
+    for (const Ink ink : inks) {
+        scene.fill({box.x, box.y, pitch - 2, box.height}, ink);
+        box.x += pitch;
+    }
+}
+
+/// A cell for each of the first layers, by whether the save copies it before it is written.
+void drawSaveThumbnail(Scene& scene, Rect box, const Result& result, const Finding& stale) {
+    constexpr std::size_t most = 16;
+    std::vector<Ink> layers;
+    for (ViewId id; id.index < std::min(result.map.views().size(), most); ++id.index)
+        layers.push_back(std::ranges::count(stale.views, id) > 0 ? Ink::Collision : Ink::Moved);
+    drawThumbnailCells(scene, box, layers);
+}
+
+/// What one of so many readers takes from a block, in each order. A sketch, with four tokens to the block.
+void drawRunsThumbnail(Scene& scene, Rect box, std::size_t readers) {
+    constexpr std::size_t tokens = 4;
+    constexpr double gutter = 34;
+    const double height = (box.height - 2) / 2;
+    for (const auto& [order, runs] : {std::pair("NHD", tokens), std::pair("HND", std::size_t{1})}) {
+        std::vector<Ink> cells(runs * readers, Ink::Unused);
+        for (std::size_t run = 0; run < runs; ++run)
+            cells[run * readers] = Ink::Moved;
+        scene.label({box.x, box.y, gutter, height}, order, {smallFont, Ink::Muted});
+        drawThumbnailCells(scene, {box.x + gutter, box.y, box.width - gutter, height}, cells);
+        box.y += height + 2;
+    }
+}
+
+/// The map, unless the sample's point does not show in it.
+void drawPointOf(Scene& scene, Rect box, const Sample& sample, const Result& result) {
+    const std::vector<Finding>& findings = result.review.findings;
+    const auto stale = std::ranges::find(findings, "stale-blocks", &Finding::rule);
+    const CacheUse use = cacheUseOf(result);
+    const std::optional<CachePart> waste = use.largestWaste();
+    if (stale != findings.end()) {
+        drawSaveThumbnail(scene, box, result, *stale);
+    } else if (const Count readers =
+                   sample.scenario.decodeTp.value_or(0) / std::max<Count>(result.plan.tensorParallel, 1);
+               readers > 1) {
+        drawRunsThumbnail(scene, box, readers);
+    } else if (sample.view == "overview" && waste && waste->ink == Ink::RankCopy && !use.usable().isZero()) {
+        const auto copies = static_cast<std::size_t>(std::lround(waste->size.toDouble() / use.usable().toDouble()));
+        std::vector<Ink> ranks(copies + 1, Ink::RankCopy);
+        ranks.front() = Ink::Packed;
+        drawThumbnailCells(scene, box, ranks);
+    } else if (result.map.pool().hasNamedPools()) {
+        drawPoolsThumbnail(scene, box, result);
+    } else {
+        drawThumbnail(scene, box, result);
+    }
+}
+
 } // namespace
 
 Scene sampleCard(const Sample& sample, const Result& result, double width) {
     Scene scene(width);
     Rect box{12, 12, width - 24, 40};
-    if (result.map.pool().hasNamedPools())
-        drawPoolsThumbnail(scene, box, result);
-    else
-        drawThumbnail(scene, box, result);
+    drawPointOf(scene, box, sample, result);
     box.y = box.bottom() + 8;
     box.y = scene.paragraph(box, sample.title, {boldFont});
     box.y = scene.paragraph(box, sample.lesson, {smallFont}) + 2;
