@@ -307,7 +307,9 @@ private slots:
             const QTreeView& table = desk.showTable(title);
             const QAbstractItemModelTester sorted(table.model());
             desk.workspace.openArguments({"sample:mla", "--available-gib", "0"});
+            desk.showTable(title);
             desk.workspace.open("sample:ascend-pr3404-connector");
+            desk.showTable(title);
             QVERIFY2(table.isVisible() && table.model()->rowCount() > 0, title);
         }
     }

@@ -388,7 +388,7 @@ private slots:
         }
         QCOMPARE(opened, 2);
         desk.workspace.open("sample:dense");
-        QVERIFY(!desk.workspace.workload() && desk.find<SceneView>("overview").isVisible());
+        QVERIFY(!desk.workspace.workload() && desk.find<SceneView>("map").isVisible());
     }
 
     void aServerIsWatchedThroughASilenceAndARestart() {
