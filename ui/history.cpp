@@ -6,6 +6,15 @@
 #include <QTimer>
 
 namespace kvatlas {
+namespace {
+
+bool isEditOfProposal(const Workspace::State& before, const Workspace::State& after) {
+    const std::optional<Proposal>& proposal = after.scenario.proposal;
+    return before.proposalNumber == after.proposalNumber && proposal && before.scenario.proposal &&
+           proposal->text != before.scenario.proposal->text;
+}
+
+} // namespace
 
 History::History(Workspace& workspace, QStackedWidget& views, MapView& map, QObject* parent)
     : QObject(parent), m_workspace(workspace), m_views(views), m_map(map), m_soon(new QTimer(this)) {
@@ -46,7 +55,7 @@ void History::record() {
     if (last != nullptr && !isJump && place.view == last->view && place.state.workload == last->state.workload) {
         if (place.state.result == last->state.result)
             step = Step::Zooming;
-        else if (place.state.flags != last->state.flags)
+        else if (place.state.flags != last->state.flags || isEditOfProposal(last->state, place.state))
             step = Step::Typing;
     }
     const bool goesOn = step != Step::Jump && step == m_lastStep && !m_sinceStep.hasExpired(pause);

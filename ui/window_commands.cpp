@@ -188,8 +188,21 @@ void MainWindow::makeThemeCommands(QMenu* menu) {
 }
 
 void MainWindow::makeLayoutMenu(QMenu* menu) {
+    QAction* edit = addCommand(menu, {"Edit a copy", "Ctrl+Shift+E", "edit", Needs::Picture},
+                               [](SourcePage& front) { front.editLayout(); });
+    require(edit, [edit](const SourcePage& front) {
+        const Workspace& workspace = front.workspace();
+        const bool isProposal = workspace.scenario()->proposal.has_value();
+        edit->setText(isProposal ? "Edit" : "Edit a copy");
+        return isProposal ||
+               (!workspace.isStale() && canReplan(*workspace.result()) && !workspace.result()->map.views().empty());
+    });
+    addTool(edit, "editCopy", "Change this layout's allocation steps, and watch the Map follow");
+
     QAction* pin = addCommand(menu, {"Pin and compare", "Ctrl+D", "push_pin", Needs::Result}, [](SourcePage& front) {
-        front.workspace().pin();
+        // "Edit a copy" has pinned what a proposal is to be set against.
+        if (!front.workspace().scenario()->proposal || !front.workspace().pinned())
+            front.workspace().pin();
         front.showStartPage(false);
         front.showView("compare");
     });
@@ -277,6 +290,7 @@ void MainWindow::equip(SourcePage& added) {
         button->setIcon(
             icon(action->data().toByteArray().constData(), isMain ? QPalette::Base : QPalette::PlaceholderText));
         button->setIconSize({20, 16});
+        connect(action, &QAction::changed, button, [action, button] { button->setText(action->iconText()); });
         added.header().addButton(boundTo(action, button));
     }
     added.header().orderTabStops();

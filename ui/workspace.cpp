@@ -69,8 +69,11 @@ void Workspace::attempt(Action action) {
     try {
         action();
         m_error.clear();
+        m_mistake.reset();
     } catch (const InputError& error) {
         m_error = QString::fromUtf8(error.what());
+        const auto* mistake = dynamic_cast<const ProposalError*>(&error);
+        m_mistake = mistake != nullptr ? std::optional(*mistake) : std::nullopt;
     }
     emit errorChanged();
 }
@@ -178,6 +181,7 @@ void Workspace::loadKeepingFlags(OpenedSource opening) {
         kept.config = scenario.config;
         kept.checkpointBytes = scenario.checkpointBytes;
         kept.notes = scenario.notes;
+        kept.proposal.reset();
         if (*kept.config.values != *m_scenario->config.values) {
             const QString loss = QString("The budget was measured with %1, so this model's will be estimated.")
                                      .arg(QString::fromStdString(m_scenario->modelName));
@@ -199,9 +203,11 @@ void Workspace::load(OpenedSource opening) {
     const std::vector<NamedLayout> layouts = readSavedLayouts(sides);
     // The pickers and the flags field start from the logged run.
     completeLoggedSetup(opening.scenario, opening.observation);
-    if (!mayLeaveResult())
+    if (!mayLeaveResult() || (m_mayLeave && !m_mayLeave()))
         return;
     dismissCarryOver();
+    m_proposalNumber = ++m_lastProposalNumber;
+    m_isFromProposalFile = opening.kind == SourceKind::Proposal;
     m_awaitsModel = nullptr;
     m_openedFrom = opening.name;
     m_isFromSavedFile = opening.kind == SourceKind::Saved;
@@ -227,10 +233,22 @@ void Workspace::load(OpenedSource opening) {
     if (bringsWorkload)
         emit workloadOpened();
     emit scenarioChanged();
-    show(saved ? std::move(*saved) : inspect(*m_scenario, m_observation));
+    if (saved)
+        show(std::move(*saved));
+    else
+        showOpenedScenario();
     anchorTypedBudget();
     if (layouts.size() > 2)
         emit lineupOpened();
+}
+
+void Workspace::showOpenedScenario() try { show(inspect(*m_scenario, m_observation)); } catch (const ProposalError&) {
+    // The editor stands beside a picture, and until the mistake is mended that is the engine's own.
+    Scenario engines = *m_scenario;
+    engines.proposal.reset();
+    show(inspect(engines, m_observation));
+    m_isStale = true;
+    throw;
 }
 
 void Workspace::restore(const State& state) {
@@ -245,6 +263,8 @@ void Workspace::restore(const State& state) {
         m_observation = state.observation;
         m_isFromModel = state.isFromModel;
         m_flags = state.flags;
+        m_proposalNumber = state.proposalNumber;
+        m_lastProposalNumber = std::max(m_lastProposalNumber, m_proposalNumber);
         m_result = state.result;
         m_selection = state.selection;
         m_isStale = false;
@@ -325,6 +345,41 @@ void Workspace::setScenario(Scenario scenario) {
         present = std::move(scenario);
         m_flags = QString::fromStdString(flagsText(present));
     });
+}
+
+void Workspace::beginProposal(Proposal proposal, std::optional<Count> number) {
+    if (!mayLeaveResult())
+        return;
+    m_proposalNumber = number ? *number : ++m_lastProposalNumber;
+    setProposal(std::move(proposal));
+}
+
+void Workspace::setProposal(std::optional<Proposal> proposal) {
+    if (!mayLeaveResult())
+        return;
+    anchorTypedBudget();
+    m_scenario->proposal = std::move(proposal);
+    if (m_isStale && !m_mistake) {
+        recompute(); // The flags as typed may be wrong, and then the scenario is not theirs.
+        return;
+    }
+    dismissCarryOver();
+    m_isStale = true;
+    attempt([this] {
+        emit scenarioChanged();
+        show(inspect(*m_scenario, m_observation));
+    });
+}
+
+void Workspace::renameProposal(const std::string& name) {
+    if (!m_scenario->proposal || std::exchange(m_scenario->proposal->name, name) == name || m_isStale)
+        return;
+    const bool isUnsaved = m_unsaved == m_result;
+    Result renamed = *m_result;
+    renamed.scenario.proposal = m_scenario->proposal;
+    show(std::move(renamed));
+    if (isUnsaved)
+        m_unsaved = m_result;
 }
 
 void Workspace::setEngine(const std::string& name) {

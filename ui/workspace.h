@@ -31,6 +31,7 @@ public:
         std::shared_ptr<const Result> result;
         Subject selection;
         std::optional<WorkloadSettings> workload;
+        Count proposalNumber = 0;
     };
 
     /// `environment` is what a model opened from disk starts with.
@@ -49,6 +50,10 @@ public:
     [[nodiscard]] std::vector<NamedLayout> pinsOfThisModel() const;
     /// Why the last open or edit gave no result; empty if it gave one.
     [[nodiscard]] const QString& error() const { return m_error; }
+    /// Set if that error is in the proposal's text.
+    [[nodiscard]] const std::optional<ProposalError>& mistake() const { return m_mistake; }
+    /// It stays the same while a proposal is edited, and changes with another copy or source.
+    [[nodiscard]] Count proposalNumber() const { return m_proposalNumber; }
     /// What the last change, if it was to an engine of another family, did with the flags; else empty.
     [[nodiscard]] QString carryOverText() const { return m_switch ? m_switch->text : QString(); }
     /// Whether the result no longer answers what the controls say.
@@ -61,9 +66,11 @@ public:
     /// The source that was last opened. For a saved file it is that file, not the model that it names.
     [[nodiscard]] const std::string& openedFrom() const { return m_openedFrom; }
     [[nodiscard]] bool isFromSavedFile() const { return m_isFromSavedFile; }
+    [[nodiscard]] bool isFromProposalFile() const { return m_isFromProposalFile; }
     /// Only while there is a result that is not stale.
     [[nodiscard]] State state() const {
-        return {*m_scenario, m_observation, m_isFromModel, m_flags, m_result, m_selection, m_workload};
+        return {*m_scenario, m_observation, m_isFromModel, m_flags,
+                m_result,    m_selection,   m_workload,    m_proposalNumber};
     }
     [[nodiscard]] Theme theme() const { return m_theme; }
 
@@ -71,6 +78,8 @@ public:
     [[nodiscard]] const std::shared_ptr<const Result>& unsavedMeasurement() const { return m_unsaved; }
     /// Asked, with what would be lost, before anything drops a measurement. Unless it returns true, nothing changes.
     void setDropQuestion(std::function<bool(const QString&)> ask) { m_ask = std::move(ask); }
+    /// Asked before another source takes this one's place. The same goes for its answer.
+    void setLeaveQuestion(std::function<bool()> ask) { m_mayLeave = std::move(ask); }
     void noteSaved(const std::shared_ptr<const Result>& result);
 
     // None of these throws for bad input: it becomes error(), and the last good result stays.
@@ -87,6 +96,12 @@ public:
     void setFlags(const QString& text);
     /// Another scenario for the same source, with the flags field rewritten to match.
     void setScenario(Scenario scenario);
+    /// Puts a proposal in place of the engine's steps. With a `number`, it is one that was edited before.
+    void beginProposal(Proposal proposal, std::optional<Count> number = std::nullopt);
+    /// Another text for it, or none for the engine's steps.
+    void setProposal(std::optional<Proposal> proposal);
+    /// Once it is saved, commands name its file. What was measured stays.
+    void renameProposal(const std::string& name);
     /// Flags are carried over to an engine of another family. Going straight back restores them all.
     void setEngine(const std::string& name);
     void setAccelerator(const std::string& name);
@@ -151,6 +166,7 @@ private:
     void applyPicker(const std::function<void(Scenario&)>& change);
     [[nodiscard]] bool mayLeaveResult();
     void recompute();
+    void showOpenedScenario();
     void show(Result result);
 
     Environment m_environment;
@@ -161,12 +177,17 @@ private:
     Observation m_observation;
     bool m_isFromModel = false;
     bool m_isFromSavedFile = false;
+    bool m_isFromProposalFile = false;
+    Count m_proposalNumber = 0;
+    Count m_lastProposalNumber = 0;
     QString m_flags;
     std::shared_ptr<const Result> m_result;
     Pins m_pins;
     std::shared_ptr<const Result> m_unsaved;
     std::function<bool(const QString&)> m_ask;
+    std::function<bool()> m_mayLeave;
     QString m_error;
+    std::optional<ProposalError> m_mistake;
     std::optional<EngineSwitch> m_switch;
     bool m_isStale = false;
     Subject m_selection;

@@ -1,5 +1,5 @@
 // The real window at 1920x1080, on 126 layers and a million blocks. A frame should take at most 16 ms, a flag edit
-// 50 ms to reach the picture, and opening 300 ms.
+// or a keystroke in the editor 50 ms to reach the picture, and opening 300 ms.
 #include "deep_model.h"
 #include "ui/main_window.h"
 #include "ui/timeline/replayer.h"
@@ -142,6 +142,30 @@ void flagEdit(benchmark::State& state, const char* sample, int view) {
         state.SkipWithError("the edits gave no result");
 }
 
+/// From a keystroke in the editor until it and the Map are painted again. Each one changes the size of every buffer.
+void layoutEdit(benchmark::State& state, const char* sample) {
+    Bench bench(sample, 1);
+    bench.window.page().editLayout();
+    auto& code = *bench.window.findChild<QPlainTextEdit*>("code");
+    if (!code.find(QRegularExpression(R"("allocate": .*?"size": ")"))) {
+        state.SkipWithError("the copy allocates nothing");
+        return;
+    }
+    code.moveCursor(QTextCursor::Right);
+    const Bytes before = bench.workspace.result()->map.buffers().front().size;
+    code.insertPlainText("4096 * 0 + ");
+    code.find("0", QTextDocument::FindBackward);
+    QApplication::processEvents();
+    int digit = 0;
+    for ([[maybe_unused]] auto turn : state) {
+        press(code, Qt::Key_0, QString::number(++digit % 10));
+        QApplication::processEvents();
+        code.moveCursor(QTextCursor::Left, QTextCursor::KeepAnchor);
+    }
+    if (bench.workspace.result()->map.buffers().front().size != before + Bytes(4096) * static_cast<Count>(digit % 10))
+        state.SkipWithError("the edits gave no result");
+}
+
 /// A whole process, from its start until its window is painted and it has ended.
 void windowOpens(benchmark::State& state) {
     const double before = cpuMilliseconds(RUSAGE_CHILDREN);
@@ -166,6 +190,9 @@ BENCHMARK_CAPTURE(scrubFrame, million, "dense", "1000000", "8000")->Iterations(1
 BENCHMARK_CAPTURE(flagEdit, dense_overview, "dense", 0)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, colliding_map, "ascend-pr3404", 1)->Unit(benchmark::kMillisecond);
 BENCHMARK_CAPTURE(flagEdit, packed_map, "packed", 1)->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(layoutEdit, dense, "dense")->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(layoutEdit, colliding, "ascend-pr3404")->Unit(benchmark::kMillisecond);
+BENCHMARK_CAPTURE(layoutEdit, duplicated, "ascend-pr3007")->Unit(benchmark::kMillisecond);
 BENCHMARK(windowOpens)->UseRealTime()->Iterations(5)->Unit(benchmark::kMillisecond);
 
 int main(int argc, char** argv) try {

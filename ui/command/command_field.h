@@ -18,6 +18,7 @@ public:
     explicit CommandField(Workspace& workspace);
 
     [[nodiscard]] QString text() const;
+    [[nodiscard]] bool isCompleting() const { return m_list->isOpen(); }
 
 protected:
     bool event(QEvent* event) override;

@@ -2,6 +2,7 @@
 #include "figure/map/go_to.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/causes.h"
+#include "ui/editor/editor_pane.h"
 #include "ui/exporting.h"
 #include "ui/frame/dock_area.h"
 #include "ui/frame/source_page.h"
@@ -50,12 +51,13 @@ bool SourcePage::askToDrop(const QString& loss, const std::shared_ptr<const Resu
 }
 
 bool SourcePage::hasUnsavedWork() const {
-    return m_workspace.unsavedMeasurement() != nullptr;
+    return m_workspace.unsavedMeasurement() != nullptr || m_editor->hasUnsavedWork();
 }
 
 bool SourcePage::mayClose() {
     const auto unsaved = m_workspace.unsavedMeasurement();
-    return !unsaved || askToDrop("What the device measured has not been saved.", unsaved);
+    return (!unsaved || askToDrop("What the device measured has not been saved.", unsaved)) &&
+           m_editor->mayDropDrafts();
 }
 
 void SourcePage::chooseSource(bool isFolder) {
@@ -148,6 +150,14 @@ void SourcePage::focusPane(const QString& name) {
     auto* field = name == "controls" ? pane->findChild<QLineEdit*>() : nullptr;
     pane->activateWindow();
     (field != nullptr ? field : pane)->setFocus(Qt::ShortcutFocusReason);
+}
+
+void SourcePage::editLayout() {
+    m_editor->editCopy();
+    if (!m_editor->isEditing())
+        return;
+    m_views->setCurrentWidget(m_map);
+    focusPane("editor");
 }
 
 void SourcePage::focusGoTo() {

@@ -2,6 +2,7 @@
 
 #include "source/samples.h"
 #include "ui/adviser.h"
+#include "ui/editor/editor_pane.h"
 #include "ui/frame/dock_area.h"
 #include "ui/frame/recent_list.h"
 #include "ui/history.h"
@@ -63,6 +64,7 @@ SourcePage::SourcePage(Workspace& workspace, const QString& workerProgram, Prefe
     auto* start = new StartPage(workspace, m_preferences);
     m_docks = new DockArea(makeViewTabs());
     makePanes();
+    makeEditor();
     m_pages->addWidget(start);
     m_pages->addWidget(m_docks);
     auto* layout = new QVBoxLayout(this);
@@ -92,7 +94,7 @@ SourcePage::SourcePage(Workspace& workspace, const QString& workerProgram, Prefe
 SourcePage::~SourcePage() {
     m_workspace.setDropQuestion(nullptr);
     // The parts that are about to go still signal.
-    for (QObject* part : QObjectList{this, m_views, m_allocation})
+    for (QObject* part : QObjectList{this, m_editor, m_views, m_allocation})
         part->blockSignals(true);
 }
 
@@ -136,6 +138,30 @@ void SourcePage::makePanes() {
             m_tables->followView(m_views->currentWidget()->objectName());
     });
     connect(m_tables, &TablePanel::replayWanted, this, [this] { followLink(m_timeline); });
+}
+
+void SourcePage::makeEditor() {
+    m_editor = new EditorPane(m_workspace);
+    m_docks->add({.widget = m_editor,
+                  .area = Qt::LeftDockWidgetArea,
+                  .size = 520,
+                  .followsContent = true,
+                  .tools = m_editor->tools()});
+    connect(m_editor, &EditorPane::editingChanged, this,
+            [this](bool isEditing) { m_docks->setOpen("editor", isEditing); });
+    connect(m_editor, &EditorPane::viewsLit, m_map, &MapView::setLit);
+    connect(m_editor, &EditorPane::changed, this, &SourcePage::changed);
+    connect(m_editor, &EditorPane::noticed, this, &SourcePage::showNotice);
+    connect(m_editor, &EditorPane::failed, this, &SourcePage::showFailure);
+    connect(m_editor, &EditorPane::saved, this, [this](const QString& path) {
+        m_preferences.noteUse("recent", path);
+        showError();
+        showNotice("Wrote " + path);
+    });
+    connect(&m_workspace, &Workspace::opened, this, [this] {
+        if (m_workspace.isFromProposalFile())
+            m_views->setCurrentWidget(m_map);
+    });
 }
 
 QWidget* SourcePage::makeErrorBar() {
@@ -193,7 +219,12 @@ void SourcePage::followSource() {
     });
     // A flag is wrong until its last letter is typed, so a complaint waits for a pause.
     m_errorDelay->setSingleShot(true);
-    connect(m_errorDelay, &QTimer::timeout, this, &SourcePage::showError);
+    connect(m_errorDelay, &QTimer::timeout, this, [this] {
+        if (m_header->isCompleting())
+            m_errorDelay->start();
+        else
+            showError();
+    });
     connect(&m_workspace, &Workspace::errorChanged, this, [this] {
         emit changed();
         const QWidget* focused = focusWidget();
@@ -258,8 +289,9 @@ void SourcePage::showView(const QString& name) {
 void SourcePage::showError() {
     m_errorDelay->stop();
     const bool isWrong = !m_workspace.error().isEmpty();
-    showFailure(m_workspace.error());
-    m_header->markFlagsWrong(isWrong && m_workspace.isStale());
+    // The editor tells its own mistakes, at their line.
+    showFailure(m_workspace.mistake() && m_docks->isOpen("editor") ? QString() : m_workspace.error());
+    m_header->markFlagsWrong(isWrong && m_workspace.isStale() && !m_workspace.mistake());
     for (QWidget* veil : std::as_const(m_veils))
         veil->setVisible(isWrong);
 }

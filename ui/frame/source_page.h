@@ -16,6 +16,7 @@ namespace kvatlas {
 
 class AllocationBar;
 class DockArea;
+class EditorPane;
 class HeaderBar;
 class History;
 class Inspector;
@@ -61,6 +62,8 @@ public:
     void copyFrom(const QWidget* part);
     void copyCommand();
     void focusPane(const QString& name);
+    /// Opens the editor beside the Map, on the scenario's proposal or else on a copy of its layout.
+    void editLayout();
     void focusGoTo();
     void nextFinding(int step);
 
@@ -75,6 +78,7 @@ protected:
 private:
     [[nodiscard]] QWidget* makeViewTabs();
     void makePanes();
+    void makeEditor();
     [[nodiscard]] QWidget* makeErrorBar();
     void followSource();
     void followSelection();
@@ -101,6 +105,7 @@ private:
     TimelineView* m_timeline = nullptr;
     TablePanel* m_tables = nullptr;
     Inspector* m_inspector = nullptr;
+    EditorPane* m_editor = nullptr;
     History* m_history = nullptr;
     QWidgetList m_veils;
     QStringList m_savedFiles; ///< The saved results that have been opened.

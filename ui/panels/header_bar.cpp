@@ -49,7 +49,7 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
       m_badge(plainLabel("", "badge")),
       m_model(elidedLabel("hint")),
       m_engine(picker("engine", "Engine", 10, engineChoices())),
-      m_accelerator(picker("accelerator", "Accelerator", 10, acceleratorChoices())),
+      m_accelerator(picker("accelerator", "Accelerator", 12, acceleratorChoices())),
       m_deviceGib(new QLineEdit),
       m_rank(picker("rank", "Rank", 9, {})),
       m_prompt(plainLabel("", "prompt")),
@@ -127,6 +127,10 @@ void HeaderBar::orderTabStops() {
 void HeaderBar::focusFlags() {
     m_flags->setFocus(Qt::OtherFocusReason);
     m_flags->moveCursor(QTextCursor::End);
+}
+
+bool HeaderBar::isCompleting() const {
+    return m_flags->isCompleting();
 }
 
 void HeaderBar::markFlagsWrong(bool isWrong) {

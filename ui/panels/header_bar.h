@@ -26,6 +26,8 @@ public:
     void orderTabStops();
     void focusFlags();
     void markFlagsWrong(bool isWrong);
+    /// Whether completions are on offer, so that the flag is only half typed.
+    [[nodiscard]] bool isCompleting() const;
 
 private:
     void showCommand(const EngineFamily& family);

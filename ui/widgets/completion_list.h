@@ -28,6 +28,7 @@ public:
     /// For the `typed` characters before the cursor. It closes if there are none to offer.
     void offer(qsizetype typed, QList<Completion> completions);
     void close();
+    [[nodiscard]] bool isOpen() const { return !m_offered.isEmpty(); }
 
 signals:
     /// `text` is to replace the selection, which is what had been typed.
