@@ -60,7 +60,7 @@ public:
         }
         return fmt::format(
             R"(<svg xmlns="http://www.w3.org/2000/svg" id="{0}" width="{1:.0f}" height="{2:.0f}" viewBox="0 0 {1:.0f} {2:.0f}" )"
-            R"(font-family="{5}" text-rendering="geometricPrecision"><defs>{3}</defs>{4}</svg>)",
+            R"(font-family="{5}" style="font-variant-ligatures:none" text-rendering="geometricPrecision"><defs>{3}</defs>{4}</svg>)",
             m_name, scene.width(), scene.height(), patterns, m_body, sansFamilies);
     }
 
@@ -93,8 +93,7 @@ private:
         const auto place = static_cast<std::size_t>(style.align);
         std::string face = style.font.bold ? R"( font-weight="600")" : "";
         if (style.font.mono) {
-            face += fmt::format(R"( font-family="{}" style="font-variant-ligatures:none" xml:space="preserve")",
-                                monoFamilies);
+            face += fmt::format(R"( font-family="{}" xml:space="preserve")", monoFamilies);
         }
         return fmt::format(
             R"(<text x="{:.1f}" y="{:.1f}" font-size="{}"{} text-anchor="{}" fill="{}" pointer-events="none">{}</text>)",

@@ -106,6 +106,11 @@ private slots:
         }
     }
 
+    void anAddressKeepsItsLetters() {
+        const QFontMetricsF metrics(toQt(bodyFont));
+        QCOMPARE(metrics.horizontalAdvance("0x7"), metrics.horizontalAdvance("x07"));
+    }
+
     void everyLabelIsWholeAndClear_data() {
         QTest::addColumn<QString>("words");
         for (const Sample& sample : allSamples())
@@ -129,15 +134,15 @@ private slots:
                 labels.check(page, "PDF of " + toQt(findings.front().rule));
         }
 
-        // Compare needs two layouts, so this one is set against itself at half the request length.
-        const std::shared_ptr<const Result> opened = desk.workspace.result();
-        for (const bool isCompared : {false, true}) {
+        // Compare needs two layouts, so this one is then set against two edits of itself.
+        const QString flags = desk.workspace.flags();
+        for (const QString& edit : QStringList{"", " --request-len 200", " --strategy packed"}) {
+            const bool isCompared = !edit.isEmpty();
             if (isCompared) {
-                desk.workspace.pin();
-                Scenario shorter = desk.workspace.scenario().value();
-                shorter.requestLength = std::max<Count>(opened->map.pool().requestLength / 2, 1);
+                if (!desk.workspace.pinned())
+                    desk.workspace.pin();
                 desk.workspace.setWorkload(std::nullopt);
-                desk.workspace.setScenario(shorter);
+                desk.workspace.setFlags(flags + edit);
             }
             for (const QSize size : {QSize(1280, 720), QSize(1920, 1080)}) {
                 desk.window.resize(size);
@@ -147,7 +152,8 @@ private slots:
                     bringToFront(view);
                     std::ignore = view->scene();
                     QTRY_VERIFY_WITH_TIMEOUT(!Replayer::of(desk.workspace).isBusy(), 120'000);
-                    labels.check(view->scene(), QString("%1 at %2").arg(view->accessibleName()).arg(size.width()));
+                    labels.check(view->scene(),
+                                 QString("%1 at %2%3").arg(view->accessibleName()).arg(size.width()).arg(edit));
                 }
             }
         }

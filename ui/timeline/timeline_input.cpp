@@ -6,6 +6,7 @@
 #include "ui/timeline/timeline_view.h"
 #include "ui/workspace.h"
 
+#include <QMenu>
 #include <QMouseEvent>
 #include <QToolTip>
 #include <cmath>
@@ -73,6 +74,11 @@ std::string TimelineView::tooltipAt(QPointF point) {
                (point.y() < m_drawerTop ? "\nClick for the request that lost most to it." : "");
     }
     return subject.request ? requestTitle(*report(), *subject.request) : "";
+}
+
+void TimelineView::addMenuEntries(QMenu& menu, const Subject& subject) {
+    SceneView::addMenuEntries(menu, subject);
+    menu.addAction("Fit\t0", this, [this] { act(Pane::Action::Fit); })->setEnabled(m_zoom.has_value());
 }
 
 void TimelineView::clicked(QPointF point) {

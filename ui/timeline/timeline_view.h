@@ -29,6 +29,7 @@ protected:
     Scene wholeScene() override;
     Subject subjectAt(QPointF point) override;
     std::string tooltipAt(QPointF point) override;
+    void addMenuEntries(QMenu& menu, const Subject& subject) override;
     void clicked(QPointF point) override;
     bool keyPressed(const QKeyEvent& event) override;
     void paintEvent(QPaintEvent* event) override;

@@ -157,9 +157,8 @@ QRectF toQt(Rect box) {
 
 QFont toQt(Font font) {
     QFont face(font.mono ? QStringList{"JetBrains Mono", "DejaVu Sans Mono"} : QStringList{"Inter", "Liberation Sans"});
-    // JetBrains Mono would join the two hyphens of a flag.
-    face.setStyleHint(font.mono ? QFont::Monospace : QFont::SansSerif,
-                      font.mono ? QFont::PreferNoShaping : QFont::PreferDefault);
+    // Shaped, Inter sets the x of 0x7f or 8x7B as a multiplication sign, and JetBrains Mono joins a flag's hyphens.
+    face.setStyleHint(font.mono ? QFont::Monospace : QFont::SansSerif, QFont::PreferNoShaping);
     // Full hinting rounds each advance to a pixel, and a line would be wider on screen than in a PDF.
     face.setHintingPreference(QFont::PreferVerticalHinting);
     face.setPixelSize(font.pixels());

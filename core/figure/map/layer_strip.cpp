@@ -36,8 +36,11 @@ void drawLayerCell(Scene& scene, const ByteAxis& axis, const ShownLane& shown, s
     const std::string named = layersText(layers);
     const std::string mixed = fmt::format(", side by side in each {}", plane.noun);
     const std::string count = counted(layers.size(), "layer");
+    // Cells of one width are named in one way, however many digits their numbers have.
+    const std::string longest = layersText({std::ranges::max(lane.layers)});
+    const bool hasNoun = layers.size() > 1 || textWidth(longest, smallFont) + 8 <= box.width;
     labelFirstThatFits(scene, box.inset(1, 0),
-                       {isInterleaved ? named + mixed : "", isInterleaved ? count + mixed : "", named,
+                       {isInterleaved ? named + mixed : "", isInterleaved ? count + mixed : "", hasNoun ? named : "",
                         rangesText(layers), isInterleaved ? count : fmt::format("{}…", layers.front())},
                        {smallFont, Ink::Text, Align::Centre});
 }

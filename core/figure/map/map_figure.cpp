@@ -13,8 +13,8 @@
 namespace kvatlas {
 namespace {
 
-constexpr double tallestLane = 144;
-constexpr double tallestBlockBar = 64;
+constexpr double tallestLane = 176;
+constexpr double tallestBlockBar = 88;
 constexpr double firstBlocksHeight = 136;
 constexpr std::size_t mostOpenLanes = 8;
 
@@ -60,13 +60,18 @@ bool drawLitViews(MapBody& body, const ShownRow& shown, const std::set<ViewId>& 
     return hasAny;
 }
 
-/// The waste that is drawn; data is labelled where it lies.
+/// One entry for each ink that is drawn.
 std::vector<Segment> legendOf(const Result& result) {
     std::vector<Segment> legend;
+    std::set<Role> listed;
     for (const View& view : result.map.views()) {
         const bool isSplit = std::ranges::find(view.axes, AxisKind::KeyValue, &Axis::kind) != view.axes.end();
         for (const Role role : {isSplit ? Role::Key : view.role, isSplit ? Role::Value : view.role}) {
-            if (std::ranges::find(legend, titleOf(role), &Segment::label) == legend.end())
+            if (!listed.insert(role).second)
+                continue;
+            if (const auto same = std::ranges::find(legend, inkOf(role), &Segment::ink); same != legend.end())
+                same->label.append(", ").append(titleOf(role));
+            else
                 legend.push_back({.label = std::string(titleOf(role)), .ink = inkOf(role)});
         }
     }
