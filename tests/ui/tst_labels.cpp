@@ -147,7 +147,7 @@ private slots:
             for (const QSize size : {QSize(1280, 720), QSize(1920, 1080)}) {
                 desk.window.resize(size);
                 for (SceneView* view : desk.window.findChildren<SceneView*>()) {
-                    if (isCompared && view->objectName() != "compare" && view->objectName() != "capacity")
+                    if (isCompared && !QStringList{"compare", "capacity", "map"}.contains(view->objectName()))
                         continue;
                     bringToFront(view);
                     std::ignore = view->scene();

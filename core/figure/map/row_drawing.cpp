@@ -110,21 +110,27 @@ void RowDrawing::drawCaption(Rect line, const BufferRow& row, std::span<const Bu
         if (buffer.isReservation() || !slack.overlaps(axis.visible) || axis.pixels(slack.size()) >= 80)
             continue;
         const double x = axis.xOf(slack.begin + slack.size() / 2);
-        const bool atAnEnd = isHead || slack.end == buffer.size;
-        const std::string text = atAnEnd ? toText(slack.size()) + " slack" : "";
+        const Subject subject{.category = Category::AlignmentPadding, .buffer = row.buffer};
+        // There can be one between every two layers, so those stay under the words.
+        if (!isHead && slack.end != buffer.size) {
+            scene.add(Shape::Pin, {x - 3, line.bottom() - 4, 6, 4}, Ink::Warning, subject);
+            continue;
+        }
+        const std::string text = toText(slack.size()) + " slack";
         const double width = textWidth(text, smallBoldFont) + 16;
-        drawPin(scene, line, x, text, Ink::Warning, {.category = Category::AlignmentPadding, .buffer = row.buffer});
-        const double right =
-            isHead ? room.right() : std::min(room.right(), x + width <= line.right() ? x - 8 : x - width);
-        room.x = isHead ? x + width : room.x;
-        room.width = right - room.x;
+        drawPin(scene, line, x, text, Ink::Warning, subject);
+        const bool isLabelRight = x + width - 8 <= line.right();
+        const double before = x - (isLabelRight ? 8 : width) - room.x;
+        const double after = room.right() - x - width;
+        room =
+            before >= after ? Rect{room.x, room.y, before, room.height} : Rect{x + width, room.y, after, room.height};
     }
     const std::string text =
         map.tableOf(row.buffer) ? tablesCaption(map, alike) : captionOf(map, row, alike, room.width);
     const double width = std::min(textWidth(text, smallFont), row.faults.empty() ? room.width : room.width * 0.6);
     const std::string said = leadingClauses(text, width);
     const Rect words{room.x, room.y + 1, std::min(width, textWidth(said, smallFont)), room.height};
-    scene.label(words, said, {smallFont, Ink::Muted});
+    labelFirstThatFits(scene, words.inset(-0.01, 0), {said}, {smallFont, Ink::Muted});
     if (said != text)
         scene.explain(words, text);
     double x = words.right() + 8;
