@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kvatlas VERSION 0.1.0 DESCRIPTION "Shows where every byte of an LLM server's KV cache goes" LANGUAGES CXX)
+project(kvatlas VERSION 0.1.0 DESCRIPTION "Shows where every byte of an LLM server's KV cache goes" LANGUAGES NONE)
 
 option(KVATLAS_QT "Build the window and the Qt Test suites" ON)
 option(KVATLAS_CUDA "Use the CUDA Toolkit when one is found" ON)
@@ -16,19 +16,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 # Aggregates are filled with designated initialisers, which leave members at their defaults on purpose.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>")
 
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.11 REQUIRED)
-find_package(Threads REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
-find_path(UTF8PROC_INCLUDE_DIR utf8proc.h REQUIRED)
-find_library(UTF8PROC_LIBRARY NAMES libutf8proc.a utf8proc REQUIRED) # Static, as each shared library slows the start.
-if(KVATLAS_QT)
-    find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets PrintSupport Test)
-    find_package(QCustomPlotQt6 REQUIRED)
-    # With them Qt 6.4's moc reads libstdc++'s C++20 headers, and fails on some orders of includes.
-    set(CMAKE_AUTOMOC_COMPILER_PREDEFINES OFF)
-endif()
+include(cmake/Dependencies.cmake)
 
 # Most of a build goes to instantiating the same templates. A folder and its subfolders, as one unit, do that once.
 function(kvatlas_compile_together target folder)

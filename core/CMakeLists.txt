@@ -38,7 +38,7 @@ kvatlas_add_core(api document)
 add_subdirectory(cuda)
 
 # Of libcurl only the headers are used: it is loaded when a model is fetched.
-target_link_libraries(kvatlas_source PRIVATE yaml-cpp ${CMAKE_DL_LIBS})
+target_link_libraries(kvatlas_source PRIVATE yaml-cpp::yaml-cpp ${CMAKE_DL_LIBS})
 target_include_directories(kvatlas_source SYSTEM PRIVATE ${CURL_INCLUDE_DIR})
 
 target_link_libraries(kvatlas_figure PRIVATE ${UTF8PROC_LIBRARY})
