@@ -1,7 +1,8 @@
 """Records where a KV cache lies, for `kvatlas inspect`. It reads no tensor's contents and changes nothing.
 
-As a vLLM plugin, which also records a start that fails:
-    python kvatlas_capture.py install
+It is `kvatlas.capture` in kvatlas's wheel, and works alone too, under any name.
+
+As a vLLM plugin, which also records a start that fails, with the wheel installed beside vLLM:
     KVATLAS_CAPTURE=/tmp/kv vllm serve MODEL
     kvatlas inspect /tmp/kv
 
@@ -15,7 +16,6 @@ On any dict of tensors, or of lists of tensors:
 
 from __future__ import annotations
 
-import argparse
 import contextlib
 import copy
 import functools
@@ -26,7 +26,6 @@ import logging
 import os
 import re
 import sys
-import sysconfig
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -455,23 +454,5 @@ def register() -> None:
         watch(wrapper, "init_device", lambda self: Recorder(self.worker, Path(folder).absolute()))
 
 
-def install(folder: Path) -> None:
-    """vLLM finds plugins by entry point, so this leaves what pip would, and `pip uninstall` undoes it."""
-    info = "kvatlas_capture-1.dist-info"
-    files = {
-        "kvatlas_capture.py": Path(__file__).read_text(),
-        f"{info}/METADATA": "Metadata-Version: 2.1\nName: kvatlas-capture\nVersion: 1\n",
-        f"{info}/entry_points.txt": "[vllm.general_plugins]\nkvatlas = kvatlas_capture:register\n",
-    }
-    files[f"{info}/RECORD"] = "".join(f"{name},,\n" for name in [*files, f"{info}/RECORD"])
-    (folder / info).mkdir(parents=True, exist_ok=True)
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    print(f"Installed in {folder}. Start vLLM with KVATLAS_CAPTURE=FOLDER.")
-
-
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("command", choices=["install"])
-    parser.add_argument("folder", nargs="?", type=Path, default=sysconfig.get_path("purelib"), help="on PYTHONPATH")
-    install(parser.parse_args().folder)
+    sys.exit("The plugin comes with kvatlas's wheel: pip install that with vLLM's Python, and set KVATLAS_CAPTURE.")

@@ -157,7 +157,7 @@ def start(glue: Any, model: Path, flags: list[str], name: str) -> list[Any]:
     from vllm.v1.engine.core import EngineCore
     from vllm.v1.executor.abstract import Executor
 
-    own = ["--skip-tokenizer-init", "--max-model-len=2048", "--worker-extension-cls=kvatlas_capture.Extension"]
+    own = ["--skip-tokenizer-init", "--max-model-len=2048", "--worker-extension-cls=kvatlas.capture.Extension"]
     arguments = glue.flag_parser().parse_args([f"--model={model}", "--max-num-seqs=16", *own, *flags])
     config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
     wrappers = start_workers(glue, config)
@@ -227,8 +227,12 @@ def record(glue: Any, name: str) -> None:
 def main() -> int:
     if "KVATLAS_CAPTURE" not in os.environ:
         with tempfile.TemporaryDirectory() as folder:
-            subprocess.run([sys.executable, HERE.parents[1] / "resources/kvatlas_capture.py", "install", folder])
-            variables = {"PYTHONPATH": folder, "KVATLAS_CAPTURE": f"{folder}/captures", "PYTHONDONTWRITEBYTECODE": "1"}
+            # The wheel's entry point, for the checkout's package.
+            (info := Path(folder, "kvatlas-0.dist-info")).mkdir()
+            (info / "METADATA").write_text("Name: kvatlas\n")
+            (info / "entry_points.txt").write_text("[vllm.general_plugins]\nkvatlas = kvatlas.capture:register\n")
+            path = f"{folder}:{HERE.parents[1] / 'python'}"
+            variables = {"PYTHONPATH": path, "KVATLAS_CAPTURE": f"{folder}/captures", "PYTHONDONTWRITEBYTECODE": "1"}
             return subprocess.run([sys.executable, *sys.argv], env=os.environ | variables).returncode
     glue = load()
     failures = 0

@@ -1,12 +1,10 @@
 """The capture script on real tensors, and its plugin's guarantees. tests/captures/record.py runs it inside vLLM."""
 
-import importlib.metadata
 import importlib.util
 import json
 import re
 import subprocess
 import sys
-import tempfile
 import unittest
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,12 +18,9 @@ import kvatlas_capture  # noqa: E402
 
 
 class Plugin(unittest.TestCase):
-    def test_installing_leaves_an_entry_point(self):
-        with tempfile.TemporaryDirectory() as folder:
-            subprocess.run([sys.executable, RESOURCES / "kvatlas_capture.py", "install", folder], check=True)
-            (package,) = importlib.metadata.distributions(path=[folder])
-            (point,) = package.entry_points
-            self.assertEqual((point.group, point.load()), ("vllm.general_plugins", kvatlas_capture.register))
+    def test_running_the_file_points_to_the_wheel(self):
+        done = subprocess.run([sys.executable, RESOURCES / "kvatlas_capture.py", "install"], capture_output=True)
+        self.assertEqual((done.returncode, b"pip install" in done.stderr), (1, True))
 
     def test_variables_that_change_the_cache_are_recorded_and_keys_are_not(self):
         for name in ("VLLM_USE_V2_MODEL_RUNNER", "VLLM_KV_CACHE_LAYOUT", "PYTORCH_CUDA_ALLOC_CONF"):

@@ -1,0 +1,1 @@
+../../resources/kvatlas_capture.py
