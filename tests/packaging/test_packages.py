@@ -1,35 +1,17 @@
-"""The packages as a stranger gets them: unpacked elsewhere, and run with nothing of the checkout or the build."""
+"""The Debian packages as a stranger gets them: unpacked elsewhere, and run without the checkout or the build."""
 
 import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
+from stranger import BLOCKS, CONFIG, FLAGS, output
+
 BUILD = Path(os.environ["KVATLAS"]).parents[1]
 HERE = Path(__file__).parent
-CONFIG = {
-    "model_type": "llama",
-    "architectures": ["LlamaForCausalLM"],
-    "num_hidden_layers": 16,
-    "hidden_size": 2048,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "max_position_embeddings": 4096,
-    "torch_dtype": "bfloat16",
-}
-FLAGS = ["--kv-cache-memory-bytes", "1G", "--block-size", "16"]
-# 16 layers, K and V, 8 heads of 64, two bytes each, 16 tokens.
-BLOCKS = 2**30 // (16 * 2 * 8 * 64 * 2 * 16)
-
-
-def output(*words, **options):
-    done = subprocess.run([*map(str, words)], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 class Packages(unittest.TestCase):
@@ -49,27 +31,16 @@ class Packages(unittest.TestCase):
     def use(self, *words):
         return output(*words, cwd=self.home, env={"PATH": f"{self.usr}/bin:/usr/bin:/bin", "HOME": str(self.home)})
 
-    def assert_does_the_main_job(self, program):
+    def test_the_command_line_needs_no_qt(self):
+        program = self.usr / "bin/kvatlas"
         result = json.loads(self.use(program, "inspect", ".", *FLAGS, "--format", "json", "-o", "report.html"))
         self.assertEqual(result["summary"]["num_blocks"], BLOCKS)
         self.assertIn("<svg", (self.home / "report.html").read_text())
         self.assertIn("Starts", self.use(program, "inspect", "sample:hybrid"))
-        self.assertNotIn(str(BUILD).encode(), Path(program).read_bytes())
-
-    def test_the_command_line_needs_no_qt(self):
-        self.assert_does_the_main_job(self.usr / "bin/kvatlas")
+        self.assertNotIn(str(BUILD).encode(), program.read_bytes())
         needs = output("dpkg-deb", "--field", self.debs["kvatlas"], "Depends")
         self.assertIn("libc6", needs)
         self.assertNotRegex(needs, "(?i)qt|cuda|curl|x11")
-
-    def test_the_tarball_carries_its_libraries(self):
-        (tarball,) = (self.folder / "packages").glob("*.tar.gz")
-        output("tar", "-xf", tarball, "-C", self.folder)
-        (program,) = self.folder.glob("kvatlas-*/bin/kvatlas")
-        self.assert_does_the_main_job(program)
-        loaded = re.findall(r"(\S+)\.so\S* => (\S+)", output("ldd", program))
-        from_host = {name for name, path in loaded if not path.startswith(str(self.folder))}
-        self.assertLessEqual(from_host, {"libc", "libm", "libgcc_s", "libstdc++"})
 
     def test_the_window_draws_and_has_its_desktop_files(self):
         if not (BUILD / "bin/kvatlas-gui").exists():

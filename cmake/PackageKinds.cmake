@@ -1,9 +1,0 @@
-# CPack reads this once for each kind of package.
-if(CPACK_GENERATOR STREQUAL "DEB")
-    list(REMOVE_ITEM CPACK_COMPONENTS_ALL libraries)
-else()
-    set(CPACK_COMPONENTS_ALL cli libraries)
-    set(CPACK_ARCHIVE_COMPONENT_INSTALL ON)
-    set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
-    set(CPACK_COMPONENT_INCLUDE_TOPLEVEL_DIRECTORY ON)
-endif()
