@@ -102,8 +102,11 @@ void Interpreter::run(const ConcatenateStep& step) {
 
 void Interpreter::run(const ViewStep& step) {
     Tensor source = tensor(step.source);
-    if (step.fromBufferStart)
+    if (step.fromBufferStart) {
         source = {.storage = source.storage, .bytes = {Bytes(), source.bytes.size()}};
+        if (source.storage->reservation)
+            source.start.modulus = devicePage;
+    }
     View view = step.view;
     view.guaranteedAlignment =
         Bytes(std::gcd(source.start.modulus.count(), (source.start.remainder + view.offset).count()));

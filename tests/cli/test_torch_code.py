@@ -1,11 +1,11 @@
-"""Runs the packed strategy's PyTorch lines on the CPU. Skips without PyTorch."""
+"""Runs the PyTorch lines of the packed strategy and of proposals on the CPU. Skips without PyTorch."""
 
 import os
 import sys
 import unittest
 
 from frameworks import PYTHON, skip_without
-from program import inspect
+from program import inspect, run
 
 SMALL = ["--strategy", "packed", "--max-model-len", "512", "--kv-cache-memory-bytes", "640M"]
 CASES = [
@@ -20,7 +20,10 @@ CASES = [
 
 def build(case):
     """The result, and each of its views beside the tensor that the printed code makes for it."""
-    result = inspect(*case, *SMALL)
+    return with_tensors(inspect(*case, *SMALL))
+
+
+def with_tensors(result):
     names = {}
     exec(result["plan"]["torch_code"], names)
     caches = names["allocate"]("cpu")
@@ -43,6 +46,24 @@ class TorchCode(unittest.TestCase):
                 )
                 if view["role"] in ("k", "v"):
                     self.assertTrue(tensor.is_contiguous())
+
+    def test_a_proposals_tensors_are_its_views(self):
+        samples = ["ascend-pr3007", "ascend-pr3404", "ascend-pr3404-connector", "one-buffer", "sliding-window", "mla"]
+        for sample in samples:
+            with self.subTest(sample):
+                exported = run("export-layout", f"sample:{sample}", *SMALL[2:4], "--kv-cache-memory-bytes", "160M")
+                result, pairs = with_tensors(inspect("-", input=exported.stdout))
+                storages = {}
+                for view, tensor in pairs:
+                    buffer, storage = result["buffers"][view["buffer"]], tensor.untyped_storage()
+                    head = -storage.data_ptr() % (2 << 20) if buffer["slack"] else 0
+                    self.assertEqual(storages.setdefault(storage.data_ptr(), buffer["id"]), buffer["id"])
+                    self.assertEqual(
+                        (storage.nbytes(), list(tensor.shape), list(tensor.stride())),
+                        (buffer["size"], view["shape"], view["strides"]),
+                    )
+                    self.assertEqual(tensor.data_ptr() - storage.data_ptr() - head, view["offset_bytes"])
+                self.assertEqual(len(storages), len(result["buffers"]))
 
     def test_no_write_harms_another_block(self):
         for case in CASES:

@@ -65,6 +65,20 @@ class ExportedLayouts(unittest.TestCase):
                 self.assertLessEqual(self.export(words, variables).count("\n"), 80)
                 self.assert_same(result_of(kvatlas(self.folder, "inspect", "proposal.json", "--format=json")), own)
 
+    def test_rare_views_are_copied_too(self):
+        for line in (
+            "Nemotron-H-56B-Base-8K --use-replayssm -tp 8 --kv-cache-memory-bytes 30G",  # One role, with other axes
+            "Qwen3.5-27B --kept-gib 10",  # State in a reservation
+            "gemma-3-1b-it --engine ascend-0.35.0rc1",  # Layers that are allocated in two ways
+        ):
+            with self.subTest(line):
+                self.export(line.split())
+                own, copy = (
+                    result_of(kvatlas(self.folder, "inspect", *words, "--format=json"))
+                    for words in (line.split(), ["proposal.json"])
+                )
+                self.assert_same(copy, own)
+
     def test_a_copy_follows_flags_that_it_was_not_fitted_to(self):
         for sample in ("hybrid", "dense", "sliding-window", "one-buffer", "ascend-pr3007", "ascend-pr3404-connector"):
             self.export([f"sample:{sample}"])

@@ -89,14 +89,14 @@ private:
             addTest(fmt::format("kind == '{}'", kind), fmt::format("kind != '{}'", kind));
         for (const std::size_t group : m_groups)
             addTest(fmt::format("group == {}", group), fmt::format("group != {}", group));
-        for (const int axes : {3, 4, 5})
-            tests.push_back(fmt::format("axes == {}", axes));
-        std::optional<std::string> condition = findCondition(tests, all);
-        if (!condition) // Only the engine knows why these differ from the others.
-            condition =
-                m_draft.verb == "view" ? "engine.views." + m_draft.sources.front() : "engine.makes." + m_draft.name;
-        if (!condition->empty())
-            add("where", *condition);
+        // Only the engine knows why these differ from the others.
+        std::string enginesOwn = "engine.makes." + m_draft.name;
+        if (const Part* part = m_draft.instances.front().scope.viewed) {
+            tests.push_back(fmt::format("axes == '{}'", part->axesText));
+            enginesOwn = fmt::format("engine.views.{} && {}", m_draft.sources.front(), tests.back());
+        }
+        if (const std::string condition = findCondition(tests, all).value_or(enginesOwn); !condition.empty())
+            add("where", condition);
     }
 
     void addTensor() {

@@ -1,5 +1,6 @@
 #include "plan/proposal/engine_layout.h"
 
+#include "base/text.h"
 #include "map/strides.h"
 
 #include <fmt/core.h>
@@ -251,6 +252,8 @@ EngineLayout::EngineLayout(Recipe recipe) : pool(std::move(recipe.pool)) {
     nameTensors(*this);
     findTensorsOfLayers(*this);
     deriveParts(*this);
+    for (Part& part : parts)
+        part.axesText = joined(part.axisNames, " ");
 }
 
 } // namespace kvatlas::proposal

@@ -8,6 +8,7 @@ namespace kvatlas::proposal {
 struct Part {
     View view; ///< Its offset counts from the tensor that it views.
     std::vector<std::string> axisNames;
+    std::string axesText;   ///< Those, with spaces between them.
     std::size_t layer = 0;  ///< In EngineLayout::layers.
     std::size_t source = 0; ///< In EngineLayout::tensors.
     PlannedTensorId planned;

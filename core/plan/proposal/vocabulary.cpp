@@ -40,7 +40,7 @@ constexpr std::array terms = {
     Term{"tokens", "The tokens of one kernel block."},
     Term{"heads", "The heads on this rank."},
     Term{"width", "The elements of one head. Further axes are width2, width3."},
-    Term{"axes", "How many axes the engine's tensor has."},
+    Term{"axes", "The axes of the engine's tensor: 'blocks tokens heads width'."},
     Term{"layer_offset", "The bytes that the layer's earlier tensors take of one kernel block: K's for V."},
     Term{"group_offset", "The bytes that the group's earlier tensors take of one id."},
     Term{"segment_size", "The addresses that an extensible cache reserves for a segment."},
@@ -61,8 +61,6 @@ std::optional<Count> ofPart(std::string_view name, const Part& part) {
         return sizeOf(view.dtype).count();
     if (name == "rows")
         return view.rowsPerBlock;
-    if (name == "axes")
-        return view.axes.size();
     if (name == "layer_offset")
         return part.layerOffset.count();
     if (name == "group_offset")
@@ -209,6 +207,8 @@ Value Vocabulary::lookUp(std::string_view name, const Scope& scope, int depth) c
     if (const std::optional<Role> role = fromName<Role>(rest); role && stem == "has")
         return Value(!partsWithRole(scope, *role).empty());
 
+    if (name == "axes" && scope.viewed != nullptr)
+        return Value(std::string_view(scope.viewed->axesText));
     if (name.starts_with("engine.views.") && scope.viewed != nullptr)
         return Value(m_layout.tensors[scope.viewed->source].name == scan::after(rest, "."));
     if (name.starts_with("engine.makes."))
