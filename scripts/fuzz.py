@@ -59,6 +59,11 @@ def saved() -> Iterable[bytes]:
     yield json.dumps(request | {"scenario": json.loads(result)["scenario"]}).encode()
 
 
+def proposals() -> Iterable[bytes]:
+    for sample in ("ascend-pr3007", "ascend-pr3404-connector", "one-buffer", "sglang-stranded-pool"):
+        yield kvatlas("export-layout", f"sample:{sample}")
+
+
 def logs() -> Iterable[bytes]:
     return files("tests/source/logs/*", "tests/source/run-logs/*", "tests/source/sglang-logs/*")
 
@@ -90,6 +95,7 @@ SEEDS: dict[str, Callable[[], Iterable[bytes]]] = {
     "config": configs,
     "flags": flags,
     "saved": saved,
+    "proposal": proposals,
     "checkpoint": checkpoints,
     "log": logs,
     "log_lines": logs,

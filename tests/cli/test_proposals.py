@@ -108,6 +108,8 @@ class Proposals(ProgramTest):
                 self.assert_fails(run("inspect", self.write(for_tensors(*steps))), 2, f"line {line} ", reason)
         circular = self.write(for_tensors(WHOLE | {"size": "a"}, *paged()), define={"a": "a + a"})
         self.assert_fails(run("inspect", circular), 2, "line 3 ", "defined by itself")
+        names = {name: "+".join([after] * 150) for name, after in zip("abcde", "bcde1")}
+        self.assert_fails(run("inspect", self.write([WHOLE | {"size": "a"}], define=names)), 2, "limit")
 
     def test_a_file_as_editors_save_it_is_the_same(self):
         text = self.exported("sample:ascend-pr3404")

@@ -12,7 +12,8 @@
 namespace kvatlas::proposal {
 namespace {
 
-constexpr int deepestDefinition = 4; // With 400 characters to a formula, this bounds the work.
+constexpr int deepestDefinition = 8;
+constexpr std::size_t mostWork = 100'000'000; // Names that are defined by many others take exponential time.
 constexpr double largestExact = 9007199254740992.0;
 
 constexpr std::array terms = {
@@ -191,6 +192,8 @@ std::vector<const Part*> Vocabulary::partsWithRole(const Scope& scope, Role role
 }
 
 Value Vocabulary::lookUp(std::string_view name, const Scope& scope, int depth) const {
+    if ((m_work += 64 + scope.parts.size()) > mostWork)
+        throw InputError("the formulas look up more names than the limit allows; define fewer through others");
     if (const Value own = m_defined != nullptr ? Value::of(*m_defined).member(name) : Value(); !own.isNull()) {
         if (depth == deepestDefinition)
             throw InputError(fmt::format("`{}` is defined by itself, or through more than {} names", name, depth));

@@ -67,6 +67,7 @@ private:
     const nlohmann::json* m_config;
     const nlohmann::json* m_defined;
     std::map<GroupId, Count> m_slots;
+    mutable std::size_t m_work = 0;
 };
 
 } // namespace kvatlas::proposal
