@@ -2,8 +2,8 @@
 
 #include "base/json_places.h"
 #include "document/json_writer.h"
+#include "document/path_hider.h"
 
-#include <filesystem>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -29,8 +29,8 @@ std::string proposalFile(Scenario scenario, Observation observation) {
         if (!isOptional)
             (isLong ? documents += ",\n  " : settings += ", ") += member.substr(0, member.size() - 1);
     }
-    return text.insert(end, fmt::format("{}\n \"scenario\": {{\n  {}{}}}", text[end - 1] == '{' ? "" : ",",
-                                        settings.substr(2), documents));
+    const std::string tie = PathHider().json(settings.substr(2) + documents);
+    return text.insert(end, fmt::format("{}\n \"scenario\": {{\n  {}}}", text[end - 1] == '{' ? "" : ",", tie));
 }
 
 } // namespace kvatlas

@@ -133,6 +133,16 @@ class Proposals(ProgramTest):
         self.assertEqual(again["scenario"]["flags"][-2:], ["-tp", "2"])
         self.assertEqual(inspect(self.folder / "result.json", "-tp", "2")["views"], inspect(path, "-tp", "2")["views"])
 
+    def test_it_holds_no_absolute_path(self):
+        model = ROOT / "samples/models/Llama-3.1-8B.json"
+        drafts = json.loads((ROOT / "tests/goldens/drafts.json").read_text())
+        (self.folder / "config.json").write_text(json.dumps(drafts["EAGLE3-Llama-8B"]))
+        draft = json.dumps({"method": "eagle3", "model": str(self.folder), "num_speculative_tokens": 2})
+        text = self.exported(model, "--speculative-config", draft)
+        self.assertNotRegex(text, r'"/\w')
+        own = inspect(model, "--speculative-config", draft)
+        self.assertEqual(inspect("-", input=text)["views"], own["views"])
+
     def test_it_applies_to_another_model(self):
         (self.folder / "dense.json").write_text(self.exported("sample:dense"))
         model = ROOT / "samples/models/gemma-3-27b-it.json"

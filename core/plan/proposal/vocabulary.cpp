@@ -13,7 +13,7 @@ namespace kvatlas::proposal {
 namespace {
 
 constexpr int deepestDefinition = 8;
-constexpr std::size_t mostWork = 100'000'000; // Names that are defined by many others take exponential time.
+constexpr std::size_t mostWork = 25'600'000; // Names that are defined by many others take exponential time.
 constexpr double largestExact = 9007199254740992.0;
 
 constexpr std::array terms = {
