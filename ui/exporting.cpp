@@ -1,13 +1,11 @@
 #include "ui/exporting.h"
 
-#include "base/files.h"
 #include "report/sheets.h"
 #include "report/svg.h"
 #include "report/tailoring.h"
 #include "ui/widgets/painting.h"
 
 #include <QBuffer>
-#include <QFileDialog>
 #include <QImage>
 #include <QPainter>
 #include <QPdfWriter>
@@ -96,14 +94,6 @@ std::string viewReport(const Scene& view, Theme theme, Format format, const Repo
     requireFont();
     return pngOf(scene, theme, 2);
 }
-
-void exportFinding(QWidget* from, const Reported& reported, const std::string& rule) {
-    const QString name = QFileDialog::getSaveFileName(from, "Export", toQt(rule + ".pdf"));
-    if (!name.isEmpty())
-        writeFile(name.toStdString(), exportReport(reported, Format::Pdf, {.finding = rule}));
-}
-
-void exportView(QWidget* /*from*/) {}
 
 std::span<const ExportFormat> exportFormats() {
     static constexpr std::array<ExportFormat, namesOf(Format()).size()> formats = {{

@@ -230,6 +230,8 @@ void PathHider::hideIn(Result& copy) {
     hideInput(scenario.source);
     if (scenario.modelSource)
         hideInput(*scenario.modelSource);
+    if (scenario.proposal)
+        hideInput(scenario.proposal->name);
     if (scenario.draft)
         hideInput(scenario.draft->name);
     hideSetup(scenario.flags, scenario.environment);
@@ -253,8 +255,6 @@ void PathHider::hideIn(Result& copy) {
         copy.transfer = std::move(transfer);
     }
     hide(scenario.modelName, scenario.config.origin, copy.plan.model, copy.plan.proposalName, copy.whyNoScheduler);
-    if (scenario.proposal)
-        hide(scenario.proposal->name);
     if (scenario.notes)
         hideNotes(*scenario.notes);
     hideNotes(copy.plan.notes);

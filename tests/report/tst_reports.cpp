@@ -80,8 +80,13 @@ private slots:
             QVERIFY(text.startsWith(QString::fromStdString(verdictOf(result).headline).left(10)));
             for (const QString& line : text.split('\n'))
                 QVERIFY2(line.size() <= 100 || line.startsWith("xxx"), qPrintable(line));
-            for (const Finding& finding : result.review.findings)
-                QVERIFY(text.contains(QString::fromStdString(finding.rule).left(40)));
+            const QString whole = QString::fromStdString(textReport(outlineOf(result), false, true));
+            for (const QString& line : whole.split('\n'))
+                QVERIFY2(line.size() <= 100 || line.startsWith("xxx"), qPrintable(line));
+            for (const ListedFinding& listed : findingsOf(result)) {
+                const QString rule = QString::fromStdString(listed.finding->rule).left(40);
+                QVERIFY((listed.finding->severity == Severity::Info ? whole : text).contains(rule));
+            }
         }
     }
 
@@ -104,7 +109,7 @@ private slots:
 
     void controlCharactersNeverReachATerminal() {
         const std::string text =
-            textReport(outlineOf(resultWithText("a\x1b[2Jb\rc\x07 \xc2\x9b d\xff \xe2\x80\xae é")), false);
+            textReport(outlineOf(resultWithText("a\x1b[2Jb\rc\x07 \xc2\x9b d\xff \xe2\x80\xae é")), false, true);
         QVERIFY(text.find("a?[2Jb?c? ? d? ? é") != std::string::npos);
         QVERIFY(std::ranges::none_of(
             text, [](unsigned char byte) { return (byte < 0x20 && byte != '\n') || byte == 0x9b || byte == 0xff; }));

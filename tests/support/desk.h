@@ -3,10 +3,12 @@
 #include "base/files.h"
 #include "support/printing.h"
 #include "ui/command/command_field.h"
+#include "ui/export/exporter.h"
 #include "ui/main_window.h"
 
 #include <QAbstractButton>
 #include <QApplication>
+#include <QComboBox>
 #include <QFileDialog>
 #include <QLabel>
 #include <QLineEdit>
@@ -134,7 +136,22 @@ struct Desk {
         name.setText(path);
         QTest::keyClick(&name, Qt::Key_Return);
         QTRY_VERIFY(window.findChild<QFileDialog*>() == nullptr);
-        focus();
+        QTRY_VERIFY_WITH_TIMEOUT(std::ranges::none_of(window.findChildren<Exporter*>(), &Exporter::isWriting), 60'000);
+        QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
+        if (window.findChild<QDialog*>("exportDialog") == nullptr)
+            focus();
+    }
+    /// Picks the entry that starts so, in a list of the export dialog: "exportContent" or "exportFormat".
+    void pick(const QString& list, const QString& entry) {
+        auto& box = find<QComboBox>(list);
+        const int index = box.findText(entry, Qt::MatchStartsWith);
+        QVERIFY2(index >= 0, qPrintable(entry));
+        box.setCurrentIndex(index);
+    }
+    /// With the export dialog open.
+    void exportTo(const QString& path) {
+        click("exportNow");
+        answerFileDialog(path);
     }
 };
 

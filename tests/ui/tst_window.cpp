@@ -4,11 +4,16 @@
 #include "support/results.h"
 #include "support/scenes.h"
 #include "ui/exporting.h"
+#include "ui/widgets/painting.h"
+#include "ui/views/map_view.h"
 #include "ui/views/overview_view.h"
 #include "ui/views/transfer_view.h"
 
 #include <QAccessible>
 #include <QClipboard>
+#include <QSemaphore>
+#include <QPlainTextEdit>
+#include <QRegularExpression>
 #include <QComboBox>
 #include <QProcess>
 #include <QPushButton>
@@ -227,15 +232,84 @@ private slots:
     void exportsEveryFormatAndReopensTheSavedFile() {
         Desk desk(denseWords);
         for (const ExportFormat& format : exportFormats()) {
-            const QList<QAction*> actions = desk.window.actions();
-            (*std::ranges::find(actions, QString(format.title) + "…", &QAction::text))->trigger();
-            desk.answerFileDialog(desk.folder.filePath("out"));
+            desk.choose("Export…");
+            desk.pick("exportFormat", format.title);
+            desk.exportTo(desk.folder.filePath("out"));
             QVERIFY2(QFileInfo(desk.folder.filePath("out.") + format.suffix).size() > 200, format.suffix);
         }
         QVERIFY(QImage(desk.folder.filePath("out.png")).height() > 600);
+        QVERIFY(QFile::exists(desk.folder.filePath("out.map.svg")));
         desk.workspace.open("sample:mla");
         desk.drop(desk.folder.filePath("out.json"));
         QCOMPARE(desk.result().map.pool().numBlocks, 2048U);
+    }
+
+    void theExportDialogTakesATitleANoteAndSections() {
+        Desk desk(denseWords);
+        desk.choose("Export…");
+        desk.pick("exportFormat", "Text");
+        desk.find<QLineEdit>("exportTitle").setText("My review");
+        desk.find<QPlainTextEdit>("exportNote").setPlainText("Look here.");
+        const auto preview = [&] { return desk.find<QPlainTextEdit>("exportText").toPlainText(); };
+        QTRY_VERIFY(preview().startsWith("My review\nLook here.") && preview().contains("Arithmetic"));
+        desk.find<QAbstractButton>("section-arithmetic").click();
+        QTRY_VERIFY(!preview().contains("Arithmetic"));
+        const QString expected = preview();
+
+        // A failure leaves the dialog as it was, to try again.
+        const QString taken = desk.write("taken.map.svg", "mine");
+        desk.pick("exportFormat", "Markdown");
+        QTest::ignoreMessage(QtWarningMsg, QRegularExpression("taken.map.svg"));
+        desk.exportTo(desk.folder.filePath("taken.md"));
+        QVERIFY(desk.find<QDialog>("exportDialog").findChild<QLabel*>("failure")->text().contains(taken));
+        desk.pick("exportFormat", "Text");
+        desk.exportTo(desk.folder.filePath("out.txt"));
+        QCOMPARE(readFile(desk.folder.filePath("out.txt").toStdString()), expected.toStdString());
+    }
+
+    void aFindingIsExportedAsItWasEvenIfTheWindowCloses() {
+        const QTemporaryDir folder;
+        const QString path = folder.filePath("page.html");
+        QSemaphore gate;
+        {
+            Desk desk({"sample:ascend-pr3404"});
+            desk.press(Qt::Key_F8);
+            desk.choose("Export the selected finding");
+            QVERIFY(desk.find<QComboBox>("exportContent").currentData() == "block-collision");
+            desk.pick("exportFormat", "HTML");
+            desk.workspace.open("sample:dense");
+            // Holds up the exporter's thread, which the window must not wait for until it goes.
+            Exporter& exporter = desk.find<Exporter>();
+            exporter.run([&gate]() -> std::function<void()> {
+                gate.acquire();
+                return [] {};
+            });
+            desk.click("exportNow");
+            auto& name = *desk.find<QFileDialog>().findChild<QLineEdit*>("fileNameEdit");
+            name.setText(path);
+            QTest::keyClick(&name, Qt::Key_Return);
+            const bool isWaiting = exporter.isWriting() && !QFile::exists(path);
+            gate.release();
+            QVERIFY(isWaiting);
+        }
+        QVERIFY(readFile(path.toStdString()).find("overwrite") != std::string::npos);
+    }
+
+    void aPictureIsTheViewAsItIsZoomed() {
+        Desk desk(denseWords);
+        desk.window.page().showView("map");
+        auto& map = desk.find<MapView>();
+        map.setZoom(ByteRange{MiB, MiB * 2});
+        QTRY_VERIFY(!map.isMoving());
+        exportView(&map);
+        desk.exportTo(desk.folder.filePath("view.png"));
+        QCOMPARE(QImage(desk.folder.filePath("view.png")).width(), qRound(2 * map.exported().width()));
+        exportView(&map);
+        desk.pick("exportFormat", "SVG");
+        desk.exportTo(desk.folder.filePath("view.svg"));
+        // A buffer has 128 MiB, so only a ruler of its second MiB has a tick within that.
+        QVERIFY(toQt(readFile(desk.folder.filePath("view.svg").toStdString()))
+                    .contains(QRegularExpression(R"(>1\.(5|25)0* MiB<|>1,?536 KiB<)")));
     }
 
     void transferDrawsBothOrdersAndExportsThem() {

@@ -3,6 +3,7 @@
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/causes.h"
 #include "ui/editor/editor_pane.h"
+#include "ui/export/exporter.h"
 #include "ui/exporting.h"
 #include "ui/frame/dock_area.h"
 #include "ui/frame/source_page.h"
@@ -96,30 +97,23 @@ void SourcePage::chooseExport(const ExportFormat& format) {
 
 void SourcePage::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
                                const ExportFormat& format) {
-    auto* dialog = new QFileDialog(this, format.title, {}, QString("%1 (*.%2)").arg(format.title, format.suffix));
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    dialog->setAcceptMode(QFileDialog::AcceptSave);
-    dialog->setDefaultSuffix(format.suffix);
-    const QString stem = toQt(result->scenario.modelName).replace(QRegularExpression("[^\\w.-]+"), "-");
-    dialog->selectFile(QString("%1.kvatlas.%2").arg(stem, format.suffix));
-    connect(dialog, &QFileDialog::fileSelected, this, [this, &format, reported, result](const QString& name) {
-        try {
-            // A saved result may be saved again; the dialog has asked.
-            if (format.format != Format::Json || !m_savedFiles.contains(QFileInfo(name).canonicalFilePath()))
-                refuseToReplaceInput(pathOf(name));
-            writeFile(pathOf(name), exportReport(reported, format.format));
-            if (format.format == Format::Json) {
-                m_preferences.noteUse("recent", name);
-                m_workspace.noteSaved(result);
-                if (const auto* comparison = std::get_if<Comparison>(&reported))
-                    m_workspace.noteSaved(comparison->before);
-            }
-            showNotice("Wrote " + name);
-        } catch (const std::runtime_error& error) {
-            showFailure(QString::fromUtf8(error.what()));
-        }
-    });
-    dialog->open();
+    ExportRequest request{.reported = reported, .format = format.format, .savedFiles = m_savedFiles};
+    request.onSaved = [this, reported, result](const QString& name) {
+        m_preferences.noteUse("recent", name);
+        m_workspace.noteSaved(result);
+        if (const auto* comparison = std::get_if<Comparison>(&reported))
+            m_workspace.noteSaved(comparison->before);
+    };
+    if (format.format == Format::Json) {
+        Exporter::of(*this).chooseFile(*this, std::move(request));
+        return;
+    }
+    if (auto* view = qobject_cast<SceneView*>(m_views->currentWidget())) {
+        request.view = std::make_shared<const Scene>(view->exported());
+        request.viewTheme = m_workspace.theme();
+        request.isViewWanted = format.format == Format::Png;
+    }
+    Exporter::of(*this).offer(std::move(request));
 }
 
 void SourcePage::copyFrom(const QWidget* part) {
