@@ -1,5 +1,6 @@
 #include "report/letter_bars.h"
 
+#include "figure/wording/cache_use.h"
 #include "figure/wording/wording.h"
 
 #include <fmt/core.h>
@@ -7,13 +8,17 @@
 namespace kvatlas {
 namespace {
 
-char letterOf(Category category) {
-    return std::string_view("#=:!-/X.~T?").at(static_cast<std::size_t>(category));
-}
+struct BarLetter {
+    char letter = '?';
+    std::string_view style; ///< A terminal's.
+};
 
-std::string_view terminalStyleOf(Category category) {
+BarLetter letterOf(const CachePart& part) {
+    if (!part.subject.category)
+        return part.ink == Ink::Collision ? BarLetter{'*', "1;31"} : BarLetter{'x', "33"};
     constexpr Names<allCategories.size()> styles = {"34", "32", "33", "33", "33", "33", "31", "2", "33", "36", "2"};
-    return styles.at(static_cast<std::size_t>(category));
+    const auto index = static_cast<std::size_t>(*part.subject.category);
+    return {std::string_view("#=:!-/X.~T?").at(index), styles.at(index)};
 }
 
 } // namespace
@@ -27,15 +32,18 @@ std::vector<std::string> letterLines(const LetterBars& bars, Count columns,
     const auto cellAt = [&](Bytes offset) { return (scale(offset.count(), 2 * cells, extent.count()) + 1) / 2; };
 
     std::vector<std::string> lines;
-    Ledger shown;
+    std::vector<CachePart> shown;
     for (const auto& [label, result] : bars.bars) {
         std::string bar;
         Bytes reached;
-        for (const Category category : allCategories) {
-            const Count width = cellAt(reached + result->ledger[category]) - cellAt(reached);
-            reached += result->ledger[category];
-            shown[category] += Bytes(width);
-            bar += width > 0 ? styled(std::string(width, letterOf(category)), terminalStyleOf(category)) : "";
+        for (const CachePart& part : cacheUseOf(*result).parts) {
+            const Count width = cellAt(reached + part.size) - cellAt(reached);
+            reached += part.size;
+            if (width == 0)
+                continue;
+            bar += styled(std::string(width, letterOf(part).letter), letterOf(part).style);
+            if (std::ranges::count(shown, part.title, &CachePart::title) == 0)
+                shown.push_back(part);
         }
         lines.push_back(fmt::format("{:2}[{}{:{}}]", label, bar, "", cells - cellAt(reached)));
         if (const Pool& pool = result->map.pool(); pool.budget) {
@@ -46,16 +54,13 @@ std::vector<std::string> letterLines(const LetterBars& bars, Count columns,
         }
     }
     std::size_t used = columns;
-    for (const Category category : allCategories) {
-        if (shown[category].isZero())
-            continue;
-        const std::size_t width = titleOf(category).size() + 5;
+    for (const CachePart& part : shown) {
+        const std::size_t width = part.title.size() + 5;
         if (used + width > columns) {
             lines.emplace_back();
             used = 0;
         }
-        lines.back() +=
-            fmt::format("   {} {}", styled({letterOf(category)}, terminalStyleOf(category)), titleOf(category));
+        lines.back() += fmt::format("   {} {}", styled({letterOf(part).letter}, letterOf(part).style), part.title);
         used += width;
     }
     return lines;

@@ -9,10 +9,13 @@
 #include "figure/overview/segments_figure.h"
 #include "figure/sharing/sharing_figure.h"
 #include "figure/strides/strides_figure.h"
+#include "figure/wording/cache_use.h"
 #include "figure/wording/pool_facts.h"
 #include "figure/wording/server_facts.h"
+#include "pipeline/advice/first_change.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
+#include "pipeline/verdict/causes.h"
 #include "report/capacity_parts.h"
 #include "report/line_breaks.h"
 #include "report/replay_outline.h"
@@ -27,14 +30,63 @@ namespace {
 using Rank = Part::Rank;
 
 TextTable ledgerTable(const Result& result) {
-    const Budgeted budgeted(result.map.pool());
-    TextTable table{
-        {{"Category", 32}, {"Size", 21, Align::Right}, {"Share", 15, Align::Right}, {"Bytes", 32, Align::Right}}};
-    for (const Segment& segment : ledgerBar(result).segments) {
-        table.rows.push_back({segment.label, segment.value, budgeted(percentText(segment.size, result.ledger.total())),
-                              fmt::format("{}{}", sizeMark(result.map.pool()), grouped(segment.size.count()))});
+    const Pool& pool = result.map.pool();
+    const Budgeted budgeted(pool);
+    TextTable table{{{"Category", 32}, {"Size", 21, Align::Right}, {"Share", 15, Align::Right}}};
+    const bool isExact = sizeMark(pool).empty();
+    if (isExact)
+        table.columns.push_back({"Bytes", 32, Align::Right});
+    for (const CachePart& part : cacheUseOf(result).parts) {
+        table.rows.push_back(
+            {part.title, budgeted(part.size), budgeted(percentText(part.size, result.ledger.total()))});
+        if (isExact)
+            table.rows.back().push_back(grouped(part.size.count()));
     }
     return table;
+}
+
+std::vector<Fact> keyPointsOf(const Result& result) {
+    std::vector<Fact> points;
+    if (const FirstChange change = firstChange(result); !change.title.empty()) {
+        std::string text = change.flags.empty() ? change.title : fmt::format("{} ({}).", change.title, change.flags);
+        for (const std::string& sentence : {change.gain, change.price})
+            text += sentence.empty() ? "" : " " + sentence;
+        points.push_back({change.endsFault ? "Change first" : "To hold more", std::move(text)});
+    }
+    if (std::string waste = largestWasteText(result); !waste.empty())
+        points.push_back({"Largest waste", std::move(waste)});
+    return points;
+}
+
+/// What people look for in the engine's log.
+std::vector<Fact> loggedFacts(const Result& result) {
+    std::vector<Fact> facts = totalFacts(result);
+    std::erase_if(facts, [](const Fact& fact) { return fact.label != "Blocks" && !fact.label.starts_with("Logged"); });
+    return facts;
+}
+
+/// What the overview draws, for formats that do not.
+void addOverviewInWords(Outline& outline, const Result& result) {
+    const Pool& pool = result.map.pool();
+    if (const std::optional<ServerState>& server = result.observation.server) {
+        outline.parts.push_back({fmt::format("{}, {}", serverTitle, readingText(*server)),
+                                 factsTable(serverFacts(*server)), Rank::Lead, true});
+    }
+    if (result.map.buffers().empty() || result.snapshot)
+        return;
+    // A transfer's report is not about the cache's size.
+    const Rank rank = result.transfer ? Rank::Detail : Rank::Lead;
+    const auto add = [&](std::string title, TextTable table) {
+        if (!table.rows.empty())
+            outline.parts.push_back({std::move(title), std::move(table), std::max(rank, Rank::Main), true});
+    };
+    outline.parts.push_back(
+        {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(pool)(result.ledger.total()), ledgerBasis(pool)),
+         LetterBars{{{"", &result}}}, rank});
+    add("", ledgerTable(result));
+    add("Pools", factsTable(poolFacts(pool)));
+    if (!pool.hasNamedPools())
+        add("The pool", factsTable(loggedFacts(result)));
 }
 
 Picture mapPicture(const Result& result) {
@@ -76,8 +128,11 @@ void addFacts(Outline& outline, std::string title, const std::vector<Fact>& fact
 
 FindingList findingsOf(const Result& result) {
     FindingList list;
-    for (const Finding& finding : result.review.findings)
-        list.push_back({&finding, std::string(titleOf(finding.severity)), sizeText(result, finding), list.size()});
+    for (RootCause& cause : causesIn(result)) {
+        const auto finding = std::make_shared<const Finding>(std::move(cause.finding));
+        list.push_back({finding.get(), std::string(titleOf(finding->severity)), sizeText(result, *finding), cause.index,
+                        false, finding});
+    }
     return list;
 }
 
@@ -129,6 +184,8 @@ Outline outlineOf(const Result& result) {
         return replayOutline(result);
     Outline outline{result.scenario.modelName, result.plan.model, std::string(titleOf(result.map.provenance())),
                     verdictOf(result), &result};
+    if (!result.transfer)
+        outline.keyPoints = [&result] { return keyPointsOf(result); };
     std::vector<Part>& parts = outline.parts;
     const bool isDrawn = !result.map.buffers().empty();
     const auto overview = [&result](double width) {
@@ -138,16 +195,9 @@ Outline outlineOf(const Result& result) {
     fileUnder(outline, ReportSection::Summary);
     addTransfer(outline, result);
     fileUnder(outline, ReportSection::Transfer);
-    if (isDrawn && !result.snapshot) {
-        parts.push_back(
-            {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(result.map.pool())(result.ledger.total()),
-                         ledgerBasis(result.map.pool())),
-             LetterBars{{{"", &result}}}, Rank::Main});
-        addInWords(outline, "", ledgerTable(result));
-        addInWords(outline, "Pools", factsTable(poolFacts(result.map.pool())));
-    }
-    if (const std::optional<ServerState>& server = result.observation.server)
-        addInWords(outline, fmt::format("{}, {}", serverTitle, readingText(*server)), factsTable(serverFacts(*server)));
+    addOverviewInWords(outline, result);
+    if (result.snapshot)
+        addFacts(outline, "PyTorch's allocator", snapshotFacts(*result.snapshot), Rank::Main);
     addFacts(outline, "On real memory", allocationFacts(result), Rank::Lead);
     fileUnder(outline, ReportSection::Summary);
     addFindings(outline, findingsOf(result));
@@ -165,10 +215,8 @@ Outline outlineOf(const Result& result) {
     addCapacity(outline, result);
     fileUnder(outline, ReportSection::Capacity);
     addFacts(outline, "Totals", totalFacts(result));
-    if (result.snapshot) {
-        addFacts(outline, "PyTorch's allocator", snapshotFacts(*result.snapshot));
+    if (result.snapshot)
         addFacts(outline, "Segments", segmentFacts(*result.snapshot));
-    }
     addFacts(outline, "Groups", groupFacts(result.map.pool()));
     addFacts(outline, "Tables", tableFacts(result.map));
     for (const Section& section : describeDerivations(result))

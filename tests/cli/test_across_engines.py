@@ -207,7 +207,8 @@ class Outputs(ProgramTest):
     def test_every_format_has_the_causes_and_what_was_carried(self):
         names = ["txt", "md", "csv", "svg", "html"]
         files = [self.folder / f"report.{name}" for name in names + ["png", "pdf"] * HAS_GUI]
-        done = run("compare", *self.WORDS, "--after", "--engine sglang", *(w for f in files for w in ("-o", f)))
+        outputs = [word for file in files for word in ("-o", file)]
+        done = run("compare", *self.WORDS, "--after", "--engine sglang", "--explain", *outputs)
         self.assertEqual(done.returncode, 0, done.stderr)
         for file in files[: len(names)]:
             with self.subTest(file.suffix):

@@ -171,7 +171,7 @@ class CompressedPools(Plans):
         config.write_text(json.dumps(model | {"vision_config": {"num_hidden_layers": 32}}))
         words = [config, "--engine", "sglang-1.0.1", "--tp", 8, "--kv-cache-memory-bytes", "20G", "--request-len", 8192]
         # SGLang keeps nothing for prefill graphs or for the vision tower: 1 - 14,848 MiB / 81,559 MiB.
-        self.assertRegex(run("inspect", *words).stdout, r"Static fraction +0\.818 ")
+        self.assertRegex(run("inspect", *words, "--explain").stdout, r"Static fraction +0\.818 ")
         advice = json.loads(run("advise", *words, "--format", "json").stdout)["advice"]
         summary = next(each["summary"] for each in advice if each["flags"][:1] == ["--max-running-requests"])
         self.assertGreater(summary["requests_that_fit"], 256)

@@ -69,7 +69,7 @@ class Moves(unittest.TestCase):
         with tempfile.TemporaryDirectory() as folder:
             paths = {name: Path(folder, f"report.{name}") for name in ("json", "txt", "md", "csv", "svg", "html")}
             outputs = [word for path in paths.values() for word in ("-o", path)]
-            done = run("transfer", *SMALL, *HOST, "--verify", "--fence", "first-layer", *outputs)
+            done = run("transfer", *SMALL, *HOST, "--verify", "--fence", "first-layer", "--explain", *outputs)
             self.assertEqual(done.returncode, 0, done.stderr)
             reports = {name: path.read_text() for name, path in paths.items()}
             saved = json.loads(reports["json"])

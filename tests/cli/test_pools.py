@@ -67,7 +67,7 @@ class Pools(ProgramTest):
         )
         for kind, line in PLANS.items():
             files = [self.folder / f"report.{ending}" for ending in ("txt", "md", "svg", "html")]
-            done = run("inspect", *self.words(line), *(word for file in files for word in ("-o", file)))
+            done = run("inspect", *self.words(line), "--explain", *(word for file in files for word in ("-o", file)))
             self.assertEqual(done.returncode, 0, done.stderr)
             for file in files:
                 with self.subTest(kind, format=file.suffix):

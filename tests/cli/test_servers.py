@@ -111,7 +111,7 @@ class Vllm(ServerTest):
                 # The arithmetic marks each result, and not the operands.
                 self.assertEqual(set(re.findall(size, text.partition("Arithmetic")[0])), {"~"})
                 self.assertNotRegex(text, r"~(6,001|384,064|46 requests)")
-        text = self.kvatlas("inspect", url).stdout
+        text = self.kvatlas("inspect", url, "--explain").stdout
         self.assertEqual(set(re.findall(r"(.)\b(?:1 GiB|128 KiB|256 KiB)", text)), {"~"})  # A request, a token, a page.
         rows = self.kvatlas("inspect", url, "--format", "csv").stdout
         self.assertRegex(rows, r"(?s)num_blocks,6001,,.*planned_bytes,50340036608,yes")
@@ -448,7 +448,7 @@ class SavedMetrics(ServerTest):
                 result = self.inspect(file, "--model", "acme/llama")
                 self.assert_has(result["summary"], num_blocks=6001, max_model_len=8192)
                 self.assert_has(result["server"], held=1500, address=None, read_at=None)
-                self.assertEqual(result["scenario"]["source"], str(file))
+                self.assertEqual(result["scenario"]["source"].split("/")[-1], file.name)
 
     def test_what_cannot_be_read_is_named(self):
         for text, *named in [

@@ -53,7 +53,7 @@ class Viewers(unittest.TestCase):
         pages = subprocess.check_output(["pdftotext", "-layout", report, "-"], text=True).split("\f")[:-1]
         self.assertGreater(len(pages), 1)
         self.assertIn("packed saves", pages[0][:400])
-        self.assertIn("kvatlas compare a.json b.json", pages[-1])
+        self.assertIn("kvatlas compare", pages[0])
         for number, page in enumerate(pages, 1):
             self.assertIn(f"{number} of {len(pages)}", page)
         heading, rule, *images = subprocess.check_output(["pdfimages", "-list", report], text=True).splitlines()

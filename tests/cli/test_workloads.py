@@ -157,7 +157,10 @@ class Reports(ProgramTest):
             with self.subTest(name):
                 text = (self.folder / f"a.{name}").read_text()
                 self.assertIn("prefixes are evicted", text)
-                self.assertEqual(run("inspect", self.saved, "--format", format_).stdout, text)
+                again = self.folder / "again" / f"a.{name}"
+                again.parent.mkdir(exist_ok=True)
+                run("inspect", self.saved, "--format", format_, "-o", again)
+                self.assertEqual(again.read_text(), text)
 
     def test_a_saved_replay_keeps_its_workload_under_other_flags(self):
         run("replay", *self.words, "--no-curve", "-o", self.saved)

@@ -4,19 +4,19 @@
 #include "support/results.h"
 #include "support/scenes.h"
 #include "ui/exporting.h"
-#include "ui/widgets/painting.h"
 #include "ui/views/map_view.h"
 #include "ui/views/overview_view.h"
 #include "ui/views/transfer_view.h"
+#include "ui/widgets/painting.h"
 
 #include <QAccessible>
 #include <QClipboard>
-#include <QSemaphore>
-#include <QPlainTextEdit>
-#include <QRegularExpression>
 #include <QComboBox>
+#include <QPlainTextEdit>
 #include <QProcess>
 #include <QPushButton>
+#include <QRegularExpression>
+#include <QSemaphore>
 #include <QTreeView>
 #include <fstream>
 #include <sys/stat.h>

@@ -18,7 +18,7 @@ struct ExportRequest {
     std::shared_ptr<const Scene> view; ///< The view on show, as it is zoomed.
     Theme viewTheme;
     bool isViewWanted = false;
-    QStringList savedFiles;                       ///< Inputs that a saved result may replace.
+    QStringList savedFiles;                      ///< Inputs that a saved result may replace.
     std::function<void(const QString&)> onSaved; ///< After a JSON file is written, on the window's thread.
 };
 
