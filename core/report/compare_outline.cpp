@@ -142,7 +142,7 @@ void addEachSide(Outline& outline, const Comparison& comparison) {
                 {"The steps of " + (side == &after ? comparison.names.after : comparison.names.before),
                  Code{Code::Language::Python, {proposal->text}}});
     }
-    addAdoption(outline, after.plan, comparison.names.after);
+    addAdoption(outline, after, comparison.names.after);
     fileUnder(outline, ReportSection::PyTorch);
     addBullets(outline, "Notes on " + comparison.names.before, remarksOn(before));
     addBullets(outline, "Notes on " + comparison.names.after, remarksOn(after));

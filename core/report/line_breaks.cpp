@@ -1,5 +1,6 @@
 #include "report/line_breaks.h"
 
+#include "base/scan.h"
 #include "figure/scene/typeset.h"
 
 #include <algorithm>
@@ -51,6 +52,35 @@ std::vector<std::string> pythonLines(std::string_view code, std::size_t columns)
             const bool inComment = line.find('#') < space;
             lines.push_back(line.substr(0, space) + (inComment ? "" : " \\"));
             line.replace(0, space + 1, inComment ? indent + "# " : indent);
+        }
+        lines.push_back(line);
+    }
+    return lines;
+}
+
+std::vector<std::string> jsonLines(std::string_view text, std::size_t columns) {
+    std::vector<std::string> lines;
+    for (const std::string_view given : scan::split(text, '\n')) {
+        std::string line = printable(scan::replaced(scan::replaced(given, "\r", ""), "\t", "  "));
+        const std::string indent(std::min(line.find_first_not_of(' '), columns / 4) + 4, ' ');
+        while (line.size() > columns) {
+            std::size_t space = 0;
+            std::size_t comment = std::string::npos;
+            bool quoted = false;
+            for (std::size_t at = 0; at < columns; ++at) {
+                if (quoted && line[at] == '\\')
+                    ++at;
+                else if (line[at] == '"' && at < comment)
+                    quoted = !quoted;
+                else if (!quoted && line.compare(at, 2, "//") == 0)
+                    comment = std::min(comment, at);
+                else if (!quoted && line[at] == ' ' && at > 0 && line[at - 1] != ':')
+                    space = at;
+            }
+            if (space <= indent.size() + 3)
+                break;
+            lines.push_back(line.substr(0, space));
+            line.replace(0, space + 1, comment < space ? indent + "// " : indent);
         }
         lines.push_back(line);
     }

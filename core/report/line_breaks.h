@@ -12,4 +12,7 @@ namespace kvatlas {
 
 [[nodiscard]] std::vector<std::string> pythonLines(std::string_view code, std::size_t columns);
 
+/// For JSON with comments. A string that is longer than a line stays whole.
+[[nodiscard]] std::vector<std::string> jsonLines(std::string_view text, std::size_t columns);
+
 } // namespace kvatlas

@@ -76,7 +76,8 @@ std::string markdownOf(const Bullets& bullets) {
 }
 
 std::string markdownOf(const Code& code) {
-    return fenced(code.language == Code::Language::Shell ? "sh" : "python", code.lines(codeColumns));
+    constexpr Names<3> languages = {"sh", "python", "jsonc"};
+    return fenced(languages.at(static_cast<std::size_t>(code.language)), code.lines(codeColumns));
 }
 
 std::string markdownOf(const FindingList& findings) {

@@ -107,7 +107,11 @@ std::string commandOf(const Result& result) {
            (result.verification ? " --verify" : "");
 }
 
-void addAdoption(Outline& outline, const PlanReport& plan, std::string_view layout) {
+void addAdoption(Outline& outline, const Result& result, std::string_view layout) {
+    const PlanReport& plan = result.plan;
+    if (const std::optional<Proposal>& proposal = result.scenario.proposal)
+        outline.parts.push_back(
+            {fmt::format("The steps of {}", layout), Code{Code::Language::Proposal, {proposal->text}}});
     addBullets(outline, fmt::format("What an engine must accept to adopt {}", layout), plan.adoptionTerms);
     if (!plan.torchCode.empty())
         outline.parts.push_back(
@@ -173,7 +177,10 @@ std::vector<std::string> Code::lines(std::size_t columns) const {
     for (const std::string& line : wrapToColumns(comment, columns - 2))
         all.push_back("# " + line);
     for (const std::string& text : texts) {
-        for (std::string& line : language == Language::Shell ? shellLines(text, columns) : pythonLines(text, columns))
+        const auto breaker = language == Language::Shell    ? shellLines
+                             : language == Language::Python ? pythonLines
+                                                            : jsonLines;
+        for (std::string& line : breaker(text, columns))
             all.push_back(std::move(line));
     }
     return all;
@@ -222,7 +229,7 @@ Outline outlineOf(const Result& result) {
     for (const Section& section : describeDerivations(result))
         addFacts(outline, "Arithmetic: " + section.title, section.facts);
     fileUnder(outline, ReportSection::Arithmetic);
-    addAdoption(outline, result.plan, "this layout");
+    addAdoption(outline, result, "this layout");
     fileUnder(outline, ReportSection::PyTorch);
     addBullets(outline, "Notes", remarksOn(result));
     fileUnder(outline, ReportSection::Notes);

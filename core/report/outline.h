@@ -30,7 +30,7 @@ struct Bullets {
 };
 
 struct Code {
-    enum class Language { Shell, Python };
+    enum class Language { Shell, Python, Proposal };
 
     Language language = Language::Shell;
     std::vector<std::string> texts;
@@ -114,7 +114,8 @@ void addVerdictPicture(Outline& outline);
 
 /// For a table that the picture already shows.
 void addInWords(Outline& outline, std::string title, TextTable table);
-void addAdoption(Outline& outline, const PlanReport& plan, std::string_view layout);
+/// The text of a proposal, and the lines that build a layout which no engine has.
+void addAdoption(Outline& outline, const Result& result, std::string_view layout);
 /// With its workload, or its allocation.
 [[nodiscard]] std::string commandOf(const Result& result);
 

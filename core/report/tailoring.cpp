@@ -101,6 +101,45 @@ void hidePaths(Outline& outline, PathHider& hider) {
     }
 }
 
+void hideInComparison(Comparison& comparison, PathHider& hider) {
+    // A row of the table is known for a side by being the same result.
+    std::map<std::shared_ptr<const Result>, std::shared_ptr<const Result>> copies;
+    const auto hide = [&](std::shared_ptr<const Result>& result) {
+        std::shared_ptr<const Result>& copy = copies[result];
+        copy = copy ? copy : hider.result(*result);
+        result = copy;
+    };
+    hide(comparison.before);
+    hide(comparison.after);
+    for (NamedLayout& layout : comparison.lineup) {
+        hide(layout.result);
+        layout.name = hider.text(layout.name);
+    }
+    if (comparison.runs) {
+        hide(comparison.runs->before.result);
+        hide(comparison.runs->after.result);
+    }
+    std::vector<std::string> texts = {comparison.names.before, comparison.names.after};
+    for (const InputChange& change : comparison.inputs)
+        texts.insert(texts.end(), {change.before.value_or(""), change.after.value_or("")});
+    if (const std::optional<SettingsAcross>& across = comparison.across) {
+        for (const CarriedSetting& setting : across->carried)
+            texts.push_back(setting.before);
+        texts.insert(texts.end(), across->onlyBefore.begin(), across->onlyBefore.end());
+        texts.insert(texts.end(), across->onlyAfter.begin(), across->onlyAfter.end());
+    }
+    if (std::ranges::all_of(texts, [&](const std::string& text) { return hider.text(text) == text; }))
+        return;
+    // The sides are named for what differs, and a name may hold any part of a path.
+    if (comparison.lineup.empty()) {
+        const SideNames& given = comparison.givenNames;
+        comparison = compare(comparison.before, comparison.after, {hider.text(given.before), hider.text(given.after)});
+    } else {
+        const auto picked = std::ranges::find(comparison.lineup, comparison.after, &NamedLayout::result);
+        comparison = compare(comparison.lineup, static_cast<std::size_t>(picked - comparison.lineup.begin()));
+    }
+}
+
 void tellOfLostInputs(Outline& outline, const std::vector<std::string>& names) {
     for (auto part = outline.parts.rbegin(); part != outline.parts.rend() && !names.empty(); ++part) {
         if (auto* code = std::get_if<Code>(&part->content);
@@ -155,35 +194,7 @@ Reported withoutPaths(const Reported& reported, PathHider& hider) {
         for (Suggestion& suggestion : advice->suggestions)
             suggestion.result = hider.result(*suggestion.result);
     } else if (auto* comparison = std::get_if<Comparison>(&shown)) {
-        // A row of the table is known for a side by being the same result.
-        std::map<std::shared_ptr<const Result>, std::shared_ptr<const Result>> copies;
-        const auto hideSide = [&](std::shared_ptr<const Result>& side) {
-            std::shared_ptr<const Result>& copy = copies[side];
-            side = copy = copy ? copy : hider.result(*side);
-        };
-        hideSide(comparison->before);
-        hideSide(comparison->after);
-        for (NamedLayout& layout : comparison->lineup)
-            hideSide(layout.result);
-        comparison->names = {hider.text(comparison->names.before), hider.text(comparison->names.after)};
-        const auto hideChanges = [&](std::vector<InputChange>& changes) {
-            for (InputChange& change : changes) {
-                for (std::optional<std::string>* value : {&change.before, &change.after}) {
-                    if (*value)
-                        *value = hider.text(**value);
-                }
-            }
-        };
-        hideChanges(comparison->inputs);
-        if (std::optional<SettingsAcross>& across = comparison->across) {
-            hideChanges(across->changes);
-            for (CarriedSetting& setting : across->carried)
-                setting = {hider.text(setting.before), hider.text(setting.after)};
-            for (std::vector<std::string>* only : {&across->onlyBefore, &across->onlyAfter}) {
-                for (std::string& setting : *only)
-                    setting = hider.text(setting);
-            }
-        }
+        hideInComparison(*comparison, hider);
     } else {
         shown = hider.result(*std::get<std::shared_ptr<const Result>>(reported));
     }

@@ -168,7 +168,11 @@ class Paths(Reports):
         offload = json.dumps(
             {"kv_connector": "MyConnector", "kv_role": "kv_both", "kv_connector_extra_config": {"path": str(place)}}
         )
+        self.output("export-layout", model, *BUDGET, "-o", place / "proposal.json")
         return [
+            ["inspect", place / "proposal.json"],
+            ["compare", model, place / "proposal.json", *BUDGET],
+            ["compare", place / "run.log", place / "serve.sh", model],
             ["inspect", model, *BUDGET, "--speculative-config", speculation],
             ["inspect", model / "config.json", *BUDGET, f"--speculative-config={missing}"],
             ["inspect", model, *BUDGET, "--kv-transfer-config", offload],
@@ -181,7 +185,6 @@ class Paths(Reports):
             ["transfer", model, *BUDGET, "--decode-tp", "2"],
             ["replay", model, *BUDGET, "--trace", place / "trace.jsonl", "--no-curve"],
             ["compare", model, *BUDGET, "--after", f"--speculative-config '{speculation}'"],
-            ["compare", place / "run.log", place / "serve.sh"],
         ]
 
     def settings(self):
