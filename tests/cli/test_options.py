@@ -40,7 +40,12 @@ class Options(ProgramTest):
         for command, second in PLANNING.items():
             own = options_of(command)
             for option in everything:
-                if option in own and option in ("--curve", "--no-curve", "--explain", "--one-page"):  # These need nothing.
+                if option in own and option in (
+                    "--curve",
+                    "--no-curve",
+                    "--explain",
+                    "--one-page",
+                ):  # These need nothing.
                     continue
                 with self.subTest(command=command, option=option):
                     cause = "needs" if option in own else f"{command} does not take {option}, which is for"
