@@ -260,7 +260,7 @@ std::string Page::within(std::size_t mostLines) const {
     if (std::ranges::count(isShown, false) == 0)
         return text;
     cut.resize(std::min<std::size_t>(cut.size(), 4));
-    const std::string more = cut.empty() ? "" : fmt::format(", and what did not fit of: {}", joined(cut, ", "));
+    const std::string more = cut.empty() ? "" : fmt::format(" and what was cut ({})", joined(cut, ", "));
     return text + styled(fmt::format("# --explain adds the arithmetic{}.", more), faint) + '\n';
 }
 
