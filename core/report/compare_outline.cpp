@@ -109,8 +109,9 @@ void addCompareCauses(Outline& outline, const Comparison& comparison) {
             waterfallTable(names, comparison.needed.value_or(Waterfall()), {}), Part::Rank::Detail);
     addTwin(outline, "Shapes and strides that changed", tensorsTable(comparison), Part::Rank::Detail);
     if (outline.parts.size() > count)
-        outline.parts.push_back(
-            {"Why they differ", Picture{[&comparison](double width) { return causesFigure(comparison, width); }}});
+        outline.parts.push_back({"Why they differ",
+                                 Picture{[&comparison](double width) { return causesFigure(comparison, width); }},
+                                 Part::Rank::Main});
 }
 
 void addEachSide(Outline& outline, const Comparison& comparison) {

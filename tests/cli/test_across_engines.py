@@ -161,7 +161,9 @@ class Causes(ProgramTest):
         result = compare(LLAMA, *FIXED, "--max-model-len", "1024", "--max-num-seqs", "16")
         self.assertAlmostEqual(causes_of(result)["request_cap"], 16 - 10 * GIB / (1024 * LLAMA_TOKEN), places=6)
         self.assertNotIn("stranded", causes_of(result))
-        self.assertIn("A runs at most 16 on a replica (--max-num-seqs), though more fit.", result["verdict"]["details"])
+        self.assertIn(
+            "vLLM 0.36.0 runs at most 16 on a replica (--max-num-seqs), though more fit.", result["verdict"]["details"]
+        )
 
     def test_a_hybrid_loses_requests_to_its_state_slots_and_its_idle_pool(self):
         causes = causes_of(compare(HYBRID, "-tp", "4", *FIXED, "--max-model-len", "2048", "--max-num-seqs", "512"))

@@ -110,7 +110,7 @@ class Captures(WithFolder):
         compared = json.loads(run("compare", small, self.write(fork, "b.json"), "--format", "json").stdout)
         self.assertEqual(
             compared["verdict"]["headline"],
-            "B holds 23 requests of 2,048 tokens in place of 11, and plans 96 MiB more.",
+            "after holds 23 requests of 2,048 tokens in place of 11 and plans 96 MiB more.",
         )
         self.assertIsNone(compared["changes"]["allocated_bytes"])
 

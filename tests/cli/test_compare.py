@@ -36,6 +36,7 @@ class Pairs(ProgramTest):
             ([*HYBRID, *engines("ascend-pr3007", "ascend-pr3404")], ["PR 3007", "PR 3404"]),
             ([*LLAMA, *engines("vllm-0.24.0", "sglang-1.0.1")], ["vLLM 0.24.0", "SGLang 1.0.1"]),
             ([*DENSE, "--after", "-tp 2 --max-num-seqs 8"], ["tp 1", "tp 2"]),
+            ([*DENSE, "--after", "--kv-cache-dtype fp8"], ["bfloat16", "fp8"]),
             ([*DENSE, *HND], ["NHD", "HND"]),
             ([*DENSE, "--after", "--strategy packed"], ["vLLM 0.10.2", "packed"]),
             ([*DENSE, "--after", "--max-num-seqs 8"], ["default", "max-num-seqs 8"]),
@@ -82,15 +83,19 @@ class Pairs(ProgramTest):
         self.assertIsNone(compare(*DENSE, "--after", "--kv-cache-dtype fp8")["changes"]["runs"])
 
     def test_a_tpu_speaks_of_slices_and_the_scratch_limit(self):
-        # A page of 256 tokens is 1 MiB, and PR 20415 takes 64 of them.
-        words = [*LLAMA, "--block-size", 256, "--kv-cache-memory-bytes", "4G"]
+        # The default page of 256 tokens is 1 MiB, and PR 20415 takes 64 of them.
+        words = [*LLAMA, "--kv-cache-memory-bytes", "4G"]
         worse = compare(*words, *engines("tpu-vllm-0.10.2", "tpu-pr20415"))["verdict"]["headline"]
-        self.assertRegex(worse, "64 slices.* 16.* 64 MiB, over the scratch limit of 32 MiB")
+        self.assertRegex(worse, "64 slices.* 16.*64 MiB, over the scratch limit of 32 MiB")
         cured = compare(*words, *engines("tpu-pr20415", "tpu-vllm-0.10.2"))["verdict"]["headline"]
-        self.assertRegex(cured, "16 slices.* 64.* 16 MiB, within the scratch limit of 32 MiB")
+        self.assertRegex(cured, "16 slices.* 64.*16 MiB, within the scratch limit of 32 MiB")
 
     def test_the_text_is_short_and_leaves_out_what_stayed(self):
-        for words in ([*DENSE, *HND], ["sample:ascend-pr3007", "sample:ascend-pr3404"], [*LLAMA, *engines("vllm", "sglang")]):
+        for words in (
+            [*DENSE, *HND],
+            ["sample:ascend-pr3007", "sample:ascend-pr3404"],
+            [*LLAMA, *engines("vllm", "sglang")],
+        ):
             with self.subTest(words):
                 text = run("compare", *words).stdout
                 self.assertLessEqual(text.count("\n"), 45)

@@ -218,7 +218,7 @@ class WithAWorkload(ProgramTest):
 
     def test_a_comparison_goes_by_hits(self):
         both = ask("compare", *self.SHORT, "--after", "--kv-cache-dtype fp8")
-        self.assertRegex(both["verdict"]["headline"], r"^B hits 7\d\.\d% of the prompts, against")
+        self.assertRegex(both["verdict"]["headline"], r"^fp8 hits 7\d\.\d% of the prompts, against")
         self.assertEqual(both["before"]["replay"]["prompt_tokens"], both["after"]["replay"]["prompt_tokens"])
         done = run("compare", *ROOMY, *EVEN, "--after", "--no-enable-prefix-caching", "--max-loss", 5)
         self.assertEqual(done.returncode, 1)

@@ -189,7 +189,7 @@ private slots:
         auto& view = desk.find<SceneView>("compare");
         QVERIFY(view.isVisible() && says(view.scene(), "edit a flag"));
         desk.typeFlags(" --strategy packed");
-        QTRY_VERIFY(says(view.scene(), "packed saves"));
+        QTRY_VERIFY(says(view.scene(), "tensor once and saves"));
         desk.workspace.editPins([&](Pins& pins) { pins.rename(desk.workspace.pinned(), "today"); });
 
         const QString path = desk.folder.filePath("both.json");
@@ -197,11 +197,11 @@ private slots:
         desk.answerFileDialog(path);
         QTRY_VERIFY(QFile::exists(path));
         desk.workspace.unpin();
-        QVERIFY(!says(view.scene(), "packed saves"));
+        QVERIFY(!says(view.scene(), "tensor once and saves"));
 
         Desk later({path.toStdString()});
         later.find<QStackedWidget>("views").setCurrentWidget(&later.find<SceneView>("compare"));
-        QVERIFY(says(later.find<SceneView>("compare").scene(), "packed saves"));
+        QVERIFY(says(later.find<SceneView>("compare").scene(), "tensor once and saves"));
         QCOMPARE(later.find<QComboBox>("baseline").currentText(), "today");
     }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "figure/charts/chart.h"
 #include "figure/compare/compare_wording.h"
+#include "figure/compare/lineup_figure.h"
 #include "figure/inspector/describe.h"
 #include "map/occupancy.h"
 #include "map/strides.h"
@@ -155,6 +156,15 @@ PanelTable changesTable(ComparedPair& pair) {
             add(part, {{cause.title, "", "", changeText(cause.change, mark)}});
     };
     try {
+        if (pair.layouts().size() > 2) {
+            const std::vector<LineupRow>& rows = pair.rows();
+            const LineupColumn requests = lineupColumns(rows).front();
+            for (std::size_t index = 0; index < rows.size(); ++index) {
+                const std::string remark = remarkOf(rows[index], rows);
+                add("Requests of each layout",
+                    {{rows[index].name + (remark.empty() ? "" : ": " + remark), "", "", requests.cells[index]}});
+            }
+        }
         if (!pair.comparison())
             return table;
         const Comparison& comparison = *pair.comparison();

@@ -14,6 +14,7 @@
 #include <QLabel>
 #include <QMenu>
 #include <QPushButton>
+#include <QToolButton>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -30,28 +31,37 @@ QComboBox* sidePicker(const char* name, const QString& purpose) {
     return picker;
 }
 
+QToolButton* modeSegment(const QString& text, const char* name, const char* place) {
+    auto* button = new QToolButton;
+    button->setText(text);
+    button->setObjectName(name);
+    button->setProperty("segment", place);
+    button->setCheckable(true);
+    button->setMinimumWidth(56);
+    button->setSizePolicy(QSizePolicy::Fixed, QSizePolicy::Preferred);
+    return button;
+}
+
 } // namespace
 
 CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
     : QWidget(parent),
       m_workspace(workspace),
-      m_maps(pushButton("Maps", "showMaps")),
-      m_table(pushButton("Table", "showTable")),
+      m_maps(modeSegment("Maps", "showMaps", "first")),
+      m_table(modeSegment("Table", "showTable", "last")),
       m_before(sidePicker("baseline", "The baseline")),
       m_arrow(plainLabel("→", "hint")),
       m_after(sidePicker("compared", "The layout that is set against the baseline")),
       m_pin(pushButton("Pin", "pinAgain")),
-      m_edit(pushButton("Edit", "editPins")) {
+      m_edit(pushButton("Edit ▾", "editPins")) {
     auto* modes = new QButtonGroup(this);
-    for (QPushButton* button : {m_maps, m_table}) {
-        button->setCheckable(true);
-        modes->addButton(button);
-    }
+    modes->addButton(m_maps);
+    modes->addButton(m_table);
     m_maps->setChecked(true);
-    connect(m_table, &QPushButton::toggled, this, &CompareBar::changed);
+    connect(m_table, &QToolButton::toggled, this, &CompareBar::changed);
 
     m_pin->setToolTip("Keep the present layout, as the baseline");
-    QPushButton* others = pushButton("Add", "addOthers");
+    QPushButton* others = pushButton("Add ▾", "addOthers");
     others->setToolTip("Which card, release or engine holds the most?");
     others->setMenu(new QMenu(others));
     for (const Varied varied : {Varied::Cards, Varied::Releases, Varied::Engines}) {
@@ -63,11 +73,13 @@ CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
     connect(m_edit->menu(), &QMenu::aboutToShow, this, [this] { fillEditMenu(*m_edit->menu()); });
 
     auto* layout = new QHBoxLayout(this);
-    layout->setContentsMargins(16, 8, 16, 0);
+    layout->setContentsMargins(16, 4, 16, 4);
     layout->setSpacing(4);
-    layout->addWidget(m_maps);
-    layout->addWidget(m_table);
-    layout->addSpacing(8);
+    auto* segments = new QHBoxLayout;
+    segments->setSpacing(0);
+    segments->addWidget(m_maps);
+    segments->addWidget(m_table);
+    layout->addLayout(segments);
     layout->addWidget(m_before, 4);
     layout->addWidget(m_arrow);
     layout->addWidget(m_after, 4);
@@ -82,7 +94,7 @@ CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
     connect(m_after, &QComboBox::activated, this, [this, layoutAt](int index) { pick(layoutAt(index)); });
     connect(m_pin, &QPushButton::clicked, &workspace, &Workspace::pin);
     connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, &CompareBar::refresh);
-    // An edit is made to be looked at.
+    // Rows for a layout that has since been edited would answer another question.
     connect(&workspace, &Workspace::resultChanged, this, [this] {
         m_filling.cancel();
         setNotice("");

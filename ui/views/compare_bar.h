@@ -10,6 +10,7 @@ class QComboBox;
 class QLabel;
 class QMenu;
 class QPushButton;
+class QToolButton;
 
 namespace kvatlas {
 
@@ -22,7 +23,7 @@ class CompareBar : public QWidget {
 public:
     CompareBar(Workspace& workspace, QWidget* parent);
 
-    /// Whether the table is chosen, and there is more than one layout for it.
+    /// Never while there is only one layout.
     [[nodiscard]] bool showsTable() const;
     void showTable(bool isTable);
     /// What came of the last filling of the table, if that is worth a sentence.
@@ -46,8 +47,8 @@ private:
     [[nodiscard]] QString shownNameOf(const Pins::Layout& layout) const;
 
     Workspace& m_workspace;
-    QPushButton* m_maps;
-    QPushButton* m_table;
+    QToolButton* m_maps;
+    QToolButton* m_table;
     QComboBox* m_before;
     QLabel* m_arrow;
     QComboBox* m_after;

@@ -78,23 +78,26 @@ Scene CompareView::drawPair(const Comparison& comparison, double width) {
     }
     if (m_zoom && m_zoom->end > m_pair->extent())
         m_zoom.reset();
+    const std::optional<MapPair::CloseUp> close = m_pair->closeUp();
+    const std::string fit = "Fit (0)";
+    const std::string link = close ? close->title + " ›" : "";
     const bool isPresent = comparison.after == workspace().result();
-    m_drawing = m_pair->draw({.width = width,
-                              .zoom = m_zoom,
-                              .selection = isPresent ? workspace().selection() : Subject(),
-                              .mostRows = 12,
-                              .withVerdicts = true});
+    m_drawing =
+        m_pair->draw({.width = width,
+                      .zoom = m_zoom,
+                      .selection = isPresent ? workspace().selection() : Subject(),
+                      .mostRows = 12,
+                      .withVerdicts = true,
+                      .linkRoom = std::max(textWidth(link, smallBoldFont), textWidth(fit, smallBoldFont)) + 12});
     Scene scene = m_surroundings->above;
-    if (!m_pair->isEmpty()) {
-        const Rect line{margin, scene.height(), scene.innerWidth(), 16};
-        const std::optional<MapPair::CloseUp> close = m_pair->closeUp();
-        m_zoomLink = m_zoom || close ? drawLink(scene, line, m_zoom ? "Fit (0)" : close->title + " ›") : Rect();
-        scene.label({line.x, line.y, line.width - m_zoomLink.width - 8, line.height},
-                    "Wheel zooms both maps  ·  drag pans", {smallFont, Ink::Muted});
-        scene.setHeight(line.bottom());
-    }
     m_mapsTop = scene.height();
     scene.append(m_drawing->scene, m_mapsTop);
+    if (m_zoom || close)
+        m_zoomLink = drawLink(scene, {margin, m_mapsTop + 4, scene.innerWidth(), 20}, m_zoom ? fit : link);
+    if (!m_pair->isEmpty()) {
+        scene.setHeight(scene.paragraph({margin, scene.height(), scene.innerWidth()},
+                                        "Wheel zooms both maps  ·  drag pans", {smallFont, Ink::Muted, Align::Right}));
+    }
     scene.append(m_surroundings->below, scene.height());
     scene.setHeight(scene.height() + margin);
     return scene;

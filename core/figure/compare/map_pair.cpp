@@ -81,7 +81,7 @@ MapPair::MapPair(const Comparison& comparison)
 double MapPair::drawSideHead(Scene& scene, bool isAfter, const PairOptions& options) const {
     const Side& side = m_sides.at(isAfter ? 1 : 0);
     const MemoryMap& map = side.result->map;
-    Rect line{margin, 4, scene.innerWidth(), 20};
+    const Rect line{margin, 4, scene.innerWidth() - (isAfter ? 0 : options.linkRoom), 20};
     const double x = drawSideName(scene, {line.x, line.y, line.width / 2, line.height}, side.name, isAfter) + 10;
     if (options.barsOnly)
         return line.bottom() + 4;
@@ -90,16 +90,22 @@ double MapPair::drawSideHead(Scene& scene, bool isAfter, const PairOptions& opti
         totals = Budgeted(map.pool())(map.allocatedBytes()) + " in " + counted(map.buffers().size(), "buffer");
     const double width = std::min(textWidth(totals, boldFont), line.right() - x);
     scene.label({x, line.y, width, line.height}, totals, {boldFont});
-    if (const std::string check = verificationText(*side.result); !check.empty()) {
-        const TextStyle style{smallBoldFont, side.result->verification->corruptedBlocks == 0 ? Ink::Good : Ink::Error};
-        if (x + width + 16 + textWidth(check, style.font) <= line.right())
-            scene.label({x + width + 16, line.y, line.right() - x - width - 16, line.height}, check, style);
+    // Each remark joins the line while there is room, so that both maps fit a small window.
+    double left = x + width + (totals.empty() ? 0 : 12);
+    double bottom = line.bottom();
+    const auto remark = [&](const std::string& text, TextStyle style) {
+        const double needed = textWidth(text, style.font);
+        if (left + needed <= line.right())
+            scene.label({left, line.y, needed, line.height}, text, style);
         else
-            line.height = scene.paragraph({line.x, line.bottom() + 2, line.width}, check, style) - line.y;
-    }
-    if (!options.withVerdicts)
-        return line.bottom() + 2;
-    return scene.paragraph({line.x, line.bottom() + 3, line.width}, side.verdict, {smallFont, Ink::Muted}) + 2;
+            bottom = scene.paragraph({line.x, bottom + 2, scene.innerWidth()}, text, style);
+        left += needed + 12;
+    };
+    if (const std::optional<Verification>& check = side.result->verification)
+        remark(verificationText(*side.result), {smallBoldFont, check->corruptedBlocks == 0 ? Ink::Good : Ink::Error});
+    if (options.withVerdicts)
+        remark(side.verdict, {smallFont, Ink::Muted});
+    return bottom + 2;
 }
 
 MapBody MapPair::drawSide(bool isAfter, const PairOptions& options, const ByteAxis& axis) const {

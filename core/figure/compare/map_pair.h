@@ -16,6 +16,7 @@ struct PairOptions {
     Subject selection;             ///< On the later side.
     std::size_t mostRows = 4;      ///< Of each side.
     bool withVerdicts = false;     ///< Each side says whether it starts, and what it holds.
+    double linkRoom = 0;           ///< Left free at the right of the first line.
     bool barsOnly = false;         ///< For a magnified stretch under the whole.
 };
 

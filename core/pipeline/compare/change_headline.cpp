@@ -32,7 +32,7 @@ constexpr std::array<FaultWords, 9> faultWords = {{
      "stops blocks from overwriting each other"},
     {"block-out-of-range", "its block ids point outside the cache", "its block ids still point outside the cache",
      "keeps every block inside the cache"},
-    {"duplicate-allocation", "it allocates shared tensors more than once", "it still duplicates shared tensors",
+    {"duplicate-allocation", "it duplicates shared tensors", "it still duplicates shared tensors",
      "allocates each shared tensor once"},
     {"over-budget", "its cache is over the budget", "its cache is still over the budget", "stays within the budget"},
     {"transfer-misaligned", "its transfer regions are not aligned", "its transfer regions are still not aligned",
@@ -65,7 +65,7 @@ void sayCapacity(ChangeClauses& clauses, const Comparison& comparison) {
     const Pool& now = after.map.pool();
     if (after.refusal) {
         clauses.add(false, before.refusal    ? "still does not start"
-                           : old.known.start ? "no longer starts"
+                           : old.known.start ? "does not start, unlike " + comparison.names.before
                                              : "does not start");
         return;
     }
@@ -102,12 +102,11 @@ bool savesBytes(const Comparison& comparison) {
            length == comparison.after->map.pool().requestLength && comparison.requestsOf(*comparison.after) >= had;
 }
 
-/// Returns whether it said a saving.
-bool saySize(ChangeClauses& clauses, const Comparison& comparison, bool evenIfSmall) {
+/// Unless it is less than one part in `leastShare`. Returns whether it said a saving.
+bool saySize(ChangeClauses& clauses, const Comparison& comparison, Count leastShare) {
     const Waterfall& sizes = comparison.allocated;
     const Bytes change = sizes.after.distanceTo(sizes.before);
-    if (change.isZero() || sizes.before.isZero() || sizes.after.isZero() ||
-        (!evenIfSmall && change < sizes.before / 100))
+    if (change.isZero() || sizes.before.isZero() || sizes.after.isZero() || change < sizes.before / leastShare)
         return false;
     const std::string size = fmt::format("{}{}", comparison.estimateMark(), toText(change));
     if (savesBytes(comparison)) {
@@ -151,9 +150,9 @@ bool sayScratch(ChangeClauses& clauses, const Comparison& comparison) {
     const bool fitted = old.scratchNeeded <= old.scratchLimit;
     if (fits && fitted && (!had || had == has))
         return false;
-    clauses.add(fits, fmt::format("copies {} at a time{}, which take {}{} the scratch limit of {}",
-                                  counted(*has, "slice"), had && had != has ? " in place of " + grouped(*had) : "",
-                                  toText(*now.scratchNeeded), fits ? ", within" : ", over", toText(*now.scratchLimit)));
+    clauses.add(fits, fmt::format("copies {} at a time{} ({}{} the scratch limit of {})", counted(*has, "slice"),
+                                  had && had != has ? " in place of " + grouped(*had) : "", toText(*now.scratchNeeded),
+                                  fits ? ", within" : ", over", toText(*now.scratchLimit)));
     return true;
 }
 
@@ -176,10 +175,12 @@ void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidSa
     constexpr std::size_t mostClauses = 2;
     ChangeClauses said;
     for (const FindingChange& change : comparison.findings) {
-        // The caveats say what is not modelled. Duplicates are why their cache is over its budget.
+        // The caveats say what is not modelled. Duplicates are why their cache is over its budget, and beside a new
+        // fault the saving stands for their end.
         const bool isSaid = scan::isAmong(change.rule, {"does-not-start", "not-modelled"}) ||
                             (change.rule == "scratch-over-limit" && saidScratch) ||
-                            (change.rule == "duplicate-allocation" && change.trend == Trend::Gone && saidSaving) ||
+                            (change.rule == "duplicate-allocation" && change.trend == Trend::Gone && saidSaving &&
+                             comparison.worstRegression() > Severity::Info) ||
                             (change.rule == "over-budget" && trendOfRule(comparison, "duplicate-allocation"));
         // A side without a layout has no faults to find, and has cured none.
         const bool isUntold = change.trend == Trend::Gone &&
@@ -195,7 +196,8 @@ void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidSa
         said.faults.push_back(counted(check->corruptedBlocks, "block") + " read back corrupted");
     said.gains.resize(std::min(said.gains.size(), mostClauses));
     said.faults.resize(std::min(said.faults.size(), mostClauses));
-    clauses.gains.insert(clauses.gains.begin(), said.gains.begin(), said.gains.end());
+    const bool starts = !clauses.gains.empty() && clauses.gains.front() == "starts";
+    clauses.gains.insert(clauses.gains.begin() + (starts ? 1 : 0), said.gains.begin(), said.gains.end());
     clauses.faults = std::move(said.faults);
 }
 
@@ -203,6 +205,14 @@ bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after) {
     return std::ranges::equal(before.views(), after.views(), [](const View& old, const View& now) {
         return old.buffer == now.buffer && old.offset == now.offset;
     });
+}
+
+bool knowsUseOfBoth(const Comparison& comparison) {
+    return comparison.before->map.pool().known.use() && comparison.after->map.pool().known.use();
+}
+
+std::string_view aboutUnlessEqual(const Waterfall& sizes) {
+    return sizes.before == sizes.after ? "" : "about ";
 }
 
 /// Where neither side gains anything.
@@ -215,7 +225,7 @@ std::string sameText(const Comparison& comparison) {
         return fmt::format("Only the log line changed: {} logs {} in place of {}, and holds as many requests.", after,
                            counted(*now, "token"), grouped(*old));
     }
-    if (!comparison.before->map.pool().known.use() || !comparison.after->map.pool().known.use()) {
+    if (!knowsUseOfBoth(comparison)) {
         return comparison.sizeBasis() == SizeBasis::Unknown
                    ? "The sources tell too little to compare their sizes."
                    : fmt::format("{} does not differ from {} in size, as far as they tell.", after, before);
@@ -223,21 +233,24 @@ std::string sameText(const Comparison& comparison) {
     const bool isPlacedAlike = placesTensorsAlike(comparison.before->map, comparison.after->map);
     if (comparison.tensors.empty() && isPlacedAlike)
         return fmt::format("{} has the same tensors as {}, and holds as many requests.", after, before);
-    return fmt::format("{} holds as many requests in as many bytes as {}, {}.", after, before,
-                       comparison.tensors.empty() ? "with its tensors in other places" : "in other shapes or strides");
+    return fmt::format("{} holds as many requests in {}as many bytes as {}, {}.", after,
+                       aboutUnlessEqual(comparison.allocated), before,
+                       comparison.tensors.empty() ? "with its tensors in other places"
+                                                  : "with tensors of other shapes or strides");
 }
 
 std::string sentenceOf(const ChangeClauses& clauses, const Comparison& comparison) {
     const std::string& name = comparison.names.after;
     std::string bad = listedWithAnd(clauses.losses);
     if (!clauses.faults.empty())
-        bad += (bad.empty() ? "" : ", and ") + listedWithAnd(clauses.faults);
+        bad += (bad.empty() ? "" : clauses.faults.size() > 1 ? "; " : ", and ") + listedWithAnd(clauses.faults);
     if (!clauses.gains.empty())
         return fmt::format("{} {}{}{}.", name, listedWithAnd(clauses.gains), bad.empty() ? "" : ", but ", bad);
     if (!clauses.losses.empty())
         return fmt::format("{} {}.", name, bad);
     const bool isAsLarge = !comparison.allocated.after.isZero() && !comparison.allocated.before.isZero();
-    return isAsLarge ? fmt::format("{} takes as much memory as {}, but {}.", name, comparison.names.before, bad)
+    return isAsLarge ? fmt::format("{} takes {}as much memory as {}, but {}.", name,
+                                   aboutUnlessEqual(comparison.allocated), comparison.names.before, bad)
                      : fmt::format("{}: {}.", name, bad);
 }
 
@@ -262,11 +275,11 @@ std::string buffersChangeText(const Comparison& comparison) {
 std::string changeHeadline(const Comparison& comparison) {
     ChangeClauses clauses;
     sayCapacity(clauses, comparison);
-    const bool saidSaving = saySize(clauses, comparison, false);
+    const bool saidSaving = saySize(clauses, comparison, 100);
     sayRuns(clauses, comparison);
     sayFaults(clauses, comparison, saidSaving, sayScratch(clauses, comparison));
     if (clauses.gains.empty() && clauses.losses.empty())
-        saySize(clauses, comparison, true);
+        saySize(clauses, comparison, knowsUseOfBoth(comparison) ? 1000 : UINT64_MAX);
     const std::string sentence = clauses.isEmpty() ? sameText(comparison) : sentenceOf(clauses, comparison);
     const std::string buffers = buffersChangeText(comparison);
     return buffers.empty() ? sentence : fmt::format("{} {}.", sentence, buffers);

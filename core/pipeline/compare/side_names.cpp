@@ -36,9 +36,18 @@ std::string orderFacet(const Result& result) {
     return "";
 }
 
-std::string dtypeFacet(const Result& result) {
+/// As it is asked for, since an fp8 cache is stored as uint8.
+std::string dtypeFacet(const Result& result) try {
+    const std::vector<ServeFlag> flags = flagsOf(result.scenario).parse(result.scenario.flags).flags;
+    const auto asked = std::find_if(flags.rbegin(), flags.rend(), [&](const ServeFlag& flag) {
+        return flag.name == flagNamesOf(result.scenario).cacheDtype && !flag.values.empty();
+    });
+    if (asked != flags.rend() && asked->values.back() != "auto")
+        return asked->values.back();
     const auto view = std::ranges::find_if(result.map.views(), [](const View& each) { return !isState(each.role); });
     return view == result.map.views().end() ? "" : std::string(nameOf(view->dtype));
+} catch (const InputError&) { // A saved file can hold flags that are unknown here.
+    return "";
 }
 
 std::string inputLabel(std::string_view input, const std::optional<std::string>& value) {
