@@ -246,9 +246,9 @@ private slots:
             pythonLines("for n in [1]:\n    print(sum((n, 20, 300, 4000, 50000)))  # a remark that goes on and on", 24);
         QVERIFY(lines.size() > 3);
         QCOMPARE(outputOf("python3", lines), "54321\n");
-        const std::vector<std::string> steps = {R"({"a": "b \" c // d",)", R"(    "e": [1, 2]} // one)",
+        const std::vector<std::string> steps = {"{\"a\": \"b \\\" c // d\",", "    \"e\": [1, 2]} // one",
                                                 "    // two three"};
-        QVERIFY(jsonLines(R"({"a": "b \" c // d", "e": [1, 2]} // one two three)", 26) == steps);
+        QVERIFY(jsonLines("{\"a\": \"b \\\" c // d\", \"e\": [1, 2]} // one two three", 26) == steps);
     }
 
 private:
