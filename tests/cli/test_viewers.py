@@ -52,13 +52,8 @@ class Viewers(unittest.TestCase):
         report = self.write("report.pdf", "compare", "sample:ascend-pr3760", "sample:packed")
         pages = subprocess.check_output(["pdftotext", "-layout", report, "-"], text=True).split("\f")[:-1]
         self.assertGreater(len(pages), 1)
-<<<<<<< HEAD
-        self.assertIn("packed saves", pages[0][:400])
-        self.assertIn("kvatlas compare", pages[0])
-=======
         self.assertIn("tensor once and saves", pages[0][:400])
-        self.assertIn("kvatlas compare sample:", pages[0])
->>>>>>> 1fabe7b (Word the comparison's headline more plainly, and fit both maps in a small window)
+        self.assertIn("kvatlas compare", pages[0])
         for number, page in enumerate(pages, 1):
             self.assertIn(f"{number} of {len(pages)}", page)
         heading, rule, *images = subprocess.check_output(["pdfimages", "-list", report], text=True).splitlines()
