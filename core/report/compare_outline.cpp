@@ -13,8 +13,11 @@
 namespace kvatlas {
 namespace {
 
-/// What an A4 page has left beside its title and a few lines of commands.
-constexpr double comparePageRoom = 1230;
+/// What an A4 page has left beside its title and the commands.
+double comparePageRoom(const Comparison& comparison) {
+    const std::size_t lines = Code{.texts = comparisonCommands(comparison)}.lines(100).size();
+    return 1280 - static_cast<double>(lines) * monoFont.lineHeight();
+}
 
 FindingList listedChanges(const Comparison& comparison, const std::vector<FindingChange>& changes) {
     FindingList list;
@@ -81,9 +84,11 @@ void addTwin(Outline& outline, std::string title, TextTable table, Part::Rank ra
 }
 
 void addComparePage(Outline& outline, const Comparison& comparison) {
-    const auto page = [&comparison](double width) { return comparePageFigure(comparison, width, comparePageRoom); };
+    const auto page = [&comparison](double width) {
+        return comparePageFigure(comparison, width, comparePageRoom(comparison));
+    };
     const auto zoomed = [&comparison](double width, ByteRange zoom) {
-        return comparePageFigure(comparison, width, 0, zoom);
+        return comparePageFigure(comparison, width, comparePageRoom(comparison), zoom);
     };
     outline.parts.push_back({"", Picture{.draw = page, .drawZoomed = zoomed}, Part::Rank::Lead});
     addTwin(outline, "What changed", changesTable("Figure", comparison.names, headlineChanges(comparison)),
@@ -215,7 +220,7 @@ Outline outlineOf(const Comparison& comparison) {
         addCommands(outline, comparisonCommands(comparison));
         outline.parts.push_back(
             {fmt::format("{} against {}", comparison.names.after, comparison.names.before),
-             Picture{[&comparison](double width) { return comparePageFigure(comparison, width, 0); }}});
+             Picture{[&comparison](double width) { return comparePageFigure(comparison, width, 1000); }}});
         fileUnder(outline, ReportSection::Map);
         return outline;
     }

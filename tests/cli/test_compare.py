@@ -162,7 +162,7 @@ class Tables(ProgramTest):
         self.assertTrue(compare(*LLAMA, "--vary", "engines")["names"]["after"].startswith("SGLang"))
 
     def test_a_measured_budget_is_an_estimate_on_other_cards(self):
-        summaries = column(compare(*LLAMA, "--available-gib", 50, "--vary", "cards"), "summary")
+        summaries = column(compare(*LLAMA, "--engine=vllm-0.24.0", "--available-gib", 50, "--vary", "cards"), "summary")
         self.assertEqual([each["budget_is_estimate"] for each in summaries], [False] + [True] * (len(summaries) - 1))
 
     def test_gates_hold_every_row_against_the_baseline(self):

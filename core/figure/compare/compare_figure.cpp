@@ -137,7 +137,11 @@ Scene comparePageFigure(const Comparison& comparison, double width, double room,
         zoom->end = std::min(zoom->end, pair.extent());
     const Scene changes = changesFigure(comparison, width);
     Scene scene = compareHeadlineFigure(comparison, width);
-    scene.append(pair.draw({.width = width, .zoom = zoom, .mostRows = 3, .withVerdicts = true}).scene, scene.height());
+    PairOptions options{.width = width, .zoom = zoom, .withVerdicts = true};
+    Scene maps = pair.draw(options).scene;
+    while (scene.height() + maps.height() + changes.height() > room && --options.mostRows > 0)
+        maps = pair.draw(options).scene;
+    scene.append(maps, scene.height());
     if (const std::optional<MapPair::CloseUp> close = zoom ? std::nullopt : pair.closeUp()) {
         const Scene magnified =
             pair.draw({.width = width, .zoom = close->bytes, .rule = close->rule, .mostRows = 3, .barsOnly = true})

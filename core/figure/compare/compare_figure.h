@@ -10,8 +10,8 @@ namespace kvatlas {
 [[nodiscard]] Scene compareHeadlineFigure(const Comparison& comparison, double width);
 /// The figures, faults and inputs that changed, and what was assumed.
 [[nodiscard]] Scene changesFigure(const Comparison& comparison, double width);
-/// The headline, both maps and what changed. A magnified stretch joins them if all stays within `room`,
-/// unless the maps are zoomed.
+/// The headline, both maps and what changed. To stay within `room`, the maps show fewer kinds of buffer. If there is
+/// room to spare and they are not zoomed, a magnified stretch joins them.
 [[nodiscard]] Scene comparePageFigure(const Comparison& comparison, double width, double room,
                                       std::optional<ByteRange> zoom = {});
 

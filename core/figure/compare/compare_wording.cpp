@@ -174,6 +174,11 @@ std::vector<ChangedFigure> headlineChanges(const Comparison& comparison) {
                                  false));
     }
     std::erase_if(figures, readsTheSame);
+    // Nothing is a gain in a layout that corrupts blocks.
+    for (ChangedFigure& figure : figures) {
+        if (figure.ink == Ink::Good && corruptsBlocks(after))
+            figure.ink = Ink::Text;
+    }
     if (before.verification || after.verification)
         figures.insert(figures.begin(), verificationChange(comparison));
     return figures;

@@ -65,7 +65,7 @@ void sayCapacity(ChangeClauses& clauses, const Comparison& comparison) {
     const Pool& now = after.map.pool();
     if (after.refusal) {
         clauses.add(false, before.refusal    ? "still does not start"
-                           : old.known.start ? "does not start, unlike " + comparison.names.before
+                           : old.known.start ? "does not start, unlike " + spokenNames(comparison).before
                                              : "does not start");
         return;
     }
@@ -217,7 +217,7 @@ std::string_view aboutUnlessEqual(const Waterfall& sizes) {
 
 /// Where neither side gains anything.
 std::string sameText(const Comparison& comparison) {
-    const auto& [before, after] = comparison.names;
+    const auto [before, after] = spokenNames(comparison);
     const std::optional<Count> old = comparison.before->plan.kvCacheTokens;
     const std::optional<Count> now = comparison.after->plan.kvCacheTokens;
     if (old && now && old != now && !comparison.rules.empty() &&
@@ -240,7 +240,7 @@ std::string sameText(const Comparison& comparison) {
 }
 
 std::string sentenceOf(const ChangeClauses& clauses, const Comparison& comparison) {
-    const std::string& name = comparison.names.after;
+    const auto [baseline, name] = spokenNames(comparison);
     std::string bad = listedWithAnd(clauses.losses);
     if (!clauses.faults.empty())
         bad += (bad.empty() ? "" : clauses.faults.size() > 1 ? "; " : ", and ") + listedWithAnd(clauses.faults);
@@ -250,7 +250,7 @@ std::string sentenceOf(const ChangeClauses& clauses, const Comparison& compariso
         return fmt::format("{} {}.", name, bad);
     const bool isAsLarge = !comparison.allocated.after.isZero() && !comparison.allocated.before.isZero();
     return isAsLarge ? fmt::format("{} takes {}as much memory as {}, but {}.", name,
-                                   aboutUnlessEqual(comparison.allocated), comparison.names.before, bad)
+                                   aboutUnlessEqual(comparison.allocated), baseline, bad)
                      : fmt::format("{}: {}.", name, bad);
 }
 
@@ -262,6 +262,15 @@ std::string listedWithAnd(std::vector<std::string> parts) {
     const std::string last = std::move(parts.back());
     parts.pop_back();
     return joined(parts, ", ") + " and " + last;
+}
+
+SideNames spokenNames(const Comparison& comparison) {
+    const auto spoken = [](const std::string& name, const std::string& given, const Result& side) {
+        const bool isChosen = !given.empty() || name == side.plan.proposalName;
+        return isChosen && std::ranges::count(name, ' ') > 1 ? "“" + name + "”" : name;
+    };
+    return {spoken(comparison.names.before, comparison.givenNames.before, *comparison.before),
+            spoken(comparison.names.after, comparison.givenNames.after, *comparison.after)};
 }
 
 std::string buffersChangeText(const Comparison& comparison) {

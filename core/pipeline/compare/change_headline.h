@@ -10,6 +10,9 @@ namespace kvatlas {
 /// "60 buffers become 12"; empty if their number stays, or is not known.
 [[nodiscard]] std::string buffersChangeText(const Comparison& comparison);
 
+/// The names as they stand in a sentence. One of several words that a user chose is in quotes.
+[[nodiscard]] SideNames spokenNames(const Comparison& comparison);
+
 /// "a, b and c"
 [[nodiscard]] std::string listedWithAnd(std::vector<std::string> parts);
 

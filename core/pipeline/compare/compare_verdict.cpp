@@ -14,7 +14,7 @@ namespace {
 std::string replaysHeadline(const Comparison& comparison) {
     const Replay& old = comparison.before->replay->replay;
     const Replay& now = comparison.after->replay->replay;
-    const SideNames& names = comparison.names;
+    const SideNames names = spokenNames(comparison);
     const std::string had = hitRateText(*comparison.before);
     const std::string has = hitRateText(*comparison.after);
     std::string text =
@@ -138,7 +138,7 @@ Verdict verdictOf(const Comparison& comparison) {
     Verdict verdict{.severity = corruptsBlocks(*comparison.after) ? Severity::Error : comparison.worstRegression(),
                     .headline = changeHeadline(comparison),
                     .details = {names.before + ": " + before.headline, names.after + ": " + after.headline},
-                    .assumptions = assumptionsOfBoth(names, before.assumptions, after.assumptions)};
+                    .assumptions = assumptionsOfBoth(spokenNames(comparison), before.assumptions, after.assumptions)};
     if (comparison.hasReplays())
         leadWithReplays(verdict, comparison);
     if (std::string causes = largestCausesText(comparison); !causes.empty())
