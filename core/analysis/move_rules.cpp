@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <fmt/core.h>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -11,27 +12,33 @@ namespace {
 std::string_view whySavedEarly(Fence fence) {
     switch (fence) {
     case Fence::None:
-        return "No save waited for its write.";
+        return "No save waits for its write.";
     case Fence::FirstLayer:
-        return "Every save waited for the same event, which follows the first layer and says nothing of the others.";
+        return "Every save waits for one event, recorded after the first layer's write.";
     default:
         return "The fence should have prevented this, so the device's events or kvatlas are at fault.";
     }
 }
 
-Finding staleBlocksIn(const MemoryMap& map, const PoolRecord& pool) {
+Finding staleBlocksIn(const MemoryMap& map, const PoolRecord& pool, bool isMeasured) {
+    const std::string layers = fmt::format("{} of {} ({})", grouped(pool.staleLayers.size()),
+                                           counted(pool.layers, "layer"), rangesText(pool.staleLayers));
     Finding finding{
         .rule = "stale-blocks",
         .severity = Severity::Error,
-        .title = "Blocks are saved before they are written",
-        .message = fmt::format("With --fence {}, {} of {} came back from the block pool stale, in {} of {} ({}). {} "
-                               "Their keys now exist, so a second save skipped them.",
-                               nameOf(pool.fence), grouped(pool.staleBlocks), counted(pool.blocks, "block"),
-                               grouped(pool.staleLayers.size()), counted(pool.layers, "layer"),
-                               rangesText(pool.staleLayers), whySavedEarly(pool.fence)),
+        .title = isMeasured ? "Stale blocks are saved before they are written"
+                            : "Stale blocks can be saved before they are written",
+        .message = fmt::format("{} With --fence {}, {}. The pool keeps them under valid keys and skips a second save, "
+                               "so later cache hits read wrong values with no error.",
+                               whySavedEarly(pool.fence), nameOf(pool.fence),
+                               isMeasured ? fmt::format("{} of {} came back from the block pool stale, in {}",
+                                                        grouped(pool.staleBlocks), counted(pool.blocks, "block"), layers)
+                                          : fmt::format("{} can be saved with their blocks' old contents", layers)),
         .advice = "Record an event after each layer's write and let that layer's save wait for it (--fence per-layer), "
                   "or save the whole request after one event at the step's end (--fence step).",
-        .figures = {{"stale_blocks", pool.staleBlocks}, {"stale_layers", pool.staleLayers.size()}}};
+        .figures = {{"stale_layers", pool.staleLayers.size()}}};
+    if (isMeasured)
+        finding.figures.emplace("stale_blocks", pool.staleBlocks);
     for (ViewId id; id.index < map.views().size(); ++id.index) {
         const View& view = map.view(id);
         if (view.borrowedFrom || !std::ranges::binary_search(pool.staleLayers, view.layer))
@@ -79,10 +86,57 @@ std::optional<Finding> wrongBytesIn(const MeasuredMoves& moves) {
 std::vector<Finding> reviewMoves(const MemoryMap& map, const MeasuredMoves& moves) {
     std::vector<Finding> findings;
     if (moves.pool && moves.pool->staleBlocks > 0)
-        findings.push_back(staleBlocksIn(map, *moves.pool));
+        findings.push_back(staleBlocksIn(map, *moves.pool, true));
     if (std::optional<Finding> finding = wrongBytesIn(moves))
         findings.push_back(std::move(*finding));
     return findings;
+}
+
+PoolRecord predictedSaves(const MemoryMap& map, Fence fence) {
+    // A layer computes for two units of time and writes in the third. A save takes less than one.
+    constexpr double layerTime = 3;
+    constexpr double saveTime = 0.9;
+    std::set<int> layers;
+    for (const View& view : map.views()) {
+        if (!view.borrowedFrom)
+            layers.insert(view.layer);
+    }
+    PoolRecord pool{.fence = fence,
+                    .mode = fence == Fence::PerStep ? SaveMode::WholeRequest : SaveMode::Layerwise,
+                    .layers = layers.size()};
+    double written = 0;
+    double sent = 0;
+    for (const int layer : layers) {
+        written += layerTime;
+        pool.timeline.push_back({SpanKind::Write, layer, layer, written - 1, written});
+        const bool isFenced = fence == Fence::PerLayer || (fence == Fence::FirstLayer && layer == *layers.begin()) ||
+                              (fence == Fence::PerStep && layer == *layers.rbegin());
+        if (isFenced) {
+            pool.timeline.push_back({SpanKind::Event, layer, layer, written, written});
+            pool.timeline.push_back({SpanKind::Wait, layer, layer, sent, written});
+            sent = written;
+        } else if (fence == Fence::PerStep) {
+            continue;
+        } else {
+            pool.staleLayers.push_back(layer);
+            pool.staleBlocks = 1;
+        }
+        const int first = fence == Fence::PerStep ? *layers.begin() : layer;
+        pool.timeline.push_back({SpanKind::Save, first, layer, sent, sent + saveTime, isFenced ? 0U : 1U});
+        sent += saveTime;
+    }
+    std::ranges::stable_sort(pool.timeline, {}, &TimelineSpan::start);
+    return pool;
+}
+
+void reviewFence(Review& review, const MemoryMap& map, std::optional<Fence> fence) {
+    if (!fence)
+        return;
+    std::vector<Finding>& findings = review.findings;
+    if (const PoolRecord pool = predictedSaves(map, *fence); !pool.staleLayers.empty()) {
+        findings.insert(std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
+                        staleBlocksIn(map, pool, false));
+    }
 }
 
 } // namespace kvatlas

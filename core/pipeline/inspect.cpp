@@ -1,5 +1,6 @@
 #include "pipeline/inspect.h"
 
+#include "analysis/move_rules.h"
 #include "base/text.h"
 #include "engines/engines.h"
 #include "memory/allocate.h"
@@ -40,6 +41,7 @@ Result inspectWith(Scenario scenario, const Observation& observation, const RunS
         nameLargerSetups(result);
         result.scenario.memo.reset();
     }
+    reviewFence(result.review, result.map, scenario.fence);
     addShortestHitFinding(result);
     addVerdictFindings(result);
     return result;

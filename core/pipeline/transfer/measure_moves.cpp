@@ -81,6 +81,8 @@ void runTrials(MeasuredMoves& moves, Device& device, const Result& planned, cons
 
 Result withMoves(Result result, MeasuredMoves moves) {
     std::vector<Finding>& findings = result.review.findings;
+    if (moves.pool) // What was measured takes the place of what was predicted.
+        std::erase_if(findings, [](const Finding& old) { return old.rule == "stale-blocks"; });
     const std::vector<Finding> found = reviewMoves(result.map, moves);
     findings.insert(std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
                     found.begin(), found.end());

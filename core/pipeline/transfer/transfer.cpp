@@ -1,5 +1,6 @@
 #include "pipeline/transfer/transfer.h"
 
+#include "analysis/move_rules.h"
 #include "base/text.h"
 #include "engines/engines.h"
 #include "map/wording.h"
@@ -254,9 +255,18 @@ Result withTransfer(Result prefill, Result decode) {
             prefill.review.skipped.push_back({rule, reason});
     }
     addTransferFindings(prefill, report);
+    reviewFence(prefill.review, prefill.map, prefill.scenario.fence);
     prefill.transfer = std::make_shared<const TransferReport>(std::move(report));
     addVerdictFindings(prefill);
     return prefill;
+}
+
+Result withAskedTransfer(Result result) {
+    if (!result.scenario.decodeTp || result.transfer || result.replay || !canReplan(result) ||
+        !familyOf(result.scenario.engine).models(Extra::Transfers))
+        return result;
+    const ObservedScenario decode = decodeSideOf(basisOf(result));
+    return withTransfer(std::move(result), inspect(decode.scenario, decode.observation));
 }
 
 Result planTransfer(const ObservedScenario& prefill, const std::optional<ObservedScenario>& decode) {

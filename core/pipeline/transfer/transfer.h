@@ -18,6 +18,9 @@ namespace kvatlas {
 /// pipeline stages lie in maps of their own, and are not checked.
 [[nodiscard]] bool liesInMaps(const OrderedRuns& runs, const Result& prefill, const Result& decode);
 
+/// With its transfer, if its scenario names a decode side's ranks. Throws InputError.
+[[nodiscard]] Result withAskedTransfer(Result result);
+
 /// Inspects both sides, then the same. Without `decode` it takes decodeSideOf(prefill).
 [[nodiscard]] Result planTransfer(const ObservedScenario& prefill,
                                   const std::optional<ObservedScenario>& decode = std::nullopt);

@@ -1,12 +1,14 @@
 #include "pipeline/transfer/transfer_wording.h"
 
 #include "base/text.h"
+#include "pipeline/cure/remedy.h"
 #include "pipeline/transfer/transfer.h"
 #include "source/arguments.h"
 #include "source/shell_words.h"
 
 #include <fmt/core.h>
 #include <set>
+#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -31,6 +33,16 @@ std::string transferHeadline(const TransferReport& report) {
                        report.decode.plan.rank, report.runs.isSupported ? "reads" : "needs", toText(totals.bytes),
                        sourceRanksText(report.runs.lanes),
                        counted(totals.runs, report.runs.isSupported ? "descriptor" : "run"));
+}
+
+/// Empty unless a fault matters more than what is read.
+std::string transferFaultHeadline(const Result& result) {
+    const TransferReport& report = *result.transfer;
+    if (!report.incompatibilities.empty())
+        return "";
+    if (const Finding* stale = findingOfRule(result, "stale-blocks"))
+        return staleHeadline(result, *stale);
+    return findingOfRule(result, "fragmented-transfer") != nullptr && report.otherOrder ? runsHeadline(report) : "";
 }
 
 std::string measuringWords(const Result& result) {
@@ -71,10 +83,31 @@ void leadWithTransfer(Verdict& verdict, const Result& result) {
                                "The decode server does not start. " + report.decode.refusal->message);
     if (report.measured)
         verdict.details.insert(verdict.details.begin(), measuredText(*report.measured));
+    if (std::string fault = transferFaultHeadline(result); !fault.empty())
+        verdict.details.push_back(std::exchange(verdict.headline, std::move(fault)));
     for (const Note& note : report.notes) {
         if (note.kind == NoteKind::Unmodelled)
             verdict.caveats.push_back(note.text);
     }
+}
+
+std::string staleHeadline(const Result& result, const Finding& finding) {
+    const auto blocks = finding.figures.find("stale_blocks");
+    const auto layers = finding.figures.find("stale_layers");
+    if (layers == finding.figures.end())
+        return finding.title + ".";
+    const std::string where = counted(layers->second, "layer");
+    if (blocks == finding.figures.end() || !result.transfer || !result.transfer->measured || !result.transfer->measured->pool)
+        return fmt::format("Stale blocks: {} can be saved before being written.", where);
+    return fmt::format("Stale blocks: {} of {} were saved before being written, in {}.", grouped(blocks->second),
+                       grouped(result.transfer->measured->pool->blocks), where);
+}
+
+std::string runsHeadline(const TransferReport& report) {
+    return fmt::format("{} cuts one request into {}, where {} needs {}.",
+                       report.runs.order.empty() ? "This layout" : report.runs.order,
+                       counted(totalsOf(report.runs.lanes).runs, "run"), report.otherOrder.value().order,
+                       grouped(totalsOf(report.otherOrder->lanes).runs));
 }
 
 std::string runsText(const RunTotals& totals) {
