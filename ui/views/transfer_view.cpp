@@ -12,6 +12,7 @@
 #include "ui/workspace.h"
 
 #include <QBoxLayout>
+#include <QCheckBox>
 #include <QComboBox>
 #include <QLabel>
 #include <QPushButton>
@@ -41,6 +42,11 @@ TransferView::TransferView(Workspace& workspace)
     layout->addStretch();
     m_fence = barChoice(*layout, "fence", "Fence");
     layout->addWidget(m_measure);
+    m_speeds = new QCheckBox("Copy speeds");
+    m_speeds->setObjectName("speeds");
+    m_speeds->setToolTip("Show the measured bandwidth by run length");
+    layout->addWidget(m_speeds);
+    m_speeds->hide();
     for (const Fence fence : {Fence::None, Fence::FirstLayer, Fence::PerLayer, Fence::PerStep}) {
         m_fence->addItem(toQt(nameOf(fence)));
         m_fence->setItemData(m_fence->count() - 1, "A save waits for " + toQt(meaningOf(fence)), Qt::ToolTipRole);
@@ -49,6 +55,8 @@ TransferView::TransferView(Workspace& workspace)
     m_measure->setToolTip("Allocate both caches, move a request between them, and save it to a block pool");
 
     connect(m_decodeRanks, &QComboBox::activated, this, &TransferView::chooseDecodeRanks);
+    connect(m_fence, &QComboBox::activated, this, &TransferView::chooseFence);
+    connect(m_speeds, &QCheckBox::clicked, this, &TransferView::showSpeeds);
     connect(m_measure, &QPushButton::clicked, this, [this] {
         if (shown()->transfer)
             emit measurementWanted(static_cast<Fence>(m_fence->currentIndex()));
@@ -86,12 +94,26 @@ void TransferView::followResult() {
     for (const Count ranks : std::set<Count>{1, 2, 4, 8, 16, own, chosen})
         m_decodeRanks->addItem(toQt(grouped(ranks) + (ranks == own ? ", as prefill" : "")), qulonglong{ranks});
     m_decodeRanks->setCurrentIndex(m_decodeRanks->findData(qulonglong{chosen}));
-    if (!result.transfer || !result.transfer->measured)
+    const MeasuredMoves* moves = result.transfer && result.transfer->measured ? &*result.transfer->measured : nullptr;
+    const Fence fence = moves != nullptr && moves->pool ? moves->pool->fence : result.scenario.fence.value_or(Fence::PerLayer);
+    m_fence->setCurrentIndex(static_cast<int>(fence));
+    m_speeds->setVisible(moves != nullptr);
+    if (moves == nullptr)
         return;
-    if (const std::optional<PoolRecord>& pool = result.transfer->measured->pool)
-        m_fence->setCurrentIndex(static_cast<int>(pool->fence));
-    if (isVisible() && scene().height() > 0)
-        verticalScrollBar()->setValue(static_cast<int>(m_measuredTop));
+    m_speeds->setChecked(moves->device.id != "host"); // The host's own speed says nothing of a server's.
+    verticalScrollBar()->setValue(0);
+}
+
+void TransferView::chooseFence() {
+    Scenario scenario = *workspace().scenario();
+    scenario.fence = static_cast<Fence>(m_fence->currentIndex());
+    workspace().setScenario(std::move(scenario));
+}
+
+void TransferView::showSpeeds(bool isShown) {
+    redraw();
+    if (isShown && scene().height() > 0)
+        verticalScrollBar()->setValue(static_cast<int>(m_speedsTop));
 }
 
 void TransferView::chooseDecodeRanks() {
@@ -113,21 +135,23 @@ Scene TransferView::figureOf(double width, bool withCurves) try {
         return noticeFigure(whyNoBuffers(*result), width);
     setAccessibleDescription(toQt(transferTitle(*result)));
     Scene figure = transferHead(*result, width);
-    figure.append(plannedTransferFigure(*result, width), figure.height());
-    m_measuredTop = figure.height();
-    if (report.measured) {
-        MeasuredFigure measured = measuredMovesFigure(*report.measured, width, viewport()->height(), withCurves);
-        m_chartBox = measured.chartBox;
-        m_chartBox.y += m_measuredTop;
-        m_chart = std::move(measured.chart);
+    const auto add = [&](const Scene& part) { figure.append(part, figure.height()); };
+    // Whoever chose a fence, or measured, is asking about the saves.
+    add(savesFigure(*result, width));
+    add(runsFigure(*result, width));
+    add(sharesFigure(*result, width));
+    if (report.measured && m_speeds->isChecked()) {
+        SpeedFigure speeds = speedFigure(*report.measured, width, withCurves);
+        m_speedsTop = figure.height();
+        m_chartBox = speeds.chartBox;
+        m_chartBox.y += m_speedsTop;
+        m_chart = std::move(speeds.chart);
         m_plot.forget();
-        figure.append(measured.scene, m_measuredTop);
-    } else {
-        const double y = drawHeading(figure, m_measuredTop, "Speed and the save race", "not measured");
-        figure.setHeight(
-            figure.paragraph({margin, y, figure.innerWidth()},
-                             "Measure… moves these bytes on real memory, times the copies, and tries the chosen fence.",
-                             {bodyFont, Ink::Muted}));
+        add(speeds.scene);
+    }
+    for (const Note& note : report.notes) {
+        if (note.kind == NoteKind::Remark)
+            figure.setHeight(figure.paragraph({margin, figure.height() + 8, figure.innerWidth()}, note.text, {smallFont, Ink::Muted}));
     }
     appendTable(figure, "Moved on real memory", factsTable(moveFacts(report)));
     appendTable(figure, "Descriptors", factsTable(transferFacts(*result)));

@@ -4,6 +4,7 @@
 #include "ui/views/scene_view.h"
 #include "ui/widgets/line_plot.h"
 
+class QCheckBox;
 class QComboBox;
 class QPushButton;
 
@@ -31,17 +32,20 @@ protected:
 private:
     void followResult();
     void chooseDecodeRanks();
+    void chooseFence();
+    void showSpeeds(bool isShown);
     [[nodiscard]] Scene figureOf(double width, bool withCurves);
 
     QWidget* m_bar;
     QComboBox* m_decodeRanks;
     QComboBox* m_fence;
     QPushButton* m_measure;
+    QCheckBox* m_speeds;
     std::shared_ptr<const Result> m_shown;
     std::string m_whyNoTransfer;
     LineChart m_chart;
     Rect m_chartBox;
-    double m_measuredTop = 0;
+    double m_speedsTop = 0;
     LinePlot m_plot;
 };
 

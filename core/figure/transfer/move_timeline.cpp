@@ -1,5 +1,6 @@
 #include "figure/transfer/move_timeline.h"
 
+#include "analysis/move_rules.h"
 #include "base/text.h"
 #include "figure/charts/chart.h"
 #include "figure/transfer/move_wording.h"
@@ -37,15 +38,16 @@ struct TimeAxis {
 
 class TimelineDrawing {
 public:
-    TimelineDrawing(Scene& scene, const PoolRecord& pool) : m_scene(scene), m_spans(pool.timeline) {
-        constexpr std::ptrdiff_t enlargedLayers = 5;
+    TimelineDrawing(Scene& scene, const SaveOrder& order)
+        : m_scene(scene), m_spans(order.pool.timeline), m_isMeasured(!order.device.empty()) {
+        constexpr std::ptrdiff_t enlargedLayers = 4;
         for (const TimelineSpan& span : m_spans) {
             if (span.kind == SpanKind::Write)
                 m_enlarged.push_back(&span);
         }
         // A save of the whole request comes at the step's end.
         const std::ptrdiff_t spare = std::max<std::ptrdiff_t>(std::ssize(m_enlarged) - enlargedLayers, 0);
-        const auto first = pool.mode == SaveMode::WholeRequest ? m_enlarged.begin() : m_enlarged.end() - spare;
+        const auto first = order.pool.mode == SaveMode::WholeRequest ? m_enlarged.begin() : m_enlarged.end() - spare;
         m_enlarged.erase(first, first + spare);
     }
 
@@ -68,8 +70,11 @@ public:
         y += 20;
         for (const TimelineSpan* write : m_enlarged)
             y = drawLayer(part, y, *write);
-        drawEnds(part, y + 2);
-        return drawLegend(m_scene, {left, y + 22, step.width}, legend());
+        if (m_isMeasured) {
+            drawEnds(part, y + 2);
+            y += 18;
+        }
+        return drawLegend(m_scene, {left, y + 4, step.width}, legend());
     }
 
 private:
@@ -84,7 +89,7 @@ private:
         std::vector<Segment> entries;
         for (const auto& entry :
              {std::pair("Write", Ink::Running), std::pair("Wait", Ink::Unused), std::pair("Save", Ink::Moved),
-              std::pair("Save of stale bytes", Ink::Collision), std::pair("Event", Ink::Text)}) {
+              std::pair("Save of stale bytes", Ink::Collision), std::pair("Event that a save waits for", Ink::Text)}) {
             if (std::ranges::count(m_spans, entry.second, inkOfSpan) > 0)
                 entries.push_back({.label = entry.first, .ink = entry.second});
         }
@@ -93,6 +98,11 @@ private:
 
     void drawEnds(const TimeAxis& axis, double y) {
         const Rect line{axis.left, y, axis.width, 16};
+        if (!m_isMeasured) {
+            m_scene.label(line, "one step, from left to right", {smallFont, Ink::Muted});
+            m_scene.label(line, "a predicted order, not a timing", {smallFont, Ink::Muted, Align::Right});
+            return;
+        }
         m_scene.label(line, axis.from > 0 ? secondsText(axis.from) : "0", {smallFont, Ink::Muted});
         m_scene.label(line, secondsText(axis.to), {smallFont, Ink::Muted, Align::Right});
     }
@@ -104,7 +114,7 @@ private:
 
     double drawLanes(const TimeAxis& axis, double y) {
         const double senderY = y + barHeight + 4;
-        for (const auto& [name, top] : {std::pair("producer", y), std::pair("sender", senderY)}) {
+        for (const auto& [name, top] : {std::pair("writes", y), std::pair("saves", senderY)}) {
             m_scene.label({margin, top, chartGutter - 8, barHeight}, name, {smallFont});
             m_scene.fill({axis.left, top, axis.width, barHeight}, Ink::Panel);
         }
@@ -145,7 +155,7 @@ private:
         if (const TimelineSpan* event = spanOf(SpanKind::Event, write.firstLayer))
             drawEvent(axis.xOf(event->start), bar.y, bar.height);
         if (isStale) {
-            const std::string text = counted(save->staleBlocks, "block") + " saved before the write";
+            const std::string text = (m_isMeasured ? counted(save->staleBlocks, "block") + " " : "") + "saved before the write";
             const bool isAfter = row.right() - end >= begin - row.x;
             m_scene.label(
                 {isAfter ? end + 8 : row.x, bar.y, (isAfter ? row.right() - end : begin - row.x) - 8, bar.height}, text,
@@ -156,13 +166,37 @@ private:
 
     Scene& m_scene;
     const std::vector<TimelineSpan>& m_spans;
+    bool m_isMeasured;
     std::vector<const TimelineSpan*> m_enlarged; ///< The writes of the layers that get a row.
 };
 
 } // namespace
 
-double drawTimeline(Scene& scene, double y, const PoolRecord& pool) {
-    return TimelineDrawing(scene, pool).draw(y);
+std::optional<SaveOrder> saveOrderOf(const Result& result) {
+    if (result.transfer && result.transfer->measured && result.transfer->measured->pool)
+        return SaveOrder{*result.transfer->measured->pool, result.transfer->measured->device.id};
+    if (!result.scenario.fence || result.map.views().empty())
+        return std::nullopt;
+    return SaveOrder{predictedSaves(result.map, *result.scenario.fence), ""};
+}
+
+std::string saveOrderText(const SaveOrder& order) {
+    const PoolRecord& pool = order.pool;
+    if (order.device.empty()) {
+        return fmt::format("Predicted: a save waits for {}, so {}.", meaningOf(pool.fence),
+                           pool.staleLayers.empty() ? "it always follows its write"
+                                                    : layersText(pool.staleLayers) + " can be saved too early");
+    }
+    return fmt::format("Measured on {}, with the writes held back: a save waits for {}, and {}.", order.device,
+                       meaningOf(pool.fence),
+                       pool.staleBlocks == 0 ? "none of " + counted(pool.blocks, "block") + " came back stale"
+                                             : fmt::format("{} of {} came back stale", grouped(pool.staleBlocks),
+                                                           counted(pool.blocks, "block")));
+}
+
+double drawSaveOrder(Scene& scene, double y, const Result& result) {
+    const std::optional<SaveOrder> order = saveOrderOf(result);
+    return order ? TimelineDrawing(scene, *order).draw(y) : y;
 }
 
 } // namespace kvatlas

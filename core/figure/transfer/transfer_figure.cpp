@@ -7,14 +7,28 @@
 #include "figure/transfer/move_wording.h"
 #include "figure/transfer/transfer_runs.h"
 #include "figure/transfer/transfer_shares.h"
+#include "pipeline/cure/remedy.h"
+#include "pipeline/transfer/transfer_wording.h"
 
 #include <algorithm>
 #include <fmt/core.h>
 
 namespace kvatlas {
 
+namespace {
+
+/// The one whose picture comes first.
+const Finding* leadingMoveFault(const Result& result) {
+    const Finding* stale = findingOfRule(result, "stale-blocks");
+    return stale != nullptr || !result.transfer->otherOrder ? stale : findingOfRule(result, "fragmented-transfer");
+}
+
+} // namespace
+
 std::string transferTitle(const Result& result) {
     const TransferReport& report = *result.transfer;
+    if (const Finding* fault = leadingMoveFault(result))
+        return fault->rule == "stale-blocks" ? staleHeadline(result, *fault) : runsHeadline(report);
     const RunTotals totals = totalsOf(report.runs.lanes);
     if (totals.runs == 0)
         return report.incompatibilities.empty() ? "No transfer could be worked out"
@@ -26,72 +40,70 @@ std::string transferTitle(const Result& result) {
 
 Scene transferHead(const Result& result, double width) {
     const TransferReport& report = *result.transfer;
+    const Finding* fault = leadingMoveFault(result);
     Scene scene(width);
-    double y = scene.paragraph({margin, 8, scene.innerWidth()}, transferTitle(result), {largeFont});
-    y = scene.paragraph({margin, y, scene.innerWidth()},
-                        fmt::format("One request of {}, through {}{}, from {}.", counted(report.tokens, "token"),
-                                    report.connector.empty() ? "no known connector" : report.connector,
-                                    !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : "",
-                                    counted(report.regions, "region")),
-                        {bodyFont, Ink::Muted});
-    if (const std::optional<Refusal>& refusal = report.decode.refusal) {
-        y = scene.paragraph({margin, y, scene.innerWidth()}, "The decode server does not start. " + refusal->message,
-                            {bodyFont, Ink::Error});
-    }
+    const auto lineAt = [&](double y) { return Rect{margin, y, scene.innerWidth()}; };
+    double y = scene.paragraph(lineAt(8), transferTitle(result), {largeFont, fault != nullptr ? inkOf(fault->severity) : Ink::Text});
+    if (fault != nullptr)
+        y = scene.paragraph(lineAt(y), fault->advice, {bodyFont});
+    if (const std::optional<Refusal>& refusal = report.decode.refusal)
+        y = scene.paragraph(lineAt(y), "The decode server does not start. " + refusal->message, {bodyFont, Ink::Error});
     for (const Note& note : report.notes) {
-        y = scene.paragraph({margin, y, scene.innerWidth()}, note.text,
-                            {smallFont, note.kind == NoteKind::Unmodelled ? Ink::Warning : Ink::Muted});
+        if (note.kind == NoteKind::Unmodelled)
+            y = scene.paragraph(lineAt(y), note.text, {smallFont, Ink::Warning});
     }
-    y += 8;
+    y += 4;
     for (const Finding& finding : result.review.findings) {
-        if (finding.rule != "pd-incompatible" && finding.rule != "fragmented-transfer" &&
-            finding.rule != "stale-blocks" && finding.rule != "wrong-bytes")
-            continue;
-        y = placeCard(scene, y, findingContent(finding, width, finding.title), finding.severity) + 6;
+        if (finding.rule == "pd-incompatible" || finding.rule == "wrong-bytes")
+            y = placeCard(scene, y, findingContent(finding, width, finding.title), finding.severity) + 6;
     }
     scene.setHeight(y);
     return scene;
 }
 
-Scene plannedTransferFigure(const Result& result, double width) {
+Scene runsFigure(const Result& result, double width) {
     const TransferReport& report = *result.transfer;
     Scene scene(width);
-    double y = 8;
-    if (!report.runs.lanes.empty()) {
-        y = drawHeading(scene, y, "One request's runs", "to scale; colour is what moves, and the ids are 1, 2, 3…");
-        y = drawTransferRuns(scene, y + 2, result) + 12;
-    }
-    if (!report.shares.empty()) {
-        y = drawHeading(scene, y, "Who reads what",
-                        fmt::format("prefill on {}, decode on {}", counted(result.plan.tensorParallel, "rank"),
-                                    grouped(report.decode.plan.tensorParallel)));
-        y = drawRankShares(scene, y, report) + 12;
-    }
-    scene.setHeight(y);
+    if (report.runs.lanes.empty())
+        return scene;
+    const double y = drawHeading(scene, 8, "One request's runs",
+                                 fmt::format("{}, through {}{}", counted(report.tokens, "token"),
+                                             report.connector.empty() ? "no known connector" : report.connector,
+                                             !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : ""));
+    scene.setHeight(drawTransferRuns(scene, y + 2, result) + 4);
     return scene;
 }
 
-MeasuredFigure measuredMovesFigure(const MeasuredMoves& moves, double width, double room, bool withCurves) {
-    MeasuredFigure figure{Scene(width), bandwidthChart(moves)};
+Scene sharesFigure(const Result& result, double width) {
+    const TransferReport& report = *result.transfer;
+    Scene scene(width);
+    if (report.shares.empty())
+        return scene;
+    const double y = drawHeading(scene, 8, "Who reads what",
+                                 fmt::format("prefill on {}, decode on {}", counted(result.plan.tensorParallel, "rank"),
+                                             grouped(report.decode.plan.tensorParallel)));
+    scene.setHeight(drawRankShares(scene, y, report) + 4);
+    return scene;
+}
+
+Scene savesFigure(const Result& result, double width) {
+    Scene scene(width);
+    const std::optional<SaveOrder> order = saveOrderOf(result);
+    if (!order)
+        return scene;
+    double y = drawHeading(scene, 8, "Saving to the block pool", "");
+    y = scene.paragraph({margin, y - 2, scene.innerWidth()}, saveOrderText(*order),
+                        {bodyFont, order->pool.staleBlocks == 0 ? Ink::Good : Ink::Text});
+    scene.setHeight(drawSaveOrder(scene, y + 2, result) + 4);
+    return scene;
+}
+
+SpeedFigure speedFigure(const MeasuredMoves& moves, double width, bool withCurves) {
+    SpeedFigure figure{Scene(width), bandwidthChart(moves)};
     Scene& scene = figure.scene;
-    double y = 8;
-    if (const std::optional<PoolRecord>& pool = moves.pool) {
-        y = drawHeading(scene, y, "Saving to the block pool",
-                        fmt::format("a save waits for {}; the producer is held back, so read the order, not the speed",
-                                    meaningOf(pool->fence)));
-        const std::string blocks = counted(pool->blocks, "block");
-        y = scene.paragraph({margin, y - 2, scene.innerWidth()},
-                            pool->staleBlocks == 0
-                                ? fmt::format("No stale block among {}", grouped(pool->blocks))
-                                : fmt::format("{} of {} came back stale, in {}", grouped(pool->staleBlocks), blocks,
-                                              layersText(pool->staleLayers)),
-                            {bodyFont, pool->staleBlocks == 0 ? Ink::Good : Ink::Error});
-        y = drawTimeline(scene, y + 2, *pool) + 12;
-    }
-    y = drawHeading(scene, y, "Bandwidth by run length",
+    const double y = drawHeading(scene, 8, "Bandwidth by run length",
                     fmt::format("measured within {} ({}); no network is involved", moves.device.id, moves.device.name));
-    constexpr double legendHeight = 30;
-    figure.chartBox = {margin, y, scene.innerWidth(), std::clamp(room - y - legendHeight, 150.0, 240.0)};
+    figure.chartBox = {margin, y, scene.innerWidth(), 240};
     if (withCurves)
         drawLineChart(scene, figure.chartBox, figure.chart);
     drawAxisTitles(scene, figure.chartBox, figure.chart);

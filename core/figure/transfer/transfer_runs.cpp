@@ -131,11 +131,18 @@ private:
     std::optional<ViewId> m_view;
 };
 
+std::string_view meaningOfOrder(std::string_view order) {
+    if (order == "NHD")
+        return "A block is stored token by token, so some of its heads are a run for each token.";
+    return order == "HND" ? "A block is stored head by head, so a range of its heads is one run." : "";
+}
+
 /// One stride order: its runs, and the two caches that they lie in.
 struct OrderColumn {
     const OrderedRuns& runs;
     const Result& prefill;
     const Result& decode;
+    Count mostRuns = 0; ///< Of the orders that are drawn together.
     bool isInUse = false;
 
     [[nodiscard]] Scene draw(double width, Rect column) const {
@@ -148,11 +155,19 @@ struct OrderColumn {
                     fmt::format("{} of {}{}", counted(totals.runs, "run"), toText(totals.meanLength()),
                                 totals.runsByLength.size() > 1 ? " on average" : ""),
                     {boldFont});
+        double y = 24;
+        if (mostRuns > 0) {
+            const double share = static_cast<double>(totals.runs) / static_cast<double>(mostRuns);
+            scene.fill({column.x, y, column.width, 10}, Ink::Panel);
+            scene.fill({column.x, y, std::clamp(column.width * share, 2.0, column.width), 10}, Ink::Moved);
+            y += 14;
+        }
         const std::string setting =
-            isInUse ? "This layout" : fmt::format("With {}={}", flagNamesOf(prefill.scenario).strideOrder, runs.order);
-        double y = scene.paragraph({column.x, 22, column.width},
-                                   setting + (runs.isSupported ? "" : ", which the connector cannot read here"),
-                                   {smallFont, runs.isSupported ? Ink::Muted : Ink::Warning});
+            isInUse ? "" : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
+        y = scene.paragraph({column.x, y, column.width}, setting + std::string(meaningOfOrder(runs.order)),
+                            {smallFont, Ink::Muted});
+        if (!runs.isSupported)
+            y = scene.paragraph({column.x, y, column.width}, "The connector cannot read this order here.", {smallFont, Ink::Warning});
         // The first attention cache, and the first state.
         std::set<bool> shown;
         const std::vector<RunLane> lanes = drawnLanes();
@@ -204,11 +219,22 @@ struct OrderColumn {
 
 } // namespace
 
+double drawOwnRuns(Scene& scene, double y, const Result& result, Count mostRuns) {
+    const TransferReport& report = *result.transfer;
+    if (report.runs.lanes.empty())
+        return y;
+    const Scene own =
+        OrderColumn{report.runs, result, report.decode, mostRuns, true}.draw(scene.width(), {margin, 0, scene.innerWidth()});
+    scene.append(own, y);
+    return y + own.height();
+}
+
 double drawTransferRuns(Scene& scene, double y, const Result& result) {
     constexpr double gap = 24;
     const TransferReport& report = *result.transfer;
     const double width = report.otherOrder ? (scene.innerWidth() - gap) / 2 : scene.innerWidth();
-    const Scene own = OrderColumn{report.runs, result, report.decode, true}.draw(scene.width(), {margin, 0, width});
+    const Count most = report.otherOrder ? std::max(totalsOf(report.runs.lanes).runs, totalsOf(report.otherOrder->lanes).runs) : 0;
+    const Scene own = OrderColumn{report.runs, result, report.decode, most, true}.draw(scene.width(), {margin, 0, width});
     scene.append(own, y);
     if (!report.otherOrder)
         return y + own.height();
@@ -219,7 +245,7 @@ double drawTransferRuns(Scene& scene, double y, const Result& result) {
             return Result(); // A saved file can name an engine that this release lacks. Its counts still show.
         }
     };
-    const Scene other = OrderColumn{*report.otherOrder, replanned(result), replanned(report.decode)}.draw(
+    const Scene other = OrderColumn{*report.otherOrder, replanned(result), replanned(report.decode), most}.draw(
         scene.width(), {margin + width + gap, 0, width});
     scene.append(other, y);
     return y + std::max(own.height(), other.height());

@@ -9,4 +9,7 @@ namespace kvatlas {
 /// Returns the y below.
 double drawTransferRuns(Scene& scene, double y, const Result& result);
 
+/// This stride order alone, with its count on a bar that `mostRuns` would fill.
+double drawOwnRuns(Scene& scene, double y, const Result& result, Count mostRuns);
+
 } // namespace kvatlas

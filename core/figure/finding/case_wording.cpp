@@ -1,0 +1,162 @@
+#include "figure/finding/case_wording.h"
+
+#include "base/text.h"
+#include "figure/transfer/move_timeline.h"
+#include "figure/transfer/move_wording.h"
+#include "figure/wording/wording.h"
+#include "map/regions.h"
+#include "pipeline/advice/advice.h"
+#include "pipeline/replay/replay_wording.h"
+#include "pipeline/transfer/transfer_wording.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+
+namespace kvatlas {
+namespace {
+
+Count figureOfFinding(const Finding* finding, const char* name) {
+    return finding != nullptr && finding->figures.contains(name) ? finding->figures.at(name) : 0;
+}
+
+Count regionsLeftToLuck(const Finding* finding) {
+    return figureOfFinding(finding, "broken") + figureOfFinding(finding, "merely_observed") +
+           figureOfFinding(finding, "not_observed");
+}
+
+bool wasSkipped(const Result& side, std::string_view rule) {
+    return std::ranges::count(side.review.skipped, rule, &SkippedRule::rule) > 0;
+}
+
+std::string alignmentCaption(const Result& side, const Finding* own) {
+    const std::optional<Bytes> boundary = side.map.pool().limits.transferAlignment;
+    const std::string regions = counted(transferRegions(side.map).size(), "region");
+    if (!boundary)
+        return "No connector asks for aligned regions.";
+    if (own == nullptr) {
+        return fmt::format("Each of {} starts on a {} boundary{}.", regions, toText(*boundary),
+                           showsRecording(side) ? "" : ", wherever the allocator puts its buffer");
+    }
+    std::string text =
+        fmt::format("Nothing makes {} of {} start on a {} boundary.", grouped(regionsLeftToLuck(own)), regions, toText(*boundary));
+    if (figureOfFinding(own, "not_observed") == 0) {
+        text += fmt::format(" In this run {} missed it, and {} met it by luck.", grouped(figureOfFinding(own, "broken")),
+                            grouped(figureOfFinding(own, "merely_observed")));
+    }
+    return text;
+}
+
+/// Nothing unless the rule has a measure other than its bytes.
+std::optional<std::pair<std::string, std::string>> measureOfRule(const Exhibit& exhibit, const Result& side) {
+    const std::string& rule = exhibit.finding->rule;
+    const Finding* own = exhibit.findingIn(side);
+    if (rule == "block-collision" && (own == nullptr || own->severity == Severity::Error))
+        return {{"Buffers with colliding blocks", grouped(own != nullptr ? own->buffers.size() : 0)}};
+    if (rule == "transfer-misaligned")
+        return {{"Regions not sure to be aligned", grouped(regionsLeftToLuck(own))}};
+    if (rule == "stale-blocks")
+        return {{"Layers saved before their write", grouped(figureOfFinding(own, "stale_layers"))}};
+    if (rule == "fragmented-transfer" && side.transfer)
+        return {{"Runs for one request", runsText(totalsOf(side.transfer->runs.lanes))}};
+    if (const std::optional<Bytes> scratch = side.map.pool().limits.scratchNeeded; rule == "scratch-over-limit" && scratch)
+        return {{"Scratch that the kernel takes", toText(*scratch)}};
+    return std::nullopt;
+}
+
+} // namespace
+
+std::string claimOf(const Result& result, const Finding& finding) {
+    const Pool& pool = result.map.pool();
+    const Budgeted budgeted(pool);
+    if (finding.rule == "stale-blocks")
+        return staleHeadline(result, finding);
+    if (finding.rule == "fragmented-transfer" && result.transfer && result.transfer->otherOrder)
+        return runsHeadline(*result.transfer);
+    if (finding.rule == "duplicate-allocation" && finding.focus) {
+        return fmt::format("{}: the cache takes {} for a plan of {}.", finding.title, budgeted(result.map.allocatedBytes()),
+                           budgeted(pool.plannedBytes()));
+    }
+    if (finding.rule == "transfer-misaligned" && finding.focus && pool.limits.transferAlignment &&
+        result.map.buffer(finding.focus->buffer).isConcatenation) {
+        return fmt::format("Concatenating loses the {} alignment that the connector needs.",
+                           toText(*pool.limits.transferAlignment));
+    }
+    if (finding.rule == "scratch-over-limit" && pool.limits.scratchNeeded && pool.limits.scratchLimit) {
+        return fmt::format("{}: {} against a limit of {}.", finding.title, toText(*pool.limits.scratchNeeded),
+                           toText(*pool.limits.scratchLimit));
+    }
+    if (finding.rule == "block-collision" && !finding.collisions.empty())
+        return finding.title + ": answers go wrong, and nothing reports an error.";
+    const std::string size = sizeText(result, finding);
+    return size.empty() ? finding.title + "." : fmt::format("{} ({}).", finding.title, size);
+}
+
+std::string captionOf(const Exhibit& exhibit, const Result& side) {
+    const std::string& rule = exhibit.finding->rule;
+    const Finding* own = exhibit.findingIn(side);
+    const Pool& pool = side.map.pool();
+    const Budgeted budgeted(pool);
+    if (own == nullptr && wasSkipped(side, rule))
+        return "This side does not tell enough to check.";
+    if (side.map.buffers().empty())
+        return side.refusal ? side.refusal->message : std::string(whyNoBuffers(side));
+    if (rule == "duplicate-allocation") {
+        return fmt::format("{} allocated for a plan of {}{}.", budgeted(side.map.allocatedBytes()),
+                           budgeted(pool.plannedBytes()), own == nullptr ? ": each planned tensor exists once" : "");
+    }
+    if (rule == "block-collision" && own == nullptr)
+        return "No two blocks that can be in use at once share a byte.";
+    if (rule == "block-collision" && own->severity == Severity::Error) {
+        return fmt::format("Blocks that can be in use at once share bytes, in {} of {}.", grouped(own->buffers.size()),
+                           counted(side.map.buffers().size(), "buffer"));
+    }
+    if (rule == "transfer-misaligned")
+        return alignmentCaption(side, own);
+    if (const std::optional<SaveOrder> order = rule == "stale-blocks" ? saveOrderOf(side) : std::nullopt)
+        return saveOrderText(*order);
+    if (rule == "fragmented-transfer" && side.transfer)
+        return fmt::format("What one decode rank reads for a request of {}.", counted(side.transfer->tokens, "token"));
+    if (rule == "scratch-over-limit" && pool.limits.scratchNeeded && pool.limits.scratchLimit) {
+        return fmt::format("The kernel stages {} in a scratch of {}.", toText(*pool.limits.scratchNeeded),
+                           toText(*pool.limits.scratchLimit));
+    }
+    return own != nullptr ? claimOf(side, *own) : fmt::format("It is free of {}.", rule);
+}
+
+std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before, const Result& after) {
+    std::vector<CaseFigure> figures;
+    const auto add = [&](std::string label, bool isAlwaysShown, const auto& text) {
+        if (CaseFigure figure{std::move(label), text(before), text(after)}; isAlwaysShown || figure.before != figure.after)
+            figures.push_back(std::move(figure));
+    };
+    const auto measure = measureOfRule(exhibit, *exhibit.faulty);
+    add(measure ? measure->first : exhibit.finding->title, true, [&](const Result& side) -> std::string {
+        const Finding* own = exhibit.findingIn(side);
+        if (own == nullptr && wasSkipped(side, exhibit.finding->rule))
+            return std::string(unknownText);
+        if (const auto value = measure ? measureOfRule(exhibit, side) : std::nullopt)
+            return value->second;
+        return own == nullptr ? "no" : own->bytes.isZero() ? "yes" : sizeText(side, *own);
+    });
+    if (before.replay && after.replay) {
+        add("Prompt tokens that hit", true,
+            [](const Result& side) { return std::string(estimateMark(side.map.pool())) + hitRateText(side.replay->hitRate()); });
+    }
+    add("Allocated", false, [](const Result& side) { return Budgeted(side.map.pool())(side.map.allocatedBytes()); });
+    add("Requests that fit", true, [](const Result& side) {
+        const std::optional<Load> load = loadOf(side);
+        return load ? fmt::format("{}{} of {}", load->isEstimate ? "~" : "", grouped(load->requests), counted(load->length, "token"))
+                    : std::string(side.refusal ? "does not start" : unknownText);
+    });
+    add("Other errors", false, [&](const Result& side) {
+        std::vector<std::string> rules;
+        for (const Finding& each : side.review.findings) {
+            if (each.severity == Severity::Error && each.rule != exhibit.finding->rule)
+                rules.push_back(each.rule);
+        }
+        return rules.empty() ? "none" : joined(rules, ", ");
+    });
+    return figures;
+}
+
+} // namespace kvatlas
