@@ -1,7 +1,9 @@
 #include "report/transfer_outline.h"
 
 #include "base/text.h"
+#include "figure/finding/case_figure.h"
 #include "figure/inspector/descriptor_facts.h"
+#include "figure/transfer/move_timeline.h"
 #include "figure/transfer/move_wording.h"
 #include "figure/transfer/transfer_figure.h"
 #include "figure/transfer/transfer_shares.h"
@@ -23,19 +25,30 @@ TextTable sharesTable(const Result& result) {
 }
 
 void addTransfer(Outline& outline, const Result& result) {
+    const auto addPicture = [&](Scene (*figure)(const Result&, double)) {
+        outline.parts.push_back({"", Picture{[&result, figure](double width) { return figure(result, width); }}, Part::Rank::Main});
+    };
+    // The report's first page has the picture of its leading fault.
+    const Finding* fault = leadingFault(result);
+    const std::string drawn = fault != nullptr ? fault->rule : "";
+    if (result.transfer)
+        addFacts(outline, "Transfer", transferFacts(result), Part::Rank::Main);
+    if (drawn != "stale-blocks" && saveOrderOf(result))
+        addPicture(savesFigure);
     if (!result.transfer)
         return;
-    addFacts(outline, "Transfer", transferFacts(result), Part::Rank::Main);
-    const auto addPicture = [&](std::function<Scene(double)> draw) {
-        outline.parts.push_back({"", Picture{std::move(draw)}, Part::Rank::Main});
-    };
-    addPicture([&result](double width) { return plannedTransferFigure(result, width); });
-    if (!result.transfer->shares.empty())
+    if (drawn != "fragmented-transfer" && !result.transfer->runs.lanes.empty())
+        addPicture(runsFigure);
+    if (!result.transfer->shares.empty()) {
+        addPicture(sharesFigure);
         outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main,
                                  result.transfer->decode.plan.tensorParallel <= mostDrawnRanks});
+    }
     if (const std::optional<MeasuredMoves>& moves = result.transfer->measured) {
         addFacts(outline, "Moved on real memory", moveFacts(*result.transfer), Part::Rank::Main);
-        addPicture([&moves](double width) { return measuredMovesFigure(*moves, width).scene; });
+        // The host's own speed says nothing of a server's, so its chart must be asked for.
+        outline.parts.push_back({"", Picture{[&moves](double width) { return speedFigure(*moves, width).scene; }}, Part::Rank::Main, false,
+                                 moves->device.id == "host" ? ReportSection::HostSpeed : ReportSection::Transfer});
     }
     Bullets remarks;
     for (const Note& note : result.transfer->notes) {

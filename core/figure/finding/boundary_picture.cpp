@@ -48,7 +48,7 @@ public:
             const Rect box = axis.boxOf(range);
             scene.fill(box, ink);
             // A label keeps clear of the boundaries' lines.
-            const Bytes next = origin + (range.begin.beyond(origin) / m_boundary + 1) * m_boundary;
+            const Bytes next = origin + m_boundary * (range.begin.beyond(origin) / m_boundary + 1);
             const Rect first = axis.boxOf({range.begin, std::min(range.end, range.begin < origin ? origin : next)});
             const Rect second = axis.boxOf({std::min(next, range.end), std::min(range.end, next + m_boundary)});
             scene.labelFill(second.width > first.width + 1 ? second : first, ink, {text});

@@ -3,7 +3,7 @@
 #include "figure/charts/line_chart.h"
 #include "pipeline/transfer/transfer_report.h"
 
-// These need a result with a transfer.
+// All but savesFigure need a result with a transfer.
 namespace kvatlas {
 
 /// The fault that matters most, or else "Decode rank 0 reads 512 MiB in 16,384 runs".

@@ -155,7 +155,7 @@ private:
         const bool isCode = liesInEngineCode(m_finding.rule);
         Scenario own = m_result.scenario;
         own.proposal.reset();
-        const bool isRecorded = m_result.observation.recording.has_value();
+        const bool isRecorded = m_result.observation.recording != nullptr;
         if (isCode && (isRecorded || m_result.scenario.proposal)) {
             offer(own.engine, fmt::format("Allocate as {} does", own.engine), m_finding.advice,
                   [&] { return inspect(own); });
