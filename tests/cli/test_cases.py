@@ -1,0 +1,129 @@
+"""One page on a finding: its claim, its picture, a cure that is planned again, and commands that run."""
+
+import html
+import json
+import re
+import shlex
+import unittest
+
+from program import ProgramTest, inspect, rules, run
+
+SAMPLES = json.loads(run("samples", "--format", "json").stdout)
+NIXL = ["--kv-transfer-config", json.dumps({"kv_connector": "NixlConnector", "kv_role": "kv_both"})]
+QWEN = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", 8192, "--kv-cache-memory-bytes", "2G"]
+LLAMA = ["sample:Llama-3.1-8B", "--max-model-len", 4096, "--kv-cache-memory-bytes", "2G"]
+
+
+def output(*words):
+    done = run(*words)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def drawn(*words):
+    """The words of a picture, in the order in which they are drawn."""
+    return " ".join(html.unescape(text) for text in re.findall(r">([^<>]+)</text>", output(*words, "--format", "svg")))
+
+
+def page(*words):
+    return " ".join(output(*words).split())
+
+
+def commands_of(*words):
+    text = output(*words).split("Reproduce", 1)[1].replace("\\\n", " ")
+    return [shlex.split(line) for line in text.splitlines() if "kvatlas " in line and not line.startswith("#")]
+
+
+def result_of(command):
+    at = command.index("kvatlas")
+    return json.loads(output(*command[at + 1 :], *command[:at], "--format", "json"))
+
+
+class Cures(ProgramTest):
+    def test_the_command_of_a_cure_is_free_of_the_fault(self):
+        for words, rule, change in (
+            (["inspect", *QWEN, "--engine", "ascend-pr3007"], "duplicate-allocation", "ascend-0.23.0"),
+            (["inspect", *QWEN, "--engine", "ascend-pr3404"], "block-collision", "ascend-0.23.0"),
+            (["inspect", "sample:ascend-pr3404-connector"], "transfer-misaligned", "packed"),
+            (["inspect", *LLAMA, "--engine", "tpu-pr20415"], "scratch-over-limit", "tpu-vllm-0.10.2"),
+            (["inspect", *QWEN, "--fence", "none"], "stale-blocks", "per-layer"),
+            (["inspect", *QWEN, "--accessor", "dense"], "accessor-mismatch", "strided"),
+            (["transfer", *LLAMA, *NIXL, "--decode-tp", 4, "VLLM_KV_CACHE_LAYOUT=NHD"], "fragmented-transfer", "HND"),
+            (["inspect", "sample:mla-copies"], "replicated-across-ranks", "--decode-context-parallel-size"),
+            (["inspect", *LLAMA, "--kv-cache-memory-bytes", "256M"], "does-not-start", ""),
+        ):
+            with self.subTest(rule):
+                again, cure = commands_of(*words, "--finding", rule)
+                self.assertEqual(again[-2:], ["--finding", rule])
+                self.assertIn(rule, rules(result_of(again[:-2])))
+                self.assertIn(change, " ".join(cure))
+                cured = result_of(cure)
+                self.assertNotIn(rule, rules(cured))
+                self.assertEqual(rules(cured, "error"), set())
+
+    def test_a_release_that_trades_one_fault_for_another_is_no_cure(self):
+        text = page("inspect", "sample:ascend-pr3007", "--finding", "duplicate-allocation")
+        self.assertRegex(text, r"Not a cure \(ascend-pr3404\).*overwrite")
+        text = page("inspect", "sample:ascend-pr3404", "--finding", "block-collision")
+        self.assertIn("Not a cure (ascend-pr3760)", text)
+
+    def test_dropping_the_connector_does_not_cure_its_alignment(self):
+        _, cure = commands_of("inspect", "sample:ascend-pr3404-connector", "--finding", "transfer-misaligned")
+        self.assertIn("--kv-transfer-config", cure)
+
+    def test_it_says_so_where_there_is_none(self):
+        for source, rule in (("sample:proposed", None), ("sample:one-buffer", "shortest-hit")):
+            with self.subTest(source):
+                words = ["inspect", source, "--finding", rule or inspect(source)["findings"][0]["rule"]]
+                self.assertIn("No cure could be planned", page(*words))
+                self.assertEqual(len(commands_of(*words)), 1)
+
+    def test_every_finding_of_every_sample_has_a_page(self):
+        for sample in SAMPLES:
+            source = f"sample:{sample['name']}"
+            for rule in rules(inspect(source)):
+                with self.subTest(source=source, rule=rule):
+                    self.assertRegex(drawn("inspect", source, "--finding", rule), "Cure: |No cure could be planned")
+
+    def test_a_comparison_is_its_own_before_and_after(self):
+        words = ["compare", "sample:ascend-pr3760", "--after", "--engine ascend-pr3404", "--finding"]
+        self.assertRegex(page(*words, "block-collision"), "^New in .*Buffers with colliding blocks 0 12")
+        # The page on the fault that is gone does not hide the one that came.
+        self.assertRegex(page(*words, "duplicate-allocation"), "Also new in .*overwrite")
+
+
+class FirstPages(ProgramTest):
+    def test_each_of_the_five_opens_with_its_case(self):
+        for name, phrases in {
+            # Three state layers and one attention layer each allocate the tensor that they should share.
+            "ascend-pr3007": ["Cure: ", "State of 12 layers", "allocated again", "Not a cure", "overwrites"],
+            # K steps by half a page, so K of block 2 starts where the state of block 1 does.
+            "ascend-pr3404": ["Cure: ", "K of block 2", "2 overwrites", "same id"],
+            "ascend-pr3404-connector": ["2 MiB alignment", "Lucky", "only by luck", "past the boundary", "After"],
+            "save-race": ["Stale blocks: 31 layers", "not a timing", "saved before the write", "After"],
+            # 32 layers of 64 blocks of 64 tokens: a run for each token, or for each block.
+            "nhd-hnd": ["131,072 runs", "Cure: ", "2,048 runs of 128 KiB"],
+            # A page is 256 tokens of 16 heads of 128 in bf16.
+            "tpu-scratch": ["64 slices at once", "each a page of 1 MiB", "Scratch limit 32 MiB", "16 slices at once"],
+        }.items():
+            with self.subTest(name):
+                first = drawn("inspect", f"sample:{name}").split("Requests that fit")[0]
+                self.assertRegex(first, ".*".join(map(re.escape, phrases)))
+
+    def test_a_fence_predicts_what_the_trial_measures(self):
+        small = ["sample:save-race", "--max-model-len", 128, "--kv-cache-memory-bytes", "32M"]
+        for fence in ("none", "first-layer", "per-layer", "step"):
+            with self.subTest(fence):
+                predicted = inspect(*small, "--fence", fence)
+                layers = [each["figures"]["stale_layers"] for each in predicted["findings"] if "stale" in each["rule"]]
+                self.assertEqual(layers, {"none": [32], "first-layer": [31]}.get(fence, []))
+        measured = drawn("transfer", *small, "--allocate", "host")
+        self.assertRegex(measured, "Stale blocks: 2 of 2 were saved before being written, in 31 layers.*Measured on")
+
+    def test_samples_are_listed_by_question(self):
+        questions = [line for line in output("samples").splitlines() if line.endswith("?")]
+        self.assertEqual(questions, list(dict.fromkeys(sample["question"] for sample in SAMPLES)))
+
+
+if __name__ == "__main__":
+    unittest.main()
