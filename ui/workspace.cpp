@@ -4,6 +4,7 @@
 #include "document/document.h"
 #include "engines/engines.h"
 #include "pipeline/inspect.h"
+#include "pipeline/transfer/transfer.h"
 #include "pipeline/reconcile/reconcile.h"
 #include "plan/accelerator.h"
 #include "source/across/carry_over.h"
@@ -242,7 +243,7 @@ void Workspace::load(OpenedSource opening) {
         emit lineupOpened();
 }
 
-void Workspace::showOpenedScenario() try { show(inspect(*m_scenario, m_observation)); } catch (const ProposalError&) {
+void Workspace::showOpenedScenario() try { show(withAskedTransfer(inspect(*m_scenario, m_observation))); } catch (const ProposalError&) {
     // The editor stands beside a picture, and until the mistake is mended that is the engine's own.
     Scenario engines = *m_scenario;
     engines.proposal.reset();
@@ -282,7 +283,7 @@ void Workspace::recompute() {
             const auto announce = qScopeGuard([this] { emit scenarioChanged(); });
             m_scenario = withFlagsText(*m_scenario, m_flags.toStdString(), m_observation);
         }
-        show(inspect(*m_scenario, m_observation));
+        show(withAskedTransfer(inspect(*m_scenario, m_observation)));
     });
 }
 
@@ -367,7 +368,7 @@ void Workspace::setProposal(std::optional<Proposal> proposal) {
     m_isStale = true;
     attempt([this] {
         emit scenarioChanged();
-        show(inspect(*m_scenario, m_observation));
+        show(withAskedTransfer(inspect(*m_scenario, m_observation)));
     });
 }
 

@@ -46,7 +46,7 @@ ExitStatus runInspect(Words words) {
     OpenedSource opened = openArguments(words, processEnvironment());
     output.checkDestinations();
     if (!allocation.device)
-        return output.deliver(std::make_shared<const Result>(resultOf(std::move(opened))));
+        return output.deliver(std::make_shared<const Result>(inspectOpened(std::move(opened))));
 
     opened.scenario.rank = opened.scenario.rank.value_or(0);
     const ObservedScenario asked{std::move(opened.scenario), std::move(opened.observation)};

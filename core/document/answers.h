@@ -15,6 +15,9 @@ namespace kvatlas {
 /// it, and makes every later flag a change.
 void closeExcerpt(OpenedSource& opened, const std::vector<std::string>& words);
 
+/// As resultOf, with the transfer that --decode-tp asks for.
+[[nodiscard]] Result inspectOpened(OpenedSource opened);
+
 /// The words that follow `kvatlas inspect`.
 [[nodiscard]] Result inspectSource(std::vector<std::string> words, const Environment& environment = {});
 

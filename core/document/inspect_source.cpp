@@ -3,6 +3,7 @@
 #include "document/json_reader.h"
 #include "pipeline/inspect.h"
 #include "pipeline/reconcile/reconcile.h"
+#include "pipeline/transfer/transfer.h"
 #include "source/open/open_arguments.h"
 
 namespace kvatlas {
@@ -37,8 +38,16 @@ void closeExcerpt(OpenedSource& opened, const std::vector<std::string>& words) t
 } catch (const InputError&) { // NOLINT(bugprone-empty-catch): the words may be another engine's, and are checked later
 }
 
+Result inspectOpened(OpenedSource opened) {
+    const bool isSaved = opened.saved.has_value();
+    Result result = resultOf(std::move(opened));
+    if (isSaved)
+        return result;
+    return withAskedTransfer(std::move(result));
+}
+
 Result inspectSource(std::vector<std::string> words, const Environment& environment) {
-    return resultOf(openArguments(std::move(words), environment));
+    return inspectOpened(openArguments(std::move(words), environment));
 }
 
 } // namespace kvatlas

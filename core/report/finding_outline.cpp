@@ -90,8 +90,7 @@ Outline outlineOfFinding(const Comparison& comparison, std::string_view rule) {
         outline.badge = fmt::format("{} → {}", badge, outline.badge);
     std::vector<std::string> commands = comparisonCommands(comparison);
     commands.back() += fmt::format(" --finding {}", rule);
-    outline.parts.push_back({"Reproduce", Code{.texts = std::move(commands)}, Part::Rank::Lead});
-    fileUnder(outline, ReportSection::Command);
+    addCommands(outline, std::move(commands));
     return outline;
 }
 

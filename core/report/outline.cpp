@@ -17,6 +17,7 @@
 #include "pipeline/transfer/transfer_wording.h"
 #include "pipeline/verdict/causes.h"
 #include "report/capacity_parts.h"
+#include "report/finding_outline.h"
 #include "report/line_breaks.h"
 #include "report/replay_outline.h"
 #include "report/transfer_outline.h"
@@ -198,7 +199,8 @@ Outline outlineOf(const Result& result) {
     const auto overview = [&result](double width) {
         return overviewFigure(result, {.width = width, .withFindings = false}).whole();
     };
-    parts.push_back({"", Picture{overview}, Rank::Lead});
+    const bool leadsWithFault = addLeadingCase(outline, result);
+    parts.push_back({leadsWithFault ? "The whole cache" : "", Picture{overview}, leadsWithFault ? Rank::Main : Rank::Lead});
     fileUnder(outline, ReportSection::Summary);
     addTransfer(outline, result);
     fileUnder(outline, ReportSection::Transfer);

@@ -207,6 +207,8 @@ Outline outlineOf(const Reported& reported, const ReportOptions& options) {
     const auto shown = std::make_shared<const Reported>(withoutPaths(reported, hider));
     Outline outline = wholeOutline(*shown, options.finding);
     outline.owned.push_back(shown);
+    if (!options.explain && options.sections.empty())
+        std::erase_if(outline.parts, [](const Part& part) { return part.isOnRequest; });
     hidePaths(outline, hider);
     outline.heading = hider.text(options.title);
     for (const std::string_view line : scan::split(options.note, '\n')) {

@@ -48,7 +48,7 @@ void addTransfer(Outline& outline, const Result& result) {
         addFacts(outline, "Moved on real memory", moveFacts(*result.transfer), Part::Rank::Main);
         // The host's own speed says nothing of a server's, so its chart must be asked for.
         outline.parts.push_back({"", Picture{[&moves](double width) { return speedFigure(*moves, width).scene; }}, Part::Rank::Main, false,
-                                 moves->device.id == "host" ? ReportSection::HostSpeed : ReportSection::Transfer});
+                                 ReportSection::Transfer, moves->device.id == "host"});
     }
     Bullets remarks;
     for (const Note& note : result.transfer->notes) {

@@ -32,7 +32,7 @@ public:
                                      : isGuaranteed()         ? "sliced at the boundary"
                                      : isSliced()             ? "deep in an aligned slice"
                                                               : "not sliced";
-        drawGutterName(scene, bar, capitalised(roleText(view().role)), how);
+        drawGutterName(scene, bar, capitalised(contents()), how);
     }
 
     /// The axis starts half a boundary before one. `base` is how far past that one the buffer starts.
@@ -59,7 +59,7 @@ public:
             fill({origin + base, origin + base + slack}, Ink::AlignmentPad, "slack");
             fill({origin + base + slack, start}, Ink::Cache, "");
         }
-        fill({start, start + m_region.bytes.size()}, inkOf(view().role), roleText(view().role));
+        fill({start, start + m_region.bytes.size()}, isState(view().role) ? Ink::State : inkOf(view().role), contents());
         const double x = axis.xOf(start);
         const Ink tone = !past.isZero() ? Ink::Error : isGuaranteed() ? Ink::Good : Ink::Warning;
         const std::string verdict = !past.isZero()   ? fmt::format("starts {} past the boundary", toText(past))
@@ -77,6 +77,14 @@ public:
 private:
     [[nodiscard]] const MappedBuffer& buffer() const { return m_map.buffer(m_region.buffer); }
     [[nodiscard]] const View& view() const { return m_map.view(m_region.views.front()); }
+    /// "K", "state", "V and state"
+    [[nodiscard]] std::string contents() const {
+        const auto holdsState = [&](ViewId id) { return isState(m_map.view(id).role); };
+        const auto attention = std::ranges::find_if_not(m_region.views, holdsState);
+        if (attention == m_region.views.end())
+            return "state";
+        return std::string(titleOf(m_map.view(*attention).role)) + (std::ranges::any_of(m_region.views, holdsState) ? " and state" : "");
+    }
     [[nodiscard]] Bytes headSlack() const {
         const std::vector<ByteRange>& slack = buffer().slack;
         return isSliced() && !slack.empty() && slack.front().begin.isZero() ? slack.front().end : Bytes();
@@ -122,7 +130,7 @@ std::vector<RegionStart> regionsToShow(const Exhibit& exhibit, const MemoryMap& 
 
 Scene boundaryPicture(const Exhibit& exhibit, const Result& side, double width) {
     constexpr double gap = 32;
-    constexpr double rowPitch = 52;
+    constexpr double rowPitch = 56;
     constexpr double rowsTop = 44;
     Scene scene(width);
     const std::optional<Bytes> boundary = side.map.pool().limits.transferAlignment;
@@ -132,7 +140,7 @@ Scene boundaryPicture(const Exhibit& exhibit, const Result& side, double width) 
     const std::vector<RegionStart> rows = regionsToShow(exhibit, side.map, regions, *boundary);
     const std::optional<Bytes> seen = rows.back().seenBase();
     const Bytes unlucky = seen > Bytes() ? *seen : *boundary / 8 * 3;
-    const double bottom = rowsTop + rowPitch * static_cast<double>(rows.size()) - 18;
+    const double bottom = rowsTop + rowPitch * static_cast<double>(rows.size()) - 22;
     const double columnWidth = (width - margin - exhibitGutter - gap) / 2;
     for (const Bytes base : {Bytes(), unlucky}) {
         const Rect column{exhibitGutter + (base.isZero() ? 0 : columnWidth + gap), 0, columnWidth, 18};

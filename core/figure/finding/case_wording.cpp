@@ -1,11 +1,13 @@
 #include "figure/finding/case_wording.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "figure/transfer/move_timeline.h"
 #include "figure/transfer/move_wording.h"
 #include "figure/wording/wording.h"
 #include "map/regions.h"
 #include "pipeline/advice/advice.h"
+#include "pipeline/cure/remedy.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 
@@ -38,7 +40,7 @@ std::string alignmentCaption(const Result& side, const Finding* own) {
                            showsRecording(side) ? "" : ", wherever the allocator puts its buffer");
     }
     std::string text =
-        fmt::format("Nothing makes {} of {} start on a {} boundary.", grouped(regionsLeftToLuck(own)), regions, toText(*boundary));
+        fmt::format("For {} of {}, starting on a {} boundary is left to the address that the allocator returns.", grouped(regionsLeftToLuck(own)), regions, toText(*boundary));
     if (figureOfFinding(own, "not_observed") == 0) {
         text += fmt::format(" In this run {} missed it, and {} met it by luck.", grouped(figureOfFinding(own, "broken")),
                             grouped(figureOfFinding(own, "merely_observed")));
@@ -115,10 +117,16 @@ std::string captionOf(const Exhibit& exhibit, const Result& side) {
     if (const std::optional<SaveOrder> order = rule == "stale-blocks" ? saveOrderOf(side) : std::nullopt)
         return saveOrderText(*order);
     if (rule == "fragmented-transfer" && side.transfer)
-        return fmt::format("What one decode rank reads for a request of {}.", counted(side.transfer->tokens, "token"));
+        return fmt::format("What one of {} reads from {} for a request of {}. Each run is one descriptor.",
+                           counted(side.transfer->decode.plan.tensorParallel, "decode rank"),
+                           counted(side.plan.tensorParallel, "prefill rank"), counted(side.transfer->tokens, "token"));
     if (rule == "scratch-over-limit" && pool.limits.scratchNeeded && pool.limits.scratchLimit) {
-        return fmt::format("The kernel stages {} in a scratch of {}.", toText(*pool.limits.scratchNeeded),
-                           toText(*pool.limits.scratchLimit));
+        std::string text = fmt::format("The kernel stages {} in a scratch of {}.", toText(*pool.limits.scratchNeeded),
+                                       toText(*pool.limits.scratchLimit));
+        const std::vector<Derivation>& working = side.plan.derivations;
+        if (const auto slices = std::ranges::find(working, "Slices per block", &Derivation::label); slices != working.end())
+            text += fmt::format(" It takes {} slices at once: {}.", slices->value, slices->working);
+        return text;
     }
     return own != nullptr ? claimOf(side, *own) : fmt::format("It is free of {}.", rule);
 }
@@ -136,17 +144,23 @@ std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before
             return std::string(unknownText);
         if (const auto value = measure ? measureOfRule(exhibit, side) : std::nullopt)
             return value->second;
-        return own == nullptr ? "no" : own->bytes.isZero() ? "yes" : sizeText(side, *own);
+        if (own == nullptr)
+            return exhibit.finding->bytes.isZero() ? "no" : "none";
+        return own->bytes.isZero() ? "yes" : sizeText(side, *own);
     });
     if (before.replay && after.replay) {
         add("Prompt tokens that hit", true,
             [](const Result& side) { return std::string(estimateMark(side.map.pool())) + hitRateText(side.replay->hitRate()); });
     }
     add("Allocated", false, [](const Result& side) { return Budgeted(side.map.pool())(side.map.allocatedBytes()); });
-    add("Requests that fit", true, [](const Result& side) {
+    // A change that moves no byte cannot cost requests.
+    add("Requests that fit", !scan::isAmong(exhibit.finding->rule, {"stale-blocks", "fragmented-transfer"}), [](const Result& side) {
         const std::optional<Load> load = loadOf(side);
-        return load ? fmt::format("{}{} of {}", load->isEstimate ? "~" : "", grouped(load->requests), counted(load->length, "token"))
-                    : std::string(side.refusal ? "does not start" : unknownText);
+        if (!load)
+            return std::string(side.refusal ? "does not start" : unknownText);
+        const Finding* collision = findingOfRule(side, "block-collision");
+        return fmt::format("{}{} of {}{}", load->isEstimate ? "~" : "", grouped(load->requests), counted(load->length, "token"),
+                           collision != nullptr && collision->severity == Severity::Error ? ", corrupted" : "");
     });
     add("Other errors", false, [&](const Result& side) {
         std::vector<std::string> rules;

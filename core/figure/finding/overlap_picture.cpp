@@ -48,9 +48,11 @@ struct OverlapLane {
         return true;
     }
 
-    void draw(Scene& scene, const ByteAxis& axis, const MemoryMap& map) const {
+    void draw(Scene& scene, const ByteAxis& axis) const {
         const View& first = views.front();
-        drawGutterName(scene, axis.box, fmt::format("Layer {}", first.layer), kindText(map.group(first.group).kind));
+        const auto seen = std::ranges::find(views, pieces.empty() ? first.role : pieces.front().role, &View::role);
+        drawGutterName(scene, axis.box, fmt::format("Layer {}, {}", first.layer, isState(first.role) ? "state" : "attention"),
+                       toText((seen != views.end() ? *seen : first).blockStride()) + " from id to id");
         scene.fill(axis.box, Ink::Panel);
         for (const BlockPiece& piece : pieces) {
             Rect box = axis.boxOf(piece.bytes);
@@ -81,7 +83,7 @@ struct OverlapWindow {
     std::optional<Collision> example;
 };
 
-constexpr Count blocksInWindow = 4;
+constexpr Count blocksInWindow = 3;
 
 std::optional<OverlapWindow> windowOfCollision(const MemoryMap& map, const Collision& pair) {
     const View& first = map.view(pair.first.view);
@@ -148,7 +150,7 @@ void drawOverlaps(Scene& scene, const ByteAxis& axis, const OverlapWindow& windo
             if (collides) {
                 scene.labelFill(box, Ink::Collision,
                                 {fmt::format("block {} overwrites block {}", upper, lower),
-                                 fmt::format("{} overwrites {}", upper, lower), fmt::format("{} on {}", upper, lower)});
+                                 fmt::format("{} overwrites {}", upper, lower), fmt::format("{} over {}", upper, lower)});
             } else {
                 scene.labelFill(box, Ink::Funnel, {"same id: one owner at a time", "same id: safe", "same id"});
             }
@@ -174,11 +176,11 @@ Scene overlapPicture(const Exhibit& exhibit, const Result& side, double width) {
         !window->upper.collect(map, window->bytes) || !window->lower.collect(map, window->bytes))
         return scene;
     const ByteAxis axis{window->bytes, {exhibitGutter, 0, width - margin - exhibitGutter, 34}};
-    window->upper.draw(scene, axis, map);
+    window->upper.draw(scene, axis);
     double y = 36;
     if (!window->lower.views.empty()) {
         drawOverlaps(scene, axis.at(y, 28), *window, map);
-        window->lower.draw(scene, axis.at(y + 30, 34), map);
+        window->lower.draw(scene, axis.at(y + 30, 34));
         y += 66;
     }
     scene.label({margin, y + 4, exhibitGutter - margin - 8, 16}, fmt::format("Offset in buffer {}", window->buffer.index),

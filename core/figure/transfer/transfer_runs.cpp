@@ -16,7 +16,7 @@
 namespace kvatlas {
 namespace {
 
-/// The runs that lie in one buffer of one side, and in one block of it. The request is drawn with ids from 1 on.
+/// The runs that lie in one block of one side. The request is drawn with ids from 1 on.
 class RunsInBuffer {
 public:
     RunsInBuffer(const MemoryMap& map, std::span<const RunLane> lanes, const RunLane& lead, bool isSource)
@@ -31,20 +31,25 @@ public:
             widenTo(id);
     }
 
-    void drawBuffer(Scene& scene, Rect box) const {
-        const ByteAxis axis{{Bytes(), std::max(m_map.buffer(buffer()).size, m_block.end)}, box};
-        scene.fill(box, Ink::Unused, m_isSource ? Subject{.buffer = buffer()} : Subject());
-        std::vector<ByteRange> touched;
-        for (const RunLane* lane : m_lanes) {
-            const RunEnd& end = endOf(*lane);
-            touched.push_back({spanOf(*lane, 1).begin, spanOf(*lane, std::max<Count>(lane->blocksAt(end), 1)).end});
+    /// The block's first runs and what lies between them, under a funnel from the block's bar. Returns the y below.
+    double drawCloseUp(Scene& scene, Rect bar) const {
+        const Count shown = bar.width > 600 ? 3 : 2;
+        if (runsInBlock(m_lead) <= 2 * shown)
+            return bar.bottom();
+        const ByteRange window{std::min(m_block.begin, runAt(m_lead, 1, 0).begin), runAt(m_lead, 1, shown).begin};
+        if (window.end <= window.begin)
+            return bar.bottom();
+        scene.funnel({bar.x, bar.bottom(), bar.width, 14}, std::max(ByteAxis{m_block, bar}.pixels(window.size()), 1.0));
+        const ByteAxis axis{window, {bar.x, bar.bottom() + 14, bar.width, barHeight}};
+        Bytes reached = window.begin;
+        for (Count index = 0; index <= shown; ++index) {
+            const ByteRange run = runAt(m_lead, 1, index);
+            if (reached < run.begin)
+                drawNamedBytes(scene, axis, {reached, run.begin}, Ink::Unused);
+            drawNamedBytes(scene, axis, run, inkOf(m_role));
+            reached = run.end;
         }
-        for (const ByteRange& range : joinRanges(std::move(touched))) {
-            const Rect band = axis.boxOf(range);
-            scene.fill({band.x, band.y, std::max(band.width, 1.0), band.height}, inkOf(m_lead.role));
-        }
-        const Rect block = axis.boxOf(m_block);
-        scene.funnel({box.x, box.bottom(), box.width, 12}, std::max(block.width, 1.0), block.x - box.x);
+        return axis.box.bottom();
     }
 
     /// Returns how many runs the block has.
@@ -65,7 +70,7 @@ public:
     }
 
     [[nodiscard]] std::string blockTitle() const {
-        return fmt::format("{} of one block, {}", titleOf(m_role), toText(m_block.size()));
+        return fmt::format("one block's {}, {}", titleOf(m_role), toText(m_block.size()));
     }
 
 private:
@@ -86,12 +91,46 @@ private:
         return {runAt(lane, id, 0).begin, runAt(lane, id, runsInBlock(lane) - 1).end};
     }
 
+    /// The tokens and the heads that the bytes are, if they are just those.
+    [[nodiscard]] std::pair<std::string, std::string> contentsOf(ByteRange range) const {
+        const auto first = m_part ? elementAt(*m_part, range.begin) : std::nullopt;
+        const auto last = m_part ? elementAt(*m_part, range.end - Bytes(1)) : std::nullopt;
+        if (!first || !last)
+            return {};
+        std::pair<std::string, std::string> names;
+        Bytes size = sizeOf(m_part->dtype);
+        for (std::size_t index = 0; index < first->size(); ++index) {
+            const Count from = (*first)[index];
+            const Count to = (*last)[index];
+            const AxisKind kind = m_part->axes[index].kind;
+            if (to < from || (kind == AxisKind::Block && to != from))
+                return {};
+            size = size * (to - from + 1);
+            if (kind == AxisKind::Token || kind == AxisKind::Head) {
+                (kind == AxisKind::Token ? names.first : names.second) =
+                    from == to ? fmt::format("{} {}", nameOf(kind), from) : fmt::format("{}s {}-{}", nameOf(kind), from, to);
+            }
+        }
+        return size == range.size() && !names.first.empty() && !names.second.empty() ? names : decltype(names)();
+    }
+
+    void drawNamedBytes(Scene& scene, const ByteAxis& axis, ByteRange range, Ink ink) const {
+        Rect box = axis.boxOf(range);
+        box.width -= box.width > 2 ? 1 : 0;
+        scene.fill(box, ink);
+        const auto [tokens, heads] = contentsOf(range);
+        const std::string both = heads.empty() ? "" : fmt::format("{}, {}", tokens, heads);
+        const std::string size = ink == Ink::Unused ? "" : toText(range.size());
+        scene.labelFill(box, ink, {both.empty() || size.empty() ? both : both + ": " + size, both, heads, size});
+    }
+
     /// Takes in the view's block, if the leading runs start there, so that what is not read shows too.
     void widenTo(ViewId id) {
         const View& whole = m_map.view(id);
         if (m_view || whole.layer != m_lead.layer)
             return;
-        for (View part : splitKeyValue(whole)) {
+        for (const View& plane : splitKeyValue(whole)) {
+            View part = plane;
             part.offset += part.blockStride();
             part.axes[part.blockAxis()].count = part.rowsPerBlock;
             const ByteRange span = part.span();
@@ -100,6 +139,7 @@ private:
             m_role = span.end >= m_block.end ? part.role : m_lead.role;
             m_block = {span.begin, std::max(span.end, m_block.end)};
             m_view = id;
+            m_part = plane;
         }
     }
 
@@ -115,10 +155,12 @@ private:
             return;
         }
         for (Count index = 0; index < std::min<Count>(runs, 1024); ++index) {
-            const Rect box = axis.boxOf(runAt(lane, 1, index));
-            scene.tint({box.x, box.y, std::max(box.width - 1, 1.0), box.height}, ink, opacity);
+            const ByteRange run = runAt(lane, 1, index);
+            const Rect box = axis.boxOf(run);
             if (opacity == 1)
-                scene.labelFill(box, ink, {toText(lane.length)});
+                drawNamedBytes(scene, axis, run, ink);
+            else
+                scene.tint({box.x, box.y, std::max(box.width - 1, 1.0), box.height}, ink, opacity);
         }
     }
 
@@ -129,12 +171,13 @@ private:
     ByteRange m_block;
     Role m_role = m_lead.role;
     std::optional<ViewId> m_view;
+    std::optional<View> m_part; ///< Its K or its V, if it has both.
 };
 
 std::string_view meaningOfOrder(std::string_view order) {
     if (order == "NHD")
-        return "A block is stored token by token, so some of its heads are a run for each token.";
-    return order == "HND" ? "A block is stored head by head, so a range of its heads is one run." : "";
+        return "Stored token by token, so a range of heads is one run for each token.";
+    return order == "HND" ? "Stored head by head, so a range of heads is one run for each block." : "";
 }
 
 /// One stride order: its runs, and the two caches that they lie in.
@@ -144,13 +187,14 @@ struct OrderColumn {
     const Result& decode;
     Count mostRuns = 0; ///< Of the orders that are drawn together.
     bool isInUse = false;
+    bool isNamed = true;
 
     [[nodiscard]] Scene draw(double width, Rect column) const {
         Scene scene(width);
         const RunTotals totals = totalsOf(runs.lanes);
         double x = column.x;
-        if (!runs.order.empty())
-            x = drawChip(scene, {x, 1, column.width, 18}, runs.order, isInUse ? Ink::Accent : Ink::Weights) + 8;
+        if (!runs.order.empty() && isNamed)
+            x = drawChip(scene, {x, 1, column.width, 18}, runs.order, isInUse ? Ink::Text : Ink::Muted) + 8;
         scene.label({x, 0, column.right() - x, 20},
                     fmt::format("{} of {}{}", counted(totals.runs, "run"), toText(totals.meanLength()),
                                 totals.runsByLength.size() > 1 ? " on average" : ""),
@@ -159,11 +203,11 @@ struct OrderColumn {
         if (mostRuns > 0) {
             const double share = static_cast<double>(totals.runs) / static_cast<double>(mostRuns);
             scene.fill({column.x, y, column.width, 10}, Ink::Panel);
-            scene.fill({column.x, y, std::clamp(column.width * share, 2.0, column.width), 10}, Ink::Moved);
+            scene.fill({column.x, y, std::clamp(column.width * share, 2.0, column.width), 10}, Ink::Muted);
             y += 14;
         }
         const std::string setting =
-            isInUse ? "" : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
+            isInUse ? (isNamed ? "This layout. " : "") : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
         y = scene.paragraph({column.x, y, column.width}, setting + std::string(meaningOfOrder(runs.order)),
                             {smallFont, Ink::Muted});
         if (!runs.isSupported)
@@ -200,20 +244,19 @@ struct OrderColumn {
     double drawBothEnds(Scene& scene, Rect box, std::span<const RunLane> lanes, const RunLane& lead) const {
         const auto caption = [&](double y, std::string_view left, std::string_view right) {
             const double room = box.width - textWidth(right, smallBoldFont) - 8;
-            scene.label({box.x, y, room, 16}, left, {smallFont, Ink::Muted});
+            scene.label({box.x, y, room, 16}, textWidth(left, smallFont) <= room ? left : left.substr(0, left.find(':')), {smallFont, Ink::Muted});
             scene.label({box.x, y, box.width, 16}, right, {smallBoldFont, Ink::Text, Align::Right});
         };
         const RunsInBuffer source(prefill.map, lanes, lead, true);
-        caption(box.y,
-                fmt::format("Prefill rank {}, layer {}: the request in its buffer", lead.prefillRank, lead.layer), "");
-        source.drawBuffer(scene, {box.x, box.y + 18, box.width, 12});
-        const Count read = source.drawBlock(scene, {box.x, box.y + 42, box.width, barHeight});
-        caption(box.y + 68, source.blockTitle(), "read in " + counted(read, "run"));
+        const Rect read{box.x, box.y + 18, box.width, barHeight};
+        caption(box.y, fmt::format("Prefill rank {}: {}", lead.prefillRank, source.blockTitle()),
+                "read in " + counted(source.drawBlock(scene, read), "run"));
+        const double y = source.drawCloseUp(scene, read) + 8;
         const RunsInBuffer target(decode.map, lanes, lead, false);
-        const Count written = target.drawBlock(scene, {box.x, box.y + 88, box.width, barHeight});
-        caption(box.y + 114, fmt::format("Decode rank {}: {}", decode.plan.rank, target.blockTitle()),
-                "written in " + counted(written, "run"));
-        return box.y + 132;
+        const Rect written{box.x, y + 18, box.width, barHeight};
+        caption(y, fmt::format("Decode rank {}: {}", decode.plan.rank, target.blockTitle()),
+                "written in " + counted(target.drawBlock(scene, written), "run"));
+        return written.bottom() + 4;
     }
 };
 
@@ -224,7 +267,7 @@ double drawOwnRuns(Scene& scene, double y, const Result& result, Count mostRuns)
     if (report.runs.lanes.empty())
         return y;
     const Scene own =
-        OrderColumn{report.runs, result, report.decode, mostRuns, true}.draw(scene.width(), {margin, 0, scene.innerWidth()});
+        OrderColumn{report.runs, result, report.decode, mostRuns, true, false}.draw(scene.width(), {margin, 0, scene.innerWidth()});
     scene.append(own, y);
     return y + own.height();
 }

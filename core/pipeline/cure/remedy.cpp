@@ -11,16 +11,32 @@
 #include "pipeline/transfer/transfer.h"
 
 #include <algorithm>
+#include <array>
 #include <fmt/core.h>
 
 namespace kvatlas {
 namespace {
 
-/// These lie in the code that allocates or writes the cache, so other code is tried before other flags.
+/// What to change in the code that allocates or writes the cache; empty for a finding that does not lie there.
+std::string codeChangeFor(std::string_view rule) {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 9> changes = {{
+        {"block-collision", "Make a block id name the same bytes in every view"},
+        {"block-out-of-range", "Size every view for all the block ids"},
+        {"duplicate-allocation", "Allocate each planned tensor once, and share it"},
+        {"over-budget", "Count every allocated byte in the plan"},
+        {"transfer-misaligned", "Allocate once with slack, then slice at the boundary"},
+        {"too-many-regions", "Put several layers in one registered region"},
+        {"scratch-over-limit", "Stage fewer slices at once"},
+        {"uncovered-bytes", "Allocate only what the views take"},
+        {"alignment-padding", "Align the regions within one allocation"},
+    }};
+    const auto* found = std::ranges::find(changes, rule, [](const auto& change) { return change.first; });
+    return found == changes.end() ? "" : std::string(found->second);
+}
+
+/// For these, other code is tried before other flags.
 bool liesInEngineCode(std::string_view rule) {
-    return scan::isAmong(rule, {"block-collision", "block-out-of-range", "duplicate-allocation", "over-budget",
-                                "transfer-misaligned", "too-many-regions", "scratch-over-limit", "uncovered-bytes",
-                                "alignment-padding"});
+    return !codeChangeFor(rule).empty();
 }
 
 std::string_view whyNoPlanCures(std::string_view rule) {
@@ -98,6 +114,10 @@ private:
             m_found.cure = std::move(remedy);
     }
 
+    [[nodiscard]] std::string asPlanned(std::string_view what) const {
+        return fmt::format("{} \"After\" is {}.", m_finding.advice, what);
+    }
+
     void tryFences() {
         Scenario scenario = m_result.scenario;
         scenario.fence = Fence::PerLayer;
@@ -106,7 +126,7 @@ private:
             m_found.whyNone = "This fence is sound, so no other order of saves would help.";
             return;
         }
-        offer("an event for each layer", "Record an event for each layer", m_finding.advice,
+        offer("an event for each layer", "Let each layer's save wait for that layer's write", m_finding.advice,
               [&] { return inspect(scenario, m_result.observation); });
     }
 
@@ -157,7 +177,7 @@ private:
         own.proposal.reset();
         const bool isRecorded = m_result.observation.recording != nullptr;
         if (isCode && (isRecorded || m_result.scenario.proposal)) {
-            offer(own.engine, fmt::format("Allocate as {} does", own.engine), m_finding.advice,
+            offer(own.engine, codeChangeFor(m_finding.rule), asPlanned(fmt::format("the layout of {} itself", own.engine)),
                   [&] { return inspect(own); });
         }
         // Any change would seem to cure what the unchanged plan does not have.
@@ -173,8 +193,8 @@ private:
             tryLaterReleases(own);
         own.strategy = Strategy::Packed;
         if (isCode || scan::isAmong(m_finding.rule, {"page-padding", "padding-layers"})) {
-            offer("one aligned allocation", "Change how the engine allocates",
-                  m_finding.advice + " kvatlas's packed layout, planned below, does so; its report has the PyTorch lines.",
+            offer("kvatlas's packed layout", isCode ? codeChangeFor(m_finding.rule) : "Change how the engine allocates",
+                  asPlanned("kvatlas's packed layout, whose report has the PyTorch lines that build it"),
                   [&] { return inspect(own); });
         }
     } catch (const InputError& error) {
@@ -191,8 +211,8 @@ private:
                           planned([&] { return inspect(scenario); })};
             if (cures(remedy)) {
                 if (liesInEngineCode(m_finding.rule)) {
-                    remedy.title = fmt::format("Change the engine's code, as {} did", release.name);
-                    remedy.detail = m_finding.advice;
+                    remedy.title = codeChangeFor(m_finding.rule);
+                    remedy.detail = asPlanned(release.name + ", the first later release that kvatlas knows to be free of it");
                 }
                 m_found.cure = std::move(remedy);
             } else if (!m_found.falseCure && remedy.result && isFreeOfIt(*remedy.result)) {
