@@ -67,7 +67,8 @@ class Commands(ProgramTest):
         for sample in json.loads(run("samples", "--format", "json").stdout):
             with self.subTest(sample["name"]):
                 done = run("inspect", "sample:" + sample["name"], "--fail-on", "error")
-                self.assertEqual(done.returncode, int(sample["name"].startswith(("ascend-pr", "sglang-request"))))
+                faulty = ("ascend-pr", "sglang-request", "save-race", "tpu-scratch")
+                self.assertEqual(done.returncode, int(sample["name"].startswith(faulty)))
                 self.assertLessEqual(max(map(len, done.stdout.splitlines())), 100)
 
     def test_slack_alone_fails_only_on_warning(self):

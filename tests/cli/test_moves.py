@@ -41,7 +41,7 @@ class Moves(unittest.TestCase):
                 self.assertEqual(result["transfer"]["stale_blocks"], 4 if layers else 0)
                 self.assertEqual(result["transfer"]["measured"]["pool"]["stale_layers"], list(layers))
                 self.assertEqual("stale-blocks" in rules(result), bool(layers))
-                self.assertIn(f"--allocate host --fence {fence}", result["command"])
+                self.assertRegex(result["command"], f"--fence {fence} .*--allocate host$")
                 self.assert_arrives(result, 64 * 4, 8 * MIB)
 
     def test_each_head_reaches_its_rank(self):
@@ -74,12 +74,14 @@ class Moves(unittest.TestCase):
             reports = {name: path.read_text() for name, path in paths.items()}
             saved = json.loads(reports["json"])
             self.assertEqual(transfer(paths["json"]), saved)
+            asked = run("transfer", paths["json"], "--explain", "--format", "svg").stdout
         self.assertEqual((saved["provenance"], saved["verification"]["corrupted_blocks"]), ("allocated", 0))
         for name in ("txt", "md", "svg", "html"):
             self.assertIn("Batched copies", reports[name], name)
         for name in ("svg", "html"):
             self.assertIn("4 blocks saved before the write", reports[name], name)
-            self.assertIn("This layout: 32 KiB a run", reports[name], name)
+            self.assertNotIn("Bandwidth by run length", reports[name], name)
+        self.assertIn("This layout: 32 KiB a run", asked)
         values = {row["name"]: row["value"] for row in csv.DictReader(io.StringIO(reports["csv"]))}
         self.assertEqual((values["stale_blocks"], values["copied_bytes"]), ("4", str(8 * MIB)))
 
@@ -107,10 +109,11 @@ class Moves(unittest.TestCase):
             self.assertEqual((done.returncode, done.stdout), (status, ""), words)
             self.assertIn(message, done.stderr)
 
-    def test_a_fence_alone_says_that_it_was_not_tried(self):
-        done = run("transfer", *SMALL, "--fence", "none")
-        self.assertEqual(done.returncode, 0)
-        self.assertIn("--allocate", done.stderr)
+    def test_a_fence_alone_is_predicted(self):
+        result = transfer(*SMALL, "--fence", "none")
+        self.assertIn("stale-blocks", rules(result, "error"))
+        self.assertIsNone(result["transfer"].get("stale_blocks"))
+        self.assertRegex(result["verdict"]["headline"], "^Stale blocks: 32 layers can be")
 
     def test_the_worker_measures(self):
         scenario = transfer(*SMALL)["scenario"]

@@ -28,7 +28,7 @@ def offered(line):
 class Options(ProgramTest):
     def test_each_command_shows_its_own_options(self):
         self.assertLessEqual({"--engine", "--before", "--max-loss", "-o"}, options_of("compare"))
-        self.assertEqual(options_of("transfer") - options_of("inspect"), {"--decode-flags", "--decode-rank", "--fence"})
+        self.assertEqual(options_of("transfer") - options_of("inspect"), {"--decode-flags", "--decode-rank"})
         self.assertEqual(options_of("advise") - options_of("inspect"), {"--target-requests", *WORKLOAD})
         self.assertEqual(options_of("engines"), {"--format"})
         self.assertEqual(options_of("schema"), {"-o"})
@@ -52,7 +52,7 @@ class Options(ProgramTest):
                     self.assert_fails(run(command, "sample:dense", *second, option), 2, option, cause)
 
     def test_the_value_of_an_option_is_no_option(self):
-        self.assert_fails(run("compare", "sample:dense", "--after", "--fence"), 2, "unknown flag --fence")
+        self.assert_fails(run("compare", "sample:dense", "--after", "--decode-rank"), 2, "unknown flag --decode-rank")
 
     def test_every_choice_that_is_offered_is_taken(self):
         counts = {"--strategy": 2, "--accessor": 4, "--registered": 4, "--fence": 4, "--fail-on": 2}

@@ -53,7 +53,7 @@ class TestDocument : public QObject {
 
 private slots:
     void idSpacesReopen() {
-        Result result = inspect(allSamples().front().scenario);
+        Result result = inspect(findSample("hybrid").scenario);
         result.map = threeSpaces().build();
         result.ledger = makeLedger(result.map);
         result.review = {};

@@ -149,12 +149,14 @@ private slots:
         desk.click("start");
         QTRY_VERIFY_WITH_TIMEOUT(desk.result().transfer, 60'000);
         QCOMPARE(desk.result().review.findings.at(0).rule, std::string("stale-blocks"));
-        QVERIFY(says(view.scene(), "16 blocks saved before the write") && says(view.scene(), "GB/s"));
+        QVERIFY(says(view.scene(), "16 blocks saved before the write") && !says(view.scene(), "Bandwidth by run length"));
+        desk.find<QCheckBox>("speeds").click();
+        QVERIFY(says(view.scene(), "Bandwidth by run length"));
         QVERIFY(areaOf(view.scene(), Ink::Collision) > 0);
         QCOMPARE(flawIn(view.scene()), std::string());
         desk.focus();
         desk.answering("Drop", [&] { desk.typeFlags(" "); });
-        QVERIFY(says(view.scene(), "not measured") && areaOf(view.scene(), Ink::Collision) == 0);
+        QVERIFY(!says(view.scene(), "Measured on") && areaOf(view.scene(), Ink::Collision) == 0);
     }
 
     void aPastedLayoutIsAllocatedAndVerified() {

@@ -322,7 +322,10 @@ private slots:
         QVERIFY(desk.flags().contains("--decode-tp 2"));
         QVERIFY(says(view.scene(), "1,024 runs of 16 KiB") && says(view.scene(), "16,384 runs of 1 KiB"));
         QVERIFY(says(view.scene(), "16 MiB from prefill 0"));
-        QVERIFY(says(view.scene(), "not measured") && !says(view.scene(), "GB/s"));
+        QVERIFY(says(view.scene(), "NHD cuts one request into 16,384 runs") && !says(view.scene(), "GB/s"));
+        QVERIFY(says(view.scene(), "token 1, heads 0-3"));
+        QTest::keyClick(&desk.find<QComboBox>("fence"), Qt::Key_Up);
+        QVERIFY(desk.flags().contains("--fence first-layer") && says(view.scene(), "Stale blocks: 31 layers"));
         QCOMPARE(flawIn(view.scene()), std::string());
 
         const QString path = desk.folder.filePath("transfer.json");

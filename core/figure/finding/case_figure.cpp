@@ -172,6 +172,27 @@ Scene caseFigure(const FindingCase& found, double width) {
     return scene;
 }
 
+Scene unseenChangeFigure(const Comparison& comparison, double width) {
+    const SideNames& names = comparison.names;
+    if (const std::optional<ComparedRuns>& runs = comparison.runs; runs && runs->before.runs != runs->after.runs && comparison.strideOrders()) {
+        const Finding aboutRuns{.rule = "fragmented-transfer"};
+        const Result& before = *runs->before.result;
+        const Result& after = *runs->after.result;
+        const Exhibit exhibit{&before, &aboutRuns, {&before, &after}};
+        Scene scene(width);
+        for (const auto& [name, side] : {std::pair(&names.before, &before), std::pair(&names.after, &after)}) {
+            const double y = scene.paragraph({margin, scene.height() + 12, scene.innerWidth()}, *name, {largeFont});
+            scene.append(exhibitFigure(exhibit, *side, width), y);
+        }
+        return scene;
+    }
+    for (const FindingChange& change : comparison.findings) {
+        if (change.trend != Trend::Same && scan::isAmong(change.rule, {"scratch-over-limit", "transfer-misaligned"}))
+            return sidesFigure(caseOf(comparison, change.rule), width);
+    }
+    return Scene(width);
+}
+
 const Finding* leadingFault(const Result& result) {
     // A copy that concatenating made is a duplicate too, but what it was made for is what it lost.
     const Finding* unaligned = findingOfRule(result, "transfer-misaligned");

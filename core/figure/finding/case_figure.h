@@ -36,6 +36,10 @@ struct Comparison;
 /// The pictures alone.
 [[nodiscard]] Scene sidesFigure(const FindingCase& found, double width);
 
+/// Both sides of a change that two maps do not show: the runs of two stride orders, a kernel's scratch, or alignment.
+/// Empty if there is none.
+[[nodiscard]] Scene unseenChangeFigure(const Comparison& comparison, double width);
+
 /// The fault that a report should open with, if there is one with a picture of its own.
 [[nodiscard]] const Finding* leadingFault(const Result& result);
 
