@@ -58,6 +58,11 @@ Outline outlineOfFinding(const Result& result, std::string_view rule) {
     const Finding* finding = findingOfRule(result, rule);
     if (finding == nullptr)
         throw noSuchFinding(rule);
+    if (result.transfer && isOnDecodeSide(*finding)) {
+        Outline outline = outlineOfFinding(result.transfer->decode, rule);
+        outline.subtitle += "; the decode server of a transfer";
+        return outline;
+    }
     FindingCase found = caseOf(result, *finding);
     const std::optional<Remedy> cure = found.remedies.cure;
     Outline outline = outlineOfCase(result, std::move(found));

@@ -102,9 +102,16 @@ private:
     }
 
     [[nodiscard]] bool cures(const Remedy& remedy) const {
-        // A server that could not start before may go on failing for the same cause, which is no cure.
-        return remedy.result && isFreeOfIt(*remedy.result) && newErrorIn(*remedy.result) == nullptr &&
-               !remedy.result->refusal;
+        if (!remedy.result || !isFreeOfIt(*remedy.result) || newErrorIn(*remedy.result) != nullptr)
+            return false;
+        const auto brings = [&](std::string_view rule) {
+            return findingOfRule(*remedy.result, rule) != nullptr && findingOfRule(m_result, rule) == nullptr;
+        };
+        const std::optional<Refusal>& refusal = remedy.result->refusal;
+        // A fault in the allocation may be why it does not start; any other leaves that as it was.
+        const bool isRefusedAnew = refusal && (liesInEngineCode(m_finding.rule) || !m_result.refusal ||
+                                               m_result.refusal->name != refusal->name);
+        return !isRefusedAnew && !brings("no-request-fits") && !brings("too-close-to-call");
     }
 
     void offer(std::string name, std::string title, std::string detail, const std::function<Result()>& plan) {
@@ -231,7 +238,8 @@ private:
         const auto drops = [&](std::string_view flag) {
             return !spellingsOf(m_result.scenario, flag).empty() && spellingsOf(suggestion.result->scenario, flag).empty();
         };
-        if (drops(flags.connector) || drops(flags.speculation) ||
+        const bool dropsFeature = drops(flags.connector) || drops(flags.speculation);
+        if ((dropsFeature && m_finding.rule != "does-not-start") ||
             suggestion.result->scenario.strategy != m_result.scenario.strategy)
             return false;
         const std::string words = editText(suggestion.edit);
