@@ -138,7 +138,7 @@ std::vector<ReplayedSide> planSides(std::vector<Side>& sides, const Words& share
                 shareCard(planned.front().result, opened.scenario);
         }
         ReplayedSide next{.own = opened.workload, .given = side.workload};
-        next.result = resultOf(std::move(opened));
+        next.result = inspectOpened(std::move(opened));
         planned.push_back(std::move(next));
     }
     return planned;

@@ -4,6 +4,7 @@
 #include "figure/finding/case_figure.h"
 #include "figure/inspector/agreement_facts.h"
 #include "pipeline/transfer/transfer_wording.h"
+#include "report/compare_commands.h"
 
 #include <algorithm>
 #include <fmt/core.h>

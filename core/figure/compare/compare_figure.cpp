@@ -4,6 +4,7 @@
 #include "figure/charts/cards.h"
 #include "figure/compare/compare_wording.h"
 #include "figure/compare/map_pair.h"
+#include "figure/finding/case_figure.h"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -141,6 +142,13 @@ Scene comparePageFigure(const Comparison& comparison, double width, double room,
     Scene maps = pair.draw(options).scene;
     while (scene.height() + maps.height() + changes.height() > room && --options.mostRows > 0)
         maps = pair.draw(options).scene;
+    if (const Scene unseen = zoom ? Scene() : unseenChangeFigure(comparison, width); unseen.height() > 0) {
+        scene.append(unseen, scene.height());
+        scene.append(changes, scene.height() + 8);
+        if (scene.height() + maps.height() <= room)
+            scene.append(maps, scene.height() + 8);
+        return scene;
+    }
     scene.append(maps, scene.height());
     if (const std::optional<MapPair::CloseUp> close = zoom ? std::nullopt : pair.closeUp()) {
         const Scene magnified =
