@@ -28,12 +28,13 @@ Finding staleBlocksIn(const MemoryMap& map, const PoolRecord& pool, bool isMeasu
         .severity = Severity::Error,
         .title = isMeasured ? "Stale blocks are saved before they are written"
                             : "Stale blocks can be saved before they are written",
-        .message = fmt::format("{} With --fence {}, {}. The pool keeps them under valid keys and skips a second save, "
-                               "so later cache hits read wrong values with no error.",
-                               whySavedEarly(pool.fence), nameOf(pool.fence),
-                               isMeasured ? fmt::format("{} of {} came back from the block pool stale, in {}",
-                                                        grouped(pool.staleBlocks), counted(pool.blocks, "block"), layers)
-                                          : fmt::format("{} can be saved with their blocks' old contents", layers)),
+        .message =
+            fmt::format("{} With --fence {}, {}. The pool keeps them under valid keys and skips a second save, "
+                        "so later cache hits read wrong values with no error.",
+                        whySavedEarly(pool.fence), nameOf(pool.fence),
+                        isMeasured ? fmt::format("{} of {} came back from the block pool stale, in {}",
+                                                 grouped(pool.staleBlocks), counted(pool.blocks, "block"), layers)
+                                   : fmt::format("{} can be saved with their blocks' old contents", layers)),
         .advice = "Record an event after each layer's write and let that layer's save wait for it (--fence per-layer), "
                   "or save the whole request after one event at the step's end (--fence step).",
         .figures = {{"stale_layers", pool.staleLayers.size()}}};
@@ -134,8 +135,9 @@ void reviewFence(Review& review, const MemoryMap& map, std::optional<Fence> fenc
         return;
     std::vector<Finding>& findings = review.findings;
     if (const PoolRecord pool = predictedSaves(map, *fence); !pool.staleLayers.empty()) {
-        findings.insert(std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
-                        staleBlocksIn(map, pool, false));
+        findings.insert(
+            std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
+            staleBlocksIn(map, pool, false));
     }
 }
 

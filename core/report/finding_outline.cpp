@@ -78,8 +78,8 @@ Outline outlineOfFinding(const Result& result, std::string_view rule) {
     const bool showsCure = cure && hasCommandOfItsOwn(*cure->result, result);
     if (showsCure)
         std::ranges::move(commandsBehind(*cure->result), std::back_inserter(commands));
-    outline.parts.push_back(
-        {showsCure ? "Reproduce this page, then the cure" : "Reproduce", Code{.texts = std::move(commands)}, Part::Rank::Lead});
+    outline.parts.push_back({showsCure ? "Reproduce this page, then the cure" : "Reproduce",
+                             Code{.texts = std::move(commands)}, Part::Rank::Lead});
     fileUnder(outline, ReportSection::Command);
     return outline;
 }

@@ -200,7 +200,8 @@ Outline outlineOf(const Result& result) {
         return overviewFigure(result, {.width = width, .withFindings = false}).whole();
     };
     const bool leadsWithFault = addLeadingCase(outline, result);
-    parts.push_back({leadsWithFault ? "The whole cache" : "", Picture{overview}, leadsWithFault ? Rank::Main : Rank::Lead});
+    parts.push_back(
+        {leadsWithFault ? "The whole cache" : "", Picture{overview}, leadsWithFault ? Rank::Main : Rank::Lead});
     fileUnder(outline, ReportSection::Summary);
     addTransfer(outline, result);
     fileUnder(outline, ReportSection::Transfer);

@@ -76,7 +76,7 @@ struct Part {
     Rank rank = Rank::Detail;
     bool isInPicture = false;             ///< A picture says the same, so formats that have pictures leave this out.
     std::optional<ReportSection> section; ///< With none, no choice of sections leaves it out.
-    bool isOnRequest = false; ///< Only with --explain, or if --sections names its section.
+    bool isOnRequest = false;             ///< Only with --explain, or if --sections names its section.
 };
 
 struct Outline {

@@ -26,7 +26,8 @@ TextTable sharesTable(const Result& result) {
 
 void addTransfer(Outline& outline, const Result& result) {
     const auto addPicture = [&](Scene (*figure)(const Result&, double)) {
-        outline.parts.push_back({"", Picture{[&result, figure](double width) { return figure(result, width); }}, Part::Rank::Main});
+        outline.parts.push_back(
+            {"", Picture{[&result, figure](double width) { return figure(result, width); }}, Part::Rank::Main});
     };
     // The report's first page has the picture of its leading fault.
     const Finding* fault = leadingFault(result);
@@ -47,8 +48,8 @@ void addTransfer(Outline& outline, const Result& result) {
     if (const std::optional<MeasuredMoves>& moves = result.transfer->measured) {
         addFacts(outline, "Moved on real memory", moveFacts(*result.transfer), Part::Rank::Main);
         // The host's own speed says nothing of a server's, so its chart must be asked for.
-        outline.parts.push_back({"", Picture{[&moves](double width) { return speedFigure(*moves, width).scene; }}, Part::Rank::Main, false,
-                                 ReportSection::Transfer, moves->device.id == "host"});
+        outline.parts.push_back({"", Picture{[&moves](double width) { return speedFigure(*moves, width).scene; }},
+                                 Part::Rank::Main, false, ReportSection::Transfer, moves->device.id == "host"});
     }
     Bullets remarks;
     for (const Note& note : result.transfer->notes) {

@@ -149,7 +149,8 @@ private slots:
         desk.click("start");
         QTRY_VERIFY_WITH_TIMEOUT(desk.result().transfer, 60'000);
         QCOMPARE(desk.result().review.findings.at(0).rule, std::string("stale-blocks"));
-        QVERIFY(says(view.scene(), "16 blocks saved before the write") && !says(view.scene(), "Bandwidth by run length"));
+        QVERIFY(says(view.scene(), "16 blocks saved before the write") &&
+                !says(view.scene(), "Bandwidth by run length"));
         desk.find<QCheckBox>("speeds").click();
         QVERIFY(says(view.scene(), "Bandwidth by run length"));
         QVERIFY(areaOf(view.scene(), Ink::Collision) > 0);

@@ -95,7 +95,8 @@ void TransferView::followResult() {
         m_decodeRanks->addItem(toQt(grouped(ranks) + (ranks == own ? ", as prefill" : "")), qulonglong{ranks});
     m_decodeRanks->setCurrentIndex(m_decodeRanks->findData(qulonglong{chosen}));
     const MeasuredMoves* moves = result.transfer && result.transfer->measured ? &*result.transfer->measured : nullptr;
-    const Fence fence = moves != nullptr && moves->pool ? moves->pool->fence : result.scenario.fence.value_or(Fence::PerLayer);
+    const Fence fence =
+        moves != nullptr && moves->pool ? moves->pool->fence : result.scenario.fence.value_or(Fence::PerLayer);
     m_fence->setCurrentIndex(static_cast<int>(fence));
     m_speeds->setVisible(moves != nullptr);
     if (moves == nullptr)
@@ -151,7 +152,8 @@ Scene TransferView::figureOf(double width, bool withCurves) try {
     }
     for (const Note& note : report.notes) {
         if (note.kind == NoteKind::Remark)
-            figure.setHeight(figure.paragraph({margin, figure.height() + 8, figure.innerWidth()}, note.text, {smallFont, Ink::Muted}));
+            figure.setHeight(figure.paragraph({margin, figure.height() + 8, figure.innerWidth()}, note.text,
+                                              {smallFont, Ink::Muted}));
     }
     appendTable(figure, "Moved on real memory", factsTable(moveFacts(report)));
     appendTable(figure, "Descriptors", factsTable(transferFacts(*result)));

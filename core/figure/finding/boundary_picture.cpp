@@ -59,7 +59,8 @@ public:
             fill({origin + base, origin + base + slack}, Ink::AlignmentPad, "slack");
             fill({origin + base + slack, start}, Ink::Cache, "");
         }
-        fill({start, start + m_region.bytes.size()}, isState(view().role) ? Ink::State : inkOf(view().role), contents());
+        fill({start, start + m_region.bytes.size()}, isState(view().role) ? Ink::State : inkOf(view().role),
+             contents());
         const double x = axis.xOf(start);
         const Ink tone = !past.isZero() ? Ink::Error : isGuaranteed() ? Ink::Good : Ink::Warning;
         const std::string verdict = !past.isZero()   ? fmt::format("starts {} past the boundary", toText(past))
@@ -83,7 +84,8 @@ private:
         const auto attention = std::ranges::find_if_not(m_region.views, holdsState);
         if (attention == m_region.views.end())
             return "state";
-        return std::string(titleOf(m_map.view(*attention).role)) + (std::ranges::any_of(m_region.views, holdsState) ? " and state" : "");
+        return std::string(titleOf(m_map.view(*attention).role)) +
+               (std::ranges::any_of(m_region.views, holdsState) ? " and state" : "");
     }
     [[nodiscard]] Bytes headSlack() const {
         const std::vector<ByteRange>& slack = buffer().slack;
@@ -145,9 +147,10 @@ Scene boundaryPicture(const Exhibit& exhibit, const Result& side, double width) 
     for (const Bytes base : {Bytes(), unlucky}) {
         const Rect column{exhibitGutter + (base.isZero() ? 0 : columnWidth + gap), 0, columnWidth, 18};
         const std::string_view source = seen == base ? "as in this run" : base.isZero() ? "" : "for example";
-        const std::string title = fmt::format(
-            "{}{}{}", base.isZero() ? "Lucky: the buffer lands on a boundary" : "Unlucky: it lands " + toText(base) + " past one",
-            source.empty() ? "" : ", ", source);
+        const std::string title = fmt::format("{}{}{}",
+                                              base.isZero() ? "Lucky: the buffer lands on a boundary"
+                                                            : "Unlucky: it lands " + toText(base) + " past one",
+                                              source.empty() ? "" : ", ", source);
         scene.label(column, title, {smallBoldFont});
         const ByteAxis axis{{Bytes(), *boundary * 7 / 2}, column};
         for (Count index = 0; index < 3; ++index) {

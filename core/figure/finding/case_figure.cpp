@@ -33,7 +33,8 @@ Verdict claimOnFinding(const Result& result, const Finding& finding) {
                   .assumptions = whole.assumptions};
     if (result.refusal && finding.rule != "does-not-start")
         claim.details.push_back("It does not start: " + result.refusal->message);
-    if (const std::optional<Verification>& checked = result.verification; checked && finding.rule == "block-collision") {
+    if (const std::optional<Verification>& checked = result.verification;
+        checked && finding.rule == "block-collision") {
         claim.details.push_back(fmt::format("Written and read back on real memory: {} corrupted.",
                                             counted(checked->corruptedBlocks, "block")));
     }
@@ -93,7 +94,8 @@ FindingCase caseOf(const Result& result, const Finding& finding) {
     Exhibit exhibit{&result, &finding, {&result}};
     if (cure)
         exhibit.sides.push_back(cure->result.get());
-    found.sides.push_back({cure ? "Before" : "Now", nameOfFaultySide(result, finding), &result, exhibit, captionOf(exhibit, result)});
+    found.sides.push_back(
+        {cure ? "Before" : "Now", nameOfFaultySide(result, finding), &result, exhibit, captionOf(exhibit, result)});
     if (const std::optional<Remedy>& trap = found.remedies.falseCure) {
         const Result& other = *trap->result;
         const Exhibit brought{&other, findingOfRule(other, found.remedies.newFault), {&other}};
@@ -124,8 +126,9 @@ FindingCase caseOf(const Comparison& comparison, std::string_view rule) {
     if (old != nullptr && now != nullptr) {
         headline = fmt::format("{}, in both {} and {}.", title, names.before, names.after);
     } else if (isUnchecked(now != nullptr ? before : after)) {
-        headline = fmt::format("{}, in {}. {} cannot be checked for it.", title, now != nullptr ? names.after : names.before,
-                               now != nullptr ? names.before : names.after);
+        headline =
+            fmt::format("{}, in {}. {} cannot be checked for it.", title, now != nullptr ? names.after : names.before,
+                        now != nullptr ? names.before : names.after);
     } else if (now != nullptr) {
         headline = fmt::format("New in {}. {}", names.after, headline);
     } else {
@@ -155,7 +158,8 @@ Scene sidesFigure(const FindingCase& found, double width) {
         const double y = scene.height() + 20;
         const double x = drawChip(scene, {margin, y, scene.innerWidth(), 22}, side.stage, tone) + 8;
         const double below = scene.paragraph({x, y + 1, width - margin - x}, side.name, {boldFont});
-        const double top = scene.paragraph({margin, std::max(below, y + 22) + 4, scene.innerWidth()}, side.caption, {bodyFont});
+        const double top =
+            scene.paragraph({margin, std::max(below, y + 22) + 4, scene.innerWidth()}, side.caption, {bodyFont});
         scene.append(exhibitFigure(side.exhibit, *side.result, width), top + 8);
     }
     return scene;
@@ -174,7 +178,8 @@ Scene caseFigure(const FindingCase& found, double width) {
 
 Scene unseenChangeFigure(const Comparison& comparison, double width) {
     const SideNames& names = comparison.names;
-    if (const std::optional<ComparedRuns>& runs = comparison.runs; runs && runs->before.runs != runs->after.runs && comparison.strideOrders()) {
+    if (const std::optional<ComparedRuns>& runs = comparison.runs;
+        runs && runs->before.runs != runs->after.runs && comparison.strideOrders()) {
         const Finding aboutRuns{.rule = "fragmented-transfer"};
         const Result& before = *runs->before.result;
         const Result& after = *runs->after.result;
@@ -196,13 +201,15 @@ Scene unseenChangeFigure(const Comparison& comparison, double width) {
 const Finding* leadingFault(const Result& result) {
     // A copy that concatenating made is a duplicate too, but what it was made for is what it lost.
     const Finding* unaligned = findingOfRule(result, "transfer-misaligned");
-    const bool isLostInCopy = unaligned != nullptr && unaligned->focus && result.map.buffer(unaligned->focus->buffer).isConcatenation;
+    const bool isLostInCopy =
+        unaligned != nullptr && unaligned->focus && result.map.buffer(unaligned->focus->buffer).isConcatenation;
     const Finding* saves = findingOfRule(result, "stale-blocks");
     const auto leads = [&](const Finding& finding) {
         if (finding.rule == "fragmented-transfer")
             return result.review.findings.front().severity < Severity::Error;
         return finding.severity == Severity::Error && (finding.focus || finding.rule == "scratch-over-limit") &&
-               scan::isAmong(finding.rule, {"block-collision", "duplicate-allocation", "transfer-misaligned", "scratch-over-limit"});
+               scan::isAmong(finding.rule,
+                             {"block-collision", "duplicate-allocation", "transfer-misaligned", "scratch-over-limit"});
     };
     const auto first = std::ranges::find_if(result.review.findings, leads);
     if (saves != nullptr || first == result.review.findings.end())

@@ -40,10 +40,11 @@ std::string alignmentCaption(const Result& side, const Finding* own) {
                            showsRecording(side) ? "" : ", wherever the allocator puts its buffer");
     }
     std::string text =
-        fmt::format("For {} of {}, starting on a {} boundary is left to the address that the allocator returns.", grouped(regionsLeftToLuck(own)), regions, toText(*boundary));
+        fmt::format("For {} of {}, starting on a {} boundary is left to the address that the allocator returns.",
+                    grouped(regionsLeftToLuck(own)), regions, toText(*boundary));
     if (figureOfFinding(own, "not_observed") == 0) {
-        text += fmt::format(" In this run {} missed it, and {} met it by luck.", grouped(figureOfFinding(own, "broken")),
-                            grouped(figureOfFinding(own, "merely_observed")));
+        text += fmt::format(" In this run {} missed it, and {} met it by luck.",
+                            grouped(figureOfFinding(own, "broken")), grouped(figureOfFinding(own, "merely_observed")));
     }
     return text;
 }
@@ -60,7 +61,8 @@ std::optional<std::pair<std::string, std::string>> measureOfRule(const Exhibit& 
         return {{"Layers saved before their write", grouped(figureOfFinding(own, "stale_layers"))}};
     if (rule == "fragmented-transfer" && side.transfer)
         return {{"Runs for one request", runsText(totalsOf(side.transfer->runs.lanes))}};
-    if (const std::optional<Bytes> scratch = side.map.pool().limits.scratchNeeded; rule == "scratch-over-limit" && scratch)
+    if (const std::optional<Bytes> scratch = side.map.pool().limits.scratchNeeded;
+        rule == "scratch-over-limit" && scratch)
         return {{"Scratch that the kernel takes", toText(*scratch)}};
     return std::nullopt;
 }
@@ -75,8 +77,8 @@ std::string claimOf(const Result& result, const Finding& finding) {
     if (finding.rule == "fragmented-transfer" && result.transfer && result.transfer->otherOrder)
         return runsHeadline(*result.transfer);
     if (finding.rule == "duplicate-allocation" && finding.focus) {
-        return fmt::format("{}: the cache takes {} for a plan of {}.", finding.title, budgeted(result.map.allocatedBytes()),
-                           budgeted(pool.plannedBytes()));
+        return fmt::format("{}: the cache takes {} for a plan of {}.", finding.title,
+                           budgeted(result.map.allocatedBytes()), budgeted(pool.plannedBytes()));
     }
     if (finding.rule == "transfer-misaligned" && finding.focus && pool.limits.transferAlignment &&
         result.map.buffer(finding.focus->buffer).isConcatenation) {
@@ -124,7 +126,8 @@ std::string captionOf(const Exhibit& exhibit, const Result& side) {
         std::string text = fmt::format("The kernel stages {} in a scratch of {}.", toText(*pool.limits.scratchNeeded),
                                        toText(*pool.limits.scratchLimit));
         const std::vector<Derivation>& working = side.plan.derivations;
-        if (const auto slices = std::ranges::find(working, "Slices per block", &Derivation::label); slices != working.end())
+        if (const auto slices = std::ranges::find(working, "Slices per block", &Derivation::label);
+            slices != working.end())
             text += fmt::format(" It takes {} slices at once: {}.", slices->value, slices->working);
         return text;
     }
@@ -134,7 +137,8 @@ std::string captionOf(const Exhibit& exhibit, const Result& side) {
 std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before, const Result& after) {
     std::vector<CaseFigure> figures;
     const auto add = [&](std::string label, bool isAlwaysShown, const auto& text) {
-        if (CaseFigure figure{std::move(label), text(before), text(after)}; isAlwaysShown || figure.before != figure.after)
+        if (CaseFigure figure{std::move(label), text(before), text(after)};
+            isAlwaysShown || figure.before != figure.after)
             figures.push_back(std::move(figure));
     };
     const auto measure = measureOfRule(exhibit, *exhibit.faulty);
@@ -149,19 +153,22 @@ std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before
         return own->bytes.isZero() ? "yes" : sizeText(side, *own);
     });
     if (before.replay && after.replay) {
-        add("Prompt tokens that hit", true,
-            [](const Result& side) { return std::string(estimateMark(side.map.pool())) + hitRateText(side.replay->hitRate()); });
+        add("Prompt tokens that hit", true, [](const Result& side) {
+            return std::string(estimateMark(side.map.pool())) + hitRateText(side.replay->hitRate());
+        });
     }
     add("Allocated", false, [](const Result& side) { return Budgeted(side.map.pool())(side.map.allocatedBytes()); });
     // A change that moves no byte cannot cost requests.
-    add("Requests that fit", !scan::isAmong(exhibit.finding->rule, {"stale-blocks", "fragmented-transfer"}), [](const Result& side) {
-        const std::optional<Load> load = loadOf(side);
-        if (!load)
-            return std::string(side.refusal ? "does not start" : unknownText);
-        const Finding* collision = findingOfRule(side, "block-collision");
-        return fmt::format("{}{} of {}{}", load->isEstimate ? "~" : "", grouped(load->requests), counted(load->length, "token"),
-                           collision != nullptr && collision->severity == Severity::Error ? ", corrupted" : "");
-    });
+    add("Requests that fit", !scan::isAmong(exhibit.finding->rule, {"stale-blocks", "fragmented-transfer"}),
+        [](const Result& side) {
+            const std::optional<Load> load = loadOf(side);
+            if (!load)
+                return std::string(side.refusal ? "does not start" : unknownText);
+            const Finding* collision = findingOfRule(side, "block-collision");
+            return fmt::format("{}{} of {}{}", load->isEstimate ? "~" : "", grouped(load->requests),
+                               counted(load->length, "token"),
+                               collision != nullptr && collision->severity == Severity::Error ? ", corrupted" : "");
+        });
     add("Other errors", false, [&](const Result& side) {
         std::vector<std::string> rules;
         for (const Finding& each : side.review.findings) {

@@ -51,7 +51,8 @@ struct OverlapLane {
     void draw(Scene& scene, const ByteAxis& axis) const {
         const View& first = views.front();
         const auto seen = std::ranges::find(views, pieces.empty() ? first.role : pieces.front().role, &View::role);
-        drawGutterName(scene, axis.box, fmt::format("Layer {}, {}", first.layer, isState(first.role) ? "state" : "attention"),
+        drawGutterName(scene, axis.box,
+                       fmt::format("Layer {}, {}", first.layer, isState(first.role) ? "state" : "attention"),
                        toText((seen != views.end() ? *seen : first).blockStride()) + " from id to id");
         scene.fill(axis.box, Ink::Panel);
         for (const BlockPiece& piece : pieces) {
@@ -150,7 +151,8 @@ void drawOverlaps(Scene& scene, const ByteAxis& axis, const OverlapWindow& windo
             if (collides) {
                 scene.labelFill(box, Ink::Collision,
                                 {fmt::format("block {} overwrites block {}", upper, lower),
-                                 fmt::format("{} overwrites {}", upper, lower), fmt::format("{} over {}", upper, lower)});
+                                 fmt::format("{} overwrites {}", upper, lower),
+                                 fmt::format("{} over {}", upper, lower)});
             } else {
                 scene.labelFill(box, Ink::Funnel, {"same id: one owner at a time", "same id: safe", "same id"});
             }
@@ -183,8 +185,8 @@ Scene overlapPicture(const Exhibit& exhibit, const Result& side, double width) {
         window->lower.draw(scene, axis.at(y + 30, 34));
         y += 66;
     }
-    scene.label({margin, y + 4, exhibitGutter - margin - 8, 16}, fmt::format("Offset in buffer {}", window->buffer.index),
-                {smallFont, Ink::Muted});
+    scene.label({margin, y + 4, exhibitGutter - margin - 8, 16},
+                fmt::format("Offset in buffer {}", window->buffer.index), {smallFont, Ink::Muted});
     drawTicks(scene, {axis.box.x, y, axis.box.width, 20}, window->bytes);
     scene.setHeight(y + 22);
     return scene;

@@ -141,8 +141,8 @@ Scene scratchPicture(const Exhibit& exhibit, const Result& side, double width) {
     span({*limits.scratchLimit, std::max(*limits.scratchNeeded, *limits.scratchLimit)}, Ink::Error, "over the limit");
     const double y = under.box.bottom() + 2;
     drawTicks(scene, exhibitBar(scene, y, 20), axis.visible);
-    drawLimit(scene, exhibitBar(scene, 18, y - 18), {"Scratch limit " + toText(*limits.scratchLimit), *limits.scratchLimit},
-              extent);
+    drawLimit(scene, exhibitBar(scene, 18, y - 18),
+              {"Scratch limit " + toText(*limits.scratchLimit), *limits.scratchLimit}, extent);
     scene.setHeight(y + 22);
     return scene;
 }
@@ -196,8 +196,8 @@ Scene fitPicture(const Exhibit& /*exhibit*/, const Result& side, double width) {
     const std::optional<Bytes> budget = side.map.pool().budget;
     const std::optional<Bytes> needed = side.plan.neededBytes;
     if (budget && needed > Bytes() && side.plan.maxModelLen) {
-        const Segment request{"One request of " + counted(*side.plan.maxModelLen, "token") + ":", toText(*needed), *needed,
-                              needed > budget ? Ink::Error : Ink::Packed};
+        const Segment request{"One request of " + counted(*side.plan.maxModelLen, "token") + ":", toText(*needed),
+                              *needed, needed > budget ? Ink::Error : Ink::Packed};
         const BarChart chart{{{"Request", {request}}},
                              Limit{"Cache budget " + Budgeted(side.map.pool())(budget), *budget},
                              std::max(*needed, *budget)};

@@ -155,7 +155,8 @@ private:
         if (const TimelineSpan* event = spanOf(SpanKind::Event, write.firstLayer))
             drawEvent(axis.xOf(event->start), bar.y, bar.height);
         if (isStale) {
-            const std::string text = (m_isMeasured ? counted(save->staleBlocks, "block") + " " : "") + "saved before the write";
+            const std::string text =
+                (m_isMeasured ? counted(save->staleBlocks, "block") + " " : "") + "saved before the write";
             const bool isAfter = row.right() - end >= begin - row.x;
             m_scene.label(
                 {isAfter ? end + 8 : row.x, bar.y, (isAfter ? row.right() - end : begin - row.x) - 8, bar.height}, text,

@@ -43,7 +43,8 @@ Scene transferHead(const Result& result, double width) {
     const Finding* fault = leadingMoveFault(result);
     Scene scene(width);
     const auto lineAt = [&](double y) { return Rect{margin, y, scene.innerWidth()}; };
-    double y = scene.paragraph(lineAt(8), transferTitle(result), {largeFont, fault != nullptr ? inkOf(fault->severity) : Ink::Text});
+    double y = scene.paragraph(lineAt(8), transferTitle(result),
+                               {largeFont, fault != nullptr ? inkOf(fault->severity) : Ink::Text});
     if (fault != nullptr)
         y = scene.paragraph(lineAt(y), fault->advice, {bodyFont});
     if (const std::optional<Refusal>& refusal = report.decode.refusal)
@@ -66,10 +67,11 @@ Scene runsFigure(const Result& result, double width) {
     Scene scene(width);
     if (report.runs.lanes.empty())
         return scene;
-    const double y = drawHeading(scene, 8, "One request's runs",
-                                 fmt::format("{}, through {}{}", counted(report.tokens, "token"),
-                                             report.connector.empty() ? "no known connector" : report.connector,
-                                             !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : ""));
+    const double y =
+        drawHeading(scene, 8, "One request's runs",
+                    fmt::format("{}, through {}{}", counted(report.tokens, "token"),
+                                report.connector.empty() ? "no known connector" : report.connector,
+                                !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : ""));
     scene.setHeight(drawTransferRuns(scene, y + 2, result) + 4);
     return scene;
 }
@@ -101,7 +103,8 @@ Scene savesFigure(const Result& result, double width) {
 SpeedFigure speedFigure(const MeasuredMoves& moves, double width, bool withCurves) {
     SpeedFigure figure{Scene(width), bandwidthChart(moves)};
     Scene& scene = figure.scene;
-    const double y = drawHeading(scene, 8, "Bandwidth by run length",
+    const double y =
+        drawHeading(scene, 8, "Bandwidth by run length",
                     fmt::format("measured within {} ({}); no network is involved", moves.device.id, moves.device.name));
     figure.chartBox = {margin, y, scene.innerWidth(), 240};
     if (withCurves)

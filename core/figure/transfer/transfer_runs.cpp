@@ -108,7 +108,8 @@ private:
             size = size * (to - from + 1);
             if (kind == AxisKind::Token || kind == AxisKind::Head) {
                 (kind == AxisKind::Token ? names.first : names.second) =
-                    from == to ? fmt::format("{} {}", nameOf(kind), from) : fmt::format("{}s {}-{}", nameOf(kind), from, to);
+                    from == to ? fmt::format("{} {}", nameOf(kind), from)
+                               : fmt::format("{}s {}-{}", nameOf(kind), from, to);
             }
         }
         return size == range.size() && !names.first.empty() && !names.second.empty() ? names : decltype(names)();
@@ -207,11 +208,13 @@ struct OrderColumn {
             y += 14;
         }
         const std::string setting =
-            isInUse ? (isNamed ? "This layout. " : "") : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
+            isInUse ? (isNamed ? "This layout. " : "")
+                    : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
         y = scene.paragraph({column.x, y, column.width}, setting + std::string(meaningOfOrder(runs.order)),
                             {smallFont, Ink::Muted});
         if (!runs.isSupported)
-            y = scene.paragraph({column.x, y, column.width}, "The connector cannot read this order here.", {smallFont, Ink::Warning});
+            y = scene.paragraph({column.x, y, column.width}, "The connector cannot read this order here.",
+                                {smallFont, Ink::Warning});
         // The first attention cache, and the first state.
         std::set<bool> shown;
         const std::vector<RunLane> lanes = drawnLanes();
@@ -244,7 +247,9 @@ struct OrderColumn {
     double drawBothEnds(Scene& scene, Rect box, std::span<const RunLane> lanes, const RunLane& lead) const {
         const auto caption = [&](double y, std::string_view left, std::string_view right) {
             const double room = box.width - textWidth(right, smallBoldFont) - 8;
-            scene.label({box.x, y, room, 16}, textWidth(left, smallFont) <= room ? left : left.substr(0, left.find(':')), {smallFont, Ink::Muted});
+            scene.label({box.x, y, room, 16},
+                        textWidth(left, smallFont) <= room ? left : left.substr(0, left.find(':')),
+                        {smallFont, Ink::Muted});
             scene.label({box.x, y, box.width, 16}, right, {smallBoldFont, Ink::Text, Align::Right});
         };
         const RunsInBuffer source(prefill.map, lanes, lead, true);
@@ -266,8 +271,8 @@ double drawOwnRuns(Scene& scene, double y, const Result& result, Count mostRuns)
     const TransferReport& report = *result.transfer;
     if (report.runs.lanes.empty())
         return y;
-    const Scene own =
-        OrderColumn{report.runs, result, report.decode, mostRuns, true, false}.draw(scene.width(), {margin, 0, scene.innerWidth()});
+    const Scene own = OrderColumn{report.runs, result, report.decode, mostRuns, true, false}.draw(
+        scene.width(), {margin, 0, scene.innerWidth()});
     scene.append(own, y);
     return y + own.height();
 }
@@ -276,8 +281,10 @@ double drawTransferRuns(Scene& scene, double y, const Result& result) {
     constexpr double gap = 24;
     const TransferReport& report = *result.transfer;
     const double width = report.otherOrder ? (scene.innerWidth() - gap) / 2 : scene.innerWidth();
-    const Count most = report.otherOrder ? std::max(totalsOf(report.runs.lanes).runs, totalsOf(report.otherOrder->lanes).runs) : 0;
-    const Scene own = OrderColumn{report.runs, result, report.decode, most, true}.draw(scene.width(), {margin, 0, width});
+    const Count most =
+        report.otherOrder ? std::max(totalsOf(report.runs.lanes).runs, totalsOf(report.otherOrder->lanes).runs) : 0;
+    const Scene own =
+        OrderColumn{report.runs, result, report.decode, most, true}.draw(scene.width(), {margin, 0, width});
     scene.append(own, y);
     if (!report.otherOrder)
         return y + own.height();

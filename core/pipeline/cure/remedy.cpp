@@ -67,11 +67,11 @@ public:
         else if (canReplan(m_result))
             tryOtherPlans();
         if (!m_found.cure && m_found.whyNone.empty()) {
-            m_found.whyNone = m_plans == 0
-                                  ? std::string(canReplan(m_result) ? "kvatlas can plan no change that bears on it."
-                                                                    : whyNoReplan)
-                                  : fmt::format("kvatlas planned {}. {} it without bringing an error.",
-                                                counted(m_plans, "change"), m_plans == 1 ? "That does not end" : "None ends");
+            m_found.whyNone =
+                m_plans == 0
+                    ? std::string(canReplan(m_result) ? "kvatlas can plan no change that bears on it." : whyNoReplan)
+                    : fmt::format("kvatlas planned {}. {} it without bringing an error.", counted(m_plans, "change"),
+                                  m_plans == 1 ? "That does not end" : "None ends");
         }
         return std::move(m_found);
     }
@@ -80,7 +80,8 @@ private:
     [[nodiscard]] bool isFreeOfIt(const Result& other) const {
         const Finding* left = findingOfRule(other, m_finding.rule);
         const bool isJudged = std::ranges::count(other.review.skipped, m_finding.rule, &SkippedRule::rule) == 0;
-        const bool isOnlyRemark = left != nullptr && left->severity == Severity::Info && m_finding.severity > Severity::Info;
+        const bool isOnlyRemark =
+            left != nullptr && left->severity == Severity::Info && m_finding.severity > Severity::Info;
         return isJudged && !other.map.buffers().empty() && (left == nullptr || isOnlyRemark);
     }
 
@@ -147,14 +148,16 @@ private:
         // Without runs there is nothing to find fault with, and nothing is cured.
         const auto paired = [](const ObservedScenario& prefill, const std::optional<ObservedScenario>& decode) {
             Result result = planTransfer(prefill, decode);
-            if (result.transfer->runs.lanes.empty() || !result.transfer->runs.isSupported || result.transfer->decode.refusal)
+            if (result.transfer->runs.lanes.empty() || !result.transfer->runs.isSupported ||
+                result.transfer->decode.refusal)
                 throw InputError("these two cannot be paired");
             return result;
         };
         for (const std::string order : {"HND", "NHD"}) {
             offer(order, fmt::format("Set {}={} on both servers", flagNamesOf(m_result.scenario).strideOrder, order),
-                  order == "HND" ? "HND stores each head's tokens together, so a rank's heads are one run of each block."
-                                 : "NHD stores each token's heads together.",
+                  order == "HND"
+                      ? "HND stores each head's tokens together, so a rank's heads are one run of each block."
+                      : "NHD stores each token's heads together.",
                   [&] { return paired(inOrder(m_result, order), inOrder(report.decode, order)); });
         }
         Scenario alike = m_result.scenario;
@@ -167,7 +170,8 @@ private:
 
     void tryTrueStrides() {
         Scenario scenario = m_result.scenario;
-        std::optional<AddressPreset>& preset = m_finding.rule == "accessor-mismatch" ? scenario.accessor : scenario.registered;
+        std::optional<AddressPreset>& preset =
+            m_finding.rule == "accessor-mismatch" ? scenario.accessor : scenario.registered;
         if (!preset) {
             m_found.whyNone = "The source itself states these addresses, so kvatlas cannot plan others.";
             return;
@@ -184,13 +188,15 @@ private:
         own.proposal.reset();
         const bool isRecorded = m_result.observation.recording != nullptr;
         if (isCode && (isRecorded || m_result.scenario.proposal)) {
-            offer(own.engine, codeChangeFor(m_finding.rule), asPlanned(fmt::format("the layout of {} itself", own.engine)),
-                  [&] { return inspect(own); });
+            offer(own.engine, codeChangeFor(m_finding.rule),
+                  asPlanned(fmt::format("the layout of {} itself", own.engine)), [&] { return inspect(own); });
         }
         // Any change would seem to cure what the unchanged plan does not have.
-        const bool isPlanned = isReplayRule(m_finding.rule) || findingOfRule(*search.present().result, m_finding.rule) != nullptr;
+        const bool isPlanned =
+            isReplayRule(m_finding.rule) || findingOfRule(*search.present().result, m_finding.rule) != nullptr;
         if (m_found.cure || !isPlanned) {
-            m_found.whyNone = m_found.cure ? "" : "The plan for these flags does not have this finding, so it cannot show a cure.";
+            m_found.whyNone =
+                m_found.cure ? "" : "The plan for these flags does not have this finding, so it cannot show a cure.";
             return;
         }
         if (isCode)
@@ -219,7 +225,8 @@ private:
             if (cures(remedy)) {
                 if (liesInEngineCode(m_finding.rule)) {
                     remedy.title = codeChangeFor(m_finding.rule);
-                    remedy.detail = asPlanned(release.name + ", the first later release that kvatlas knows to be free of it");
+                    remedy.detail =
+                        asPlanned(release.name + ", the first later release that kvatlas knows to be free of it");
                 }
                 m_found.cure = std::move(remedy);
             } else if (!m_found.falseCure && remedy.result && isFreeOfIt(*remedy.result)) {
@@ -236,7 +243,8 @@ private:
     bool offerFlags(const Suggestion& suggestion) {
         const FlagNames& flags = flagNamesOf(m_result.scenario);
         const auto drops = [&](std::string_view flag) {
-            return !spellingsOf(m_result.scenario, flag).empty() && spellingsOf(suggestion.result->scenario, flag).empty();
+            return !spellingsOf(m_result.scenario, flag).empty() &&
+                   spellingsOf(suggestion.result->scenario, flag).empty();
         };
         const bool dropsFeature = drops(flags.connector) || drops(flags.speculation);
         if ((dropsFeature && m_finding.rule != "does-not-start") ||
@@ -273,12 +281,16 @@ private:
             return found == m_finding.figures.end() ? 0 : found->second;
         };
         if (const Count longest = figure("longest_prompt"); longest > 0) {
-            offerMoves({{"raise the context length", "A request may then take more of the cache.", 1,
+            offerMoves({{"raise the context length",
+                         "A request may then take more of the cache.",
+                         1,
                          {{std::string(flagNamesOf(m_result.scenario).maxModelLen), std::to_string(longest + 1)}}}});
             return;
         }
         if (const Count blocks = figure("safe_blocks"); blocks > 1 && !m_result.map.pool().hasNamedPools()) {
-            offerMoves({{"keep fewer blocks", "The rest of the budget goes unused.", 1,
+            offerMoves({{"keep fewer blocks",
+                         "The rest of the budget goes unused.",
+                         1,
                          {{std::string(flagNamesOf(m_result.scenario).blockCount), std::to_string(blocks)}}}});
             return;
         }

@@ -97,7 +97,8 @@ std::string staleHeadline(const Result& result, const Finding& finding) {
     if (layers == finding.figures.end())
         return finding.title + ".";
     const std::string where = counted(layers->second, "layer");
-    if (blocks == finding.figures.end() || !result.transfer || !result.transfer->measured || !result.transfer->measured->pool)
+    if (blocks == finding.figures.end() || !result.transfer || !result.transfer->measured ||
+        !result.transfer->measured->pool)
         return fmt::format("Stale blocks: {} can be saved before being written.", where);
     return fmt::format("Stale blocks: {} of {} were saved before being written, in {}.", grouped(blocks->second),
                        grouped(result.transfer->measured->pool->blocks), where);
