@@ -56,7 +56,7 @@ ReportSection sectionOfFault(std::string_view rule) {
 } // namespace
 
 Outline outlineOfFinding(const Result& result, std::string_view rule) {
-    const Finding* finding = findingOfRule(result, rule);
+    const Finding* finding = firstFinding(result, rule);
     if (finding == nullptr)
         throw noSuchFinding(rule);
     if (result.transfer && isOnDecodeSide(*finding)) {
@@ -85,7 +85,7 @@ Outline outlineOfFinding(const Result& result, std::string_view rule) {
 }
 
 Outline outlineOfFinding(const Comparison& comparison, std::string_view rule) {
-    if (findingOfRule(*comparison.before, rule) == nullptr && findingOfRule(*comparison.after, rule) == nullptr)
+    if (firstFinding(*comparison.before, rule) == nullptr && firstFinding(*comparison.after, rule) == nullptr)
         throw noSuchFinding(rule);
     Outline outline = outlineOfCase(*comparison.after, caseOf(comparison, rule));
     if (const Result& before = *comparison.before; before.scenario.modelName != outline.title) {

@@ -98,7 +98,7 @@ FindingCase caseOf(const Result& result, const Finding& finding) {
         {cure ? "Before" : "Now", nameOfFaultySide(result, finding), &result, exhibit, captionOf(exhibit, result)});
     if (const std::optional<Remedy>& trap = found.remedies.falseCure) {
         const Result& other = *trap->result;
-        const Exhibit brought{&other, findingOfRule(other, found.remedies.newFault), {&other}};
+        const Exhibit brought{&other, firstFinding(other, found.remedies.newFault), {&other}};
         found.sides.push_back({"Not a cure", trap->name, &other, brought,
                                "It ends this fault, and brings another. " + claimOf(other, *brought.finding)});
     }
@@ -112,8 +112,8 @@ FindingCase caseOf(const Result& result, const Finding& finding) {
 FindingCase caseOf(const Comparison& comparison, std::string_view rule) {
     const Result& before = *comparison.before;
     const Result& after = *comparison.after;
-    const Finding* old = findingOfRule(before, rule);
-    const Finding* now = findingOfRule(after, rule);
+    const Finding* old = firstFinding(before, rule);
+    const Finding* now = firstFinding(after, rule);
     const Result& faulty = now != nullptr ? after : before;
     const Exhibit exhibit{&faulty, now != nullptr ? now : old, {&before, &after}};
     const auto isUnchecked = [&](const Result& side) {
@@ -200,10 +200,10 @@ Scene unseenChangeFigure(const Comparison& comparison, double width) {
 
 const Finding* leadingFault(const Result& result) {
     // A copy that concatenating made is a duplicate too, but what it was made for is what it lost.
-    const Finding* unaligned = findingOfRule(result, "transfer-misaligned");
+    const Finding* unaligned = firstFinding(result, "transfer-misaligned");
     const bool isLostInCopy =
         unaligned != nullptr && unaligned->focus && result.map.buffer(unaligned->focus->buffer).isConcatenation;
-    const Finding* saves = findingOfRule(result, "stale-blocks");
+    const Finding* saves = firstFinding(result, "stale-blocks");
     const auto leads = [&](const Finding& finding) {
         if (finding.rule == "fragmented-transfer")
             return result.review.findings.front().severity < Severity::Error;

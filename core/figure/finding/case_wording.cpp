@@ -164,7 +164,7 @@ std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before
             const std::optional<Load> load = loadOf(side);
             if (!load)
                 return std::string(side.refusal ? "does not start" : unknownText);
-            const Finding* collision = findingOfRule(side, "block-collision");
+            const Finding* collision = firstFinding(side, "block-collision");
             return fmt::format("{}{} of {}{}", load->isEstimate ? "~" : "", grouped(load->requests),
                                counted(load->length, "token"),
                                collision != nullptr && collision->severity == Severity::Error ? ", corrupted" : "");

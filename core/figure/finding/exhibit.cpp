@@ -75,7 +75,7 @@ Scene pictureOfRule(const Exhibit& exhibit, const Result& side, double width) {
 } // namespace
 
 const Finding* Exhibit::findingIn(const Result& side) const {
-    return &side == faulty ? finding : findingOfRule(side, finding->rule);
+    return &side == faulty ? finding : firstFinding(side, finding->rule);
 }
 
 Scene exhibitFigure(const Exhibit& exhibit, const Result& side, double width) {

@@ -19,8 +19,8 @@ namespace {
 
 /// The one whose picture comes first.
 const Finding* leadingMoveFault(const Result& result) {
-    const Finding* stale = findingOfRule(result, "stale-blocks");
-    return stale != nullptr || !result.transfer->otherOrder ? stale : findingOfRule(result, "fragmented-transfer");
+    const Finding* stale = firstFinding(result, "stale-blocks");
+    return stale != nullptr || !result.transfer->otherOrder ? stale : firstFinding(result, "fragmented-transfer");
 }
 
 } // namespace

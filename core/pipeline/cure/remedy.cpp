@@ -78,7 +78,7 @@ public:
 
 private:
     [[nodiscard]] bool isFreeOfIt(const Result& other) const {
-        const Finding* left = findingOfRule(other, m_finding.rule);
+        const Finding* left = firstFinding(other, m_finding.rule);
         const bool isJudged = std::ranges::count(other.review.skipped, m_finding.rule, &SkippedRule::rule) == 0;
         const bool isOnlyRemark =
             left != nullptr && left->severity == Severity::Info && m_finding.severity > Severity::Info;
@@ -87,7 +87,7 @@ private:
 
     [[nodiscard]] const Finding* newErrorIn(const Result& other) const {
         const auto found = std::ranges::find_if(other.review.findings, [&](const Finding& each) {
-            const Finding* known = findingOfRule(m_result, each.rule);
+            const Finding* known = firstFinding(m_result, each.rule);
             return each.severity == Severity::Error && (known == nullptr || known->severity < Severity::Error);
         });
         return found == other.review.findings.end() ? nullptr : &*found;
@@ -106,7 +106,7 @@ private:
         if (!remedy.result || !isFreeOfIt(*remedy.result) || newErrorIn(*remedy.result) != nullptr)
             return false;
         const auto brings = [&](std::string_view rule) {
-            return findingOfRule(*remedy.result, rule) != nullptr && findingOfRule(m_result, rule) == nullptr;
+            return firstFinding(*remedy.result, rule) != nullptr && firstFinding(m_result, rule) == nullptr;
         };
         const std::optional<Refusal>& refusal = remedy.result->refusal;
         // A fault in the allocation may be why it does not start; any other leaves that as it was.
@@ -193,7 +193,7 @@ private:
         }
         // Any change would seem to cure what the unchanged plan does not have.
         const bool isPlanned =
-            isReplayRule(m_finding.rule) || findingOfRule(*search.present().result, m_finding.rule) != nullptr;
+            isReplayRule(m_finding.rule) || firstFinding(*search.present().result, m_finding.rule) != nullptr;
         if (m_found.cure || !isPlanned) {
             m_found.whyNone =
                 m_found.cure ? "" : "The plan for these flags does not have this finding, so it cannot show a cure.";
@@ -321,7 +321,7 @@ private:
 
 } // namespace
 
-const Finding* findingOfRule(const Result& result, std::string_view rule) {
+const Finding* firstFinding(const Result& result, std::string_view rule) {
     const auto found = std::ranges::find(result.review.findings, rule, &Finding::rule);
     return found == result.review.findings.end() ? nullptr : &*found;
 }

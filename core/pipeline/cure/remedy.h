@@ -21,7 +21,7 @@ struct Remedies {
 };
 
 /// The first of that rule, which is its most severe; null if there is none.
-[[nodiscard]] const Finding* findingOfRule(const Result& result, std::string_view rule);
+[[nodiscard]] const Finding* firstFinding(const Result& result, std::string_view rule);
 
 /// Plans the changes that could end one of the result's findings, the smallest first. A finding of a replay is
 /// replayed.

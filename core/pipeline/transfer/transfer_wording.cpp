@@ -40,9 +40,9 @@ std::string transferFaultHeadline(const Result& result) {
     const TransferReport& report = *result.transfer;
     if (!report.incompatibilities.empty())
         return "";
-    if (const Finding* stale = findingOfRule(result, "stale-blocks"))
+    if (const Finding* stale = firstFinding(result, "stale-blocks"))
         return staleHeadline(result, *stale);
-    return findingOfRule(result, "fragmented-transfer") != nullptr && report.otherOrder ? runsHeadline(report) : "";
+    return firstFinding(result, "fragmented-transfer") != nullptr && report.otherOrder ? runsHeadline(report) : "";
 }
 
 std::string measuringWords(const Result& result) {
