@@ -10,7 +10,7 @@ from program import ProgramTest, inspect, rules, run
 
 SAMPLES = json.loads(run("samples", "--format", "json").stdout)
 NIXL = ["--kv-transfer-config", json.dumps({"kv_connector": "NixlConnector", "kv_role": "kv_both"})]
-QWEN = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", 8192, "--kv-cache-memory-bytes", "2G"]
+QWEN = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", 8192, "--kv-cache-memory-bytes", "8G"]
 LLAMA = ["sample:Llama-3.1-8B", "--max-model-len", 4096, "--kv-cache-memory-bytes", "2G"]
 
 
@@ -72,7 +72,7 @@ class Cures(ProgramTest):
         self.assertIn("--kv-transfer-config", cure)
 
     def test_it_says_so_where_there_is_none(self):
-        for source, rule in (("sample:proposed", None), ("sample:one-buffer", "shortest-hit")):
+        for source, rule in (("sample:proposed", None), ("sample:never-hits", "shortest-hit")):
             with self.subTest(source):
                 words = ["inspect", source, "--finding", rule or inspect(source)["findings"][0]["rule"]]
                 self.assertIn("No cure could be planned", page(*words))
