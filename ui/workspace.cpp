@@ -243,7 +243,9 @@ void Workspace::load(OpenedSource opening) {
         emit lineupOpened();
 }
 
-void Workspace::showOpenedScenario() try { show(withAskedTransfer(inspect(*m_scenario, m_observation))); } catch (const ProposalError&) {
+void Workspace::showOpenedScenario() try {
+    show(withAskedTransfer(inspect(*m_scenario, m_observation)));
+} catch (const ProposalError&) {
     // The editor stands beside a picture, and until the mistake is mended that is the engine's own.
     Scenario engines = *m_scenario;
     engines.proposal.reset();

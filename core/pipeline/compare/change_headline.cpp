@@ -179,6 +179,7 @@ void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidSa
         // fault the saving stands for their end.
         const bool isSaid = scan::isAmong(change.rule, {"does-not-start", "not-modelled"}) ||
                             (change.rule == "scratch-over-limit" && saidScratch) ||
+                            (change.rule == "fragmented-transfer" && change.trend == Trend::Gone && comparison.runs) ||
                             (change.rule == "duplicate-allocation" && change.trend == Trend::Gone && saidSaving &&
                              comparison.worstRegression() > Severity::Info) ||
                             (change.rule == "over-budget" && trendOfRule(comparison, "duplicate-allocation"));
