@@ -72,7 +72,7 @@ private:
     void makeThemeCommands(QMenu* menu);
     void makeLayoutMenu(QMenu* menu);
     void makeWindowMenu(QMenu* menu);
-    /// Gives a page its toolbar and the views' context menu.
+    /// Gives a page its toolbar.
     void equip(SourcePage& added);
     void enableCommands();
 
@@ -85,7 +85,6 @@ private:
     QAction* m_back = nullptr;
     QAction* m_forward = nullptr;
     QList<QAction*> m_tools;
-    QList<QAction*> m_viewActions;
 };
 
 } // namespace kvatlas

@@ -100,7 +100,7 @@ void MainWindow::makeFileMenu(QMenu* menu) {
     menu->addSeparator();
     addCommand(menu, {"Save…", "Ctrl+S", "save", Needs::Result},
                [](SourcePage& front) { front.chooseExport(exportFormats().front()); });
-    m_viewActions += addCommand(menu, {"Export…", "Ctrl+E", "ios_share", Needs::Result}, [](SourcePage& front) {
+    addCommand(menu, {"Export…", "Ctrl+E", "ios_share", Needs::Result}, [](SourcePage& front) {
         front.chooseExport(*std::ranges::find(exportFormats(), Format::Pdf, &ExportFormat::format));
     });
     QAction* finding = addCommand(menu, {"Export the selected finding…", "", "", Needs::Result}, [](SourcePage& front) {
@@ -109,7 +109,6 @@ void MainWindow::makeFileMenu(QMenu* menu) {
                       workspace.result()->review.findings.at(*workspace.selection().finding).rule);
     });
     require(finding, [](const SourcePage& front) { return front.workspace().selection().finding.has_value(); });
-    m_viewActions += finding;
     menu->addSeparator();
     addCommand(menu, {"Close the tab", "Ctrl+W", "close"}, [this](SourcePage& front) { closePage(front); });
     addCommand(menu, {"Quit", "Ctrl+Q"}, [this](SourcePage&) { close(); });
@@ -122,12 +121,12 @@ void MainWindow::makeEditMenu(QMenu* menu) {
     menu->addSeparator();
     addCommand(menu, {"Copy", "Ctrl+C", "content_copy", Needs::Result},
                [](SourcePage& front) { front.copyFrom(QApplication::focusWidget()); });
-    m_viewActions += addCommand(menu, {"Copy the figure", "", "image", Needs::Result},
-                                [](SourcePage& front) { front.copyFrom(&front.views()); });
+    addCommand(menu, {"Copy the figure", "", "image", Needs::Result},
+               [](SourcePage& front) { front.copyFrom(&front.views()); });
     addCommand(menu, {"Copy the table", "", "", Needs::Result},
                [](SourcePage& front) { front.copyFrom(&front.tables()); });
-    m_viewActions += addCommand(menu, {"Copy as command line", "Ctrl+Shift+C", "", Needs::Result},
-                                [](SourcePage& front) { front.copyCommand(); });
+    addCommand(menu, {"Copy as command line", "Ctrl+Shift+C", "", Needs::Result},
+               [](SourcePage& front) { front.copyCommand(); });
     menu->addSeparator();
     addCommand(menu, {"Filter the table", "Ctrl+F", "filter_list", Needs::Picture}, [](SourcePage& front) {
         front.docks().setOpen("tables", true);
@@ -294,8 +293,6 @@ void MainWindow::equip(SourcePage& added) {
         added.header().addButton(boundTo(action, button));
     }
     added.header().orderTabStops();
-    added.views().addActions(m_viewActions);
-    added.views().setContextMenuPolicy(Qt::ActionsContextMenu);
 }
 
 void MainWindow::enableCommands() {

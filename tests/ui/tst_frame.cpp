@@ -106,6 +106,10 @@ private slots:
         QCOMPARE(desk.openPanes(), "controls");
         desk.pressControl(Qt::Key_K);
         QCOMPARE(desk.openPanes(), "advice inspector");
+        desk.click("controlsSwitch");
+        desk.find<QDockWidget>("controlsDock").setFloating(true);
+        QTRY_COMPARE(desk.openPanes(), "advice controls inspector");
+        desk.choose("Reset layout");
         desk.find<QDockWidget>("adviceDock").findChild<QAbstractButton*>("closePane")->click();
         QVERIFY(!desk.find<QAbstractButton>("adviceSwitch").isChecked());
         desk.click("controlsSwitch");

@@ -3,10 +3,13 @@
 #include "ui/widgets/icons.h"
 #include "ui/widgets/widgets.h"
 
+#include <QApplication>
 #include <QBoxLayout>
 #include <QDockWidget>
 #include <QHideEvent>
 #include <QLabel>
+#include <QPainter>
+#include <QTimer>
 #include <QToolButton>
 
 namespace kvatlas {
@@ -30,6 +33,7 @@ void DockArea::add(const DockSpec& spec) {
     addDockWidget(spec.area, dock);
     dock->setHidden(!spec.startsOpen);
     dock->installEventFilter(this);
+    connect(dock, &QDockWidget::topLevelChanged, this, [this, name] { refillBehind(name); }, Qt::QueuedConnection);
 }
 
 QWidget* DockArea::makeTitleBar(const Dock& pane) {
@@ -110,6 +114,18 @@ void DockArea::setOpen(const QString& name, bool isOpen) {
         }
     }
     emit changed();
+}
+
+void DockArea::refillBehind(const QString& moved) {
+    // Qt drops a dragged pane into the layout as it was when the drag began.
+    if (QApplication::mouseButtons() != Qt::NoButton) {
+        QTimer::singleShot(100, this, [this, moved] { refillBehind(moved); });
+        return;
+    }
+    for (const QString& other : std::as_const(m_order)) {
+        if (m_displacedBy.value(other) == moved)
+            offer(other);
+    }
 }
 
 void DockArea::offer(const QString& name) {
@@ -196,8 +212,15 @@ void DockArea::arrange(const QVariantMap& arrangement) {
 }
 
 bool DockArea::eventFilter(QObject* watched, QEvent* event) {
-    if (const auto* dock = qobject_cast<QDockWidget*>(watched); dock != nullptr && event->type() == QEvent::Close)
+    auto* dock = qobject_cast<QDockWidget*>(watched);
+    if (dock != nullptr && event->type() == QEvent::Close)
         setOpen(dock->widget()->objectName(), false);
+    // Qt gives no frame to a pane that has a title bar of its own.
+    if (dock != nullptr && event->type() == QEvent::Paint && dock->isFloating()) {
+        QPainter painter(dock);
+        painter.setPen(palette().placeholderText().color());
+        painter.drawRect(dock->rect().adjusted(0, 0, -1, -1));
+    }
     return QMainWindow::eventFilter(watched, event);
 }
 

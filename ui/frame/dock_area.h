@@ -56,6 +56,8 @@ private:
     [[nodiscard]] QWidget* makeTitleBar(const Dock& pane);
     [[nodiscard]] const Dock& dockOf(const QString& name) const;
     [[nodiscard]] QStringList inTheWayOf(const Dock& pane) const;
+    /// Brings back the panes that made way for one that has since been moved.
+    void refillBehind(const QString& moved);
     void giveSize(const Dock& pane);
 
     QMap<QString, Dock> m_docks;

@@ -94,6 +94,7 @@ void showKeys(QWidget& window, const QMenuBar& menus) {
                         {{"Wheel, +, -", "Zoom"},
                          {"0", "Fit"},
                          {"Drag", "Pan"},
+                         {"Drag the ruler, Shift+drag", "Measure a range"},
                          {"Shift+wheel", "Scroll"},
                          {"Left, Right", "Previous, next block"},
                          {"Up, Down", "Previous, next lane"},

@@ -98,6 +98,8 @@ QString SourceTabs::labelOf(const SourcePage& page) const {
 }
 
 void SourceTabs::relabel() {
+    // Scroll buttons keep room for themselves, which a short tab does not fill.
+    m_tabs->setUsesScrollButtons(m_tabs->count() > 1);
     for (int tab = 0; tab < m_tabs->count(); ++tab) {
         const SourcePage& page = *pageAt(tab);
         const bool holds = page.allocation().isBusy();

@@ -249,6 +249,7 @@ void TablePanel::addMenu(QAbstractItemView& view) {
     view.setContextMenuPolicy(Qt::CustomContextMenu);
     connect(&view, &QWidget::customContextMenuRequested, this, [this, &view](QPoint at) {
         QMenu* menu = passingMenu(*this);
+        connect(&m_workspace, &Workspace::resultChanged, menu, &QMenu::close);
         if (const QPersistentModelIndex index = view.indexAt(at); index.isValid())
             addRowActions(*menu, view, index);
         menu->addAction("Copy the table", this, [this] { QApplication::clipboard()->setText(tableText()); });

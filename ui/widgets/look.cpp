@@ -69,6 +69,10 @@ public:
         return type == CT_ComboBox ? size.expandedTo({0, 27}) : size;
     }
 
+    int pixelMetric(PixelMetric metric, const QStyleOption* option, const QWidget* widget) const override {
+        return metric == PM_DockWidgetFrameWidth ? 1 : QProxyStyle::pixelMetric(metric, option, widget);
+    }
+
     int styleHint(StyleHint hint, const QStyleOption* option, const QWidget* widget,
                   QStyleHintReturn* data) const override {
         const bool isOff = hint == SH_ComboBox_AllowWheelScrolling || hint == SH_ComboBox_Popup ||
