@@ -20,13 +20,17 @@ Adviser::Adviser(Workspace& workspace)
       m_firstPause(new QTimer(this)) {
     m_pause->setSingleShot(true);
     m_pause->setInterval(120);
-    connect(&workspace, &Workspace::resultChanged, m_pause, &QTimer::stop);
-    connect(m_pause, &QTimer::timeout, this, [this] {
-        try {
-            m_advice = advise(m_workspace.result(), m_targetRequests);
-        } catch (const InputError&) { // A saved result whose flags today's rules reject.
-            m_advice = Advice{.result = m_workspace.result(), .targetRequests = m_targetRequests};
-        }
+    connect(m_pause, &QTimer::timeout, this, &Adviser::seekAdvice);
+    connect(&workspace, &Workspace::resultChanged, this, [this] {
+        m_pause->stop();
+        m_adviceJob.cancel();
+    });
+    connect(&m_adviceJob, &Job::ended, this, [this](const QString& failure) {
+        if (failure.isEmpty())
+            return;
+        // As for a saved result whose flags today's rules reject.
+        m_adviceFor = m_workspace.result();
+        m_advice = Advice{.result = m_adviceFor, .targetRequests = m_targetRequests, .caveat = failure.toStdString()};
         emit changed();
     });
 
@@ -119,15 +123,28 @@ void Adviser::setWorkloadNote(const QString& note) {
 }
 
 const Advice* Adviser::advice() {
-    if (m_advice && m_advice->result == m_workspace.result() && m_advice->targetRequests == m_targetRequests)
+    if (m_advice && m_adviceFor == m_workspace.result() && m_advice->targetRequests == m_targetRequests)
         return &*m_advice;
-    if (m_workspace.result())
+    if (m_workspace.result() && !m_adviceJob.isRunning() && !m_pause->isActive())
         m_pause->start();
     return nullptr;
 }
 
+void Adviser::seekAdvice() {
+    if (!m_workspace.result())
+        return;
+    m_adviceJob.start([this, result = m_workspace.result(), target = m_targetRequests](const Job::Line& line) {
+        line.deliver([this, result, found = advise(result, target)] {
+            m_advice = found;
+            m_adviceFor = result;
+            emit changed();
+        });
+    });
+}
+
 void Adviser::setTargetRequests(std::optional<Count> requests) {
     m_targetRequests = requests;
+    m_adviceJob.cancel();
     m_pause->start();
 }
 

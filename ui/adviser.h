@@ -9,7 +9,7 @@ namespace kvatlas {
 
 class Workspace;
 
-/// The advice on a workspace's result. It is sought only while something shows it, and only once the edits pause.
+/// The advice on a workspace's result. It is sought on another thread, while something shows it and once edits pause.
 class Adviser : public QObject {
     Q_OBJECT
 
@@ -19,11 +19,11 @@ public:
 
     /// Null until changed() is emitted for the present result.
     [[nodiscard]] const Advice* advice();
-    /// The same, but by its replay if there is a workload, and then it is sought on another thread.
+    /// The same, but by its replay if there is a workload.
     [[nodiscard]] const Advice* adviceForWorkload();
     /// That the advice for the workload is under way, or why it leaves the workload out; else empty.
     [[nodiscard]] const QString& workloadNote() const { return m_workloadNote; }
-    /// The one thing to change. It is sought on another thread; until firstChangeFound(), this is the last result's.
+    /// The one thing to change. Until firstChangeFound(), this is the last result's.
     [[nodiscard]] const FirstChange& firstChange();
     [[nodiscard]] bool isFirstChangeCurrent() const;
     void setTargetRequests(std::optional<Count> requests);
@@ -43,6 +43,7 @@ signals:
 private:
     explicit Adviser(Workspace& workspace);
 
+    void seekAdvice();
     void seekFirstChange();
     void seekForWorkload();
     void setWorkloadNote(const QString& note);
@@ -50,6 +51,8 @@ private:
     Workspace& m_workspace;
     QTimer* m_pause;
     std::optional<Count> m_targetRequests;
+    std::shared_ptr<const Result> m_adviceFor; ///< The advice may hold a newer plan of it.
+    Job m_adviceJob;
     std::optional<Advice> m_advice;
     QTimer* m_workloadPause;
     Job m_job;

@@ -1,6 +1,7 @@
 #include "memory/interpreter.h"
 
 #include "base/text.h"
+#include "map/presets.h"
 #include "map/strides.h"
 
 #include <fmt/core.h>
@@ -20,6 +21,17 @@ std::vector<ByteRange> gapsBetween(std::vector<ByteRange> used, Bytes size) {
         reached = std::max(reached, range.end);
     }
     return gaps;
+}
+
+/// A view's strides can carry it past the tensor that it was taken from, as from a K plane into a V plane.
+void addPlanesBeyond(std::vector<ByteRange>& used, const View& view, ByteRange source, Bytes bufferSize) {
+    if (view.blockCount() == 0 || view.span().end <= source.end)
+        return;
+    for (const ByteRange& plane : planesOf(view)) {
+        const Bytes end = plane.end + view.blockStride() * (view.blockCount() - 1);
+        if (plane.begin < bufferSize)
+            used.push_back({plane.begin, std::min(end, bufferSize)});
+    }
 }
 
 /// Slack is all that is mapped beyond the segments, wherever the views lie.
@@ -171,6 +183,8 @@ Outcome Interpreter::outcome() const {
     };
     std::ranges::for_each(m_views, addSurvivor, &BoundView::source);
     std::ranges::for_each(m_kept, addSurvivor);
+    for (const auto& [view, source] : m_views)
+        addPlanesBeyond(survivors.at(source.storage->serial).used, view, source.bytes, source.storage->buffer.size());
 
     const bool isReal = m_contents != nullptr;
     bool usesAllocator = survivors.empty();

@@ -122,9 +122,9 @@ void AdvicePanel::refresh() {
     addWrapped(*layout, outcomeOf(*advice), "outcome");
     addWrapped(*layout, advice->caveat.value_or(""), "caveat");
     addWrapped(*layout, schedulerNote(*advice).value_or(""), "caveat");
-    addWrapped(*layout, copiesNote(*advice).value_or(""), "price");
     for (const Suggestion& suggestion : advice->suggestions)
         layout->addWidget(suggestionCard(m_adviser, *advice, suggestion));
+    addWrapped(*layout, copiesNote(*advice).value_or(""), "price");
     delete widget()->layout()->replaceWidget(m_cards, cards);
     m_cards->hide(); // Or a show that the layout has queued would open them as a window of their own.
     m_cards->setParent(nullptr);

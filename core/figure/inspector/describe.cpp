@@ -228,7 +228,7 @@ Section describeBuffer(const MemoryMap& map, BufferId id) {
             section.facts.front().note += fmt::format(" + {} in no view", toText(buffer.uncoveredBytes()));
     }
     if (!buffer.slack.empty())
-        section.facts.push_back({"Slack", toText(buffer.slackBytes()), toExactText(buffer.slackBytes())});
+        section.facts.push_back({"Slack", toText(buffer.slackBytes()), budgeted.exact(buffer.slackBytes())});
     return section;
 }
 

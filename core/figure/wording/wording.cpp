@@ -66,11 +66,11 @@ std::string_view meaningOf(Category category) {
             "The keys and values of tokens that requests hold.",
             "The recurrent and convolution state of running requests.",
             "The tail of a page that is larger than what it holds, so that all pages are one size.",
-            "Pages that lie idle because the KV cache group that holds the block has fewer layers than the others.",
+            "Pages that lie idle because their KV cache group has fewer layers than the others.",
             "Elements added to heads to reach a size that the kernel accepts.",
             "Bytes allocated only so that a tensor can start on a boundary.",
             "Further copies of tensors that the plan counts once.",
-            "The null block, the unfilled end of each request's last block, and bytes that no block id reaches.",
+            "Room that holds no token: what the engine sets aside, and the unfilled end of each request's last page.",
             "Room in a pool that no running request can take, because another pool or the cap on "
             "requests is reached first.",
             "What the engine keeps beside the cache to say which request holds which part of it.",

@@ -159,7 +159,9 @@ std::optional<std::string> copiesNote(const Advice& advice) {
     const auto present = std::ranges::find_if(advice.layouts, &ParallelLayout::isPresent);
     if (present == advice.layouts.end() || present->copies < 2)
         return std::nullopt;
-    std::string text = fmt::format("The cache is stored {0} times, as {0} ranks hold the same values", present->copies);
+    std::string text =
+        fmt::format("The cache is stored {}, as {} ranks hold the same values",
+                    present->copies == 2 ? "twice" : fmt::format("{} times", present->copies), present->copies);
     if (!present->duplicated.isZero())
         text += fmt::format(": {}{} of all cards' memory is copies", sizeMark(present->result->map.pool()),
                             toText(present->duplicated));

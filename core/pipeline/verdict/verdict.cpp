@@ -156,9 +156,12 @@ std::optional<std::string> unknownText(const Result& result) {
     const std::optional<Unknown>& unknown = result.plan.device.widestUnknown;
     const std::optional<EstimateRange>& range = result.plan.range;
     const Outlook outlook = outlookOf(result);
-    const auto requestsAt = [&](const EstimateEnd& end) { return requestsThatFit(end.resized(result.map.pool())); };
-    const bool isWide = range && outlook == Outlook::Starts && requestsAt(range->low) != requestsAt(range->high) &&
-                        range->high.budget.beyond(range->low.budget) > std::min(GiB * 3, range->high.budget / 5);
+    const auto requestsAt = [&](const EstimateEnd& end) {
+        return requestsThatFit(end.resized(result.map.pool())).value_or(0);
+    };
+    const bool isWide = range && outlook == Outlook::Starts &&
+                        range->high.budget.beyond(range->low.budget) > range->high.budget / 5 &&
+                        requestsAt(range->low) != requestsAt(range->high);
     const Pool& pool = result.map.pool();
     // A cache that keeps to a budget that is surely enough can only be too close by what lies beyond that budget.
     if (outlook == Outlook::TooCloseToCall && range && range->low.starts && range->high.starts && !pool.refusal &&
