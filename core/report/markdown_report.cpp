@@ -133,7 +133,9 @@ public:
     ReportFile write() {
         std::string shown = opening();
         std::string folded;
+        std::string title; // That of a bar of letters passes to the table under it.
         for (const Part& part : m_outline.parts) {
+            title = part.title.empty() && part.isInPicture ? title : part.title;
             const auto* picture = std::get_if<Picture>(&part.content);
             if (picture != nullptr ? !m_stem || picture->isVerdict
                                    : m_stem && std::holds_alternative<LetterBars>(part.content))
@@ -141,8 +143,9 @@ public:
             const bool isFolded =
                 (m_stem && part.isInPicture) || (part.rank == Part::Rank::Detail && !m_outline.isOnePage);
             std::string& text = isFolded ? folded : shown;
-            if (!part.title.empty())
-                text += fmt::format("\n#### {}\n", escaped(part.title));
+            if (!title.empty())
+                text += fmt::format("\n#### {}\n", escaped(title));
+            title.clear();
             text += '\n';
             text += picture != nullptr ? link(part, *picture)
                                        : std::visit([](const auto& each) { return markdownOf(each); }, part.content);

@@ -178,7 +178,7 @@ void requireFinding(const Reported& reported, const ReportOptions& options) {
     if (const auto* result = std::get_if<std::shared_ptr<const Result>>(&reported)) {
         const std::vector<SkippedRule>& skipped = (*result)->review.skipped;
         if (const auto rule = std::ranges::find(skipped, options.finding, &SkippedRule::rule); rule != skipped.end()) {
-            throw InputError(fmt::format("--finding: {} did not run: {} This result has {}", rule->rule, rule->reason,
+            throw InputError(fmt::format("--finding: {} did not run ({}); this result has {}", rule->rule, rule->reason,
                                          rules.empty() ? "no findings" : joined(rules, ", ")));
         }
     }

@@ -16,6 +16,10 @@ std::string_view styleOf(Severity severity) {
     return severity == Severity::Error ? "1;31" : severity == Severity::Warning ? "1;33" : bold;
 }
 
+bool isPresentFault(const ListedFinding& listed) {
+    return listed.finding->severity != Severity::Info && !listed.isGone;
+}
+
 /// As wide as their cells, if the page allows; else the widest give way, words before numbers.
 std::vector<std::size_t> textColumnWidths(const TextTable& table) {
     std::vector<std::size_t> widths;
@@ -55,8 +59,13 @@ public:
 
     Page(const Outline& outline, bool colour) : m_outline(outline), m_colour(colour) {
         addVerdict();
-        for (const Part& part : outline.parts)
-            addPart(part);
+        // The command comes last, where a terminal leaves it in sight.
+        for (const bool isCommand : {false, true}) {
+            for (const Part& part : outline.parts) {
+                if ((part.section == ReportSection::Command) == isCommand)
+                    addPart(part);
+            }
+        }
     }
 
     /// What must be said is said, however many lines that takes.
@@ -171,7 +180,10 @@ void Page::addPart(const Part& part) {
     Want want = part.rank == Part::Rank::Lead ? Want::Lead : part.rank == Part::Rank::Main ? Want::Main : Want::Never;
     const auto* code = std::get_if<Code>(&part.content);
     const bool isCommand = code != nullptr && code->language == Code::Language::Shell;
-    if (std::holds_alternative<FindingList>(part.content) || (isCommand && !part.title.empty()))
+    const auto* findings = std::get_if<FindingList>(&part.content);
+    const bool isNeeded =
+        findings != nullptr && (want != Want::Never || std::ranges::any_of(*findings, isPresentFault));
+    if (isNeeded || (isCommand && !part.title.empty()))
         want = Want::Always;
     else if (part.section == ReportSection::Notes)
         want = Want::Notes;
@@ -191,10 +203,11 @@ void Page::addPart(const Part& part) {
 }
 
 void Page::operator()(const FindingList& findings) {
+    const Want ofRemarks = std::max(m_passages.back().want, Want::Lead);
     for (const ListedFinding& listed : findings) {
         const Finding& finding = *listed.finding;
-        const bool isFault = finding.severity != Severity::Info && !listed.isGone;
-        const std::size_t title = begin(isFault ? Want::Always : Want::Lead, {}, "findings");
+        const bool isFault = isPresentFault(listed);
+        const std::size_t title = begin(isFault ? Want::Always : ofRemarks, {}, "findings");
         paragraph("  ",
                   fmt::format("{}: {}{}{} [{}]", listed.status, finding.title, listed.size.empty() ? "" : ", ",
                               listed.size, finding.rule),
