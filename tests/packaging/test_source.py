@@ -72,6 +72,11 @@ class Source(unittest.TestCase):
         done = subprocess.run(words, capture_output=True, text=True, env={"PATH": os.environ["PATH"]})
         self.assertIn("apt install libfmt-dev libyaml-cpp-dev\n", done.stderr)
 
+    def test_cmake_names_a_missing_compiler(self):
+        words = ["cmake", "-S", ROOT, "-B", self.folder / "build", "-GNinja"]
+        done = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"CXX": "absent-g++ -pthread"})
+        self.assertIn("apt install g++", done.stderr)
+
 
 if __name__ == "__main__":
     unittest.main()
