@@ -22,7 +22,7 @@ std::unique_ptr<Device> openDevice(std::string_view id) {
         return openHostDevice();
     if (id == "cuda")
         return openCudaDevice(0);
-    const std::optional<Count> index = id.starts_with(prefix) ? parseCount(id.substr(prefix.size())) : std::nullopt;
+    const std::optional<Count> index = parseCount(id.starts_with(prefix) ? id.substr(prefix.size()) : "");
     if (isFrameworkDevice(id))
         throw InputError("--allocate: blocks are moved on host, cuda or cuda:N, and not through PyTorch or JAX");
     if (!index || !std::in_range<int>(*index))
