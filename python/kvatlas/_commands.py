@@ -14,37 +14,11 @@ from typing import Any, Union, cast
 
 from ._program import GATE_FAILED, Error, GateFailed, InputError, message_of, run
 from ._results import AdviceResult, Comparison, ReplayResult, Result, parse
+from ._words import Flags, option_words, split
 from .capture import capture_tensors
 
 Source = Union[str, os.PathLike[str], Mapping[str, Any]]
-Flags = Union[str, Sequence[Union[str, float]]]
 Variables = Mapping[str, object]
-
-
-def split(flags: Flags) -> list[str]:
-    if not isinstance(flags, str):
-        return [str(word) for word in flags]
-    try:
-        return shlex.split(flags.replace("\\\n", " "))
-    except ValueError as error:
-        raise InputError(f"the flags cannot be split into words: {str(error).lower()}") from None
-
-
-def option_words(options: Mapping[str, object]) -> list[str]:
-    words = []
-    for name, value in options.items():
-        flag = name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(f"--{flag}" if value else f"--no-{flag}")
-        elif isinstance(value, Mapping):
-            words += [f"--{flag}", json.dumps(dict(value))]
-        elif isinstance(value, os.PathLike):
-            words += [f"--{flag}", os.path.expanduser(value)]
-        elif isinstance(value, (list, tuple, set)):
-            raise InputError(f"{name} takes one value; flags differ in how they list several, so write those as flags")
-        elif value is not None:
-            words += [f"--{flag}", str(value)]
-    return words
 
 
 def ask(

@@ -12,6 +12,7 @@ import os
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._program import run
+from ._words import option_words
 
 
 class Record(dict[str, Any]):
@@ -128,12 +129,13 @@ class Document(Record):
         """The command that reports on this document, given on standard input."""
         raise NotImplementedError
 
-    def report(self, format: Literal["text", "md", "csv", "svg", "html"] = "text") -> str:
-        return run([*self._reopening(), "--format", format], json.dumps(self)).stdout
+    def report(self, format: Literal["text", "md", "csv", "svg", "html"] = "text", **options: object) -> str:
+        """`options` are those of a report, such as explain=True or finding="block-collision"."""
+        return run([*self._reopening(), *option_words(options), "--format", format], json.dumps(self)).stdout
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], **options: object) -> None:
         """In the format of the extension. A .json opens again as a source; .png and .pdf need kvatlas-gui."""
-        run([*self._reopening(), "-o", os.path.expanduser(path)], json.dumps(self))
+        run([*self._reopening(), *option_words(options), "-o", os.path.expanduser(path)], json.dumps(self))
 
     def __str__(self) -> str:
         return self.report()

@@ -129,6 +129,10 @@ class Commands(ProgramTest):
                 expected = run(command, LLAMA, *flags.split(), "--format", "html").stdout
                 self.assertEqual((self.folder / "report.html").read_text(), expected)
 
+    def test_a_report_takes_options(self):
+        expected = run("inspect", "sample:ascend-pr3404", "--finding", "block-collision", "--format", "md").stdout
+        self.assertEqual(kvatlas.inspect("sample:ascend-pr3404").report("md", finding="block-collision"), expected)
+
     def test_a_notebook_gets_one_sandboxed_frame(self):
         tags, parser = [], html.parser.HTMLParser()
         parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
