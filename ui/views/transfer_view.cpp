@@ -4,6 +4,7 @@
 #include "figure/charts/cards.h"
 #include "figure/inspector/descriptor_facts.h"
 #include "figure/transfer/move_wording.h"
+#include "pipeline/cure/remedy.h"
 #include "pipeline/inspect.h"
 #include "pipeline/transfer/transfer.h"
 #include "report/sheets.h"
@@ -137,9 +138,11 @@ Scene TransferView::figureOf(double width, bool withCurves) try {
     setAccessibleDescription(toQt(transferTitle(*result)));
     Scene figure = transferHead(*result, width);
     const auto add = [&](const Scene& part) { figure.append(part, figure.height()); };
-    // Whoever chose a fence, or measured, is asking about the saves.
-    add(savesFigure(*result, width));
-    add(runsFigure(*result, width));
+    // The picture of the headline's fault comes first. Without one, whoever chose a fence is asking about the saves.
+    const bool areRunsFirst =
+        firstFinding(*result, "fragmented-transfer") != nullptr && firstFinding(*result, "stale-blocks") == nullptr;
+    for (const bool isRuns : {areRunsFirst, !areRunsFirst})
+        add(isRuns ? runsFigure(*result, width) : savesFigure(*result, width));
     add(sharesFigure(*result, width));
     if (report.measured && m_speeds->isChecked()) {
         SpeedFigure speeds = speedFigure(*report.measured, width, withCurves);

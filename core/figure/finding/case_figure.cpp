@@ -158,8 +158,9 @@ Scene sidesFigure(const FindingCase& found, double width) {
         const double y = scene.height() + 20;
         const double x = drawChip(scene, {margin, y, scene.innerWidth(), 22}, side.stage, tone) + 8;
         const double below = scene.paragraph({x, y + 1, width - margin - x}, side.name, {boldFont});
-        const double top =
-            scene.paragraph({margin, std::max(below, y + 22) + 4, scene.innerWidth()}, side.caption, {bodyFont});
+        double top = std::max(below, y + 22) + 4;
+        if (side.caption != found.claim.headline)
+            top = scene.paragraph({margin, top, scene.innerWidth()}, side.caption, {bodyFont});
         scene.append(exhibitFigure(side.exhibit, *side.result, width), top + 8);
     }
     return scene;

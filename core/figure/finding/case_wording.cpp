@@ -59,6 +59,13 @@ std::optional<std::pair<std::string, std::string>> measureOfRule(const Exhibit& 
         return {{"Regions not sure to be aligned", grouped(regionsLeftToLuck(own))}};
     if (rule == "stale-blocks")
         return {{"Layers saved before their write", grouped(figureOfFinding(own, "stale_layers"))}};
+    if (rule.starts_with("missed-"))
+        return {{"Prompt tokens missed for this cause",
+                 Budgeted(side.map.pool())(grouped(figureOfFinding(own, "tokens")))}};
+    if (rule == "requests-preempted")
+        return {{"Preemptions", Budgeted(side.map.pool())(grouped(figureOfFinding(own, "preemptions")))}};
+    if (rule == "does-not-start")
+        return {{"Starts", own == nullptr ? "yes" : "no"}};
     if (rule == "fragmented-transfer" && side.transfer)
         return {{"Runs for one request", runsText(totalsOf(side.transfer->runs.lanes))}};
     if (const std::optional<Bytes> scratch = side.map.pool().limits.scratchNeeded;
@@ -92,6 +99,8 @@ std::string claimOf(const Result& result, const Finding& finding) {
     if (finding.rule == "block-collision" && !finding.collisions.empty())
         return finding.title + ": answers go wrong, and nothing reports an error.";
     const std::string size = sizeText(result, finding);
+    if (finding.rule == "does-not-start" && !size.empty())
+        return fmt::format("{}: it is {} short.", finding.title, size);
     return size.empty() ? finding.title + "." : fmt::format("{} ({}).", finding.title, size);
 }
 
@@ -131,7 +140,10 @@ std::string captionOf(const Exhibit& exhibit, const Result& side) {
             text += fmt::format(" It takes {} slices at once: {}.", slices->value, slices->working);
         return text;
     }
-    return own != nullptr ? claimOf(side, *own) : fmt::format("It is free of {}.", rule);
+    if (own == nullptr)
+        return rule == "does-not-start" ? "It starts." : "The finding is gone.";
+    const bool isEased = own->severity == Severity::Info && exhibit.finding->severity > Severity::Info;
+    return isEased ? "What is left is only a remark." : claimOf(side, *own);
 }
 
 std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before, const Result& after) {

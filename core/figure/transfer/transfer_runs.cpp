@@ -280,13 +280,16 @@ double drawOwnRuns(Scene& scene, double y, const Result& result, Count mostRuns)
 double drawTransferRuns(Scene& scene, double y, const Result& result) {
     constexpr double gap = 24;
     const TransferReport& report = *result.transfer;
-    const double width = report.otherOrder ? (scene.innerWidth() - gap) / 2 : scene.innerWidth();
+    // An order that takes as many runs has nothing to show.
+    const bool showsOther =
+        report.otherOrder && totalsOf(report.otherOrder->lanes).runs != totalsOf(report.runs.lanes).runs;
+    const double width = showsOther ? (scene.innerWidth() - gap) / 2 : scene.innerWidth();
     const Count most =
-        report.otherOrder ? std::max(totalsOf(report.runs.lanes).runs, totalsOf(report.otherOrder->lanes).runs) : 0;
+        showsOther ? std::max(totalsOf(report.runs.lanes).runs, totalsOf(report.otherOrder->lanes).runs) : 0;
     const Scene own =
         OrderColumn{report.runs, result, report.decode, most, true}.draw(scene.width(), {margin, 0, width});
     scene.append(own, y);
-    if (!report.otherOrder)
+    if (!showsOther)
         return y + own.height();
     const auto replanned = [&](const Result& side) {
         try {

@@ -70,8 +70,8 @@ public:
             m_found.whyNone =
                 m_plans == 0
                     ? std::string(canReplan(m_result) ? "kvatlas can plan no change that bears on it." : whyNoReplan)
-                    : fmt::format("kvatlas planned {}. {} it without bringing an error.", counted(m_plans, "change"),
-                                  m_plans == 1 ? "That does not end" : "None ends");
+                    : fmt::format("kvatlas planned {}, and found none that ends it without a new fault.",
+                                  counted(m_plans, "change"));
         }
         return std::move(m_found);
     }
@@ -251,7 +251,7 @@ private:
             suggestion.result->scenario.strategy != m_result.scenario.strategy)
             return false;
         const std::string words = editText(suggestion.edit);
-        Remedy remedy{words, suggestion.title + (addedText(suggestion.edit).empty() ? "" : ": " + words),
+        Remedy remedy{words, suggestion.title + (addedText(suggestion.edit).empty() ? "" : " (" + words + ")"),
                       suggestion.price, suggestion.result};
         if (isReplayRule(m_finding.rule)) {
             if (!m_workload)
@@ -298,18 +298,21 @@ private:
             return;
         const std::shared_ptr<const Result> unowned(std::shared_ptr<const Result>(), &m_result);
         const Advice advice = advise(unowned);
-        if (std::ranges::any_of(advice.suggestions, [&](const Suggestion& each) { return offerFlags(each); }) ||
-            isReplayRule(m_finding.rule))
-            return;
-        const std::vector<Lever> forMemory = levers.forMemory(search.present().planned());
-        if (std::ranges::any_of(forMemory, offerMoves))
-            return;
         std::vector<Move> splits;
         for (const ParallelLayout& layout : advice.layouts) {
             if (!layout.isPresent)
                 splits.push_back(advising::moveTo(search, layout.split));
         }
-        offerMoves(splits);
+        std::ranges::stable_sort(splits, {}, &Move::cost);
+        // Advice puts the roomiest split first, and copies need only the mildest that ends them.
+        const bool needsSplit = m_finding.rule == "replicated-across-ranks";
+        if (needsSplit && offerMoves(splits))
+            return;
+        if (std::ranges::any_of(advice.suggestions, [&](const Suggestion& each) { return offerFlags(each); }) ||
+            isReplayRule(m_finding.rule))
+            return;
+        if (!std::ranges::any_of(levers.forMemory(search.present().planned()), offerMoves) && !needsSplit)
+            offerMoves(splits);
     }
 
     const Result& m_result;
