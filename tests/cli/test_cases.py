@@ -110,6 +110,12 @@ class FirstPages(ProgramTest):
                 first = drawn("inspect", f"sample:{name}").split("Requests that fit")[0]
                 self.assertRegex(first, ".*".join(map(re.escape, phrases)))
 
+    def test_a_comparison_draws_what_two_maps_do_not_show(self):
+        runs = drawn("compare", "sample:nhd-hnd", "--after", "VLLM_KV_CACHE_LAYOUT=HND")
+        self.assertRegex(runs, "read in 64 runs.*token 1, heads 0-3.*tokens 0-63, heads 0-3.*read in 1 run")
+        slices = drawn("compare", "sample:tpu-scratch", "--after", "--engine tpu-vllm-0.10.2")
+        self.assertRegex(slices, "32 MiB over the limit.*16 MiB to spare")
+
     def test_a_fence_predicts_what_the_trial_measures(self):
         small = ["sample:save-race", "--max-model-len", 128, "--kv-cache-memory-bytes", "32M"]
         for fence in ("none", "first-layer", "per-layer", "step"):

@@ -74,14 +74,15 @@ class Moves(unittest.TestCase):
             reports = {name: path.read_text() for name, path in paths.items()}
             saved = json.loads(reports["json"])
             self.assertEqual(transfer(paths["json"]), saved)
-            asked = run("transfer", paths["json"], "--explain", "--format", "svg").stdout
+            unasked = run("transfer", paths["json"], "--format", "svg").stdout
         self.assertEqual((saved["provenance"], saved["verification"]["corrupted_blocks"]), ("allocated", 0))
         for name in ("txt", "md", "svg", "html"):
             self.assertIn("Batched copies", reports[name], name)
         for name in ("svg", "html"):
             self.assertIn("4 blocks saved before the write", reports[name], name)
-            self.assertNotIn("Bandwidth by run length", reports[name], name)
-        self.assertIn("This layout: 32 KiB a run", asked)
+            self.assertIn("This layout: 32 KiB a run", reports[name], name)
+        self.assertIn("Batched copies", unasked)
+        self.assertNotIn("Bandwidth by run length", unasked)
         values = {row["name"]: row["value"] for row in csv.DictReader(io.StringIO(reports["csv"]))}
         self.assertEqual((values["stale_blocks"], values["copied_bytes"]), ("4", str(8 * MIB)))
 
