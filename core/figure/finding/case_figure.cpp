@@ -54,7 +54,11 @@ void wordCure(FindingCase& found, const Finding& finding) {
     found.cureDetails = {remedies.cure->detail};
     if (remedies.workaround)
         found.cureDetails.push_back(fmt::format("Until then, a flag avoids it. {}.", remedies.workaround->title));
-    for (const std::string& caveat : verdictOf(*remedies.cure->result).caveats) {
+    const Result& cured = *remedies.cure->result;
+    const Verdict after = verdictOf(cured);
+    if (cured.refusal || firstFinding(cured, "too-close-to-call") != nullptr)
+        found.cureDetails.push_back("Another matter remains. " + after.headline);
+    for (const std::string& caveat : after.caveats) {
         if (std::ranges::count(found.claim.caveats, caveat) == 0)
             found.cureDetails.push_back(caveat);
     }

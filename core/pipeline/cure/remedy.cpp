@@ -109,10 +109,11 @@ private:
             return firstFinding(*remedy.result, rule) != nullptr && firstFinding(m_result, rule) == nullptr;
         };
         const std::optional<Refusal>& refusal = remedy.result->refusal;
-        // A fault in the allocation may be why it does not start; any other leaves that as it was.
-        const bool isRefusedAnew = refusal && (liesInEngineCode(m_finding.rule) || !m_result.refusal ||
-                                               m_result.refusal->name != refusal->name);
-        return !isRefusedAnew && !brings("no-request-fits") && !brings("too-close-to-call");
+        // A fault in the allocation may be why memory runs out. Any other refusal has nothing to do with the finding.
+        const bool isRefusedAnew = refusal && (!m_result.refusal || m_result.refusal->name != refusal->name ||
+                                               (liesInEngineCode(m_finding.rule) && refusal->name == "out_of_memory"));
+        const bool mustBeSure = scan::isAmong(m_finding.rule, {"does-not-start", "no-request-fits"});
+        return !isRefusedAnew && !brings("no-request-fits") && !(mustBeSure && brings("too-close-to-call"));
     }
 
     void offer(std::string name, std::string title, std::string detail, const std::function<Result()>& plan) {
@@ -146,10 +147,10 @@ private:
             return ObservedScenario{withStrideOrder(side.scenario, order)};
         };
         // Without runs there is nothing to find fault with, and nothing is cured.
-        const auto paired = [](const ObservedScenario& prefill, const std::optional<ObservedScenario>& decode) {
+        const auto paired = [&](const ObservedScenario& prefill, const std::optional<ObservedScenario>& decode) {
             Result result = planTransfer(prefill, decode);
             if (result.transfer->runs.lanes.empty() || !result.transfer->runs.isSupported ||
-                result.transfer->decode.refusal)
+                (result.transfer->decode.refusal && !report.decode.refusal))
                 throw InputError("these two cannot be paired");
             return result;
         };
