@@ -77,7 +77,19 @@ Grammar grammarOf(Verb verb) {
 ProposalError atQuotedLine(const InputError& error) {
     const std::string_view rest = scan::after(error.what(), "line ");
     const std::optional<Count> line = parseCount(rest.substr(0, rest.find_first_of(",:")));
-    return {line.value_or(1), std::string(line ? scan::after(rest, ": ") : error.what())};
+    if (!line)
+        return {1, error.what()};
+    // These come up all the time in the editor, and the JSON parser's words for them are its own.
+    const std::string_view reason = scan::after(rest, ": ");
+    if (scan::holds(reason, "U+000A")) // It has counted that line end.
+        return {std::max<Count>(*line, 2) - 1, "a quote is not closed"};
+    if (scan::holds(reason, "unexpected end of input"))
+        return {*line, "the text ends before its brackets are closed"};
+    if (scan::holds(reason, "invalid literal"))
+        return {*line, "keys, names and formulas go in double quotes"};
+    if (const std::string_view closing = scan::after(reason, "; expected "); closing == "'}'" || closing == "']'")
+        return {*line, fmt::format("a comma or {} is missing, on this line or the one before", closing)};
+    return {*line, std::string(scan::holds(reason, " - ") ? scan::after(reason, " - ") : reason)};
 }
 
 class Parser {
