@@ -41,7 +41,7 @@ struct Studio : Desk {
         QApplication::processEvents();
     }
     /// Makes the first buffer larger.
-    void grow(const QString& bytes) { retype(R"("size": ")", R"("size": ")" + bytes + " + "); }
+    void grow(const QString& bytes) { retype("\"size\": \"", "\"size\": \"" + bytes + " + "); }
     [[nodiscard]] Bytes firstSize() const { return result().map.buffers().front().size; }
     /// The editor's file dialog waits for its answer.
     void saveAs(const QString& path) {
@@ -128,6 +128,39 @@ private slots:
         QVERIFY(!desk.workspace.isStale() && desk.code().marks().mistake == 0 && !desk.status().contains("nonsense"));
     }
 
+    void aSlipInTheJsonIsToldPlainly_data() {
+        QTest::addColumn<QString>("typed");
+        QTest::addColumn<QString>("told");
+        QTest::newRow("open quote") << "\"shape\": [\"" << "quote is not closed";
+        QTest::newRow("bare key") << "shape: [" << "double quotes";
+        QTest::newRow("no comma") << "\"rows\": 1 \"shape\": [" << "a comma";
+    }
+    void aSlipInTheJsonIsToldPlainly() {
+        QFETCH(QString, typed);
+        QFETCH(QString, told);
+        Studio desk(smallWords);
+        desk.click("editCopy");
+        desk.select("\"shape\": [");
+        desk.press(Qt::Key_Delete);
+        desk.press(Qt::Key_End, Qt::ShiftModifier);
+        desk.type(typed);
+        QTRY_VERIFY2(desk.status().contains(told), qPrintable(desk.status()));
+        QCOMPARE(desk.code().marks().mistake, desk.code().line());
+    }
+
+    void anEditAfterAMeasurementCanBeTakenBack() {
+        Studio desk(smallWords);
+        desk.click("editCopy");
+        const QString text = desk.text();
+        desk.workspace.showAllocation(desk.result());
+        desk.saveAs(desk.folder.filePath("mine.json"));
+        QCOMPARE(desk.workspace.unsavedMeasurement(), desk.workspace.result());
+        desk.code().setFocus();
+        desk.answering("Cancel", [&] { desk.type(" "); });
+        QTRY_COMPARE(desk.text(), text);
+        QCOMPARE(desk.workspace.unsavedMeasurement(), desk.workspace.result());
+    }
+
     void theCursorAndTheMapPointAtEachOther() {
         Studio desk(collidingWords);
         desk.click("editCopy");
@@ -156,7 +189,7 @@ private slots:
         Studio desk(smallWords);
         desk.click("editCopy");
         const Bytes size = desk.firstSize();
-        desk.retype(R"("size": ")", R"("size": "0 +  + )");
+        desk.retype("\"size\": \"", "\"size\": \"0 +  + ");
         for (int step = 0; step < 3; ++step)
             desk.press(Qt::Key_Left);
         desk.type("block_si");

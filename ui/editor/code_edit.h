@@ -38,6 +38,7 @@ public:
     void setMarks(Marks marks);
     [[nodiscard]] const Marks& marks() const { return m_marks; }
     [[nodiscard]] int line() const { return textCursor().blockNumber() + 1; }
+    [[nodiscard]] bool isCompleting() const { return m_list->isOpen(); }
     void goToLine(int line);
     /// The key or the name at the cursor; null if it is neither.
     [[nodiscard]] const ProposalTerm* termAt(const QTextCursor& cursor) const;

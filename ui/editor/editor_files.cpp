@@ -155,6 +155,7 @@ void EditorPane::reload() {
         m_workspace.setScenario(m_draft->scenario());
     else
         m_workspace.setProposal(m_draft->scenario().proposal);
+    followScenario(); // The user may have chosen to keep a measurement.
 }
 
 void EditorPane::showFileNews(const QString& text, bool offersReload) {

@@ -84,6 +84,7 @@ EditorNotes::EditorNotes(Workspace& workspace, const Glossary& glossary)
       m_faults(editorBrowser("editorFaults", "Faults of this layout")) {
     m_drawer->addWidget(m_reference);
     m_drawer->addWidget(makeTorchPage());
+    m_drawer->setObjectName("editorDrawer");
     m_drawer->hide();
     m_faults->setMinimumHeight(editorFaultsHeight);
     m_faults->setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Ignored);
@@ -185,6 +186,7 @@ void EditorNotes::showFaults() {
         const bool isError = finding.severity == Severity::Error;
         if (isError && !m_fault)
             m_fault = cause.index;
+        const QString steps = stepsAgainstRule(finding.rule);
         QStringList lines;
         for (const LineSpan span : linesOfSubject(result, {.finding = cause.index}))
             lines += notesLink(QString("line:%1").arg(span.first), QString::number(span.first), theme);
@@ -192,9 +194,8 @@ void EditorNotes::showFaults() {
                   notesHeading(notesText(finding.title), isError ? Ink::Error : Ink::Warning, theme) + " &nbsp; " +
                   notesLink(QString("finding:%1").arg(cause.index), "Show", theme) +
                   (lines.isEmpty() ? "" : (lines.size() == 1 ? " · line " : " · lines ") + lines.mid(0, 8).join(", ")) +
-                  "<br>" + notesText(finding.advice) + " <b>" + stepsAgainstRule(finding.rule).toHtmlEscaped() +
-                  "</b> <span style='color:" + toQt(theme[Ink::Muted]).name() + "'>" + notesText(finding.message) +
-                  "</span></p>";
+                  "<br>" + notesText(finding.advice.empty() ? finding.message : finding.advice) +
+                  (steps.isEmpty() ? "" : "<br><b>" + steps.toHtmlEscaped() + "</b>") + "</p>";
     }
     if (!m_fault) {
         const bool isVerified = result.verification && result.verification->corruptedBlocks == 0;

@@ -34,7 +34,7 @@ EditorPane::EditorPane(Workspace& workspace)
     rows->setChildrenCollapsible(false);
     rows->addWidget(m_code);
     rows->addWidget(m_notes);
-    rows->setStretchFactor(0, 1);
+    rows->setSizes({3000, 1000}); // As a ratio.
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins({});
     layout->setSpacing(0);
@@ -45,7 +45,12 @@ EditorPane::EditorPane(Workspace& workspace)
     m_code->setTheme(workspace.theme());
 
     m_pause->setSingleShot(true);
-    connect(m_pause, &QTimer::timeout, this, &EditorPane::showMistake);
+    connect(m_pause, &QTimer::timeout, this, [this] {
+        if (m_code->isCompleting())
+            m_pause->start();
+        else
+            showMistake();
+    });
     connect(m_code, &QPlainTextEdit::cursorPositionChanged, this, [this] {
         m_selectedLines.clear();
         showCursor();
@@ -111,7 +116,7 @@ QWidget* EditorPane::makeBar() {
     add(flat("Save", "saveProposal"), "Save the proposal, with its model and flags (Ctrl+S)",
         [this] { save(*m_draft); });
     add(flat("Save as…", "saveProposalAs"), "Save it under another name (Ctrl+Shift+S)", [this] { saveAs(*m_draft); });
-    add(flat("Back to the engine's", "leaveProposal"), "Close the proposal, and show the engine's own layout",
+    add(flat("Back to engine", "leaveProposal"), "Close the proposal, and show the engine's own layout",
         [this] { leave(); });
     return bar;
 }

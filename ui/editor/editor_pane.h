@@ -24,6 +24,8 @@ public:
     /// Whether the scenario has a proposal. The pane should be shown just then.
     [[nodiscard]] bool isEditing() const { return m_draft != nullptr; }
 
+    /// Whether completions are on offer, so that a word is only half typed.
+    [[nodiscard]] bool isCompleting() const { return m_code->isCompleting(); }
     /// Its name and buttons, for the pane's title bar.
     [[nodiscard]] QWidget* tools() const { return m_tools; }
     [[nodiscard]] bool hasUnsavedWork() const;

@@ -149,6 +149,11 @@ void SourcePage::makeEditor() {
                   .tools = m_editor->tools()});
     connect(m_editor, &EditorPane::editingChanged, this,
             [this](bool isEditing) { m_docks->setOpen("editor", isEditing); });
+    // If the editor is closed, the page tells its mistake.
+    connect(m_docks, &DockArea::changed, this, [this] {
+        if (m_workspace.mistake())
+            showError();
+    });
     connect(m_editor, &EditorPane::viewsLit, m_map, &MapView::setLit);
     connect(m_editor, &EditorPane::changed, this, &SourcePage::changed);
     connect(m_editor, &EditorPane::noticed, this, &SourcePage::showNotice);
@@ -220,7 +225,7 @@ void SourcePage::followSource() {
     // A flag is wrong until its last letter is typed, so a complaint waits for a pause.
     m_errorDelay->setSingleShot(true);
     connect(m_errorDelay, &QTimer::timeout, this, [this] {
-        if (m_header->isCompleting())
+        if (m_header->isCompleting() || m_editor->isCompleting())
             m_errorDelay->start();
         else
             showError();

@@ -18,6 +18,28 @@
 namespace kvatlas {
 namespace {
 
+/// The stump of a sentence would only be noise.
+class WholeOrNothingLabel : public QLabel {
+public:
+    WholeOrNothingLabel() {
+        setObjectName("hint");
+        setTextFormat(Qt::PlainText);
+        setSizePolicy(QSizePolicy::Ignored, QSizePolicy::Preferred);
+    }
+
+protected:
+    void paintEvent(QPaintEvent* event) override {
+        if (sizeHint().width() <= width())
+            QLabel::paintEvent(event);
+    }
+};
+
+/// Wide enough for what it shows, though not for every item.
+void fitPicker(QComboBox& box) {
+    const QString shown = box.currentIndex() < 0 ? box.placeholderText() : box.currentText();
+    box.setFixedWidth(std::clamp(box.fontMetrics().horizontalAdvance(shown) + 40, 96, 200));
+}
+
 QComboBox* picker(const char* name, const QString& title, int characters, const std::vector<Choice>& choices) {
     auto* box = new QComboBox;
     box->setObjectName(name);
@@ -29,7 +51,7 @@ QComboBox* picker(const char* name, const QString& title, int characters, const 
         box->addItem(toQt(choice.name), toQt(choice.name));
         box->setItemData(box->count() - 1, plainTooltip(choice.description), Qt::ToolTipRole);
     }
-    box->view()->setMinimumWidth(box->view()->sizeHintForColumn(0) + 32);
+    box->view()->setMinimumWidth(std::max(box->view()->sizeHintForColumn(0) + 32, 150));
     return box;
 }
 
@@ -47,7 +69,7 @@ HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
       m_firstLine(new QHBoxLayout),
       m_title(plainLabel("", "title")),
       m_badge(plainLabel("", "badge")),
-      m_model(elidedLabel("hint")),
+      m_model(new WholeOrNothingLabel),
       m_engine(picker("engine", "Engine", 10, engineChoices())),
       m_accelerator(picker("accelerator", "Accelerator", 12, acceleratorChoices())),
       m_deviceGib(new QLineEdit),
@@ -168,8 +190,11 @@ void HeaderBar::showResult() {
     const PlanReport& plan = result.plan;
     m_badge->setText(toQt(titleOf(result.map.provenance())) + (isStandIn(result) ? " on a stand-in device" : ""));
     m_model->setText(toQt(printable(plan.model)));
-    m_model->setToolTip(plainTooltip(printable(plan.model)));
-    setStyleFlag(*m_badge, "real", result.map.provenance() != Provenance::Predicted);
+    m_title->setToolTip(plainTooltip(printable(scenario.modelName) + "\n" + printable(plan.model)));
+    const Provenance origin = result.map.provenance();
+    if (const bool isReal = origin == Provenance::Allocated || origin == Provenance::Captured;
+        m_badge->property("real").toBool() != isReal)
+        setStyleFlag(*m_badge, "real", isReal);
     m_badge->show();
 
     pick(*m_engine, plan.engine.empty() ? "no engine" : plan.engine);
@@ -192,6 +217,8 @@ void HeaderBar::showResult() {
     m_rank->setPlaceholderText(QString("rank %1").arg(plan.rank));
     m_rank->setCurrentIndex(scenario.rank ? m_rank->findText(m_rank->placeholderText()) : 0);
     m_rank->setVisible(scenario.rank.value_or(0) != 0 || plan.tensorParallel * plan.pipelineParallel > 1);
+    for (QComboBox* box : {m_engine, m_accelerator, m_rank})
+        fitPicker(*box);
 }
 
 } // namespace kvatlas
