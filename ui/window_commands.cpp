@@ -29,7 +29,7 @@ QString hintOf(const QAction& action) {
 
 QAbstractButton* boundTo(QAction* action, QAbstractButton* button) {
     button->setObjectName(action->objectName());
-    button->setAccessibleName(action->iconText());
+    button->setAccessibleName(action->iconText().remove("…"));
     button->setToolTip(hintOf(*action));
     button->setEnabled(action->isEnabled());
     QObject::connect(button, &QAbstractButton::clicked, action, &QAction::trigger);
@@ -289,7 +289,10 @@ void MainWindow::equip(SourcePage& added) {
         button->setIcon(
             icon(action->data().toByteArray().constData(), isMain ? QPalette::Base : QPalette::PlaceholderText));
         button->setIconSize({20, 16});
-        connect(action, &QAction::changed, button, [action, button] { button->setText(action->iconText()); });
+        connect(action, &QAction::changed, button, [action, button] {
+            button->setText(action->iconText());
+            button->setAccessibleName(action->iconText().remove("…"));
+        });
         added.header().addButton(boundTo(action, button));
     }
     added.header().orderTabStops();

@@ -103,14 +103,9 @@ private slots:
         QVERIFY(desk.find<QWidget>("compare").isVisible());
         QVERIFY(hasFinding(*desk.workspace.pinned(), "block-collision"));
         desk.pressControl(Qt::Key_E);
-        auto& content = desk.find<QComboBox>("exportContent");
-        QTest::keyClicks(&content, "The comparison on one");
-        QVERIFY(content.currentText().contains("one page"));
-        desk.click("exportNow");
+        desk.pick("exportContent", "The comparison on one page");
         const QString page = desk.folder.filePath("review.pdf");
-        auto& name = *desk.find<QFileDialog>().findChild<QLineEdit*>("fileNameEdit");
-        name.setText(page);
-        QTest::keyClick(&name, Qt::Key_Return);
+        desk.exportTo(page);
         QTRY_VERIFY_WITH_TIMEOUT(QFile::exists(page), 60'000);
         const QString pdf = QString::fromLatin1(QByteArray::fromStdString(readFile(page.toStdString())));
         QCOMPARE(pdf.count(QRegularExpression("/Type /Page\\b")), 1);

@@ -226,7 +226,7 @@ private slots:
             desk.press(Qt::Key_Tab);
         }
         for (const char* name : {"Engine", "Serve flags", "Allocate", "Overview", "Findings", "Strategy"})
-            QVERIFY2(names.contains(name), name);
+            QVERIFY2(names.contains(name), qPrintable(name + QString(" is not among ") + names.join(", ")));
     }
 
     void exportsEveryFormatAndReopensTheSavedFile() {
