@@ -25,21 +25,21 @@ TextTable sharesTable(const Result& result) {
 }
 
 void addTransfer(Outline& outline, const Result& result) {
-    const auto addPicture = [&](Scene (*figure)(const Result&, double)) {
-        outline.parts.push_back(
-            {"", Picture{[&result, figure](double width) { return figure(result, width); }}, Part::Rank::Main});
-    };
-    // The report's first page has the picture of its leading fault.
+    // The report's first page has the picture of its leading fault, or else the transfer itself.
     const Finding* fault = leadingFault(result);
     const std::string drawn = fault != nullptr ? fault->rule : "";
+    const Part::Rank first = fault == nullptr && result.transfer ? Part::Rank::Lead : Part::Rank::Main;
+    const auto addPicture = [&](Scene (*figure)(const Result&, double), Part::Rank rank = Part::Rank::Main) {
+        outline.parts.push_back({"", Picture{[&result, figure](double width) { return figure(result, width); }}, rank});
+    };
     if (result.transfer)
-        addFacts(outline, "Transfer", transferFacts(result), Part::Rank::Main);
+        addFacts(outline, "Transfer", transferFacts(result), first);
     if (drawn != "stale-blocks" && saveOrderOf(result))
         addPicture(savesFigure);
     if (!result.transfer)
         return;
     if (drawn != "fragmented-transfer" && !result.transfer->runs.lanes.empty())
-        addPicture(runsFigure);
+        addPicture(runsFigure, first);
     if (!result.transfer->shares.empty()) {
         addPicture(sharesFigure);
         outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main,
@@ -57,7 +57,8 @@ void addTransfer(Outline& outline, const Result& result) {
             remarks.items.push_back(note.text);
     }
     if (!remarks.items.empty())
-        outline.parts.push_back({"Notes on the transfer", std::move(remarks)});
+        outline.parts.push_back(
+            {"Notes on the transfer", std::move(remarks), Part::Rank::Detail, false, ReportSection::Notes});
 }
 
 } // namespace kvatlas

@@ -256,7 +256,7 @@ ExportRequest ExportDialog::chosen() const {
                        .note = m_note->toPlainText().trimmed().toStdString(),
                        .finding = content.startsWith(':') ? "" : content.toStdString(),
                        .onePage = content == onePageEntry,
-                       .explain = content == wholeReportEntry};
+                       .explain = content == wholeReportEntry && request.format == Format::Text};
     const auto isKept = [](const auto& entry) { return entry.second->isChecked(); };
     if (content == wholeReportEntry && !std::ranges::all_of(m_sections, isKept)) {
         for (const auto& entry : m_sections) {
