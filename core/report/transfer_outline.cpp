@@ -41,7 +41,7 @@ void addTransfer(Outline& outline, const Result& result) {
     if (drawn != "fragmented-transfer" && !result.transfer->runs.lanes.empty())
         addPicture(runsFigure, first);
     if (!result.transfer->shares.empty()) {
-        addPicture(sharesFigure);
+        addPicture(sharesFigure, first);
         outline.parts.push_back({"Who reads from whom", sharesTable(result), Part::Rank::Main,
                                  result.transfer->decode.plan.tensorParallel <= mostDrawnRanks});
     }
