@@ -459,6 +459,8 @@ private slots:
             const Result after = inspect(edited(result.scenario, firstChange(result).edit.value()));
             QVERIFY(verdictOf(result).severity == Severity::Error && verdictOf(after).severity < Severity::Error);
         }
+        const auto tabled = std::make_shared<const Result>(sampleResult("sglang-request-table"));
+        QVERIFY(!inspect(edited(tabled->scenario, searchFirstChange(tabled).edit.value())).refusal);
         // A way out of a refusal is left to the whole search.
         const auto refused = std::make_shared<const Result>(sampleResult("dense", "--accelerator l4"));
         QCOMPARE(firstChange(*refused).title, refused->refusal.value().advice);

@@ -1,6 +1,5 @@
 #include "ui/views/overview_view.h"
 
-#include "figure/wording/terms.h"
 #include "pipeline/verdict/verdict.h"
 #include "ui/adviser.h"
 #include "ui/widgets/bar_plot.h"
@@ -57,8 +56,7 @@ std::string OverviewView::tooltipAt(QPointF point) {
         return "Edits the flags, and compares the result with the present one";
     if (subjectAt(point).category)
         return SceneView::tooltipAt(point);
-    return explainTermAt(m_figure.deviceBox.contains(point.x(), point.y()) ? m_figure.whole() : scene(), point.x(),
-                         point.y());
+    return m_figure.deviceBox.contains(point.x(), point.y()) ? hintIn(m_figure.whole(), point) : "";
 }
 
 void OverviewView::clicked(QPointF point) {

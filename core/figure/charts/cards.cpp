@@ -1,5 +1,6 @@
 #include "figure/charts/cards.h"
 
+#include "figure/wording/terms.h"
 #include "figure/wording/wording.h"
 
 #include <algorithm>
@@ -105,6 +106,8 @@ double drawFactTiles(Scene& scene, double y, const std::vector<Fact>& facts) {
             tile = {margin, tile.bottom() + gap, width, height};
         const Rect text = tile.inset(width >= 160 ? 16 : 8, 5);
         scene.add(Shape::Card, tile, Ink::Panel);
+        if (const GlossaryTerm* term = findTerm(facts[index].label))
+            scene.explain(tile, term->meaning);
         scene.label({text.x, text.y, text.width, 16}, facts[index].label, {smallFont, Ink::Muted});
         scene.label({text.x, text.y + 16, text.width, 26}, facts[index].value, {largeFont, facts[index].ink});
         scene.label({text.x, text.y + 42, text.width, 16}, facts[index].note, {smallFont, Ink::Muted});

@@ -29,10 +29,14 @@ std::optional<Finding> faultToMend(const Result& result) {
     return std::nullopt;
 }
 
-bool showsRule(const Result& result, const Finding& fault) {
-    return std::ranges::any_of(result.review.findings, [&](const Finding& finding) {
-        return finding.rule == fault.rule && (finding.severity > Severity::Info || fault.severity == Severity::Error);
-    });
+/// A milder remark under the same rule is not that fault.
+bool showsFault(const Result& result, const Finding& fault) {
+    const std::vector<Finding>& findings = result.review.findings;
+    for (std::size_t index = 0; index < findings.size(); ++index) {
+        if (findings[index].rule == fault.rule && withConsequences(result, index).finding.severity >= fault.severity)
+            return true;
+    }
+    return false;
 }
 
 /// Whether a plan with other flags can tell anything about it: what a transfer or a run showed is in no plan, and the
@@ -52,8 +56,8 @@ FirstChange changeOf(const Result& result, const Suggestion& suggestion, const s
     const Advice advice{.result = std::shared_ptr<const Result>(std::shared_ptr<const Result>(), &result),
                         .goal = result.refusal ? Advice::Goal::Start : Advice::Goal::MoreRequests};
     std::string gain = gainText(advice, suggestion);
-    if (ended && ended->rule != "does-not-start" && !restatesVerdict(*ended))
-        gain = fmt::format("Ends {}. {}", ended->rule, gain);
+    if (ended && !result.refusal && !restatesVerdict(*ended))
+        gain = "Ends the fault. " + gain;
     std::vector<std::string> prices = suggestion.caveats;
     prices.insert(prices.begin(), suggestion.price);
     return {suggestion.title, flagsOfEdit(suggestion.edit), std::move(gain), joined(prices, " "), suggestion.edit,
@@ -70,7 +74,7 @@ std::optional<Trial> quickCure(Search& search, const Finding& fault) {
             if (search.plans() >= mostQuickPlans)
                 return std::nullopt;
             if (std::optional<Trial> trial = search.attempt({move});
-                trial && trial->isSure() && !showsRule(*trial->result, fault))
+                trial && trial->isSure() && !showsFault(*trial->result, fault))
                 return trial;
         }
     }
@@ -169,7 +173,7 @@ FirstChange searchFirstChange(const std::shared_ptr<const Result>& result) {
             const Result& then = *suggestion.result;
             const std::optional<Load> load = loadOf(then);
             // Shorter requests are more requests, and no gain.
-            const bool helps = fault ? !showsRule(then, *fault) : now && load && load->length >= now->length;
+            const bool helps = fault ? !showsFault(then, *fault) : now && load && load->length >= now->length;
             if (helps && outlookOf(then) == Outlook::Starts && advice.goal != Advice::Goal::Unexplained)
                 return changeOf(*result, suggestion, fault);
         }

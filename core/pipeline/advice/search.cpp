@@ -5,6 +5,7 @@
 #include "model/model_memo.h"
 #include "pipeline/inspect.h"
 #include "pipeline/replay/replay_findings.h"
+#include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/gates.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/arguments.h"
@@ -200,9 +201,14 @@ Suggestion Search::suggest(const Trial& trial) const {
     for (const std::string& text : caveatsOf(*m_present.result))
         std::erase(suggestion.caveats, text);
     const std::vector<Finding>& left = trial.result->review.findings;
-    for (const Finding& finding : m_present.result->review.findings) {
-        if (isFault(finding) && std::ranges::count(left, finding.rule, &Finding::rule) == 0)
-            suggestion.mends.push_back(finding.title);
+    const std::vector<Finding>& findings = m_present.result->review.findings;
+    const auto isMended = [&](std::size_t index) {
+        return isFault(findings[index]) && std::ranges::count(left, findings[index].rule, &Finding::rule) == 0;
+    };
+    for (std::size_t index = 0; index < findings.size(); ++index) {
+        const std::optional<std::size_t> cause = causeOf(*m_present.result, index);
+        if (isMended(index) && !(cause && isMended(*cause)))
+            suggestion.mends.push_back(findings[index].title);
     }
     return suggestion;
 }
