@@ -1,5 +1,6 @@
 #include "analysis/rules.h"
 #include "base/text.h"
+#include "map/pool_wording.h"
 #include "map/regions.h"
 #include "map/strides.h"
 #include "map/wording.h"
@@ -122,13 +123,14 @@ std::optional<Finding> rules::offsetPast32Bits(const Evidence& evidence) {
     const Count first = firstIdPast(*worst, limit);
     finding.focus = placeOf(evidence.map, *worst, first);
     finding.figures = {{"first_block", first}, {"safe_blocks", safeBlocks}};
+    const std::string_view noun = idNoun(evidence.pool, evidence.map.group(worst->group).space);
     std::string elements = "Offsets in elements stay below it.";
     if (firstByElement < (evidence.pool.hasNamedPools() ? evidence.pool.blocksOf(worst->group) : blocks)) {
         finding.figures.emplace("first_block_by_element", firstByElement);
-        elements = fmt::format("Counted in elements, they pass it from block {}.", grouped(firstByElement));
+        elements = fmt::format("Counted in elements, they pass it from {} {}.", noun, grouped(firstByElement));
     }
-    finding.message = fmt::format("With a stride of {}, {} starts past 2^31 bytes from block {} on. {}",
-                                  toExactText(worst->blockStride()), viewText(*worst), grouped(first), elements);
+    finding.message = fmt::format("With a stride of {}, {} starts past 2^31 bytes from {} {} on. {}",
+                                  toExactText(worst->blockStride()), viewText(*worst), noun, grouped(first), elements);
     finding.advice = "This harms only a kernel or connector that indexes in 32 bits.";
     // With the null block alone below the limit, no block count helps; and named pools have no one count.
     if (safeBlocks > 1 && !evidence.pool.hasNamedPools()) {

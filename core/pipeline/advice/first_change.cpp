@@ -127,7 +127,9 @@ FirstChange quickChange(const Result& result, const std::optional<Finding>& faul
     if (result.replay && result.replay->cure && (!fault || isReplayRule(fault->rule)))
         return changeForReplay(result);
     // A refusal's own advice names the flag, and a way out of one takes too many plans to find.
-    if (fault && (fault->rule == "does-not-start" || restatesVerdict(*fault) || !canReplan(result)))
+    // A request table that fills the card is one too.
+    const bool isTabled = result.refusal && result.map.pool().hasNamedPools();
+    if (fault && (fault->rule == "does-not-start" || isTabled || restatesVerdict(*fault) || !canReplan(result)))
         return {.title = fault->advice, .endsFault = true};
     if (!fault && (!canReplan(result) || result.replay || result.transfer || !loadOf(result)))
         return {};
