@@ -96,7 +96,7 @@ QStringList DockArea::inTheWayOf(const Dock& pane) const {
 void DockArea::setOpen(const QString& name, bool isOpen) {
     const Dock& pane = dockOf(name);
     m_displacedBy.remove(name);
-    if (isOpen == this->isOpen(name))
+    if (isOpen && this->isOpen(name))
         return;
     if (isOpen) {
         for (const QString& other : inTheWayOf(pane)) {
@@ -186,7 +186,7 @@ QVariantMap DockArea::arrangement() const {
     }
     QVariantMap displaced;
     for (const QString& name : m_displacedBy.keys()) {
-        if (!open.contains(name))
+        if (!open.contains(name) && !dockOf(name).spec.followsContent)
             displaced.insert(name, m_displacedBy[name]);
     }
     return {{"places", saveState()}, {"open", open}, {"sized", sized}, {"displaced", displaced}};
