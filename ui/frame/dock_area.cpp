@@ -9,6 +9,7 @@
 #include <QHideEvent>
 #include <QLabel>
 #include <QPainter>
+#include <QStyle>
 #include <QTimer>
 #include <QToolButton>
 
@@ -40,7 +41,16 @@ QWidget* DockArea::makeTitleBar(const Dock& pane) {
     QDockWidget* dock = pane.dock;
     QToolButton* floats = iconButton("open_in_new", "Float or dock", "floatPane");
     QToolButton* closes = iconButton("close", "Close", "closePane");
-    connect(floats, &QToolButton::clicked, dock, [dock] { dock->setFloating(!dock->isFloating()); });
+    connect(floats, &QToolButton::clicked, dock, [dock] {
+        dock->setFloating(!dock->isFloating());
+        // Qt leaves it exactly over its place, where it would seem not to have moved.
+        if (dock->isFloating() && dock->parentWidget()->isVisible()) {
+            const QWidget& area = *dock->parentWidget();
+            const QSize smaller = dock->size().boundedTo(area.size() * 0.8);
+            dock->setGeometry(QStyle::alignedRect(Qt::LeftToRight, Qt::AlignCenter, smaller,
+                                                  QRect(area.mapToGlobal(QPoint()), area.size())));
+        }
+    });
     connect(closes, &QToolButton::clicked, dock, &QWidget::close);
     auto* bar = new QFrame;
     bar->setObjectName("paneBar");
