@@ -141,13 +141,8 @@ void addEachSide(Outline& outline, const Comparison& comparison) {
              Picture{[&after](double width) { return MapFigure(after).whole({.width = width}); }, true}});
     }
     fileUnder(outline, ReportSection::Map);
-    // The commands name these files, which a reader may not have.
-    for (const Result* side : {&before, &after}) {
-        if (const std::optional<Proposal>& proposal = side->scenario.proposal)
-            outline.parts.push_back(
-                {"The steps of " + (side == &after ? comparison.names.after : comparison.names.before),
-                 Code{Code::Language::Python, {proposal->text}}});
-    }
+    if (before.scenario.proposal)
+        addAdoption(outline, before, comparison.names.before);
     addAdoption(outline, after, comparison.names.after);
     fileUnder(outline, ReportSection::PyTorch);
     addBullets(outline, "Notes on " + comparison.names.before, remarksOn(before));

@@ -1,11 +1,14 @@
 // Figures place their labels by estimate. Here Qt sets each in the real font, and none may be cut or lie on another.
 // A figure is checked by being in a SceneView of the window or on a page of a report; any other joins through check().
 
+#include "document/answers.h"
 #include "report/finding_outline.h"
 #include "report/sheets.h"
 #include "report/tailoring.h"
 #include "source/samples.h"
+#include "source/shell_words.h"
 #include "support/desk.h"
+#include "support/scenes.h"
 #include "ui/exporting.h"
 #include "ui/timeline/replayer.h"
 #include "ui/views/map_view.h"
@@ -109,6 +112,25 @@ private slots:
     void anAddressKeepsItsLetters() {
         const QFontMetricsF metrics(toQt(bodyFont));
         QCOMPARE(metrics.horizontalAdvance("0x7"), metrics.horizontalAdvance("x07"));
+    }
+
+    void aComparisonsFirstPageStandsAlone() {
+        LabelCheck labels;
+        for (const char* line :
+             {"sample:ascend-pr3007 sample:ascend-pr3404", "sample:ascend-pr3404 sample:packed",
+              "sample:nhd-hnd --after VLLM_KV_CACHE_LAYOUT=HND", "sample:tpu-scratch --after=--engine=tpu-vllm-0.10.2",
+              "sample:one-buffer sample:sglang-stranded-pool", "sample:sglang-request-table sample:sliding-window",
+              "sample:capture sample:snapshot", "sample:ascend-pr3404 --vary releases",
+              "sample:Llama-3.1-8B --vary cards"}) {
+            std::vector<std::string> words = splitWords(line);
+            const SideWords sides = takeSideWords(words);
+            const Outline outline = outlineOf(compareSources(words, sides, {}), ReportOptions());
+            const std::vector<Scene> pages = pagesOf(outline, pdfPageHeight());
+            QVERIFY2(says(pages.front(), "kvatlas compare"), line);
+            for (const Scene& page : pages)
+                labels.check(page, line);
+        }
+        QCOMPARE(labels.complaints().join('\n'), QString());
     }
 
     void everyLabelIsWholeAndClear_data() {

@@ -76,7 +76,7 @@ std::string TensorMoves::changeOf(const View& old, const View& now) const {
     const Bytes from = offsetPastSlack(*m_before.map, old);
     const Bytes to = offsetPastSlack(*m_after.map, now);
     if (old.role != now.role)
-        changes.emplace_back(now.role == Role::KeyValue ? "now one tensor" : "now two tensors");
+        changes.emplace_back(now.role == Role::KeyValue ? "now packed together" : "now apart");
     if (had != has)
         changes.push_back(fmt::format("{} to a buffer, in place of {}", counted(has, "layer"), grouped(had)));
     else if (oldRoles != newRoles && old.role == now.role)

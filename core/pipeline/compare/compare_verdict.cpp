@@ -104,6 +104,13 @@ std::string assumptionsOfBoth(const SideNames& names, const std::string& before,
         return fmt::format("{}: {} {}: {}", names.before, before, names.after, after);
     std::vector<std::string> old = assumedClauses(before);
     std::vector<std::string> now = assumedClauses(after);
+    // A remark in brackets that both budgets have is made on the later alone.
+    for (std::string& clause : old) {
+        const std::size_t open = clause.find(" (");
+        if (open != std::string::npos && std::ranges::count(now, clause) == 0 && clause.ends_with(')') &&
+            scan::holds(after, std::string_view(clause).substr(open)))
+            clause.resize(open);
+    }
     std::vector<std::string> shared = old;
     std::erase_if(shared, [&](const std::string& clause) { return std::ranges::count(now, clause) == 0; });
     const auto said = [&](std::string_view lead, std::vector<std::string> clauses) {
