@@ -67,6 +67,10 @@ class Pairs(ProgramTest):
         self.assertIn("still overwrite each other", larger["verdict"]["headline"])
         self.assertNotIn("requests", larger["verdict"]["headline"])
 
+    def test_another_budget_is_not_taken_for_the_change(self):
+        words = [*HYBRID, "--engine", "ascend-pr3007", "--after", "--engine ascend-pr3404 --kv-cache-memory-bytes 4G"]
+        self.assertIn("27.99 GiB less (its budget is 4 GiB smaller)", compare(*words)["verdict"]["headline"])
+
     def test_less_memory_for_fewer_requests_is_no_saving(self):
         headline = compare(*DENSE, "--after", "--kv-cache-memory-bytes 3G")["verdict"]["headline"]
         self.assertIn("holds 2 requests of 8,192 tokens in place of 3 and allocates 1 GiB less", headline)

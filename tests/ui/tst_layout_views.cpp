@@ -205,12 +205,22 @@ private slots:
         QCOMPARE(later.find<QComboBox>("baseline").currentText(), "today");
     }
 
+    void aFaultIsComparedWithItsCure() {
+        Desk desk({"sample:ascend-pr3404"});
+        desk.pressControl(Qt::Key_D);
+        auto& view = desk.find<CompareView>("compare");
+        QVERIFY(says(view.scene(), "PR 3404 is pinned") && areaOf(view.scene(), Ink::Collision) > 0);
+        desk.click("addCure");
+        QTRY_VERIFY_WITH_TIMEOUT(view.reported(), 30'000);
+        QVERIFY(corruptsBlocks(*view.reported()->before) && !corruptsBlocks(*view.reported()->after));
+    }
+
     void bothMapsZoomAndPanTogether() {
         Desk desk(denseWords);
         desk.pressControl(Qt::Key_D);
-        desk.typeFlags(" VLLM_KV_CACHE_LAYOUT=HND");
+        desk.typeFlags(" --kv-cache-dtype fp8");
         auto& view = desk.find<CompareView>("compare");
-        QTRY_VERIFY(says(view.scene(), "NHD → HND"));
+        QTRY_VERIFY(says(view.scene(), "block stride"));
         view.setFocus();
         desk.press(Qt::Key_Plus);
         QVERIFY((view.zoom() == ByteRange{MiB * 32, MiB * 96}));
@@ -224,9 +234,9 @@ private slots:
         QWheelEvent wheel(onBar, view.viewport()->mapToGlobal(onBar), {}, {0, 240}, {}, {}, Qt::NoScrollPhase, false);
         QApplication::sendEvent(view.viewport(), &wheel);
         QCOMPARE(view.zoom().value().size(), MiB * 50); // 128 MiB over 1.6 twice
-        // One block of K: 16 tokens of 8 heads of 128.
+        // Four blocks of K: 16 tokens of 8 heads of 128, in one byte.
         desk.press(Qt::Key_Return);
-        QCOMPARE(view.zoom().value().size(), KiB * 32);
+        QCOMPARE(view.zoom().value().size(), KiB * 64);
     }
 
     void otherCardsFillATableThatIsEditedSavedAndReopened() {

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 #include "pipeline/compare/lineup.h"
+#include "pipeline/cure/remedy.h"
+#include "pipeline/verdict/causes.h"
+#include "pipeline/verdict/gates.h"
 #include "ui/timeline/compared_pair.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
@@ -52,6 +55,7 @@ CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
       m_before(sidePicker("baseline", "The baseline")),
       m_arrow(plainLabel("→", "hint")),
       m_after(sidePicker("compared", "The layout that is set against the baseline")),
+      m_cure(pushButton("Compare with the cure", "addCure", true)),
       m_pin(pushButton("Pin", "pinAgain")),
       m_edit(pushButton("Edit ▾", "editPins")) {
     auto* modes = new QButtonGroup(this);
@@ -80,6 +84,7 @@ CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
     segments->addWidget(m_maps);
     segments->addWidget(m_table);
     layout->addLayout(segments);
+    layout->addWidget(m_cure);
     layout->addWidget(m_before, 4);
     layout->addWidget(m_arrow);
     layout->addWidget(m_after, 4);
@@ -92,6 +97,7 @@ CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
     };
     connect(m_before, &QComboBox::activated, this, [this, layoutAt](int index) { setBaseline(layoutAt(index)); });
     connect(m_after, &QComboBox::activated, this, [this, layoutAt](int index) { pick(layoutAt(index)); });
+    connect(m_cure, &QPushButton::clicked, this, &CompareBar::addCure);
     connect(m_pin, &QPushButton::clicked, &workspace, &Workspace::pin);
     connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, &CompareBar::refresh);
     // Rows for a layout that has since been edited would answer another question.
@@ -139,6 +145,8 @@ void CompareBar::refresh() {
         part->setVisible(count > 1);
     if (count < 2)
         showTable(false);
+    const Pins::Layout& present = m_workspace.result();
+    m_cure->setVisible(count < 2 && present && canReplan(*present) && worstSeverity(*present) == Severity::Error);
     m_edit->setVisible(count > 0);
     m_pin->setText(count == 0 ? "Pin this layout" : "Pin");
     m_pin->setEnabled(!pins.holds(m_workspace.result()));
@@ -201,6 +209,27 @@ void CompareBar::fillEditMenu(QMenu& menu) {
     }
     menu.addSeparator();
     menu.addAction("Unpin all", &m_workspace, &Workspace::unpin);
+}
+
+void CompareBar::addCure() {
+    const Pins::Layout present = m_workspace.result();
+    const std::vector<RootCause> causes = causesIn(*present);
+    if (causes.empty())
+        return;
+    setNotice("A cure is being sought.");
+    m_filling.start([this, present, fault = causes.front().index](const Job::Line& line) {
+        const Remedies remedies = findRemedies(*present, present->review.findings.at(fault));
+        if (!remedies.cure)
+            throw InputError(remedies.whyNone);
+        line.deliver([this, present, cure = *remedies.cure] {
+            m_workspace.editPins([&](Pins& pins) {
+                pins.setBaseline(present);
+                pins.add({"", cure.result});
+                pins.pick(cure.result, present);
+            });
+            setNotice("");
+        });
+    });
 }
 
 void CompareBar::fill(Varied varied) {

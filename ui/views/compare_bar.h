@@ -35,6 +35,8 @@ public:
     void pick(const Pins::Layout& layout);
     /// Pins the present layout, and then its like on other cards, releases or engines.
     void fill(Varied varied);
+    /// The same for the cure of its worst fault.
+    void addCure();
 
 signals:
     void changed();
@@ -52,6 +54,7 @@ private:
     QComboBox* m_before;
     QLabel* m_arrow;
     QComboBox* m_after;
+    QPushButton* m_cure;
     QPushButton* m_pin;
     QPushButton* m_edit;
     Job m_filling;

@@ -3,6 +3,7 @@
 #include "figure/charts/cards.h"
 #include "figure/compare/causes_figure.h"
 #include "figure/compare/compare_figure.h"
+#include "figure/finding/case_figure.h"
 #include "figure/inspector/describe.h"
 #include "ui/timeline/compared_pair.h"
 #include "ui/views/compare_bar.h"
@@ -20,6 +21,22 @@ namespace {
 
 Bytes shareOfBytes(Bytes size, double share, Bytes most) {
     return bytesFrom(std::min(std::round(size.toDouble() * share), most.toDouble()));
+}
+
+/// While there is no second layout. The name is empty until this one is pinned.
+Scene loneLayoutFigure(const Result& result, const std::string& name, double width) {
+    Scene scene(width);
+    const std::string headline =
+        name.empty() ? "Pin this layout (Ctrl+D), then change something." : name + " is pinned. Now change something.";
+    double y = scene.paragraph({margin, 12, scene.innerWidth()}, headline, {largeFont});
+    y = scene.paragraph(
+        {margin, y + 2, scene.innerWidth()},
+        "You can edit a flag, switch the engine, or open another model or sample, and its map shows under this "
+        "one. Add makes a table of other cards, releases or engines.",
+        {bodyFont, Ink::Muted});
+    y = scene.paragraph({margin, y + 12, scene.innerWidth()}, verdictOf(result).headline, {boldFont});
+    scene.append(MapFigure(result).whole({.width = width, .rowsOnly = true}).withoutSubjects(), y + 8);
+    return scene;
 }
 
 } // namespace
@@ -74,6 +91,8 @@ Scene CompareView::drawPair(const Comparison& comparison, double width) {
         m_pair.emplace(comparison);
     if (!m_surroundings || m_surroundings->above.width() != width) {
         m_surroundings = {compareHeadlineFigure(comparison, width), changesFigure(comparison, width)};
+        m_surroundings->above.append(unseenChangeFigure(comparison, width).withoutSubjects(),
+                                     m_surroundings->above.height());
         m_surroundings->below.append(causesFigure(comparison, width), m_surroundings->below.height());
     }
     if (m_zoom && m_zoom->end > m_pair->extent())
@@ -103,7 +122,7 @@ Scene CompareView::drawPair(const Comparison& comparison, double width) {
     return scene;
 }
 
-Scene CompareView::draw(const Result& /*result*/, double width) try {
+Scene CompareView::draw(const Result& result, double width) try {
     ComparedPair& pair = ComparedPair::of(workspace());
     m_drawing.reset();
     m_rows.clear();
@@ -124,11 +143,7 @@ Scene CompareView::draw(const Result& /*result*/, double width) try {
         m_mapsTop += top;
         m_zoomLink.y += top;
     } else {
-        scene.append(noticeFigure(std::string(workspace().pinned() ? "Now" : "Pin this layout (Ctrl+D), then") +
-                                      " edit a flag, switch the engine or open another model or sample, and both maps "
-                                      "show here. Or let Add make a table of other cards, releases or engines.",
-                                  width),
-                     top);
+        scene.append(loneLayoutFigure(result, workspace().pinned() ? pair.names().front() : "", width), top);
     }
     return scene;
 } catch (const InputError& error) {

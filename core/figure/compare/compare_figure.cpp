@@ -5,6 +5,7 @@
 #include "figure/compare/compare_wording.h"
 #include "figure/compare/map_pair.h"
 #include "figure/finding/case_figure.h"
+#include "pipeline/compare/change_headline.h"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -145,7 +146,10 @@ Scene comparePageFigure(const Comparison& comparison, double width, double room,
     if (const Scene unseen = zoom ? Scene() : unseenChangeFigure(comparison, width); unseen.height() > 0) {
         scene.append(unseen, scene.height());
         scene.append(changes, scene.height() + 8);
-        if (scene.height() + maps.height() <= room)
+        const bool lookAlike = comparison.allocated.before == comparison.allocated.after &&
+                               placesTensorsAlike(comparison.before->map, comparison.after->map) &&
+                               !comparison.after->verification && !comparison.before->verification;
+        if (!lookAlike && scene.height() + maps.height() <= room)
             scene.append(maps, scene.height() + 8);
         return scene;
     }

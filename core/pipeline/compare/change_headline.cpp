@@ -102,7 +102,18 @@ bool savesBytes(const Comparison& comparison) {
            length == comparison.after->map.pool().requestLength && comparison.requestsOf(*comparison.after) >= had;
 }
 
-/// Unless it is less than one part in `leastShare`. Returns whether it said a saving.
+/// A budget that was set otherwise must not pass for the work of another change.
+std::string budgetAside(const Comparison& comparison) {
+    const Pool& old = comparison.before->map.pool();
+    const Pool& now = comparison.after->map.pool();
+    if (!old.budget || !now.budget || old.budgetIsEstimate || now.budgetIsEstimate || comparison.inputs.size() < 2 ||
+        now.budget->distanceTo(*old.budget) <= *old.budget / 100)
+        return "";
+    return fmt::format(" (its budget is {} {})", toText(now.budget->distanceTo(*old.budget)),
+                       *now.budget > *old.budget ? "larger" : "smaller");
+}
+
+/// Unless it is less than one part in `leastShare`. Returns whether it said a fall.
 bool saySize(ChangeClauses& clauses, const Comparison& comparison, Count leastShare) {
     const Waterfall& sizes = comparison.allocated;
     const Bytes change = sizes.after.distanceTo(sizes.before);
@@ -110,16 +121,16 @@ bool saySize(ChangeClauses& clauses, const Comparison& comparison, Count leastSh
         return false;
     const std::string size = fmt::format("{}{}", comparison.estimateMark(), toText(change));
     if (savesBytes(comparison)) {
-        clauses.add(true, "saves " + size);
+        clauses.add(true, "saves " + size + budgetAside(comparison));
         return true;
     }
     // Memory that buys requests is no loss, and memory that is given up with them no gain.
     const bool isMore = sizes.after > sizes.before;
     const bool hasMoreRoom = comparison.requestsOf(*comparison.after) > comparison.requestsOf(*comparison.before);
     clauses.add(isMore ? hasMoreRoom && clauses.losses.empty() : clauses.losses.empty(),
-                fmt::format("{} {} {}", comparison.sizeBasis() == SizeBasis::Planned ? "plans" : "allocates", size,
-                            isMore ? "more" : "less"));
-    return false;
+                fmt::format("{} {} {}{}", comparison.sizeBasis() == SizeBasis::Planned ? "plans" : "allocates", size,
+                            isMore ? "more" : "less", budgetAside(comparison)));
+    return !isMore;
 }
 
 void sayRuns(ChangeClauses& clauses, const Comparison& comparison) {
@@ -171,7 +182,7 @@ void sayFault(ChangeClauses& clauses, const Comparison& comparison, const Findin
         clauses.faults.push_back(hasWords ? std::string(words->keeps) : title + " as before");
 }
 
-void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidSaving, bool saidScratch) {
+void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidFall, bool saidScratch) {
     constexpr std::size_t mostClauses = 2;
     ChangeClauses said;
     for (const FindingChange& change : comparison.findings) {
@@ -180,7 +191,7 @@ void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidSa
         const bool isSaid = scan::isAmong(change.rule, {"does-not-start", "not-modelled"}) ||
                             (change.rule == "scratch-over-limit" && saidScratch) ||
                             (change.rule == "fragmented-transfer" && change.trend == Trend::Gone && comparison.runs) ||
-                            (change.rule == "duplicate-allocation" && change.trend == Trend::Gone && saidSaving &&
+                            (change.rule == "duplicate-allocation" && change.trend == Trend::Gone && saidFall &&
                              comparison.worstRegression() > Severity::Info) ||
                             (change.rule == "over-budget" && trendOfRule(comparison, "duplicate-allocation"));
         // A side without a layout has no faults to find, and has cured none.
@@ -200,12 +211,6 @@ void sayFaults(ChangeClauses& clauses, const Comparison& comparison, bool saidSa
     const bool starts = !clauses.gains.empty() && clauses.gains.front() == "starts";
     clauses.gains.insert(clauses.gains.begin() + (starts ? 1 : 0), said.gains.begin(), said.gains.end());
     clauses.faults = std::move(said.faults);
-}
-
-bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after) {
-    return std::ranges::equal(before.views(), after.views(), [](const View& old, const View& now) {
-        return old.buffer == now.buffer && old.offset == now.offset;
-    });
 }
 
 bool knowsUseOfBoth(const Comparison& comparison) {
@@ -274,6 +279,12 @@ SideNames spokenNames(const Comparison& comparison) {
             spoken(comparison.names.after, comparison.givenNames.after, *comparison.after)};
 }
 
+bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after) {
+    return std::ranges::equal(before.views(), after.views(), [](const View& old, const View& now) {
+        return old.buffer == now.buffer && old.offset == now.offset;
+    });
+}
+
 std::string buffersChangeText(const Comparison& comparison) {
     const std::size_t had = comparison.before->map.buffers().size();
     const std::size_t has = comparison.after->map.buffers().size();
@@ -285,9 +296,9 @@ std::string buffersChangeText(const Comparison& comparison) {
 std::string changeHeadline(const Comparison& comparison) {
     ChangeClauses clauses;
     sayCapacity(clauses, comparison);
-    const bool saidSaving = saySize(clauses, comparison, 100);
+    const bool saidFall = saySize(clauses, comparison, 100);
     sayRuns(clauses, comparison);
-    sayFaults(clauses, comparison, saidSaving, sayScratch(clauses, comparison));
+    sayFaults(clauses, comparison, saidFall, sayScratch(clauses, comparison));
     if (clauses.gains.empty() && clauses.losses.empty())
         saySize(clauses, comparison, knowsUseOfBoth(comparison) ? 1000 : UINT64_MAX);
     const std::string sentence = clauses.isEmpty() ? sameText(comparison) : sentenceOf(clauses, comparison);

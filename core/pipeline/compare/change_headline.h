@@ -7,6 +7,9 @@ namespace kvatlas {
 /// What the later side gains, and then what it loses: "PR 3404 saves 24 GiB, but its blocks overwrite each other."
 [[nodiscard]] std::string changeHeadline(const Comparison& comparison);
 
+/// Whether each view begins in the same buffer and at the same byte on both sides.
+[[nodiscard]] bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after);
+
 /// "60 buffers become 12"; empty if their number stays, or is not known.
 [[nodiscard]] std::string buffersChangeText(const Comparison& comparison);
 
