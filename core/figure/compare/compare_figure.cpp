@@ -98,7 +98,7 @@ Scene compareHeadlineFigure(const Comparison& comparison, double width) {
     card.setHeight(text.y + 8);
     scene.setHeight(placeCard(scene, 12, card, verdict.severity) + 6);
     // Green would call a loss of requests good.
-    if (verdict.severity == Severity::Info &&
+    if (verdict.severity == Severity::Info && !corruptsBlocks(*comparison.before) &&
         comparison.requestsOf(*comparison.after) < comparison.requestsOf(*comparison.before))
         scene.fill({margin, 12, 4, card.height()}, Ink::Muted);
     return scene;

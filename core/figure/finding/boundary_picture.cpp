@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "figure/charts/cards.h"
 #include "figure/finding/pictures.h"
 #include "figure/scene/byte_axis.h"
 #include "figure/wording/wording.h"
@@ -70,7 +71,11 @@ public:
         const double textRoom = textWidth(verdict, smallBoldFont) + 4;
         const Rect plate{x + 8, axis.box.y - 18, std::min(textRoom, axis.box.right() - x - 8), 16};
         scene.fill(plate, Ink::Background);
-        scene.label(plate, verdict, {smallBoldFont, tone});
+        const std::string brief = !past.isZero()   ? toText(past) + " past"
+                                  : isGuaranteed() ? "always aligned"
+                                                   : "aligned by luck";
+        if (!labelFirstThatFits(scene, plate, {verdict}, {smallBoldFont, tone}))
+            scene.label(plate, brief, {smallBoldFont, tone});
         if (!past.isZero())
             scene.outline(axis.boxOf({start - past, start}), Ink::Error, 2);
     }

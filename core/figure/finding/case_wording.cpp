@@ -177,7 +177,7 @@ std::vector<CaseFigure> caseFigures(const Exhibit& exhibit, const Result& before
             if (!load)
                 return std::string(side.refusal ? "does not start" : unknownText);
             const Finding* collision = firstFinding(side, "block-collision");
-            return fmt::format("{}{} of {}{}", load->isEstimate ? "~" : "", grouped(load->requests),
+            return fmt::format("{}{} of {}{}", load->isEstimate ? "~" : "", counted(load->requests, "request"),
                                counted(load->length, "token"),
                                collision != nullptr && collision->severity == Severity::Error ? ", corrupted" : "");
         });
