@@ -9,34 +9,46 @@
 namespace kvatlas {
 namespace {
 
-std::string_view whySavedEarly(Fence fence) {
-    switch (fence) {
-    case Fence::None:
-        return "No save waits for its write.";
-    case Fence::FirstLayer:
-        return "Every save waits for one event, recorded after the first layer's write.";
-    default:
-        return "The fence should have prevented this, so the device's events or kvatlas are at fault.";
+/// The mistake that a fence stands for; empty if it is sound.
+std::string mistakeOfFence(const MemoryMap& map, Fence fence) {
+    if (fence != Fence::FirstLayer)
+        return fence == Fence::None ? "waits for no write" : "";
+    std::optional<int> first;
+    for (const View& view : map.views()) {
+        if (!view.borrowedFrom)
+            first = std::min(first.value_or(view.layer), view.layer);
     }
+    return fmt::format("waits only for layer {}", first.value_or(0));
+}
+
+std::string whySavedEarly(Fence fence, std::string_view mistake) {
+    if (mistake.empty())
+        return "The fence should have prevented this, so the device's events or kvatlas are at fault.";
+    return fmt::format("--fence {} is kvatlas's own option, not the engine's: it supposes a connector that {} before "
+                       "it saves.",
+                       nameOf(fence), mistake);
 }
 
 Finding staleBlocksIn(const MemoryMap& map, const PoolRecord& pool, bool isMeasured) {
     const std::string layers = fmt::format("{} of {} ({})", grouped(pool.staleLayers.size()),
                                            counted(pool.layers, "layer"), rangesText(pool.staleLayers));
+    const std::string mistake = mistakeOfFence(map, pool.fence);
     Finding finding{
         .rule = "stale-blocks",
         .severity = Severity::Error,
         .title = isMeasured ? "Stale blocks are saved before they are written"
-                            : "Stale blocks can be saved before they are written",
+                            : "Stale blocks can be saved if the connector " + mistake,
         .message =
-            fmt::format("{} With --fence {}, {}. The pool keeps them under valid keys and skips a second save, "
+            fmt::format("{} Then {}. The pool keeps them under valid keys and skips a second save, "
                         "so later cache hits read wrong values with no error.",
-                        whySavedEarly(pool.fence), nameOf(pool.fence),
+                        whySavedEarly(pool.fence, mistake),
                         isMeasured ? fmt::format("{} of {} came back from the block pool stale, in {}",
                                                  grouped(pool.staleBlocks), counted(pool.blocks, "block"), layers)
                                    : fmt::format("{} can be saved with their blocks' old contents", layers)),
-        .advice = "Record an event after each layer's write and let that layer's save wait for it (--fence per-layer), "
-                  "or save the whole request after one event at the step's end (--fence step).",
+        .advice =
+            "In the connector, record an event after each layer's write and let that layer's save wait for it, or "
+            "save the whole request after one event at the step's end. kvatlas checks these as --fence "
+            "per-layer and --fence step.",
         .figures = {{"stale_layers", pool.staleLayers.size()}}};
     if (isMeasured)
         finding.figures.emplace("stale_blocks", pool.staleBlocks);

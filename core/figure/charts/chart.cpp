@@ -172,13 +172,18 @@ void drawLimits(Scene& scene, Rect plot, const BarChart& chart) {
     const auto [lower, upper] = std::ranges::minmax(*chart.limit, *chart.deviceEnd, {}, &Limit::at);
     const double left = lineOf(plot, lower, chart.extent);
     const double right = lineOf(plot, upper, chart.extent);
-    scene.fill({left - 1, plot.y - 14, 2, plot.height + 14}, Ink::Text);
-    scene.label({plot.x, plot.y - 16, left - 6 - plot.x, 16}, lower.label, {smallBoldFont, Ink::Text, Align::Right});
-    // The second label stands over its line, as there may be no room on either side of it.
+    // The labels stand as near to their lines as they can, and make room for each other at either end.
+    constexpr double gap = 12;
+    const double lowerWidth = std::min(textWidth(lower.label, smallBoldFont) + 1, (plot.width - gap) / 2);
+    const double upperWidth = std::min(textWidth(upper.label, smallBoldFont) + 1, plot.width - gap - lowerWidth);
+    const double upperX =
+        std::min(std::max({right - upperWidth / 2, left + 6, plot.x + lowerWidth + gap}), plot.right() - upperWidth);
+    const double lowerX = std::max(std::min(left - 6, upperX - gap) - lowerWidth, plot.x);
+    const double rise = lowerX + lowerWidth < left && left < upperX ? 14 : 2;
+    scene.fill({left - 1, plot.y - rise, 2, plot.height + rise}, Ink::Text);
     scene.fill({right - 1, plot.y - 2, 2, plot.height + 2}, Ink::Text);
-    const double width = std::min(textWidth(upper.label, smallBoldFont), plot.right() - left - 6);
-    scene.label({std::min(std::max(right - width / 2, left + 6), plot.right() - width), plot.y - 16, width, 16},
-                upper.label, {smallBoldFont, Ink::Text, Align::Centre});
+    scene.label({lowerX, plot.y - 16, lowerWidth, 16}, lower.label, {smallBoldFont, Ink::Text, Align::Right});
+    scene.label({upperX, plot.y - 16, upperWidth, 16}, upper.label, {smallBoldFont, Ink::Text, Align::Centre});
 }
 
 void drawSegment(Scene& scene, Rect box, const Segment& segment, const std::vector<double>& lines) {

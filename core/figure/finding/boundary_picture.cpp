@@ -30,7 +30,7 @@ public:
 
     void drawName(Scene& scene, Rect bar) const {
         const std::string_view how = buffer().isConcatenation ? "a concatenated copy"
-                                     : isGuaranteed()         ? "sliced at the boundary"
+                                     : isGuaranteed()         ? "sliced at a boundary"
                                      : isSliced()             ? "deep in an aligned slice"
                                                               : "not sliced";
         drawGutterName(scene, bar, capitalised(contents()), how);
@@ -41,7 +41,7 @@ public:
         const Bytes origin = m_boundary / 2;
         const Bytes slack = isSliced() ? (m_boundary - base) % m_boundary : Bytes();
         const Bytes depth = m_region.bytes.begin.beyond(headSlack());
-        // A region that lies deep in its buffer is drawn at its own boundary, after what comes before it.
+        // A region that lies deep in its buffer is drawn at its own boundary, without what comes before it.
         const bool isDeep = depth >= m_boundary;
         const Bytes past = (base + slack + depth) % m_boundary;
         const Bytes start = origin + (isDeep ? past : base + slack + depth);
@@ -54,18 +54,15 @@ public:
             const Rect second = axis.boxOf({std::min(next, range.end), std::min(range.end, next + m_boundary)});
             scene.labelFill(second.width > first.width + 1 ? second : first, ink, {text});
         };
-        if (isDeep) {
-            fill({Bytes(), start}, Ink::Cache, "earlier");
-        } else {
+        if (!isDeep) {
             fill({origin + base, origin + base + slack}, Ink::AlignmentPad, "slack");
             fill({origin + base + slack, start}, Ink::Cache, "");
         }
-        fill({start, start + m_region.bytes.size()}, isState(view().role) ? Ink::State : inkOf(view().role),
-             contents());
+        fill({start, start + m_region.bytes.size()}, ink(), contents());
         const double x = axis.xOf(start);
         const Ink tone = !past.isZero() ? Ink::Error : isGuaranteed() ? Ink::Good : Ink::Warning;
         const std::string verdict = !past.isZero()   ? fmt::format("starts {} past the boundary", toText(past))
-                                    : isGuaranteed() ? "starts on a boundary, at any address"
+                                    : isGuaranteed() ? "always starts on a boundary"
                                                      : "starts on a boundary, but only by luck";
         scene.add(Shape::Pin, {x - 5, axis.box.y - 8, 10, 8}, tone);
         const double textRoom = textWidth(verdict, smallBoldFont) + 4;
@@ -76,13 +73,62 @@ public:
                                                    : "aligned by luck";
         if (!labelFirstThatFits(scene, plate, {verdict}, {smallBoldFont, tone}))
             scene.label(plate, brief, {smallBoldFont, tone});
-        if (!past.isZero())
-            scene.outline(axis.boxOf({start - past, start}), Ink::Error, 2);
+        if (!past.isZero()) {
+            // A measure from the boundary to the start.
+            const Rect miss = axis.boxOf({start - past, start});
+            scene.fill({miss.x, miss.bottom() - 7, miss.width, 2}, Ink::Error);
+            for (const double end : {miss.x, miss.right() - 2})
+                scene.fill({end, miss.bottom() - 11, 2, 10}, Ink::Error);
+            if (const std::string size = toText(past); textWidth(size, smallFont) <= miss.width)
+                scene.label({miss.x, miss.y, miss.width, 16}, size, {smallFont, Ink::Error, Align::Centre});
+        }
+    }
+
+    /// The parts, torch.cat and the copy, if it lies in one. Returns the y below.
+    double drawConcatenation(Scene& scene, const std::vector<Region>& regions) const {
+        constexpr double arrowWidth = 104;
+        constexpr std::size_t mostParts = 4;
+        if (!buffer().isConcatenation)
+            return 0;
+        // The map does not record the parts, but aligned regions of the same planned tensor that add up to it are they.
+        std::vector<RegionStart> parts;
+        Bytes size;
+        for (const Region& region : regions) {
+            const RegionStart part(m_map, region, m_boundary);
+            if (part.buffer().tensor == buffer().tensor && !part.buffer().isConcatenation && part.isGuaranteed()) {
+                parts.push_back(part);
+                size += region.bytes.size();
+            }
+        }
+        const Rect left{exhibitGutter, 18, (scene.width() - margin - exhibitGutter - arrowWidth) / 2, 28};
+        const Rect copy{left.right() + arrowWidth, left.y, left.width, left.height};
+        drawGutterName(scene, left, "How the copy is made", "");
+        if (size != buffer().size || parts.size() > mostParts) {
+            parts.clear();
+            scene.fill(left, Ink::Cache);
+            scene.labelFill(left, Ink::Cache, {"its parts"});
+        }
+        for (std::size_t index = 0; index < parts.size(); ++index) {
+            const double pitch = (left.width + 12) / static_cast<double>(parts.size());
+            const Rect box{left.x + pitch * static_cast<double>(index), left.y, pitch - 12, left.height};
+            scene.fill(box, parts[index].ink());
+            scene.labelFill(box, parts[index].ink(), {parts[index].contents()});
+            labelFirstThatFits(scene, {box.x, 0, box.width, 16}, {"aligned to " + toText(m_boundary), "aligned"}, {smallBoldFont, Ink::Good});
+        }
+        scene.label({left.right(), left.y - 2, arrowWidth, 16}, "torch.cat", {smallBoldFont, Ink::Text, Align::Centre});
+        scene.fill({left.right() + 12, left.y + 17, arrowWidth - 30, 2}, Ink::Text);
+        scene.add(Shape::Chevron, {copy.x - 20, left.y + 13, 9, 10}, Ink::Text);
+        scene.fill(copy, ink());
+        scene.labelFill(copy, ink(), {"a copy of them, viewed as " + contents(), "a copy"});
+        labelFirstThatFits(scene, {copy.x, 0, copy.width, 16}, {"a new buffer, wherever the allocator puts it", "a new buffer"},
+                    {smallBoldFont, Ink::Error});
+        return left.bottom() + 12;
     }
 
 private:
     [[nodiscard]] const MappedBuffer& buffer() const { return m_map.buffer(m_region.buffer); }
     [[nodiscard]] const View& view() const { return m_map.view(m_region.views.front()); }
+    [[nodiscard]] Ink ink() const { return isState(view().role) ? Ink::State : inkOf(view().role); }
     /// "K", "state", "V and state"
     [[nodiscard]] std::string contents() const {
         const auto holdsState = [&](ViewId id) { return isState(m_map.view(id).role); };
@@ -174,7 +220,10 @@ Scene boundaryPicture(const Exhibit& exhibit, const Result& side, double width) 
     scene.label({margin, bottom + 4, exhibitGutter - margin - 8, 16}, toText(*boundary) + " boundaries",
                 {smallFont, Ink::Muted});
     scene.setHeight(bottom + 22);
-    return scene;
+    Scene whole(width);
+    const double top = rows.back().isAtFault() ? rows.back().drawConcatenation(whole, regions) : 0;
+    whole.append(scene, top);
+    return whole;
 }
 
 } // namespace kvatlas

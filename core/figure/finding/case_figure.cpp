@@ -15,7 +15,7 @@ namespace {
 std::string nameOfFaultySide(const Result& result, const Finding& finding) {
     if (finding.rule == "stale-blocks") {
         const std::optional<SaveOrder> order = saveOrderOf(result);
-        return order ? fmt::format("--fence {}", nameOf(order->pool.fence)) : "";
+        return order ? fmt::format("a connector as kvatlas's own --fence {} models it", nameOf(order->pool.fence)) : "";
     }
     if (finding.rule == "fragmented-transfer" && result.transfer)
         return result.transfer->runs.order;

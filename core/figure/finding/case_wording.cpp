@@ -81,8 +81,12 @@ std::string claimOf(const Result& result, const Finding& finding) {
     const Budgeted budgeted(pool);
     if (finding.rule == "stale-blocks")
         return staleHeadline(result, finding);
-    if (finding.rule == "fragmented-transfer" && result.transfer && result.transfer->otherOrder)
-        return runsHeadline(*result.transfer);
+    if (finding.rule == "fragmented-transfer" && result.transfer && result.transfer->otherOrder) {
+        const Count from = result.plan.tensorParallel;
+        const Count to = result.transfer->decode.plan.tensorParallel;
+        return (from == to ? "" : fmt::format("Prefill tp {} → decode tp {}: ", from, to)) +
+               runsHeadline(*result.transfer);
+    }
     if (finding.rule == "duplicate-allocation" && finding.focus) {
         return fmt::format("{}: the cache takes {} for a plan of {}.", finding.title,
                            budgeted(result.map.allocatedBytes()), budgeted(pool.plannedBytes()));
@@ -137,9 +141,11 @@ std::string captionOf(const Exhibit& exhibit, const Result& side) {
         const std::vector<Derivation>& working = side.plan.derivations;
         if (const auto slices = std::ranges::find(working, "Slices per block", &Derivation::label);
             slices != working.end())
-            text += fmt::format(" It takes {} slices at once: {}.", slices->value, slices->working);
+            text += fmt::format(" {}.", capitalised(slices->working));
         return text;
     }
+    if (rule == "scratch-over-limit" && own == nullptr)
+        return fmt::format("There is no scratch to draw: {} does not use this update kernel.", side.plan.engine);
     if (own == nullptr)
         return rule == "does-not-start" ? "It starts." : "The finding is gone.";
     const bool isEased = own->severity == Severity::Info && exhibit.finding->severity > Severity::Info;

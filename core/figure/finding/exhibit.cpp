@@ -80,6 +80,9 @@ const Finding* Exhibit::findingIn(const Result& side) const {
 
 Scene exhibitFigure(const Exhibit& exhibit, const Result& side, double width) {
     Scene scene = pictureOfRule(exhibit, side, width);
+    // The scratch is on the chip, so no picture of the cache can stand in for it.
+    if (exhibit.finding->rule == "scratch-over-limit")
+        return scene;
     if (scene.marks().empty())
         scene = zoomedMapPicture(exhibit, side, width);
     if (scene.marks().empty())

@@ -48,7 +48,7 @@ struct OverlapLane {
         return true;
     }
 
-    void draw(Scene& scene, const ByteAxis& axis) const {
+    void draw(Scene& scene, const ByteAxis& axis, bool greysNull) const {
         const View& first = views.front();
         const auto seen = std::ranges::find(views, pieces.empty() ? first.role : pieces.front().role, &View::role);
         drawGutterName(scene, axis.box,
@@ -60,6 +60,11 @@ struct OverlapLane {
             box.width = std::max(box.width - 2, 1.0);
             const std::string id = grouped(piece.block);
             const std::string_view role = titleOf(piece.role);
+            if (greysNull && piece.block == 0) {
+                scene.fill(box, Ink::Unused);
+                scene.labelFill(box, Ink::Unused, {fmt::format("{} of null block 0", role), "null block 0", "null"});
+                continue;
+            }
             scene.fill(box, inkOf(piece.role));
             scene.labelFill(box, inkOf(piece.role),
                             {fmt::format("{} of block {}", role, id), fmt::format("{} {}", role, id), id});
@@ -82,6 +87,9 @@ struct OverlapWindow {
     OverlapLane upper;
     OverlapLane lower;
     std::optional<Collision> example;
+
+    /// No request is given block 0, so beside a pair of ids that are handed out it only distracts.
+    [[nodiscard]] bool greysNull() const { return example && example->first.block > 0 && example->second.block > 0; }
 };
 
 constexpr Count blocksInWindow = 3;
@@ -147,6 +155,11 @@ void drawOverlaps(Scene& scene, const ByteAxis& axis, const OverlapWindow& windo
         for (const ByteRange& range : joinRanges(ranges)) {
             Rect box = axis.boxOf(range);
             box.width = std::max(box.width - 2, 1.0);
+            if (window.greysNull() && (ids.first == 0 || ids.second == 0)) {
+                scene.fill(box, Ink::Unused);
+                scene.labelFill(box, Ink::Unused, {"no request is given block 0", "0 is null"});
+                continue;
+            }
             scene.fill(box, collides ? Ink::Collision : Ink::Funnel);
             if (collides) {
                 scene.labelFill(box, Ink::Collision,
@@ -177,13 +190,23 @@ Scene overlapPicture(const Exhibit& exhibit, const Result& side, double width) {
     if (!window || window->upper.views.empty() || (window->example && window->lower.views.empty()) ||
         !window->upper.collect(map, window->bytes) || !window->lower.collect(map, window->bytes))
         return scene;
-    const ByteAxis axis{window->bytes, {exhibitGutter, 0, width - margin - exhibitGutter, 34}};
-    window->upper.draw(scene, axis);
-    double y = 36;
+    const double top = window->example ? 20 : 0;
+    const ByteAxis axis{window->bytes, {exhibitGutter, top, width - margin - exhibitGutter, 34}};
+    window->upper.draw(scene, axis, window->greysNull());
+    double y = top + 36;
     if (!window->lower.views.empty()) {
         drawOverlaps(scene, axis.at(y, 28), *window, map);
-        window->lower.draw(scene, axis.at(y + 30, 34));
+        window->lower.draw(scene, axis.at(y + 30, 34), window->greysNull());
         y += 66;
+    }
+    if (const std::optional<Collision>& pair = window->example) {
+        const Rect box = axis.at(top, y - top - 2).boxOf(pair->bytes).inset(-2, -2);
+        scene.outline(box, Ink::Text, 2);
+        scene.label({box.x, 0, axis.box.right() - box.x, 16},
+                    fmt::format("The first pair: {} of block {} and {} of block {}",
+                                titleOf(map.view(pair->first.view).role), grouped(pair->first.block),
+                                titleOf(map.view(pair->second.view).role), grouped(pair->second.block)),
+                    {smallBoldFont});
     }
     scene.label({margin, y + 4, exhibitGutter - margin - 8, 16},
                 fmt::format("Offset in buffer {}", window->buffer.index), {smallFont, Ink::Muted});

@@ -204,13 +204,30 @@ double MapFigure::drawFirstCollision(MapBody& body, const MapOptions& options, c
             const ByteAxis loupe{rangeAround(pair.bytes.begin, shown, m_extent), axis.box};
             double y = drawHeading(body.scene, axis.box.y, "The first pair, magnified",
                                    blockText(map, pair.first) + " and " + blockText(map, pair.second));
+            const Rect callout{axis.box.x, y - 2, axis.box.width, 16};
+            y += 16;
             const double top = y;
             std::vector<ShownLane> pairLanes = shownLanes(row, false, std::nullopt);
             std::erase_if(pairLanes, [&](const ShownLane& each) {
                 return each.lane->group != first.group && each.lane->group != second.group;
             });
             y = RowDrawing{body.scene, body.tracks, m_result, options.selection, loupe}.drawBars(y, row, pairLanes);
-            body.scene.outline(loupe.at(top, y - top - 2).boxOf(pair.bytes).inset(-2, -2), Ink::Text, 2);
+            const ByteAxis bars = loupe.at(top, y - top - 2);
+            const Rect marked = bars.boxOf(pair.bytes).inset(-2, -2);
+            // No request is given block 0, so what lies on it only distracts from the pair.
+            const View& wider = first.blockStride() > second.blockStride() ? first : second;
+            if (const ByteRange null{wider.offset, wider.offset + wider.blockStride()};
+                null.overlaps(loupe.visible) && null.end <= pair.bytes.begin) {
+                const Rect box = bars.boxOf(null);
+                body.scene.fill(box, Ink::Veil);
+                labelFirstThatFits(body.scene, {box.x, callout.y, box.width - 8, callout.height},
+                                   {"null block 0, which no request is given", "null block 0"},
+                                   {smallFont, Ink::Muted});
+            }
+            body.scene.outline(marked, Ink::Text, 2);
+            body.scene.label({marked.x, callout.y, callout.right() - marked.x, callout.height},
+                             fmt::format("Block {} on block {}", grouped(pair.first.block), grouped(pair.second.block)),
+                             {smallBoldFont});
             drawTicks(body.scene, {axis.box.x, y, axis.box.width, 20}, loupe.visible);
             return y + 28;
         }

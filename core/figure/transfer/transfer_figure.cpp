@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "figure/charts/cards.h"
+#include "figure/finding/case_wording.h"
 #include "figure/transfer/move_curve.h"
 #include "figure/transfer/move_timeline.h"
 #include "figure/transfer/move_wording.h"
@@ -23,12 +24,26 @@ const Finding* leadingMoveFault(const Result& result) {
     return stale != nullptr || !result.transfer->otherOrder ? stale : firstFinding(result, "fragmented-transfer");
 }
 
+/// Empty unless windows make the bytes that are read fewer than those that the start-up check counts.
+std::string whyLessIsRead(const TransferReport& report) {
+    const PlanReport& plan = report.decode.plan;
+    const Bytes read = totalsOf(report.runs.lanes).bytes;
+    const bool hasWindows = std::ranges::any_of(report.decode.map.pool().groups, [](const Group& group) {
+        return group.kind == GroupKind::SlidingWindow || group.kind == GroupKind::ChunkedLocal;
+    });
+    if (!hasWindows || plan.maxModelLen != report.tokens || plan.neededBytes.value_or(Bytes()) <= read)
+        return "";
+    return fmt::format("{} is read, though one request needs {} of a decode rank's cache: a layer with a window sends "
+                       "only that window, while the engine also keeps room for the tokens that it is prefilling.",
+                       toText(read), toText(plan.neededBytes.value_or(Bytes())));
+}
+
 } // namespace
 
 std::string transferTitle(const Result& result) {
     const TransferReport& report = *result.transfer;
     if (const Finding* fault = leadingMoveFault(result))
-        return fault->rule == "stale-blocks" ? staleHeadline(result, *fault) : runsHeadline(report);
+        return claimOf(result, *fault);
     const RunTotals totals = totalsOf(report.runs.lanes);
     if (totals.runs == 0)
         return report.incompatibilities.empty() ? "No transfer could be worked out"
@@ -67,11 +82,12 @@ Scene runsFigure(const Result& result, double width) {
     Scene scene(width);
     if (report.runs.lanes.empty())
         return scene;
-    const double y =
-        drawHeading(scene, 8, "One request's runs",
-                    fmt::format("{}, through {}{}", counted(report.tokens, "token"),
-                                report.connector.empty() ? "no known connector" : report.connector,
-                                !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : ""));
+    double y = drawHeading(scene, 8, "One request's runs",
+                           fmt::format("{}, through {}{}", counted(report.tokens, "token"),
+                                       report.connector.empty() ? "no known connector" : report.connector,
+                                       !report.connector.empty() && report.connectorIsAssumed ? " (assumed)" : ""));
+    if (const std::string why = whyLessIsRead(report); !why.empty())
+        y = scene.paragraph({margin, y - 2, scene.innerWidth()}, why, {bodyFont}) + 4;
     scene.setHeight(drawTransferRuns(scene, y + 2, result) + 4);
     return scene;
 }

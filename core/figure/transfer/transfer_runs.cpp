@@ -115,9 +115,9 @@ private:
         return size == range.size() && !names.first.empty() && !names.second.empty() ? names : decltype(names)();
     }
 
-    void drawNamedBytes(Scene& scene, const ByteAxis& axis, ByteRange range, Ink ink) const {
+    void drawNamedBytes(Scene& scene, const ByteAxis& axis, ByteRange range, Ink ink, double gap = 1) const {
         Rect box = axis.boxOf(range);
-        box.width -= box.width > 2 ? 1 : 0;
+        box.width -= box.width > 2 ? gap : 0;
         scene.fill(box, ink);
         const auto [tokens, heads] = contentsOf(range);
         const std::string both = heads.empty() ? "" : fmt::format("{}, {}", tokens, heads);
@@ -155,13 +155,18 @@ private:
             scene.tint(axis.boxOf(span).slice(1 - share, share), ink, opacity);
             return;
         }
+        // A page that is scaled down loses some gaps of one pixel, and runs that touch would look uneven.
+        const bool touch = runs > 1 && lane.length * runs == span.size();
+        const double gap = touch ? std::clamp(axis.pixels(lane.length) / 4, 1.0, 4.0) : 1;
+        if (touch)
+            scene.fill(axis.boxOf(span), Ink::Background);
         for (Count index = 0; index < std::min<Count>(runs, 1024); ++index) {
             const ByteRange run = runAt(lane, 1, index);
             const Rect box = axis.boxOf(run);
             if (opacity == 1)
-                drawNamedBytes(scene, axis, run, ink);
+                drawNamedBytes(scene, axis, run, ink, gap);
             else
-                scene.tint({box.x, box.y, std::max(box.width - 1, 1.0), box.height}, ink, opacity);
+                scene.tint({box.x, box.y, std::max(box.width - gap, 1.0), box.height}, ink, opacity);
         }
     }
 
@@ -175,10 +180,14 @@ private:
     std::optional<View> m_part; ///< Its K or its V, if it has both.
 };
 
-std::string_view meaningOfOrder(std::string_view order) {
-    if (order == "NHD")
-        return "Stored token by token, so a range of heads is one run for each token.";
-    return order == "HND" ? "Stored head by head, so a range of heads is one run for each block." : "";
+std::string meaningOfOrder(const OrderedRuns& runs, bool isSplitByHead) {
+    if (runs.order != "NHD" && runs.order != "HND")
+        return "";
+    const bool isByToken = runs.order == "NHD";
+    const std::string stored = isByToken ? "Stored token by token" : "Stored head by head";
+    if (!isSplitByHead)
+        return stored + ". A rank reads all the heads of a block, so this order cuts no run.";
+    return fmt::format("{}, so a range of heads is one run for each {}.", stored, isByToken ? "token" : "block");
 }
 
 /// One stride order: its runs, and the two caches that they lie in.
@@ -210,7 +219,7 @@ struct OrderColumn {
         const std::string setting =
             isInUse ? (isNamed ? "This layout. " : "")
                     : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
-        y = scene.paragraph({column.x, y, column.width}, setting + std::string(meaningOfOrder(runs.order)),
+        y = scene.paragraph({column.x, y, column.width}, setting + meaningOfOrder(runs, isSplitByHead()),
                             {smallFont, Ink::Muted});
         if (!runs.isSupported)
             y = scene.paragraph({column.x, y, column.width}, "The connector cannot read this order here.",
@@ -224,6 +233,17 @@ struct OrderColumn {
         }
         scene.setHeight(y);
         return isInUse ? scene : std::move(scene).withoutSubjects();
+    }
+
+    /// Whether the two sides hold different numbers of heads on a rank.
+    [[nodiscard]] bool isSplitByHead() const {
+        const auto parts = [](const Result& side, GroupId group) {
+            return side.plan.tensorParallel / std::max<Count>(side.map.group(group).copies, 1);
+        };
+        const std::vector<RunLane> lanes = drawnLanes();
+        return lanes.empty() || std::ranges::any_of(lanes, [&](const RunLane& lane) {
+                   return !isState(lane.role) && parts(prefill, lane.from.group) != parts(decode, lane.to.group);
+               });
     }
 
     [[nodiscard]] bool isInShownStage(const RunLane& lane) const {

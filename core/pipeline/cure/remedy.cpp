@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "engines/engines.h"
+#include "pipeline/advice/first_change.h"
 #include "pipeline/advice/search.h"
 #include "pipeline/inspect.h"
 #include "pipeline/replay/replay_findings.h"
@@ -215,6 +216,27 @@ private:
         m_found.whyNone = fmt::format("It cannot be planned again: {}.", error.what());
     }
 
+    /// A report recommends one release: the one that its "Change first" names.
+    void followAdvisedRelease(Remedy& remedy, Scenario scenario) {
+        const std::vector<std::string> flags = firstChange(m_result).edit.value_or(CommandEdit()).flags;
+        const auto option = std::ranges::find(flags, "--engine");
+        if (flags.end() - option < 2 || *std::next(option) == remedy.name)
+            return;
+        scenario.engine = *std::next(option);
+        Remedy advised{scenario.engine, remedy.title, asPlanned(scenario.engine + ", the release to upgrade to"),
+                       planned([&] { return inspect(scenario); })};
+        if (!cures(advised))
+            return;
+        if (m_finding.rule != "scratch-over-limit" || advised.result->map.pool().limits.scratchNeeded) {
+            remedy = std::move(advised);
+            return;
+        }
+        remedy.detail =
+            fmt::format("{} Or upgrade to {}, which does not use this kernel. \"After\" only illustrates the "
+                        "mended kernel.",
+                        m_finding.advice, advised.name);
+    }
+
     void tryLaterReleases(Scenario scenario) {
         anchorBudget(scenario);
         for (const Choice& release : laterReleases(m_result.scenario.engine)) {
@@ -228,6 +250,7 @@ private:
                     remedy.title = codeChangeFor(m_finding.rule);
                     remedy.detail =
                         asPlanned(release.name + ", the first later release that kvatlas knows to be free of it");
+                    followAdvisedRelease(remedy, scenario);
                 }
                 m_found.cure = std::move(remedy);
             } else if (!m_found.falseCure && remedy.result && isFreeOfIt(*remedy.result)) {

@@ -42,7 +42,11 @@ std::string transferFaultHeadline(const Result& result) {
         return "";
     if (const Finding* stale = firstFinding(result, "stale-blocks"))
         return staleHeadline(result, *stale);
-    return firstFinding(result, "fragmented-transfer") != nullptr && report.otherOrder ? runsHeadline(report) : "";
+    if (firstFinding(result, "fragmented-transfer") == nullptr || !report.otherOrder)
+        return "";
+    const Count from = result.plan.tensorParallel;
+    const Count to = report.decode.plan.tensorParallel;
+    return (from == to ? "" : fmt::format("Prefill tp {} → decode tp {}: ", from, to)) + runsHeadline(report);
 }
 
 std::string measuringWords(const Result& result) {
@@ -99,7 +103,7 @@ std::string staleHeadline(const Result& result, const Finding& finding) {
     const std::string where = counted(layers->second, "layer");
     if (blocks == finding.figures.end() || !result.transfer || !result.transfer->measured ||
         !result.transfer->measured->pool)
-        return fmt::format("Stale blocks: {} can be saved before being written.", where);
+        return fmt::format("{}: {} at risk.", finding.title, where);
     return fmt::format("Stale blocks: {} of {} were saved before being written, in {}.", grouped(blocks->second),
                        grouped(result.transfer->measured->pool->blocks), where);
 }

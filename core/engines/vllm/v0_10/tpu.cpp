@@ -26,6 +26,21 @@ void refuseWhatTpusLack(const VllmConfig& config, Worksheet& sheet) {
         sheet.unmodelled("Pipeline and context parallelism follow vLLM's plan; whether a TPU runs them is not known.");
 }
 
+std::string whySoManySlices(Count slices, Bytes page, Bytes assumedPage, Bytes share) {
+    if (page.isZero() || assumedPage.isZero())
+        return fmt::format("it takes {} at most", tpuMaxSlices);
+    std::string text = share < tpuScratchLimit
+                           ? fmt::format("it lets pages of {} take only {}, to leave room for the rest of the kernel",
+                                         toText(page), toText(share))
+                           : fmt::format("it assumes pages of {} when it fills the {}; they are {}",
+                                         toText(assumedPage), toText(share), toText(page));
+    if (slices < share / assumedPage) {
+        text += slices == tpuMaxSlices ? fmt::format("; it takes {} at most", tpuMaxSlices)
+                                       : "; the count is rounded down to a power of two";
+    }
+    return text;
+}
+
 void checkKernel(const VllmConfig& config, TpuRevision revision, Worksheet& sheet) {
     refuseWhatTpusLack(config, sheet);
     const KvCacheSpec spec = attentionSpec(config);
@@ -56,9 +71,7 @@ void checkKernel(const VllmConfig& config, TpuRevision revision, Worksheet& shee
     sheet.report().slicesPerBlock = slices;
     sheet.pool().limits.scratchNeeded = page * slices;
     sheet.pool().limits.scratchLimit = tpuScratchLimit;
-    sheet.derive(Topic::Page, "Slices per block", grouped(slices),
-                 fmt::format("{} / a page taken as {}, down to a power of two, at most {}", toText(share),
-                             toText(assumedPage), tpuMaxSlices));
+    sheet.derive(Topic::Page, "Slices per block", grouped(slices), whySoManySlices(slices, page, assumedPage, share));
     sheet.derive(
         Topic::Page, "Kernel scratch", toText(page * slices),
         fmt::format("{} x {}, against a limit of {}", counted(slices, "slice"), toText(page), toText(tpuScratchLimit)));
