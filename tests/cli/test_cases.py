@@ -42,8 +42,8 @@ def result_of(command):
 class Cures(ProgramTest):
     def test_the_command_of_a_cure_is_free_of_the_fault(self):
         for words, rule, change in (
-            (["inspect", *QWEN, "--engine", "ascend-pr3007"], "duplicate-allocation", "ascend-0.23.0"),
-            (["inspect", *QWEN, "--engine", "ascend-pr3404"], "block-collision", "ascend-0.23.0"),
+            (["inspect", *QWEN, "--engine", "ascend-pr3007"], "duplicate-allocation", "ascend-0.35.0rc1"),
+            (["inspect", *QWEN, "--engine", "ascend-pr3404"], "block-collision", "ascend-0.35.0rc1"),
             (["inspect", "sample:ascend-pr3404-connector"], "transfer-misaligned", "packed"),
             (["inspect", *LLAMA, "--engine", "tpu-pr20415"], "scratch-over-limit", "tpu-vllm-0.10.2"),
             (["inspect", *QWEN, "--fence", "none"], "stale-blocks", "per-layer"),
@@ -66,6 +66,13 @@ class Cures(ProgramTest):
         self.assertRegex(text, r"Not a cure \(ascend-pr3404\).*overwrite")
         text = page("inspect", "sample:ascend-pr3404", "--finding", "block-collision")
         self.assertIn("Not a cure (ascend-pr3760)", text)
+
+    def test_the_page_recommends_the_release_that_the_text_does(self):
+        for name in ("ascend-pr3007", "ascend-pr3404", "tpu-scratch"):
+            with self.subTest(name):
+                (release,) = set(re.findall(r"Upgrade to (\S+) \(", page("inspect", f"sample:{name}")))
+                cure = drawn("inspect", f"sample:{name}").split("Cure: ")[1].split("Before")[0]
+                self.assertEqual(re.findall(r"(?:ascend|tpu)-[\w.-]*\w", cure), [release])
 
     def test_dropping_the_connector_does_not_cure_its_alignment(self):
         _, cure = commands_of("inspect", "sample:ascend-pr3404-connector", "--finding", "transfer-misaligned")
@@ -98,13 +105,19 @@ class FirstPages(ProgramTest):
             # Three state layers and one attention layer each allocate the tensor that they should share.
             "ascend-pr3007": ["Cure: ", "State of 12 layers", "allocated again", "Not a cure", "overwrites"],
             # K steps by half a page, so K of block 2 starts where the state of block 1 does.
-            "ascend-pr3404": ["Cure: ", "K of block 2", "2 overwrites", "same id"],
-            "ascend-pr3404-connector": ["2 MiB alignment", "Lucky", "only by luck", "past the boundary", "After"],
-            "save-race": ["Stale blocks: 31 layers", "not a timing", "saved before the write", "After"],
+            "ascend-pr3404": ["null block 0", "2 overwrites", "The first pair: K of block 2", "same id"],
+            "ascend-pr3404-connector": ["aligned to 2 MiB", "torch.cat", "Lucky", "by luck", "past the", "After"],
+            "save-race": ["only for layer 0: 31 layers", "kvatlas's own", "saved before the write", "After"],
             # 32 layers of 64 blocks of 64 tokens: a run for each token, or for each block.
-            "nhd-hnd": ["131,072 runs", "Cure: ", "2,048 runs of 128 KiB"],
+            "nhd-hnd": ["Prefill tp 1 → decode tp 2", "131,072 runs", "Cure: ", "2,048 runs of 128 KiB"],
             # A page is 256 tokens of 16 heads of 128 in bf16.
-            "tpu-scratch": ["64 slices at once", "each a page of 1 MiB", "Scratch limit 32 MiB", "16 slices at once"],
+            "tpu-scratch": [
+                "pages of 512 KiB",
+                "64 slices",
+                "Scratch limit 32 MiB",
+                "only 16 MiB",
+                "16 slices at once",
+            ],
         }.items():
             with self.subTest(name):
                 first = drawn("inspect", f"sample:{name}").split("Requests that fit")[0]
@@ -115,6 +128,18 @@ class FirstPages(ProgramTest):
         self.assertRegex(runs, "read in 64 runs.*token 1, heads 0-3.*tokens 0-63, heads 0-3.*read in 1 run")
         slices = drawn("compare", "sample:tpu-scratch", "--after", "--engine tpu-vllm-0.10.2")
         self.assertRegex(slices, "32 MiB over the limit.*16 MiB to spare")
+        gone = drawn("compare", "sample:tpu-scratch", "--after", "--engine tpu-0.32.0", "--finding=scratch-over-limit")
+        self.assertIn("no scratch to draw", gone)
+        self.assertNotIn("Offset in", gone)
+
+    def test_a_transfer_of_whole_blocks_and_of_windows_says_so(self):
+        # 10 full layers of 2,048 blocks and 52 windows of 17, at 512 KiB each.
+        windows = drawn("transfer", "sample:gemma-3-27b-it")
+        self.assertRegex(windows, "10.43 GiB is read, though one request needs.*cuts no run")
+        self.assertNotIn("one run for each token", windows)
+        split = drawn("transfer", "sample:nhd-hnd")
+        self.assertIn("one run for each token", split)
+        self.assertNotIn("is read, though", split)
 
     def test_a_fence_predicts_what_the_trial_measures(self):
         small = ["sample:save-race", "--max-model-len", 128, "--kv-cache-memory-bytes", "32M"]

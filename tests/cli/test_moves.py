@@ -114,7 +114,7 @@ class Moves(unittest.TestCase):
         result = transfer(*SMALL, "--fence", "none")
         self.assertIn("stale-blocks", rules(result, "error"))
         self.assertIsNone(result["transfer"].get("stale_blocks"))
-        self.assertRegex(result["verdict"]["headline"], "^Stale blocks: 32 layers can be")
+        self.assertRegex(result["verdict"]["headline"], "^Stale blocks .* waits for no write: 32 layers")
 
     def test_the_worker_measures(self):
         scenario = transfer(*SMALL)["scenario"]

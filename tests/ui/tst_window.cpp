@@ -325,7 +325,7 @@ private slots:
         QVERIFY(says(view.scene(), "NHD cuts one request into 16,384 runs") && !says(view.scene(), "GB/s"));
         QVERIFY(says(view.scene(), "token 1, heads 0-3"));
         QTest::keyClick(&desk.find<QComboBox>("fence"), Qt::Key_Up);
-        QVERIFY(desk.flags().contains("--fence first-layer") && says(view.scene(), "Stale blocks: 31 layers"));
+        QVERIFY(desk.flags().contains("--fence first-layer") && says(view.scene(), "only for layer 0: 31 layers"));
         QCOMPARE(flawIn(view.scene()), std::string());
 
         const QString path = desk.folder.filePath("transfer.json");
