@@ -151,6 +151,10 @@ class FirstPages(ProgramTest):
         measured = drawn("transfer", *small, "--allocate", "host")
         self.assertRegex(measured, "Stale blocks: 2 of 2 were saved before being written, in 31 layers.*Measured on")
 
+    def test_two_limits_near_the_end_of_a_bar_keep_their_labels(self):
+        words = drawn("inspect", "sample:Llama-4-Scout", "--engine", "ascend-0.35.0rc1", "--available-gib", 9)
+        self.assertIn("Device ends Cache budget 36 GiB", words)
+
     def test_samples_are_listed_by_question(self):
         questions = [line for line in output("samples").splitlines() if line.endswith("?")]
         self.assertEqual(questions, list(dict.fromkeys(sample["question"] for sample in SAMPLES)))
