@@ -113,15 +113,17 @@ public:
             const Rect box{left.x + pitch * static_cast<double>(index), left.y, pitch - 12, left.height};
             scene.fill(box, parts[index].ink());
             scene.labelFill(box, parts[index].ink(), {parts[index].contents()});
-            labelFirstThatFits(scene, {box.x, 0, box.width, 16}, {"aligned to " + toText(m_boundary), "aligned"}, {smallBoldFont, Ink::Good});
+            labelFirstThatFits(scene, {box.x, 0, box.width, 16}, {"aligned to " + toText(m_boundary), "aligned"},
+                               {smallBoldFont, Ink::Good});
         }
         scene.label({left.right(), left.y - 2, arrowWidth, 16}, "torch.cat", {smallBoldFont, Ink::Text, Align::Centre});
         scene.fill({left.right() + 12, left.y + 17, arrowWidth - 30, 2}, Ink::Text);
         scene.add(Shape::Chevron, {copy.x - 20, left.y + 13, 9, 10}, Ink::Text);
         scene.fill(copy, ink());
         scene.labelFill(copy, ink(), {"a copy of them, viewed as " + contents(), "a copy"});
-        labelFirstThatFits(scene, {copy.x, 0, copy.width, 16}, {"a new buffer, wherever the allocator puts it", "a new buffer"},
-                    {smallBoldFont, Ink::Error});
+        labelFirstThatFits(scene, {copy.x, 0, copy.width, 16},
+                           {"a new buffer, wherever the allocator puts it", "a new buffer"},
+                           {smallBoldFont, Ink::Error});
         return left.bottom() + 12;
     }
 

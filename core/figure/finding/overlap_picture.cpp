@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "figure/charts/cards.h"
 #include "figure/charts/chart.h"
 #include "figure/finding/pictures.h"
 #include "figure/scene/byte_axis.h"
@@ -202,11 +203,12 @@ Scene overlapPicture(const Exhibit& exhibit, const Result& side, double width) {
     if (const std::optional<Collision>& pair = window->example) {
         const Rect box = axis.at(top, y - top - 2).boxOf(pair->bytes).inset(-2, -2);
         scene.outline(box, Ink::Text, 2);
-        scene.label({box.x, 0, axis.box.right() - box.x, 16},
-                    fmt::format("The first pair: {} of block {} and {} of block {}",
-                                titleOf(map.view(pair->first.view).role), grouped(pair->first.block),
-                                titleOf(map.view(pair->second.view).role), grouped(pair->second.block)),
-                    {smallBoldFont});
+        labelFirstThatFits(scene, {box.x, 0, axis.box.right() - box.x, 16},
+                           {fmt::format("The first pair: {} of block {} and {} of block {}",
+                                        titleOf(map.view(pair->first.view).role), grouped(pair->first.block),
+                                        titleOf(map.view(pair->second.view).role), grouped(pair->second.block)),
+                            "The first pair"},
+                           {smallBoldFont});
     }
     scene.label({margin, y + 4, exhibitGutter - margin - 8, 16},
                 fmt::format("Offset in buffer {}", window->buffer.index), {smallFont, Ink::Muted});

@@ -225,9 +225,11 @@ double MapFigure::drawFirstCollision(MapBody& body, const MapOptions& options, c
                                    {smallFont, Ink::Muted});
             }
             body.scene.outline(marked, Ink::Text, 2);
-            body.scene.label({marked.x, callout.y, callout.right() - marked.x, callout.height},
-                             fmt::format("Block {} on block {}", grouped(pair.first.block), grouped(pair.second.block)),
-                             {smallBoldFont});
+            labelFirstThatFits(
+                body.scene, {marked.x, callout.y, callout.right() - marked.x, callout.height},
+                {fmt::format("Block {} on block {}", grouped(pair.first.block), grouped(pair.second.block)),
+                 "The pair"},
+                {smallBoldFont});
             drawTicks(body.scene, {axis.box.x, y, axis.box.width, 20}, loupe.visible);
             return y + 28;
         }
