@@ -438,6 +438,11 @@ void Workspace::dismissError() {
 }
 
 void Workspace::showAllocation(Result result) {
+    // A child does not send these, and the editor goes on pointing at the views.
+    if (m_result && m_result->scenario.proposal && result.scenario.proposal &&
+        m_result->scenario.proposal->text == result.scenario.proposal->text &&
+        m_result->map.views().size() == result.map.views().size())
+        result.plan.stepLines = m_result->plan.stepLines;
     attempt([&] { show(std::move(result)); });
     m_unsaved = m_result;
 }

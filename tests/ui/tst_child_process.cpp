@@ -89,7 +89,7 @@ private slots:
         Desk desk(smallWords);
         chooseDevice(desk);
         startVerifying(desk);
-        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated on a stand-in device", 30'000);
+        QTRY_COMPARE_WITH_TIMEOUT(desk.find<QLabel>("badge").text(), "Allocated (stand-in)", 30'000);
         QVERIFY(desk.result().map.buffers().front().address);
         QCOMPARE(desk.result().map.allocatedBytes(), MiB * 64);
         QCOMPARE(desk.result().verification.value().corruptedBlocks, 0U);

@@ -91,7 +91,7 @@ private slots:
 
         desk.click("allocate");
         QTRY_VERIFY_WITH_TIMEOUT(desk.find<QPushButton>("start").isEnabled(), 30'000);
-        desk.find<QCheckBox>("verify").setChecked(true);
+        QVERIFY(desk.find<QCheckBox>("verify").isChecked());
         desk.click("start");
         QTRY_VERIFY2_WITH_TIMEOUT(desk.result().verification, qPrintable(desk.error()), 120'000);
         QCOMPARE(desk.result().verification->corruptedBlocks, 0U);
@@ -99,6 +99,7 @@ private slots:
         QTRY_VERIFY(desk.window.findChild<QDialog*>() == nullptr);
         desk.focus();
 
+        QVERIFY(!desk.code().marks().lit.empty());
         desk.click("pin");
         QVERIFY(desk.find<QWidget>("compare").isVisible());
         QVERIFY(hasFinding(*desk.workspace.pinned(), "block-collision"));

@@ -47,7 +47,8 @@ AllocateDialog::AllocateDialog(const Result& result, const Scenario& typed, std:
     buttons->addWidget(m_start);
     m_start->setEnabled(false);
     m_start->setDefault(true);
-    m_verify->setChecked(preferences["verify"].toBool());
+    m_verify->setChecked(preferences["verify"].isValid() ? preferences["verify"].toBool()
+                                                         : result.scenario.proposal && !fence);
 
     auto* layout = new QVBoxLayout(this);
     layout->setContentsMargins(20, 16, 20, 16);
@@ -62,7 +63,7 @@ AllocateDialog::AllocateDialog(const Result& result, const Scenario& typed, std:
     } else {
         layout->addWidget(
             plainLabel(toQt("Allocate " + Budgeted(result.map.pool())(m_needed) + " of real memory"), "title"));
-        layout->addWidget(remarkLabel("Runs the engine's steps, and records what the device gives.", "hint"));
+        layout->addWidget(remarkLabel("Runs the layout's steps, and records what the device gives.", "hint"));
     }
     if (m_held)
         layout->addWidget(

@@ -188,7 +188,7 @@ void HeaderBar::showResult() {
     const Result& result = *m_workspace.result();
     const Scenario& scenario = *m_workspace.scenario();
     const PlanReport& plan = result.plan;
-    m_badge->setText(toQt(titleOf(result.map.provenance())) + (isStandIn(result) ? " on a stand-in device" : ""));
+    m_badge->setText(toQt(titleOf(result.map.provenance())) + (isStandIn(result) ? " (stand-in)" : ""));
     m_model->setText(toQt(printable(plan.model)));
     m_title->setToolTip(plainTooltip(printable(scenario.modelName) + "\n" + printable(plan.model)));
     const Provenance origin = result.map.provenance();
