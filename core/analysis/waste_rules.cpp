@@ -35,6 +35,31 @@ std::string timesText(double factor) {
     return number == "2" ? "twice" : number + " times";
 }
 
+/// ": 1 for K, 1 for V, 3 for Mamba state"; empty if they are all alike, or what one holds is not known.
+std::string contentsOfCopies(const MemoryMap& map, PlannedTensorId tensor) {
+    std::vector<std::pair<std::string_view, Count>> kinds;
+    for (BufferId id; id.index < map.buffers().size(); ++id.index) {
+        if (map.buffer(id).tensor != tensor)
+            continue;
+        if (map.viewsOf(id).empty())
+            return "";
+        const Role role = map.view(map.viewsOf(id).front()).role;
+        const auto isOfRole = [&](ViewId view) {
+            return map.view(view).role == role || (isState(role) && isState(map.view(view).role));
+        };
+        if (!std::ranges::all_of(map.viewsOf(id), isOfRole))
+            return "";
+        const std::string_view name = isState(role) ? "Mamba state" : roleText(role);
+        const auto kind = std::ranges::find(kinds, name, &std::pair<std::string_view, Count>::first);
+        ++(kind == kinds.end() ? kinds.emplace_back(name, 0) : *kind).second;
+    }
+    std::vector<std::string> parts;
+    parts.reserve(kinds.size());
+    for (const auto& [name, count] : kinds)
+        parts.push_back(fmt::format("{} for {}", count, name));
+    return parts.size() < 2 ? "" : ": " + joined(parts, ", ");
+}
+
 std::string shareOfCache(const Evidence& evidence, Bytes bytes) {
     return fmt::format("With requests of {} that is {}, {} of the cache.",
                        counted(evidence.pool.requestLength, "token"), evidence.sizeText(bytes),
@@ -62,12 +87,13 @@ std::optional<Finding> rules::duplicateAllocation(const Evidence& evidence) {
     std::ranges::sort(layers);
     const Bytes body = map.allocatedBytes() - evidence.ledger[Category::AlignmentPadding];
     finding.focus = Place{finding.buffers.front(), {Bytes(), first.size}};
-    finding.message = fmt::format("The engine plans one tensor of {} for {} {}, but allocates {}{}. The cache takes {} "
-                                  "its planned size, and holds no more tokens.",
-                                  evidence.sizeText(tensor.size), tensor.sharedBy.size() == 1 ? "layer" : "layers",
-                                  rangesText(layers), counted(copies, "buffer"),
-                                  first.isConcatenation ? ", one of them a concatenated copy" : "",
-                                  timesText(body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble()));
+    finding.message =
+        fmt::format("The engine plans one tensor of {} for {} {}, but allocates {}{}. The cache takes {} "
+                    "its planned size, and holds no more tokens.",
+                    evidence.sizeText(tensor.size), tensor.sharedBy.size() == 1 ? "layer" : "layers",
+                    rangesText(layers), counted(copies, "buffer"),
+                    first.isConcatenation ? ", one of them a concatenated copy" : contentsOfCopies(map, first.tensor),
+                    timesText(body.toDouble() / std::max(body - duplicated, Bytes(1)).toDouble()));
     finding.advice =
         first.isConcatenation
             ? "Concatenating copies its parts. Allocate one buffer, and slice the parts out of it."

@@ -144,13 +144,15 @@ Refusal deviceRefusal(const Result& result, const FilledCard& card) {
     }
     if (result.ledger[Category::Tables] >= shortfall)
         return tablesTooLarge(result, shortfall);
+    const bool isRounded = result.torch && toText(result.torch->reserved) != toText(result.map.peakBytes()) &&
+                           result.torch->reserved > result.map.peakBytes();
     const bool isByDuplicates = result.ledger[Category::Duplicate] >= shortfall;
     return {"out_of_memory",
-            fmt::format("{} {}{}, and the card has ~{} left for it.",
+            fmt::format("{} {}{}{}, and the card has ~{} left for it.",
                         isByDuplicates ? "Duplicate tensors take the cache to"
                                        : "The engine's memory check passes, but allocating the cache takes",
                         sizeMark(result.map.pool()), toText(bytesFrom(card.peak)),
-                        toText(bytesFrom(card.peak + card.free.likely))),
+                        isRounded ? " as PyTorch reserves it" : "", toText(bytesFrom(card.peak + card.free.likely))),
             adviceOnExcess(result.map, result.ledger, flags), shortfall};
 }
 

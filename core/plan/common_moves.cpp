@@ -8,10 +8,10 @@
 namespace kvatlas::moves {
 
 Move fixBudget(Bytes size, std::string price) {
-    return {fmt::format("give the cache {}", toText(size)),
-            std::move(price),
-            1,
-            {{std::string(budgetFlag), std::to_string(size.count())}}};
+    std::string value = std::to_string(size.count());
+    if (!size.isZero() && (size % MiB).isZero())
+        value = (size % GiB).isZero() ? fmt::format("{}G", size / GiB) : fmt::format("{}M", size / MiB);
+    return {fmt::format("give the cache {}", toText(size)), std::move(price), 1, {{std::string(budgetFlag), value}}};
 }
 
 Lever largerBudgets(Bytes present, const PlanReport& plan, std::optional<Bytes> sureBudget) {

@@ -143,7 +143,7 @@ class Starting(AdviceTest):
             ("Qwen3-Next-80B-A3B -tp 4 --max-model-len 4096 --kv-cache-memory-bytes 1G", "--max-num-seqs"),
             (
                 "Qwen3-Next-80B-A3B -tp 4 --engine ascend-pr3007 --max-model-len 32K --kv-cache-memory-bytes 8G",
-                "--kv-cache-memory-bytes",
+                "--engine",
             ),
         ):
             with self.subTest(line):

@@ -5,6 +5,7 @@
 #include "pipeline/advice/hits.h"
 #include "pipeline/inspect.h"
 #include "pipeline/replay/replay_result.h"
+#include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/options/options.h"
 
@@ -106,6 +107,13 @@ std::vector<Trial> findMore(Search& search, std::vector<Trial> layouts) {
 /// If it is only too close to call, what would hold more follows what makes sure of it.
 std::vector<Trial> findStart(Search& search, const std::vector<Trial>& layouts) {
     std::vector<Trial> found = rescue(search, layouts);
+    // What ends the fault behind a refusal beats what only makes room for it.
+    if (const std::vector<RootCause> causes = causesIn(*search.present().result);
+        !causes.empty() && causes.front().finding.rule == "duplicate-allocation") {
+        std::ranges::stable_partition(found, [](const Trial& trial) {
+            return trial.isSure() && trial.result->ledger[Category::Duplicate].isZero();
+        });
+    }
     if (search.present().requests() == 0)
         return found;
     for (Trial& trial : findMore(search, layouts)) {

@@ -94,6 +94,8 @@ std::string gainText(const Advice& advice, const Suggestion& suggestion) {
         return "Starts, with no cache.";
     const bool isClose = outlookOf(*suggestion.result) != Outlook::Starts || after->fewest < advice.targetRequests;
     std::string_view lead = advice.goal == Advice::Goal::Start ? "Starts, and holds" : "Holds";
+    if (advice.goal == Advice::Goal::Start && outlookOf(*advice.result) == Outlook::TooCloseToCall)
+        lead = "Is sure to start, and holds";
     if (isClose)
         lead = "Too close to call: it may hold";
     else if (advice.goal == Advice::Goal::Unexplained)
@@ -149,7 +151,7 @@ std::string outcomeOf(const Advice& advice) {
     const auto sure = std::ranges::count_if(advice.suggestions, [](const Suggestion& suggestion) {
         return outlookOf(*suggestion.result) == Outlook::Starts;
     });
-    return fmt::format("{} to make {}, the smallest change first, of {}.", counted(static_cast<Count>(sure), "way"),
+    return fmt::format("{} to make {}, the best first, of {}.", counted(static_cast<Count>(sure), "way"),
                        outlookOf(*advice.result) == Outlook::DoesNotStart ? "it start"
                                                                           : "sure that it starts and holds a request",
                        tried);

@@ -54,7 +54,8 @@ std::string flagsOfEdit(const CommandEdit& edit) {
 FirstChange changeOf(const Result& result, const Suggestion& suggestion, const std::optional<Finding>& ended) {
     // It does not own the result, and does not outlive this call.
     const Advice advice{.result = std::shared_ptr<const Result>(std::shared_ptr<const Result>(), &result),
-                        .goal = result.refusal ? Advice::Goal::Start : Advice::Goal::MoreRequests};
+                        .goal =
+                            outlookOf(result) != Outlook::Starts ? Advice::Goal::Start : Advice::Goal::MoreRequests};
     std::string gain = gainText(advice, suggestion);
     if (ended && !result.refusal && !restatesVerdict(*ended))
         gain = "Ends the fault. " + gain;
@@ -136,8 +137,17 @@ FirstChange quickChange(const Result& result, const std::optional<Finding>& faul
     Search search(result);
     if (fault) {
         const std::optional<Trial> cure = isInPlan(result, search, *fault) ? quickCure(search, *fault) : std::nullopt;
-        return cure ? changeOf(result, search.suggest(*cure), fault)
-                    : FirstChange{.title = fault->advice, .endsFault = true};
+        if (!cure)
+            return {.title = fault->advice, .endsFault = true};
+        FirstChange change = changeOf(result, search.suggest(*cure), fault);
+        // A fixed budget can cost far more requests than a poor split of it.
+        if (const std::optional<Trial>& freed = search.unfixed(); fault->severity < Severity::Error && freed &&
+                                                                  freed->load && freed->isSure() &&
+                                                                  freed->requests() > 2 * cure->requests()) {
+            change.gain += fmt::format(" Much of the card is free too: {}, it holds {}.", flagsOfEdit(freed->edit),
+                                       requestsText(*freed->load));
+        }
+        return change;
     }
     if (const Load load = loadOf(result).value(); load.scheduled) {
         return {.title = fmt::format("Raise {}: it lets {} requests run, and the cache holds {}.", load.scheduled->flag,

@@ -71,13 +71,22 @@ std::vector<std::string> unmodelledIn(const Result& result) {
     return texts;
 }
 
+std::string adviceOnCloseCall(const Result& result) {
+    const std::optional<EstimateRange>& range = result.plan.range;
+    const Count longest = range && !range->low.starts ? range->low.maxModelLenThatFits.value_or(0) : 0;
+    if (longest == 0 || longest >= result.plan.maxModelLen || result.map.pool().hasNamedPools())
+        return "Start it once and open its log, or leave more room; `kvatlas advise` says how.";
+    return fmt::format("Lower {}: at the estimate's low end, {} fit. Or start it once and open its log.",
+                       flagNamesOf(result.scenario).maxModelLen, counted(longest, "token"));
+}
+
 std::vector<Finding> verdictWarningsOf(const Result& result) {
     std::vector<Finding> warnings;
     if (outlookOf(result) == Outlook::TooCloseToCall) {
         warnings.push_back(verdictWarning(
             tooCloseRule, "Too close to call",
             "The free memory is an estimate: the engine starts at one end of its range, and not at the other.",
-            "Start it once and open its log, or leave more room; `kvatlas advise` says how."));
+            adviceOnCloseCall(result)));
     }
     if (std::optional<Finding> finding = noRequestFits(result))
         warnings.push_back(std::move(*finding));

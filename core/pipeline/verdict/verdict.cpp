@@ -46,6 +46,14 @@ std::pair<std::string, std::string> refusalParts(const Result& result) {
 std::string tooCloseText(const Result& result) {
     const Pool& pool = result.map.pool();
     const std::optional<EstimateRange>& range = result.plan.range;
+    const std::optional<Bytes>& needed = result.plan.neededBytes;
+    if (range && !range->low.starts && range->high.starts && result.plan.stages.size() < 2 && !pool.hasNamedPools() &&
+        needed > range->low.budget && needed <= range->high.budget) {
+        return fmt::format("one request of {} needs {} of cache, and there is ~{} ({} to {}).",
+                           counted(result.plan.maxModelLen.value_or(0), "token"), toText(needed.value_or(Bytes())),
+                           toText(pool.budget.value_or(Bytes())), toText(range->low.budget),
+                           toText(range->high.budget));
+    }
     if (range && (!range->low.starts || !range->high.starts || pool.refusal)) {
         return fmt::format("it starts with {}, and not with {}; the likely budget is ~{}, which is {}.",
                            toText(range->high.budget), toText(range->low.budget), toText(pool.budget.value_or(Bytes())),
