@@ -11,6 +11,7 @@ struct TorchTotals {
     Bytes reserved;
     Bytes allocated;
     bool expandableSegments = false;
+    Bytes peak; ///< The most that `allocated` has been, as max_memory_allocated counts. Not saved.
 };
 
 struct DeviceInfo {

@@ -90,6 +90,9 @@ class OnAnImitatedNpu(ProgramTest):
         record, size = result["allocation"], result["summary"]["allocated_bytes"]
         self.assertEqual([record[key]["measured_bytes"] - size for key in ("allocated", "peak", "reserved")], [1, 2, 3])
         self.assertEqual(record["reserved"]["predicted_bytes"], result["torch"]["reserved_bytes"])
+        # Nothing is freed on the way, and the peak is in the allocator's rounded blocks too.
+        self.assertEqual(record["peak"]["predicted_bytes"], result["torch"]["allocated_bytes"])
+        self.assertGreater(record["peak"]["predicted_bytes"], size)
         self.assertEqual((record["measured_drop_bytes"], result["verification"]["corrupted_blocks"]), (size, 0))
 
     def test_what_does_not_fit_is_refused_with_a_budget_that_does(self):

@@ -49,9 +49,8 @@ Forecast forecast(const Recipe& recipe, const FrameworkDevice& device, const Dev
     if (device.kind != "jax" && device.kind != "cpu") {
         const Recipe run = onAccelerator(recipe, device);
         const Bytes drop = rehearse(run, info, headroom).drop;
-        const Outcome outcome = simulate(run);
-        const TorchTotals totals = outcome.torch.value_or(TorchTotals());
-        return {outcome.map.peakBytes(), totals.allocated, drop, totals.reserved};
+        const TorchTotals totals = simulate(run).torch.value_or(TorchTotals());
+        return {totals.peak, totals.allocated, drop, totals.reserved};
     }
     const MemoryMap map = simulate(recipe).map;
     Bytes whole;

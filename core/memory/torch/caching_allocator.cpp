@@ -32,6 +32,7 @@ Address CachingAllocator::acquire(Bytes request) {
         split(sizeClass, block, size);
     setState(sizeClass, block, State::Allocated);
     m_allocated += block->second.size;
+    m_peak = std::max(m_peak, m_allocated);
     return block->first;
 }
 

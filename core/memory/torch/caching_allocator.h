@@ -16,7 +16,7 @@ public:
     CachingAllocator(DeviceMemory& memory, AllocatorConfig config) : m_memory(memory), m_config(std::move(config)) {}
     ~CachingAllocator() override;
 
-    [[nodiscard]] TorchTotals totals() const { return {m_reserved, m_allocated, m_config.expandableSegments}; }
+    [[nodiscard]] TorchTotals totals() const { return {m_reserved, m_allocated, m_config.expandableSegments, m_peak}; }
     /// torch.cuda.empty_cache: gives back wholly free segments, and the free pieces of expandable ones.
     void emptyCache();
 
@@ -66,6 +66,7 @@ private:
     std::map<Address, Buffer> m_segments; ///< None with expandable segments.
     Bytes m_reserved;
     Bytes m_allocated;
+    Bytes m_peak;
 };
 
 } // namespace kvatlas
