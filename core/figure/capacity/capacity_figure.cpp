@@ -162,7 +162,7 @@ CapacityFigure capacityFigure(const Result& result, const LineChart& chart, cons
     const Count requests =
         checkedProduct(capacityOf(pool, options.length)->requests, result.plan.dataParallel.value_or(1));
     drawChartPoint(scene, box, chart, {static_cast<double>(options.length), static_cast<double>(requests)},
-                   fmt::format("{} of {}", Budgeted(pool)(grouped(requests)), grouped(options.length)));
+                   fmt::format("{} at {} tokens", Budgeted(pool)(grouped(requests)), grouped(options.length)));
     drawCurveNames(scene, box, chart, curveNamesWidth);
     double y = drawFilledPool(scene, box.bottom() + 8, result, options.length) + 4;
     if (options.withWords) {
