@@ -75,7 +75,9 @@ class Proposals(ProgramTest):
         joined = for_tensors(*aligned, {"concatenate": "joined", "of": ["cache"]}, *paged("joined"))
         lost = inspect(self.write(joined))
         self.assertLess(lost["views"][0]["guaranteed_alignment"], 2 * MIB)
-        self.assertEqual(lost["summary"]["peak_bytes"], kept["summary"]["peak_bytes"] + kept["summary"]["planned_bytes"])
+        self.assertEqual(
+            lost["summary"]["peak_bytes"], kept["summary"]["peak_bytes"] + kept["summary"]["planned_bytes"]
+        )
 
     def test_k_and_v_can_part_where_the_engine_joins_them(self):
         parts = [{"allocate": role, "size": f"blocks * {role}.bytes"} for role in "kv"]
