@@ -18,6 +18,7 @@ ARCH, PACKAGES, SYSROOT = sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3])
 PLATFORM = f"manylinux_2_28_{ARCH}"
 (WHEEL,) = PACKAGES.glob(f"kvatlas-*-py3-none-{PLATFORM}.whl")
 (TARBALL,) = PACKAGES.glob(f"kvatlas-*-{ARCH}.tar.gz")
+PIP, INSTALL = [sys.executable, "-m", "pip"], ["install", "--no-index", WHEEL]
 IS_NATIVE = platform.machine() == ARCH
 (LOADER,) = SYSROOT.glob("lib64/ld-linux-*")
 EMULATOR = [] if IS_NATIVE else [shutil.which(f"qemu-{ARCH}")]
@@ -43,10 +44,11 @@ class Wheel(unittest.TestCase):
         cls.addClassCleanup(shutil.rmtree, cls.home)
         (cls.home / "config.json").write_text(json.dumps(CONFIG))
         cls.python, cls.program = cls.home / "venv/bin/python", cls.home / "venv/bin/kvatlas"
-        output(sys.executable, "-m", "venv", "--without-pip", cls.home / "venv")
-        cls.install = [sys.executable, "-m", "pip", "install", "--no-index", WHEEL]
-        foreign = [] if IS_NATIVE else ["--platform", PLATFORM, "--no-deps", "--target", cls.home / "venv"]
-        output(*cls.install[:3], "--python", cls.python, *cls.install[3:], *foreign)
+        if IS_NATIVE:
+            output(sys.executable, "-m", "venv", "--without-pip", cls.home / "venv")
+            output(*PIP, "--python", cls.python, *INSTALL)
+        else:
+            output(*PIP, *INSTALL, "--platform", PLATFORM, "--no-deps", "--target", cls.home / "venv")
 
     def use(self, *words, **variables):
         return output(*words, cwd=self.home, env={"PATH": "/nowhere", "HOME": str(self.home), **variables})
@@ -100,7 +102,7 @@ class Wheel(unittest.TestCase):
         code = f"import kvatlas; print(kvatlas.inspect('.', {FLAGS}).summary.num_blocks)"
         self.assertEqual(int(self.use(self.python, "-c", code)), BLOCKS)
         self.assertIn("Starts", self.use(self.python, "-m", "kvatlas", "inspect", "sample:hybrid"))
-        output(*self.install, "--target", self.home / "target")
+        output(*PIP, *INSTALL, "--target", self.home / "target")
         self.assertEqual(int(self.use(sys.executable, "-c", code, PYTHONPATH=str(self.home / "target"))), BLOCKS)
 
     @unittest.skipUnless(IS_NATIVE, "there is no Python for that processor")
