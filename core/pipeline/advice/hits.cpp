@@ -237,7 +237,7 @@ std::vector<Suggestion> findMoreHits(Search& search, const ReplayReport& report,
     // Within half a point, the order of the levers stands, as the likelier and milder come first.
     const Count halfPoint = present.promptTokens / 200 + 1;
     std::ranges::stable_sort(suggestions, std::greater{},
-                             [&](const Suggestion& each) { return each.replay->hitTokens / halfPoint; });
+                             [&](const Suggestion& each) { return each.replay.value().hitTokens / halfPoint; });
     return suggestions;
 }
 
