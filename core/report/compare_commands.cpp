@@ -53,8 +53,10 @@ std::optional<std::string> oneCompareCommand(const std::vector<NamedLayout>& lay
     bool mayShare = true;
     for (const NamedLayout& layout : layouts) {
         const Scenario& scenario = layout.result->scenario;
-        if (!followsFromFlags(*layout.result) ||
-            commands.emplace_back(*layout.result).source != commands.front().source)
+        if (!followsFromFlags(*layout.result))
+            return std::nullopt;
+        commands.emplace_back(*layout.result);
+        if (commands.back().source != commands.front().source)
             return std::nullopt;
         // Shared flags come first, and of a repeated flag the last counts.
         mayShare = mayShare && !repeatsAFlag(scenario) &&

@@ -78,9 +78,9 @@ class Users(unittest.TestCase):
     def test_the_lowest_cap_on_running_requests_is_named(self):
         line = "Llama-3.2-1B --engine vllm-0.35.0 --kv-cache-memory-bytes 8G --request-len 512 --max-num-seqs 64"
         for flags, words in {
-            "": "64 requests at once (--max-num-seqs)",
-            "--max-num-active-seqs 20": "20 requests at once (--max-num-active-seqs)",
-            "-dp 2 --max-num-queued-reqs 30": "15 requests at once (--max-num-queued-reqs)",
+            "": "--max-num-seqs lets 64 run",
+            "--max-num-active-seqs 20": "--max-num-active-seqs lets 20 run",
+            "-dp 2 --max-num-queued-reqs 30": "--max-num-queued-reqs lets 15 run on each",
         }.items():
             with self.subTest(flags):
                 self.assertIn(words, " ".join(answer("inspect", Case.parse(f"{line} {flags}"), "text").split()))

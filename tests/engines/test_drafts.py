@@ -86,7 +86,7 @@ class Drafts(unittest.TestCase):
     def test_a_draft_of_blocks_that_is_not_found_leaves_a_warning(self):
         for method in ("dflash", "dspark"):
             result = self.plan(*speculation("/models/gone", method=method))
-            self.assertIn("/models/gone could not be read", warnings(result))
+            self.assertIn("config.json of gone could not be read", warnings(result))
 
 
 if __name__ == "__main__":

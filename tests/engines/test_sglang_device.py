@@ -76,7 +76,8 @@ class Budget(unittest.TestCase):
             self.assertEqual((summary["kv_cache_tokens"], summary["budget_is_estimate"]), (20 * GIB // 131072, False))
 
     def test_a_fixed_budget_names_the_fraction_that_gives_it(self):
-        text = answer("inspect", Case.parse("Llama-3.1-8B --engine sglang --kv-cache-memory-bytes 20G"), "text")
+        case = Case.parse("Llama-3.1-8B --engine sglang --kv-cache-memory-bytes 20G --explain")
+        text = answer("inspect", case, "text")
         self.assertRegex(text, r"Fraction for it +~0\.45")  # (15 + 20) / 78.6
 
     def test_a_measured_budget_moves_with_the_fraction_and_not_with_the_pools(self):
