@@ -97,7 +97,7 @@ private slots:
             "Llama-3.1-8B", "--engine vllm-0.10.2 --max-model-len 8192 --available-gib 4 --strategy packed"));
         // 32 layers, each with 16 tokens of 8 heads of 128 in bf16, for K and for V.
         QCOMPARE(result.map.allocatedBytes() - result.ledger[Category::AlignmentPadding],
-                 Bytes(32 * 16 * 8 * 128 * 2 * 2) * result.map.pool().numBlocks);
+                 Bytes(Count{32} * 16 * 8 * 128 * 2 * 2) * result.map.pool().numBlocks);
     }
 
     void packedKeepsKAndVContiguous() {

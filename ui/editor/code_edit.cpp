@@ -51,7 +51,9 @@ void CodeEdit::setTheme(Theme theme) {
 }
 
 void CodeEdit::setMarks(Marks marks) {
-    if (std::exchange(m_marks, marks) != marks || marks.mistake != 0)
+    const bool isNew = m_marks != marks || marks.mistake != 0;
+    m_marks = std::move(marks);
+    if (isNew)
         washLines();
 }
 

@@ -117,7 +117,7 @@ bool CompletionList::eventFilter(QObject* /*watched*/, QEvent* event) {
     const int key = press.key();
     const bool takes = key == Qt::Key_Tab || key == Qt::Key_Return || key == Qt::Key_Enter;
     if (press.modifiers().testAnyFlags(~Qt::KeyboardModifiers(Qt::KeypadModifier)) ||
-        !(takes || key == Qt::Key_Up || key == Qt::Key_Down || key == Qt::Key_Escape))
+        (!takes && key != Qt::Key_Up && key != Qt::Key_Down && key != Qt::Key_Escape))
         return false;
     event->accept();
     if (type == QEvent::ShortcutOverride)

@@ -162,9 +162,12 @@ private:
         // Beside a state, or with pages that may be padded, the stride is said even where it is the packed one.
         const Sightings strides = sightings([](const Instance& each) { return viewIn(each).blockStride().count(); });
         std::optional<std::string> stride = firstThatFits({"page"}, strides);
-        if (!order && (order = findOrder(false)) && !stride)
+        const bool isPacked = order.has_value();
+        order = isPacked ? order : findOrder(false);
+        if (!isPacked && order && !stride) {
             stride = findSum(withBytesOfRoles({"page", "block_bytes", "bytes"}), strides)
                          .value_or("engine.stride.blocks * itemsize * rows");
+        }
         if (order && stride)
             add("block_stride", *stride);
         m_members.push_back("\"shape\": " + quotedList(shape));

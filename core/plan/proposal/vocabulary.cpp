@@ -13,7 +13,8 @@ namespace kvatlas::proposal {
 namespace {
 
 constexpr int deepestDefinition = 8;
-constexpr std::size_t mostWork = 25'600'000; // Names that are defined by many others take exponential time.
+constexpr std::size_t lookupWork = 64;                 // In parts that are looked at.
+constexpr std::size_t mostWork = lookupWork * 400'000; // Names that are defined by many others take exponential time.
 constexpr double largestExact = 9007199254740992.0;
 
 constexpr std::array terms = {
@@ -174,7 +175,7 @@ Value Vocabulary::valueOf(std::string_view formula, const Scope& scope, int dept
 Count Vocabulary::countOf(std::string_view formula, const Scope& scope) const {
     const Value value = valueOf(formula, scope);
     const double number = value.number();
-    if (!(number >= 0 && number < largestExact) || number != std::floor(number))
+    if (number != std::floor(number) || number < 0 || number >= largestExact)
         throw InputError(fmt::format("`{}` gives {}, where a whole number from 0 is needed", formula, value.text()));
     return static_cast<Count>(number);
 }
@@ -192,7 +193,8 @@ std::vector<const Part*> Vocabulary::partsWithRole(const Scope& scope, Role role
 }
 
 Value Vocabulary::lookUp(std::string_view name, const Scope& scope, int depth) const {
-    if ((m_work += 64 + scope.parts.size()) > mostWork)
+    m_work += lookupWork + scope.parts.size();
+    if (m_work > mostWork)
         throw InputError("the formulas look up more names than the limit allows; define fewer through others");
     if (const Value own = m_defined != nullptr ? Value::of(*m_defined).member(name) : Value(); !own.isNull()) {
         if (depth == deepestDefinition)
