@@ -156,8 +156,7 @@ private:
         QString text;
     };
 
-    template <typename Action>
-    void attempt(Action action);
+    void attempt(const std::function<void()>& action);
     /// Reads on another thread, and loads on this one unless something else is opened first.
     void await(const Reading& read, void (Workspace::*then)(OpenedSource));
     void loadFile(OpenedSource opening);

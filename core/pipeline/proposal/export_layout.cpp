@@ -96,7 +96,8 @@ Proposal exportLayout(const Result& result) {
     if (result.scenario.proposal)
         return *result.scenario.proposal;
     if (!canReplan(result))
-        throw InputError("this source has no model that kvatlas can plan; name one with --model to export its layout");
+        throw InputError(
+            "only a planned layout can be exported, and this source has no model; open the model with its flags");
     Scenario scenario = readyToPlan(result.scenario);
     scenario.memo = std::make_shared<ModelMemo>();
     const CachePlan own = planOf(scenario);
