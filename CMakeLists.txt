@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(kvatlas VERSION 0.1.0 DESCRIPTION "Shows where every byte of an LLM server's KV cache goes" LANGUAGES NONE)
+project(kvatlas VERSION 0.2.0 DESCRIPTION "Shows where every byte of an LLM server's KV cache goes" LANGUAGES NONE)
 
 option(KVATLAS_QT "Build the window and the Qt Test suites" ON)
 option(KVATLAS_CUDA "Use the CUDA Toolkit when one is found" ON)
