@@ -1,24 +1,15 @@
-"""Keeps each engine's release numbers in its table of changes, and writes the manual's tables from those."""
+"""Keeps each engine's release numbers in its table of changes, and checks that each row is read."""
 
 from __future__ import annotations
 
-import argparse
 import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-MANUAL = ROOT / "docs/changes.md"
-INTRODUCTION = """\
-# What changed in each release
-
-These are the causes that [`compare`](releases.md) gives. Each was found by comparing the sources of the published
-wheels; a file is under `vllm/` or `sglang/srt/` in that release. Of SGLang, only the verified releases were compared.
-`scripts/changes.py --write` makes this page from each engine's `changes.def`."""
-ENGINES = {"vllm": "vLLM", "sglang": "SGLang"}
+ENGINES = ("vllm", "sglang")
 
 # What may go by a release's number: the table's own code, the list of releases, and the readers of generated tables.
 BY_NUMBER = (
@@ -45,9 +36,7 @@ BY_RELEASE = re.compile(
 class Row:
     engine: str
     name: str
-    release: str
     file: str
-    description: str
 
 
 def read_rows(engine: str) -> list[Row]:
@@ -56,22 +45,7 @@ def read_rows(engine: str) -> list[Row]:
     found = re.findall(rf"KVATLAS_CHANGE\((\w+),{string},{string},{string}\)", text)
     if len(found) != text.count("KVATLAS_CHANGE"):
         sys.exit(f"{engine}/changes.def: a row is not a name and three strings")
-    return [Row(engine, name, release, file, words.replace('\\"', '"')) for name, release, file, words in found]
-
-
-def place_of(row: Row) -> tuple[int, ...]:
-    return (list(ENGINES).index(row.engine), *map(int, row.release.split(".")))
-
-
-def manual_of(rows: list[Row]) -> str:
-    lines = [INTRODUCTION]
-    for (engine, release), section in groupby(sorted(rows, key=place_of), lambda row: (row.engine, row.release)):
-        lines += ["", f"## {ENGINES[engine]} {release}", "", "| Change | What it does | File |", "|---|---|---|"]
-        for row in section:
-            name = re.sub(r"(?<!^)([A-Z])", r"-\1", row.name).lower()
-            description = re.sub(r"(--[a-z][\w-]*\w|\b[a-zA-Z]+_\w+(?:=\w+)?)", r"`\1`", row.description)
-            lines.append(f"| `{name}` | {description} | `{row.file}` |")
-    return "\n".join(lines) + "\n"
+    return [Row(engine, name, file) for name, _, file, _ in found]
 
 
 def faults(rows: list[Row]) -> Iterator[str]:
@@ -94,17 +68,10 @@ def faults(rows: list[Row]) -> Iterator[str]:
             yield f"{row.engine}/changes.def: {row.name} names no upstream file"
         if (row.engine, row.name) not in read:
             yield f"{row.engine}/changes.def: nothing reads {row.name}"
-    if MANUAL.read_text() != manual_of(rows):
-        yield f"{MANUAL.relative_to(ROOT)} is behind the tables; run scripts/changes.py --write"
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="write the manual's table, then check")
-    rows = [row for engine in ENGINES for row in read_rows(engine)]
-    if parser.parse_args().write:
-        MANUAL.write_text(manual_of(rows))
-    found = list(faults(rows))
+    found = list(faults([row for engine in ENGINES for row in read_rows(engine)]))
     for fault in found:
         print(fault)
     return 1 if found else 0

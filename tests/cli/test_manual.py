@@ -1,25 +1,31 @@
-"""Runs every kvatlas command that the README and the manual show, and follows their links."""
+"""Runs every kvatlas command that the README and the manual show, follows their links and checks their tables."""
 
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 import unittest
 from pathlib import Path
 
 from program import HAS_GUI, PROGRAM, ROOT, ProgramTest, run
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md")), ROOT / "CHANGELOG.md"]
 # These need a server, a cluster, the network, a GPU or a display.
 NEEDS_MORE = re.compile(r"\b(docker|kubectl|curl|ssh|vllm serve \S+$|cuda|kvatlas open)\b|# needs ")
 
 
 def commands_in(page):
-    for block in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
-        for line in block.replace("\\\n", " ").splitlines():
+    """Each with the lines that the page says it prints."""
+    for kind, block in re.findall(r"^```(sh|console)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
+        lines = block.replace("\\\n", " ").splitlines()
+        if kind == "console":
+            yield lines[0].removeprefix("$ "), lines[1:]
+            continue
+        for line in lines:
             if re.search(r"(^|\| |=\S* )kvatlas ", line) and not NEEDS_MORE.search(line):
-                yield line.replace("/tmp/kv", "capture")
+                yield line.replace("/tmp/kv", "capture"), []
 
 
 def anchors_of(page):
@@ -46,14 +52,16 @@ class Manual(ProgramTest):
     def test_every_command_runs(self):
         self.lay_out_a_readers_files()
         environment = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}", "HF_HUB_OFFLINE": "1"}
-        commands = [(page.name, command) for page in PAGES for command in commands_in(page)]
+        commands = [(page.name, *command) for page in PAGES for command in commands_in(page)]
         self.assertGreater(len(commands), 20)
-        for page, command in commands:
+        for page, command, shown in commands:
             with self.subTest(page, command=command):
                 if not HAS_GUI and re.search(r"\.(png|pdf)", command):
                     self.skipTest("built without Qt")
                 done = subprocess.run(["bash", "-c", command], cwd=self.folder, env=environment, capture_output=True)
                 self.assertEqual(done.returncode, int("# exits with 1" in command), done.stderr.decode())
+                for line in shown:
+                    self.assertIn(" ".join(line.split()), " ".join((done.stdout + done.stderr).decode().split()))
 
     def test_every_link_leads_somewhere(self):
         for page in PAGES:
@@ -66,7 +74,16 @@ class Manual(ProgramTest):
 
     def test_the_readme_lists_every_page(self):
         readme = PAGES[0].read_text()
-        self.assertEqual([page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme], [])
+        self.assertEqual([page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)}" not in readme], [])
+
+    def test_every_picture_is_shown(self):
+        text = "".join(page.read_text() for page in PAGES)
+        self.assertEqual([image.name for image in ROOT.glob("docs/images/*") if f"images/{image.name}" not in text], [])
+
+    def test_the_tables_are_those_of_the_code(self):
+        check = [sys.executable, ROOT / "scripts/manual.py", "--check", PROGRAM]
+        done = subprocess.run(check, capture_output=True, text=True)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
 
 
 if __name__ == "__main__":

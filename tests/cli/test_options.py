@@ -1,4 +1,4 @@
-"""The help, the man page, the manual and the completion agree with what each command takes."""
+"""The help, the man page and the completion agree with what each command takes."""
 
 import re
 import subprocess
@@ -74,14 +74,8 @@ class Options(ProgramTest):
         self.assertEqual(offered("kvatlas inspect ./"), set())
 
     def test_the_man_page_is_current(self):
-        stale = "run: kvatlas man-page -o packaging/kvatlas.1"
+        stale = "run ./dev manual"
         self.assertEqual((ROOT / "packaging/kvatlas.1").read_text(), run("man-page").stdout, stale)
-
-    def test_the_manual_has_every_command_and_option(self):
-        manual = (ROOT / "docs/command-line.md").read_text()
-        names = offered("kvatlas ") | options_in(run("--help").stdout)
-        self.assertLessEqual({"inspect", "--engine"}, names)
-        self.assertEqual([name for name in names if not re.search(f"`{name}[` ]", manual)], [])
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ LLAMA = "sample:Llama-3.1-8B"
 CONFIG = json.loads((ROOT / "samples/models/Llama-3.1-8B.json").read_text())
 SMALL = "--kv-cache-memory-bytes 4G --block-size 16 --max-model-len 4K"
 BLOCKS = 4 * 2**30 // (32 * 2 * 8 * 128 * 2 * 16)  # Layers, K and V, heads, their size, bytes, tokens.
-MANUAL = (ROOT / "docs/python.md").read_text()
+MANUAL = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/guides/ci.md").read_text()
 
 
 class Arguments(ProgramTest):

@@ -1,8 +1,6 @@
-#include "base/text_file.h"
 #include "map/regions.h"
 #include "map/strides.h"
 #include "pipeline/inspect.h"
-#include "pipeline/proposal/proposal_terms.h"
 #include "pipeline/verdict/verdict.h"
 #include "support/printing.h"
 #include "support/samples.h"
@@ -177,15 +175,6 @@ private slots:
         QCOMPARE(result.plan.rank, 2U);
         QCOMPARE(verdictOf(result).details.at(0),
                  "Rank 2 limits every stage to 16,384 blocks, which leaves unused 2 GiB on each of ranks 0-1.");
-    }
-
-    void theManualHasEachWordOfProposals() {
-        const std::string manual = readTextFile(KVATLAS_SOURCE_DIR "/docs/proposed-layouts.md");
-        std::vector<ProposalTerm> terms = proposalNames(inspect(findSample("dense").scenario));
-        std::ranges::move(proposalKeys(), std::back_inserter(terms));
-        for (const ProposalTerm& term : terms)
-            QVERIFY2(manual.find("| `" + term.name + "` | " + term.help + " |") != std::string::npos,
-                     term.name.c_str());
     }
 };
 

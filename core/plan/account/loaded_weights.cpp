@@ -41,7 +41,7 @@ public:
 private:
     [[nodiscard]] double scale() const { return m_scale.value_or(1); }
 
-    /// The share by which a count from the config can be off: docs/weights.md has the measurements.
+    /// The share by which a count from the config can be off: docs/budget.md has the measurements.
     [[nodiscard]] double countingError() const {
         const ModelSpec& model = m_load.model;
         const bool isIntricate =
