@@ -42,6 +42,11 @@ struct SkippedRule {
 struct Review {
     std::vector<Finding> findings;    ///< The most severe first; among remarks, the largest.
     std::vector<SkippedRule> skipped; ///< Those that could not run for lack of facts.
+
+    /// After the findings of its own severity.
+    void add(Finding finding);
+    /// Before those.
+    void addFirst(Finding finding);
 };
 
 class Ledger;

@@ -145,12 +145,8 @@ PoolRecord predictedSaves(const MemoryMap& map, Fence fence) {
 void reviewFence(Review& review, const MemoryMap& map, std::optional<Fence> fence) {
     if (!fence)
         return;
-    std::vector<Finding>& findings = review.findings;
-    if (const PoolRecord pool = predictedSaves(map, *fence); !pool.staleLayers.empty()) {
-        findings.insert(
-            std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
-            staleBlocksIn(map, pool, false));
-    }
+    if (const PoolRecord pool = predictedSaves(map, *fence); !pool.staleLayers.empty())
+        review.add(staleBlocksIn(map, pool, false));
 }
 
 } // namespace kvatlas

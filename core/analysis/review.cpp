@@ -76,6 +76,16 @@ std::string rules::Evidence::markedText(std::string_view figure) const {
     return markedFigure(pool, figure);
 }
 
+void Review::add(Finding finding) {
+    const auto place = std::ranges::upper_bound(findings, finding.severity, std::greater{}, &Finding::severity);
+    findings.insert(place, std::move(finding));
+}
+
+void Review::addFirst(Finding finding) {
+    const auto place = std::ranges::lower_bound(findings, finding.severity, std::greater{}, &Finding::severity);
+    findings.insert(place, std::move(finding));
+}
+
 Review reviewMap(const MemoryMap& map, const FlagNames& flags) {
     const rules::Evidence evidence{map, map.pool(), makeLedger(map), groupUses(map), flags};
     Review review;

@@ -227,16 +227,14 @@ void judgeDeviceFit(Result& result) {
                                       counted(cardsOf(result.plan), "card"), *given),
                           fmt::format("Give the server more cards (--cards {} previews that), or lower {}.",
                                       cardsOf(result.plan), flagNamesOf(result.scenario).tensorParallel)};
-        result.review.findings.insert(result.review.findings.begin(),
-                                      refusalFinding(*result.refusal, "There are too few cards"));
+        result.review.addFirst(refusalFinding(*result.refusal, "There are too few cards"));
     }
     if (result.refusal || cards.empty() || result.plan.device.free->likely >= 0)
         return;
     result.refusal =
         deviceRefusal(result, std::ranges::min(cards, {}, [](const auto& card) { return card.free.likely; }));
     const bool isTooSmall = result.refusal->name == deviceTooSmall;
-    result.review.findings.insert(
-        result.review.findings.begin(),
+    result.review.addFirst(
         refusalFinding(*result.refusal, isTooSmall ? "The card is too small" : "Start-up runs out of memory"));
 }
 

@@ -30,7 +30,7 @@ struct Result {
     std::optional<Agreement> agreement;             ///< With the log, capture or snapshot that it came from.
     std::shared_ptr<const DeviceSnapshot> snapshot; ///< The device shown, if the observation is a snapshot.
 
-    /// The engine's own, or else device_too_small or out_of_memory.
+    /// The engine's own, or else too_few_cards, device_too_small or out_of_memory.
     std::optional<Refusal> refusal;
 
     std::shared_ptr<const ReplayReport> replay;      ///< Null unless a workload was replayed.
@@ -45,6 +45,12 @@ struct Result {
 
 /// A shell command that gives this result again.
 [[nodiscard]] std::string commandLine(const Result& result, std::string_view command = "inspect");
+
+/// The first of that rule, which is its most severe; null if there is none.
+[[nodiscard]] const Finding* firstFinding(const Result& result, std::string_view rule);
+
+/// The texts of the notes on what is not modelled.
+[[nodiscard]] std::vector<std::string> caveatsIn(const std::vector<Note>& notes);
 
 /// Whether the map is a recording's own, and not a prediction.
 [[nodiscard]] inline bool showsRecording(const Result& result) {

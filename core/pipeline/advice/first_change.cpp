@@ -44,7 +44,7 @@ bool showsFault(const Result& result, const Finding& fault) {
 bool isInPlan(const Result& result, const Search& search, const Finding& fault) {
     const Result& planned = *search.present().result;
     return !result.scenario.proposal && !isOnDecodeSide(fault) && outlookOf(result) == outlookOf(planned) &&
-           std::ranges::count(planned.review.findings, fault.rule, &Finding::rule) > 0;
+           firstFinding(planned, fault.rule) != nullptr;
 }
 
 std::string flagsOfEdit(const CommandEdit& edit) {

@@ -24,15 +24,6 @@ bool isFault(const Finding& finding) {
            finding.rule != shortestHitRule && !restatesVerdict(finding);
 }
 
-std::vector<std::string> caveatsOf(const Result& result) {
-    std::vector<std::string> texts;
-    for (const Note& note : result.plan.notes) {
-        if (note.kind == NoteKind::Unmodelled)
-            texts.push_back(note.text);
-    }
-    return texts;
-}
-
 std::optional<std::string> caveatOfCard(const Result& logged, const Result& estimated) {
     const std::optional<EstimateRange>& range = estimated.plan.range;
     const std::optional<Bytes> budget = leastBudget(logged);
@@ -106,7 +97,7 @@ Search::Search(const Result& result) : m_scenario(result.scenario), m_log{.log =
         Scenario planned = m_scenario;
         dropMeasuredBudget(planned);
         const Result unlogged = inspect(planned);
-        const std::vector<std::string> texts = caveatsOf(unlogged);
+        const std::vector<std::string> texts = caveatsIn(unlogged.plan.notes);
         m_known.insert(texts.begin(), texts.end());
         m_caveat = caveatOfCard(*m_present.result, unlogged);
     }
@@ -165,7 +156,8 @@ bool Search::bringsNothingNew(const Result& result) const {
     const auto isNewError = [&](const Finding& finding) {
         return isFault(finding) && finding.severity == Severity::Error && !m_known.contains(finding.rule);
     };
-    return std::ranges::all_of(caveatsOf(result), [&](const std::string& text) { return m_known.contains(text); }) &&
+    return std::ranges::all_of(caveatsIn(result.plan.notes),
+                               [&](const std::string& text) { return m_known.contains(text); }) &&
            std::ranges::none_of(result.review.findings, isNewError);
 }
 
@@ -179,7 +171,7 @@ std::optional<Trial> Search::attempt(std::vector<Move> moves) {
 
 void Search::accept(const Trial& trial) {
     m_knowsLayout |= !trial.result->map.pool().groups.empty();
-    for (std::string& text : caveatsOf(*trial.result))
+    for (std::string& text : caveatsIn(trial.result->plan.notes))
         m_known.insert(std::move(text));
     for (const Finding& finding : trial.result->review.findings) {
         if (finding.severity == Severity::Error)
@@ -188,7 +180,7 @@ void Search::accept(const Trial& trial) {
 }
 
 Suggestion Search::suggest(const Trial& trial) const {
-    Suggestion suggestion{.edit = trial.edit, .result = trial.result, .caveats = caveatsOf(*trial.result)};
+    Suggestion suggestion{.edit = trial.edit, .result = trial.result, .caveats = caveatsIn(trial.result->plan.notes)};
     std::vector<std::string> prices;
     for (const Move& move : trial.moves) {
         const char* link = &move == &trial.moves.front() ? "" : &move == &trial.moves.back() ? ", and " : ", ";
@@ -198,12 +190,11 @@ Suggestion Search::suggest(const Trial& trial) const {
     }
     suggestion.title[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(suggestion.title[0])));
     suggestion.price = joined(prices, " ");
-    for (const std::string& text : caveatsOf(*m_present.result))
+    for (const std::string& text : caveatsIn(m_present.result->plan.notes))
         std::erase(suggestion.caveats, text);
-    const std::vector<Finding>& left = trial.result->review.findings;
     const std::vector<Finding>& findings = m_present.result->review.findings;
     const auto isMended = [&](std::size_t index) {
-        return isFault(findings[index]) && std::ranges::count(left, findings[index].rule, &Finding::rule) == 0;
+        return isFault(findings[index]) && firstFinding(*trial.result, findings[index].rule) == nullptr;
     };
     for (std::size_t index = 0; index < findings.size(); ++index) {
         const std::optional<std::size_t> cause = causeOf(*m_present.result, index);

@@ -348,11 +348,6 @@ private:
 
 } // namespace
 
-const Finding* firstFinding(const Result& result, std::string_view rule) {
-    const auto found = std::ranges::find(result.review.findings, rule, &Finding::rule);
-    return found == result.review.findings.end() ? nullptr : &*found;
-}
-
 Remedies findRemedies(const Result& result, const Finding& finding) {
     return RemedySearch(result, finding).run();
 }

@@ -20,9 +20,6 @@ struct Remedies {
     std::string whyNone;              ///< A sentence, if there is no cure.
 };
 
-/// The first of that rule, which is its most severe; null if there is none.
-[[nodiscard]] const Finding* firstFinding(const Result& result, std::string_view rule);
-
 /// Plans the changes that could end one of the result's findings, the smallest first. A finding of a replay is
 /// replayed.
 [[nodiscard]] Remedies findRemedies(const Result& result, const Finding& finding);

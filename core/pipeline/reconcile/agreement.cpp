@@ -51,14 +51,12 @@ Check sizeCheck(std::string name, std::string label, Bytes observed, Bytes predi
 }
 
 void setAgreement(Result& result, Agreement agreement, std::string advice) {
-    std::vector<Finding>& findings = result.review.findings;
     if (agreement.checks.empty()) {
         result.review.skipped.push_back(
             {std::string(mismatchRule),
              fmt::format("the {} has no figure to compare with this prediction", nameOf(agreement.source))});
     } else if (!std::ranges::all_of(agreement.checks, &Check::agrees)) {
-        const auto isLesser = [](const Finding& finding) { return finding.severity < Severity::Error; };
-        findings.insert(std::ranges::find_if(findings, isLesser), mismatchOf(agreement, std::move(advice)));
+        result.review.addFirst(mismatchOf(agreement, std::move(advice)));
     }
     result.agreement = std::move(agreement);
 }

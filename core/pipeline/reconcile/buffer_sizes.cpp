@@ -45,12 +45,6 @@ Result fittedPrediction(const Scenario& scenario, const Result& first, Bytes req
         findEngine(scenario.engine)->withBlockCount(scenario, std::clamp<Count>((halves + 1) / 2, 1, INT32_MAX)));
 }
 
-void addFault(Review& review, Finding finding) {
-    std::erase_if(review.skipped, [&](const SkippedRule& skipped) { return skipped.rule == finding.rule; });
-    const auto isLesser = [&](const Finding& other) { return other.severity < finding.severity; };
-    review.findings.insert(std::ranges::find_if(review.findings, isLesser), std::move(finding));
-}
-
 void judgeExcess(Result& result, const SizeComparison& comparison, Observed source) {
     const Pool& plan = comparison.prediction.map.pool();
     const Bytes requested = comparison.requested;
@@ -62,8 +56,7 @@ void judgeExcess(Result& result, const SizeComparison& comparison, Observed sour
     const Bytes least =
         std::min(std::ranges::min(plan.tensors, {}, &PlannedTensor::size).size, plan.plannedBytes() / 8);
     if (const Bytes excess = requested.beyond(plan.plannedBytes()); excess >= least + slack) {
-        addFault(
-            result.review,
+        result.review.add(
             {.rule = "duplicate-allocation",
              .severity = Severity::Error,
              .bytes = excess,
@@ -79,15 +72,14 @@ void judgeExcess(Result& result, const SizeComparison& comparison, Observed sour
     if (const Bytes excess = requested.beyond(*plan.budget); plan.budgetIsEstimate) {
         result.review.skipped.push_back({"over-budget", "the budget is unknown"});
     } else if (!excess.isZero() && (excess > loggedBudgetError || result.scenario.availableGib.empty())) {
-        addFault(result.review,
-                 {.rule = "over-budget",
-                  .severity = excess > slack ? Severity::Error : Severity::Warning,
-                  .bytes = excess,
-                  .title = "The cache is over its budget",
-                  .message = fmt::format("The KV buffers ask for {}, {} more than the budget of {}.{}",
-                                         toText(requested), toText(excess), toText(*plan.budget),
-                                         excess > slack ? "" : " Alignment slack could explain that."),
-                  .advice = "Check that the budget is that of the run. If it is, lower it by the excess."});
+        result.review.add({.rule = "over-budget",
+                           .severity = excess > slack ? Severity::Error : Severity::Warning,
+                           .bytes = excess,
+                           .title = "The cache is over its budget",
+                           .message = fmt::format("The KV buffers ask for {}, {} more than the budget of {}.{}",
+                                                  toText(requested), toText(excess), toText(*plan.budget),
+                                                  excess > slack ? "" : " Alignment slack could explain that."),
+                           .advice = "Check that the budget is that of the run. If it is, lower it by the excess."});
     }
 }
 

@@ -217,15 +217,14 @@ void adoptSettings(Result& result, const Result& prediction, bool explains) {
                 derivation.label += fmt::format(", predicted group {}", std::exchange(derivation.group, {})->index);
         }
         plan.device = own.device;
+    } else {
+        for (const std::string& text : caveatsIn(prediction.plan.notes))
+            plan.notes.push_back({NoteKind::Remark, "Of the prediction: " + text});
     }
     plan.model = prediction.plan.model;
     plan.accelerator = prediction.plan.accelerator;
     plan.engine = own.engine.empty() ? prediction.plan.engine : own.engine;
     plan.acceleratorTitle = own.acceleratorTitle.empty() ? prediction.plan.acceleratorTitle : own.acceleratorTitle;
-    for (const Note& note : prediction.plan.notes) {
-        if (note.kind == NoteKind::Unmodelled && !explains)
-            plan.notes.push_back({NoteKind::Remark, "Of the prediction: " + note.text});
-    }
     result.scenario.engine = prediction.scenario.engine;
     result.scenario.accelerator = prediction.scenario.accelerator;
 }

@@ -175,16 +175,6 @@ CachePlan planOfLoggedRun(const Scenario& scenario, const StartupLog& log) {
     return plan;
 }
 
-void addLaterFailure(Result& result, const Refusal& failure) {
-    std::vector<Finding>& findings = result.review.findings;
-    const auto isLesser = [](const Finding& finding) { return finding.severity < Severity::Error; };
-    findings.insert(std::ranges::find_if(findings, isLesser), {.rule = failure.name,
-                                                               .severity = Severity::Warning,
-                                                               .title = "It started, and then failed",
-                                                               .message = failure.message,
-                                                               .advice = failure.advice});
-}
-
 /// The run's counts stand, but nothing bears out our bytes for them. Every size is then marked as an estimate.
 void doubtSizes(CachePlan& plan) {
     plan.recipe.pool.sizesAreAssumed = true;
@@ -227,8 +217,13 @@ Result loggedRunResult(const Scenario& scenario, const StartupLog& log, bool lac
                   .checks = checksOfLog(result, log, isRefusalLogged ? std::nullopt : result.refusal, figures),
                   .memory = memoryShown(result.plan, log)},
                  mismatchAdvice(result, log));
-    if (log.laterFailure)
-        addLaterFailure(result, *log.laterFailure);
+    if (const std::optional<Refusal>& failure = log.laterFailure) {
+        result.review.addFirst({.rule = failure->name,
+                                .severity = Severity::Warning,
+                                .title = "It started, and then failed",
+                                .message = failure->message,
+                                .advice = failure->advice});
+    }
     return result;
 }
 

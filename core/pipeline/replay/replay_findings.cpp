@@ -15,13 +15,6 @@ constexpr std::string_view missRulePrefix = "missed-";
 constexpr std::string_view rejectedRule = "requests-rejected";
 constexpr std::string_view preemptedRule = "requests-preempted";
 
-void insertBySeverity(Result& result, Finding finding) {
-    std::vector<Finding>& findings = result.review.findings;
-    const auto isMilder = [&](const Finding& other) { return other.severity < finding.severity; };
-    const auto place = std::ranges::find_if(findings, isMilder);
-    findings.insert(place, std::move(finding));
-}
-
 Finding missFinding(const Result& result, MissCause cause) {
     const ReplayReport& report = *result.replay;
     const Count tokens = report.replay.missedTokens.of(cause);
@@ -79,11 +72,11 @@ void setReplayFindings(Result& result) {
     if (!result.replay)
         return;
     for (const MissCause cause : avoidableCauses(result.replay->replay))
-        insertBySeverity(result, missFinding(result, cause));
+        result.review.add(missFinding(result, cause));
     if (result.replay->replay.rejected > 0)
-        insertBySeverity(result, rejectedFinding(result));
+        result.review.add(rejectedFinding(result));
     if (result.replay->replay.preemptions > 0)
-        insertBySeverity(result, preemptedFinding(result));
+        result.review.add(preemptedFinding(result));
 }
 
 void addShortestHitFinding(Result& result) {
@@ -109,7 +102,7 @@ void addShortestHitFinding(Result& result) {
             "A shorter shared prefix never hits the prefix cache, and a longer one hits in steps of {}{}.",
             counted(facts.hitStep, "token"), facts.dropsForDraft ? ", less what is dropped for the draft model" : "");
     }
-    insertBySeverity(result, std::move(finding));
+    result.review.add(std::move(finding));
 }
 
 } // namespace kvatlas

@@ -80,12 +80,10 @@ void runTrials(MeasuredMoves& moves, Device& device, const Result& planned, cons
 }
 
 Result withMoves(Result result, MeasuredMoves moves) {
-    std::vector<Finding>& findings = result.review.findings;
     if (moves.pool) // What was measured takes the place of what was predicted.
-        std::erase_if(findings, [](const Finding& old) { return old.rule == "stale-blocks"; });
-    const std::vector<Finding> found = reviewMoves(result.map, moves);
-    findings.insert(std::ranges::find_if(findings, [](const Finding& old) { return old.severity < Severity::Error; }),
-                    found.begin(), found.end());
+        std::erase_if(result.review.findings, [](const Finding& old) { return old.rule == "stale-blocks"; });
+    for (Finding& finding : reviewMoves(result.map, moves))
+        result.review.add(std::move(finding));
     TransferReport report = *result.transfer;
     report.measured = std::move(moves);
     result.transfer = std::make_shared<const TransferReport>(std::move(report));

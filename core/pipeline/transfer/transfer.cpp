@@ -143,9 +143,9 @@ void noteOnPair(TransferReport& report, const Result& prefill, const ServerPair&
     if (report.runs.isSupported && std::ranges::any_of(report.runs.lanes, isResized))
         notes.push_back(
             {NoteKind::Remark, "The two sides' blocks differ in size, so a descriptor covers the smaller."});
-    for (const Note& note : report.decode.plan.notes) {
-        if (note.kind == NoteKind::Unmodelled && std::ranges::count(prefill.plan.notes, note.text, &Note::text) == 0)
-            notes.push_back({note.kind, "On the decode side: " + note.text});
+    for (const std::string& text : caveatsIn(report.decode.plan.notes)) {
+        if (std::ranges::count(prefill.plan.notes, text, &Note::text) == 0)
+            notes.push_back({NoteKind::Unmodelled, "On the decode side: " + text});
     }
 }
 

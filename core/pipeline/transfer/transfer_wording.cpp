@@ -1,7 +1,6 @@
 #include "pipeline/transfer/transfer_wording.h"
 
 #include "base/text.h"
-#include "pipeline/cure/remedy.h"
 #include "pipeline/transfer/transfer.h"
 #include "source/arguments.h"
 #include "source/shell_words.h"
@@ -89,10 +88,7 @@ void leadWithTransfer(Verdict& verdict, const Result& result) {
         verdict.details.insert(verdict.details.begin(), measuredText(*report.measured));
     if (std::string fault = transferFaultHeadline(result); !fault.empty())
         verdict.details.push_back(std::exchange(verdict.headline, std::move(fault)));
-    for (const Note& note : report.notes) {
-        if (note.kind == NoteKind::Unmodelled)
-            verdict.caveats.push_back(note.text);
-    }
+    std::ranges::move(caveatsIn(report.notes), std::back_inserter(verdict.caveats));
 }
 
 std::string staleHeadline(const Result& result, const Finding& finding) {

@@ -58,9 +58,9 @@ std::optional<Finding> noRequestFits(const Result& result) {
 std::vector<std::string> unmodelledIn(const Result& result) {
     std::vector<std::string> texts;
     const auto add = [&](const std::vector<Note>& notes) {
-        for (const Note& note : notes) {
-            if (note.kind == NoteKind::Unmodelled && std::ranges::count(texts, note.text) == 0)
-                texts.push_back(note.text);
+        for (std::string& text : caveatsIn(notes)) {
+            if (std::ranges::count(texts, text) == 0)
+                texts.push_back(std::move(text));
         }
     };
     add(result.plan.notes);
@@ -194,10 +194,9 @@ bool restatesVerdict(const Finding& finding) {
 }
 
 void addVerdictFindings(Result& result) {
-    std::vector<Finding>& findings = result.review.findings;
-    std::erase_if(findings, restatesVerdict);
-    const std::vector<Finding> warnings = verdictWarningsOf(result);
-    findings.insert(std::ranges::find(findings, Severity::Info, &Finding::severity), warnings.begin(), warnings.end());
+    std::erase_if(result.review.findings, restatesVerdict);
+    for (Finding& warning : verdictWarningsOf(result))
+        result.review.add(std::move(warning));
 }
 
 Severity worstSeverity(const Result& result) {

@@ -100,12 +100,6 @@ std::string holdingText(const Result& result, Count requests) {
     return text + limitText(result);
 }
 
-const Finding* laterFailureOf(const Result& result) {
-    const std::vector<Finding>& findings = result.review.findings;
-    const auto found = std::ranges::find(findings, "failed-after-start", &Finding::rule);
-    return found == findings.end() ? nullptr : &*found;
-}
-
 std::string headlineOf(const Result& result) {
     const Pool& pool = result.map.pool();
     if (outlookOf(result) == Outlook::TooCloseToCall)
@@ -116,7 +110,7 @@ std::string headlineOf(const Result& result) {
     if (!requests)
         return "Starts, and keeps no KV cache: no layer of this model reuses anything between steps.";
     const std::string capacity = holdingText(result, *requests);
-    if (laterFailureOf(result) != nullptr)
+    if (firstFinding(result, "failed-after-start") != nullptr)
         return fmt::format("Started, and then failed: {}.", capacity);
     if (rejectsRequestLength(result))
         return fmt::format("Starts, but rejects requests of {}; {}.", counted(*result.scenario.requestLength, "token"),
@@ -292,7 +286,7 @@ Verdict verdictOf(const Result& result) {
         wordRecording(verdict, result, leadingErrorOf(result));
     if (result.refusal && !refusalParts(result).second.empty())
         verdict.details.push_back(refusalParts(result).second);
-    if (const Finding* failure = laterFailureOf(result))
+    if (const Finding* failure = firstFinding(result, "failed-after-start"))
         verdict.details.push_back(failure->message);
     if (std::optional<std::string> text = agreementText(result))
         verdict.details.push_back(std::move(*text));
@@ -306,10 +300,7 @@ Verdict verdictOf(const Result& result) {
         verdict.details.push_back(allocationText(result));
     if (result.verification)
         verdict.details.push_back(verificationText(result));
-    for (const Note& note : result.plan.notes) {
-        if (note.kind == NoteKind::Unmodelled)
-            verdict.caveats.push_back(note.text);
-    }
+    std::ranges::move(caveatsIn(result.plan.notes), std::back_inserter(verdict.caveats));
     if (result.transfer)
         leadWithTransfer(verdict, result);
     else if (result.replay)
