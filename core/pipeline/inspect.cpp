@@ -10,7 +10,7 @@
 #include "pipeline/reconcile/reconcile.h"
 #include "pipeline/recorded_copy.h"
 #include "pipeline/replay/replay_findings.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "source/arguments.h"
 
 #include <fmt/core.h>

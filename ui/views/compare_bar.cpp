@@ -4,7 +4,7 @@
 #include "pipeline/compare/lineup.h"
 #include "pipeline/cure/remedy.h"
 #include "pipeline/verdict/causes.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "ui/timeline/compared_pair.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"

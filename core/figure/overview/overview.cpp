@@ -9,7 +9,7 @@
 #include "figure/wording/cache_use.h"
 #include "figure/wording/wording.h"
 #include "pipeline/verdict/causes.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "pipeline/verdict/verdict.h"
 
 #include <fmt/core.h>

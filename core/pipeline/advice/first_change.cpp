@@ -6,7 +6,7 @@
 #include "pipeline/replay/replay_findings.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/causes.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "pipeline/verdict/outlook.h"
 
 #include <algorithm>
@@ -22,7 +22,7 @@ constexpr Count mostQuickPlans = 8;
 std::optional<Finding> faultToMend(const Result& result) {
     for (RootCause& cause : causesIn(result)) {
         const Finding& finding = cause.finding;
-        if (finding.severity > Severity::Info && finding.rule != "not-modelled" &&
+        if (finding.severity > Severity::Info && finding.rule != notModelledRule &&
             finding.rule != "prediction-mismatch")
             return std::move(cause.finding);
     }

@@ -6,7 +6,7 @@
 #include "pipeline/inspect.h"
 #include "pipeline/replay/replay_findings.h"
 #include "pipeline/verdict/causes.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "pipeline/verdict/outlook.h"
 #include "source/arguments.h"
 #include "source/observation.h"

@@ -5,7 +5,7 @@
 #include "engines/engines.h"
 #include "map/wording.h"
 #include "pipeline/inspect.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "source/recording/recording.h"
 #include "transfer/descriptors.h"
 #include "transfer/needed_runs.h"

@@ -8,7 +8,7 @@
 #include "map/wording.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
-#include "pipeline/verdict/gates.h"
+#include "pipeline/verdict/faults.h"
 #include "pipeline/verdict/outlook.h"
 #include "pipeline/verdict/recorded_verdict.h"
 #include "pipeline/verdict/running_limit.h"
