@@ -1,5 +1,6 @@
 """Runs the PyTorch lines of the packed strategy and of proposals on the CPU. Skips without PyTorch."""
 
+import json
 import os
 import sys
 import unittest
@@ -64,6 +65,16 @@ class TorchCode(unittest.TestCase):
                     )
                     self.assertEqual(tensor.data_ptr() - storage.data_ptr() - head, view["offset_bytes"])
                 self.assertEqual(len(storages), len(result["buffers"]))
+
+    def test_names_that_differ_only_in_signs_or_other_scripts_stay_apart(self):
+        exported = run("export-layout", "sample:dense", *SMALL[2:4], "--kv-cache-memory-bytes", "160M")
+        shape = ["blocks * rows", "tokens", "heads", "width"]
+        for names in (("a-b", "a<b"), ("键", "值")):
+            steps = [{"allocate": name, "size": "tensor_size / 2"} for name in names]
+            steps += [{"view": role, "of": name, "shape": shape} for role, name in zip("kv", names, strict=True)]
+            layout = {**json.loads(exported.stdout), "steps": [{"for": "tensor", "do": steps}]}
+            result, pairs = with_tensors(inspect("-", input=json.dumps(layout)))
+            self.assertEqual(len({tensor.data_ptr() for _, tensor in pairs}), len(result["buffers"]))
 
     def test_no_write_harms_another_block(self):
         for case in CASES:

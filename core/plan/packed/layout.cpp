@@ -1,6 +1,8 @@
 #include "plan/packed/layout.h"
 
-#include <fmt/format.h>
+#include "plan/torch_code.h"
+
+#include <algorithm>
 
 namespace kvatlas::packed {
 namespace {
@@ -8,34 +10,10 @@ namespace {
 /// A huge page, and what transfer libraries ask of a registered region.
 constexpr Bytes leastAlignment = MiB * 2;
 
-constexpr std::string_view torchPreamble = R"(import torch
-
-def allocate(device):
-    raw = torch.zeros({}, dtype=torch.int8, device=device)
-    base = -raw.data_ptr() % {}
-
-    def view(dtype, shape, strides, slot, offset):
-        typed = raw.view(dtype)
-        start = base + slot * {} + offset
-        return torch.as_strided(typed, shape, strides, start // typed.element_size())
-
-    caches = {{}}  # (group, layer): its tensors
-)";
-
-/// The items as lines of a Python literal.
-std::string wrapped(const std::vector<std::string>& items) {
-    constexpr std::size_t perLine = 8;
-    std::string text;
-    for (std::size_t index = 0; index < items.size(); ++index)
-        text += (index % perLine == 0 ? "\n        " : " ") + items[index] + ",";
-    return text + "\n    ";
-}
-
 } // namespace
 
 Layout::Layout(const MemoryMap& engineMap)
     : m_planes(cutIntoPlanes(engineMap)),
-      m_slotCount(0),
       m_alignment(std::max(leastAlignment, engineMap.pool().limits.transferAlignment.value_or(Bytes()))) {
     // The i-th layers of all groups share a slot, however many buffers the engine spreads them over.
     std::vector<std::vector<int>> owners;
@@ -68,8 +46,10 @@ Count Layout::blocksWithin(Bytes budget, Count limit) const {
     return largestThatFits(limit, [&](Count blocks) { return allocationSize(blocks) <= budget; });
 }
 
-View Layout::sized(const PlacedView& placed, Count blocks) const {
+View Layout::viewOf(const Layer& layer, const PlacedView& placed, Count blocks) const {
     View view = placed.view;
+    view.layer = layer.number;
+    view.borrowedFrom = layer.borrowedFrom;
     view.axes[view.blockAxis()].count = checkedProduct(blocks, view.rowsPerBlock);
     if (placed.crossingAxis)
         view.axes[*placed.crossingAxis].stride +=
@@ -87,42 +67,33 @@ std::vector<Step> Layout::steps(Count blocks) const {
         for (const PlacedView& placed : m_planes.groups[layer.group.index]) {
             const Bytes start = slotSize(blocks) * layer.slot + planeOffset(placed.plane, blocks);
             steps.emplace_back(SliceStep{plane, aligned, start, m_planes.entrySizes[placed.plane] * blocks});
-            ViewStep step{plane, sized(placed, blocks)};
-            step.view.layer = layer.number;
-            step.view.borrowedFrom = layer.borrowedFrom;
-            steps.emplace_back(std::move(step));
+            steps.emplace_back(ViewStep{plane, viewOf(layer, placed, blocks)});
         }
     }
     return steps;
 }
 
 std::string Layout::torchCode(Count blocks) const {
-    std::string code =
-        fmt::format(torchPreamble, allocationSize(blocks).count(), m_alignment.count(), slotSize(blocks).count());
+    const Bytes slot = slotSize(blocks);
+    std::vector<pytorch::NamedSteps> statements = {
+        {"raw", {}, {AllocateStep{.size = allocationSize(blocks)}}},
+        {"cache", {"raw"}, {SliceStep{.size = slot * m_slotCount, .alignment = m_alignment}}}};
+    // Group by group, and with offsets from the slot, so that each group prints as one short loop.
     for (GroupId group; group.index < m_planes.groups.size(); ++group.index) {
-        std::vector<std::string> slots;
+        pytorch::NamedSteps& loop = statements.emplace_back();
         for (const Layer& layer : m_layers) {
-            if (layer.group == group)
-                slots.push_back(fmt::format("{}: {}", layer.number, layer.slot));
-        }
-        code +=
-            fmt::format("    slots = {{{}}}\n    for layer, slot in slots.items():\n        caches[{}, layer] = [\n",
-                        wrapped(slots), group.index);
-        for (const PlacedView& placed : m_planes.groups[group.index]) {
-            const View view = sized(placed, blocks);
-            std::vector<Count> shape;
-            std::vector<Count> strides;
-            for (const Axis& axis : view.axes) {
-                shape.push_back(axis.count);
-                strides.push_back(axis.stride / sizeOf(view.dtype));
+            if (layer.group != group)
+                continue;
+            std::vector<pytorch::NamedSteps>& turn = loop.turns.emplace_back();
+            turn.push_back({"slot", {"cache"}, {SliceStep{.offset = slot * layer.slot, .size = slot}}});
+            for (const PlacedView& placed : m_planes.groups[group.index]) {
+                View view = viewOf(layer, placed, blocks);
+                view.offset += planeOffset(placed.plane, blocks);
+                turn.push_back({std::string(nameOf(view.role)), {"slot"}, {ViewStep{.view = view}}});
             }
-            code += fmt::format("            view(torch.{}, [{}],  # {}\n                 [{}], slot, {}),\n",
-                                nameOf(view.dtype), fmt::join(shape, ", "), nameOf(view.role), fmt::join(strides, ", "),
-                                (planeOffset(placed.plane, blocks) + view.offset).count());
         }
-        code += "        ]\n";
     }
-    return code + "    return caches\n";
+    return pytorch::moduleOf(statements);
 }
 
 } // namespace kvatlas::packed

@@ -34,11 +34,11 @@ private:
     /// From the start of a slot. One past the last plane gives the slot's size.
     [[nodiscard]] Bytes planeOffset(std::size_t plane, Count blocks) const;
     [[nodiscard]] Bytes slotSize(Count blocks) const { return planeOffset(m_planes.entrySizes.size(), blocks); }
-    [[nodiscard]] View sized(const PlacedView& placed, Count blocks) const;
+    [[nodiscard]] View viewOf(const Layer& layer, const PlacedView& placed, Count blocks) const;
 
     PagePlanes m_planes;
     std::vector<Layer> m_layers;
-    Count m_slotCount;
+    Count m_slotCount = 0;
     Bytes m_alignment;
 };
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "memory/allocate.h"
 #include "plan/family/engine_family.h"
-#include "plan/proposal/torch_code.h"
+#include "plan/proposal/run.h"
 
 #include <filesystem>
 #include <fmt/core.h>
@@ -101,7 +101,7 @@ CachePlan planProposal(const Engine& engine, const Scenario& scenario, const Pla
     plan.recipe.pool = std::move(run.pool);
     plan.recipe.steps = std::move(run.steps);
     plan.report.stepLines = std::move(run.lines);
-    plan.report.torchCode = proposal::torchCodeOf(run.performed);
+    plan.report.torchCode = pytorch::moduleOf(run.performed);
     plan.report.adoptionTerms.clear();
     return plan;
 }

@@ -11,6 +11,8 @@
 namespace kvatlas::proposal {
 namespace {
 
+using pytorch::NamedSteps;
+
 constexpr std::size_t mostTensors = 20'000;
 
 /// K and V may come apart or together.
@@ -89,10 +91,12 @@ private:
         return found->second;
     }
 
-    std::vector<Performed> performAll(const std::vector<Statement>& steps, const Scope& scope) {
-        std::vector<Performed> all;
+    std::vector<NamedSteps> performAll(const std::vector<Statement>& steps, const Scope& scope) {
+        std::vector<NamedSteps> all;
         for (const Statement& step : steps) {
-            Performed done{&step};
+            NamedSteps done{step.name};
+            if (const auto of = step.keys.find("of"); of != step.keys.end())
+                std::ranges::transform(of->second, std::back_inserter(done.sources), &Phrase::text);
             atLine(lineOf(step), [&] { perform(step, scope, done); });
             if (!done.steps.empty() || !done.turns.empty())
                 all.push_back(std::move(done));
@@ -100,7 +104,7 @@ private:
         return all;
     }
 
-    void perform(const Statement& step, const Scope& scope, Performed& done) {
+    void perform(const Statement& step, const Scope& scope, NamedSteps& done) {
         if (step.verb == Verb::For) {
             for (const Scope& turn : m_vocabulary.turns(scope, fromName<Loop>(step.name).value())) {
                 if (turn.planned)
@@ -195,7 +199,7 @@ private:
         return *made;
     }
 
-    void bind(const Statement& step, const Scope& scope, Performed& done) {
+    void bind(const Statement& step, const Scope& scope, NamedSteps& done) {
         const Part& part = *scope.viewed;
         ViewStep bound{tensorNamed(*step.phrase("of")), viewOf(step, scope, m_vocabulary), step.fromStorage};
         if (const auto [earlier, isNew] = m_viewedAt.try_emplace(&part, lineOf(step)); !isNew) {

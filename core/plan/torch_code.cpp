@@ -1,10 +1,13 @@
-#include "plan/proposal/torch_code.h"
+#include "plan/torch_code.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 
+#include <algorithm>
 #include <fmt/format.h>
+#include <map>
 
-namespace kvatlas::proposal {
+namespace kvatlas::pytorch {
 namespace {
 
 constexpr std::string_view preamble = R"(import torch
@@ -80,13 +83,17 @@ Piece numberPiece(Bytes bytes, std::string variable) {
     return {std::to_string(bytes.count()), std::move(variable)};
 }
 
-/// Names are the user's text, so they are keys and never Python's own names.
-std::string tensorText(std::string name) {
-    std::ranges::replace_if(name, [](unsigned char letter) { return std::isalnum(letter) == 0; }, '_');
-    return fmt::format("made[\"{}\"]", name);
+/// Names are the user's text, so they are keys and never Python's own names. Escapes keep two names apart, and keep
+/// quotes, commas and the marks of variables out of the line.
+std::string tensorText(const std::string& name) {
+    std::string key;
+    for (const char letter : name)
+        key += scan::isNameLetter(letter) ? std::string(1, letter)
+                                          : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
+    return fmt::format("made[\"{}\"]", key);
 }
 
-Block viewLines(const Statement& statement, const ViewStep& step) {
+Block viewLines(const NamedSteps& statement, const ViewStep& step) {
     const View& view = step.view;
     std::vector<Count> shape;
     std::vector<Count> strides;
@@ -94,7 +101,7 @@ Block viewLines(const Statement& statement, const ViewStep& step) {
         shape.push_back(axis.count);
         strides.push_back(axis.stride / sizeOf(view.dtype));
     }
-    const std::string source = tensorText(statement.phrase("of")->text);
+    const std::string source = tensorText(statement.sources.front());
     return {{{"view("},
              {std::to_string(view.group.index), "group"},
              {", "},
@@ -111,7 +118,7 @@ Block viewLines(const Statement& statement, const ViewStep& step) {
              {step.fromBufferStart ? " - " + source + ".storage_offset())" : ")"}}};
 }
 
-Block tensorLines(const Statement& statement, const Step& step) {
+Block tensorLines(const NamedSteps& statement, const Step& step) {
     const Piece target{tensorText(statement.name) + " = "};
     if (const auto* allocation = std::get_if<AllocateStep>(&step))
         return {
@@ -122,12 +129,11 @@ Block tensorLines(const Statement& statement, const Step& step) {
             {target, {"torch.empty("}, numberPiece(reservation->size, "size"), {", dtype=torch.int8, device=device)"}}};
     }
     std::vector<std::string> sources;
-    for (const Phrase& name : statement.keys.at("of"))
-        sources.push_back(tensorText(name.text));
+    std::ranges::transform(statement.sources, std::back_inserter(sources), tensorText);
     const auto* slice = std::get_if<SliceStep>(&step);
     if (slice == nullptr)
         return {{target, {"torch.cat([" + joined(sources, ", ") + "])"}}};
-    if (statement.verb == Verb::Slice) {
+    if (slice->alignment == Bytes(1)) {
         return {{target,
                  {sources.front() + ".narrow(0, "},
                  numberPiece(slice->offset, "start"),
@@ -144,16 +150,16 @@ Block tensorLines(const Statement& statement, const Step& step) {
              {")"}}};
 }
 
-Block linesOf(const std::vector<Performed>& performed, int variableCount) {
+Block linesOf(const std::vector<NamedSteps>& statements, int variableCount) {
     Block all;
-    for (const Performed& done : performed) {
+    for (const NamedSteps& done : statements) {
         std::vector<Block> blocks;
         for (const Step& step : done.steps) {
             const auto* view = std::get_if<ViewStep>(&step);
-            blocks.push_back(view != nullptr ? viewLines(*done.statement, *view) : tensorLines(*done.statement, step));
+            blocks.push_back(view != nullptr ? viewLines(done, *view) : tensorLines(done, step));
         }
         // An inner loop numbers its variables past those of the loops around it.
-        for (const std::vector<Performed>& turn : done.turns)
+        for (const std::vector<NamedSteps>& turn : done.turns)
             blocks.push_back(linesOf(turn, variableCount + 100));
         std::erase_if(blocks, [](const Block& block) { return block.empty(); });
         for (auto first = blocks.begin(); first != blocks.end();) {
@@ -199,10 +205,10 @@ std::string brokenAtCommas(std::string line) {
 
 } // namespace
 
-std::string torchCodeOf(const std::vector<Performed>& performed) {
+std::string moduleOf(const std::vector<NamedSteps>& statements) {
     std::string code(preamble);
     std::map<std::string, std::string> variables;
-    for (const Line& line : linesOf(performed, 0)) {
+    for (const Line& line : linesOf(statements, 0)) {
         std::string text = "    ";
         for (const Piece& piece : line)
             text += piece.text;
@@ -211,4 +217,4 @@ std::string torchCodeOf(const std::vector<Performed>& performed) {
     return code + "    return caches\n";
 }
 
-} // namespace kvatlas::proposal
+} // namespace kvatlas::pytorch
