@@ -40,6 +40,7 @@ Result inspectWith(Scenario scenario, const Observation& observation, const RunS
     if (!isInSearch) {
         nameLargerSetups(result);
         result.scenario.memo.reset();
+        result.memo = scenario.memo;
     }
     reviewFence(result.review, result.map, scenario.fence);
     addShortestHitFinding(result);

@@ -36,6 +36,8 @@ struct Result {
     std::shared_ptr<const ReplayReport> replay;      ///< Null unless a workload was replayed.
     std::shared_ptr<const SchedulerModel> scheduler; ///< The plan's. Neither it nor the reason for none is saved.
     std::string whyNoScheduler;
+    /// The config as it was read for this, if it was. A search goes on from a copy, as it may run on another thread.
+    std::shared_ptr<const ModelMemo> memo;
 };
 
 /// All that it takes to work the result out again.

@@ -134,6 +134,10 @@ FirstChange quickChange(const Result& result, const std::optional<Finding>& faul
         return {.title = fault->advice, .endsFault = true};
     if (!fault && (!canReplan(result) || result.replay || result.transfer || !loadOf(result)))
         return {};
+    if (const std::optional<Load> load = fault ? std::nullopt : loadOf(result); load && load->scheduled) {
+        return {.title = fmt::format("Raise {}: it lets {} requests run, and the cache holds {}.",
+                                     load->scheduled->flag, grouped(load->scheduled->requests), requestsText(*load))};
+    }
     Search search(result);
     if (fault) {
         const std::optional<Trial> cure = isInPlan(result, search, *fault) ? quickCure(search, *fault) : std::nullopt;
@@ -148,10 +152,6 @@ FirstChange quickChange(const Result& result, const std::optional<Finding>& faul
                                        requestsText(*freed->load));
         }
         return change;
-    }
-    if (const Load load = loadOf(result).value(); load.scheduled) {
-        return {.title = fmt::format("Raise {}: it lets {} requests run, and the cache holds {}.", load.scheduled->flag,
-                                     grouped(load.scheduled->requests), requestsText(load))};
     }
     const Trial& present = search.present();
     const std::optional<Trial> gain = present.isSure() && present.load ? quickGain(search) : std::nullopt;

@@ -79,7 +79,7 @@ std::vector<Move> Trial::with(Move move) const {
 }
 
 Search::Search(const Result& result) : m_scenario(result.scenario), m_log{.log = result.observation.log} {
-    m_scenario.memo = std::make_shared<ModelMemo>();
+    m_scenario.memo = result.memo ? std::make_shared<ModelMemo>(*result.memo) : std::make_shared<ModelMemo>();
     // A log's failure would hide what the plan says, and vanish with any edit.
     const bool failedInLog = m_log.log && m_log.log->failure;
     m_present = trialOf(inspect(m_scenario, failedInLog ? Observation() : m_log));

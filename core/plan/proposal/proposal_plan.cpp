@@ -16,6 +16,13 @@ MemoryMap mapOfSteps(Pool pool, std::vector<Step> steps) {
     return simulate({.pool = std::move(pool), .steps = std::move(steps)}).map;
 }
 
+Bytes bodyBytesOf(const MemoryMap& map) {
+    Bytes body;
+    for (const MappedBuffer& buffer : map.buffers())
+        body += buffer.bodyBytes();
+    return body;
+}
+
 /// What the buffers of a planned tensor hold, slack aside. Nothing unless one group views them all: a buffer that it
 /// does not view is a further copy.
 std::optional<Bytes> singleCopyOf(const MemoryMap& map, const std::vector<BufferId>& buffers) {
@@ -31,24 +38,22 @@ std::optional<Bytes> singleCopyOf(const MemoryMap& map, const std::vector<Buffer
 }
 
 /// A proposal that allocates more than the engine for the same sharing pads its pages, and duplicates nothing.
-void countGrowthAsPadding(Pool& pool, const MemoryMap& map, const MemoryMap& engineMap) {
-    const auto bodyOf = [](const MemoryMap& whole) {
-        Bytes body;
-        for (const MappedBuffer& buffer : whole.buffers())
-            body += buffer.bodyBytes();
-        return body;
-    };
-    if (bodyOf(map) <= bodyOf(engineMap))
-        return;
+void countGrowthAsPadding(Pool& pool, const MemoryMap& map, const Recipe& engine) {
     std::map<PlannedTensorId, std::vector<BufferId>> buffers;
     for (BufferId id; id.index < map.buffers().size(); ++id.index)
         buffers[map.buffer(id).tensor].push_back(id);
+    std::map<PlannedTensorId, Bytes> larger;
     for (const auto& [tensor, own] : buffers) {
-        Bytes& size = pool.tensors[tensor.index].size;
-        size = std::max(size, singleCopyOf(map, own).value_or(Bytes()));
+        if (const Bytes size = singleCopyOf(map, own).value_or(Bytes()); size > pool.tensors[tensor.index].size)
+            larger[tensor] = size;
     }
-    const Bytes before = engineMap.pool().plannedBytes();
-    if (pool.spaceCount() > 1 || pool.plannedBytes() <= before || before.isZero())
+    // The engine may pass its plan too, as with heads that a device pads.
+    if (larger.empty() || bodyBytesOf(map) <= bodyBytesOf(mapOfSteps(engine.pool, engine.steps)))
+        return;
+    for (const auto& [tensor, size] : larger)
+        pool.tensors[tensor.index].size = size;
+    const Bytes before = engine.pool.plannedBytes();
+    if (pool.spaceCount() > 1 || before.isZero())
         return;
     const auto grown = [&](Bytes page) {
         return Bytes(scale(page.count(), pool.plannedBytes().count(), before.count()));
@@ -97,7 +102,7 @@ CachePlan planProposal(const Engine& engine, const Scenario& scenario, const Pla
     const proposal::Vocabulary vocabulary(layout, plan.report, scenario.config.values.get(), program.defined);
     proposal::Run run = proposal::runProgram(program, vocabulary);
     const MemoryMap map = proposal::atLine(program.stepsLine, [&] { return mapOfSteps(run.pool, run.steps); });
-    countGrowthAsPadding(run.pool, map, mapOfSteps(plan.recipe.pool, plan.recipe.steps));
+    countGrowthAsPadding(run.pool, map, plan.recipe);
     plan.recipe.pool = std::move(run.pool);
     plan.recipe.steps = std::move(run.steps);
     plan.report.stepLines = std::move(run.lines);
