@@ -58,7 +58,7 @@ TimelineView::TimelineView(Workspace& workspace)
         if (!m_replayer.isCurrent())
             m_playhead.setPlaying(false);
         else
-            setAccessibleDescription(toQt(replayVerdict(*m_replayer.shown()).headline));
+            setAccessibleDescription(toQt(verdictOf(*m_replayer.shown()).headline));
         redrawPage();
     });
     const auto rechart = [this] {

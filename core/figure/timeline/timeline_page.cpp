@@ -120,7 +120,7 @@ TimelinePage stepsPane(const TrackChart& chart, double width, std::optional<Time
 
 TimelinePage replayPage(const Result& result, const TrackChart& chart, const TimelineOptions& options) {
     TimelinePage page{{Scene(options.width)}};
-    const Verdict verdict = replayVerdict(result);
+    const Verdict verdict = verdictOf(result);
     const double top = std::round(drawReplayCard(page, verdict, result.replay->cure)) + 4;
     const bool hasSide = options.width >= widthForTwoColumns;
     const double width = hasSide ? options.width - sideColumnWidth : options.width;

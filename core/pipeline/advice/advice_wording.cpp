@@ -43,8 +43,7 @@ std::string replayGainText(const Result& present, const Suggestion& suggestion) 
     const ReplayReport& report = *present.replay;
     const Replay& after = *suggestion.replay;
     const std::string_view mark = estimateMark(suggestion.result->map.pool());
-    std::string text = fmt::format("Hits {}{} of the prompts, against {} now.", mark,
-                                   hitRateText(report.shareOf(after.hitTokens)), hitRateText(present));
+    std::string text = hitGainText(present, after.hitTokens, !mark.empty());
     if (after.peakRunning != report.replay.peakRunning) {
         text += fmt::format(" Up to {}{} requests run, against {}.", mark, grouped(after.peakRunning),
                             grouped(report.replay.peakRunning));

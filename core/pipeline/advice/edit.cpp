@@ -7,6 +7,7 @@
 #include "source/shell_words.h"
 
 #include <algorithm>
+#include <fmt/core.h>
 #include <iterator>
 #include <utility>
 
@@ -43,6 +44,14 @@ std::string addedText(const CommandEdit& edit) {
         words.push_back(name + "=" + quoteWord(value));
     std::ranges::transform(flags, std::back_inserter(words), quoteWord);
     return joined(words, " ");
+}
+
+std::string editText(const CommandEdit& edit, std::string_view removal) {
+    const std::string added = addedText(edit);
+    const std::string removed = joined(edit.remove, " and ");
+    if (added.empty())
+        return fmt::format("{} {}", removal, removed);
+    return removed.empty() ? added : fmt::format("{} without {}", added, removed);
 }
 
 std::vector<std::string> spellingsOf(const Scenario& scenario, std::string_view name) {

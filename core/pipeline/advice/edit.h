@@ -19,6 +19,9 @@ struct CommandEdit {
 /// What to add to the command, ready to paste. It leaves out the options that only keep kvatlas's books.
 [[nodiscard]] std::string addedText(const CommandEdit& edit);
 
+/// "--block-size 16 without --enforce-eager". An edit that only removes flags begins with `removal`.
+[[nodiscard]] std::string editText(const CommandEdit& edit, std::string_view removal = "leaving out");
+
 /// How its flags spell one, given its full name; once for each spelling.
 [[nodiscard]] std::vector<std::string> spellingsOf(const Scenario& scenario, std::string_view name);
 

@@ -47,10 +47,6 @@ bool isInPlan(const Result& result, const Search& search, const Finding& fault) 
            firstFinding(planned, fault.rule) != nullptr;
 }
 
-std::string flagsOfEdit(const CommandEdit& edit) {
-    return addedText(edit).empty() ? "without " + joined(edit.remove, " and ") : editText(edit);
-}
-
 FirstChange changeOf(const Result& result, const Suggestion& suggestion, const std::optional<Finding>& ended) {
     // It does not own the result, and does not outlive this call.
     const Advice advice{.result = std::shared_ptr<const Result>(std::shared_ptr<const Result>(), &result),
@@ -61,8 +57,9 @@ FirstChange changeOf(const Result& result, const Suggestion& suggestion, const s
         gain = "Ends the fault. " + gain;
     std::vector<std::string> prices = suggestion.caveats;
     prices.insert(prices.begin(), suggestion.price);
-    return {suggestion.title, flagsOfEdit(suggestion.edit), std::move(gain), joined(prices, " "), suggestion.edit,
-            ended.has_value()};
+    return {suggestion.title, editText(suggestion.edit, "without"),
+            std::move(gain),  joined(prices, " "),
+            suggestion.edit,  ended.has_value()};
 }
 
 /// An error in a layout is in the engine's code, so only another release can end it.
@@ -114,14 +111,9 @@ std::optional<Trial> quickGain(Search& search) {
 }
 
 FirstChange changeForReplay(const Result& result) {
-    const ReplayReport& report = *result.replay;
-    const Cure& cure = report.cure.value();
-    std::string gain;
-    if (cure.hitTokens) {
-        gain = fmt::format("Hits {}{} of the prompts, against {} now.", cure.isEstimate ? "~" : "",
-                           hitRateText(report.shareOf(*cure.hitTokens)), hitRateText(result));
-    }
-    return {cure.title, flagsOfEdit(cure.edit), std::move(gain), cure.price, cure.edit};
+    const Cure& cure = result.replay->cure.value();
+    std::string gain = cure.hitTokens ? hitGainText(result, *cure.hitTokens, cure.isEstimate) : "";
+    return {cure.title, editText(cure.edit, "without"), std::move(gain), cure.price, cure.edit};
 }
 
 FirstChange quickChange(const Result& result, const std::optional<Finding>& fault) {
@@ -148,8 +140,8 @@ FirstChange quickChange(const Result& result, const std::optional<Finding>& faul
         if (const std::optional<Trial>& freed = search.unfixed(); fault->severity < Severity::Error && freed &&
                                                                   freed->load && freed->isSure() &&
                                                                   freed->requests() > 2 * cure->requests()) {
-            change.gain += fmt::format(" Much of the card is free too: {}, it holds {}.", flagsOfEdit(freed->edit),
-                                       requestsText(*freed->load));
+            change.gain += fmt::format(" Much of the card is free too: {}, it holds {}.",
+                                       editText(freed->edit, "without"), requestsText(*freed->load));
         }
         return change;
     }

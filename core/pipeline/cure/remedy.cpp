@@ -8,7 +8,6 @@
 #include "pipeline/inspect.h"
 #include "pipeline/replay/replay_findings.h"
 #include "pipeline/replay/replay_result.h"
-#include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer.h"
 
 #include <algorithm>

@@ -49,7 +49,7 @@ std::string hitsSentence(const Result& result) {
         return rates + ".";
     std::string text = fmt::format("{}: {}.", rates, causeClause(*cause, report.facts));
     if (const std::optional<Cure>& cure = report.cure; cure && cure->hitTokens) {
-        text += fmt::format(" {} gives {}{}.", editText(cure->edit, true), cure->isEstimate ? "~" : "",
+        text += fmt::format(" {} gives {}{}.", editText(cure->edit, "Leaving out"), cure->isEstimate ? "~" : "",
                             hitRateText(report.shareOf(*cure->hitTokens)));
     } else if (cure) {
         text += fmt::format(" Try {}.", editText(cure->edit));
@@ -117,6 +117,25 @@ std::string targetSentence(const ReplayReport& report, const HitCurve& curve) {
     return fmt::format("{} needs other flags, not more memory. {}.", target, reach);
 }
 
+/// On the cliff and on the size for the target; none without a curve.
+std::vector<std::string> curveSentences(const Result& result) {
+    const ReplayReport& report = *result.replay;
+    if (!report.curve || report.replay.bestHitTokens == 0)
+        return {};
+    std::vector<std::string> sentences;
+    if (const std::optional<HitCurve::Cliff>& cliff = report.curve->cliff) {
+        const Count blocks = report.replay.numBlocks;
+        sentences.push_back(fmt::format("The cache is {} its cliff: hits rise from {} at {} to {} at {}.",
+                                        blocks <= cliff->foot.numBlocks ? "short of"
+                                        : blocks < cliff->top.numBlocks ? "on"
+                                                                        : "past",
+                                        hitRateText(report.shareOf(cliff->foot.hitTokens)), toText(cliff->foot.bytes),
+                                        hitRateText(report.shareOf(cliff->top.hitTokens)), toText(cliff->top.bytes)));
+    }
+    sentences.push_back(targetSentence(report, *report.curve));
+    return sentences;
+}
+
 } // namespace
 
 std::string hitRateText(double share) {
@@ -129,12 +148,9 @@ std::string hitRateText(const Result& result) {
     return std::string(estimateMark(result.map.pool())) + hitRateText(result.replay->hitRate());
 }
 
-std::string editText(const CommandEdit& edit, bool startsSentence) {
-    const std::string added = addedText(edit);
-    const std::string removed = joined(edit.remove, " and ");
-    if (added.empty())
-        return fmt::format("{} out {}", startsSentence ? "Leaving" : "leaving", removed);
-    return removed.empty() ? added : fmt::format("{} without {}", added, removed);
+std::string hitGainText(const Result& result, Count hitTokens, bool isEstimate) {
+    return fmt::format("Hits {}{} of the prompts, against {} now.", isEstimate ? "~" : "",
+                       hitRateText(result.replay->shareOf(hitTokens)), hitRateText(result));
 }
 
 std::string_view causeTitle(MissCause cause) {
@@ -189,24 +205,6 @@ std::optional<MissCause> chiefCause(const Replay& replay) {
     return causes.empty() ? std::nullopt : std::optional(causes.front());
 }
 
-std::vector<std::string> curveSentences(const Result& result) {
-    const ReplayReport& report = *result.replay;
-    if (!report.curve || report.replay.bestHitTokens == 0)
-        return {};
-    std::vector<std::string> sentences;
-    if (const std::optional<HitCurve::Cliff>& cliff = report.curve->cliff) {
-        const Count blocks = report.replay.numBlocks;
-        sentences.push_back(fmt::format("The cache is {} its cliff: hits rise from {} at {} to {} at {}.",
-                                        blocks <= cliff->foot.numBlocks ? "short of"
-                                        : blocks < cliff->top.numBlocks ? "on"
-                                                                        : "past",
-                                        hitRateText(report.shareOf(cliff->foot.hitTokens)), toText(cliff->foot.bytes),
-                                        hitRateText(report.shareOf(cliff->top.hitTokens)), toText(cliff->top.bytes)));
-    }
-    sentences.push_back(targetSentence(report, *report.curve));
-    return sentences;
-}
-
 void leadWithReplay(Verdict& verdict, const Result& result) {
     const ReplayReport& report = *result.replay;
     const Replay& replay = report.replay;
@@ -247,10 +245,6 @@ void leadWithReplay(Verdict& verdict, const Result& result) {
     if (result.agreement || result.refusal)
         details.insert(details.end(), verdict.details.begin(), verdict.details.end());
     verdict.details = std::move(details);
-}
-
-Verdict replayVerdict(const Result& result) {
-    return verdictOf(result);
 }
 
 std::string workloadText(const ReplayReport& report) {

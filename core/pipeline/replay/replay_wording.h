@@ -6,9 +6,7 @@
 // A replay in words. A result here must have one.
 namespace kvatlas {
 
-/// Its headline has the hit rate beside the best possible, the chief cause, and the cure.
-[[nodiscard]] Verdict replayVerdict(const Result& result);
-/// Turns the plan's verdict into that.
+/// Makes the headline the hit rate beside the best possible, the chief cause, and the cure.
 void leadWithReplay(Verdict& verdict, const Result& result);
 
 /// "Shorter than a block"
@@ -25,11 +23,8 @@ void leadWithReplay(Verdict& verdict, const Result& result);
 /// Its hit rate, marked if that is an estimate.
 [[nodiscard]] std::string hitRateText(const Result& result);
 
-/// "--block-size 16", "leaving out --speculative-config"
-[[nodiscard]] std::string editText(const CommandEdit& edit, bool startsSentence = false);
-
-/// Sentences on the cliff and on the size for the target; none without a curve.
-[[nodiscard]] std::vector<std::string> curveSentences(const Result& result);
+/// "Hits 71.8% of the prompts, against 0% now."
+[[nodiscard]] std::string hitGainText(const Result& result, Count hitTokens, bool isEstimate);
 
 /// The options that give its workload, each after a space.
 [[nodiscard]] std::string workloadText(const ReplayReport& report);
