@@ -2,6 +2,7 @@
 
 #include "analysis/capacity.h"
 #include "base/text.h"
+#include "pipeline/advice/first_change.h"
 #include "pipeline/advice/hits.h"
 #include "pipeline/inspect.h"
 #include "pipeline/replay/replay_result.h"
@@ -177,6 +178,32 @@ std::optional<Refusal> otherFailure(const Result& shown, const Result& planned) 
     return isPlanned ? std::nullopt : failure;
 }
 
+/// The Overview and `inspect` name one whatever the workload, so advice that has none must account for theirs.
+std::string changeWithoutWorkload(const Result& result) {
+    const FirstChange change = searchFirstChange(std::make_shared<const Result>(withoutReplay(result)));
+    if (change.title.empty())
+        return "";
+    return fmt::format("{}: {}", change.endsFault ? "Whatever the workload, change this first" : "For a heavier one",
+                       change.edit ? fmt::format("{} ({}). {}", change.title, change.flags, change.gain)
+                                   : change.title);
+}
+
+/// Fills in the table of layouts, and gives the trials of all but the present one.
+std::vector<Trial> addLayouts(Advice& advice, Search& search) {
+    std::vector<Trial> others;
+    for (auto& [split, trial] : tryLayouts(search, search.split().cards(), search.present())) {
+        const Result& planned = *trial.result;
+        advice.layouts.push_back({split, split == search.split(), trial.edit, trial.result, copiesIn(planned),
+                                  planned.refusal ? Bytes() : duplicatedBytes(planned)});
+        if (split != search.split())
+            others.push_back(std::move(trial));
+    }
+    std::ranges::stable_sort(advice.layouts, std::greater{}, [](const ParallelLayout& layout) {
+        return std::pair(loadOf(*layout.result).value_or(Load()).tokens, UINT64_MAX - layout.copies);
+    });
+    return others;
+}
+
 } // namespace
 } // namespace advising
 
@@ -248,18 +275,7 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
     if (const std::optional<Refusal> failure = otherFailure(*advice.result, *search.present().result))
         advice.caveat = failure->message + " These changes fix what kvatlas predicts, and may not fix that failure. " +
                         failure->advice;
-    std::vector<Trial> others;
-    for (auto& [split, trial] : tryLayouts(search, search.split().cards(), search.present())) {
-        const Result& planned = *trial.result;
-        advice.layouts.push_back({split, split == search.split(), trial.edit, trial.result, copiesIn(planned),
-                                  planned.refusal ? Bytes() : duplicatedBytes(planned)});
-        if (split != search.split())
-            others.push_back(std::move(trial));
-    }
-    std::ranges::stable_sort(advice.layouts, std::greater{}, [](const ParallelLayout& layout) {
-        return std::pair(loadOf(*layout.result).value_or(Load()).tokens, UINT64_MAX - layout.copies);
-    });
-
+    std::vector<Trial> others = addLayouts(advice, search);
     std::vector<Trial> found;
     if (targetRequests) {
         found = fewestCards(search, *targetRequests);
@@ -268,6 +284,8 @@ Advice advise(std::shared_ptr<const Result> result, std::optional<Count> targetR
         ReplayReport report = *advice.result->replay;
         report.source = workloadOf(report, progress);
         advice.suggestions = findMoreHits(search, report, others, progress);
+        if (advice.suggestions.empty())
+            advice.withoutWorkload = changeWithoutWorkload(*advice.result);
     } else if (search.present().isSure()) {
         found = findMore(search, std::move(others));
     } else {

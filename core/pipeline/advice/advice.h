@@ -58,7 +58,9 @@ struct Advice {
     std::vector<Suggestion> suggestions; ///< The best first.
     std::vector<ParallelLayout> layouts; ///< Those of the same cards that the engine accepts, the roomiest first.
     std::optional<std::string> caveat;   ///< What the log or capture shows that may spoil the promises.
-    Count plans = 0;                     ///< How many were tried.
+    /// If no change serves the workload better: the first change of the plan without it, and its gain, in sentences.
+    std::string withoutWorkload;
+    Count plans = 0; ///< How many were tried.
 };
 
 constexpr Names<5> namesOf(Advice::Goal /*tag*/) {

@@ -129,9 +129,10 @@ std::string outcomeOf(const Advice& advice) {
             count == 0 ? " " + advice.result->refusal.value().advice : " These leave more of the card free.");
     }
     if (advice.goal == Advice::Goal::MoreHits) {
-        return count == 0
-                   ? "No change that was tried serves this workload better."
-                   : fmt::format("{} would serve this workload better; each was replayed.", counted(count, "change"));
+        if (count > 0)
+            return fmt::format("{} would serve this workload better; each was replayed.", counted(count, "change"));
+        return fmt::format("No change that was tried serves this workload better.{}{}",
+                           advice.withoutWorkload.empty() ? "" : " ", advice.withoutWorkload);
     }
     if (advice.goal == Advice::Goal::MoreRequests) {
         if (!loadOf(*advice.result) && advice.result->map.pool().known.plan)

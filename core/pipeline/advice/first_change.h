@@ -14,7 +14,9 @@ struct FirstChange {
     bool endsFault = false;
 };
 
-/// Plans only the few likeliest changes, so that a report still answers at once.
+/// Plans only the few likeliest changes, so that a report still answers at once, and so may name a milder one than
+/// advise() ranks first. In order: a replay's cure; what ends the worst fault; a flag that lets fewer requests run than
+/// fit; then, for a tenth more requests, a split without copies, a budget left to the engine, an fp8 cache.
 [[nodiscard]] FirstChange firstChange(const Result& result);
 
 /// The same where that finds an edit; else the best of all that advise() tries.
