@@ -145,9 +145,9 @@ std::optional<Finding> rules::transferMisaligned(const Evidence& evidence) {
     if (!required)
         return std::nullopt;
     Finding finding{.severity = Severity::Error, .title = "Transfer regions are not aligned"};
-    Count broken = 0;
-    Count lucky = 0;
-    Count unseen = 0;
+    Count broken = 0; // Its address is off the boundary.
+    Count lucky = 0;  // Its address is on it, but the steps do not promise that.
+    Count unseen = 0; // No promise, and no address yet.
     const std::vector<Region> regions = transferRegions(evidence.map);
     for (const Region& region : regions) {
         // A prediction has no address and a capture no guarantee; unknown is not misaligned.

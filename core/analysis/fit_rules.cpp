@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 namespace kvatlas {
+
 std::string adviceOnExcess(const MemoryMap& map, const Ledger& ledger, const FlagNames& flags) {
     const Pool& pool = map.pool();
     const Bytes peak = map.peakBytes();

@@ -36,7 +36,7 @@ inline constexpr std::array allCategories = {Category::Kv,          Category::St
     return category != Category::Stranded && category != Category::Tables && category != Category::Unknown;
 }
 
-/// Each allocated byte in exactly one category.
+/// Each allocated byte of one rank in exactly one category. Sizes are as requested, before an allocator rounds them.
 class Ledger {
 public:
     [[nodiscard]] Bytes operator[](Category category) const { return m_bytes.at(static_cast<std::size_t>(category)); }

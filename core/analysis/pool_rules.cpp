@@ -17,6 +17,7 @@ Bytes cacheBytes(const Evidence& evidence) {
     return evidence.map.allocatedBytes() - evidence.ledger[Category::Tables];
 }
 
+/// From 2% of the cache.
 bool isWorthARemark(const Evidence& evidence, Bytes size) {
     return !size.isZero() && size >= cacheBytes(evidence) / 50;
 }

@@ -43,7 +43,8 @@ std::vector<FilledCard> filledCards(const PlanReport& plan, const Pool& pool, By
                         .planned = cache * ratio((pool.plannedBytes() - tables).toDouble(), shown),
                         .peak = cache * ratio(peak.beyond(tables).toDouble(), shown),
                         .tables = tables.toDouble()};
-        // Where the engine sizes the cache, it is smallest when the rest takes the most.
+        // Where the engine sizes the cache, it is smallest when the rest takes the most: the budget gives way by as
+        // much as the rest passes its likely size, but for the driver's part, which the engine does not see.
         const auto freeWith = [&](double taken, const EstimateEnd* end) {
             const double planned = card.planned * (end ? share(*end) : 1);
             const bool fillsBudget = end && (card.planned <= stage.budget.toDouble() || pool.reserve);
@@ -65,11 +66,8 @@ std::vector<FilledCard> filledCards(const PlanReport& plan, const Pool& pool, By
 
 std::optional<Guess> leastFree(const std::vector<FilledCard>& cards) {
     std::optional<Guess> free;
-    for (const FilledCard& card : cards) {
-        const Guess other = free.value_or(card.free);
-        free = {std::min(other.least, card.free.least), std::min(other.likely, card.free.likely),
-                std::min(other.most, card.free.most)};
-    }
+    for (const FilledCard& card : cards)
+        free = smallerOf(free.value_or(card.free), card.free);
     return free;
 }
 

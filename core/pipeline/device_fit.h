@@ -2,7 +2,7 @@
 
 #include "pipeline/result.h"
 
-// Whether the cards hold what the engine has planned.
+// Whether the cards hold what the engine has planned, on every pipeline stage. Other processes on them are not counted.
 namespace kvatlas {
 
 /// Sets what stays free, and the result's refusal: the engine's own, or else too_few_cards, device_too_small or

@@ -11,6 +11,7 @@
 #include "pipeline/recorded_copy.h"
 #include "pipeline/replay/replay_findings.h"
 #include "pipeline/verdict/faults.h"
+#include "plan/common_moves.h"
 #include "source/arguments.h"
 
 #include <fmt/core.h>
@@ -72,7 +73,7 @@ std::pair<Result, Recipe> inspectWithRecipe(const ObservedScenario& asked) {
 std::string largestBudgetText(const ObservedScenario& asked, const CacheSite& site) {
     if (isRecorded(asked.scenario, asked.observation))
         return "A recorded layout has no budget to lower";
-    constexpr std::string_view flag = "--kv-cache-memory-bytes";
+    constexpr std::string_view flag = moves::budgetFlag;
     const auto memo = std::make_shared<ModelMemo>();
     const auto withBudget = [&](Count mebibytes) {
         ObservedScenario tried = asked;

@@ -1,6 +1,7 @@
 #include "plan/accelerator.h"
 
 #include "base/embedded.h"
+#include "base/scan.h"
 #include "base/text.h"
 #include "plan/guess.h"
 
@@ -30,10 +31,9 @@ const std::vector<Accelerator>& accelerators() {
 }
 
 const Accelerator& findAccelerator(std::string_view name) {
-    const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
     std::vector<std::string> names;
     for (const Accelerator& part : accelerators()) {
-        if (std::ranges::equal(name, part.name, {}, lower))
+        if (scan::lowered(name) == part.name)
             return part;
         names.push_back(part.name);
     }

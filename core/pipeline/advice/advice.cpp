@@ -217,11 +217,11 @@ std::optional<Load> loadOf(const Result& result) {
     Load load{pool.requestLength,   requests, requests, requests, checkedProduct(capacity->tokens, engines),
               pool.budgetIsEstimate};
     if (const std::optional<EstimateRange>& range = result.plan.range) {
-        const auto requestsAt = [&](const EstimateEnd& end) {
-            return end.starts ? checkedProduct(requestsThatFit(end.resized(pool)).value_or(0), engines) : 0;
+        const auto inAll = [&](const EstimateEnd& end) {
+            return end.starts ? checkedProduct(requestsAt(end, pool), engines) : 0;
         };
-        load.fewest = std::min(requests, requestsAt(range->low));
-        load.most = std::max(requests, requestsAt(range->high));
+        load.fewest = std::min(requests, inAll(range->low));
+        load.most = std::max(requests, inAll(range->high));
     }
     if (const std::optional<RunningLimit> limit = runningLimitOf(result); limit && limit->requests < capacity->requests)
         load.scheduled = RunningLimit{checkedProduct(limit->requests, engines), limit->flag};

@@ -8,7 +8,8 @@
 
 namespace kvatlas {
 
-/// What a server holds over all its data-parallel engines.
+/// What a server holds over all its data-parallel engines. Advice goes by this and never by the logged tokens, whose
+/// meaning changes between releases. No speed is predicted.
 struct Load {
     Count length = 0;
     Count requests = 0;

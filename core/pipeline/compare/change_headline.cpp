@@ -137,16 +137,14 @@ void sayRuns(ChangeClauses& clauses, const Comparison& comparison) {
     const std::optional<SideNames> orders = comparison.strideOrders();
     const std::optional<ComparedRuns>& runs = comparison.runs;
     const bool runsDiffer = runs && runs->before.runs != runs->after.runs;
-    const std::string moved = runsDiffer ? fmt::format("moves a request in {} in place of {}",
-                                                       counted(runs->after.runs, "run"), grouped(runs->before.runs))
-                                         : "";
     const bool isGain = !runsDiffer || runs->after.runs < runs->before.runs;
     if (orders && (!runsDiffer || orders->after != comparison.names.after))
         clauses.add(isGain, orders->after == comparison.names.after
                                 ? "stores tokens and heads in the other order"
                                 : fmt::format("stores {} in place of {}", orders->after, orders->before));
     if (runsDiffer && (orders || !runs->isDecodeAssumed))
-        clauses.add(isGain, moved);
+        clauses.add(isGain, fmt::format("moves a request in {} in place of {}", counted(runs->after.runs, "run"),
+                                        grouped(runs->before.runs)));
 }
 
 /// Returns whether it spoke of the limit.
@@ -260,6 +258,15 @@ std::string sentenceOf(const ChangeClauses& clauses, const Comparison& compariso
                      : fmt::format("{}: {}.", name, bad);
 }
 
+/// "60 buffers become 12"; empty if their number stays, or is not known.
+std::string buffersChangeText(const Comparison& comparison) {
+    const std::size_t had = comparison.before->map.buffers().size();
+    const std::size_t has = comparison.after->map.buffers().size();
+    if (had == has || had == 0 || has == 0)
+        return "";
+    return fmt::format("{} become{} {}", counted(had, "buffer"), had == 1 ? "s" : "", grouped(has));
+}
+
 } // namespace
 
 std::string listedWithAnd(std::vector<std::string> parts) {
@@ -283,14 +290,6 @@ bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after) {
     return std::ranges::equal(before.views(), after.views(), [](const View& old, const View& now) {
         return old.buffer == now.buffer && old.offset == now.offset;
     });
-}
-
-std::string buffersChangeText(const Comparison& comparison) {
-    const std::size_t had = comparison.before->map.buffers().size();
-    const std::size_t has = comparison.after->map.buffers().size();
-    if (had == has || had == 0 || has == 0)
-        return "";
-    return fmt::format("{} become{} {}", counted(had, "buffer"), had == 1 ? "s" : "", grouped(has));
 }
 
 std::string changeHeadline(const Comparison& comparison) {

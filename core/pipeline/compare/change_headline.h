@@ -10,9 +10,6 @@ namespace kvatlas {
 /// Whether each view begins in the same buffer and at the same byte on both sides.
 [[nodiscard]] bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after);
 
-/// "60 buffers become 12"; empty if their number stays, or is not known.
-[[nodiscard]] std::string buffersChangeText(const Comparison& comparison);
-
 /// The names as they stand in a sentence. One of several words that a user chose is in quotes.
 [[nodiscard]] SideNames spokenNames(const Comparison& comparison);
 

@@ -8,7 +8,6 @@
 #include "pipeline/replay/replay_findings.h"
 
 #include <algorithm>
-#include <array>
 #include <tuple>
 
 namespace kvatlas {
@@ -19,8 +18,6 @@ std::vector<ChangeEffect> changesBetween(const Scenario& before, const Scenario&
 } catch (const InputError&) { // A saved file can name an engine that this version does not know.
     return {};
 }
-
-constexpr std::array worstTrendFirst = {Trend::New, Trend::Worse, Trend::Same, Trend::Better, Trend::Gone};
 
 Trend trendOf(const FindingChange& change) {
     if (!change.before || !change.after)
@@ -61,8 +58,7 @@ std::vector<FindingChange> findingChanges(const Result& before, const Result& af
     for (FindingChange& change : changes)
         change.trend = refusesAnew && change.rule == "does-not-start" ? Trend::New : trendOf(change);
     std::ranges::stable_sort(changes, {}, [](const FindingChange& change) {
-        return std::pair((change.after ? change.after : change.before)->severity == Severity::Info,
-                         std::ranges::find(worstTrendFirst, change.trend));
+        return std::pair((change.after ? change.after : change.before)->severity == Severity::Info, change.trend);
     });
     return changes;
 }

@@ -12,6 +12,7 @@
 
 namespace kvatlas {
 
+/// The worst first.
 enum class Trend { New, Worse, Same, Better, Gone };
 
 constexpr Names<5> namesOf(Trend /*tag*/) {

@@ -16,6 +16,18 @@ namespace {
 /// One respect in which layouts can differ, in a word or two. It is empty for a layout that has nothing to say of it.
 using Facet = std::function<std::string(const Result&)>;
 
+/// "vLLM 0.36.0", "PR 3404"
+std::string engineLabel(const std::string& engine) {
+    const std::size_t dash = engine.rfind('-');
+    if (dash == std::string::npos)
+        return engine;
+    const std::string release = engine.substr(dash + 1);
+    if (release.starts_with("pr") && parseCount(release.substr(2)))
+        return "PR " + release.substr(2);
+    const std::string_view title = familyOf(engine).title();
+    return engine.substr(0, dash) == scan::lowered(title) ? fmt::format("{} {}", title, release) : engine;
+}
+
 std::string authorFacet(const Result& result) {
     if (!result.plan.proposalName.empty())
         return result.plan.proposalName;
@@ -155,17 +167,6 @@ std::string shortName(std::string name) {
 }
 
 } // namespace
-
-std::string engineLabel(const std::string& engine) {
-    const std::size_t dash = engine.rfind('-');
-    if (dash == std::string::npos)
-        return engine;
-    const std::string release = engine.substr(dash + 1);
-    if (release.starts_with("pr") && parseCount(release.substr(2)))
-        return "PR " + release.substr(2);
-    const std::string_view title = familyOf(engine).title();
-    return engine.substr(0, dash) == scan::lowered(title) ? fmt::format("{} {}", title, release) : engine;
-}
 
 std::vector<std::string> layoutNames(std::span<const NamedLayout> layouts) {
     const NameBuilder derived = derivedNames(layouts);

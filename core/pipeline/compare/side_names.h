@@ -14,9 +14,6 @@ struct NamedLayout {
 
 inline constexpr std::size_t longestLayoutName = 60;
 
-/// "vLLM 0.36.0", "PR 3404"
-[[nodiscard]] std::string engineLabel(const std::string& engine);
-
 /// A short name for each, and no two alike. A name that is given stays. The others say what differs, and only as much
 /// as tells them apart: the model, the proposal or the engine, the card, then flags.
 [[nodiscard]] std::vector<std::string> layoutNames(std::span<const NamedLayout> layouts);

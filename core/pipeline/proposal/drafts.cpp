@@ -25,8 +25,8 @@ StepDraft draftOf(const Part& part, const EngineLayout& layout) {
                     .name = std::string(nameOf(part.view.role)),
                     .sources = {source.name},
                     .isForLayer = source.layer.has_value()};
-    draft.form = fmt::format("view {} {} {} {} {}", draft.name, source.name, draft.isForLayer,
-                             joined(part.axisNames, ","), part.fromBufferStart);
+    draft.form = fmt::format("view {} {} {} {} {}", draft.name, source.name, draft.isForLayer, part.axesText,
+                             part.fromBufferStart);
     return draft;
 }
 

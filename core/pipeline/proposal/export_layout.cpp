@@ -6,6 +6,7 @@
 #include "model/model_memo.h"
 #include "pipeline/predict.h"
 #include "pipeline/proposal/step_text.h"
+#include "plan/common_moves.h"
 #include "plan/proposal/program.h"
 #include "source/arguments.h"
 
@@ -37,7 +38,7 @@ std::vector<std::vector<std::string>> nearbySettings(const Result& result) {
     const auto setting = [](std::string_view flag, const auto& value) {
         return std::vector{std::string(flag), fmt::format("{}", value)};
     };
-    return {setting("--kv-cache-memory-bytes", (budget / 17 * 19).count()), setting(flags.tensorParallel, ranks * 2),
+    return {setting(moves::budgetFlag, (budget / 17 * 19).count()), setting(flags.tensorParallel, ranks * 2),
             setting(flags.tensorParallel, ranks > 1 ? ranks / 2 : 4), setting(flags.cacheDtype, "fp8_e4m3"),
             setting(flags.blockSize, 256)};
 }

@@ -74,12 +74,12 @@ std::vector<Column> termsOf(const std::vector<std::string>& units, const Sightin
     return terms;
 }
 
-} // namespace
-
 bool fitsAll(std::string_view formula, const Sightings& sightings) {
     const std::optional<Column> column = columnOf(std::string(formula), sightings);
     return column && column->values == wantedOf(sightings);
 }
+
+} // namespace
 
 std::optional<std::string> firstThatFits(const std::vector<std::string>& formulas, const Sightings& sightings) {
     const auto found =

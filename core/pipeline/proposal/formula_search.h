@@ -15,9 +15,7 @@ struct Sighting {
 
 using Sightings = std::vector<Sighting>;
 
-[[nodiscard]] bool fitsAll(std::string_view formula, const Sightings& sightings);
-
-/// The first of them that fits.
+/// The first that gives the number of every sighting.
 [[nodiscard]] std::optional<std::string> firstThatFits(const std::vector<std::string>& formulas,
                                                        const Sightings& sightings);
 

@@ -15,7 +15,7 @@
 namespace kvatlas {
 namespace {
 
-std::string membersOf(const Group& group) {
+std::string layersText(const Group& group) {
     std::vector<int> layers = group.layers;
     std::ranges::sort(layers);
     return fmt::format("{} in layers {}", kindText(group.kind),
@@ -136,7 +136,7 @@ std::vector<Check> checkCapture(const RecordedLayout& layout, const Result& pred
     if (expected.groups.empty() && prediction.refusal)
         return checks;
     const bool countsBlocks = !expected.budgetIsEstimate && (hasAllRanks || seen.numBlocks >= expected.numBlocks);
-    checks.push_back(listCheck("groups", "Groups", seen.groups, expected.groups, "group", membersOf));
+    checks.push_back(listCheck("groups", "Groups", seen.groups, expected.groups, "group", layersText));
     if (blockTokensOf(seen) > 0)
         checks.push_back(countCheck("block_size", "Tokens in a block", blockTokensOf(seen), blockTokensOf(expected)));
     checks.push_back(sizeCheck("block_bytes", "Pages of one block", widestBlockOf(seen), widestBlockOf(expected)));

@@ -1,5 +1,6 @@
 #include "pipeline/reconcile/captured_run.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "engines/engines.h"
 #include "map/presets.h"
@@ -81,9 +82,8 @@ PlanReport reportOfCapture(const Capture& capture, const Pool& pool) {
 }
 
 Refusal failureOf(const std::string& error, const FlagNames& flags) {
-    const std::string line = error.substr(0, error.find('\n'));
-    const bool isMemory =
-        error.find("OutOfMemory") != std::string::npos || error.find("out of memory") != std::string::npos;
+    const std::string_view line = scan::firstLine(error);
+    const bool isMemory = scan::holdsAny(error, {"OutOfMemory", "out of memory"});
     return {
         .name = isMemory ? "out_of_memory" : "start_failed",
         .message = fmt::format("The engine stopped with \"{:.300}\"{}", line, line.ends_with('.') ? "" : "."),

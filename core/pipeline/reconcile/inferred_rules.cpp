@@ -6,6 +6,7 @@
 #include "engines/engines.h"
 #include "pipeline/reconcile/logged_budget.h"
 #include "pipeline/reconcile/logged_checks.h"
+#include "pipeline/reconcile/resolved_settings.h"
 #include "pipeline/reconcile/setup_trials.h"
 #include "plan/accelerator.h"
 
@@ -91,7 +92,7 @@ public:
 
 private:
     static bool isRefusedAnyway(Scenario scenario) {
-        scenario.availableGib = {1024};
+        scenario.availableGib = {ampleGib};
         return planCache(scenario).recipe.pool.refusal.has_value();
     }
 
@@ -159,7 +160,7 @@ private:
             Scenario& stated = variants.emplace_back(present.variant).stated;
             variants.back().dropsFlag = false;
             stated.flags = flagsOf(stated).appended(stated.flags, words);
-            stated.addCaveat(fmt::format("{} is assumed, as it suits the log's figures.", joined(words, " ")));
+            stated.addCaveat(fmt::format("{} is assumed, as it suits the log's figures.", choiceText(guess)));
         }
     }
 

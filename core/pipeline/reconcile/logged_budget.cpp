@@ -23,7 +23,7 @@ double shifted(double gib, long long steps) {
 }
 
 double figureIn(const CachePlan& plan, const LoggedFigure& figure) {
-    return predictedFigure(figure, plan.report, plan.recipe.pool).value_or(-1);
+    return predictedFigure(figure, plan).value_or(-1);
 }
 
 /// Moves the budgets of all stages by the one amount, from `least` to `most` GiB, that gives the most figures, taken in

@@ -9,19 +9,15 @@ namespace {
 
 Check checkOfFigure(const LoggedFigure& figure, Scenario scenario, const CachePlan& shown, const StartupLog& log) {
     if (!figure.rank && shown.report.pipelineParallel == 1)
-        return checkFigure(figure, shown.report, shown.recipe.pool);
+        return checkFigure(figure, shown);
     if (figure.rank && figure.name != Logged::RegisteredBytes)
         scenario = rankAlone(scenario, log, *figure.rank);
     // A figure without a rank is one stage's, and the log does not say whose.
     scenario.rank = figure.rank.value_or(shown.report.limitingRank);
-    const auto checkRank = [&] {
-        const CachePlan plan = planCache(scenario);
-        return checkFigure(figure, plan.report, plan.recipe.pool);
-    };
-    Check check = checkRank();
+    Check check = checkFigure(figure, planCache(scenario));
     for (Count stage = 0; !check.agrees && !figure.rank && stage < shown.report.stages.size(); ++stage) {
         scenario.rank = shown.report.stages[stage].firstRank;
-        if (Check other = checkRank(); other.agrees)
+        if (Check other = checkFigure(figure, planCache(scenario)); other.agrees)
             check = std::move(other);
     }
     return check;

@@ -34,17 +34,13 @@ const LoggedFigure* figureNamed(const StartupLog& log, Logged name) {
     return found == log.figures.end() ? nullptr : &*found;
 }
 
-std::optional<double> figureOfPlan(const LoggedFigure& figure, const CachePlan& plan) {
-    return predictedFigure(figure, plan.report, plan.recipe.pool);
-}
-
 CachePlan planWithBudget(Scenario scenario, double gib) {
     scenario.availableGib = {gib};
     return planCache(scenario);
 }
 
 /// The least that is enough, up to 1,000 GiB. Nothing if none is.
-std::optional<double> leastBudget(const Scenario& scenario, const auto& isEnough) {
+std::optional<double> leastGibThat(const Scenario& scenario, const auto& isEnough) {
     constexpr Count mostSteps = 1'000'000'000;
     const Count tooFew = largestThatFits(mostSteps, [&](Count steps) {
         return !isEnough(planWithBudget(scenario, static_cast<double>(steps) / stepsInGib));
@@ -70,13 +66,13 @@ std::vector<LoggedFigure> sizingFigures(const StartupLog& log) {
 std::optional<double> budgetThatGives(const std::vector<LoggedFigure>& figures, const Scenario& scenario) {
     const auto firstOff = [&](const CachePlan& plan) {
         return std::ranges::find_if(
-            figures, [&](const LoggedFigure& figure) { return !agreesWith(figure, figureOfPlan(figure, plan)); });
+            figures, [&](const LoggedFigure& figure) { return !agreesWith(figure, predictedFigure(figure, plan)); });
     };
     if (!scenario.availableGib.empty() && firstOff(planCache(scenario)) == figures.end())
         return scenario.availableGib.front();
-    const std::optional<double> least = leastBudget(scenario, [&](const CachePlan& plan) {
+    const std::optional<double> least = leastGibThat(scenario, [&](const CachePlan& plan) {
         const auto off = firstOff(plan);
-        return off == figures.end() || figureOfPlan(*off, plan) > off->value;
+        return off == figures.end() || predictedFigure(*off, plan) > off->value;
     });
     return least && firstOff(planWithBudget(scenario, *least)) == figures.end() ? least : std::nullopt;
 }
@@ -105,7 +101,7 @@ double budgetThatPaysFor(const PoolCounts& counts, Scenario scenario) {
     const double implied = scenario.availableGib.empty() ? 0 : scenario.availableGib.front();
     scenario.availableGib = {anyGib};
     const Bytes logged = cacheBytes(planWithCounts(scenario, counts));
-    return leastBudget(scenario, [&](const CachePlan& plan) { return cacheBytes(plan) >= logged; })
+    return leastGibThat(scenario, [&](const CachePlan& plan) { return cacheBytes(plan) >= logged; })
         .value_or(std::max(implied, logged.toDouble() / GiB.toDouble()));
 }
 
@@ -118,8 +114,8 @@ void pinCountsThatDiffer(Scenario& scenario, StartupLog& log) {
     std::vector<std::string> ours;
     for (const PinnableCount& count : pinnableCounts) {
         const LoggedFigure* figure = figureNamed(log, count.name);
-        const std::optional<double> byRule = figure != nullptr ? figureOfPlan(*figure, own) : std::nullopt;
-        if (figure == nullptr || agreesWith(*figure, byRule) || !agreesWith(*figure, figureOfPlan(*figure, pinned)))
+        const std::optional<double> byRule = figure != nullptr ? predictedFigure(*figure, own) : std::nullopt;
+        if (figure == nullptr || agreesWith(*figure, byRule) || !agreesWith(*figure, predictedFigure(*figure, pinned)))
             continue;
         logged.push_back(counted(*(counts.*count.field), count.noun));
         ours.push_back(grouped(static_cast<Count>(byRule.value_or(0))));
@@ -168,7 +164,7 @@ bool givesPoolSizes(Scenario scenario, const StartupLog& log) try {
     scenario.availableGib = {anyGib};
     const CachePlan plan = planWithCounts(std::move(scenario), counts);
     return std::ranges::all_of(log.figures, [&](const LoggedFigure& figure) {
-        return !isPoolSize(figure.name) || agreesWith(figure, figureOfPlan(figure, plan));
+        return !isPoolSize(figure.name) || agreesWith(figure, predictedFigure(figure, plan));
     });
 } catch (const InputError&) {
     return false;

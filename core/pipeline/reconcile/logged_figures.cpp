@@ -69,7 +69,7 @@ const Group* groupApart(const Pool& pool, bool keepsStates) {
 }
 
 /// The tokens or slots that can be handed out.
-std::optional<double> capacityOf(const Group* group, const Pool& pool) {
+std::optional<double> roomOfGroup(const Group* group, const Pool& pool) {
     if (group == nullptr)
         return std::nullopt;
     return asReal(checkedProduct(pool.blocksIn(group->space) - 1,
@@ -106,7 +106,9 @@ bool agreesWith(const LoggedFigure& figure, std::optional<double> predicted) {
     return predicted && std::abs(*predicted - figure.value) <= (isPoolSize(figure.name) ? 0.0101 : 0);
 }
 
-std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool) {
+std::optional<double> predictedFigure(const LoggedFigure& figure, const CachePlan& plan) {
+    const PlanReport& report = plan.report;
+    const Pool& pool = plan.recipe.pool;
     switch (figure.name) {
     case Logged::Blocks:
         return asReal(pool.numBlocks);
@@ -129,9 +131,9 @@ std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanRepo
     case Logged::RegisteredBytes:
         return pool.plannedBytes().toDouble();
     case Logged::WindowTokens:
-        return capacityOf(groupApart(pool, false), pool);
+        return roomOfGroup(groupApart(pool, false), pool);
     case Logged::StateSlots:
-        return capacityOf(groupApart(pool, true), pool);
+        return roomOfGroup(groupApart(pool, true), pool);
     case Logged::RunningRequests:
         return asReal(pool.requestSlots);
     case Logged::KvGib:
@@ -148,18 +150,19 @@ std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanRepo
     return std::nullopt;
 }
 
-Check checkFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool) {
+Check checkFigure(const LoggedFigure& figure, const CachePlan& plan) {
+    const PlanReport& report = plan.report;
     const FigureWording& wording = *std::ranges::find(figureWordings, figure.name, &FigureWording::name);
     const auto text = [&](double value) {
         return wording.unit.empty() ? grouped(static_cast<Count>(std::clamp(value, 0.0, 0x1p63)))
                                     : fmt::format("{:.2f}{}", value, wording.unit);
     };
-    const std::optional<double> predicted = predictedFigure(figure, report, pool);
+    const std::optional<double> predicted = predictedFigure(figure, plan);
     const auto derived = std::ranges::find(report.derivations, wording.quantity, &Derivation::quantity);
     std::string working =
         derived == report.derivations.end() || wording.quantity == Quantity::Other ? "" : derived->working;
     if (figure.name == Logged::RegisteredBytes)
-        working = counted(pool.tensors.size(), "tensor") + (working.empty() ? "" : " of " + working);
+        working = counted(plan.recipe.pool.tensors.size(), "tensor") + (working.empty() ? "" : " of " + working);
     return {std::string(nameOf(figure.name)),
             fmt::format("{}{}{}", wording.label, figure.rank ? fmt::format(", rank {}", *figure.rank) : "",
                         figure.line > 0 ? fmt::format(" (line {})", figure.line) : ""),

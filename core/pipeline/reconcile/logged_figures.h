@@ -2,17 +2,16 @@
 
 #include "pipeline/reconcile/agreement.h"
 #include "plan/plan.h"
-#include "source/observation.h"
+#include "plan/startup_log.h"
 
 namespace kvatlas {
 
 /// What the engine would log in its place, rounded as it would be. Nothing if the plan does not get that far.
-[[nodiscard]] std::optional<double> predictedFigure(const LoggedFigure& figure, const PlanReport& report,
-                                                    const Pool& pool);
+[[nodiscard]] std::optional<double> predictedFigure(const LoggedFigure& figure, const CachePlan& plan);
 
 [[nodiscard]] bool isPoolSize(Logged name);
 [[nodiscard]] bool agreesWith(const LoggedFigure& figure, std::optional<double> predicted);
 
-[[nodiscard]] Check checkFigure(const LoggedFigure& figure, const PlanReport& report, const Pool& pool);
+[[nodiscard]] Check checkFigure(const LoggedFigure& figure, const CachePlan& plan);
 
 } // namespace kvatlas

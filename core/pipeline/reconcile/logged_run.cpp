@@ -50,8 +50,7 @@ void trustStart(PlanReport& plan) {
             continue;
         // PyTorch rounds each of its buffers up, which takes far less than this.
         const double room = stage.account->total.beyond(stage.account->cache + stage.account->cache / 64).toDouble();
-        Guess& taken = stage.account->taken;
-        taken = {std::min(taken.least, room), std::min(taken.likely, room), std::min(taken.most, room)};
+        stage.account->taken = smallerOf(stage.account->taken, Guess::exactly(room));
     }
 }
 
@@ -176,7 +175,7 @@ CachePlan planOfLoggedRun(const Scenario& scenario, const StartupLog& log) {
 }
 
 /// The run's counts stand, but nothing bears out our bytes for them. Every size is then marked as an estimate.
-void doubtSizes(CachePlan& plan) {
+void markSizesAsAssumed(CachePlan& plan) {
     plan.recipe.pool.sizesAreAssumed = true;
     for (Derivation& derivation : plan.report.derivations) {
         if (derivation.value.ends_with('B') && scan::isDigit(derivation.value.front()))
@@ -198,7 +197,7 @@ Result loggedRunResult(const Scenario& scenario, const StartupLog& log, bool lac
             plan.recipe.pool.refusal = log.failure;
     }
     if (lacksSizes)
-        doubtSizes(plan);
+        markSizesAsAssumed(plan);
     Result result = resultOfPlan(scenario, std::move(plan), run);
     if (result.refusal && showsPoolsMade(log)) {
         refuseToContradict(log, fmt::format("they would take {}, too much for the {}",
@@ -230,7 +229,7 @@ Result loggedRunResult(const Scenario& scenario, const StartupLog& log, bool lac
 Result editedRunResult(const Scenario& scenario, const StartupLog& log, bool lacksSizes, const RunSteps& run) {
     CachePlan plan = planOf(scenario);
     if (lacksSizes)
-        doubtSizes(plan);
+        markSizesAsAssumed(plan);
     Result result = resultOfPlan(scenario, std::move(plan), run);
     result.plan.notes.push_back(
         {NoteKind::Remark,

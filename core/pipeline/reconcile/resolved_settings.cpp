@@ -44,11 +44,14 @@ std::string caveatWithout(const LoggedChoice& choice, std::string objection, con
     // The parser would list every value that it takes.
     if (objection.starts_with(choice.setting + ": expected one of"))
         objection = fmt::format("{} has no such value.", engine);
-    return fmt::format("kvatlas plans the run without {}{}{}: {:.300}", choice.setting, choice.value.empty() ? "" : " ",
-                       withoutSecrets(choice.value), objection);
+    return fmt::format("kvatlas plans the run without {}: {:.300}", choiceText(choice), objection);
 }
 
 } // namespace
+
+std::string choiceText(const LoggedChoice& choice) {
+    return choice.value.empty() ? choice.setting : choice.setting + ' ' + withoutSecrets(choice.value);
+}
 
 std::optional<Scenario> withChoice(Scenario scenario, const LoggedChoice& choice) {
     if (!choice.setting.starts_with('-'))

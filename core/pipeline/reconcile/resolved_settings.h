@@ -7,6 +7,9 @@ namespace kvatlas {
 /// So large that every setting shows in the pools, which the run's own budget may be too small for.
 inline constexpr double ampleGib = 1024;
 
+/// As it is typed: "--block-size 64".
+[[nodiscard]] std::string choiceText(const LoggedChoice& choice);
+
 /// Nothing if the scenario has that setting already. Throws InputError.
 [[nodiscard]] std::optional<Scenario> withChoice(Scenario scenario, const LoggedChoice& choice);
 

@@ -76,8 +76,8 @@ void takeServedBlockSize(Scenario& scenario, StartupLog& log, const ServedBlockS
         log.setup.flags = sized->flags;
         scenario = withChoice(scenario, choice).value_or(scenario);
         if (choice.setting != served.flag) {
-            scenario.addCaveat(fmt::format("{} {} is assumed, as it gives the server's blocks of {}.", choice.setting,
-                                           choice.value, counted(served.sizes.front(), "token")));
+            scenario.addCaveat(fmt::format("{} is assumed, as it gives the server's blocks of {}.", choiceText(choice),
+                                           counted(served.sizes.front(), "token")));
         }
         return;
     }
@@ -96,7 +96,7 @@ bool givesServedTokens(const Scenario& run, const StartupLog& log) try {
     if (blocks == log.figures.end() || tokens == log.figures.end())
         return true;
     const CachePlan plan = planCache(findEngine(run.engine)->withBlockCount(run, static_cast<Count>(blocks->value)));
-    return !plan.recipe.pool.refusal && agreesWith(*tokens, predictedFigure(*tokens, plan.report, plan.recipe.pool));
+    return !plan.recipe.pool.refusal && agreesWith(*tokens, predictedFigure(*tokens, plan));
 } catch (const InputError&) {
     return false;
 }
@@ -110,9 +110,9 @@ void takeServedGuess(Scenario& scenario, StartupLog& log, const std::vector<Logg
             guessed && givesServedTokens(*guessed, log)) {
             log.setup.flags = guessed->flags;
             scenario = withChoice(scenario, guess).value_or(scenario);
-            scenario.addRemark(fmt::format(
-                "{} {} is assumed, as it gives the server's count of tokens, so that figure checks nothing.",
-                guess.setting, guess.value));
+            scenario.addRemark(
+                fmt::format("{} is assumed, as it gives the server's count of tokens, so that figure checks nothing.",
+                            choiceText(guess)));
             return;
         }
     }

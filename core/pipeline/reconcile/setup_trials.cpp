@@ -141,10 +141,9 @@ Scenario withSettingsOfPools(const Scenario& stated, const StartupLog& log, cons
         if (!guessed)
             continue;
         if (Scenario other = withResolvedSettings(*guessed, choices.resolved); givesPoolSizes(other, log)) {
-            other.addCaveat(
-                fmt::format("{}{}{} is assumed, as it gives the pools their logged sizes. Flags given beside "
-                            "the log come first.",
-                            guess.setting, guess.value.empty() ? "" : " ", guess.value));
+            other.addCaveat(fmt::format("{} is assumed, as it gives the pools their logged sizes. Flags given beside "
+                                        "the log come first.",
+                                        choiceText(guess)));
             return other;
         }
     }

@@ -11,6 +11,10 @@ constexpr Names<3> namesOf(Outlook /*tag*/) {
     return {"starts", "too_close_to_call", "does_not_start"};
 }
 
+[[nodiscard]] inline Count requestsAt(const EstimateEnd& end, const Pool& pool) {
+    return requestsThatFit(end.resized(pool)).value_or(0);
+}
+
 /// `startsAsLikely` is the answer for the likely figures.
 [[nodiscard]] inline Outlook outlookOf(const PlanReport& plan, bool startsAsLikely) {
     const std::optional<EstimateRange>& range = plan.range;

@@ -135,11 +135,10 @@ std::optional<std::string> estimateRangeText(const Result& result) {
     const auto span = [](Count least, Count most, std::string_view noun) {
         return least == most ? counted(most, noun) : fmt::format("{} to {}", grouped(least), counted(most, noun));
     };
-    const auto requests = [&](const EstimateEnd& end) { return requestsThatFit(end.resized(pool)).value_or(0); };
     std::string text = fmt::format("The budget is an estimate: {} to {}", toText(low.budget), toText(high.budget));
     if (!high.starts)
         return text + ".";
-    text += fmt::format(", which holds {} {} {}.", span(requests(low), requests(high), "request"),
+    text += fmt::format(", which holds {} {} {}.", span(requestsAt(low, pool), requestsAt(high, pool), "request"),
                         pool.hasNamedPools() && !pool.arena ? "in a pool of" : "and would be logged as",
                         span(low.kvCacheTokens.value_or(0), high.kvCacheTokens.value_or(0), "token"));
     const bool hasState = std::ranges::count(pool.groups, GroupKind::Mamba, &Group::kind) > 0;
@@ -158,13 +157,10 @@ std::optional<std::string> unknownText(const Result& result) {
     const std::optional<Unknown>& unknown = result.plan.device.widestUnknown;
     const std::optional<EstimateRange>& range = result.plan.range;
     const Outlook outlook = outlookOf(result);
-    const auto requestsAt = [&](const EstimateEnd& end) {
-        return requestsThatFit(end.resized(result.map.pool())).value_or(0);
-    };
+    const Pool& pool = result.map.pool();
     const bool isWide = range && outlook == Outlook::Starts &&
                         range->high.budget.beyond(range->low.budget) > range->high.budget / 5 &&
-                        requestsAt(range->low) != requestsAt(range->high);
-    const Pool& pool = result.map.pool();
+                        requestsAt(range->low, pool) != requestsAt(range->high, pool);
     // A cache that keeps to a budget that is surely enough can only be too close by what lies beyond that budget.
     if (outlook == Outlook::TooCloseToCall && range && range->low.starts && range->high.starts && !pool.refusal &&
         result.map.peakBytes() <= pool.budget) {

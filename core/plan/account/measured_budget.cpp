@@ -20,7 +20,7 @@ void checkAvailable(const std::vector<double>& availableGib, std::size_t stages)
 }
 
 double loggedBytes(const std::vector<double>& availableGib, std::size_t stage) {
-    return availableGib[availableGib.size() > 1 ? stage : 0] * GiB.toDouble();
+    return gibibytes(availableGib[availableGib.size() > 1 ? stage : 0]);
 }
 
 Scenario asMeasured(Scenario scenario) {

@@ -15,7 +15,7 @@ namespace {
 constexpr int deepestDefinition = 8;
 constexpr std::size_t lookupWork = 64;                 // In parts that are looked at.
 constexpr std::size_t mostWork = lookupWork * 400'000; // Names that are defined by many others take exponential time.
-constexpr double largestExact = 9007199254740992.0;
+constexpr double largestExact = 0x1p53;
 
 constexpr std::array terms = {
     Term{"blocks", "The block ids of the pool."},
