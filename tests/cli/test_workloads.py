@@ -195,7 +195,11 @@ class WithAWorkload(ProgramTest):
                 self.assertGreater(got["hit_tokens"], advice["replay"]["hit_tokens"])
 
     def test_nothing_is_advised_where_all_hits(self):
-        self.assertEqual(ask("advise", *ROOMY, *EVEN, "--turn-len", 241, "--output-len", 16)["advice"], [])
+        advice = ask("advise", *ROOMY, *EVEN, "--turn-len", 241, "--output-len", 16)
+        self.assertEqual(advice["advice"], [])
+        # It accounts for the change that a report names for the same flags.
+        self.assertIn("To hold more:  Let the engine size the cache", run("inspect", *ROOMY).stdout)
+        self.assertIn("For a heavier one: Let the engine size the cache", advice["search"]["outcome"])
 
     def test_the_cure_follows_the_cause(self):
         short = ["--conversations", 40, "--turns", 1, "--prefixes", 1, "--shared-prefix", 100, "--turn-len", 20]
