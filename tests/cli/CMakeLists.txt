@@ -9,7 +9,7 @@ endif()
 function(kvatlas_add_program_test name)
     add_test(NAME ${name} COMMAND ${ARGN})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600
-                         ENVIRONMENT "KVATLAS=${program};PYTHONDONTWRITEBYTECODE=1")
+        ENVIRONMENT "KVATLAS=${program};KVATLAS_SHARED_DIR=${KVATLAS_SHARED_DIR};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
 
 set(python ${Python3_EXECUTABLE})
@@ -31,8 +31,8 @@ kvatlas_add_program_test(mistral_format ${check} ${goldens}/mistral)
 
 # These read KVATLAS_SHARED_DIR.
 kvatlas_add_program_test(published_configs ${check} --models ${KVATLAS_SHARED_DIR}/configs ${goldens}/published)
-kvatlas_add_program_test(advice_on_reports ${python} ${engines}/test_advice.py ${KVATLAS_SHARED_DIR})
-foreach(cases vllm-0.10.2.jsonl ascend-allocation.json)
+kvatlas_add_program_test(advice_on_reports ${python} ${engines}/test_advice.py FieldReports)
+foreach(cases vllm-0.10.2.jsonl sglang-1.0.1.jsonl replay-vllm-0.36.0.jsonl ascend-allocation.json)
     cmake_path(GET cases STEM LAST_ONLY name)
     kvatlas_add_program_test(reference_${name} sh -c [[test -f "$1" || exit 77 && exec "$0" "$@"]] ${python}
         ${KVATLAS_SHARED_DIR}/check-reference.py ${program} ${KVATLAS_SHARED_DIR}/reference/${cases})

@@ -13,9 +13,8 @@ import sys
 from collections.abc import Iterator
 
 from frameworks import WITH_PYTHON, layout_of, skip_without
-from program import ROOT, inspect, run
+from program import MIB, ROOT, connector, inspect, listed, run
 
-MIB = 2**20
 CHOICES = [
     [[], ["-tp", "2"], ["-tp", "4"], ["-tp", "8"]],
     [[], [], ["--kv-cache-dtype", "fp8_e4m3"]],
@@ -24,14 +23,10 @@ CHOICES = [
 VLLM_CHOICES = [
     [[], [], ["--block-size", "32"], ["--block-size", "128"]],
     [[], [], ["VLLM_KV_CACHE_LAYOUT=HND"]],
-    [[], [], ["--kv-transfer-config", '{"kv_connector": "MooncakeConnector", "kv_role": "kv_both"}']],
+    [[], [], connector("MooncakeConnector")],
     [[], [], [], [], ["--strategy", "packed"]],
     [[], [], [], ["--accessor", "dense"]],
 ]
-
-
-def listed(what: str) -> list[str]:
-    return [each["name"] for each in json.loads(run(what, "--format", "json").stdout)]
 
 
 def samples() -> Iterator[list[str]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import subprocess
 import sys
@@ -9,14 +10,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from program import ROOT
+from program import ROOT, SKIPPED
 
-SKIPPED = 77
 INSTALLED = ROOT / "build/frameworks"
 PYTHON = os.environ.get("KVATLAS_PYTHON") or str(INSTALLED / "bin/python" if INSTALLED.exists() else sys.executable)
 WITH_PYTHON = {"KVATLAS_PYTHON": PYTHON, "JAX_PLATFORMS": "cpu"}
 
 
+@functools.cache
 def has(module: str) -> bool:
     probe = f"import importlib.util, sys; sys.exit(not importlib.util.find_spec({module!r}))"
     return subprocess.run([PYTHON, "-c", probe]).returncode == 0
@@ -26,6 +27,14 @@ def skip_without(*modules: str) -> None:
     if missing := [module for module in modules if not has(module)]:
         print(f"{PYTHON} has no {' or '.join(missing)}; ./dev frameworks installs them")
         sys.exit(SKIPPED)
+
+
+def run_tests_with_torch() -> None:
+    """In place of unittest.main(), for a file whose tests make tensors themselves."""
+    skip_without("torch")
+    script = Path(sys.argv[0]).resolve()
+    os.chdir(script.parent)
+    os.execvp(PYTHON, [PYTHON, "-m", "unittest", *(sys.argv[1:] or [script.stem])])
 
 
 def layout_of(result: Any) -> dict[str, Any]:

@@ -5,22 +5,19 @@ import io
 import json
 import unittest
 
-from program import HAS_GUI, ROOT, ProgramTest, inspect, run
+from program import GIB, HAS_GUI, ROOT, ProgramTest, inspect, into, json_of, output, run, sample_config
 
-LLAMA = ROOT / "samples/models/Llama-3.1-8B.json"
-HYBRID = ROOT / "samples/models/Qwen3-Next-80B-A3B.json"
-GEMMA = ROOT / "samples/models/gemma-3-27b-it.json"
-DEEPSEEK = ROOT / "samples/models/DeepSeek-V3.json"
-GIB = 1 << 30
+LLAMA = sample_config("Llama-3.1-8B")
+HYBRID = sample_config("Qwen3-Next-80B-A3B")
+GEMMA = sample_config("gemma-3-27b-it")
+DEEPSEEK = sample_config("DeepSeek-V3")
 # 32 layers of K and V, 8 heads of 128, in bfloat16.
 LLAMA_TOKEN = 32 * 2 * 8 * 128 * 2
 FIXED = ["--kv-cache-memory-bytes", "10G"]
 
 
 def compare(*words, before="--engine vllm", after="--engine sglang"):
-    done = run("compare", *words, "--before", before, "--after", after, "--format", "json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
+    return json_of("compare", *words, "--before", before, "--after", after)
 
 
 def flags_of(side):
@@ -195,10 +192,8 @@ class Outputs(ProgramTest):
 
     def test_two_saved_files_compare_as_the_sides_do(self):
         whole = compare(*self.WORDS, "--gpu-memory-utilization", "0.9")
-        for side in ("before", "after"):
-            (self.folder / side).write_text(json.dumps(whole[side]))
-        done = run("compare", self.folder / "before", self.folder / "after", "--format", "json")
-        self.assertEqual(json.loads(done.stdout)["changes"], whole["changes"])
+        sides = [self.write(whole[side], side) for side in ("before", "after")]
+        self.assertEqual(json_of("compare", *sides)["changes"], whole["changes"])
 
     def test_max_loss_gates_a_change_of_engine(self):
         done = run("compare", *self.WORDS, "--after", "--engine sglang", "--max-loss", "10")
@@ -209,9 +204,7 @@ class Outputs(ProgramTest):
     def test_every_format_has_the_causes_and_what_was_carried(self):
         names = ["txt", "md", "csv", "svg", "html"]
         files = [self.folder / f"report.{name}" for name in names + ["png", "pdf"] * HAS_GUI]
-        outputs = [word for file in files for word in ("-o", file)]
-        done = run("compare", *self.WORDS, "--after", "--engine sglang", "--explain", *outputs)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        output("compare", *self.WORDS, "--after", "--engine sglang", "--explain", *into(files))
         for file in files[: len(names)]:
             with self.subTest(file.suffix):
                 self.assertIn("States held by a request", file.read_text())

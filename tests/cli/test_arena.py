@@ -3,10 +3,8 @@
 import json
 import unittest
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from program import GIB, ProgramTest, golden_config, inspect, json_of, output, rules, run
 
-CONFIGS = json.loads((ROOT / "tests/goldens/models.json").read_text())
-GIB = 1 << 30
 UNIFIED = "--enable-unified-memory"
 DRAFTS = "--speculative-algorithm EAGLE --speculative-num-steps 3 --speculative-eagle-topk 1"
 DRAFTS += " --speculative-num-draft-tokens 4"
@@ -19,8 +17,7 @@ SLOT = 48 * (10_240 * 3 * 2 + 48 * 128 * 128 * 4)
 class Plans(ProgramTest):
     def words(self, line, gib, engine="sglang-1.0.1"):
         model, *flags = line.split()
-        config = self.folder / f"{model}.json"
-        config.write_text(json.dumps(CONFIGS[model]))
+        config = self.write(golden_config(model), f"{model}.json")
         return [config, "--engine", engine, "--kv-cache-memory-bytes", int(gib * GIB), *flags]
 
     def plan(self, *question):
@@ -31,9 +28,7 @@ class Plans(ProgramTest):
 
     def advised(self, *question):
         """The requests that each change of one flag would hold."""
-        done = run("advise", *self.words(*question), "--format", "json")
-        self.assertEqual(done.returncode, 0, done.stderr)
-        changes = [each for each in json.loads(done.stdout)["advice"] if len(each["flags"]) == 2]
+        changes = [each for each in json_of("advise", *self.words(*question))["advice"] if len(each["flags"]) == 2]
         return {each["flags"][0]: each["summary"]["requests_that_fit"] for each in changes}
 
 
@@ -116,8 +111,7 @@ class Arena(Plans):
             with self.subTest(engine):
                 saved = self.folder / "saved.json"
                 words = self.words(f"{line} --max-mamba-cache-size 5 --max-total-tokens 600", 1, engine)
-                done = run("inspect", *words, "--allocate", "host", "--verify", "-o", saved)
-                self.assertEqual(done.returncode, 0, done.stderr)
+                output("inspect", *words, "--allocate", "host", "--verify", "-o", saved)
                 result = json.loads(saved.read_text())
                 self.assertEqual(rules(result, "error"), set())
                 self.assertEqual(result["verification"]["corrupted_blocks"], 0)
@@ -126,11 +120,9 @@ class Arena(Plans):
 
     def test_a_saved_arena_without_a_pitch_is_refused(self):
         result = self.plan(f"gpt-oss-20b {UNIFIED}", 2)
-        saved = self.folder / "saved.json"
         for pitches in ([], [ROW, 0], [ROW] * 3):
             result["pool"]["arena"]["pitches"] = pitches
-            saved.write_text(json.dumps(result))
-            self.assert_fails(run("inspect", saved), 2, "arena")
+            self.assert_fails(run("inspect", self.write(result)), 2, "arena")
 
     def test_what_it_cannot_hold_is_refused_or_named(self):
         for line, name in {
@@ -166,13 +158,12 @@ class CompressedPools(Plans):
         self.assertGreater(advised["--swa-full-tokens-ratio"], 1.5 * (10_340 // 256))
 
     def test_v41_sizes_its_windows_by_the_cap_and_advice_allows_for_that(self):
-        model = json.loads((ROOT / "tests/goldens/families/models.json").read_text())["deepseek_v41"]
-        config = self.folder / "v41.json"
-        config.write_text(json.dumps(model | {"vision_config": {"num_hidden_layers": 32}}))
+        model = golden_config("deepseek_v41", "families/models.json")
+        config = self.write(model | {"vision_config": {"num_hidden_layers": 32}})
         words = [config, "--engine", "sglang-1.0.1", "--tp", 8, "--kv-cache-memory-bytes", "20G", "--request-len", 8192]
         # SGLang keeps nothing for prefill graphs or for the vision tower: 1 - 14,848 MiB / 81,559 MiB.
         self.assertRegex(run("inspect", *words, "--explain").stdout, r"Static fraction +0\.818 ")
-        advice = json.loads(run("advise", *words, "--format", "json").stdout)["advice"]
+        advice = json_of("advise", *words)["advice"]
         summary = next(each["summary"] for each in advice if each["flags"][:1] == ["--max-running-requests"])
         self.assertGreater(summary["requests_that_fit"], 256)
         self.assertEqual(summary["requests_that_fit"], summary["max_running_requests"])

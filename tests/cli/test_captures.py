@@ -5,7 +5,7 @@ import json
 import shlex
 import unittest
 
-from program import ROOT, ProgramTest, inspect, run
+from program import ROOT, ProgramTest, compare, inspect, rules, run
 
 try:
     import jsonschema
@@ -21,23 +21,19 @@ def ranks_of(name):
 
 
 def faults(result):
-    return {finding["rule"] for finding in result["findings"] if finding["severity"] != "info"}
+    return rules(result) - rules(result, "info")
 
 
 def without(capture, *keys):
     return {key: value for key, value in capture.items() if key not in keys}
 
 
-class WithFolder(ProgramTest):
-    def write(self, value, name="given.json"):
-        (self.folder / name).write_text(json.dumps(value))
-        return self.folder / name
-
+class CaptureTest(ProgramTest):
     def assert_refused(self, value, *named):
         self.assert_fails(run("inspect", self.write(value)), 2, *named)
 
 
-class Captures(WithFolder):
+class Captures(CaptureTest):
     def test_each_rank_is_shown_as_recorded_and_agrees_with_the_prediction(self):
         self.assertEqual(len(FIXTURES), 23)
         for path in FIXTURES:
@@ -45,6 +41,7 @@ class Captures(WithFolder):
                 with self.subTest(path.name, rank=capture["rank"]):
                     result = inspect(path, "--rank", capture["rank"])
                     self.assertEqual(result["provenance"], "captured")
+                    self.assertNotIn("uncovered-bytes", rules(result))
                     self.assertEqual(faults(result), {"does-not-start"} if "error" in capture else set())
                     self.assertGreaterEqual(len(result["agreement"]["checks"]), 5)
                     self.assertEqual(result["summary"]["num_blocks"], capture["num_blocks"])
@@ -107,7 +104,7 @@ class Captures(WithFolder):
         self.assertEqual(inspect(small, "--request-len", 64)["summary"]["requests_that_fit"], 383)
         fork["num_blocks"] *= 2
         fork["planned"][0]["size"] *= 2
-        compared = json.loads(run("compare", small, self.write(fork, "b.json"), "--format", "json").stdout)
+        compared = compare(small, self.write(fork, "b.json"))
         self.assertEqual(
             compared["verdict"]["headline"],
             "after holds 23 requests of 2,048 tokens in place of 11 and plans 96 MiB more.",
@@ -178,7 +175,7 @@ class Captures(WithFolder):
         self.assertEqual(run("capture-script").stdout, (ROOT / "resources/kvatlas_capture.py").read_text())
 
 
-class UncoveredBytes(WithFolder):
+class UncoveredBytes(CaptureTest):
     """Views of 64 MiB in a larger buffer."""
 
     def result(self, spare, offsets=(0,), buffer=None, **keys):
@@ -196,7 +193,7 @@ class UncoveredBytes(WithFolder):
         return inspect(self.write(layout | keys))
 
     def assert_split(self, result, slack, uncovered):
-        found = {finding["rule"]: finding["bytes"] for finding in result["findings"]}
+        found = {each["rule"]: each["bytes"] for each in result["findings"]}
         self.assertEqual((found.get("alignment-padding", 0), found.get("uncovered-bytes", 0)), (slack, uncovered))
         self.assertFalse(found.keys() & {"duplicate-allocation", "padding-layers", "page-padding"})
         ledger, null_block = result["ledger"], 65536 * len(result["views"])
@@ -238,13 +235,8 @@ class UncoveredBytes(WithFolder):
         start = result["views"][0]["offset_bytes"]
         self.assertEqual(result["buffers"][0]["uncovered"], [{"begin": start + (64 << 20), "end": start + (72 << 20)}])
 
-    def test_no_engine_leaves_any(self):
-        for path in FIXTURES:
-            with self.subTest(path.name):
-                self.assertNotIn("uncovered-bytes", {finding["rule"] for finding in inspect(path)["findings"]})
 
-
-class ProposedLayouts(WithFolder):
+class ProposedLayouts(CaptureTest):
     def test_thousands_of_views_collide_or_warn(self):
         def gate(step, level):
             view = {"buffer": 0, "dtype": "uint8", "shape": [4, 1], "strides": [2100, 1]}

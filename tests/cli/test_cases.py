@@ -1,23 +1,16 @@
 """One page on a finding: its claim, its picture, a cure that is planned again, and commands that run."""
 
 import html
-import json
 import re
 import shlex
 import unittest
 
-from program import ProgramTest, inspect, rules, run
+from program import ProgramTest, connector, inspect, json_of, output, rules
 
-SAMPLES = json.loads(run("samples", "--format", "json").stdout)
-NIXL = ["--kv-transfer-config", json.dumps({"kv_connector": "NixlConnector", "kv_role": "kv_both"})]
+SAMPLES = json_of("samples")
+NIXL = connector()
 QWEN = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", 8192, "--kv-cache-memory-bytes", "8G"]
 LLAMA = ["sample:Llama-3.1-8B", "--max-model-len", 4096, "--kv-cache-memory-bytes", "2G"]
-
-
-def output(*words):
-    done = run(*words)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 def drawn(*words):
@@ -36,7 +29,7 @@ def commands_of(*words):
 
 def result_of(command):
     at = command.index("kvatlas")
-    return json.loads(output(*command[at + 1 :], *command[:at], "--format", "json"))
+    return json_of(*command[at + 1 :], *command[:at])
 
 
 class Cures(ProgramTest):

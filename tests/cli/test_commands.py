@@ -1,15 +1,25 @@
 """The command line's contract: outputs, messages and exit statuses."""
 
 import json
-import os
 import shutil
 import subprocess
 import unittest
-from pathlib import Path
 
-from program import HAS_GUI, PROGRAM, ProgramTest, inspect, run
+from program import (
+    HAS_GUI,
+    PATH_WITH_PROGRAM,
+    ProgramTest,
+    compare,
+    connector,
+    inspect,
+    into,
+    listed,
+    output,
+    run,
+    sample_config,
+)
 
-LLAMA = Path(__file__).parents[2] / "samples/models/Llama-3.1-8B.json"
+LLAMA = sample_config("Llama-3.1-8B")
 SMALL = ["--max-model-len", "1024", "--kv-cache-memory-bytes", "256M"]
 
 
@@ -23,8 +33,9 @@ class Commands(ProgramTest):
 
     def test_the_recorded_command_reproduces_the_result(self):
         first = inspect("sample:hybrid", "-pp", 2, "--rank", 5, env={"VLLM_KV_CACHE_LAYOUT": "HND"})
-        path = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
-        again = subprocess.check_output(first["command"] + " --format json", shell=True, env={"PATH": path})
+        again = subprocess.check_output(
+            first["command"] + " --format json", shell=True, env={"PATH": PATH_WITH_PROGRAM}
+        )
         self.assertEqual(json.loads(again), first)
 
     def test_secrets_are_never_saved(self):
@@ -64,46 +75,41 @@ class Commands(ProgramTest):
         self.assertEqual(run("inspect", "sample:dense", "-tp", 3, "--fail-on", "error").returncode, 1)
 
     def test_fail_on_tells_faulty_samples_from_clean_ones(self):
-        for sample in json.loads(run("samples", "--format", "json").stdout):
-            with self.subTest(sample["name"]):
-                done = run("inspect", "sample:" + sample["name"], "--fail-on", "error")
+        for name in listed("samples"):
+            with self.subTest(name):
+                done = run("inspect", "sample:" + name, "--fail-on", "error")
                 faulty = ("ascend-pr", "sglang-request", "save-race", "tpu-scratch")
-                self.assertEqual(done.returncode, int(sample["name"].startswith(faulty)))
+                self.assertEqual(done.returncode, int(name.startswith(faulty)))
                 self.assertLessEqual(max(map(len, done.stdout.splitlines())), 100)
 
     def test_slack_alone_fails_only_on_warning(self):
-        flags = ["--engine", "ascend-pr3760", "--kv-transfer-config", '{"kv_connector":"X","kv_role":"kv_both"}']
+        flags = ["--engine", "ascend-pr3760", *connector("X")]
         statuses = [run("inspect", "sample:dense", *flags, "--fail-on", on).returncode for on in ("error", "warning")]
         self.assertEqual(statuses, [0, 1])
 
     def test_each_extension_picks_its_format(self):
         starts = {"a.txt": b"Starts", "a.json": b"{", "a.HTML": b"<!", "a.md": b"### Starts", "a.csv": b"section,"}
         starts |= {"a.svg": b"<svg"} | ({"a.png": b"\x89PNG", "a.pdf": b"%PDF"} if HAS_GUI else {})
-        done = run("inspect", "sample:mla", *(word for name in starts for word in ("-o", self.folder / name)))
+        done = run("inspect", "sample:mla", *into(self.folder / name for name in starts))
         self.assertEqual((done.returncode, done.stdout), (0, ""), done.stderr)
         for name, start in starts.items():
             self.assertTrue((self.folder / name).read_bytes().startswith(start), name)
         self.assertEqual(run("inspect", self.folder / "a.json").stdout, (self.folder / "a.txt").read_text())
 
-    def compare(self, *words, **options):
-        done = run("compare", *words, "--format", "json", **options)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return json.loads(done.stdout)
-
     def test_compare_takes_two_sources_or_one_with_flags(self):
         fp8 = ["--kv-cache-dtype", "fp8"]
         first, second, both = (self.folder / name for name in ("a.json", "b.json", "both.json"))
-        run("inspect", LLAMA, *SMALL, "-o", first)
-        run("inspect", LLAMA, *SMALL, *fp8, "-o", second)
-        expected = self.compare(first, second)
+        output("inspect", LLAMA, *SMALL, "-o", first)
+        output("inspect", LLAMA, *SMALL, *fp8, "-o", second)
+        expected = compare(first, second)
         self.assertEqual(expected["before"], json.loads(first.read_text()))
         self.assertEqual([expected[side]["summary"]["num_blocks"] for side in ("before", "after")], [32, 64])
-        self.assertEqual(self.compare(LLAMA, *SMALL, "--after", " ".join(fp8)), expected)
-        self.assertEqual(self.compare("--after=" + " ".join(fp8), "--before", "", *SMALL, LLAMA), expected)
-        piped = self.compare("-", "--after", " ".join(fp8), input=first.read_text())
+        self.assertEqual(compare(LLAMA, *SMALL, "--after", " ".join(fp8)), expected)
+        self.assertEqual(compare("--after=" + " ".join(fp8), "--before", "", *SMALL, LLAMA), expected)
+        piped = compare("-", "--after", " ".join(fp8), input=first.read_text())
         self.assertEqual(piped, expected)
-        run("compare", first, second, "-o", both)
-        self.assertEqual(self.compare(both), expected)
+        output("compare", first, second, "-o", both)
+        self.assertEqual(compare(both), expected)
 
     def test_compare_names_what_is_missing(self):
         self.assert_fails(run("compare"), 2, "two sources")

@@ -2,24 +2,16 @@
 
 import csv
 import json
-import os
 import subprocess
 import unittest
-from pathlib import Path
 
-from program import PROGRAM, ProgramTest, inspect, run
+from program import PATH_WITH_PROGRAM, ProgramTest, compare, inspect, output, run
 
 LLAMA = ["sample:Llama-3.1-8B", "--max-model-len", 8192]
 # A request keeps 8,192 tokens of 32 layers, K and V, 8 heads of 128 in two bytes: 1 GiB. The null block costs one.
 DENSE = [*LLAMA, "--engine", "vllm-0.10.2", "--kv-cache-memory-bytes", "4G"]
 HYBRID = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", 32768, "--kv-cache-memory-bytes", "8G"]
 HND = ["--after", "VLLM_KV_CACHE_LAYOUT=HND"]
-
-
-def compare(*words, **options):
-    done = run("compare", *words, "--format", "json", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def engines(first, *others):
@@ -51,7 +43,7 @@ class Pairs(ProgramTest):
 
     def test_a_given_name_is_saved_and_a_derived_one_follows_the_flags(self):
         saved = self.folder / "both.json"
-        run("compare", *DENSE, "--after", "-tp 2", "--name", "today", "-o", saved)
+        output("compare", *DENSE, "--after", "-tp 2", "--name", "today", "-o", saved)
         self.assertEqual(compare(saved, "--after", "-tp 4")["names"], {"before": "today", "after": "tp 4"})
         released = json.loads(saved.read_text())
         del released["names"], released["given_names"]
@@ -106,7 +98,6 @@ class Pairs(ProgramTest):
                 self.assertNotRegex(run("compare", *words, "--explain").stdout, r"no change|(?m:^- [AB]:)")
 
     def test_the_printed_commands_give_the_comparison_again(self):
-        path = f"{Path(PROGRAM).parent}:{os.environ['PATH']}"
         for words in (
             [*DENSE, *HND, "--name", "it's old"],
             [*DENSE, "-tp", 2, "--after", "--tensor-parallel-size 4", "--after", "--kv-cache-dtype fp8"],
@@ -117,7 +108,9 @@ class Pairs(ProgramTest):
             with self.subTest(words):
                 report = run("compare", *words, "--format", "md").stdout
                 script = report.split("```sh\n")[1].split("\n```")[0] + " --format json"
-                again = json.loads(subprocess.check_output(script, shell=True, cwd=self.folder, env={"PATH": path}))
+                again = json.loads(
+                    subprocess.check_output(script, shell=True, cwd=self.folder, env={"PATH": PATH_WITH_PROGRAM})
+                )
                 first = compare(*words)
                 self.assertEqual(again["names"], first["names"])
                 for side in ("before", "after"):
@@ -140,7 +133,7 @@ class Tables(ProgramTest):
 
     def test_a_saved_table_reopens(self):
         saved = self.folder / "table.json"
-        run("compare", *self.THREE, "-o", saved)
+        output("compare", *self.THREE, "-o", saved)
         answer = json.loads(saved.read_text())
         self.assertEqual(compare(saved), answer)
         answer["table"]["layouts"].reverse()

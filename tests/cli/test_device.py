@@ -5,9 +5,8 @@ import re
 import shlex
 import unittest
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from program import GIB, ROOT, ProgramTest, compare, inspect, json_of, listed, output, rules, run
 
-GIB = 2**30
 LLAMA = "sample:Llama-3.1-8B"  # 8.03 billion parameters: 14.96 GiB. A token takes 128 KiB.
 SHORT = ["--max-model-len", 8192]
 OLD = ["--engine", "vllm-0.24.0"]
@@ -96,8 +95,7 @@ class Account(ProgramTest):
         self.assertEqual((summary["outlook"], summary["refusal"]), ("does_not_start", "device_too_small"))
 
     def test_only_the_samples_about_running_out_fail_to_start(self):
-        names = [sample["name"] for sample in json.loads(run("samples", "--format", "json").stdout)]
-        outlooks = {name: inspect("sample:" + name)["summary"]["outlook"] for name in names}
+        outlooks = {name: inspect("sample:" + name)["summary"]["outlook"] for name in listed("samples")}
         failing = {name for name, outlook in outlooks.items() if outlook not in ("starts", None)}
         self.assertEqual(failing, {"ascend-pr3007", "sglang-request-table"})
 
@@ -131,7 +129,7 @@ class Card(ProgramTest):
 
     def test_a_size_does_not_follow_to_another_card(self):
         saved = self.folder / "saved.json"
-        run("inspect", LLAMA, "--device-gib", 12, "-o", saved)
+        output("inspect", LLAMA, "--device-gib", 12, "-o", saved)
         self.assertEqual(inspect(saved, *SHORT)["plan"]["device"]["total_bytes"], 12 * GIB)
         self.assertEqual(inspect(saved, "--accelerator", "h200")["plan"]["device"]["total_bytes"] // GIB, 139)
 
@@ -166,7 +164,7 @@ class Card(ProgramTest):
         capture = json.loads((ROOT / "samples/recordings/capture.json").read_text())
         for rank in capture.get("results", [capture]):
             rank["launch"] |= {"device": "NVIDIA GeForce RTX 3060", "device_bytes": 12 * GIB}
-        advice = json.loads(run("advise", "-", "--format", "json", input=json.dumps(capture)).stdout)
+        advice = json_of("advise", "-", input=json.dumps(capture))
         budgets = [each["summary"]["budget_bytes"] for each in advice["advice"] + advice["layouts"]]
         self.assertLess(max(budgets), 12 * GIB)
 
@@ -174,7 +172,7 @@ class Card(ProgramTest):
 class MeasuredBudget(ProgramTest):
     def test_a_saved_one_stays_exact_only_while_the_engine_would_not_profile_again(self):
         saved = self.folder / "saved.json"
-        run("inspect", LLAMA, *SHORT, *OLD, "--available-gib", 55, "-o", saved)
+        output("inspect", LLAMA, *SHORT, *OLD, "--available-gib", 55, "-o", saved)
         for words, is_estimate in [
             (["--kv-cache-dtype", "fp8"], False),
             (["--request-len", 100], False),
@@ -190,8 +188,7 @@ class MeasuredBudget(ProgramTest):
 
     def test_one_for_both_sides_of_a_comparison_belongs_to_the_first(self):
         def after(*words):
-            done = run("compare", *words, *SHORT, *OLD, "--available-gib", 50, "--format", "json")
-            return json.loads(done.stdout)["after"]
+            return compare(*words, *SHORT, *OLD, "--available-gib", 50)["after"]
 
         self.assertFalse(after(LLAMA, "--after", "--kv-cache-dtype fp8")["summary"]["budget_is_estimate"])
         self.assertAlmostEqual(gib(after(LLAMA, "--after", "-tp 2")), 50 + 14.96 / 2, delta=2.5)

@@ -4,9 +4,8 @@ import json
 import shlex
 import unittest
 
-from program import ProgramTest, inspect, rules, run
+from program import MIB, ProgramTest, connector, inspect, notes, output, rules, transfer
 
-MIB = 2**20
 LLAMA = "sample:Llama-3.1-8B"  # 32 layers with pages of 256 KiB: a block takes 8 MiB, and a granule holds 8 pages.
 BOTH = ["--available-gib", 24.01, "--kept-gib", 20.3]  # 3,073 blocks are reserved, and 2,598 would fit unrounded.
 SMALL = [LLAMA, "--hf-overrides", '{"num_hidden_layers": 2}', "--max-model-len", 256, "--block-size", 48]
@@ -22,7 +21,7 @@ def offsets(result):
 
 
 def doubts_offsets(result):
-    return any("offsets" in note["text"] for note in result["plan"]["notes"])
+    return "offsets" in notes(result)
 
 
 class Budgets(ProgramTest):
@@ -42,17 +41,7 @@ class Budgets(ProgramTest):
 
     def test_state_blocks_are_checked_against_the_reservation(self):
         # A block takes 12 pages of 320 KiB: 3 GiB hold 819 of them, and 4 GiB hold 1,092.
-        words = [
-            "sample:Qwen3-Next-80B-A3B",
-            "-tp",
-            4,
-            "--max-model-len",
-            4096,
-            "--max-num-seqs",
-            1024,
-            "--kept-gib",
-            3,
-        ]
+        words = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", "4K", "--max-num-seqs=1024", "--kept-gib", 3]
         self.assertEqual(inspect(*words, "--available-gib", 3.5)["summary"]["refusal"], "too_few_state_blocks")
         self.assertIsNone(inspect(*words, "--available-gib", 4)["summary"]["refusal"])
 
@@ -111,13 +100,10 @@ class Memory(ProgramTest):
                 self.assertEqual(result["verification"]["bytes_checked"], checked)
                 self.assertEqual(result["verification"]["corrupted_blocks"], 0)
         # Only here do the views reach over unmapped addresses.
-        moved = run("transfer", *words, "VLLM_KV_CACHE_LAYOUT=LHBNC", "--allocate", "host")
-        self.assertEqual(moved.returncode, 0, moved.stderr)
+        output("transfer", *words, "VLLM_KV_CACHE_LAYOUT=LHBNC", "--allocate", "host")
 
     def test_a_connector_registers_no_unmapped_address(self):
-        nixl = ["--kv-transfer-config", '{"kv_connector": "NixlConnector", "kv_role": "kv_both"}']
-        done = run("transfer", *self.WORDS, *nixl, "--enable-extensible-kv-cache", "--format", "json")
-        result = json.loads(done.stdout)
+        result = transfer(*self.WORDS, *connector(), "--enable-extensible-kv-cache")
         self.assertEqual(len(result["buffers"][0]["segments"]), 2)
         self.assertEqual([each["bytes"] for each in result["transfer"]["registered"]], result["buffers"][0]["segments"])
 

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from framework_parity import differences, random_plans
 from frameworks import WITH_PYTHON, layout_of, skip_without, survivors
-from program import ROOT, ProgramTest, inspect, run
+from program import MIB, ProgramTest, inspect, run, sample_config
 
-MIB = 2**20
-LLAMA = [ROOT / "samples/models/Llama-3.1-8B.json", "--max-model-len", 256]
+LLAMA = [sample_config("Llama-3.1-8B"), "--max-model-len", 256]
 SMALL = ["--kv-cache-memory-bytes", "128M"]
 
 
@@ -38,8 +37,7 @@ class OnTheCpu(ProgramTest):
             "groups": [{"kind": "full", "layers": [layer], "page_size_bytes": 30, "block_size": 1} for layer in (0, 1)],
             "views": [view(0, 0, [36, 12, 1]), view(1, 7, [37, 12, 1])],
         }
-        (self.folder / "odd.json").write_text(json.dumps(layout))
-        found, corrupted = differences([str(self.folder / "odd.json")])
+        found, corrupted = differences([str(self.write(layout))])
         self.assertEqual(found, [])
         self.assertGreater(corrupted, 0)
 

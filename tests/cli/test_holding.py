@@ -14,9 +14,8 @@ import unittest
 from pathlib import Path
 
 from frameworks import PYTHON, WITH_PYTHON, has, layout_of, processes_marked, survivors
-from program import PROGRAM, ROOT, ProgramTest, inspect, run
+from program import MIB, PROGRAM, ROOT, ProgramTest, inspect, run
 
-MIB = 2**20
 DENSE = ["sample:dense", "--kv-cache-memory-bytes", "256M"]
 SSHD = next((path for path in (ROOT / "build/sshd/usr/sbin/sshd", Path("/usr/sbin/sshd")) if path.exists()), None)
 needs_torch = unittest.skipUnless(has("torch"), "PyTorch is not installed")

@@ -2,16 +2,15 @@
 
 import json
 import struct
-import threading
 import unittest
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-from program import ProgramTest, inspect, run
+from loopback import SILENCE, Server
+from program import ProgramTest, inspect, run, sample_config
 
-CONFIG = (Path(__file__).parents[2] / "samples/models/Llama-3.1-8B.json").read_bytes()
+CONFIG = sample_config("Llama-3.1-8B").read_bytes()
 TOKEN = "hf_" + "q" * 34
 MAIN = "/acme/llama/resolve/main/"
+ABSENT = (404, {"X-Error-Code": "EntryNotFound"}, b"")
 MODELOPT = b'{"producer": {"name": "modelopt"}, "quantization": {"quant_algo": "FP8", "kv_cache_quant_algo": "FP8"}}'
 
 
@@ -24,40 +23,11 @@ def index(shards, **metadata):
     return json.dumps({"metadata": metadata, "weight_map": dict(enumerate(shards))}).encode()
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.requests.append((self.path, self.headers))
-        reply = self.server.replies.get(self.path, (404, {"X-Error-Code": "EntryNotFound"}, b""))
-        if isinstance(reply, list):
-            reply = reply.pop(0)
-        if reply == "silence":
-            self.server.is_over.wait()
-            return
-        status, headers, body = (200, {}, reply) if isinstance(reply, bytes) else reply
-        self.send_response(status)
-        for name, value in {"Content-Length": len(body), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, *_):
-        pass
-
-
 class Hub(ProgramTest):
-    def serve(self):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.replies, server.requests, server.is_over = {}, [], threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        for step in (server.server_close, server.shutdown, server.is_over.set):
-            self.addCleanup(step)
-        return server
-
     def setUp(self):
         super().setUp()
-        self.hub = self.serve()
-        self.hub.replies[MAIN + "config.json"] = CONFIG
+        self.hub = Server(self, ABSENT)
+        self.hub.pages[MAIN + "config.json"] = CONFIG
         self.env = {"HF_HUB_OFFLINE": "0", "HF_ENDPOINT": self.hub.url, "HF_HOME": str(self.folder), "no_proxy": "*"}
 
     def size(self):
@@ -65,15 +35,15 @@ class Hub(ProgramTest):
 
     def test_the_size_comes_from_a_header_an_index_or_the_shards(self):
         self.assertIsNone(self.size())
-        self.hub.replies[MAIN + "model.safetensors"] = safetensors(1000)
+        self.hub.pages[MAIN + "model.safetensors"] = safetensors(1000)
         self.assertEqual(self.size(), 1000)
         shards = [f"model-0000{number}-of-00002.safetensors" for number in (1, 2)]
-        self.hub.replies[MAIN + "model.safetensors.index.json"] = index(shards, total_size=7000)
+        self.hub.pages[MAIN + "model.safetensors.index.json"] = index(shards, total_size=7000)
         self.assertEqual(self.size(), 7000)
-        self.hub.replies[MAIN + "model.safetensors.index.json"] = index(shards)
-        self.hub.replies |= {MAIN + shards[0]: safetensors(3000), MAIN + shards[1]: safetensors(2000)}
+        self.hub.pages[MAIN + "model.safetensors.index.json"] = index(shards)
+        self.hub.pages |= {MAIN + shards[0]: safetensors(3000), MAIN + shards[1]: safetensors(2000)}
         self.assertEqual(self.size(), 5000)
-        ranges = {headers["Range"] for path, headers in self.hub.requests if path.endswith(".safetensors")}
+        ranges = {headers["Range"] for _, path, headers in self.hub.requests if path.endswith(".safetensors")}
         self.assertEqual(ranges, {"bytes=0-65535"})
 
     def test_the_size_scales_the_weights_and_moves_the_budget(self):
@@ -90,7 +60,7 @@ class Hub(ProgramTest):
 
     def test_a_pooling_module_makes_an_embedding_model(self):
         before = inspect("acme/llama", env=self.env)["plan"]["device"]["estimated_weight_bytes"]
-        self.hub.replies[MAIN + "modules.json"] = b'[{"type": "sentence_transformers.models.Pooling"}]'
+        self.hub.pages[MAIN + "modules.json"] = b'[{"type": "sentence_transformers.models.Pooling"}]'
         after = inspect("acme/llama", env=self.env)["plan"]["device"]["estimated_weight_bytes"]
         self.assertEqual(before - after, 2 * 128256 * 4096)
 
@@ -106,25 +76,25 @@ class Hub(ProgramTest):
         return cached
 
     def test_a_busy_hub_is_asked_again(self):
-        self.hub.replies[MAIN + "config.json"] = [(503, {}, b""), (502, {}, b""), CONFIG]
+        self.hub.pages[MAIN + "config.json"] = [(503, {}, b""), (502, {}, b""), CONFIG]
         self.assertEqual(len(inspect("acme/llama", env=self.env)["groups"][0]["layers"]), 32)
 
     def test_an_implicit_token_can_be_withheld(self):
         env = self.env | {"HF_TOKEN": TOKEN, "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1"}
-        self.hub.replies[MAIN + "config.json"] = (401, {"X-Error-Code": "GatedRepo"}, b"")
+        self.hub.pages[MAIN + "config.json"] = (401, {"X-Error-Code": "GatedRepo"}, b"")
         self.assert_fails(run("inspect", "acme/llama", env=env), 2, "HF_HUB_DISABLE_IMPLICIT_TOKEN")
-        self.assertEqual([headers["Authorization"] for _, headers in self.hub.requests], [None])
+        self.assertEqual([request.key for request in self.hub.requests], [None])
 
     def test_the_quantization_file_is_never_lost_silently(self):
         for status in (400, 401, 403, 500):
-            self.hub.replies[MAIN + "hf_quant_config.json"] = (status, {}, b"")
+            self.hub.pages[MAIN + "hf_quant_config.json"] = (status, {}, b"")
             self.assert_fails(run("inspect", "acme/llama", env=self.env), 2, "hf_quant_config.json")
 
         cached = self.put_in_cache("llama-FP8")
         offline = self.env | {"HF_HUB_OFFLINE": "1"}
         self.assertIn("hf_quant_config.json", json.dumps(inspect("acme/llama-FP8", env=offline)["findings"]))
-        self.hub.replies["/acme/llama-FP8/resolve/main/config.json"] = CONFIG
-        self.hub.replies["/acme/llama-FP8/resolve/main/hf_quant_config.json"] = MODELOPT
+        self.hub.pages["/acme/llama-FP8/resolve/main/config.json"] = CONFIG
+        self.hub.pages["/acme/llama-FP8/resolve/main/hf_quant_config.json"] = MODELOPT
         # 32 layers of K and V, for 8 heads of 128 bytes.
         result = inspect("acme/llama-FP8", "--kv-cache-memory-bytes=1G", "--max-model-len=4096", env=self.env)
         self.assertEqual(result["summary"]["kv_cache_tokens"], 2**30 // (32 * 2 * 8 * 128))
@@ -134,14 +104,14 @@ class Hub(ProgramTest):
 
     def test_mistrals_params_are_fetched(self):
         params = {"dim": 4096, "n_layers": 5, "hidden_dim": 14336, "n_heads": 32, "n_kv_heads": 8, "vocab_size": 32768}
-        self.hub.replies[MAIN + "params.json"] = json.dumps(params).encode()
+        self.hub.pages[MAIN + "params.json"] = json.dumps(params).encode()
         self.assertEqual(len(inspect("acme/llama", env=self.env)["groups"][0]["layers"]), 32)
-        self.hub.replies[MAIN + "consolidated.safetensors"] = safetensors(3 * 10**9)
+        self.hub.pages[MAIN + "consolidated.safetensors"] = safetensors(3 * 10**9)
         for _ in ("beside config.json", "alone"):
             result = inspect("acme/llama", env=self.env)
             self.assertEqual(len(result["groups"][0]["layers"]), 5)
             self.assertEqual(result["scenario"]["checkpoint_bytes"], 3 * 10**9)
-            self.hub.replies.pop(MAIN + "config.json", None)
+            self.hub.pages.pop(MAIN + "config.json", None)
         (self.folder / "saved.json").write_text(json.dumps(result))
         self.assertEqual(len(inspect(self.folder / "saved.json", "-tp", 2)["groups"][0]["layers"]), 5)
 
@@ -167,7 +137,7 @@ class Hub(ProgramTest):
         self.put_in_cache("llama")
         self.assertEqual(inspect("acme/llama", env=self.env)["groups"][0]["layers"], [0, 1, 2])
         self.assertEqual(self.hub.requests, [])
-        self.hub.replies["/acme/llama/resolve/refs%2Fpr%2F7/config.json"] = CONFIG
+        self.hub.pages["/acme/llama/resolve/refs%2Fpr%2F7/config.json"] = CONFIG
         result = inspect("acme/llama", "--revision", "refs/pr/7", env=self.env)
         self.assertEqual(len(result["groups"][0]["layers"]), 32)
 
@@ -176,18 +146,18 @@ class Hub(ProgramTest):
             ((401, {"X-Error-Code": "GatedRepo"}, TOKEN.encode()), "gated"),
             ((404, {"X-Error-Code": "RepoNotFound"}, b""), "not found on the Hub"),
             ((404, {"X-Error-Code": "RevisionNotFound"}, b""), "--revision"),
-            ((404, {"X-Error-Code": "EntryNotFound"}, b""), "no config.json"),
+            (ABSENT, "no config.json"),
             ((429, {"Retry-After": 30}, b""), "in 30 seconds"),
             ((503, {}, b""), "503"),
             ((403, {}, b""), "a proxy or a mirror"),
             ((403, {"X-Error-Code": "GatedRepo"}, b""), "is gated"),
             ((302, {"Location": MAIN + "config.json"}, b""), "redirects"),
             (b"<html>Sign in</html>", "web page"),
-            ("silence", "timed out after 0.5 s"),
+            (SILENCE, "timed out after 0.5 s"),
         ]:
             with self.subTest(named):
-                self.hub.replies[MAIN + "config.json"] = reply
-                limit = {"KVATLAS_HUB_TIMEOUT": "0.5"} if reply == "silence" else {}
+                self.hub.pages[MAIN + "config.json"] = reply
+                limit = {"KVATLAS_HUB_TIMEOUT": "0.5"} if reply is SILENCE else {}
                 done = run("inspect", "acme/llama", env=self.env | limit | {"HF_TOKEN": TOKEN})
                 self.assert_fails(done, 2, named)
                 self.assertNotIn(TOKEN, done.stderr)
@@ -200,24 +170,24 @@ class Hub(ProgramTest):
         self.assertEqual(self.hub.requests, [])
 
     def test_the_token_goes_to_the_hub_alone(self):
-        store = self.serve()
-        store.replies["/blob"] = safetensors(1000)
-        self.hub.replies[MAIN + "model.safetensors"] = (302, {"Location": store.url + "/blob"}, b"")
+        store = Server(self, ABSENT)
+        store.pages["/blob"] = safetensors(1000)
+        self.hub.pages[MAIN + "model.safetensors"] = (302, {"Location": store.url + "/blob"}, b"")
         (self.folder / "token").write_text(TOKEN + "\n")
         result = inspect("acme/llama", env=self.env)
         self.assertEqual(result["scenario"]["checkpoint_bytes"], 1000)
-        self.assertEqual({headers["Authorization"] for _, headers in self.hub.requests}, {"Bearer " + TOKEN})
-        self.assertEqual([headers["Authorization"] for _, headers in store.requests], [None])
+        self.assertEqual({request.key for request in self.hub.requests}, {"Bearer " + TOKEN})
+        self.assertEqual([request.key for request in store.requests], [None])
         self.assertNotIn(TOKEN, json.dumps(result))
 
     def test_a_redirect_may_be_relative(self):
-        self.hub.replies[MAIN + "model.safetensors"] = (307, {"Location": "moved"}, b"")
-        self.hub.replies[MAIN + "moved"] = safetensors(1000)
+        self.hub.pages[MAIN + "model.safetensors"] = (307, {"Location": "moved"}, b"")
+        self.hub.pages[MAIN + "moved"] = safetensors(1000)
         self.assertEqual(inspect("acme/llama", env=self.env)["scenario"]["checkpoint_bytes"], 1000)
 
     def test_a_proxy_is_used(self):
-        proxy = self.serve()
-        proxy.replies[self.hub.url + MAIN + "config.json"] = CONFIG
+        proxy = Server(self, ABSENT)
+        proxy.pages[self.hub.url + MAIN + "config.json"] = CONFIG
         inspect("acme/llama", env=self.env | {"http_proxy": proxy.url, "no_proxy": "", "NO_PROXY": ""})
         self.assertEqual(self.hub.requests, [])
 

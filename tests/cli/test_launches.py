@@ -1,17 +1,16 @@
 """Launch commands in every form, and the files that are picked by mistake."""
 
+import functools
 import gzip
 import json
 import re
 import shutil
 import struct
 import unittest
-from pathlib import Path
 
-from program import ProgramTest, inspect, run
+from program import ROOT, ProgramTest, caveats, compare, inspect, json_of, output, run, sample_config, transfer
 
-ROOT = Path(__file__).parents[2]
-LLAMA = ROOT / "samples/models/Llama-3.1-8B.json"
+LLAMA = sample_config("Llama-3.1-8B")
 CLEAN = ["-tp", "2", "--max-model-len", "8192", "--kv-cache-memory-bytes", "4G"]
 SGLANG_CLEAN = ["--engine", "sglang", "--tp-size", "2", "--context-length", "8192"]
 
@@ -26,6 +25,11 @@ LAUNCHES = launches_in("launches.txt")
 
 def layout(result):
     return result["plan"]["engine"], result["summary"], result["groups"], result["buffers"], result["views"]
+
+
+@functools.cache
+def clean_layout(*flags):
+    return layout(inspect(LLAMA, *flags))
 
 
 class Launches(ProgramTest):
@@ -91,18 +95,15 @@ class Launches(ProgramTest):
         text += "  prefill: {parallelism: {tensor: 2}}\n"
         first = inspect("-", input=text, **self.here)
         self.assertEqual(first["plan"]["tensor_parallel"], 4)
-        self.assertIn("--launch picks among decode, prefill", " ".join(first["verdict"]["caveats"]))
+        self.assertIn("--launch picks among decode, prefill", caveats(first))
         for name in ("prefill", 2):
             self.assertEqual(inspect("-", "--launch", name, input=text, **self.here)["plan"]["tensor_parallel"], 2)
         self.assert_fails(run("inspect", "-", "--launch", "embed", input=text, **self.here), 2, "embed", "prefill")
         self.assert_fails(run("inspect", LLAMA, "--launch", "1"), 2, "--launch")
 
-        def answer(*words):
-            return json.loads(run(*words, "--format", "json", input=text, **self.here).stdout)
-
-        moved = answer("transfer", "-")
+        moved = transfer("-", input=text, **self.here)
         self.assertEqual((moved["plan"]["tensor_parallel"], moved["scenario"]["decode_tp"]), (2, 4))
-        compared = answer("compare", "-", "--launch", "decode", "--launch", "prefill")
+        compared = compare("-", "--launch", "decode", "--launch", "prefill", input=text, **self.here)
         self.assertEqual([compared[side]["plan"]["tensor_parallel"] for side in ("before", "after")], [4, 2])
 
     def test_too_few_cards_do_not_start_unless_other_nodes_may_have_more(self):
@@ -111,7 +112,7 @@ class Launches(ProgramTest):
         refused = inspect(*command, "-tp", 2, **self.here)
         self.assertEqual((refused["summary"]["refusal"], refused["scenario"]["cards"]), ("too_few_cards", 1))
         self.assertIn("Does not start: the ranks need 2 cards", run("inspect", *command, "-tp", 2, **self.here).stdout)
-        advised = json.loads(run("advise", *command, "-tp", 2, "--format", "json", **self.here).stdout)
+        advised = json_of("advise", *command, "-tp", 2, **self.here)
         self.assertEqual(advised["advice"][0]["cards"], 1)
         self.assertTrue(inspect(*command, "-tp", 2, "--cards", 2, **self.here)["summary"]["starts"])
         (self.folder / "ray.yaml").write_text("distributed-executor-backend: ray\n")
@@ -157,7 +158,7 @@ class Launches(ProgramTest):
                 return ["--command", text.replace("{}", words.replace(" ", ", ") if "args" in text else words)]
 
             with self.subTest(text):
-                self.assertIn(name, " ".join(inspect(*command("acme/llama"), **self.here)["verdict"]["caveats"]))
+                self.assertIn(name, caveats(inspect(*command("acme/llama"), **self.here)))
                 for words, variable in (
                     (latent, "VLLM_MLA_DISABLE"),
                     ("acme/llama --max-model-len 200000", "VLLM_ALLOW_LONG_MAX_MODEL_LEN"),
@@ -165,7 +166,7 @@ class Launches(ProgramTest):
                 ):
                     self.assert_fails(run("inspect", *command(words), **self.here), 2, variable, f"--assume {name}=")
                     assumed = inspect(*command(words), "--assume", f"{name}=", **self.here)
-                    self.assertNotIn(name, " ".join(assumed["verdict"]["caveats"]))
+                    self.assertNotIn(name, caveats(assumed))
                 inspect(*command(latent), "VLLM_MLA_DISABLE=0", **self.here)
                 self.assert_fails(run("inspect", *command(latent), "--assume", f"{name}=A", **self.here), 2, "nothing")
         apart = inspect("--command", f"source gone.env\ndocker run vllm/vllm-openai {latent}", **self.here)
@@ -181,11 +182,11 @@ class Launches(ProgramTest):
             ("# vllm serve acme/llama", "root shell's prompt"),
             ("nodeSelector: {nvidia.com/gpu.product: Tesla-P40}\nargs: [--model, acme/llama]", "Tesla-P40"),
         ):
-            self.assertIn(named, " ".join(inspect("--command", text, **self.here)["verdict"]["caveats"]))
+            self.assertIn(named, caveats(inspect("--command", text, **self.here)))
 
     def test_a_source_names_the_engine_for_the_flags_beside_it(self):
-        expected = layout(inspect(LLAMA, *SGLANG_CLEAN))
-        run("inspect", LLAMA, "--engine", "sglang", "-o", self.folder / "saved.json")
+        expected = clean_layout(*SGLANG_CLEAN)
+        output("inspect", LLAMA, "--engine", "sglang", "-o", self.folder / "saved.json")
         (self.folder / "both.md").write_text("vllm serve acme/llama\nsglang serve acme/llama\n")
         for words in (
             ["--command", "sglang serve acme/llama"],
@@ -208,12 +209,12 @@ class Launches(ProgramTest):
                     self.assert_fails(done, 2, *outcome.split()[1:])
                     continue
                 self.assertEqual(done.returncode, 0, done.stderr)
-                self.assertEqual(layout(json.loads(done.stdout)), layout(inspect(LLAMA, *clean, *outcome.split())))
+                self.assertEqual(layout(json.loads(done.stdout)), clean_layout(*clean, *outcome.split()))
         self.assertFalse((self.folder / "ran").exists())
 
     def test_an_option_a_file_and_a_windows_file_agree(self):
         text = LAUNCHES[1][2]
-        expected = layout(inspect(LLAMA, *CLEAN))
+        expected = clean_layout(*CLEAN)
         self.assertEqual(layout(inspect("--command", text, **self.here)), expected)
         self.assertEqual(
             layout(inspect("--command", text.replace("vllm", "\x1b[1;32mvllm\x1b[0m"), **self.here)), expected
@@ -235,7 +236,7 @@ class Launches(ProgramTest):
     def test_words_beside_a_command_complete_and_overrule_it(self):
         command = "vllm serve /elsewhere/llama -tp $TP --max-model-len 4096 --kv-cache-memory-bytes 4G"
         result = inspect("--command", command, "--model", LLAMA, *CLEAN[:4])
-        self.assertEqual(layout(result), layout(inspect(LLAMA, *CLEAN)))
+        self.assertEqual(layout(result), clean_layout(*CLEAN))
         self.assertEqual(result["scenario"]["flags"], CLEAN[4:] + CLEAN[:4])
 
     def test_a_stray_secret_is_not_repeated(self):
@@ -244,8 +245,7 @@ class Launches(ProgramTest):
     def test_every_command_takes_one(self):
         command = ["--command", LAUNCHES[0][2]]
         for words in (["advise"], ["transfer"], ["compare", "sample:dense"], ["compare", *command]):
-            done = run(*words, *command, **self.here)
-            self.assertEqual(done.returncode, 0, done.stderr)
+            output(*words, *command, **self.here)
         self.assert_fails(run("inspect", "sample:dense", *command, **self.here), 2, "--command")
         self.assert_fails(run("inspect", LLAMA, "--model", LLAMA), 2, "--model")
 
@@ -283,22 +283,6 @@ class Launches(ProgramTest):
                 with self.subTest(named, name=name):
                     (self.folder / name).write_bytes(content)
                     self.assert_fails(run("inspect", name.removesuffix("/config.json"), **self.here), 2, named)
-
-    def test_input_past_a_limit_is_refused(self):
-        doubling = "A=12345678\n" + 'A="$A$A"\n' * 40
-        aliases = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
-        for text, named in [
-            (doubling + "vllm serve $A", "4 MiB"),
-            ("".join(f"f{n}() {{ " + f"f{n + 1}; " * 9 + "}\n" for n in range(12)) + "f0", "4 MiB"),
-            (aliases + "args: [--model, m]", "limit of 200"),
-            ("args: " + "[" * 5000, "limit of 64"),
-            ("vllm serve m " + "x" * 2**20, "1 MiB"),
-        ]:
-            self.assert_fails(run("inspect", "-", input=text), 2, named)
-        with (self.folder / "huge.log").open("wb") as huge:
-            huge.write(b"INFO a line\n" * 10000)
-            huge.truncate(3 << 30)
-        self.assert_fails(run("inspect", self.folder / "huge.log"), 2, "2 GiB")
 
 
 if __name__ == "__main__":

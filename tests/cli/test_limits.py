@@ -1,17 +1,14 @@
-"""Input past each limit of docs/limits.md is refused by name, under a cap of 1 GB of memory and 5 s of processor."""
+"""Input past each limit is refused by name, under a cap of 1 GB of memory and 5 s of processor."""
 
 import json
 import resource
 import subprocess
 import unittest
-from pathlib import Path
 
-from program import HAS_SANITIZER, ProgramTest, run
+from program import HAS_SANITIZER, MIB, ROOT, ProgramTest, run, sample_config
 
-SAMPLES = Path(__file__).parents[2] / "samples"
-LLAMA = json.loads((SAMPLES / "models/Llama-3.1-8B.json").read_text())
-LAYOUT = json.loads((SAMPLES / "recordings/proposed.json").read_text())
-MIB = 2**20
+LLAMA = json.loads(sample_config("Llama-3.1-8B").read_text())
+LAYOUT = json.loads((ROOT / "samples/recordings/proposed.json").read_text())
 
 
 def cap():
@@ -50,6 +47,7 @@ class Limits(ProgramTest):
         doubling = "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
         self.assert_refused("model: ./model\ntensor-parallel-size: 2\na0: &a0 x\n" + doubling, "200000 values")
         self.assert_refused("A=xx\n" + "A=$A$A\n" * 60 + "vllm serve ./model $A", "4 MiB")
+        self.assert_refused("".join(f"f{n}() {{ " + f"f{n + 1}; " * 9 + "}\n" for n in range(12)) + "f0", "4 MiB")
 
     def test_many_documents_words_and_variables(self):
         self.assert_refused("args:\n- vllm\n" + "---\n#\n" * 100_000, "10,000 documents")

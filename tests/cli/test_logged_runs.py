@@ -10,7 +10,7 @@ import sys
 import textwrap
 import unittest
 
-from program import HAS_SANITIZER, ROOT, ProgramTest, inspect, rules, run
+from program import HAS_SANITIZER, ROOT, ProgramTest, caveats, finding, inspect, output, rules, run
 
 LOGS = {path.stem: path.read_text() for path in (ROOT / "tests/source/run-logs").iterdir()}
 MODEL = ["--model", "sample:Llama-3.1-8B"]
@@ -34,10 +34,6 @@ UP = LOGS["profiling-cache"]
 
 def read(text, *words):
     return inspect("-", *MODEL, *words, input=text)
-
-
-def finding(result, rule):
-    return next(each for each in result["findings"] if each["rule"] == rule)
 
 
 def without(text, *parts):
@@ -64,14 +60,14 @@ class LoggedRuns(ProgramTest):
         fixed = halved.replace("8192}", "8192, 'kv_cache_memory_bytes': 53687091200}")
         for text in (halved, fixed):
             saved = self.folder / "saved.json"
-            run("inspect", "-", *MODEL, "-o", saved, input=text)
+            output("inspect", "-", *MODEL, "-o", saved, input=text)
             for result in (read(text), inspect(saved, "--request-len", 8192)):
                 summary = result["summary"]
                 self.assertEqual((summary["num_blocks"], summary["kv_cache_tokens"]), (12800, 204800))
                 self.assertTrue(summary["sizes_are_assumed"])
                 self.assertEqual(summary["requests_that_fit"], 24)  # Of 512 blocks each, beside the null block.
                 self.assertIn("204,800, against 409,600", finding(result, MISMATCH)["message"])
-            self.assertIn("run's own count", " ".join(read(text, "--block-size", 32)["verdict"]["caveats"]))
+            self.assertIn("run's own count", caveats(read(text, "--block-size", 32)))
 
     def test_a_count_that_no_budget_gives_is_not_dropped(self):
         result = read(without(UP, "Available", "concurrency").replace("409,616", "409,619"))
@@ -127,7 +123,7 @@ class LoggedRuns(ProgramTest):
         for setting in ("'attention_backend': 'OUR_OWN_ATTN'", "'kv_cache_dtype': 'our_own'"):
             result = read(UP.replace("8192}", f"8192, {setting}}}"))
             self.assertEqual((result["summary"]["starts"], result["summary"]["num_blocks"]), (True, 25601))
-            self.assertRegex(" ".join(result["verdict"]["caveats"]), "attention.backend|kv.cache.dtype")
+            self.assertRegex(caveats(result), "attention.backend|kv.cache.dtype")
 
     def test_the_sizes_of_a_forks_own_format_are_estimates_and_without_a_count_there_is_no_answer(self):
         text = UP.replace("8192}", "8192, 'kv_cache_dtype': 'our_own'}")

@@ -1,4 +1,4 @@
-"""Start-up logs. Those in tests/source/logs are made up in each release's formats, with figures worked out by hand."""
+"""Start-up logs. Those in tests/source/logs are made up in each release's formats, with figures from arithmetic."""
 
 import json
 import random
@@ -6,7 +6,7 @@ import shlex
 import sys
 import unittest
 
-from program import ROOT, ProgramTest, inspect, run
+from program import GIB, ROOT, ProgramTest, inspect, output, rules, run, sample_config
 
 sys.path.append(str(ROOT / "tests"))
 
@@ -15,7 +15,7 @@ from oracles.cases import GOLDENS, write_models  # noqa: E402
 
 LOGS = ROOT / "tests/source/logs"
 SAMPLE = (ROOT / "samples/sources/start-up.log").read_text()
-MODEL = ["--model", ROOT / "samples/models/Llama-3.1-8B.json"]
+MODEL = ["--model", sample_config("Llama-3.1-8B")]
 
 # The engine, the clean flags, and the blocks. On one rank a token takes 128 KiB, or half of that in fp8.
 STARTS = {
@@ -47,7 +47,7 @@ FAILURES = {
 
 def disagreeing(result):
     names = [check["name"] for check in result["agreement"]["checks"] if not check["agrees"]]
-    assert bool(names) == any(finding["rule"] == "prediction-mismatch" for finding in result["findings"])
+    assert bool(names) == ("prediction-mismatch" in rules(result))
     return names
 
 
@@ -150,7 +150,7 @@ class Logs(ProgramTest):
 
     def test_logged_memory_reaches_the_device_bar_and_the_saved_file(self):
         saved = self.folder / "saved.json"
-        run("inspect", "sample:log", "-o", saved, "-o", self.folder / "page.svg")
+        output("inspect", "sample:log", "-o", saved, "-o", self.folder / "page.svg")
         result = json.loads(saved.read_text())
         memory = {name: round(size / 2**30, 2) for name, size in result["agreement"]["memory"].items()}
         self.assertEqual([memory[f"{name}_bytes"] for name in ("weight", "activation", "graph")], [14.99, 1.19, 0.52])
@@ -173,15 +173,13 @@ class Logs(ProgramTest):
             records = [each for each in records if "--num-gpu-blocks-override" not in each["case"]]
             for record in random.Random(1).sample(records, 8):
                 model, *words = shlex.split(record["case"])
-                budget = inspect(model, *words, "--engine", record["engine"], cwd=self.folder)["summary"][
-                    "budget_bytes"
-                ]
+                planned = inspect(model, *words, "--engine", record["engine"], cwd=self.folder)["summary"]
                 del words[(at := words.index("--kv-cache-memory-bytes")) : at + 2]
                 summary = record["stages"][0]["summary"]
                 if not summary.get("kv_cache_tokens"):
                     continue
                 log = f"""INFO vLLM API server version {record["engine"].removeprefix("vllm-")}
-                    INFO Available KV cache memory: {budget / 2**30:.2f} GiB
+                    INFO Available KV cache memory: {planned["budget_bytes"] / GIB:.2f} GiB
                     INFO GPU KV cache size: {summary["kv_cache_tokens"]:,} tokens"""
                 if "logged_padding_percent" in summary:
                     log += f"\nINFO Padding mamba page size by {summary['logged_padding_percent']:.2f}% to ensure"

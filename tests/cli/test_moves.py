@@ -4,26 +4,17 @@ import csv
 import io
 import json
 import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-from program import PROGRAM, rules, run
+from program import MIB, PROGRAM, ProgramTest, connector, into, output, rules, run, transfer
 
-NIXL = ["--kv-transfer-config", json.dumps({"kv_connector": "NixlConnector", "kv_role": "kv_both"})]
+NIXL = connector()
 # Llama 3.1 8B: 32 layers of 8 heads of 128 in bf16. A request is 4 blocks of 16 tokens, and 8 MiB.
 SMALL = ["sample:dense", "--block-size", 16, "--max-model-len", 64, "--kv-cache-memory-bytes", 32 * 2**20]
 HOST = ["--allocate", "host"]
-MIB = 2**20
 
 
-def transfer(*words, **options):
-    done = run("transfer", *words, "--format", "json", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
-class Moves(unittest.TestCase):
+class Moves(ProgramTest):
     def assert_arrives(self, result, runs, size):
         copy = result["transfer"]["measured"]["copy"]
         self.assertEqual((copy["runs"], copy["bytes"]), (runs, size))
@@ -66,15 +57,12 @@ class Moves(unittest.TestCase):
         self.assert_arrives(result, 64 * 4, 8 * MIB)
 
     def test_every_report_holds_what_was_measured(self):
-        with tempfile.TemporaryDirectory() as folder:
-            paths = {name: Path(folder, f"report.{name}") for name in ("json", "txt", "md", "csv", "svg", "html")}
-            outputs = [word for path in paths.values() for word in ("-o", path)]
-            done = run("transfer", *SMALL, *HOST, "--verify", "--fence", "first-layer", "--explain", *outputs)
-            self.assertEqual(done.returncode, 0, done.stderr)
-            reports = {name: path.read_text() for name, path in paths.items()}
-            saved = json.loads(reports["json"])
-            self.assertEqual(transfer(paths["json"]), saved)
-            unasked = run("transfer", paths["json"], "--format", "svg").stdout
+        paths = {name: self.folder / f"report.{name}" for name in ("json", "txt", "md", "csv", "svg", "html")}
+        output("transfer", *SMALL, *HOST, "--verify", "--fence", "first-layer", "--explain", *into(paths.values()))
+        reports = {name: path.read_text() for name, path in paths.items()}
+        saved = json.loads(reports["json"])
+        self.assertEqual(transfer(paths["json"]), saved)
+        unasked = run("transfer", paths["json"], "--format", "svg").stdout
         self.assertEqual((saved["provenance"], saved["verification"]["corrupted_blocks"]), ("allocated", 0))
         for name in ("txt", "md", "svg", "html"):
             self.assertIn("Batched copies", reports[name], name)
@@ -106,9 +94,7 @@ class Moves(unittest.TestCase):
             (["--allocate", "cuda:4096"], 3, "kvatlas: "),
             (["--allocate", "cuda:4096", "--decode-tp", 0], 2, "--decode-tp"),
         ):
-            done = run("transfer", *SMALL, *words)
-            self.assertEqual((done.returncode, done.stdout), (status, ""), words)
-            self.assertIn(message, done.stderr)
+            self.assert_fails(run("transfer", *SMALL, *words), status, message)
 
     def test_a_fence_alone_is_predicted(self):
         result = transfer(*SMALL, "--fence", "none")

@@ -3,22 +3,18 @@
 import json
 import unittest
 
-from program import ROOT, ProgramTest, inspect, run
+from program import ROOT, ProgramTest, inspect, run, sample_config
 
-MODEL = ROOT / "samples/models/Llama-3.1-8B.json"
+MODEL = sample_config("Llama-3.1-8B")
 NEWER = ["--engine", "vllm-9.0.0"]
 LOG = (ROOT / "tests/source/logs/extensible.log").read_text()
 
 
 class UnknownFlags(ProgramTest):
-    def write(self, name, text):
-        (self.folder / name).write_text(text)
-        return self.folder / name
-
     def assert_warned(self, *words):
         result = inspect(*words)
         self.assertEqual(result["summary"]["max_model_len"], 8192)
-        saved = self.write("saved.json", json.dumps(result))
+        saved = self.write(result, "saved.json")
         for text in (saved.read_text(), run("inspect", *words).stdout, run("inspect", saved).stdout):
             self.assertIn("--brand-new is in no vLLM release", text)
             self.assertNotIn("s3cret", text)
@@ -32,7 +28,7 @@ class UnknownFlags(ProgramTest):
 
     def test_in_a_launch(self):
         flags = "--brand-new s3cret --max-model-len 8192"
-        script = self.write("serve.sh", f"vllm serve {MODEL} {flags}\n")
+        script = self.write(f"vllm serve {MODEL} {flags}\n", "serve.sh")
         self.assert_warned(script, *NEWER)
         self.assert_fails(run("inspect", script), 2, "unknown flag --brand-new")
         self.assert_warned("--command", f"docker run vllm/vllm-openai:v9.0.0 --model {MODEL} {flags}")
@@ -40,19 +36,19 @@ class UnknownFlags(ProgramTest):
     def test_in_a_file_of_flags(self):
         for value in ("s3cret", "false", "[s3cret, --port]"):
             with self.subTest(value):
-                flags = self.write("flags.yaml", f"max-model-len: 8192\nbrand_new: {value}\n")
+                flags = self.write(f"max-model-len: 8192\nbrand_new: {value}\n", "flags.yaml")
                 self.assert_warned("--command", f"vllm serve {MODEL} --config '{flags}'", *NEWER)
 
     def test_in_a_log(self):
         text = LOG.replace("non-default args: {", "non-default args: {'brand_new': 's3cret', ")
-        self.assert_warned(self.write("newer.log", text.replace("0.35.0", "9.0.0")), "--model", MODEL)
-        known = inspect(self.write("known.log", text), "--model", MODEL)
+        self.assert_warned(self.write(text.replace("0.35.0", "9.0.0"), "newer.log"), "--model", MODEL)
+        known = inspect(self.write(text, "known.log"), "--model", MODEL)
         self.assertNotIn("brand", json.dumps(known))
 
     def test_in_a_command_beside_a_log(self):
         lines = [line for line in LOG.replace("0.35.0", "9.0.0").splitlines() if "non-default args" not in line]
         text = "\n".join([f"vllm serve {MODEL} --brand-new s3cret --max-model-len 8192", *lines])
-        self.assert_warned(self.write("report.txt", text), "--model", MODEL)
+        self.assert_warned(self.write(text, "report.txt"), "--model", MODEL)
 
     def test_an_unknown_value_is_still_bad_input(self):
         self.assert_fails(run("inspect", MODEL, *NEWER, "--kv-cache-dtype", "fp3"), 2, "--kv-cache-dtype", "fp3")

@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from program import inspect, rules, run
+from program import GIB, connector, finding, golden_config, inspect, notes, rules, run
 
 sys.path.append(str(Path(__file__).parents[1]))
 
@@ -14,16 +14,9 @@ from oracles.cases import GOLDENS, read_lines, write_models  # noqa: E402
 
 PAGED = "ascend-0.35.0rc1"
 HYBRID = "Qwen3-Next-80B-A3B"
+CONSUMER = connector("MooncakeConnectorV1", "kv_consumer")
+UNQUANTIZED = ["--hf-overrides", '{"quantization_config": null}']
 SMALL = ["--max-model-len", "2048", "--max-num-seqs", "2", "--kv-cache-memory-bytes", "256M"]
-GIB = 2**30
-
-
-def connector(role="kv_consumer"):
-    return ["--kv-transfer-config", json.dumps({"kv_connector": "MooncakeConnectorV1", "kv_role": role})]
-
-
-def notes(result, kind):
-    return " ".join(note["text"] for note in result["plan"]["notes"] if note["kind"] == kind)
 
 
 class Plugins(unittest.TestCase):
@@ -89,10 +82,10 @@ class Plugins(unittest.TestCase):
         cases = [
             (PAGED, "gemma-3-1b-it", "--max-num-batched-tokens", 64),
             (PAGED, "gemma-4-E2B"),
-            (PAGED, HYBRID, "-tp", 4, *connector()),
-            (PAGED, "Llama-3.2-1B", *connector()),
+            (PAGED, HYBRID, "-tp", 4, *CONSUMER),
+            (PAGED, "Llama-3.2-1B", *CONSUMER),
             (PAGED, "Llama-3.2-1B", "--accelerator", "ascend-310p"),
-            ("ascend-0.23.0", HYBRID, "-tp", 4, *connector()),
+            ("ascend-0.23.0", HYBRID, "-tp", 4, *CONSUMER),
             ("ascend-0.23.0", "DeepSeek-V2-Lite"),
             ("tpu", "gemma-3-1b-it"),
             ("tpu", "Llama-3.2-1B", "-tp", 8, "--kv-cache-dtype", "fp8"),
@@ -120,33 +113,23 @@ class Plugins(unittest.TestCase):
 
     def test_nz_format_is_named(self):
         nz = ["--additional-config", '{"enable_kv_nz": true}']
-        self.assertIn("tiles of 16", notes(self.plan(PAGED, "DeepSeek-V2-Lite", *SMALL, *connector(), *nz), "remark"))
-        sender = self.plan(PAGED, "DeepSeek-V2-Lite", *SMALL, *connector("kv_producer"), *nz)
+        self.assertIn("tiles of 16", notes(self.plan(PAGED, "DeepSeek-V2-Lite", *SMALL, *CONSUMER, *nz), "remark"))
+        sender = self.plan(PAGED, "DeepSeek-V2-Lite", *SMALL, *connector("MooncakeConnectorV1", "kv_producer"), *nz)
         self.assertEqual(sender["summary"]["refusal"], "flags_conflict")
 
     def test_report_of_alignment_slack(self):
         """vllm-ascend issue 2761: two tensors in each of 61 layers, with 2 MiB each."""
-        plain = ["--hf-overrides", '{"quantization_config": null}', "-tp", 16, "--available-gib", 20]
+        plain = [*UNQUANTIZED, "-tp", 16, "--available-gib", 20]
         for engine in (PAGED, "ascend-0.23.0"):
             self.assertEqual(
-                self.plan(engine, "DeepSeek-V3", *plain, *connector())["ledger"]["alignment_padding"], 244 << 20
+                self.plan(engine, "DeepSeek-V3", *plain, *CONSUMER)["ledger"]["alignment_padding"], 244 << 20
             )
 
     def test_report_of_transfers_that_fail_for_the_highest_ids(self):
         """vllm-ascend PR 16129: the indexer's scales lie between its keys, so a range of keys alone falls short."""
-        flags = [
-            "--hf-overrides",
-            '{"quantization_config": null}',
-            "-tp",
-            8,
-            "--block-size",
-            32,
-            "--max-model-len",
-            "32K",
-        ]
-        flags += ["--num-gpu-blocks-override", 28743, "--available-gib", 30, "--registered", "dense", *connector()]
-        findings = self.plan("ascend-0.23.0", "DeepSeek-V4-Flash", *flags)["findings"]
-        short = next(finding["figures"] for finding in findings if finding["rule"] == "region-short")
+        flags = [*UNQUANTIZED, "-tp", 8, "--block-size", 32, "--max-model-len", "32K"]
+        flags += ["--num-gpu-blocks-override", 28743, "--available-gib", 30, "--registered", "dense", *CONSUMER]
+        short = finding(self.plan("ascend-0.23.0", "DeepSeek-V4-Flash", *flags), "region-short")["figures"]
         self.assertEqual(short, {"registered_bytes": 114 << 20, "required_bytes": 116 << 20, "first_block": 28735})
 
     def test_report_of_a_budget_for_the_whole_mesh(self):
@@ -187,7 +170,7 @@ class Plugins(unittest.TestCase):
         self.assertGreaterEqual(verification["bytes_checked"], 4 * 36 * 2 * (3 * 1024 + 4 * 128 * 128))
 
     def test_a_plugin_rejects_a_model_with_kernels_of_its_own_on_any_card(self):
-        config = json.loads((GOLDENS / "families/models.json").read_text())["minimax_m3_vl_text"]
+        config = golden_config("minimax_m3_vl_text", "families/models.json")
         for card in ("ascend-910b", "b200"):
             done = run("inspect", "-", f"--engine={PAGED}", "--accelerator", card, input=json.dumps(config))
             self.assertEqual(done.returncode, 2, done.stderr)

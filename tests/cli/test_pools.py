@@ -4,10 +4,8 @@ import json
 import re
 import unittest
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from program import GIB, ProgramTest, compare, finding, golden_config, inspect, into, output, rules, run
 
-CONFIGS = json.loads((ROOT / "tests/goldens/models.json").read_text())
-GIB = 1 << 30
 # SGLang's own answer for Qwen3.5-27B and 20 GiB, and what a token and a state take in its 16 and 48 layers.
 TOKENS, SLOTS, REQUESTS = 173_395, 64, 12
 TOKEN = 16 * 2 * 4 * 256 * 2
@@ -29,15 +27,10 @@ PLANS = {
 }
 
 
-def finding(result, rule):
-    return next(each for each in result["findings"] if each["rule"] == rule)
-
-
 class Pools(ProgramTest):
     def words(self, line, defaults=""):
         model, *flags = line.split()
-        config = self.folder / f"{model}.json"
-        config.write_text(json.dumps(CONFIGS[model]))
+        config = self.write(golden_config(model), f"{model}.json")
         return [config, "--engine", "sglang-1.0.1", *defaults.split(), *flags]
 
     def plan(self, line):
@@ -47,8 +40,7 @@ class Pools(ProgramTest):
         for kind, line in PLANS.items():
             with self.subTest(kind):
                 saved = self.folder / "saved.json"
-                done = run("inspect", *self.words(line, SMALL), "--allocate", "host", "--verify", "-o", saved)
-                self.assertEqual(done.returncode, 0, done.stderr)
+                output("inspect", *self.words(line, SMALL), "--allocate", "host", "--verify", "-o", saved)
                 result = json.loads(saved.read_text())
                 allocated = result["summary"]["allocated_bytes"]
                 self.assertEqual(rules(result, "error"), set())
@@ -67,8 +59,7 @@ class Pools(ProgramTest):
         )
         for kind, line in PLANS.items():
             files = [self.folder / f"report.{ending}" for ending in ("txt", "md", "svg", "html")]
-            done = run("inspect", *self.words(line), "--explain", *(word for file in files for word in ("-o", file)))
-            self.assertEqual(done.returncode, 0, done.stderr)
+            output("inspect", *self.words(line), "--explain", *into(files))
             for file in files:
                 with self.subTest(kind, format=file.suffix):
                     text = re.sub(r"<(script|style)\b.*?</\1>|<[^>]*>", " ", file.read_text(), flags=re.S)
@@ -152,7 +143,7 @@ class Pools(ProgramTest):
         def causes(line, before, after):
             config, _, _, *flags = self.words(f"{line} --kv-cache-memory-bytes 17G")
             sides = ["--before", f"--engine sglang-{before}", "--after", f"--engine sglang-{after}"]
-            changes = json.loads(run("compare", config, *flags, *sides, "--format", "json").stdout)["changes"]
+            changes = compare(config, *flags, *sides)["changes"]
             return [rule["rule"] for rule in changes["rules"]]
 
         tables = ["decode-ahead", "sampling-params-pool"]

@@ -3,9 +3,8 @@
 import json
 import unittest
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from program import MIB, ROOT, ProgramTest, golden_config, inspect, output, rules, run, sample_config
 
-MIB = 1 << 20
 SMALL = ["--max-model-len", "2048", "--kv-cache-memory-bytes", "256M"]
 ATTENTION = ["blocks * rows", "tokens", "heads", "width"]
 
@@ -28,23 +27,16 @@ WHOLE = {"allocate": "cache", "size": "tensor_size"}
 
 
 class Proposals(ProgramTest):
-    def exported(self, *words):
-        done = run("export-layout", *words)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
-
-    def write(self, steps, sample="ascend-pr3404", **keys):
+    def propose(self, steps, sample="ascend-pr3404", **keys):
         """A step takes one line, from line 3."""
-        tie = json.loads(self.exported(f"sample:{sample}", *SMALL))["scenario"]
+        tie = json.loads(output("export-layout", f"sample:{sample}", *SMALL))["scenario"]
         head = json.dumps({"format": "kvatlas-layout", "version": 2, **keys})[:-1]
         body = json.dumps(steps).replace("[{", "[\n{").replace("}, {", "},\n{")
-        path = self.folder / "mine.json"
-        path.write_text(f'{head}, "steps": {body},\n"scenario": {json.dumps(tie)}}}\n')
-        return path
+        return self.write(f'{head}, "steps": {body},\n"scenario": {json.dumps(tie)}}}\n')
 
     def test_a_stride_of_one_page_cures_the_collision_on_real_memory(self):
         broken = inspect("sample:ascend-pr3404", *SMALL, "--allocate", "host", "--verify")
-        cured = inspect(self.write(for_tensors(WHOLE, *paged())), "--allocate", "host", "--verify")
+        cured = inspect(self.propose(for_tensors(WHOLE, *paged())), "--allocate", "host", "--verify")
         self.assertGreater(broken["verification"]["corrupted_blocks"], 0)
         self.assertEqual((cured["verification"]["corrupted_blocks"], rules(cured, "error")), (0, set()))
         for key in ("requests_that_fit", "allocated_bytes", "num_blocks"):
@@ -52,13 +44,13 @@ class Proposals(ProgramTest):
 
     def test_a_buffer_for_each_layer_is_a_duplicate(self):
         steps = [{"for": "layer", "do": [{"allocate": "cache", "size": "blocks * page"}, *paged()]}]
-        result = inspect(self.write(steps))
+        result = inspect(self.propose(steps))
         self.assertEqual(result["ledger"]["duplicate"], 3 * result["summary"]["planned_bytes"])
 
     def test_larger_pages_are_padding_and_no_duplicate(self):
         own = inspect("sample:ascend-pr3404", *SMALL)
         steps = [{"for": "slot", "do": [{"allocate": "cache", "size": "blocks * wide"}, *paged(stride="wide")]}]
-        result = inspect(self.write(steps, define={"wide": "2 * page"}, blocks="budget / (2 * block_bytes)"))
+        result = inspect(self.propose(steps, define={"wide": "2 * page"}, blocks="budget / (2 * block_bytes)"))
         self.assertEqual(result["summary"]["num_blocks"], own["summary"]["num_blocks"] // 2)
         self.assertEqual(result["groups"][0]["page_size_bytes"], 2 * own["groups"][0]["page_size_bytes"])
         self.assertEqual((result["ledger"]["duplicate"], result["ledger"]["padding_layers"]), (0, 0))
@@ -69,11 +61,11 @@ class Proposals(ProgramTest):
             {"allocate": "raw", "size": "tensor_size + 2 * MiB"},
             {"align": "cache", "of": "raw", "to": "2 * MiB", "size": "tensor_size"},
         ]
-        kept = inspect(self.write(for_tensors(*aligned, *paged())))
+        kept = inspect(self.propose(for_tensors(*aligned, *paged())))
         self.assertEqual(kept["ledger"]["alignment_padding"], 12 * 2 * MIB)
         self.assertEqual(kept["views"][0]["guaranteed_alignment"], 2 * MIB)
         joined = for_tensors(*aligned, {"concatenate": "joined", "of": ["cache"]}, *paged("joined"))
-        lost = inspect(self.write(joined))
+        lost = inspect(self.propose(joined))
         self.assertLess(lost["views"][0]["guaranteed_alignment"], 2 * MIB)
         self.assertEqual(
             lost["summary"]["peak_bytes"], kept["summary"]["peak_bytes"] + kept["summary"]["planned_bytes"]
@@ -82,7 +74,7 @@ class Proposals(ProgramTest):
     def test_k_and_v_can_part_where_the_engine_joins_them(self):
         parts = [{"allocate": role, "size": f"blocks * {role}.bytes"} for role in "kv"]
         views = [{"view": role, "of": role, "shape": ATTENTION} for role in "kv"]
-        result = inspect(self.write([{"for": "layer", "do": parts + views}], "dense"))
+        result = inspect(self.propose([{"for": "layer", "do": parts + views}], "dense"))
         own = inspect("sample:dense", *SMALL)
         self.assertEqual((len(result["buffers"]), result["ledger"]), (64, own["ledger"]))
 
@@ -107,14 +99,14 @@ class Proposals(ProgramTest):
             ([WHOLE, {"align": "s", "of": "cache", "to": "2 * MiB", "size": "tensor_size"}], 4, "needs 2 MiB more"),
         ]:
             with self.subTest(reason):
-                self.assert_fails(run("inspect", self.write(for_tensors(*steps))), 2, f"line {line} ", reason)
-        circular = self.write(for_tensors(WHOLE | {"size": "a"}, *paged()), define={"a": "a + a"})
+                self.assert_fails(run("inspect", self.propose(for_tensors(*steps))), 2, f"line {line} ", reason)
+        circular = self.propose(for_tensors(WHOLE | {"size": "a"}, *paged()), define={"a": "a + a"})
         self.assert_fails(run("inspect", circular), 2, "line 3 ", "defined by itself")
         names = {name: "+".join([after] * 150) for name, after in zip("abcde", "bcde1")}
-        self.assert_fails(run("inspect", self.write([WHOLE | {"size": "a"}], define=names)), 2, "limit")
+        self.assert_fails(run("inspect", self.propose([WHOLE | {"size": "a"}], define=names)), 2, "limit")
 
     def test_a_file_as_editors_save_it_is_the_same(self):
-        text = self.exported("sample:ascend-pr3404")
+        text = output("export-layout", "sample:ascend-pr3404")
         own = inspect("sample:ascend-pr3404")["views"]
         commented = text.replace('"steps": [', '"steps": [ // "{" , é\n /* ] */').replace("]}\n ]", "]},\n ]")
         for name, content in {
@@ -124,30 +116,28 @@ class Proposals(ProgramTest):
             "sorted": json.dumps(json.loads(text), indent=4, sort_keys=True).encode(),
         }.items():
             with self.subTest(name):
-                (self.folder / "saved.json").write_bytes(content)
-                self.assertEqual(inspect(self.folder / "saved.json")["views"], own)
+                self.assertEqual(inspect(self.write(content))["views"], own)
 
     def test_a_saved_result_and_a_second_export_keep_the_steps(self):
-        path = self.write(for_tensors(WHOLE, *paged()))
-        run("inspect", path, "-o", self.folder / "result.json")
-        again = json.loads(self.exported(self.folder / "result.json", "-tp", "2"))
+        path = self.propose(for_tensors(WHOLE, *paged()))
+        output("inspect", path, "-o", self.folder / "result.json")
+        again = json.loads(output("export-layout", self.folder / "result.json", "-tp", "2"))
         self.assertEqual(again["steps"], json.loads(path.read_text())["steps"])
         self.assertEqual(again["scenario"]["flags"][-2:], ["-tp", "2"])
         self.assertEqual(inspect(self.folder / "result.json", "-tp", "2")["views"], inspect(path, "-tp", "2")["views"])
 
     def test_it_holds_no_absolute_path(self):
-        model = ROOT / "samples/models/Llama-3.1-8B.json"
-        drafts = json.loads((ROOT / "tests/goldens/drafts.json").read_text())
-        (self.folder / "config.json").write_text(json.dumps(drafts["EAGLE3-Llama-8B"]))
+        model = sample_config("Llama-3.1-8B")
+        self.write(golden_config("EAGLE3-Llama-8B", "drafts.json"), "config.json")
         draft = json.dumps({"method": "eagle3", "model": str(self.folder), "num_speculative_tokens": 2})
-        text = self.exported(model, "--speculative-config", draft)
+        text = output("export-layout", model, "--speculative-config", draft)
         self.assertNotRegex(text, r'"/\w')
         own = inspect(model, "--speculative-config", draft)
         self.assertEqual(inspect("-", input=text)["views"], own["views"])
 
     def test_it_applies_to_another_model(self):
-        (self.folder / "dense.json").write_text(self.exported("sample:dense"))
-        model = ROOT / "samples/models/gemma-3-27b-it.json"
+        (self.folder / "dense.json").write_text(output("export-layout", "sample:dense"))
+        model = sample_config("gemma-3-27b-it")
         other = inspect(self.folder / "dense.json", "--model", model)
         self.assertEqual({view["layer"] for view in other["views"]}, set(range(62)))
 

@@ -10,25 +10,15 @@ import subprocess
 import sys
 import textwrap
 import unittest
-from pathlib import Path
 from unittest import mock
 
-import frameworks
-from program import PROGRAM, ROOT, ProgramTest, inspect, run
-
-for name in [name for name in os.environ if name.startswith(("VLLM_", "SGLANG_", "PYTORCH_"))]:
-    del os.environ[name]
-os.environ |= {"KVATLAS_PROGRAM": PROGRAM, "PYTHONPATH": str(ROOT / "python"), "HF_HUB_OFFLINE": "1"}
-sys.path.insert(0, os.environ["PYTHONPATH"])
-
-import kvatlas  # noqa: E402
-from kvatlas import _results  # noqa: E402
+from package import MANUAL, kvatlas
+from program import PATH_WITH_PROGRAM, ROOT, ProgramTest, inspect, run, sample_config
 
 LLAMA = "sample:Llama-3.1-8B"
-CONFIG = json.loads((ROOT / "samples/models/Llama-3.1-8B.json").read_text())
+CONFIG = json.loads(sample_config("Llama-3.1-8B").read_text())
 SMALL = "--kv-cache-memory-bytes 4G --block-size 16 --max-model-len 4K"
 BLOCKS = 4 * 2**30 // (32 * 2 * 8 * 128 * 2 * 16)  # Layers, K and V, heads, their size, bytes, tokens.
-MANUAL = (ROOT / "docs/python.md").read_text() + (ROOT / "docs/guides/ci.md").read_text()
 
 
 class Arguments(ProgramTest):
@@ -131,7 +121,8 @@ class Commands(ProgramTest):
 
     def test_a_report_takes_options(self):
         expected = run("inspect", "sample:ascend-pr3404", "--finding", "block-collision", "--format", "md").stdout
-        self.assertEqual(kvatlas.inspect("sample:ascend-pr3404").report("md", finding="block-collision"), expected)
+        result = kvatlas.inspect("sample:ascend-pr3404")
+        self.assertEqual(result.report("md", finding="block-collision", explain=False), expected)
 
     def test_a_notebook_gets_one_sandboxed_frame(self):
         tags, parser = [], html.parser.HTMLParser()
@@ -146,7 +137,7 @@ class Commands(ProgramTest):
         kinds = {"boolean": "bool", "integer": "int", "number": "float", "string": "str", "null": "None"}
         for name in ("Verdict", "Summary", "Finding", "Group", "Buffer", "View", "Suggestion", "Replay", "Result"):
             described = schema[name.lower()]["properties"]
-            for key, annotation in getattr(_results, name).__annotations__.items():
+            for key, annotation in getattr(kvatlas._results, name).__annotations__.items():
                 with self.subTest(name, key=key):
                     rule = described[key]
                     rule = schema[rule["$ref"].rpartition("/")[2]] if "$ref" in rule else rule
@@ -154,7 +145,7 @@ class Commands(ProgramTest):
                         self.assertEqual(set(re.findall(r'["\'](\w+)', annotation)), set(rule["enum"]) - {None})
                     elif (types := {rule["type"]} if isinstance(rule["type"], str) else {*rule["type"]}) <= {*kinds}:
                         self.assertEqual(set(annotation.split(" | ")), {kinds[each] for each in types})
-        self.assertEqual(set(_results.Summary.__annotations__), set(schema["summary"]["properties"]))
+        self.assertEqual(set(kvatlas._results.Summary.__annotations__), set(schema["summary"]["properties"]))
 
 
 class Manual(ProgramTest):
@@ -172,52 +163,12 @@ class Manual(ProgramTest):
 
     def test_the_ci_job_passes_and_names_every_model_that_fails(self):
         script = textwrap.dedent(re.search(r"- run: \|\n(.*?)```", MANUAL, re.DOTALL)[1])
-        env = {"PATH": f"{Path(PROGRAM).parent}:{os.environ['PATH']}", "GITHUB_STEP_SUMMARY": "summary.md"}
+        env = {"PATH": PATH_WITH_PROGRAM, "GITHUB_STEP_SUMMARY": "summary.md"}
         for job, failures in (script, 0), (script.replace("--accelerator h", "--device-gib 8 --accelerator h"), 2):
             done = subprocess.run(["bash", "-ec", job], cwd=self.folder, env=env, capture_output=True, text=True)
             self.assertEqual(
                 (done.returncode, done.stdout.count("::error::")), (min(failures, 1), failures), done.stderr
             )
-
-
-@unittest.skipUnless(frameworks.has("torch"), "needs PyTorch; ./dev frameworks installs it")
-class Tensors(unittest.TestCase):
-    def test_real_tensors(self):
-        (example,) = re.findall(r"^```python\n([^`]*torch[^`]*)^```", MANUAL, re.MULTILINE)
-        cases = """
-            test_blocks_do_not_collide()
-
-            def outcome(*arguments, **options):
-                try:
-                    result = kvatlas.inspect_tensors(*arguments, **options)
-                except kvatlas.Error as error:
-                    return type(error).__name__
-                return " ".join(finding.rule for finding in result.errors + result.warnings)
-
-            def groups(*layers):
-                return [{"layers": each, "block_size": 16} for each in layers]
-
-            page, flat = torch.zeros(2, 10, 16, 4, 8), torch.zeros(11 * 512)
-            shifted = [(flat[:5120].view(10, 16, 4, 8), flat[512:].view(10, 16, 4, 8))]
-            for got, expected in [
-                (outcome([page, page.clone(), None], 10), ""),
-                (outcome([page.to("meta"), page.to("meta")], 10), ""),
-                (outcome(shifted, 10), "block-collision"),
-                (outcome(shifted, 10, fail_on="warning"), "GateFailed"),
-                (outcome([page], 11), "block-out-of-range"),
-                (outcome([page, page], 10), "not-modelled"),
-                (outcome([page, page], 10, groups=groups([0, 1])), "block-collision"),
-                (outcome([page, page], 10, groups=groups([0], [1])), ""),
-                (outcome([], 10), "InputError"),
-                (outcome(page, 10), "InputError"),
-                (outcome([page, (page.clone(), bytearray(8))], 10), "InputError"),
-            ]:
-                assert got == expected, (got, expected)
-        """
-        done = subprocess.run(
-            [frameworks.PYTHON, "-c", example + textwrap.dedent(cases)], capture_output=True, text=True
-        )
-        self.assertEqual(done.returncode, 0, done.stderr)
 
 
 if __name__ == "__main__":

@@ -16,9 +16,22 @@ import xml.etree.ElementTree as ElementTree
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from program import HAS_GUI, PROGRAM, ROOT, ProgramTest, inspect, run
+from program import (
+    HAS_GUI,
+    PATH_WITH_PROGRAM,
+    ROOT,
+    SHARED,
+    ProgramTest,
+    compare,
+    golden_config,
+    inspect,
+    into,
+    listed,
+    output,
+    run,
+    sample_config,
+)
 
-SHARED = Path(os.environ.get("KVATLAS_SHARED_DIR", ROOT.parent / "shared"))
 HAS_PDF = HAS_GUI and shutil.which("pdftotext")
 FORMATS = ["txt", "json", "md", "csv", "svg", "html", *(["pdf"] if HAS_PDF else [])]
 COLLIDES = "sample:ascend-pr3404"
@@ -34,13 +47,8 @@ def words_of(path):
 
 
 class Reports(ProgramTest):
-    def output(self, *words, **options):
-        done = run(*words, **options)
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
-
     def in_every_format(self, *words, formats=FORMATS):
-        self.output(*words, *(word for suffix in formats for word in ("-o", self.folder / f"r.{suffix}")))
+        output(*words, *into(self.folder / f"r.{suffix}" for suffix in formats))
         return {suffix: words_of(self.folder / f"r.{suffix}") for suffix in formats}
 
 
@@ -94,7 +102,7 @@ class Choices(Reports):
 
     def test_the_map_can_be_zoomed(self):
         def labels(*words):
-            picture = self.output("inspect", "sample:dense", "--sections", "map", "--format", "svg", *words)
+            picture = output("inspect", "sample:dense", "--sections", "map", "--format", "svg", *words)
             return {label.text for label in ElementTree.fromstring(picture).findall(".//{*}text")}
 
         # A buffer has 128 MiB, so only a ruler of the second MiB has a tick within that.
@@ -110,7 +118,7 @@ class MarkdownPictures(Reports):
 
     def test_every_link_leads_to_a_picture_beside_it(self):
         report = self.folder / "PR (1) é.md"
-        self.output("inspect", COLLIDES, "-o", report)
+        output("inspect", COLLIDES, "-o", report)
         links = [urllib.parse.unquote(link) for link in re.findall(r"!\[.*\]\(([^ ()/]*)\)", report.read_text())]
         self.assertGreater(len(links), 2)
         self.assertEqual(sorted([*links, report.name]), sorted(self.files()))
@@ -119,14 +127,14 @@ class MarkdownPictures(Reports):
 
     def test_standard_output_has_none(self):
         for words in ([], ["-o", "/dev/stdout"]):
-            self.assertNotIn("![", self.output("inspect", COLLIDES, "--format", "md", *words, cwd=self.folder))
+            self.assertNotIn("![", output("inspect", COLLIDES, "--format", "md", *words, cwd=self.folder))
         self.assertEqual(self.files(), {})
 
     def test_a_failed_write_leaves_the_old_report_with_its_pictures(self):
         report = self.folder / "r.md"
-        self.output("inspect", COLLIDES, "-o", report)
+        output("inspect", COLLIDES, "-o", report)
         largest = max(map(len, self.files().values()))
-        self.output("inspect", "sample:dense", "-o", report)
+        output("inspect", "sample:dense", "-o", report)
         before = self.files()
 
         def fill_the_disk():
@@ -149,10 +157,9 @@ class Paths(Reports):
         model, draft = place / "Llama 8B", place / "EAGLE3-Llama-8B"
         for folder in (model, draft):
             folder.mkdir(parents=True, exist_ok=True)
-        config = json.loads((ROOT / "samples/models/Llama-3.1-8B.json").read_text())
+        config = json.loads(sample_config("Llama-3.1-8B").read_text())
         (model / "config.json").write_text(json.dumps(config | {"_name_or_path": str(model)}))
-        drafts = json.loads((ROOT / "tests/goldens/drafts.json").read_text())
-        (draft / "config.json").write_text(json.dumps(drafts[draft.name]))
+        (draft / "config.json").write_text(json.dumps(golden_config(draft.name, "drafts.json")))
         speculation = json.dumps({"method": "eagle3", "model": str(draft), "num_speculative_tokens": 2})
         request = {"timestamp": 0, "input_length": 600, "output_length": 3, "hash_ids": [1, 2]}
         (place / "trace.jsonl").write_text(3 * (json.dumps(request) + "\n"))
@@ -164,11 +171,12 @@ class Paths(Reports):
         for rank in capture["results"]:
             rank["launch"]["model"] = str(place / "Qwen")
         (place / "capture.json").write_text(json.dumps(capture))
+        eagle = ["--speculative-algorithm=EAGLE3", "--speculative-draft-model-path", draft]
         missing = speculation.replace("EAGLE3-Llama-8B", "gone")
         offload = json.dumps(
             {"kv_connector": "MyConnector", "kv_role": "kv_both", "kv_connector_extra_config": {"path": str(place)}}
         )
-        self.output("export-layout", model, *BUDGET, "-o", place / "proposal.json")
+        output("export-layout", model, *BUDGET, "-o", place / "proposal.json")
         return [
             ["inspect", place / "proposal.json"],
             ["compare", model, place / "proposal.json", *BUDGET],
@@ -176,14 +184,7 @@ class Paths(Reports):
             ["inspect", model, *BUDGET, "--speculative-config", speculation],
             ["inspect", model / "config.json", *BUDGET, f"--speculative-config={missing}"],
             ["inspect", model, *BUDGET, "--kv-transfer-config", offload],
-            [
-                "inspect",
-                model,
-                "--engine=sglang",
-                "--speculative-algorithm=EAGLE3",
-                "--speculative-draft-model-path",
-                draft,
-            ],
+            ["inspect", model, "--engine=sglang", *eagle],
             ["inspect", place / "run.log"],
             ["inspect", place / "serve.sh"],
             ["inspect", place / "capture.json"],
@@ -222,7 +223,7 @@ class Paths(Reports):
         shutil.rmtree(out, ignore_errors=True)
         out.mkdir()
         mine = ["--title", f"On {place}", "--note", f"See {place}/run.log, and {place}."]
-        self.output(*words, *mine, *(word for suffix in formats for word in ("-o", out / f"r.{suffix}")), **where)
+        output(*words, *mine, *into(out / f"r.{suffix}" for suffix in formats), **where)
         # Lines break at the spaces in the folder's name, so its words are sought.
         marks = [self.folder.name.split()[-1], f"{self.folder.parent}/kv", "alice"]
         for report in out.iterdir():
@@ -231,7 +232,7 @@ class Paths(Reports):
 
         saved = json.loads((out / "r.json").read_text())
         if words[0] == "compare":
-            self.output("compare", out / "r.json", cwd=out)
+            output("compare", out / "r.json", cwd=out)
             saved = saved["after"]
         else:
             self.assertEqual(inspect(out / "r.json", cwd=out)["summary"], saved["summary"])
@@ -239,16 +240,16 @@ class Paths(Reports):
         self.assertEqual("give the path on your machine" in printed, not is_near)
         if is_near and words[0] != "compare":
             command = re.sub(r"^#.*\n", "", printed, flags=re.MULTILINE).strip() + " --format json"
-            environment = where["env"] | {"PATH": f"{Path(PROGRAM).parent}:{os.defpath}", "HF_HUB_OFFLINE": "1"}
+            environment = where["env"] | {"PATH": PATH_WITH_PROGRAM, "HF_HUB_OFFLINE": "1"}
             again = subprocess.check_output(["sh", "-c", command], cwd=where["cwd"], env=environment)
             self.assertEqual(json.loads(again)["summary"], saved["summary"])
 
     def test_two_far_files_of_one_name_stay_apart(self):
         for side in ("main", "branch"):
             (self.folder / side).mkdir()
-            shutil.copy(ROOT / "samples/models/Llama-3.1-8B.json", self.folder / side / "model.json")
+            shutil.copy(sample_config("Llama-3.1-8B"), self.folder / side / "model.json")
         sides = [self.folder / side / "model.json" for side in ("main", "branch")]
-        saved = json.loads(self.output("compare", *sides, "--format", "json", cwd="/", env={"HOME": "/nowhere"}))
+        saved = compare(*sides, cwd="/", env={"HOME": "/nowhere"})
         self.assertEqual(len({saved[side]["scenario"]["source"] for side in ("before", "after")}), 2)
 
     def test_what_only_looks_like_one_is_left_alone(self):
@@ -265,7 +266,7 @@ class Length(Reports):
                     self.assertLessEqual(done.stdout.count("\n"), 45)
 
     def test_every_sample_fits_45_lines(self):
-        samples = [f"sample:{sample['name']}" for sample in json.loads(self.output("samples", "--format", "json"))]
+        samples = [f"sample:{name}" for name in listed("samples")]
         commands = [[command, sample] for sample in samples for command in ("inspect", "transfer")]
         commands += [["compare", *pair] for pair in zip(samples[::2], samples[1::2], strict=False)]
         commands += [["advise", sample] for sample in ("sample:mla", COLLIDES)] + [["replay", "sample:never-hits"]]
@@ -278,7 +279,7 @@ class Length(Reports):
     def test_the_cut_hides_no_warning_and_explain_adds_the_arithmetic(self):
         words = [COLLIDES, *UNMODELLED[1:], "--note", "\n".join(["Room is short."] * 40)]
         result = inspect(*words)
-        text = " ".join(self.output("inspect", *words).split())
+        text = " ".join(output("inspect", *words).split())
         self.assertTrue(result["verdict"]["caveats"])
         for caveat in result["verdict"]["caveats"]:
             self.assertIn(caveat, text)
@@ -286,7 +287,7 @@ class Length(Reports):
         # 4 GiB over pages of 320 KiB in 12 tensors.
         working = "4,294,967,296 B / 327,680 B"
         self.assertNotIn(working, text)
-        self.assertIn(working, self.output("inspect", COLLIDES, "--explain"))
+        self.assertIn(working, output("inspect", COLLIDES, "--explain"))
 
 
 if __name__ == "__main__":

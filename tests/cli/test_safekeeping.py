@@ -4,9 +4,9 @@ import json
 import os
 import unittest
 
-from program import ROOT, ProgramTest, inspect, run
+from program import ROOT, ProgramTest, inspect, run, sample_config
 
-CONFIG = (ROOT / "samples/models/Llama-3.1-8B.json").read_text()
+CONFIG = sample_config("Llama-3.1-8B").read_text()
 LLAMA = "sample:Llama-3.1-8B"
 
 

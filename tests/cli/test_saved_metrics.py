@@ -2,7 +2,7 @@
 
 import unittest
 
-from program import rules
+from program import caveats, rules
 from test_servers import FIXTURES, REFERENCE, ServerTest
 
 
@@ -41,7 +41,7 @@ class SavedMetrics(ServerTest):
     def test_the_labels_tell_the_release_and_the_served_name_is_a_guess(self):
         result = self.inspect(FIXTURES / "vllm-older/metrics.txt")
         self.assertEqual(result["scenario"]["engine"], "vllm-0.10.2")
-        self.assertRegex(self.caveats(result), "--max-model-len.*served under")
+        self.assertRegex(caveats(result), "--max-model-len.*served under")
 
     @unittest.skipUnless(REFERENCE.exists(), "needs the reference answers")
     def test_a_real_run_with_windows(self):

@@ -3,15 +3,14 @@
 import json
 import sys
 import unittest
-from pathlib import Path
 
-from program import inspect, run
+from program import ROOT, SKIPPED, inspect, json_of, listed, run
 
 try:
     from jsonschema import Draft202012Validator
 except ImportError:
     print("Skipped: jsonschema is not installed")
-    sys.exit(77)
+    sys.exit(SKIPPED)
 
 SCHEMA = json.loads(run("schema").stdout)
 SGLANG = ["--engine", "sglang", "--tp", "4"]
@@ -29,9 +28,9 @@ def faults_of(document):
 class Schema(unittest.TestCase):
     def test_every_sample(self):
         Draft202012Validator.check_schema(SCHEMA)
-        for sample in json.loads(run("samples", "--format", "json").stdout):
-            with self.subTest(sample["name"]):
-                self.assertEqual(faults_of(inspect("sample:" + sample["name"])), [])
+        for name in listed("samples"):
+            with self.subTest(name):
+                self.assertEqual(faults_of(inspect("sample:" + name)), [])
 
     def test_every_command(self):
         for words in [
@@ -40,7 +39,7 @@ class Schema(unittest.TestCase):
             ["inspect", "sample:dense", *SMALL, "--verify"],
             ["inspect", "sample:Qwen3-Next-80B-A3B", *SGLANG, "--speculative-algorithm", "NEXTN"],
             ["inspect", "sample:Qwen3-Next-80B-A3B", *SGLANG, "--enable-unified-memory"],
-            ["inspect", Path(__file__).parents[1] / "source/servers/vllm/metrics.txt", "--model", "sample:dense"],
+            ["inspect", ROOT / "tests/source/servers/vllm/metrics.txt", "--model", "sample:dense"],
             ["compare", "sample:dense", "sample:mla"],
             ["compare", "sample:dense", "sample:mla", "sample:hybrid"],
             ["advise", "sample:mla"],
@@ -49,10 +48,10 @@ class Schema(unittest.TestCase):
             ["transfer", "sample:dense", "--decode-tp", 2, *SMALL],
         ]:
             with self.subTest(words):
-                self.assertEqual(faults_of(json.loads(run(*words, "--format", "json").stdout)), [])
+                self.assertEqual(faults_of(json_of(*words)), [])
 
     def test_the_fixture_of_version_1(self):
-        fixture = Path(__file__).parents[1] / "document/fixtures/version-1.json"
+        fixture = ROOT / "tests/document/fixtures/version-1.json"
         self.assertEqual(faults_of(json.loads(fixture.read_text())), [])
 
     def test_a_wrong_file_is_caught(self):

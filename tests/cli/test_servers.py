@@ -1,48 +1,21 @@
 """Running servers, against stand-ins on the loopback interface."""
 
 import json
-import os
 import re
 import shlex
 import shutil
 import socket
-import threading
 import unittest
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from loopback import SILENCE, Server
+from program import ROOT, SHARED, ProgramTest, caveats, inspect, json_of, rules, run, sample_config
 
 FIXTURES = ROOT / "tests/source/servers"
-REFERENCE = Path(os.environ.get("KVATLAS_SHARED_DIR", ROOT.parent / "shared")) / "reference/server"
+REFERENCE = SHARED / "reference/server"
 PAGES = {"/metrics": "metrics.txt", "/v1/models": "models.json", "/version": "version.json"}
 KEY = "a-key-of-this-test"
 # Llama 3.1 8B: 32 layers with K and V of 8 heads of 128, in two bytes each.
 TOKEN_BYTES = 32 * 2 * 8 * 128 * 2
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server, path = self.server, self.path.partition("?")[0]
-        key = self.headers.get("Authorization")
-        server.requests.append((self.command, path, key))
-        reply = server.pages.get(path, (404, {}, ""))
-        if reply is None:
-            server.is_over.wait()
-            return
-        if path in server.guarded and key != f"Bearer {KEY}":
-            reply = (401, {}, "")
-        status, headers, text = (200, {}, reply) if isinstance(reply, str) else reply
-        self.send_response(status)
-        for name, value in {"Content-Length": len(text.encode()), **headers}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    do_POST = do_HEAD = do_CONNECT = do_GET
-
-    def log_message(self, *_):
-        pass
 
 
 class ServerTest(ProgramTest):
@@ -51,19 +24,13 @@ class ServerTest(ProgramTest):
         self.env = {"HF_HUB_CACHE": str(self.folder)}
         model = self.folder / "models--acme--llama/snapshots/main"
         model.mkdir(parents=True)
-        shutil.copy(ROOT / "samples/models/Llama-3.1-8B.json", model / "config.json")
+        shutil.copy(sample_config("Llama-3.1-8B"), model / "config.json")
 
     def serve(self, fixture=None, with_info=False):
-        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        server.pages, server.requests, server.guarded, server.is_over = {}, [], set(), threading.Event()
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        server.handle_error = lambda *_: None  # A client that has had enough hangs up.
+        server = Server(self)
         for path, name in (PAGES | ({"/server_info": "server_info.json"} if with_info else {})).items():
             if fixture and (FIXTURES / fixture / name).exists():
                 server.pages[path] = (FIXTURES / fixture / name).read_text()
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        for step in (server.server_close, server.shutdown, server.is_over.set):
-            self.addCleanup(step)
         return server
 
     def edit(self, server, path, *changes):
@@ -80,9 +47,6 @@ class ServerTest(ProgramTest):
     def assert_has(self, values, **expected):
         self.assertEqual({key: values[key] for key in expected}, expected)
 
-    def caveats(self, result):
-        return " ".join(result["verdict"]["caveats"])
-
 
 class Vllm(ServerTest):
     def test_the_count_is_the_pool_and_the_rest_is_said_to_be_assumed(self):
@@ -95,16 +59,15 @@ class Vllm(ServerTest):
         self.assert_has(result["server"], running_requests=31, waiting_requests=4, preemptions=7)
         self.assert_has(result["server"], queried_tokens=2_000_000, hit_tokens=800_000, hit_rate=0.4)
         self.assert_has(result["scenario"], model="llama", engine="vllm-0.36.0")
-        self.assertIn("--tensor-parallel-size", self.caveats(result))
+        self.assertIn("--tensor-parallel-size", caveats(result))
         self.assertNotIn("prediction-mismatch", rules(result))
-        self.assertEqual({request[0] for request in server.requests}, {"GET"})
+        self.assertEqual({request.method for request in server.requests}, {"GET"})
 
     def test_sizes_are_estimates_until_the_ranks_and_the_dtype_are_known(self):
         url, saved = self.serve("vllm").url, self.folder / "saved.json"
         self.kvatlas("inspect", url, "-o", saved)
-        size = (
-            r"(.?)\b(?:46\.\d+ GiB|50,\d{3},\d{3},\d{3})"  # The pool's 6,001 blocks of 8 MiB, and what is cut from it.
-        )
+        # The pool's 6,001 blocks of 8 MiB, and what is cut from it.
+        size = r"(.?)\b(?:46\.\d+ GiB|50,\d{3},\d{3},\d{3})"
         for source, form in ((url, "text"), (url, "md"), (url, "html"), (url, "svg"), (saved, "text")):
             with self.subTest(form):
                 text = self.kvatlas("inspect", source, "--format", form).stdout
@@ -136,7 +99,7 @@ class Vllm(ServerTest):
         result = self.inspect(self.serve("vllm", with_info=True).url)
         self.assert_has(result["plan"], tensor_parallel=2, max_num_seqs=40, accelerator="l40s")
         self.assert_has(result["summary"], num_blocks=6001, planned_bytes=6001 * 64 * TOKEN_BYTES // 2)
-        self.assertEqual((result["server"]["assumed_flags"], self.caveats(result)), ([], ""))
+        self.assertEqual((result["server"]["assumed_flags"], caveats(result)), ([], ""))
         self.assertNotIn("never-to-be-kept", json.dumps(result))
 
     def test_a_flag_completes_what_is_untold_and_questions_what_is_told(self):
@@ -145,21 +108,21 @@ class Vllm(ServerTest):
             url, "-tp", 4, "--max-model-len", 8192, "--kv-cache-dtype", "auto", "--enable-prefix-caching"
         )
         self.assert_has(own["summary"], num_blocks=6001, planned_bytes=6001 * 64 * TOKEN_BYTES // 4)
-        self.assertEqual(self.caveats(own), "")
+        self.assertEqual(caveats(own), "")
         other = self.inspect(url, "-tp", 4, "--kv-cache-dtype", "fp8")
         self.assertAlmostEqual(other["summary"]["num_blocks"], 2 * 6001, delta=120)
         self.assertEqual(other["server"]["held"], 1500)
 
     def test_other_commands(self):
         url = self.serve("vllm").url
-        both = json.loads(self.kvatlas("compare", url, "--after", "-tp 2", "--format", "json").stdout)
+        both = json_of("compare", url, "--after", "-tp 2", env=self.env)
         self.assert_has(both["before"]["summary"], num_blocks=6001, budget_is_estimate=False)
         self.assertTrue(both["after"]["summary"]["budget_is_estimate"])
         self.assertGreater(both["after"]["summary"]["num_blocks"], 2 * 6001)
-        advice = json.loads(self.kvatlas("advise", url, "--format", "json").stdout)
+        advice = json_of("advise", url, env=self.env)
         self.assertEqual(advice["summary"]["num_blocks"], 6001)
         self.assertIn("--kv-cache-dtype", [flag for each in advice["advice"] for flag in each["flags"]])
-        moved = json.loads(self.kvatlas("transfer", url, "--format", "json").stdout)
+        moved = json_of("transfer", url, env=self.env)
         self.assertEqual(moved["transfer"]["bytes"], 8192 * TOKEN_BYTES)
 
     def test_every_format_and_the_saved_file_keep_the_load(self):
@@ -208,7 +171,7 @@ class Vllm(ServerTest):
         self.with_second_engine(server)
         server.pages["/metrics"] += "# EOF\n"
         result = self.inspect(server.url, "-tp", 1)
-        self.assertEqual((result["summary"]["num_blocks"], self.caveats(result)), (6001, ""))
+        self.assertEqual((result["summary"]["num_blocks"], caveats(result)), (6001, ""))
 
     def test_a_block_size_that_is_not_the_default(self):
         server = self.serve("vllm")
@@ -226,12 +189,9 @@ class Vllm(ServerTest):
         self.assert_has(self.inspect(server.url, *words)["summary"], block_size=planned, num_blocks=3000)
 
     def test_the_tokens_of_a_pool_with_windows_tell_its_batch(self):
-        model = self.folder / "config.json"
-        config = json.loads((ROOT / "samples/models/Llama-3.1-8B.json").read_text())
-        model.write_text(
-            json.dumps(
-                config | {"model_type": "mistral", "architectures": ["MistralForCausalLM"], "sliding_window": 1024}
-            )
+        config = json.loads(sample_config("Llama-3.1-8B").read_text())
+        model = self.write(
+            config | {"model_type": "mistral", "architectures": ["MistralForCausalLM"], "sliding_window": 1024}
         )
         # A request takes its window and two batches of 512, and a block more as the window straddles them.
         concurrency = 6001 / ((1024 + 2 * 512) // 64 + 1)
@@ -259,7 +219,7 @@ class Vllm(ServerTest):
         self.edit(server, "/metrics", '="64"', f'="{size}"')
         result = self.inspect(server.url, "--model", model)
         self.assert_has(result["summary"], block_size=size, num_blocks=6001)
-        self.assertIn("--tensor-parallel-size 4 is assumed", self.caveats(result))
+        self.assertIn("--tensor-parallel-size 4 is assumed", caveats(result))
         self.assert_fails(
             self.kvatlas("inspect", server.url, "--model", model, "-tp", 1), 2, f"blocks of {size} tokens"
         )
@@ -291,13 +251,13 @@ class Vllm(ServerTest):
         result = self.inspect(server.url)
         self.assertTrue(result["summary"]["budget_is_estimate"])
         self.assert_has(result["server"], usage=0.1, held=None)
-        self.assertIn("num_gpu_blocks", self.caveats(result))
+        self.assertIn("num_gpu_blocks", caveats(result))
 
     def test_speculation_and_sleep_are_named(self):
         server = self.serve("vllm")
         self.edit(server, "/metrics", 'awake"} 1.0', 'awake"} 0.0')
         server.pages["/metrics"] += 'vllm:spec_decode_num_drafts_total{engine="0",model_name="chat"} 5.0\n'
-        self.assertRegex(self.caveats(self.inspect(server.url, "-tp", 1)), "--speculative-config.*asleep")
+        self.assertRegex(caveats(self.inspect(server.url, "-tp", 1)), "--speculative-config.*asleep")
 
     def test_a_root_that_is_not_here_is_not_replaced_by_the_served_name(self):
         server = self.serve("vllm-older")
@@ -312,8 +272,8 @@ class Vllm(ServerTest):
         result = self.inspect(server.url)
         self.assertEqual(result["server"]["version"], "0.36.0")
         self.assertNotIn("--enforce-eager", result["scenario"]["flags"])
-        self.assertIn("--kv-cache-dtype is left out", self.caveats(result))
-        self.edit(server, "/v1/models", "acme/llama", str(ROOT / "samples/models/Llama-3.1-8B.json"))
+        self.assertIn("--kv-cache-dtype is left out", caveats(result))
+        self.edit(server, "/v1/models", "acme/llama", str(sample_config("Llama-3.1-8B")))
         self.assert_fails(self.kvatlas("inspect", server.url), 2, "not a model folder")
 
     def test_without_its_metrics_it_is_refused_by_name(self):
@@ -380,24 +340,26 @@ class Requests(ServerTest):
 
     def test_the_key_goes_only_where_it_is_asked_for_and_is_not_kept(self):
         server = self.serve("vllm")
-        server.guarded = {"/v1/models"}
+        server.keys = {"/v1/models": KEY}
         self.assert_fails(self.kvatlas("inspect", server.url), 2, "401", "VLLM_API_KEY")
         self.env["VLLM_API_KEY"] = "another-key"
-        self.assertIn("401 to the key", self.caveats(self.inspect(server.url, "--model", "acme/llama")))
+        self.assertIn("401 to the key", caveats(self.inspect(server.url, "--model", "acme/llama")))
         self.env |= {"VLLM_API_KEY": KEY, "SGLANG_API_KEY": "not-for-this-engine"}
         self.edit(server, "/metrics", 'cache_dtype="auto",eff', f'cache_dtype="{KEY}",eff')
         server.requests.clear()
         self.assertNotIn(KEY, json.dumps(self.inspect(server.url)))
-        self.assertEqual([each for each in server.requests if each[2]], [("GET", "/v1/models", f"Bearer {KEY}")])
+        self.assertEqual(
+            [(each.path, each.key) for each in server.requests if each.key], [("/v1/models", f"Bearer {KEY}")]
+        )
 
     def test_a_redirect_gets_no_key_and_does_not_leave_the_server(self):
         server, other = self.serve("vllm"), self.serve("vllm")
         self.env["VLLM_API_KEY"] = KEY
-        server.guarded = {"/metrics"}
+        server.keys = {"/metrics": KEY}
         server.pages["/metrics/"] = server.pages["/metrics"]
         server.pages["/metrics"] = (307, {"Location": "/metrics/"}, "")
         self.assertEqual(self.inspect(server.url)["summary"]["num_blocks"], 6001)
-        self.assertEqual([key for _, path, key in server.requests if path == "/metrics/"], [None])
+        self.assertEqual([each.key for each in server.requests if each.path == "/metrics/"], [None])
         server.pages["/metrics"] = (307, {"Location": other.url + "/metrics"}, "")
         self.assert_fails(self.kvatlas("inspect", server.url), 2, other.url, "not followed")
         self.assertEqual(other.requests, [])
@@ -414,7 +376,7 @@ class Requests(ServerTest):
         server = self.serve("vllm")
         server.pages["/metrics"] = "#" * (33 << 20)
         self.assert_fails(self.kvatlas("inspect", server.url), 2, "limit of 32 MiB")
-        server.pages["/metrics"] = None
+        server.pages["/metrics"] = SILENCE
         self.env["KVATLAS_SERVER_TIMEOUT"] = "0.2"
         self.assert_fails(self.kvatlas("inspect", server.url), 2, server.url, "timed out")
         with socket.socket() as closed:
@@ -426,7 +388,7 @@ class Requests(ServerTest):
         server.pages |= {"/server_info": (500, {}, ""), "/version": "<html>"}
         result = self.inspect(server.url)
         self.assertEqual(result["summary"]["num_blocks"], 6001)
-        self.assertRegex(self.caveats(result), "name their release.*/server_info answers 500")
+        self.assertRegex(caveats(result), "name their release.*/server_info answers 500")
 
 
 if __name__ == "__main__":

@@ -9,14 +9,13 @@ import re
 import sys
 import unittest
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from program import GIB, ROOT, ProgramTest, caveats, compare, inspect, notes, output, rules, run
 
 sys.path.append(str(ROOT / "tests"))
 
 from oracles.cases import GOLDENS, write_models  # noqa: E402
 
 LOGS = {path.stem: path.read_text() for path in (ROOT / "tests/source/sglang-logs").iterdir()}
-GIB = 2**30
 
 # What the engine was given: its budget in GiB, and its flags.
 STARTS = {
@@ -62,10 +61,6 @@ def counts(result):
 
 def logged_counts(text):
     return tuple(map(int, re.search(r"max_total_num_tokens=(\d+),.* max_running_requests=(\d+)", text).groups()))
-
-
-def notes(result):
-    return " ".join(note["text"] for note in result["plan"]["notes"])
 
 
 class Logs(ProgramTest):
@@ -141,7 +136,7 @@ class Logs(ProgramTest):
         lacking = self.read(text)
         self.assert_agrees(lacking)
         self.assertEqual(counts(lacking), counts(found))
-        self.assertIn("--speculative-draft-model-path", " ".join(lacking["verdict"]["caveats"]))
+        self.assertIn("--speculative-draft-model-path", caveats(lacking))
         # One layer of 4 heads, for 49 requests of 2,048 tokens.
         self.assertEqual(found["ledger"]["kv"] - lacking["ledger"]["kv"], 49 * 2048 * 4 * 256 * 2)
         given = self.read(text, "--speculative-draft-model-path", "drafts/EAGLE3-Llama-8B")
@@ -221,8 +216,7 @@ class Logs(ProgramTest):
         self.assertIn("from the log", halved["verdict"]["assumptions"])
         self.assertTrue(self.read(text, *LLAMA, "--tp", 2)["summary"]["budget_is_estimate"])
         self.assertEqual(counts(self.read(text, *LLAMA, "--available-gib", 5))[0], 5 * GIB // (128 * 1024))
-        words = [*LLAMA, "--after", "--mem-fraction-static 0.5", "--format", "json"]
-        compared = json.loads(self.run_on(text, *words, command="compare").stdout)
+        compared = compare("-", *LLAMA, "--after", "--mem-fraction-static 0.5", input=text, cwd=self.folder)
         self.assertEqual(
             [compared[side]["summary"]["budget_is_estimate"] for side in ("before", "after")], [False, True]
         )
@@ -296,7 +290,7 @@ class Logs(ProgramTest):
     def test_it_is_saved_advised_on_and_compared(self):
         text = LOGS["state"].replace("max_running_requests=26", "max_running_requests=43")
         (self.folder / "sglang.log").write_text(text)
-        run("inspect", "sglang.log", "-o", "saved.json", cwd=self.folder)
+        output("inspect", "sglang.log", "-o", "saved.json", cwd=self.folder)
         saved = json.loads((self.folder / "saved.json").read_text())
         self.assertEqual(inspect(self.folder / "saved.json"), saved)
         again = inspect(self.folder / "saved.json", "--request-len", 100)
@@ -304,8 +298,7 @@ class Logs(ProgramTest):
 
         advice = self.run_on(LOGS["state"], "--request-len", 4096, command="advise")
         self.assertIn("--mamba-full-memory-ratio", advice.stdout)
-        words = ["sglang.log", "--after", "--kv-cache-dtype fp8_e4m3", "--format", "json"]
-        compared = json.loads(run("compare", *words, cwd=self.folder).stdout)
+        compared = compare("sglang.log", "--after", "--kv-cache-dtype fp8_e4m3", cwd=self.folder)
         self.assertEqual(counts(compared["before"]), (344441, 43))
         self.assertAlmostEqual(counts(compared["after"])[0], 2 * 344441, delta=2)
 

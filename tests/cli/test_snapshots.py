@@ -5,28 +5,25 @@ import os
 import pickle
 import random
 import unittest
-from pathlib import Path
 
-from program import ROOT, ProgramTest, inspect, rules, run
+from program import ROOT, SHARED, ProgramTest, inspect, output, rules, run, sample_config
 from snapshots import MIB, block, segment, snapshot, stack
 
-REFERENCE = Path(os.environ.get("KVATLAS_SHARED_DIR", ROOT.parent / "shared")) / "reference/torch"
+REFERENCE = SHARED / "reference/torch"
 SAMPLE = ROOT / "samples/recordings/snapshot.pickle"
 # The plan whose 12 tensors the real snapshots allocate: 3,402 blocks of 278,528 bytes in each.
-PLAN = ["--model", ROOT / "samples/models/Qwen3-Next-80B-A3B.json", "--engine", "vllm-0.10.2", "-tp", 4]
+PLAN = ["--model", sample_config("Qwen3-Next-80B-A3B"), "--engine", "vllm-0.10.2", "-tp", 4]
 PLANNED = 12 * 3402 * 278528
 KV = stack("_allocate_kv_cache_tensors", "initialize_kv_cache")
 BASE = 0x7F0000000000
 
 
 class Snapshots(ProgramTest):
-    def write(self, value, protocol=4):
-        path = self.folder / "dump"
-        path.write_bytes(value if isinstance(value, bytes) else pickle.dumps(value, protocol))
-        return path
+    def dump(self, value, protocol=4):
+        return self.write(value if isinstance(value, bytes) else pickle.dumps(value, protocol), "dump")
 
     def assert_refused(self, value, *named):
-        self.assert_fails(run("inspect", self.write(value)), 2, *named)
+        self.assert_fails(run("inspect", self.dump(value)), 2, *named)
 
     @unittest.skipUnless(REFERENCE.is_dir(), "needs the reference snapshots")
     def test_real_snapshots_give_what_pytorch_reported(self):
@@ -67,7 +64,7 @@ class Snapshots(ProgramTest):
         dump = snapshot([segment(BASE, blocks), segment(2**63, [block(8 * MIB, KV)])])
         for protocol in (2, 3, 4, 5):
             for value in (dump, dump["segments"]):
-                result = inspect(self.write(value, protocol))
+                result = inspect(self.dump(value, protocol))
                 self.assertEqual(
                     [result["torch"][f"{n}_bytes"] for n in ("reserved", "allocated")], [40 * MIB, 37 * MIB]
                 )
@@ -81,17 +78,17 @@ class Snapshots(ProgramTest):
         self.assertEqual(result["ledger"], {"unknown": result["summary"]["allocated_bytes"]})
         self.assertLessEqual({"block-collision", "duplicate-allocation"}, {r["rule"] for r in result["skipped_rules"]})
         for form in ("text", "md", "csv", "svg", "html"):
-            text = run("inspect", SAMPLE, "--format", form).stdout
+            text = output("inspect", SAMPLE, "--format", form)
             self.assertIn("for lack of facts", text)
             self.assertNotRegex(text, r"Starts[:,]|0 B (usable|wasted)|no layer|\b0 (tokens|blocks|requests)")
-        untraced = inspect(self.write(snapshot([segment(BASE, [block(4 * MIB)])])))
+        untraced = inspect(self.dump(snapshot([segment(BASE, [block(4 * MIB)])])))
         self.assertIsNone(untraced["summary"]["allocated_bytes"])
         self.assertIn("_record_memory_history", untraced["verdict"]["caveats"][0])
         self.assertEqual(run("inspect", SAMPLE, "--allocate", "host", "--verify").returncode, 2)
 
     def test_rank_picks_the_device_and_a_failed_request_is_told(self):
         segments = [segment(BASE, [block(size * MIB, KV)], device) for device, size in enumerate((2, 4))]
-        path = self.write(snapshot(segments, [{"action": "oom", "size": 3 << 30, "device_free": 5}]))
+        path = self.dump(snapshot(segments, [{"action": "oom", "size": 3 << 30, "device_free": 5}]))
         first, second = inspect(path), inspect(path, "--rank", 1)
         self.assertEqual([each["torch"]["reserved_bytes"] for each in (first, second)], [2 * MIB, 4 * MIB])
         self.assertIn("3 GiB ran out of memory", " ".join(first["verdict"]["details"]))
@@ -100,8 +97,7 @@ class Snapshots(ProgramTest):
     def test_it_opens_from_standard_input_and_survives_saving(self):
         saved = self.folder / "saved.json"
         with SAMPLE.open("rb") as stream:
-            text = run("inspect", "-", *PLAN, "-o", saved, stdin=stream)
-        self.assertEqual(text.returncode, 0, text.stderr)
+            output("inspect", "-", *PLAN, "-o", saved, stdin=stream)
         self.assertEqual(inspect(saved), json.loads(saved.read_text()))
         self.assertIn("Largest free block", run("inspect", saved).stdout)
         self.assertIn("prediction-mismatch", rules(inspect(saved, "--kv-cache-memory-bytes", "1G")))
@@ -133,7 +129,7 @@ class Snapshots(ProgramTest):
         for _ in range(40):
             damaged = bytearray(whole)
             damaged[chance.randrange(2, len(whole))] = chance.randrange(256)
-            self.assertIn(run("inspect", self.write(bytes(damaged))).returncode, (0, 2))
+            self.assertIn(run("inspect", self.dump(bytes(damaged))).returncode, (0, 2))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """Runs the PyTorch lines of the packed strategy and of proposals on the CPU. Skips without PyTorch."""
 
 import json
-import os
-import sys
 import unittest
 
-from frameworks import PYTHON, skip_without
+from frameworks import run_tests_with_torch
 from program import inspect, run
 
 SMALL = ["--strategy", "packed", "--max-model-len", "512", "--kv-cache-memory-bytes", "640M"]
@@ -91,6 +89,4 @@ class TorchCode(unittest.TestCase):
 
 
 if __name__ == "__main__":
-    skip_without("torch")
-    os.chdir(os.path.dirname(__file__))
-    os.execvp(PYTHON, [PYTHON, "-m", "unittest", *(sys.argv[1:] or ["test_torch_code"])])
+    run_tests_with_torch()

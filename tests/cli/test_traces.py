@@ -2,11 +2,9 @@
 
 import gzip
 import json
-import os
 import unittest
-from pathlib import Path
 
-from program import ProgramTest, run
+from program import SHARED, ProgramTest, run
 
 MODEL = ["sample:Llama-3.1-8B", "--block-size", 16, "--max-model-len", "4K", "--kv-cache-memory-bytes", "2G"]
 ROWS = [(200, [1, 2, 3, 4]), (300, [1, 2, 5, 6, 7]), (128, [1, 2]), (100, [8, 2])]
@@ -31,11 +29,6 @@ def weka(requests, **keys):
 
 
 class TraceTest(ProgramTest):
-    def write(self, content, name="trace"):
-        path = self.folder / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
     def replay(self, trace, *words, **options):
         return run("replay", *MODEL, "--trace", trace, "--concurrency", 1, "--no-curve", *words, **options)
 
@@ -136,7 +129,7 @@ class Weka(TraceTest):
     TURNS = (turn(0, 130, [1, 2]), turn(9, 200, [1, 2, 3]))
 
     def test_conversations_take_turns_and_their_ids_are_local(self):
-        self.write(json.dumps(weka(self.TURNS)), "b.json")
+        self.write(weka(self.TURNS), "b.json")
         self.write(json.dumps(weka([*self.TURNS, turn(10, 260, [1, 2, 3, 4])]), indent=1), "a.json")
         self.write("A licence", "LICENSE")
         self.assertEqual(self.read(self.folder)["request_hit_tokens"], [0, 0, 128, 128, 192])
@@ -150,12 +143,12 @@ class Weka(TraceTest):
             with self.subTest(start=start):
                 inner = [turn(start + 1, 70, [1]), turn(start + 6, 260, [1, 2, 3, 9])]
                 agent = {"t": 5, "type": "subagent", "requests": inner}
-                trace = self.write(json.dumps(weka([self.TURNS[0], agent, self.TURNS[1]])))
+                trace = self.write(weka([self.TURNS[0], agent, self.TURNS[1]]))
                 self.assertEqual(self.read(trace)["request_hit_tokens"], [0, 64, 128, 192])
 
     def test_faults(self):
-        self.assert_fails(self.replay(self.write(json.dumps(weka(self.TURNS))), "--trace-block", 16), 2, "block_size")
-        trace = self.write(json.dumps(weka([*self.TURNS, turn(10, 900, [1])])))
+        self.assert_fails(self.replay(self.write(weka(self.TURNS)), "--trace-block", 16), 2, "block_size")
+        trace = self.write(weka([*self.TURNS, turn(10, 900, [1])]))
         self.assert_fails(self.replay(trace), 2, "line 1, request 3")
 
 
@@ -181,7 +174,7 @@ class Azure(TraceTest):
 
 class Published(TraceTest):
     def test_their_totals(self):
-        traces = Path(os.environ.get("KVATLAS_SHARED_DIR", Path(__file__).parents[3] / "shared")) / "reference/traces"
+        traces = SHARED / "reference/traces"
         if not traces.is_dir():
             self.skipTest("the published traces are not here")
         conversations = [json.loads(path.read_text()) for path in traces.glob("weka/*.json")]

@@ -1,37 +1,22 @@
-"""`kvatlas transfer`, and the checks of registered ranges and accessors. Expected values are worked out by hand."""
+"""`kvatlas transfer`, and the checks of registered ranges and accessors. Expected values come from arithmetic."""
 
 import itertools
 import json
 import random
 import unittest
 from collections import Counter
-from pathlib import Path
 
-from program import ProgramTest, inspect, run
+from program import KIB, MIB, ProgramTest, caveats, connector, golden_config, inspect, output, run, transfer
 
-KIB, MIB = 2**10, 2**20
 BUDGET = ["--kv-cache-memory-bytes", "10G", "--max-model-len", "8192", "--max-num-seqs", "8"]
 LLAMA = ["sample:Llama-3.1-8B", *BUDGET, "--request-len", "4096"]  # 32 layers, 8 heads of 128, bfloat16
 OLD = [*LLAMA, "--engine", "vllm-0.10.2"]
 HYBRID = ["sample:Qwen3-Next-80B-A3B", *BUDGET, "--request-len", "1000"]
 
 
-def connector(name="NixlConnector"):
-    return ["--kv-transfer-config", json.dumps({"kv_connector": name, "kv_role": "kv_both"})]
-
-
-def transfer(*words):
-    done = run("transfer", *words, "--format", "json")
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
-
-
 def faults(result):
-    return {
-        finding["rule"]: finding
-        for finding in result["findings"]
-        if finding["severity"] != "info" and finding["rule"] != "not-modelled"
-    }
+    found = (each for each in result["findings"] if each["severity"] != "info" and each["rule"] != "not-modelled")
+    return {each["rule"]: each for each in found}
 
 
 def lengths(runs):
@@ -117,8 +102,7 @@ class ByteRanges(ProgramTest):
 
     def test_copied_channels_join_their_neighbours_in_each_row(self):
         """A row is x, B and C, and there are three. A rank takes half of x (4,096 B), and all of B and C (512 B)."""
-        models = json.loads((Path(__file__).parents[1] / "goldens" / "connectors" / "models.json").read_text())
-        (self.folder / "config.json").write_text(json.dumps(models["one-group"]))
+        self.write(golden_config("one-group", "connectors/models.json"), "config.json")
         words = [self.folder, *BUDGET, *connector(), "--engine", "vllm-0.36.0", "--block-size", 2176, "--decode-tp", 2]
         for rank, expected in enumerate(([4096, 512 + 4096, 512 + 4096, 512 + MIB], [4096 + 512] * 3 + [MIB])):
             lanes = transfer(*words, "--decode-rank", rank)["transfer"]["lanes"]
@@ -155,8 +139,7 @@ class Pairing(ProgramTest):
         self.assertEqual(found, [(rank // 2, rank, "state", rank, 1, state) for rank in range(4)])
 
     def test_heads_that_every_rank_holds_are_read_whole(self):
-        models = json.loads((Path(__file__).parents[1] / "goldens" / "families" / "models.json").read_text())
-        (self.folder / "config.json").write_text(json.dumps(models["zaya"]))
+        self.write(golden_config("zaya", "families/models.json"), "config.json")
         equal, wider = (transfer(self.folder, *BUDGET, *connector(), "--decode-tp", n)["transfer"] for n in (1, 2))
         self.assertEqual((wider["incompatibilities"], wider["bytes"]), ([], equal["bytes"]))
 
@@ -233,17 +216,7 @@ class Incompatible(ProgramTest):
                 self.assertTrue(any(title.endswith(field) for title in titles), titles)
 
     def test_a_hybrids_block_follows_its_ranks_and_the_advice_pins_it(self):
-        words = [
-            *HYBRID,
-            *connector(),
-            "VLLM_SSM_CONV_STATE_LAYOUT=DS",
-            "-tp",
-            2,
-            "--decode-tp",
-            4,
-            "--device-gib",
-            140,
-        ]
+        words = [*HYBRID, *connector(), "VLLM_SSM_CONV_STATE_LAYOUT=DS", "-tp", 2, "--decode-tp", 4, "--device-gib=140"]
         (found,) = transfer(*words)["transfer"]["incompatibilities"]
         self.assertEqual(found["field"], "block size")
         self.assertEqual(faults(transfer(*words, *found["advice"].rstrip(".").split()[-2:])), {})
@@ -263,20 +236,20 @@ class Incompatible(ProgramTest):
     def test_what_is_not_modelled_gives_no_figure(self):
         result = transfer("sample:DeepSeek-V3", *BUDGET, "-tp", 8, "--decode-flags", "-dcp 2")
         self.assertIsNone(result["transfer"]["descriptors"])
-        self.assertIn("not modelled", " ".join(result["verdict"]["caveats"]))
+        self.assertIn("not modelled", caveats(result))
 
 
 class Sources(ProgramTest):
     def test_two_sources_are_the_long_form_of_decode_tp(self):
         for ranks in (1, 2):
-            run("inspect", *OLD, *connector(), "-tp", ranks, "-o", self.folder / f"{ranks}.json")
+            output("inspect", *OLD, *connector(), "-tp", ranks, "-o", self.folder / f"{ranks}.json")
         long = transfer(self.folder / "1.json", self.folder / "2.json")["transfer"]
         self.assertEqual(long["lanes"], transfer(self.folder / "1.json", "--decode-tp", 2)["transfer"]["lanes"])
         self.assertEqual(lengths(long), {16 * KIB: 16384})
 
     def test_a_saved_transfer_reopens_as_it_was(self):
         path = self.folder / "saved.json"
-        run("transfer", *HYBRID, *connector(), "-tp", 2, "--decode-tp", 4, "--decode-rank", 3, "-o", path)
+        output("transfer", *HYBRID, *connector(), "-tp", 2, "--decode-tp", 4, "--decode-rank", 3, "-o", path)
         for command in ("inspect", "transfer"):
             self.assertEqual(run(command, path, "--format", "json").stdout, path.read_text())
         again = transfer(path, "VLLM_SSM_CONV_STATE_LAYOUT=DS")
@@ -308,8 +281,7 @@ class Consumers(ProgramTest):
         view = {"layer": 0, "buffer": 0, "dtype": "uint8", "shape": [ids, 32, payload // 32]}
         layout = {"format": "kvatlas-capture", "version": 1, "num_blocks": ids, "block_size": 32, "max_model_len": 64}
         layout |= {"buffers": [{"size": ids * stride}], "views": [view | {"strides": [stride, payload // 32, 1]}]}
-        (self.folder / "layout.json").write_text(json.dumps(layout | more))
-        return self.folder / "layout.json"
+        return self.write(layout | more)
 
     def test_a_range_sized_by_the_payload_loses_the_highest_ids(self):
         """vllm-ascend's pull request 16129: 114 MiB were registered, 116 were needed, and block 28,738 failed."""
@@ -324,16 +296,10 @@ class Consumers(ProgramTest):
         self.assertNotIn("region-short", faults(inspect(path, "--registered", "strided")))
 
     def test_the_same_follows_from_deepseek_v4_on_ascend(self):
-        models = json.loads((Path(__file__).parents[1] / "goldens" / "models.json").read_text())
-        (self.folder / "config.json").write_text(json.dumps(models["DeepSeek-V4-Flash"]))
+        self.write(golden_config("DeepSeek-V4-Flash"), "config.json")
         words = [self.folder, "--engine", "ascend-0.23.0", "-tp", 8, "--block-size", 32, "--max-model-len", 8192]
-        words += [
-            "--num-gpu-blocks-override",
-            28743,
-            "--kv-cache-memory-bytes",
-            "200G",
-            *connector("MooncakeConnectorV1"),
-        ]
+        words += ["--num-gpu-blocks-override", 28743, "--kv-cache-memory-bytes", "200G"]
+        words += connector("MooncakeConnectorV1")
         expected = {"registered_bytes": 114 * MIB, "required_bytes": 116 * MIB, "first_block": 28735}
         self.assertEqual(faults(inspect(*words, "--registered", "dense"))["region-short"]["figures"], expected)
         self.assertNotIn("region-short", faults(inspect(*words, "--registered", "strided")))

@@ -10,7 +10,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from program import PROGRAM, run
+from program import HAS_GUI, SKIPPED, run, sample_config
 
 HERE = Path(__file__).parent
 HOSTILE = "<img src=x onerror=document.title=1>'\"&"
@@ -28,7 +28,7 @@ class Viewers(unittest.TestCase):
 
     @unittest.skipUnless(shutil.which("chromium"), "needs chromium")
     def test_html_zooms_and_links_findings_to_the_map(self):
-        model = shutil.copy(HERE.parents[1] / "samples/models/Qwen3-Next-80B-A3B.json", self.folder / f"{HOSTILE}.json")
+        model = shutil.copy(sample_config("Qwen3-Next-80B-A3B"), self.folder / f"{HOSTILE}.json")
         flags = ["--engine", "ascend-pr3404", "-tp", "4", "--max-model-len", "32768", "--kv-cache-memory-bytes", "4G"]
         page = self.write("report.html", "inspect", model, *flags)
         page.write_text(page.read_text().replace("</body>", f"<script>{(HERE / 'visit.js').read_text()}</script>"))
@@ -47,7 +47,7 @@ class Viewers(unittest.TestCase):
         self.assertIn("Layer 3, K\nblock 0, kernel block 0, token 1\nBytes 512 to 1,023", seen["tooltips"])
 
     @unittest.skipUnless(shutil.which("pdftotext"), "needs poppler-utils")
-    @unittest.skipUnless(Path(PROGRAM).with_name("kvatlas-gui").exists(), "needs kvatlas-gui")
+    @unittest.skipUnless(HAS_GUI, "needs kvatlas-gui")
     def test_pdf_is_vector_with_pages_of_text(self):
         report = self.write("report.pdf", "compare", "sample:ascend-pr3760", "sample:packed")
         pages = subprocess.check_output(["pdftotext", "-layout", report, "-"], text=True).split("\f")[:-1]
@@ -62,4 +62,4 @@ class Viewers(unittest.TestCase):
 
 if __name__ == "__main__":
     result = unittest.main(exit=False, verbosity=2).result
-    sys.exit(1 if not result.wasSuccessful() else 77 if result.skipped else 0)
+    sys.exit(1 if not result.wasSuccessful() else SKIPPED if result.skipped else 0)

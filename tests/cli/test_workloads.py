@@ -4,23 +4,16 @@ import json
 import shlex
 import unittest
 
-from program import HAS_GUI, ProgramTest, inspect, rules, run
+from program import GIB, HAS_GUI, ProgramTest, compare, inspect, into, json_of, output, rules, run
 
 LLAMA = ["sample:Llama-3.1-8B", "--block-size", 16, "--max-model-len", "4K"]
 ROOMY = [*LLAMA, "--kv-cache-memory-bytes", "8G"]
 # 20 conversations of 8 turns; each ends with 8 * 256 tokens. A token takes 128 KiB, so they take 5 GiB.
 EVEN = ["--conversations", 20, "--turns", 8, "--shared-prefix", 0, "--turn-len", 240, "--output-len", 16]
-GIB = 1 << 30
-
-
-def ask(command, *words, **options):
-    done = run(command, *words, "--format", "json", **options)
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout)
 
 
 def replay(*words):
-    return ask("replay", *words)["replay"]
+    return json_of("replay", *words)["replay"]
 
 
 class Workloads(ProgramTest):
@@ -58,7 +51,7 @@ class Workloads(ProgramTest):
                 self.assertGreater(got["longest_prompt"], 2048)
 
     def test_what_is_set_is_not_cut(self):
-        document = ask("replay", *ROOMY, "--conversations", 3, "--turns", 1, "--turn-len", 5000)
+        document = json_of("replay", *ROOMY, "--conversations", 3, "--turns", 1, "--turn-len", 5000)
         self.assertEqual(document["replay"]["rejected"], [0, 1, 2])
         self.assertIn("No request runs", document["verdict"]["headline"])
 
@@ -88,7 +81,7 @@ class Workloads(ProgramTest):
         self.assert_fails(run("inspect", *ROOMY, "--turns", 2), 2, "replay")
 
     def test_a_refusal_is_a_result(self):
-        document = ask("replay", *ROOMY, "-tp", 3)
+        document = json_of("replay", *ROOMY, "-tp", 3)
         self.assertEqual((document["summary"]["starts"], "replay" in document), (False, False))
 
 
@@ -108,7 +101,7 @@ class Curve(ProgramTest):
         self.assertTrue(GIB < curve["cliff"]["foot"]["bytes"] < curve["cliff"]["top"]["bytes"] < 6 * GIB)
 
     def test_a_target_beyond_the_best(self):
-        document = ask("replay", *ROOMY, *EVEN)
+        document = json_of("replay", *ROOMY, *EVEN)
         self.assertIsNone(document["replay"]["curve"]["target"])
         # 28 earlier turns of 256 tokens, in prompts of 28 * 256 + 8 * 240.
         self.assertIn(
@@ -116,7 +109,7 @@ class Curve(ProgramTest):
         )
 
     def test_an_estimate_is_marked(self):
-        verdict = ask("replay", *LLAMA, *EVEN)["verdict"]
+        verdict = json_of("replay", *LLAMA, *EVEN)["verdict"]
         self.assertTrue(verdict["headline"].startswith("~"))
         self.assertIn("estimate", " ".join(verdict["details"]))
 
@@ -128,7 +121,7 @@ class Samples(ProgramTest):
             ("cliff", "evicted", "evicted", 0.05),
         ]:
             with self.subTest(name):
-                document = ask("replay", "sample:" + name, "-o", self.folder / "report.txt")
+                document = json_of("replay", "sample:" + name, "-o", self.folder / "report.txt")
                 got, cure = document["replay"], document["replay"]["cure"]
                 self.assertEqual(got["chief_cause"], cause)
                 self.assertLessEqual(got["hit_rate"], most)
@@ -148,33 +141,32 @@ class Reports(ProgramTest):
 
     def test_every_format_and_the_saved_file_say_the_same(self):
         names = ["txt", "md", "csv", "svg", "html", *(["png", "pdf"] if HAS_GUI else [])]
-        outputs = [word for name in names for word in ("-o", self.folder / f"a.{name}")]
-        self.assertEqual(run("replay", *self.words, "-o", self.saved, *outputs).returncode, 0)
+        output("replay", *self.words, "-o", self.saved, *into(self.folder / f"a.{name}" for name in names))
         document = json.loads(self.saved.read_text())
-        self.assertEqual(ask("replay", self.saved), document)
-        self.assertEqual(ask(*shlex.split(document["command"])[1:])["replay"], document["replay"])
+        self.assertEqual(json_of("replay", self.saved), document)
+        self.assertEqual(json_of(*shlex.split(document["command"])[1:])["replay"], document["replay"])
         for name, format_ in [("txt", "text"), ("md", "md"), ("csv", "csv"), ("svg", "svg"), ("html", "html")]:
             with self.subTest(name):
                 text = (self.folder / f"a.{name}").read_text()
                 self.assertIn("prefixes are evicted", text)
                 again = self.folder / "again" / f"a.{name}"
                 again.parent.mkdir(exist_ok=True)
-                run("inspect", self.saved, "--format", format_, "-o", again)
+                output("inspect", self.saved, "--format", format_, "-o", again)
                 self.assertEqual(again.read_text(), text)
 
     def test_a_saved_replay_keeps_its_workload_under_other_flags(self):
-        run("replay", *self.words, "--no-curve", "-o", self.saved)
+        output("replay", *self.words, "--no-curve", "-o", self.saved)
         again = replay(self.saved, "--kv-cache-memory-bytes", "8G", "--no-curve")
         self.assertEqual(again["request_hit_tokens"], replay(*ROOMY, *EVEN, "--no-curve")["request_hit_tokens"])
 
     def test_it_reopens_without_its_trace(self):
         line = json.dumps({"input_length": 600, "output_length": 1, "hash_ids": [1, 2]}) + "\n"
-        run("replay", *ROOMY, "--trace", "-", "--concurrency", 1, "-o", self.saved, input=line * 2)
+        output("replay", *ROOMY, "--trace", "-", "--concurrency", 1, "-o", self.saved, input=line * 2)
         self.assertEqual(replay(self.saved)["request_hit_tokens"], [0, 592])
         self.assert_fails(run("replay", self.saved, "--kv-cache-dtype", "fp8"), 2, "--trace")
 
     def test_a_damaged_file_is_refused(self):
-        whole = ask("replay", *self.words, "--no-curve")
+        whole = json_of("replay", *self.words, "--no-curve")
         for key, value in [("hit_tokens", 1), ("rejected", [160]), ("request_hit_tokens", [0]), ("timeline", {})]:
             with self.subTest(key):
                 self.saved.write_text(json.dumps(whole | {"replay": whole["replay"] | {key: value}}))
@@ -185,17 +177,17 @@ class WithAWorkload(ProgramTest):
     SHORT = (*LLAMA, "--kv-cache-memory-bytes", "3G", *EVEN)
 
     def test_each_suggestion_gives_what_it_promises(self):
-        advice = ask("advise", *self.SHORT)
+        advice = json_of("advise", *self.SHORT)
         self.assertEqual(advice["search"]["goal"], "more_hits")
         self.assertIn(["--kv-cache-dtype", "fp8"], [each["flags"] for each in advice["advice"]])
         for each in advice["advice"]:
             with self.subTest(each["title"]):
-                got = ask(*shlex.split(each["command"])[1:], "--no-curve")["replay"]
+                got = json_of(*shlex.split(each["command"])[1:], "--no-curve")["replay"]
                 self.assertEqual(got["hit_tokens"], each["replay"]["hit_tokens"])
                 self.assertGreater(got["hit_tokens"], advice["replay"]["hit_tokens"])
 
     def test_nothing_is_advised_where_all_hits(self):
-        advice = ask("advise", *ROOMY, *EVEN, "--turn-len", 241, "--output-len", 16)
+        advice = json_of("advise", *ROOMY, *EVEN, "--turn-len", 241, "--output-len", 16)
         self.assertEqual(advice["advice"], [])
         # It accounts for the change that a report names for the same flags.
         self.assertIn("To hold more:  Let the engine size the cache", run("inspect", *ROOMY).stdout)
@@ -221,7 +213,7 @@ class WithAWorkload(ProgramTest):
         self.assertEqual(replay(*words, *got["cure"]["flags"], "--no-curve")["missed_tokens"]["not_kept"], 0)
 
     def test_a_comparison_goes_by_hits(self):
-        both = ask("compare", *self.SHORT, "--after", "--kv-cache-dtype fp8")
+        both = compare(*self.SHORT, "--after", "--kv-cache-dtype fp8")
         self.assertRegex(both["verdict"]["headline"], r"^fp8 hits 7\d\.\d% of the prompts, against")
         self.assertEqual(both["before"]["replay"]["prompt_tokens"], both["after"]["replay"]["prompt_tokens"])
         done = run("compare", *ROOMY, *EVEN, "--after", "--no-enable-prefix-caching", "--max-loss", 5)
@@ -229,11 +221,11 @@ class WithAWorkload(ProgramTest):
         self.assertIn("hits fall from", done.stderr)
 
     def test_a_preset_fits_the_shorter_side(self):
-        both = ask("compare", *ROOMY, "--conversations", 8, "--before", "--max-model-len 32K")
+        both = compare(*ROOMY, "--conversations", 8, "--before", "--max-model-len 32K")
         self.assertEqual(both["before"]["replay"]["request_hit_tokens"], both["after"]["replay"]["request_hit_tokens"])
 
     def test_a_side_that_cannot_be_replayed(self):
-        self.assertNotIn("replay", ask("compare", "sample:cliff", "--after", "--engine vllm-0.10.2")["before"])
+        self.assertNotIn("replay", compare("sample:cliff", "--after", "--engine vllm-0.10.2")["before"])
         self.assert_fails(run("compare", *self.SHORT, "--after", "--engine vllm-0.10.2"), 2, "0.10.2")
 
 
@@ -246,7 +238,7 @@ class ShortestHit(ProgramTest):
         self.assertNotIn("shortest-hit", rules(inspect(*ROOMY, "--no-enable-prefix-caching")))
 
     def test_it_has_not_gone_where_it_is_unknown(self):
-        changes = ask("compare", *ROOMY, "--after", "--engine vllm-0.10.2")["changes"]
+        changes = compare(*ROOMY, "--after", "--engine vllm-0.10.2")["changes"]
         self.assertNotIn("shortest-hit", [each["rule"] for each in changes["findings"]])
 
     def test_it_warns_if_no_request_is_long_enough(self):

@@ -1,34 +1,30 @@
-"""Asks the built kvatlas about a case. Importing it also puts the `oracles` package on the path."""
+"""Asks the built kvatlas about a case. Importing it also puts `oracles` and tests/cli's `program` on the path."""
 
 from __future__ import annotations
 
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
-sys.path.append(str(Path(__file__).resolve().parents[1]))
+sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("", "cli")]
 
-from oracles.cases import GOLDENS, Case, Json
+from oracles.cases import GOLDENS, Case, Json, read_models
+from program import connector, notes, output
 
-PROGRAM = os.environ["KVATLAS"]
-MODELS = json.loads((GOLDENS / "models.json").read_text())
+MODELS = read_models(GOLDENS / "models.json")
+NIXL = "{} '{}'".format(*connector())
 
 
-def answer(command: str, case: Case, form: str = "json", config: Json | str | None = None) -> str:
-    words = [PROGRAM, command, "-", *case.flags, "--format", form]
+def answer(command: str, case: Case | str, form: str = "json", config: Json | str | None = None) -> str:
+    case = Case.parse(case) if isinstance(case, str) else case
     text = config if isinstance(config, str) else json.dumps(config or MODELS[case.model])
-    variables = {"HF_HUB_OFFLINE": "1"} | case.variables
-    done = subprocess.run(words, input=text, env=variables, capture_output=True, text=True, timeout=120)
-    assert done.returncode == 0, (case, done.stderr)
-    return done.stdout
+    return output(command, "-", *case.flags, "--format", form, input=text, env=case.variables)
 
 
 def ask(command: str, case: Case | str, config: Json | str | None = None) -> Any:
-    return json.loads(answer(command, Case.parse(case) if isinstance(case, str) else case, config=config))
+    return json.loads(answer(command, case, config=config))
 
 
 def warnings(result: Json) -> str:
-    return " ".join(note["text"] for note in result["plan"]["notes"] if note["kind"] == "unmodelled")
+    return notes(result, "unmodelled")

@@ -1,4 +1,4 @@
-"""`kvatlas advise` keeps its promises. Given the folder of reference answers, it checks their field reports instead."""
+"""`kvatlas advise` keeps its promises. FieldReports runs only when named, as it needs the reference answers."""
 
 import csv
 import io
@@ -6,14 +6,12 @@ import json
 import random
 import sys
 import unittest
-from pathlib import Path
 from xml.etree import ElementTree
 
 from asking import answer, ask
 from expected_failures import matching_answers
 from oracles.cases import ROOT, Case, read_lines
-
-GIB = 2**30
+from program import GIB, SHARED, SKIPPED
 
 
 def applied(case, edit):
@@ -289,12 +287,10 @@ class Logs(AdviceTest):
 
 
 class FieldReports(AdviceTest):
-    shared = Path()
-
     def test_each_failed_start_gets_advice_that_starts(self):
         releases = {None: "vllm-0.10.2", "0.15.2rc1.dev93": "vllm-0.15.1", "0.11.0rc": "ascend-pr3007"}
         checked = 0
-        for report in map(json.loads, read_lines(self.shared / "reference/field-reports.jsonl")):
+        for report in map(json.loads, read_lines(SHARED / "reference/field-reports.jsonl")):
             given, observed = report["given"], report["observed"]
             utilization = observed.get("out_of_memory_at_utilization")
             if not report["model"] or (observed.get("starts", True) and not utilization):
@@ -302,7 +298,7 @@ class FieldReports(AdviceTest):
             flags = [*report["args"], "--engine", releases.get(report["version"], f"vllm-{report['version']}")]
             flags += ["--available-gib", str(given["available_gib"])] if "available_gib" in given else []
             flags += ["--gpu-memory-utilization", str(utilization)] if utilization else []
-            config = json.loads((self.shared / "configs" / report["model"] / "config.json").read_text())
+            config = json.loads((SHARED / "configs" / report["model"] / "config.json").read_text())
             # Two reports are of a checkpoint that takes longer requests than the config that stands in for it.
             if report["model"] == "Qwen3-30B-A3B":
                 config["max_position_embeddings"] = 262144
@@ -313,9 +309,6 @@ class FieldReports(AdviceTest):
 
 
 if __name__ == "__main__":
-    if len(sys.argv) == 1:
-        unittest.main(defaultTest=["Promises", "Starting", "Layouts", "Sizing", "Captures", "Logs"])
-    FieldReports.shared = Path(sys.argv.pop())
-    if not (FieldReports.shared / "reference/field-reports.jsonl").exists():
-        sys.exit(77)
-    unittest.main(defaultTest="FieldReports")
+    if "FieldReports" in sys.argv and not (SHARED / "reference/field-reports.jsonl").exists():
+        sys.exit(SKIPPED)
+    unittest.main(defaultTest=["Promises", "Starting", "Layouts", "Sizing", "Captures", "Logs"])

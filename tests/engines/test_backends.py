@@ -2,10 +2,9 @@
 
 import unittest
 
-from asking import ask
+from asking import NIXL, ask
 
 SMALL = "--max-model-len 8192 --max-num-seqs 16 --kv-cache-memory-bytes 20G"
-NIXL = """--kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}'"""
 
 
 def inspect(line, minor):

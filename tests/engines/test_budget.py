@@ -6,8 +6,7 @@ from statistics import median, quantiles
 
 from asking import MODELS, answer, ask
 from oracles.cases import GOLDENS, Case
-
-GIB = 2**30
+from program import GIB
 
 
 def inspect(line, edits=None):
@@ -103,7 +102,7 @@ class Outlook(unittest.TestCase):
         line = "Llama-3.1-8B --accelerator l4"
         for budget, mark in (("", "~"), ("--available-gib 4 --no-enable-extensible-kv-cache", "")):
             self.assertRegex(inspect(f"{line} {budget}")["verdict"]["headline"], rf"only {mark}\d")
-            arithmetic = answer("inspect", Case.parse(f"{line} --max-model-len 4096 {budget} --explain"), "text")
+            arithmetic = answer("inspect", f"{line} --max-model-len 4096 {budget} --explain", "text")
             for label in ("Blocks", "Tensor size", "Logged tokens", "Logged concurrency"):
                 self.assertRegex(arithmetic.partition("Arithmetic: Blocks")[2], rf"\n  {label} +{mark}\d")
         details = ask("compare", "Llama-3.1-8B --before '--engine vllm-0.19.1'")["verdict"]["details"]

@@ -4,7 +4,7 @@ import json
 import unittest
 
 from asking import answer, ask
-from oracles.cases import GOLDENS, Case, read_answers
+from oracles.cases import GOLDENS, read_answers
 
 RECORDS = read_answers("admission")
 
@@ -83,7 +83,7 @@ class Users(unittest.TestCase):
             "-dp 2 --max-num-queued-reqs 30": "--max-num-queued-reqs lets 15 run on each",
         }.items():
             with self.subTest(flags):
-                self.assertIn(words, " ".join(answer("inspect", Case.parse(f"{line} {flags}"), "text").split()))
+                self.assertIn(words, " ".join(answer("inspect", f"{line} {flags}", "text").split()))
 
     def test_scheduler_flags_that_the_engine_refuses(self):
         line = "Llama-3.2-1B --max-model-len 4096 --max-num-seqs 64 --engine"

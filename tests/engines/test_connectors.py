@@ -3,25 +3,24 @@
 import itertools
 import json
 import shlex
-import subprocess
 import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from pathlib import Path
 
-from asking import PROGRAM
+import asking  # noqa: F401
 from expected_failures import key_of, read_reasons
 from oracles.cases import read_answers, read_lines, write_models
 from oracles.connector_cases import FAULT, FOLDER, TOKENS, Pair, block_id, cases_for, digest
+from program import run
 
 
 def transfer(record, models):
     pair = Pair.parse(record["case"], record["engine"])
     words = [models / pair.model, *pair.both, "--decode-flags", shlex.join(pair.added), "--decode-rank", pair.rank]
     words += ["--engine", record["engine"], "--request-len", TOKENS, "--format", "json"]
-    command = [PROGRAM, "transfer", *map(str, words)]
-    return subprocess.run(command, env={"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True, timeout=60)
+    return run("transfer", *words)
 
 
 def descriptors(prefill):

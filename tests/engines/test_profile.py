@@ -3,8 +3,8 @@
 import unittest
 
 from asking import ask
+from program import GIB
 
-GIB = 2**30
 LLAMA_LOGITS = 128256 * 4 / GIB  # One request's, in float32.
 
 

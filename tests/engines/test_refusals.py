@@ -2,18 +2,14 @@
 
 import json
 import math
-import os
-import subprocess
 import unittest
 
-from asking import MODELS, ask, warnings
+from asking import MODELS, NIXL, ask, warnings
 from oracles.cases import GOLDENS, ROOT, Case
+from program import GIB, MIB, golden_config, sample_config
 
-MIB = 2**20
-GIB = 2**30
 SMALL = "--max-model-len 8192 --max-num-seqs 16 --kv-cache-memory-bytes 20G"
 LLAMA = f"Llama-3.2-1B {SMALL}"
-NIXL = """--kv-transfer-config '{"kv_connector":"NixlConnector","kv_role":"kv_both"}'"""
 EXPANDABLE = "expandable_segments:True"
 
 
@@ -74,7 +70,7 @@ class RejectedFlags(unittest.TestCase):
 
     def test_a_run_that_started_is_not_refused_for_its_keys_or_a_command_beside_its_log(self):
         log = (ROOT / "tests/source/logs/extensible.log").read_text()
-        model = ROOT / "samples/models/Llama-3.1-8B.json"
+        model = sample_config("Llama-3.1-8B")
         with_key = log.replace("'max_model_len': 8192}", "'max_model_len': 8192, 'swap_space': 4}")
         without_keys = "".join(line for line in log.splitlines(True) if "non-default args" not in line)
         self.assertNotEqual(with_key, log)
@@ -228,10 +224,8 @@ class Warnings(unittest.TestCase):
             self.assertNotEqual(warnings(inspect(f"Llama-3.2-1B {moving} {SMALL}")), "", moving)
 
     def test_a_bad_limit_is_named(self):
-        words = [os.environ["KVATLAS"], "inspect", "-", "--limit-mm-per-prompt.image", "many"]
-        config = json.dumps(MODELS["Qwen2.5-VL-7B"])
-        done = subprocess.run(words, input=config, env={"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True)
-        self.assertEqual((done.returncode, "--limit-mm-per-prompt" in done.stderr), (2, True))
+        with self.assertRaisesRegex(AssertionError, "kvatlas: --limit-mm-per-prompt"):
+            inspect("Qwen2.5-VL-7B --limit-mm-per-prompt.image many")
 
 
 class ModelClasses(unittest.TestCase):
@@ -318,7 +312,7 @@ class ReleasesBetweenTheOracles(unittest.TestCase):
 
     def test_only_runner_v2_prepares_a_batch_ahead_of_the_stages(self):
         # DEFAULT_V2_MODEL_RUNNER_ARCHITECTURES and ROCM_DEFAULT_MRV1_ARCHITECTURES in config/vllm.py
-        inkling = json.loads((GOLDENS / "families/models.json").read_text())["inkling_text"]
+        inkling = golden_config("inkling_text", "families/models.json")
         for line, config, batches in [
             ("inkling --engine vllm-0.27.1", inkling, "3"),
             ("DeepSeek-V3.2 --engine vllm-0.29.0", None, "3"),

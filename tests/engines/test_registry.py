@@ -1,8 +1,6 @@
 """Every architecture that generates text in the newest vLLM is accounted for, and unknown ones are handled honestly."""
 
 import json
-import os
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
@@ -10,6 +8,7 @@ from pathlib import Path
 from asking import warnings
 from expected_failures import matching_answers, read_reasons
 from oracles.cases import GOLDENS, ROOT, Case, read_lines
+from program import run
 
 NEWEST = "vllm-0.36.0"
 LAYOUTS, FAMILIES = GOLDENS / "layouts", GOLDENS / "families"
@@ -22,19 +21,18 @@ WARNED = {"NanbeigeForCausalLM": ("nanbeige", "code in its repository, which was
 REFUSED = {"VoxtralRealtimeGeneration": ("voxtral_realtime", "causal audio encoder")}
 
 
-def run(config, *flags, families=None):
+def attempt(config, *flags, families=None):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.json").write_text(json.dumps(config))
         if families:
             own = Path(folder, ".config", "kvatlas", "families")
             own.mkdir(parents=True)
             (own / "mine.json").write_text(json.dumps(families))
-        words = [os.environ["KVATLAS"], "inspect", folder, *flags]
-        return subprocess.run(words, env={"HOME": folder}, capture_output=True, text=True, timeout=60)
+        return run("inspect", folder, *flags, env={"HOME": folder, "XDG_CONFIG_HOME": f"{folder}/.config"})
 
 
 def inspect(config, *flags, **more):
-    return json.loads(run(config, *flags, "--format=json", **more).stdout)
+    return json.loads(attempt(config, *flags, "--format=json", **more).stdout)
 
 
 def started(folder):
@@ -76,7 +74,7 @@ class Coverage(unittest.TestCase):
 
     def test_a_refused_one_is_named_with_the_reason(self):
         for name, (kind, reason) in REFUSED.items():
-            done = run({"model_type": kind, "architectures": [name], **SIZES})
+            done = attempt({"model_type": kind, "architectures": [name], **SIZES})
             self.assertEqual(done.returncode, 2)
             self.assertRegex(done.stderr, f'"{kind}" .*{reason}')
 
@@ -97,18 +95,18 @@ class UnknownTypes(unittest.TestCase):
         result = inspect(self.ALPACA, "--kv-cache-memory-bytes=1G")
         self.assertIn("This is a guess", warnings(result))
         self.assertEqual(result["summary"]["num_blocks"], 2**30 // (8 * 2 * 4 * 128 * 2 * 64))
-        self.assertIn("a guess", run(self.ALPACA).stdout)
+        self.assertIn("a guess", attempt(self.ALPACA).stdout)
 
     def test_keys_of_another_cache_are_named(self):
-        done = run(self.ALPACA | {"kv_lora_rank": 512, "mamba_d_state": 16})
+        done = attempt(self.ALPACA | {"kv_lora_rank": 512, "mamba_d_state": 16})
         self.assertEqual(done.returncode, 2)
         self.assertIn("(kv_lora_rank, mamba_d_state)", done.stderr)
-        self.assertIn("(kv_lora_rank)", run(self.ALPACA, '--hf-overrides={"kv_lora_rank": 512}').stderr)
+        self.assertIn("(kv_lora_rank)", attempt(self.ALPACA, '--hf-overrides={"kv_lora_rank": 512}').stderr)
 
     def test_no_guess_misses_a_cache_that_the_keys_show(self):
         guessed = 0
         for name, (config, case, stages) in started(LAYOUTS).items():
-            done = run(disguised(config), "--format=json")
+            done = attempt(disguised(config), "--format=json")
             if done.returncode == 0 and "--speculative-config" not in case.flags:
                 guessed += 1
                 with self.subTest(name):
@@ -118,7 +116,7 @@ class UnknownTypes(unittest.TestCase):
 
     def test_a_family_file_in_the_home_folder_settles_it(self):
         config = self.ALPACA | {"num_global_heads": 2}
-        self.assertEqual(run(config).returncode, 2)
+        self.assertEqual(attempt(config).returncode, 2)
         entry = {"like": "@llama", "rules": {"kv_heads": "i % 2 ? num_global_heads : num_key_value_heads"}}
         result = inspect(config, families={"alpaca": entry})
         self.assertEqual(warnings(result), "")

@@ -1,37 +1,17 @@
 """Figures that users published, releases without goldens, and the comparison of two releases."""
 
 import json
-import os
 import re
-import shlex
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-from asking import warnings
-from oracles.cases import GOLDENS, write_models
-
-FOLDER = tempfile.TemporaryDirectory()
-GIB = 2**30
-
-
-def setUpModule():
-    write_models(GOLDENS / "models.json", Path(FOLDER.name))
-
-
-def tearDownModule():
-    FOLDER.cleanup()
-
-
-def run(command, line, **variables):
-    model, *flags = shlex.split(line)
-    words = [os.environ["KVATLAS"], command, f"{FOLDER.name}/{model}", *flags]
-    return subprocess.run(words, env=variables, capture_output=True, text=True, timeout=60)
+from asking import answer, ask, warnings
+from oracles.cases import Case
+from program import GIB, finding
 
 
 def inspect(line, **variables):
-    return json.loads(run("inspect", f"{line} --format json", **variables).stdout)
+    case = Case.parse(line)
+    return ask("inspect", Case(case.model, variables, case.flags))
 
 
 class PublishedLogs(unittest.TestCase):
@@ -70,8 +50,7 @@ class PublishedLogs(unittest.TestCase):
         line = "Qwen3-30B-A3B -pp 2 --hf-overrides.max_position_embeddings 262144 --engine vllm-0.15.1"
         result = self.reproduce(line, 3.18, "max_model_len_that_fits", 34_736, VLLM_PP_LAYER_PARTITION="16,32")
         self.assertEqual(result["summary"]["needed_bytes"], 24 * GIB)
-        finding = next(finding for finding in result["findings"] if finding["rule"] == "does-not-start")
-        self.assertIn("layers of all stages", finding["message"])
+        self.assertIn("layers of all stages", finding(result, "does-not-start")["message"])
 
     def test_two_groups_halve_the_logged_tokens(self):
         layers = json.dumps({"num_hidden_layers": 36, "layer_types": ["sliding_attention", "full_attention"] * 18})
@@ -81,8 +60,7 @@ class PublishedLogs(unittest.TestCase):
         line = "gemma-3-27b-it --engine vllm-0.11.2 --max-model-len 25200 --max-num-batched-tokens 8192"
         result = self.reproduce(line, 63.38, "kv_cache_tokens", 118_672)
         self.assertEqual(round(result["summary"]["max_concurrency"], 2), 10.31)
-        finding = next(finding for finding in result["findings"] if finding["rule"] == "padding-layers")
-        self.assertEqual(finding["figures"]["padding_layers"], 8)
+        self.assertEqual(finding(result, "padding-layers")["figures"]["padding_layers"], 8)
 
     def test_a_second_batch_in_flight_stops_the_start(self):
         line = "gemma-4-31B --max-model-len 262144 --max-num-batched-tokens 32768 --kv-cache-dtype bfloat16"
@@ -122,15 +100,15 @@ class Names(unittest.TestCase):
                 self.assertIn(f"vLLM {name} is unverified", warnings(result))
 
     def test_a_development_build_is_unknown(self):
-        done = run("inspect", f"{self.LINE} --engine vllm-0.1.dev1+g1a2b3c4")
-        self.assertEqual((done.returncode, "unknown" in done.stderr), (2, True))
+        with self.assertRaisesRegex(AssertionError, "kvatlas: .*unknown"):
+            inspect(f"{self.LINE} --engine vllm-0.1.dev1+g1a2b3c4")
 
 
 class Comparisons(unittest.TestCase):
     @staticmethod
     def compare(model, before, after, form):
         line = f"{model} --kv-cache-memory-bytes 40G --before='--engine vllm-{before}' --after='--engine vllm-{after}'"
-        return run("compare", f"{line} --format {form}").stdout
+        return answer("compare", line, form)
 
     def rules(self, *arguments):
         return {rule["rule"]: rule for rule in json.loads(self.compare(*arguments, "json"))["changes"]["rules"]}
@@ -151,8 +129,8 @@ class Comparisons(unittest.TestCase):
         self.assertIn("Only the log line changed", self.compare("gemma-3-1b-it", "0.20.0", "0.21.0", "text"))
 
     def test_an_estimate_that_moves_the_budget_is_named_as_one(self):
-        line = "Llama-3.1-8B --before='--engine vllm-0.13.0' --after='--engine vllm-0.17.1' --format json"
-        rules = json.loads(run("compare", line).stdout)["changes"]["rules"]
+        line = "Llama-3.1-8B --before='--engine vllm-0.13.0' --after='--engine vllm-0.17.1'"
+        rules = ask("compare", line)["changes"]["rules"]
         sampler = next(rule for rule in rules if rule["rule"] == "sampler-skips-sort")
         self.assertEqual(sampler["file"], "v1/sample/ops/topk_topp_sampler.py")
         before, after = map(float, re.findall(r"[\d.]+(?= GiB)", sampler["changes"][0]))

@@ -5,7 +5,8 @@ import unittest
 
 from asking import ask
 from oracles.cases import Case
-from test_advice import GIB, AdviceTest, applied, holding
+from program import GIB
+from test_advice import AdviceTest, applied, holding
 
 OWN_OPTIONS = {"--engine", "--measured-with", "--request-len", "--rank", "--device-gib"}
 SERVER_FLAGS = {

@@ -5,8 +5,8 @@ import unittest
 
 from asking import answer, ask
 from oracles.cases import Case
+from program import GIB, rules
 
-GIB = 2**30
 H100 = 79.18
 
 
@@ -21,10 +21,6 @@ def budget(result):
 
 def weights(line):
     return inspect(line)["plan"]["device"]["estimated_weight_bytes"] / GIB
-
-
-def errors(result):
-    return {finding["rule"] for finding in result["findings"] if finding["severity"] == "error"}
 
 
 class Fraction(unittest.TestCase):
@@ -137,12 +133,14 @@ class Reserve(unittest.TestCase):
         ):
             for release in ("1.0.1", "0.5.23"):
                 result = inspect(f"{line} --engine sglang-{release}")
-                self.assertEqual((result["summary"]["outlook"], errors(result)), ("starts", set()), (line, release))
+                self.assertEqual(
+                    (result["summary"]["outlook"], rules(result, "error")), ("starts", set()), (line, release)
+                )
 
     def test_tables_beyond_the_budget_are_no_fault_while_the_reserve_holds_them(self):
         result = inspect("Llama-3.1-8B --kv-cache-memory-bytes 20G")
         self.assertGreater(result["summary"]["allocated_bytes"], 21 * GIB)
-        self.assertEqual(errors(result), set())
+        self.assertEqual(rules(result, "error"), set())
 
     def test_a_table_of_80_gib_does_not_start(self):
         for option in ("", "--kv-cache-memory-bytes 20G", "--available-gib 20"):
@@ -150,7 +148,7 @@ class Reserve(unittest.TestCase):
             summary = result["summary"]
             self.assertEqual((summary["refusal"], summary["outlook"]), ("out_of_memory", "does_not_start"), option)
             self.assertIsNone(result["pool"]["refusal"])
-            self.assertIn("over-budget", errors(result))
+            self.assertIn("over-budget", rules(result, "error"))
             self.assertIn("tables take", result["verdict"]["headline"])
 
     def test_a_fraction_that_leaves_too_little_is_named(self):

@@ -1,20 +1,16 @@
 """The estimated weights, against what the engine builds, against published logs, and against arithmetic."""
 
 import json
-import os
 import re
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 from statistics import median
 
 from asking import MODELS, answer, ask, warnings
 from expected_failures import matching_answers
 from oracles.cases import GOLDENS, Case, read_lines
+from program import GIB, ProgramTest, golden_config, json_of
 from test_budget import PUBLISHED, published_model
 
-GIB = 2**30
 UNITS = {"B": 1, "KiB": 2**10, "MiB": 2**20, "GiB": GIB, "TiB": 2**40}
 
 # Llama-3.1-8B, in values.
@@ -114,7 +110,7 @@ class Engine(unittest.TestCase):
 
     def test_the_ngram_table_that_the_oracle_counts_is_on_the_host(self):
         """On the meta device it is a parameter like any other: 20 million rows of 2,048 values, over the ranks."""
-        config = json.loads((GOLDENS / "families/models.json").read_text())["qwen4_moe"]
+        config = golden_config("qwen4_moe", "families/models.json")
         records = [each for each in matching_answers("families/vllm-0.36.0") if each["case"].startswith("qwen4_moe ")]
         self.assertTrue(records)
         for record in records:
@@ -281,7 +277,7 @@ class Flags(unittest.TestCase):
             "--quantization-config.linear fp7",
         ):
             with self.assertRaisesRegex(AssertionError, re.match(r"[a-z-]+", flags)[0] + ": expected"):
-                answer("inspect", Case.parse(f"Llama-3.1-8B --engine vllm-0.35.0 {flags}"))
+                answer("inspect", f"Llama-3.1-8B --engine vllm-0.35.0 {flags}")
 
     def test_a_tower_whose_sizes_are_left_out_has_its_class_s_own(self):
         """vLLM 0.35.0 builds 676 million parameters for Qwen2-VL's tower and merger."""
@@ -313,7 +309,7 @@ class Flags(unittest.TestCase):
         self.assertEqual(spares, 2 * EXPERTS_30B * 32 / 128 / 2)
 
     def test_ngram_tables_stay_on_the_host_unless_told_otherwise(self):
-        config = json.loads((GOLDENS / "families/models.json").read_text())["qwen4_exp_text"]
+        config = golden_config("qwen4_exp_text", "families/models.json")
         on_host = likely(ask("inspect", "qwen4 --engine vllm-0.35.0", config))
         for flags in ("--engine vllm-0.35.0 --engram-config.cpu_offload false", "--engine vllm-0.29.0"):
             more = likely(ask("inspect", f"qwen4 {flags}", config)) - on_host
@@ -335,21 +331,15 @@ class Flags(unittest.TestCase):
                 self.assertNotIn("--weights-gib", warnings(result))
 
 
-class Pooling(unittest.TestCase):
+class Pooling(ProgramTest):
     def test_a_pooling_module_beside_the_config_drops_the_head_even_in_a_saved_file(self):
-        def run(*words):
-            command = [os.environ["KVATLAS"], "inspect", *map(str, words), "--format", "json"]
-            return subprocess.run(command, env={"HF_HUB_OFFLINE": "1"}, capture_output=True, check=True).stdout
-
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "config.json").write_text(json.dumps(MODELS["Llama-3.1-8B"]))
-            for kind, size in (("Transformer", llama_at(16)), ("Pooling", llama_at(16) - 2 * TABLE)):
-                (folder / "modules.json").write_text(json.dumps([{"type": f"sentence_transformers.models.{kind}"}]))
-                (folder / "saved.json").write_bytes(run(folder))
-                self.assertEqual(likely(json.loads((folder / "saved.json").read_text())), size)
-            (folder / "modules.json").unlink()
-            self.assertEqual(likely(json.loads(run(folder / "saved.json", "--max-model-len", 4096))), size)
+        self.write(MODELS["Llama-3.1-8B"], "config.json")
+        for kind, size in (("Transformer", llama_at(16)), ("Pooling", llama_at(16) - 2 * TABLE)):
+            modules = self.write([{"type": f"sentence_transformers.models.{kind}"}], "modules.json")
+            result = json_of("inspect", self.folder)
+            self.assertEqual(likely(result), size)
+        modules.unlink()
+        self.assertEqual(likely(json_of("inspect", self.write(result), "--max-model-len", 4096)), size)
 
 
 if __name__ == "__main__":

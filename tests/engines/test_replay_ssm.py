@@ -3,7 +3,6 @@
 import unittest
 
 from asking import answer, ask
-from oracles.cases import Case
 
 # One Mamba 2 layer, of 64 heads of 64 in 8 groups with a state size of 128, and one attention layer.
 SMALL = (
@@ -36,12 +35,12 @@ class Replay(unittest.TestCase):
     def test_every_block_is_intact_on_real_memory(self):
         for strategy in ("", "--strategy packed"):
             with self.subTest(strategy):
-                text = answer("inspect", Case.parse(f"{QUANTIZED} {strategy} --allocate host --verify"), "text")
+                text = answer("inspect", f"{QUANTIZED} {strategy} --allocate host --verify", "text")
                 self.assertIn("every block is intact", " ".join(text.split()))
 
     def test_no_connector_moves_the_rings(self):
         for flag in ("--use-replayssm", ""):
-            text = " ".join(answer("transfer", Case.parse(f"{SMALL} {flag}"), "text").split())
+            text = " ".join(answer("transfer", f"{SMALL} {flag}", "text").split())
             self.assertEqual("does not move a state that is replayed" in text, bool(flag))
 
     def test_an_older_release_rejects_the_new_values(self):
