@@ -47,12 +47,7 @@ def ask(
 
 
 def inspect(
-    source: Source | None = None,
-    flags: Flags = "",
-    *,
-    env: Variables | None = None,
-    verify: bool = False,
-    **options: object,
+    source: Source | None = None, flags: Flags = "", *, env: Variables | None = None, **options: object
 ) -> Result:
     """Plans one layout, as `kvatlas inspect` does.
 
@@ -65,7 +60,7 @@ def inspect(
 
     Raises InputError for bad input, GateFailed if `fail_on` or `min_requests` is not met, and Error for the rest.
     """
-    return cast(Result, ask("inspect", [source], flags, env, {**options, "verify": verify or None}))
+    return cast(Result, ask("inspect", [source], flags, env, options))
 
 
 def advise(
@@ -103,10 +98,10 @@ def compare(
     return cast(Comparison, ask("compare", [first, second], flags, env, {**options, **sides}))
 
 
-def first_stranger(value: object) -> str | None:
+def non_tensor(value: object) -> str | None:
     """The type of the first thing in a layer's cache that is not a PyTorch tensor."""
     if isinstance(value, (list, tuple, Mapping)):
-        return next(filter(None, map(first_stranger, value.values() if isinstance(value, Mapping) else value)), None)
+        return next(filter(None, map(non_tensor, value.values() if isinstance(value, Mapping) else value)), None)
     return None if value is None or hasattr(value, "untyped_storage") else type(value).__name__
 
 
@@ -130,8 +125,8 @@ def inspect_tensors(
     layers = kv_caches if isinstance(kv_caches, Mapping) else dict(enumerate(kv_caches))
     # What was passed over would pass every check.
     for name, value in layers.items():
-        if stranger := first_stranger(value):
-            raise InputError(f"layer {name} holds {stranger}, which is not a PyTorch tensor")
+        if kind := non_tensor(value):
+            raise InputError(f"layer {name} holds {kind}, which is not a PyTorch tensor")
     capture = capture_tensors(layers, num_blocks)
     if not capture["views"]:
         raise InputError("kv_caches has no tensor with elements, so there is nothing to check")

@@ -11,6 +11,8 @@ from typing import Union
 from ._program import InputError
 
 Flags = Union[str, Sequence[Union[str, float]]]
+# These switches of kvatlas have no --no- form.
+OFF_UNLESS_GIVEN = ("verify", "hold", "explain", "one_page")
 
 
 def split(flags: Flags) -> list[str]:
@@ -26,6 +28,8 @@ def option_words(options: Mapping[str, object]) -> list[str]:
     words = []
     for name, value in options.items():
         flag = name.replace("_", "-")
+        if value is None or (value is False and name in OFF_UNLESS_GIVEN):
+            continue
         if isinstance(value, bool):
             words.append(f"--{flag}" if value else f"--no-{flag}")
         elif isinstance(value, Mapping):
@@ -34,6 +38,6 @@ def option_words(options: Mapping[str, object]) -> list[str]:
             words += [f"--{flag}", os.path.expanduser(value)]
         elif isinstance(value, (list, tuple, set)):
             raise InputError(f"{name} takes one value; flags differ in how they list several, so write those as flags")
-        elif value is not None:
+        else:
             words += [f"--{flag}", str(value)]
     return words
