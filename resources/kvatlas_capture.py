@@ -66,8 +66,11 @@ ON_BY_DEFAULT = """enable_prefix_caching async_scheduling enable_extensible_kv_c
 ATTENTION_KEYS = "flash_attn_version indexer_kv_dtype use_trtllm_attention backend_per_kind"
 DRAFT_KEYS = """method num_speculative_tokens kv_cache_dtype attention_backend disable_padded_drafter_batch
     draft_decode_context_parallel_size prefill_skip_draft_verification prefill_context_kv_only"""
+# Those that a plan reads. The rest may be addresses or passwords.
 CONNECTOR_KEYS = """kv_connector kv_role kv_connector_extra_config connectors enable_permute_local_kv use_layerwise
-    enable_cross_layers_blocks cpu_bytes_to_use num_cpu_blocks blocks_per_chunk block_size"""
+    enable_cross_layers_blocks cpu_bytes_to_use num_cpu_blocks blocks_per_chunk block_size kv_buffer_device
+    custom_mem_pool cpu_bytes_to_use_per_rank spec_name eviction_policy store_threshold store_trigger
+    offload_prompt_only access_mode sync_load_budget_bytes"""
 # NIXL is nixl_cu12 and the like on CUDA, and rixl or nixl_rocm on ROCm: vllm/distributed/nixl_utils.py.
 TRANSFER_LIBRARIES = r"[nr]ixl(_cu\d+|_rocm)?\._api|mooncake\.engine"
 
@@ -216,7 +219,8 @@ def describe_objects(config: Any) -> Json:
     attention = settings_of(getattr(config, "attention_config", None), ATTENTION_KEYS)
     objects = {"attention_config": {key: value for key, value in attention.items() if value != "auto"}}
     if (transfer := config.kv_transfer_config) and transfer.kv_connector:
-        objects["kv_transfer_config"] = sifted(vars(transfer), lambda key, item: item and key in CONNECTOR_KEYS.split())
+        read = CONNECTOR_KEYS.split()
+        objects["kv_transfer_config"] = sifted(vars(transfer), lambda key, item: key in read and item not in (None, {}))
     if draft := config.speculative_config:
         objects["speculative_config"] = settings_of(draft, DRAFT_KEYS)
         if draft_config(draft):
@@ -253,10 +257,14 @@ def describe_flags(config: Any) -> list[str]:
         values["block_size"] = cache.block_size
     if values.get("mamba_cache_mode") == "all":
         values["mamba_block_size"] = cache.mamba_block_size
+    if getattr(cache, "prefix_cache_retention_interval", 0) is None:  # The default is 0.
+        values["prefix_cache_retention_interval"] = "None"
+    # Unless it is told not to, the engine may turn the hybrid manager off for a connector.
+    on_by_default = ON_BY_DEFAULT.split() + ["disable_hybrid_kv_cache_manager"] * bool(config.kv_transfer_config)
     flags = []
     for name, value in (values | describe_objects(config)).items():
         flag = name.replace("_", "-")
-        if value is True or (value is False and name in ON_BY_DEFAULT.split()):
+        if value is True or (value is False and name in on_by_default):
             flags.append(f"--{flag}" if value else f"--no-{flag}")
         elif value and value != "auto":
             words = value if isinstance(value, list) else [value]
@@ -280,6 +288,7 @@ def describe_launch(config: Any) -> Json:
         "env": {name: value for name, value in os.environ.items() if re.fullmatch(VARIABLES, name)},
         **json.loads(json.dumps(configs, default=str), parse_constant=str),
     }
+    # Kept apart from `env`, as a prediction for other flags must resolve its own.
     if layout := getattr(config.cache_config, "kv_cache_layout", None):
         launch["resolved_env"] = {"VLLM_KV_CACHE_LAYOUT": layout}
     with contextlib.suppress(NotImplementedError):
@@ -454,5 +463,5 @@ def register() -> None:
         watch(wrapper, "init_device", lambda self: Recorder(self.worker, Path(folder).absolute()))
 
 
-if __name__ == "__main__":
+if __name__ == "__main__":  # Or `python kvatlas_capture.py install` would seem to succeed.
     sys.exit("The plugin comes with kvatlas's wheel: pip install that with vLLM's Python, and set KVATLAS_CAPTURE.")

@@ -28,7 +28,9 @@ Say = Callable[..., None]
 IDLE_SECONDS = 600
 # Where checking makes a copy, it takes this much at a time.
 CHUNK_BYTES = 64 << 20
+# What gives PyTorch each kind of device, if it is not built in.
 PLUGINS = {"npu": "torch_npu", "xpu": "intel_extension_for_pytorch"}
+# The variable that holds the allocator's settings, where it is not CUDA's.
 SETTINGS = {"npu": "PYTORCH_NPU_ALLOC_CONF", "xpu": "PYTORCH_ALLOC_CONF"}
 # For each version of control groups: the mount, the limit, the usage, and how memory.stat names the page cache.
 GROUPS = {

@@ -1,6 +1,8 @@
-"""The capture script on real tensors, and its plugin's guarantees. tests/captures/record.py runs it inside vLLM."""
+"""What the capture script records of vLLM's settings, and its plugin's guarantees.
 
-import importlib.util
+test_tensors.py gives it real tensors, and tests/captures/record.py runs it inside vLLM.
+"""
+
 import json
 import re
 import subprocess
@@ -9,17 +11,27 @@ import unittest
 from pathlib import Path
 from types import SimpleNamespace
 
-from program import inspect
+from program import ROOT, inspect
 
-RESOURCES = Path(__file__).parents[2] / "resources"
-sys.path.append(str(RESOURCES))
+sys.path.append(str(ROOT / "resources"))
 
 import kvatlas_capture  # noqa: E402
+
+SCRIPT = Path(kvatlas_capture.__file__)
+
+
+def flags_for(model=None, cache=None, **sections):
+    config = SimpleNamespace(
+        model_config=SimpleNamespace(runner_type="generate", **model or {}),
+        cache_config=SimpleNamespace(cache_dtype="auto", user_specified_block_size=False, **cache or {}),
+        **{"kv_transfer_config": None, "speculative_config": None} | sections,
+    )
+    return kvatlas_capture.describe_flags(config)
 
 
 class Plugin(unittest.TestCase):
     def test_running_the_file_points_to_the_wheel(self):
-        done = subprocess.run([sys.executable, RESOURCES / "kvatlas_capture.py", "install"], capture_output=True)
+        done = subprocess.run([sys.executable, SCRIPT, "install"], capture_output=True)
         self.assertEqual((done.returncode, b"pip install" in done.stderr), (1, True))
 
     def test_variables_that_change_the_cache_are_recorded_and_keys_are_not(self):
@@ -30,22 +42,35 @@ class Plugin(unittest.TestCase):
 
     def test_settings_that_lift_a_refusal_are_recorded(self):
         limits = {"image": 0, "video": SimpleNamespace(count=1, num_frames=8)}
-        media = SimpleNamespace(limit_per_prompt=limits)
-        config = SimpleNamespace(
-            model_config=SimpleNamespace(runner_type="generate", enable_cumem_allocator=True, multimodal_config=media),
-            cache_config=SimpleNamespace(cache_dtype="auto", user_specified_block_size=False),
-            **dict.fromkeys(["parallel_config", "scheduler_config", "kv_transfer_config", "speculative_config"]),
-        )
+        model = {"enable_cumem_allocator": True, "multimodal_config": SimpleNamespace(limit_per_prompt=limits)}
         typed = '{"image": 0, "video": {"count": 1, "num_frames": 8}}'
-        self.assertEqual(
-            kvatlas_capture.describe_flags(config), ["--enable-cumem-allocator", "--limit-mm-per-prompt", typed]
-        )
+        self.assertEqual(flags_for(model), ["--enable-cumem-allocator", "--limit-mm-per-prompt", typed])
+
+    def test_a_hybrid_manager_that_is_on_beside_a_connector_stays_on(self):
+        scheduler = SimpleNamespace(disable_hybrid_kv_cache_manager=False)
+        self.assertEqual(flags_for(scheduler_config=scheduler), [])
+        transfer = SimpleNamespace(kv_connector="NixlConnector", kv_role="kv_both")
+        flags = flags_for(scheduler_config=scheduler, kv_transfer_config=transfer)
+        groups = inspect("sample:gemma-3-27b-it", "--engine", "vllm-0.19.1", *flags)["groups"]
+        self.assertEqual({group["kind"] for group in groups}, {"full", "sliding_window"})
+
+    def test_dense_retention_is_told_from_the_default(self):
+        for interval, flags in (0, []), (None, ["--prefix-cache-retention-interval", "None"]):
+            self.assertEqual(flags_for(cache={"prefix_cache_retention_interval": interval}), flags)
 
     def test_every_flag_of_the_cache_that_a_plan_reads_is_recorded(self):
-        flags = set(re.findall(r'"--([a-z-]+)"', (RESOURCES.parent / "core/engines/vllm/args/cache.cpp").read_text()))
-        recorded = set(re.findall(r"\w+", (RESOURCES / "kvatlas_capture.py").read_text()))
+        flags = set(re.findall(r'"--([a-z-]+)"', (ROOT / "core/engines/vllm/args/cache.cpp").read_text()))
+        recorded = set(re.findall(r"\w+", SCRIPT.read_text()))
         self.assertGreater(len(flags), 10)
         self.assertEqual({flag.replace("-", "_") for flag in flags} - recorded, set())
+
+    def test_every_setting_of_a_connector_that_a_plan_keeps_is_recorded(self):
+        source = (ROOT / "core/engines/vllm/args/kv_transfer.cpp").read_text()
+        settings = dict.fromkeys(re.findall(r'"([a-z]+(?:_[a-z]+)+)"', source), 1)
+        given = {"kv_connector": "NixlConnector", "kv_role": "kv_both", "kv_connector_extra_config": settings}
+        kept = json.loads(inspect("sample:dense", "--kv-transfer-config", json.dumps(given))["scenario"]["flags"][-1])
+        self.assertGreater(len(kept["kv_connector_extra_config"]), 5)
+        self.assertLessEqual(set(kept["kv_connector_extra_config"]), set(kvatlas_capture.CONNECTOR_KEYS.split()))
 
     def test_of_free_form_settings_no_text_is_recorded(self):
         inner = {"kv_connector": "NixlConnector", "kv_connector_extra_config": {"password": "secret"}}
@@ -63,42 +88,6 @@ class Plugin(unittest.TestCase):
             self.assertEqual(worker.divide(6, b=3), 2)
             self.assertRaises(ZeroDivisionError, worker.divide, 6, 0)
         self.assertIsInstance(told[0], ZeroDivisionError)
-
-
-@unittest.skipUnless(importlib.util.find_spec("torch"), "needs PyTorch")
-class Tensors(unittest.TestCase):
-    def opened(self, caches, *more):
-        return inspect("-", input=json.dumps(kvatlas_capture.capture_tensors(caches, *more)))
-
-    def test_views_of_one_storage_are_one_buffer_and_stay_unchanged(self):
-        import torch
-
-        whole = torch.arange(10 * 2 * 2 * 16 * 4 * 8, dtype=torch.float32).view(10, 2, 2, 16, 4, 8)
-        before = whole.clone()
-        caches = {f"layers.{n}.attn": [whole[:, n].transpose(0, 1)] for n in range(2)}
-        result = self.opened(caches)
-        self.assertEqual(
-            [(each["address"], each["size"]) for each in result["buffers"]], [(whole.data_ptr(), whole.nbytes)]
-        )
-        for view, (tensor,) in zip(result["views"], caches.values()):
-            self.assertEqual((view["shape"], view["strides"]), (list(tensor.shape), list(tensor.stride())))
-            self.assertEqual((view["offset_bytes"], view["block_axis"]), (tensor.data_ptr() - whole.data_ptr(), 1))
-        self.assertEqual((result["summary"]["num_blocks"], result["findings"]), (10, []))
-        self.assertTrue(torch.equal(whole, before))
-
-    def test_state_cut_from_the_wrong_place_collides(self):
-        import torch
-
-        raw = torch.zeros(10 * 1024, dtype=torch.float16)
-        state = (raw[:960].view(10, 3, 32), raw[960:8640].view(10, 3, 16, 16))
-        result = self.opened({"layers.0.attn": raw.view(10, 2, 16, 4, 8), "layers.1.mixer": state}, 10)
-        self.assertEqual(result["findings"][0]["rule"], "block-collision")
-
-    def test_other_types_and_tensors_without_memory_are_taken(self):
-        import torch
-
-        result = self.opened({0: torch.empty(10, 16, 64, dtype=torch.int32, device="meta"), 1: None})
-        self.assertEqual([(each["address"], each["size"]) for each in result["buffers"]], [(None, 10 * 16 * 64 * 4)])
 
 
 if __name__ == "__main__":
