@@ -1,7 +1,6 @@
 #include "base/files.h"
 
 #include "base/file_reader.h"
-#include "base/text.h"
 
 #include <algorithm>
 #include <cerrno>

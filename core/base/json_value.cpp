@@ -1,10 +1,10 @@
 #include "base/json_value.h"
 
 #include "base/errors.h"
+#include "base/text.h"
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
@@ -16,11 +16,8 @@ namespace {
 std::optional<Count> wholeNumberOf(const nlohmann::json& value) {
     if (value.is_number_unsigned())
         return value.get<Count>();
-    if (value.is_number()) {
-        const auto number = value.get<double>();
-        const bool isExact = number >= 0 && number < 0x1p53 && number == std::floor(number);
-        return isExact ? std::optional(static_cast<Count>(number)) : std::nullopt;
-    }
+    if (value.is_number())
+        return exactCount(value.get<double>());
     if (!value.is_string())
         return std::nullopt;
     std::string_view digits = value.get_ref<const std::string&>();

@@ -33,6 +33,17 @@ inline constexpr std::size_t nowhere = std::string_view::npos;
     return std::ranges::any_of(parts, [&](std::string_view part) { return holds(text, part); });
 }
 
+/// As a whole word, or several: not as a part of a longer name.
+[[nodiscard]] constexpr bool holdsWord(std::string_view text, std::string_view words) {
+    for (std::size_t at = text.find(words); at != nowhere && !words.empty(); at = text.find(words, at + 1)) {
+        const std::size_t end = at + words.size();
+        if ((at == 0 || !isNameLetter(words.front()) || !isNameLetter(text[at - 1])) &&
+            (end == text.size() || !isNameLetter(words.back()) || !isNameLetter(text[end])))
+            return true;
+    }
+    return false;
+}
+
 [[nodiscard]] inline bool isAmong(std::string_view word, std::initializer_list<std::string_view> words) {
     return std::ranges::find(words, word) != words.end();
 }

@@ -82,8 +82,8 @@ bool namesSecret(std::string_view name) {
     const std::string plain = scan::lowered(name);
     const std::string_view last = std::string_view(plain).substr(plain.find_last_of("_-.") + 1);
     const bool isToken = last.ends_with("token") && !countsTokens(plain);
-    return scan::holds(plain, "secret") || scan::holds(plain, "passw") || scan::holds(plain, "credential") ||
-           scan::holds(plain, "access_key") || isToken || name.ends_with("Key") || (last == "pwd" && name != "PWD") ||
+    return scan::holdsAny(plain, {"secret", "passw", "credential", "access_key"}) || isToken || name.ends_with("Key") ||
+           (last == "pwd" && name != "PWD") ||
            scan::isAmong(last,
                          {"key", "keys", "apikey", "accesskey", "auth", "authorization", "pass", "sig", "signature"});
 }

@@ -4,7 +4,8 @@
 #include <string_view>
 #include <vector>
 
-// Results are saved and shared, so what looks like a credential is dropped as soon as it is read.
+// Results are saved and shared, so what looks like a credential is dropped as soon as it is read. It is told by
+// its name or its form, so a secret under an ordinary name stays.
 namespace kvatlas {
 
 inline constexpr std::string_view hiddenSecret = "hidden";

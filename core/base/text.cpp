@@ -89,4 +89,9 @@ std::optional<double> parseFinite(std::string_view text) {
     return value && std::isfinite(*value) ? value : std::nullopt;
 }
 
+std::optional<Count> exactCount(double number) {
+    const bool isExact = number >= 0 && number < 0x1p53 && number == std::floor(number);
+    return isExact ? std::optional(static_cast<Count>(number)) : std::nullopt;
+}
+
 } // namespace kvatlas

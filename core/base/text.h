@@ -30,4 +30,7 @@ namespace kvatlas {
 [[nodiscard]] std::optional<Count> parseCount(std::string_view text);
 [[nodiscard]] std::optional<double> parseFinite(std::string_view text);
 
+/// Nothing unless it is a whole number, 0 or more, that no other rounds to.
+[[nodiscard]] std::optional<Count> exactCount(double number);
+
 } // namespace kvatlas

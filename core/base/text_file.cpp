@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scan.h"
 
+#include <cerrno>
 #include <cstdint>
 #include <fmt/core.h>
 #include <iconv.h>
@@ -13,22 +14,34 @@ bool declaresUtf16(std::string_view bytes) {
     return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
 }
 
-std::string decodedText(std::string bytes, const std::string& origin) {
-    if (!declaresUtf16(bytes))
-        return std::move(bytes.erase(0, bytes.starts_with("\xEF\xBB\xBF") ? 3 : 0));
-    std::string text(bytes.size() / 2 * 3, '\0');
-    char* from = bytes.data();
-    char* to = text.data();
-    std::size_t unread = bytes.size() / 2 * 2;
-    std::size_t room = text.size();
-    if (iconv_t converter = iconv_open("UTF-8", "UTF-16"); reinterpret_cast<std::intptr_t>(converter) != -1) {
-        iconv(converter, &from, &unread, &to, &room);
-        iconv_close(converter);
+std::string TextDecoder::decode(std::string piece) {
+    const auto unreadable = [&] {
+        return InputError(fmt::format("{} is binary, or UTF-16 that cannot be read; save it as UTF-8", m_origin));
+    };
+    const bool isFirst = !std::exchange(m_hasBegun, true);
+    if (isFirst && declaresUtf16(piece)) {
+        iconv_t converter = iconv_open("UTF-8", "UTF-16");
+        if (reinterpret_cast<std::intptr_t>(converter) == -1)
+            throw unreadable();
+        m_converter.reset(converter, iconv_close);
     }
-    if (unread > 0)
-        throw InputError(fmt::format("{} is binary, or UTF-16 that cannot be read; save it as UTF-8", origin));
+    if (!m_converter)
+        return std::move(piece.erase(0, isFirst && piece.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+    piece.insert(0, m_unread);
+    std::string text(piece.size() / 2 * 3, '\0');
+    char* from = piece.data();
+    char* to = text.data();
+    std::size_t unread = piece.size();
+    std::size_t room = text.size();
+    if (iconv(m_converter.get(), &from, &unread, &to, &room) == static_cast<std::size_t>(-1) && errno == EILSEQ)
+        throw unreadable();
+    m_unread.assign(from, unread);
     text.resize(text.size() - room);
     return text;
+}
+
+std::string decodedText(std::string bytes, const std::string& origin) {
+    return TextDecoder(origin).decode(std::move(bytes));
 }
 
 std::string readTextFile(const std::filesystem::path& path) {

@@ -8,26 +8,14 @@
 #include <nlohmann/json.hpp>
 
 namespace kvatlas {
-namespace {
-
-bool holdsName(std::string_view text, std::string_view name) {
-    for (std::size_t at = text.find(name); at != scan::nowhere; at = text.find(name, at + 1)) {
-        const std::size_t end = at + name.size();
-        if ((at == 0 || !scan::isNameLetter(text[at - 1])) && (end == text.size() || !scan::isNameLetter(text[end])))
-            return true;
-    }
-    return false;
-}
-
-} // namespace
 
 bool isConfigKey(std::string_view key) {
     const auto isInFamilies = [&](const EmbeddedMember& family) {
-        return family.path.starts_with("resources/models/") && holdsName(family.json, key);
+        return family.path.starts_with("resources/models/") && scan::holdsWord(family.json, key);
     };
     return scan::isAmong(key, {"model_type", "architectures", "dtype", "torch_dtype", "transformers_version",
                                "speculators_model_type"}) ||
-           (!key.empty() && !namesSecret(key) && std::ranges::any_of(embeddedMembers(), isInFamilies));
+           (!namesSecret(key) && std::ranges::any_of(embeddedMembers(), isInFamilies));
 }
 
 void hideUnread(nlohmann::json& value, std::string_view key, const KeyTest& isRead) {
@@ -57,7 +45,7 @@ ModelConfig keptConfig(ModelConfig config) {
     const auto isRead = [&](std::string_view key) {
         const auto [answer, isNew] = answers.try_emplace(key);
         if (isNew)
-            answer->second = isConfigKey(key) || (!key.empty() && holdsName(userFamilies, key));
+            answer->second = isConfigKey(key) || scan::holdsWord(userFamilies, key);
         return answer->second;
     };
     for (const auto& member : values->items()) {

@@ -61,21 +61,10 @@ constexpr std::array<ModuleName, 22> moduleNames = {{
     {Module::Head, {"lm_head"}, "lm_head.weight"},
 }};
 
-/// As a whole word, or several.
-bool mentions(std::string_view text, std::string_view words) {
-    for (std::size_t at = text.find(words); at != scan::nowhere && !words.empty(); at = text.find(words, at + 1)) {
-        const std::size_t end = at + words.size();
-        if ((at == 0 || !scan::isNameLetter(words.front()) || !scan::isNameLetter(text[at - 1])) &&
-            (end == text.size() || !scan::isNameLetter(words.back()) || !scan::isNameLetter(text[end])))
-            return true;
-    }
-    return false;
-}
-
 /// The first of the spellings that the text uses, or else the usual one.
 std::string_view spellingIn(std::string_view text, std::string_view spellings) {
     for (std::string_view rest = spellings; !rest.empty(); rest = scan::after(rest, " ")) {
-        if (const std::string_view word = rest.substr(0, rest.find(' ')); mentions(text, word))
+        if (const std::string_view word = rest.substr(0, rest.find(' ')); scan::holdsWord(text, word))
             return word;
     }
     return spellings.substr(0, spellings.find(' '));
@@ -113,7 +102,7 @@ std::string decoderPrefix(std::string_view pattern) {
         return own;
     if (pattern.starts_with("language_model"))
         return "language_model.model.";
-    return mentions(pattern, "language_model") ? "model.language_model." : "model.";
+    return scan::holdsWord(pattern, "language_model") ? "model.language_model." : "model.";
 }
 
 /// Within a layer.
@@ -124,9 +113,9 @@ std::string pathFor(const ModuleName& name, std::string_view pattern) {
     if (leaf.empty())
         return fmt::format(".{}.{}", spellingIn(pattern, parent), second);
     // Some checkpoints keep their experts beside the MLP, and some keep them all in one tensor.
-    const bool isBeside = mentions(plain, fmt::format("layers.0.{}", second));
+    const bool isBeside = scan::holdsWord(plain, fmt::format("layers.0.{}", second));
     const std::string_view last = spellingIn(pattern, leaf);
-    const bool isNumbered = isExpert(name.module) && !mentions(plain, fmt::format("experts.{}", last));
+    const bool isNumbered = isExpert(name.module) && !scan::holdsWord(plain, fmt::format("experts.{}", last));
     return fmt::format("{}.{}{}.{}", isBeside ? "" : fmt::format(".{}", spellingIn(pattern, parent)), second,
                        isNumbered ? ".0" : "", last);
 }
@@ -135,10 +124,10 @@ std::string pathFor(const ModuleName& name, std::string_view pattern) {
 ModuleSet outsideModules(std::string_view pattern) {
     ModuleSet modules;
     const auto set = [&](Module module, bool isNamed) { modules.set(static_cast<std::size_t>(module), isNamed); };
-    set(Module::Vision, scan::holdsAny(pattern, {"vision", "visual", "vpm"}) || mentions(pattern, "vit"));
+    set(Module::Vision, scan::holdsAny(pattern, {"vision", "visual", "vpm"}) || scan::holdsWord(pattern, "vit"));
     set(Module::Audio, scan::holds(pattern, "audio"));
-    set(Module::Embedding, mentions(pattern, "embed_tokens"));
-    set(Module::Head, mentions(pattern, "lm_head"));
+    set(Module::Embedding, scan::holdsWord(pattern, "embed_tokens"));
+    set(Module::Head, scan::holdsWord(pattern, "lm_head"));
     return modules;
 }
 
@@ -199,7 +188,7 @@ ModuleSelection ModulePatterns::select(const std::string& pattern, bool isOneLay
             return std::regex_search(name, expression, std::regex_constants::match_continuous);
         if (isGlob)
             return fnmatch((m_namesParents ? text + "*" : text).c_str(), name.c_str(), 0) == 0;
-        return mentions(name, text) && (m_namesParents || name.ends_with(text) || text.ends_with(".experts"));
+        return scan::holdsWord(name, text) && (m_namesParents || name.ends_with(text) || text.ends_with(".experts"));
     };
     std::vector<std::pair<Module, std::string>> paths;
     for (const ModuleName& name : moduleNames) {
@@ -219,7 +208,7 @@ ModuleSelection ModulePatterns::select(const std::string& pattern, bool isOneLay
     const std::string prefix = decoderPrefix(text);
     for (Count layer = 0; layer < layers; ++layer)
         selection.byLayer.push_back(within(fmt::format("{}layers.{}", prefix, layer)));
-    if (mentions(text, "mtp"))
+    if (scan::holdsWord(text, "mtp"))
         selection.ofDrafts = within(text.starts_with("model") ? "model.mtp.layers.0" : "mtp.layers.0");
     return selection;
 }
@@ -234,14 +223,15 @@ bool isLoraTarget(Module module, const std::vector<std::string>& targets) {
         const std::string_view leaves = *std::find_if_not(fused.inCheckpoint.rbegin(), fused.inCheckpoint.rend(),
                                                           std::mem_fn(&std::string_view::empty));
         return fused.inEngine == own->inEngine &&
-               std::ranges::any_of(targets, [&](const std::string& target) { return mentions(leaves, target); });
+               std::ranges::any_of(targets, [&](const std::string& target) { return scan::holdsWord(leaves, target); });
     });
 }
 
 bool hasNameSegment(Module module, const std::vector<std::string>& segments) {
     const auto own = std::ranges::find(moduleNames, module, &ModuleName::module);
-    return own != moduleNames.end() &&
-           std::ranges::any_of(segments, [&](const std::string& segment) { return mentions(own->inEngine, segment); });
+    return own != moduleNames.end() && std::ranges::any_of(segments, [&](const std::string& segment) {
+               return scan::holdsWord(own->inEngine, segment);
+           });
 }
 
 } // namespace kvatlas

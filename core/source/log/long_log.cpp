@@ -11,6 +11,7 @@
 #include "source/recording/pickle.h"
 
 #include <fmt/core.h>
+#include <utility>
 
 namespace kvatlas {
 namespace {
@@ -19,10 +20,7 @@ namespace {
 class LineFeed {
 public:
     LineFeed(FileReader& file, std::string head, const std::string& origin)
-        : m_file(file),
-          m_origin(origin),
-          m_mark(declaresUtf16(head) ? head.substr(0, 2) : ""),
-          m_bytes(std::move(head.erase(0, m_mark.size()))) {}
+        : m_file(file), m_decoder(origin), m_bytes(std::move(head)) {}
 
     /// Empty at the end. It lasts until the next call.
     std::string_view next() {
@@ -32,7 +30,7 @@ public:
             if (!isLast)
                 m_file.appendPiece(m_bytes);
             const std::size_t had = m_text.size();
-            decode();
+            m_text += m_decoder.decode(std::exchange(m_bytes, {}));
             if (isLast)
                 return {m_text.data(), m_given = m_text.size()};
             const std::size_t end = std::string_view(m_text).substr(had).find_last_of("\r\n");
@@ -44,20 +42,6 @@ public:
     }
 
 private:
-    void decode() {
-        if (m_mark.empty()) {
-            m_text += m_bytes;
-            m_bytes.clear();
-            return;
-        }
-        // The first half of a surrogate pair waits for its second.
-        std::size_t whole = m_bytes.size() / 2 * 2;
-        if (whole >= 2 && (static_cast<unsigned char>(m_bytes[whole - (m_mark[0] == '\xFF' ? 1 : 2)]) & 0xFCU) == 0xD8U)
-            whole -= 2;
-        m_text += decodedText(m_mark + m_bytes.substr(0, whole), m_origin);
-        m_bytes.erase(0, whole);
-    }
-
     /// A pipe that never ends is given up early, unless a line has the prefix of an engine's logger or of uvicorn's.
     void checkSize(std::string_view lines) {
         m_hasPrefixes = m_hasPrefixes || scan::holds(lines, "INFO: ") || scan::holds(lines, "] ");
@@ -67,8 +51,7 @@ private:
     }
 
     FileReader& m_file;
-    const std::string& m_origin;
-    std::string m_mark; ///< The byte-order mark of UTF-16, or empty.
+    TextDecoder m_decoder;
     std::string m_bytes;
     std::string m_text;
     std::size_t m_given = 0;

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "source/workload/trace_builder.h"
 
-#include <cmath>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -27,11 +26,8 @@ void splitCsvRow(std::string_view row, char separator, std::vector<std::string_v
 /// A table that has been through a spreadsheet or a data frame may have 12.0 or 1.2E+01 for 12. 1.000 may be a
 /// thousand, and is refused.
 std::optional<Count> csvCount(std::string_view cell) {
-    if (cell.find_first_of("eE") != std::string_view::npos) {
-        const double number = parseFinite(cell).value_or(-1);
-        const bool isCount = number >= 0 && number < 0x1p53 && number == std::floor(number);
-        return isCount ? std::optional(static_cast<Count>(number)) : std::nullopt;
-    }
+    if (cell.find_first_of("eE") != std::string_view::npos)
+        return exactCount(parseFinite(cell).value_or(-1));
     return parseCount(cell.ends_with(".0") ? cell.substr(0, cell.size() - 2) : cell);
 }
 

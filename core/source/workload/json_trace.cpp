@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "source/workload/trace_builder.h"
 
-#include <cmath>
 #include <fmt/core.h>
 #include <istream>
 #include <nlohmann/json.hpp>
@@ -42,8 +41,7 @@ public:
         return scalar(std::nullopt, static_cast<std::uint64_t>(number), static_cast<double>(number));
     }
     bool number_float(double number, const std::string& text) {
-        const bool isCount = number >= 0 && number < 0x1p53 && number == std::floor(number);
-        const auto count = isCount ? std::optional(static_cast<Count>(number)) : std::nullopt;
+        const std::optional<Count> count = exactCount(number);
         // A hash of more than 64 bits is still an id.
         const bool isWhole = text.find_first_not_of("-0123456789") == std::string::npos;
         return scalar(count, isWhole ? std::optional(idOfText(text)) : count, number);

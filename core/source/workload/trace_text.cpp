@@ -2,7 +2,6 @@
 
 #include "base/scan.h"
 #include "base/text.h"
-#include "base/text_file.h"
 
 #include <fmt/core.h>
 
@@ -23,33 +22,22 @@ void refusePackedTrace(std::string_view head, const std::string& name) {
 } // namespace
 
 TraceText::TraceText(const std::filesystem::path& path)
-    : m_reader(path), m_name(path == "-" ? "standard input" : path.string()) {
-    m_reader.appendPiece(m_piece);
+    : m_reader(path), m_name(path == "-" ? "standard input" : path.string()), m_decoder(m_name) {
+    readPiece();
     refusePackedTrace(m_piece, m_name);
-    if (declaresUtf16(m_piece)) {
-        m_lowByte = m_piece.starts_with('\xFF') ? 0 : 1;
-        m_piece.erase(0, 2);
-        narrowPiece();
-    } else if (m_piece.starts_with("\xEF\xBB\xBF")) {
-        m_piece.erase(0, 3);
-    }
     if (m_piece.find('\0') != std::string::npos)
         throw InputError(fmt::format("{} is binary, or UTF-16 without its mark; save it as UTF-8", m_name));
     refuseStandIns(m_piece, m_name);
     if (!scan::holds(m_piece, "\n") && scan::holds(m_piece, "\r"))
         m_lineEnd = '\r';
-    setg(m_piece.data(), m_piece.data(), m_piece.data() + m_piece.size());
 }
 
-// All that counts in a trace is ASCII, so the rest need not be decoded.
-void TraceText::narrowPiece() {
-    const std::size_t units = m_piece.size() / 2;
-    for (std::size_t unit = 0; unit < units; ++unit) {
-        const char low = m_piece[2 * unit + *m_lowByte];
-        const bool isAscii = m_piece[2 * unit + 1 - *m_lowByte] == 0 && static_cast<unsigned char>(low) < 0x80;
-        m_piece[unit] = isAscii ? low : '?';
-    }
-    m_piece.resize(units);
+void TraceText::readPiece() {
+    m_piece.clear();
+    m_reader.appendPiece(m_piece);
+    m_piece = m_decoder.decode(std::move(m_piece));
+    m_counted = 0;
+    setg(m_piece.data(), m_piece.data(), m_piece.data() + m_piece.size());
 }
 
 TraceText::int_type TraceText::underflow() {
@@ -58,13 +46,8 @@ TraceText::int_type TraceText::underflow() {
     const Count reached = line();
     if (m_recordSize > m_recordLimit)
         throw faultAt(reached, fmt::format("a record is larger than the limit of {}", toText(m_recordLimit)));
-    m_piece.clear();
-    m_reader.appendPiece(m_piece);
-    if (m_lowByte)
-        narrowPiece();
-    m_counted = 0;
+    readPiece();
     m_recordSize += Bytes(m_piece.size());
-    setg(m_piece.data(), m_piece.data(), m_piece.data() + m_piece.size());
     return m_piece.empty() ? traits_type::eof() : traits_type::to_int_type(m_piece.front());
 }
 

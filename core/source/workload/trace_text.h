@@ -2,6 +2,7 @@
 
 #include "base/errors.h"
 #include "base/file_reader.h"
+#include "base/text_file.h"
 
 #include <streambuf>
 
@@ -31,13 +32,13 @@ protected:
     int_type underflow() override;
 
 private:
-    void narrowPiece();
+    void readPiece();
 
     FileReader m_reader;
     std::string m_name;
+    TextDecoder m_decoder;
     std::string m_piece;
-    std::optional<std::size_t> m_lowByte; ///< In UTF-16, the place of each unit's low byte.
-    std::size_t m_counted = 0;            ///< How much of the piece `m_line` covers.
+    std::size_t m_counted = 0; ///< How much of the piece `m_line` covers.
     Count m_line = 1;
     char m_lineEnd = '\n';
     Bytes m_recordSize;
