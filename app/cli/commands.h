@@ -18,6 +18,7 @@ ExitStatus runReplay(Words words);
 ExitStatus runExportLayout(Words words);
 ExitStatus runOpen(Words words);
 ExitStatus runEngines(Words words);
+ExitStatus runChanges(Words words);
 ExitStatus runAccelerators(Words words);
 ExitStatus runDevices(Words words);
 ExitStatus runSamples(Words words);
@@ -27,5 +28,8 @@ ExitStatus runSchema(Words words);
 ExitStatus runWorker(Words words);
 ExitStatus runComplete(Words words);
 ExitStatus runManPage(Words words);
+
+/// What `changes --engine` takes: each engine, and its releases that have a named change.
+[[nodiscard]] Words enginesWithChanges();
 
 } // namespace kvatlas::cli

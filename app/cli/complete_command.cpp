@@ -21,6 +21,8 @@ Words valuesOf(const OptionRow& row) {
             names.insert(names.end(), family->bareNames().begin(), family->bareNames().end());
         return names;
     }
+    if (row.option == Option::ChangedEngine)
+        return enginesWithChanges();
     if (row.option == Option::Accelerator)
         return namesIn(acceleratorChoices());
     if (row.option == Option::Allocate)

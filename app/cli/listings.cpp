@@ -42,6 +42,18 @@ ExitStatus printListing(Words& words, const std::vector<Item>& items, const Desc
 
 } // namespace
 
+Words enginesWithChanges() {
+    Words names;
+    for (const EngineFamily* family : engineFamilies()) {
+        names.emplace_back(family->bareNames().front());
+        for (const NamedChange& change : family->changes()) {
+            if (change.engine != names.back())
+                names.push_back(change.engine);
+        }
+    }
+    return names;
+}
+
 ExitStatus runEngines(Words words) {
     return printListing(words, engineChoices(), [](const Choice& engine) {
         const std::string cases = engine.cases > 0
@@ -49,6 +61,23 @@ ExitStatus runEngines(Words words) {
                                       : "no goldens";
         return Choice{engine.name, fmt::format("{:>16}  {}", cases, engine.description)};
     });
+}
+
+ExitStatus runChanges(Words words) {
+    const std::optional<std::string> engine = takeOption(words, Option::ChangedEngine);
+    std::vector<NamedChange> changes;
+    for (const EngineFamily* family : engineFamilies()) {
+        std::ranges::copy_if(family->changes(), std::back_inserter(changes), [&](const NamedChange& change) {
+            return !engine || engine == family->bareNames().front() || engine == change.engine;
+        });
+    }
+    // An empty list would say that a release changed nothing, even one that was never read.
+    if (changes.empty())
+        throw badOptionValue(Option::ChangedEngine, *engine, "one of " + joined(enginesWithChanges(), ", "));
+    const auto describe = [](const NamedChange& change) {
+        return Choice{change.name, fmt::format("{} ({})", change.description, change.file)};
+    };
+    return printListing(words, changes, describe, &NamedChange::engine);
 }
 
 ExitStatus runAccelerators(Words words) {

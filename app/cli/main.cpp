@@ -30,6 +30,8 @@ ExitStatus runCommand(Command command, Words words) {
         return runOpen(std::move(words));
     case Command::Engines:
         return runEngines(std::move(words));
+    case Command::Changes:
+        return runChanges(std::move(words));
     case Command::Accelerators:
         return runAccelerators(std::move(words));
     case Command::Devices:

@@ -161,6 +161,13 @@ std::string listingJson(const std::vector<Sample>& samples) {
     return json::toLines(list, 1);
 }
 
+std::string listingJson(const std::vector<NamedChange>& changes) {
+    Output list = Output::array();
+    for (const auto& [engine, name, description, file] : changes)
+        list.push_back({{"engine", engine}, {"name", name}, {"description", description}, {"file", file}});
+    return json::toLines(list, 1);
+}
+
 std::string listingJson(const std::vector<Choice>& choices) {
     Output list = Output::array();
     for (const Choice& choice : choices) {

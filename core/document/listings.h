@@ -10,5 +10,6 @@ namespace kvatlas {
 [[nodiscard]] std::string listingJson(const std::vector<DeviceInfo>& devices);
 [[nodiscard]] std::string listingJson(const std::vector<Sample>& samples);
 [[nodiscard]] std::string listingJson(const std::vector<Choice>& choices);
+[[nodiscard]] std::string listingJson(const std::vector<NamedChange>& changes);
 
 } // namespace kvatlas

@@ -1,5 +1,6 @@
 """The help, the man page and the completion agree with what each command takes."""
 
+import json
 import re
 import subprocess
 import unittest
@@ -72,6 +73,21 @@ class Options(ProgramTest):
         self.assertIn("vllm-0.10.2", offered("kvatlas inspect . --engine vllm-0.10"))
         self.assertIn("hybrid", offered("kvatlas inspect sample:hybr"))
         self.assertEqual(offered("kvatlas inspect ./"), set())
+
+    def test_changes_lists_the_rows_of_each_engines_table(self):
+        def listed(*words):
+            return json.loads(run("changes", *words, "--format", "json").stdout)
+
+        tables = {table.parent.name: table.read_text() for table in ROOT.glob("core/engines/*/changes.def")}
+        rows = {name: re.findall(r'(?m)^KVATLAS_CHANGE\(\w+,\s*"([\d.]+)"', text) for name, text in tables.items()}
+        self.assertEqual(listed(), listed("--engine", "vllm") + listed("--engine", "sglang"))
+        self.assertEqual(len(listed()), len(rows["vllm"]) + len(rows["sglang"]))
+        lines = run("changes", "--engine", "vllm-0.11.0").stdout.splitlines()
+        self.assertEqual((lines[0], len(lines)), ("vllm-0.11.0", 1 + rows["vllm"].count("0.11.0")))
+        self.assertRegex(lines[1], r"^  whole-model-groups +Layers are .* \(vllm/v1/core/kv_cache_utils.py\)$")
+        self.assertEqual(offered("kvatlas changes --engine sg"), {"sglang", *(f"sglang-{n}" for n in rows["sglang"])})
+        for unread in ("vllm-9.9.9", "ascend"):
+            self.assert_fails(run("changes", "--engine", unread), 2, unread, "vllm-0.11.0")
 
     def test_the_man_page_is_current(self):
         stale = "run ./dev manual"

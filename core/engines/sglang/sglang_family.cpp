@@ -6,9 +6,11 @@
 #include "engines/sglang/log/sglang_log.h"
 #include "engines/sglang/server/sglang_server.h"
 #include "engines/sglang/sglang_engine.h"
+#include "plan/family/change_steps.h"
 #include "plan/family/releases.h"
 
 #include <array>
+#include <fmt/core.h>
 
 namespace kvatlas::sglang {
 namespace {
@@ -31,6 +33,15 @@ public:
 
     [[nodiscard]] std::unique_ptr<Engine> find(std::string_view name) const override {
         return std::make_unique<SglangEngine>(findVersion(name));
+    }
+
+    [[nodiscard]] std::vector<NamedChange> changes() const override {
+        std::vector<NamedChange> named;
+        for (const ChangeRow& row : changeRows()) {
+            named.push_back({fmt::format("sglang-{}", row.since), changeName(row.identifier),
+                             std::string(row.description), fmt::format("sglang/srt/{}", row.file)});
+        }
+        return named;
     }
 
     [[nodiscard]] bool models(Extra /*extra*/) const override { return false; }

@@ -6,9 +6,11 @@
 #include "engines/vllm/log/vllm_log.h"
 #include "engines/vllm/server/vllm_server.h"
 #include "engines/vllm/vllm_engine.h"
+#include "plan/family/change_steps.h"
 #include "plan/family/releases.h"
 
 #include <array>
+#include <fmt/core.h>
 
 namespace kvatlas::vllm {
 namespace {
@@ -31,6 +33,15 @@ public:
 
     [[nodiscard]] std::unique_ptr<Engine> find(std::string_view name) const override {
         return std::make_unique<VllmEngine>(findVersion(name));
+    }
+
+    [[nodiscard]] std::vector<NamedChange> changes() const override {
+        std::vector<NamedChange> named;
+        for (const ChangeRow& row : changeRows()) {
+            named.push_back({fmt::format("vllm-{}", toText(row.since)), changeName(row.identifier),
+                             std::string(row.description), fmt::format("vllm/{}", row.file)});
+        }
+        return named;
     }
 
     [[nodiscard]] bool models(Extra /*extra*/) const override { return true; }

@@ -16,6 +16,14 @@ class EngineSettings;
 /// What kvatlas does for some engines only.
 enum class Extra { OwnStrategy, Transfers, Recordings };
 
+/// A row of an engine's changes.def.
+struct NamedChange {
+    std::string engine; ///< The first release that has it: "vllm-0.26.0".
+    std::string name;   ///< As ChangeEffect::rule.
+    std::string description;
+    std::string file; ///< In that release's package.
+};
+
 /// All the releases of one engine and of its plugins. It reads what comes before a release is known: a command, an
 /// image, a log, a server. It has no state.
 class EngineFamily {
@@ -31,6 +39,8 @@ public:
     [[nodiscard]] virtual std::vector<Choice> choices() const = 0;
     /// By exact or bare name. Throws InputError.
     [[nodiscard]] virtual std::unique_ptr<Engine> find(std::string_view name) const = 0;
+    /// The oldest first.
+    [[nodiscard]] virtual std::vector<NamedChange> changes() const = 0;
 
     [[nodiscard]] virtual bool models(Extra extra) const = 0;
 

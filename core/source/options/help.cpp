@@ -46,6 +46,9 @@ Count as they would for the engine.
 .BR HF_HOME ", " HF_TOKEN ", " HF_ENDPOINT ", " HF_HUB_OFFLINE
 Say where a Hub id is looked for.
 .TP
+.BR KVATLAS_HUB_TIMEOUT ", " KVATLAS_SERVER_TIMEOUT
+Seconds for all of a model's requests to the Hub, 10 by default, and for each request to a server, 15 by default.
+.TP
 .B KVATLAS_PYTHON
 The Python that has PyTorch or JAX, for \-\-allocate and devices. The default is python3.
 .TP
@@ -54,6 +57,9 @@ How many seconds that Python may be silent. The default is 60.
 .TP
 .B KVATLAS_FAMILIES
 A file or folder of your own model families.
+.TP
+.B NO_COLOR
+Turns off the colour of text on a terminal.
 .SH "EXIT STATUS"
 {}
 .SH EXAMPLES

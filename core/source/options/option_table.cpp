@@ -2,70 +2,121 @@
 
 #include <algorithm>
 #include <array>
+#include <iterator>
 #include <stdexcept>
 
 namespace kvatlas {
 namespace {
 
-constexpr std::array<CommandRow, 17> commandRows = {{
+// clang-format off
+constexpr auto commandRows = std::to_array<CommandRow>({
     {Command::Inspect, "inspect", "SOURCE [serve flags]",
-     "One layout. Type it in place of vllm serve, or with --engine sglang of sglang serve."},
+     "Plan one layout and report on it. Type it in place of vllm serve, or with --engine sglang in place of sglang serve."},
     {Command::Compare, "compare", "SOURCE... [serve flags]",
-     "What differs between two sources, or between --before and --after, and why. More give a table. Across engines, "
-     "the flags may be in "
-     "the words of either."},
+     "Explain what differs between two sources, or between --before and --after. Three or more are ranked in a table "
+     "against the first. Other flags count for every side, in the words of either engine."},
     {Command::Advise, "advise", "SOURCE [serve flags]",
-     "Changes that make it start, hold more requests or hit more of a workload, ranked."},
+     "Rank the changes that make it start, hold more requests or hit more of a workload."},
     {Command::Transfer, "transfer", "SOURCE [DECODE] [serve flags]",
-     "What it takes to move a request's blocks to a decode server, and whether that can read them."},
+     "Count what a decode server reads for one request, and check that it can."},
     {Command::Replay, "replay", "SOURCE [serve flags]",
-     "A workload through the engine's scheduler: its hit rate, the cause of every miss, and the cache that it needs."},
+     "Run a workload through the engine's scheduler, for its hit rate, the cause of every miss and the cache that it needs."},
     {Command::ExportLayout, "export-layout", "SOURCE [serve flags]",
-     "That layout as a proposal to edit, which opens as a source and follows other flags."},
-    {Command::Open, "open", "[SOURCE [serve flags]]", "Inspect in a window, which is the program kvatlas-gui."},
-    {Command::Engines, "engines", "", "List the values of --engine."},
+     "Write the layout as a proposal to edit, which opens as a source and follows other flags."},
+    {Command::Open, "open", "[SOURCE [serve flags]]", "Open the window, which is the program kvatlas-gui."},
+    {Command::Engines, "engines", "", "List the values of --engine, and how many of each engine's own answers kvatlas matches."},
+    {Command::Changes, "changes", "",
+     "List what each release changed, with the upstream file. These are the causes that compare gives."},
     {Command::Accelerators, "accelerators", "", "List the values of --accelerator."},
-    {Command::Devices, "devices", "", "List where a cache can be allocated."},
-    {Command::Samples, "samples", "", "List the built-in sources."},
+    {Command::Devices, "devices", "", "List the values of --allocate, each with its free memory or why it is unavailable."},
+    {Command::Samples, "samples", "", "List the built-in sources, by the question that each answers."},
     {Command::CaptureScript, "capture-script", "", "Print the Python file that records a running vLLM."},
-    {Command::CaptureSchema, "capture-schema", "", "Print the JSON schema of captures and proposed layouts."},
+    {Command::CaptureSchema, "capture-schema", "", "Print the JSON schema of captures, and of layouts that list their views as a capture does."},
     {Command::Schema, "schema", "", "Print the JSON schema of --format json, which is the saved file."},
     {Command::Worker, "worker", "", ""},
     {Command::Complete, "complete", "", ""},
     {Command::ManPage, "man-page", "", ""},
-}};
+});
 
-std::vector<OptionRow> reportOptionRows() {
+std::vector<Command> planningCommands() {
     using enum Command;
-    const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
-    // clang-format off
+    return {Inspect, Compare, Advise, Transfer, Replay, ExportLayout, Open};
+}
+
+std::vector<OptionRow> scenarioOptionRows() {
+    using enum Command;
+    const std::vector planning = planningCommands();
+    const std::vector<std::string_view> presets = {"dense", "storage", "kernel-block", "strided"};
+    constexpr OptionValue flags = OptionValue::Anything;
     return {
-        {Option::Finding, "--finding", "RULE", {Inspect, Compare, Transfer, Replay},
-         "One page on that finding: the claim, its picture, before and after, and the command."},
-        {Option::OnePage, "--one-page", "", reporting,
-         "Only the first page of the report."},
-        {Option::Explain, "--explain", "", reporting,
-         "Add the arithmetic, and all else that does not fit the 45 lines of a text report."},
-        {Option::Title, "--title", "TEXT", reporting,
-         "The report's title, in place of the model's name.", {}, OptionValue::Anything},
-        {Option::Note, "--note", "TEXT", reporting,
-         "Your own words, under the title.", {}, OptionValue::Anything},
-        {Option::Sections, "--sections", "A,B", reporting,
-         "Keep only these of summary, findings, changes, advice, transfer, replay, map, strides, sharing, capacity, "
-         "arithmetic, pytorch, notes and command. The verdict and its warnings always stay."},
-        {Option::Zoom, "--zoom", "FROM-TO", {Inspect, Compare, Transfer},
-         "Draw the map between those offsets of its buffers, as in 0-4MiB."},
+        {Option::Command, "--command", "TEXT", planning,
+         "A whole launch command in place of SOURCE. It is read, never run.", {}, flags},
+        {Option::Launch, "--launch", "NAME", planning,
+         "Which of a text's launches to read: a service, workload or container, prefill, decode, or a number from 1. "
+         "The default is the first. Give it twice for two sides from one text."},
+        {Option::Assume, "--assume", "NAME=VALUE", planning,
+         "The value of a variable that a launch leaves open. With a missing file's name and no value, it says that the "
+         "file adds nothing. May be repeated."},
+        {Option::Model, "--model", "PATH", planning,
+         "The model of a command, log, server, capture, snapshot or proposal, in place of its own."},
+        {Option::Engine, "--engine", "NAME", planning,
+         "The engine, such as sglang or vllm-X.Y.Z; a bare name is the newest verified release. The default is the "
+         "source's, or else vllm. Flags that a source has for another engine are carried over."},
+        {Option::ChangedEngine, "--engine", "NAME", {Changes},
+         "List only the changes of vllm or sglang, or of one release, as in vllm-X.Y.Z. Of SGLang, only the verified "
+         "releases were compared."},
+        {Option::Accelerator, "--accelerator", "NAME", planning,
+         "The card planned for: its memory, and the defaults that depend on it. The default is the attached one, the "
+         "source's, or else h100."},
+        {Option::DeviceGib, "--device-gib", "X[,Y...]", planning,
+         "The card's memory in place of the listed size, for all pipeline stages or for each."},
+        {Option::Cards, "--cards", "N", planning,
+         "The cards that the server is given, in place of a deployment's count. It does not start if it needs more."},
+        {Option::WeightsGib, "--weights-gib", "X", planning,
+         "The size of the whole checkpoint, in place of our count."},
+        {Option::AvailableGib, "--available-gib", "X[,Y...]", planning,
+         "The budget as the log's \"Available KV cache memory\" prints it, for all pipeline stages or for each. A budget "
+         "that neither this nor a serve flag gives is estimated."},
+        {Option::KeptGib, "--kept-gib", "X[,Y...]", planning,
+         "What an extensible cache kept of that budget after warm-up, as the log's \"Extended KV cache to\" prints it."},
+        {Option::MeasuredWith, "--measured-with", "\"FLAGS\"", planning,
+         "The flags that --available-gib was logged with. Where the present ones make the engine profile again, the "
+         "budget turns into an estimate.", {}, flags},
+        {Option::Strategy, "--strategy", "NAME", planning,
+         "Whose allocation runs: the engine's, by default, or kvatlas's own packed one.", {"engine", "packed"}},
+        {Option::Rank, "--rank", "N", planning,
+         "The rank shown, pp_rank * tp + tp_rank. The default is 0."},
+        {Option::RequestLen, "--request-len", "N", planning,
+         "The tokens of each request, as the verdict, the capacity and the ledger assume. The default is max_model_len."},
+        {Option::Accessor, "--accessor", "PRESET", planning,
+         "Check that a kernel or connector which addresses blocks in this way sees the right bytes.", presets},
+        {Option::Registered, "--registered", "PRESET", planning,
+         "Check the ranges that a connector would register if it addressed blocks in this way.", presets},
+        {Option::DecodeTp, "--decode-tp", "N", planning,
+         "The tensor parallelism of the decode side. With it, inspect, compare and the window plan the transfer too."},
+        {Option::DecodeFlags, "--decode-flags", "\"FLAGS\"", {Transfer},
+         "Other flags and variables of the decode side alone.", {}, flags},
+        {Option::DecodeRank, "--decode-rank", "N", {Transfer},
+         "The decode rank whose reads are counted. The default is 0."},
+        {Option::Before, "--before", "\"FLAGS\"", {Compare},
+         "Flags, options and variables of the first side alone.", {}, flags},
+        {Option::After, "--after", "\"FLAGS\"", {Compare},
+         "Flags, options and variables of the second side alone. Each further one adds a layout to a table.", {}, flags},
+        {Option::Name, "--name", "NAME", {Compare},
+         "A layout's name; the default says what differs. Repeat it in their order, or put it in --before or --after."},
+        {Option::Vary, "--vary", "WHAT", {Compare},
+         "Make a table of variations on one source.", {"cards", "releases", "engines"}},
+        {Option::TargetRequests, "--target-requests", "N", {Advise},
+         "Find the fewest cards that hold N requests, up to 1,000,000."},
     };
-    // clang-format on
 }
 
 std::vector<OptionRow> workloadOptionRows() {
     using enum Command;
     const std::vector replaying = {Compare, Advise, Replay, Open};
-    // clang-format off
     return {
         {Option::Workload, "--workload", "NAME", replaying,
-         "The preset that the next options change. Without a trace, replay's default is chat.",
+         "The preset of requests to replay, which gives the next options their defaults. The default of replay is chat.",
          {"chat", "agents", "retrieval"}},
         {Option::Conversations, "--conversations", "N", replaying,
          "How many conversations are open at once."},
@@ -80,7 +131,7 @@ std::vector<OptionRow> workloadOptionRows() {
         {Option::OutputLen, "--output-len", "MIX", replaying,
          "The tokens of an answer."},
         {Option::WorkloadSeed, "--workload-seed", "N", replaying,
-         "The seed for drawing those lengths. The default is 0."},
+         "The seed for drawing a workload's lengths. The default is 0."},
         {Option::Trace, "--trace", "FILE", replaying,
          "Requests in place of a preset: Mooncake's JSON lines, WEKA's JSON or a folder of it, or Azure's CSV. - is "
          "standard input."},
@@ -89,82 +140,21 @@ std::vector<OptionRow> workloadOptionRows() {
         {Option::Concurrency, "--concurrency", "N", replaying,
          "The requests that are unfinished at once. The default is the preset's, or up to 8 for a trace."},
         {Option::TargetHitRate, "--target-hit-rate", "PERCENT", {Replay},
-         "Find the cache that gives this hit rate. The default is 90."},
+         "Find the size of cache that gives this hit rate. The default is 90."},
         {Option::Curve, "--curve", "", {Replay},
          "Replay at other sizes and with other flags too, which is the default for up to 30 million prompt tokens."},
         {Option::NoCurve, "--no-curve", "", {Replay},
          "Replay once, however small the workload."},
     };
-    // clang-format on
 }
 
-std::vector<OptionRow> optionRows() {
+std::vector<OptionRow> deviceOptionRows() {
     using enum Command;
-    const std::vector planning = {Inspect, Compare, Advise, Transfer, Replay, ExportLayout, Open};
-    const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
-    const std::vector listing = {Engines, Accelerators, Devices, Samples};
-    const std::vector printing = {ExportLayout, CaptureScript, CaptureSchema, Schema, ManPage};
-    const std::vector<std::string_view> presets = {"dense", "storage", "kernel-block", "strided"};
-    constexpr OptionValue flags = OptionValue::Anything;
-    // clang-format off
-    std::vector<OptionRow> rows = {
-        {Option::Command, "--command", "TEXT", planning,
-         "A whole launch command in place of SOURCE. It is split, never run.", {}, flags},
-        {Option::Launch, "--launch", "NAME", planning,
-         "Which of a text's launches: a service, a workload, a role or a number. Twice for two sides from one text."},
-        {Option::Assume, "--assume", "NAME=VALUE", planning,
-         "What a variable stands for where a launch leaves it open; it may be empty, or flags. May be repeated."},
-        {Option::Model, "--model", "PATH", planning,
-         "The model of a command, log, server, capture or snapshot, in place of its own."},
-        {Option::Engine, "--engine", "NAME", planning,
-         "The engine and release to model, such as sglang or vllm-X.Y.Z. The default is the source's, or the newest "
-         "verified vllm. Flags that a source has for another engine are carried over."},
-        {Option::Accelerator, "--accelerator", "NAME", planning,
-         "The card planned for. The default is the attached one, the source's, or h100."},
-        {Option::DeviceGib, "--device-gib", "X[,Y...]", planning,
-         "The card's memory in place of the listed size, for all pipeline stages or for each."},
-        {Option::Cards, "--cards", "N", planning,
-         "The cards that the server is given, in place of a deployment's count. It does not start if it needs more."},
-        {Option::WeightsGib, "--weights-gib", "X", planning,
-         "The size of the whole checkpoint, in place of our count."},
-        {Option::AvailableGib, "--available-gib", "X[,Y...]", planning,
-         "The budget as the log prints it, for all pipeline stages or for each. A budget that neither this nor a "
-         "serve flag gives is estimated."},
-        {Option::KeptGib, "--kept-gib", "X[,Y...]", planning,
-         "The part of that budget which an extensible cache kept after warm-up."},
-        {Option::MeasuredWith, "--measured-with", "\"FLAGS\"", planning,
-         "The flags that the budget was logged with. Where the present ones make the engine profile again, it turns "
-         "into an estimate.", {}, flags},
-        {Option::Strategy, "--strategy", "NAME", planning,
-         "Whose allocation runs: the engine's, by default, or kvatlas's packed one, for those who write allocators.", {"engine", "packed"}},
-        {Option::Rank, "--rank", "N", planning,
-         "The rank shown, pp_rank * tp + tp_rank. The default is 0."},
-        {Option::RequestLen, "--request-len", "N", planning,
-         "The length of the requests that are counted. The default is max_model_len."},
-        {Option::Accessor, "--accessor", "PRESET", planning,
-         "Check a consumer that finds blocks by this rule.", presets},
-        {Option::Registered, "--registered", "PRESET", planning,
-         "Check the ranges that a connector would register by this rule.", presets},
-        {Option::DecodeTp, "--decode-tp", "N", planning,
-         "The tensor parallelism of a transfer's decode side."},
-        {Option::DecodeFlags, "--decode-flags", "\"FLAGS\"", {Transfer},
-         "Other flags and variables of the decode side alone.", {}, flags},
-        {Option::DecodeRank, "--decode-rank", "N", {Transfer},
-         "The decode rank whose reads are counted. The default is 0."},
-        {Option::Before, "--before", "\"FLAGS\"", {Compare},
-         "Flags, options and variables of the first side alone.", {}, flags},
-        {Option::After, "--after", "\"FLAGS\"", {Compare},
-         "Flags, options and variables of the second side alone. Each further one adds a layout to a table.", {}, flags},
-        {Option::Name, "--name", "NAME", {Compare},
-         "A layout's name, in place of what differs. Repeat it in their order, or put it in --before or --after."},
-        {Option::Vary, "--vary", "WHAT", {Compare},
-         "Make a table of the source on other cards, releases or engines.", {"cards", "releases", "engines"}},
-        {Option::TargetRequests, "--target-requests", "N", {Advise},
-         "Find the fewest cards that hold that many requests."},
+    return {
         {Option::Allocate, "--allocate", "DEVICE", {Inspect, Transfer},
-         "Really allocate the cache: on host or cuda[:N]; through PyTorch on torch:cuda, torch:npu, torch:xpu or "
-         "torch:cpu, each with an optional :N; or through JAX on jax[:N]. A transfer also moves and times its blocks, "
-         "on host or cuda[:N]."},
+         "Really allocate the cache, then free it: on host or cuda[:N]; through PyTorch on torch:cuda, torch:npu, "
+         "torch:xpu or torch:cpu, each with an optional :N; or through JAX on jax[:N]. A transfer takes only host or "
+         "cuda[:N], and also moves and times a request's blocks."},
         {Option::Verify, "--verify", "", {Inspect, Transfer},
          "With --allocate, write through every view and read back."},
         {Option::Via, "--via", "\"PREFIX\"", {Inspect, Devices},
@@ -172,30 +162,56 @@ std::vector<OptionRow> optionRows() {
          "names the Python."},
         {Option::Hold, "--hold", "", {Inspect},
          "With --allocate, keep the memory after the report, until Enter or Ctrl+C."},
-        {Option::Fence, "--fence", "NAME", planning,
-         "Check a save to a block pool that waits for this. A transfer with --allocate tries it, or else per-layer.",
-         {"none", "first-layer", "per-layer", "step"}},
+        {Option::Fence, "--fence", "NAME", planningCommands(),
+         "What a save to a block pool waits for; the save is then checked. A transfer with --allocate tries it, and "
+         "per-layer by default.", {"none", "first-layer", "per-layer", "step"}},
+    };
+}
+
+std::vector<OptionRow> outputOptionRows() {
+    using enum Command;
+    const std::vector reporting = {Inspect, Compare, Advise, Transfer, Replay};
+    return {
         {Option::Format, "--format", "F", reporting,
          "The report's format. The default is text; png and pdf need kvatlas-gui.",
          {"text", "json", "md", "csv", "svg", "html", "png", "pdf"}},
-        {Option::ListingFormat, "--format", "F", listing,
+        {Option::ListingFormat, "--format", "F", {Engines, Changes, Accelerators, Devices, Samples},
          "The list's format. The default is text.", {"text", "json"}},
         {Option::Output, "-o", "FILE", reporting,
-         "Write the report there, in the format of its extension. May be repeated."},
-        {Option::ResourceOutput, "-o", "FILE", printing,
+         "Write the report there, in the format of its extension or else of --format, and never over an input. May be "
+         "repeated. A --format that no file takes goes to standard output."},
+        {Option::ResourceOutput, "-o", "FILE", {ExportLayout, CaptureScript, CaptureSchema, Schema, ManPage},
          "Write there in place of standard output."},
+        {Option::Finding, "--finding", "RULE", {Inspect, Compare, Transfer, Replay},
+         "Report one page on that finding: the claim, its picture, before and after, and the command."},
+        {Option::OnePage, "--one-page", "", reporting,
+         "Keep only the first page of the report."},
+        {Option::Explain, "--explain", "", reporting,
+         "Add the arithmetic, and all else that does not fit the 45 lines of a text report."},
+        {Option::Title, "--title", "TEXT", reporting,
+         "The report's title. The default is the model's name.", {}, OptionValue::Anything},
+        {Option::Note, "--note", "TEXT", reporting,
+         "Your own words, under the title.", {}, OptionValue::Anything},
+        {Option::Sections, "--sections", "A,B", reporting,
+         "Keep only these of summary, findings, changes, advice, transfer, replay, map, strides, sharing, capacity, "
+         "arithmetic, pytorch, notes and command. The verdict and its warnings always stay."},
+        {Option::Zoom, "--zoom", "FROM-TO", {Inspect, Compare, Transfer},
+         "Draw the map between those offsets of its buffers, as in 0-4MiB."},
         {Option::FailOn, "--fail-on", "LEVEL", reporting,
-         "Exit with 1 on such a finding; in a comparison, on one that is new or worse.", {"error", "warning"}},
+         "Exit with 1 on a finding that is at least so severe; in a comparison, only on one that is new or worse.",
+         {"error", "warning"}},
         {Option::MinRequests, "--min-requests", "N", reporting,
-         "Exit with 1 unless that many requests fit, over all data-parallel engines."},
+         "Exit with 1 unless N requests fit, over all data-parallel engines; in a comparison, on the later side."},
         {Option::MaxLoss, "--max-loss", "PERCENT", {Compare},
-         "Exit with 1 if the requests that fit, or the hits of a workload, fall by more."},
+         "Exit with 1 if the requests that fit, at the earlier side's request length, or a workload's hit rate fall by more."},
     };
-    // clang-format on
-    const std::vector<OptionRow> workload = workloadOptionRows();
-    rows.insert(std::ranges::find(rows, Option::Allocate, &OptionRow::option), workload.begin(), workload.end());
-    const std::vector<OptionRow> report = reportOptionRows();
-    rows.insert(std::ranges::find(rows, Option::FailOn, &OptionRow::option), report.begin(), report.end());
+}
+// clang-format on
+
+std::vector<OptionRow> optionRows() {
+    std::vector<OptionRow> rows;
+    for (const auto section : {scenarioOptionRows, workloadOptionRows, deviceOptionRows, outputOptionRows})
+        std::ranges::move(section(), std::back_inserter(rows));
     return rows;
 }
 
