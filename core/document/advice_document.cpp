@@ -1,7 +1,5 @@
 #include "document/advice_document.h"
 
-#include "analysis/capacity.h"
-#include "analysis/pools.h"
 #include "document/json_writer.h"
 #include "document/replay_document.h"
 #include "pipeline/replay/replay_wording.h"
@@ -27,44 +25,6 @@ void writeEdit(json::Writer& out, const CommandEdit& edit, const Result& result)
 }
 
 } // namespace
-
-json::Output json::fromCapacity(const Result& result) {
-    const Pool& pool = result.map.pool();
-    const std::optional<Capacity> capacity = capacityOf(pool, pool.requestLength);
-    if (!capacity)
-        return {};
-    Writer out;
-    out("request_len", capacity->length);
-    out("requests", capacity->requests);
-    out("at_prefill_peak", capacity->atPeak);
-    out("while_decoding", capacity->decoding);
-    out("tokens_held", capacity->tokens);
-    const std::optional<Count>& logged = result.plan.kvCacheTokens;
-    out("logged_tokens_are_capacity", logged ? std::optional(holdsAtAnyLength(pool, *logged)) : std::nullopt);
-    for (const Group& group : pool.groups) {
-        const GroupCost cost = costOf(pool, group, pool.requestLength);
-        Writer each;
-        each("fixed_bytes", cost.fixed);
-        each("bytes_per_token", cost.bytesPerToken);
-        each("grows_until", cost.growsUntil);
-        each("peak_blocks", cost.peakBlocks);
-        each("decoding_blocks", cost.decodingBlocks);
-        each("kept_blocks", cost.keptBlocks);
-        each("slots_used", cost.fill);
-        out.members["groups"].push_back(std::move(each.members));
-    }
-    for (const PoolUse& use : poolUses(pool, pool.requestLength)) {
-        Writer each;
-        each("name", pool.labels.at(use.space.index).name);
-        each("bytes", use.size());
-        each("requests", use.requests);
-        each("is_limit", use.isLimit);
-        each("held_bytes", use.held());
-        each("stranded_bytes", use.stranded());
-        out.members["pools"].push_back(std::move(each.members));
-    }
-    return std::move(out.members);
-}
 
 std::string saveAdvice(const Advice& advice) {
     json::Output document = json::fromResult(*advice.result);

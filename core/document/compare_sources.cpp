@@ -22,14 +22,12 @@ namespace {
 
 /// One --available-gib for both sides was measured on the first.
 void carryBudgetOver(const Result& first, Scenario& second) {
-    if (*first.scenario.config.values != *second.config.values) {
+    const bool isOtherModel = *first.scenario.config.values != *second.config.values;
+    if (isOtherModel || !areOneFamily(first.scenario.engine, second.engine)) {
         dropMeasuredBudget(second);
-        second.addRemark("--available-gib belongs to the other model, so this budget is estimated. To give it one of "
-                         "its own, put --available-gib in --after.");
-    } else if (!areOneFamily(first.scenario.engine, second.engine)) {
-        dropMeasuredBudget(second);
-        second.addRemark("--available-gib belongs to the other engine, so this budget is estimated. To give it one of "
-                         "its own, put --available-gib in --after.");
+        second.addRemark(fmt::format("--available-gib belongs to the other {}, so this budget is estimated. To give it "
+                                     "one of its own, put --available-gib in --after.",
+                                     isOtherModel ? "model" : "engine"));
     } else if (!second.measuredWith && second.availableGib == first.scenario.availableGib) {
         second.measuredWith = setupOf(first.scenario);
     }

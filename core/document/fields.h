@@ -7,7 +7,8 @@
 #include "source/open/scenario_fields.h"
 #include <algorithm>
 
-// The keys of each saved type, listed once for both the writer and the reader. A released key is never renamed.
+// The keys of each saved type, listed once for both the writer and the reader. A released key is never renamed,
+// and a new one must be optional when it is read, so that a file of any release opens in every later one.
 namespace kvatlas {
 
 void fields(auto& io, Is<Check> auto& check) {
@@ -152,8 +153,7 @@ void fields(auto& io, Is<MappedBuffer> auto& buffer) {
     io("requested_size", buffer.requested);
 }
 
-/// Its axes are saved as parallel lists, as PyTorch prints them.
-/// Axes are saved as PyTorch prints them, so reading and writing them differ.
+/// Axes are saved as parallel lists, as PyTorch prints them, so reading and writing them differ.
 void axisFields(const JsonValue& in, View& view);
 
 void fields(auto& io, Is<View> auto& view) {
@@ -226,6 +226,7 @@ void fields(auto& io, Is<EstimateEnd> auto& end) {
     io("budget_bytes", end.budget);
     io("starts", end.starts);
     io("num_blocks", end.blocks);
+    // The first release had one other id space at most, under own_blocks.
     std::optional<Count> most =
         end.otherSpaces.empty() ? std::nullopt : std::optional(std::ranges::max(end.otherSpaces));
     io("own_blocks", most);

@@ -1,20 +1,11 @@
 #include "document/answers.h"
 #include "document/document.h"
-#include "document/json_reader.h"
 #include "pipeline/inspect.h"
 #include "pipeline/reconcile/reconcile.h"
 #include "pipeline/transfer/transfer.h"
 #include "source/open/open_arguments.h"
 
 namespace kvatlas {
-
-Result readSavedResult(const SavedResult& saved) try {
-    Result result = json::toResult(saved.values);
-    result.scenario.config.origin = saved.file.origin;
-    return result;
-} catch (const InputError& error) {
-    throw inSavedFile(saved.file, error);
-}
 
 Result resultOf(OpenedSource opened) {
     opened.scenario.rank = opened.scenario.rank.value_or(0);

@@ -1,5 +1,6 @@
 #include "document/json_reader.h"
 
+#include "document/document.h"
 #include "document/replay_document.h"
 #include "document/transfer_document.h"
 #include "pipeline/reconcile/snapshot_run.h"
@@ -17,6 +18,14 @@ void axisFields(const JsonValue& in, View& view) {
               "a view whose shape, strides, axes and padding are equally long");
     for (std::size_t index = 0; index < shape.size(); ++index)
         view.axes.push_back({kinds[index], shape[index], sizeOf(view.dtype) * strides[index], padding[index]});
+}
+
+Result readSavedResult(const SavedResult& saved) try {
+    Result result = json::toResult(saved.values);
+    result.scenario.config.origin = saved.file.origin;
+    return result;
+} catch (const InputError& error) {
+    throw inSavedFile(saved.file, error);
 }
 
 } // namespace kvatlas

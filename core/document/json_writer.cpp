@@ -1,8 +1,9 @@
 #include "document/json_writer.h"
 
+#include "analysis/capacity.h"
+#include "analysis/pools.h"
 #include "base/text.h"
 #include "document/document.h"
-#include "document/listings.h"
 #include "document/replay_document.h"
 #include "document/transfer_document.h"
 #include "pipeline/replay/replay_wording.h"
@@ -41,6 +42,44 @@ std::vector<SavedGroup> savedGroups(const Pool& pool) {
         saved.push_back(
             {group, group.space == mainSpace ? std::nullopt : std::optional(pool.blocksIn(group.space)), group.space});
     return saved;
+}
+
+Output fromCapacity(const Result& result) {
+    const Pool& pool = result.map.pool();
+    const std::optional<Capacity> capacity = capacityOf(pool, pool.requestLength);
+    if (!capacity)
+        return {};
+    Writer out;
+    out("request_len", capacity->length);
+    out("requests", capacity->requests);
+    out("at_prefill_peak", capacity->atPeak);
+    out("while_decoding", capacity->decoding);
+    out("tokens_held", capacity->tokens);
+    const std::optional<Count>& logged = result.plan.kvCacheTokens;
+    out("logged_tokens_are_capacity", logged ? std::optional(holdsAtAnyLength(pool, *logged)) : std::nullopt);
+    for (const Group& group : pool.groups) {
+        const GroupCost cost = costOf(pool, group, pool.requestLength);
+        Writer each;
+        each("fixed_bytes", cost.fixed);
+        each("bytes_per_token", cost.bytesPerToken);
+        each("grows_until", cost.growsUntil);
+        each("peak_blocks", cost.peakBlocks);
+        each("decoding_blocks", cost.decodingBlocks);
+        each("kept_blocks", cost.keptBlocks);
+        each("slots_used", cost.fill);
+        out.members["groups"].push_back(std::move(each.members));
+    }
+    for (const PoolUse& use : poolUses(pool, pool.requestLength)) {
+        Writer each;
+        each("name", pool.labels.at(use.space.index).name);
+        each("bytes", use.size());
+        each("requests", use.requests);
+        each("is_limit", use.isLimit);
+        each("held_bytes", use.held());
+        each("stranded_bytes", use.stranded());
+        out.members["pools"].push_back(std::move(each.members));
+    }
+    return std::move(out.members);
 }
 
 } // namespace
@@ -140,44 +179,6 @@ std::string json::toLines(const Output& value, int indent) {
 
 std::string saveResult(const Result& result) {
     return json::toLines(json::fromResult(result), 1);
-}
-
-std::string listingJson(const std::vector<DeviceInfo>& devices) {
-    return json::toLines(Writer::from(devices), 1);
-}
-
-std::string listingJson(const std::vector<Sample>& samples) {
-    Output list = Output::array();
-    for (const Sample& sample : samples) {
-        std::string command = commandLine(sample.scenario, sample.observation, sample.workload ? "replay" : "inspect");
-        if (sample.workload)
-            command += " " + joined(workloadWords(*sample.workload), " ");
-        list.push_back({{"name", sample.name},
-                        {"title", sample.title},
-                        {"lesson", sample.lesson},
-                        {"question", sample.question},
-                        {"command", std::move(command)}});
-    }
-    return json::toLines(list, 1);
-}
-
-std::string listingJson(const std::vector<NamedChange>& changes) {
-    Output list = Output::array();
-    for (const auto& [engine, name, description, file] : changes)
-        list.push_back({{"engine", engine}, {"name", name}, {"description", description}, {"file", file}});
-    return json::toLines(list, 1);
-}
-
-std::string listingJson(const std::vector<Choice>& choices) {
-    Output list = Output::array();
-    for (const Choice& choice : choices) {
-        list.push_back({{"name", choice.name}, {"description", choice.description}});
-        if (choice.verifiedCases) {
-            list.back()["verified_cases"] = *choice.verifiedCases;
-            list.back()["cases"] = choice.cases;
-        }
-    }
-    return json::toLines(list, 1);
 }
 
 } // namespace kvatlas

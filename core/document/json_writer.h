@@ -73,7 +73,6 @@ inline void axisFields(Writer& out, const View& view) {
 [[nodiscard]] Output fromResult(const Result& result);
 [[nodiscard]] Output fromVerdict(const Verdict& verdict);
 [[nodiscard]] Output fromSummary(const Result& result);
-[[nodiscard]] Output fromCapacity(const Result& result);
 
 /// With its newline; an indent of -1 gives one line. Bytes that are not UTF-8, as in some file names, become U+FFFD.
 [[nodiscard]] std::string toLines(const Output& value, int indent);

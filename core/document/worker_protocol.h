@@ -8,7 +8,8 @@
 
 // `kvatlas worker` reads one request line and answers with lines of JSON: any progress, then one final message. It
 // stops and frees its memory as soon as its standard input closes, since killing `ssh` would not end it. That is
-// also how memory that it holds is released.
+// also how memory that it holds is released. Every line has "kvatlas_worker", the protocol's version, and a "type"; an
+// answer's body stands under the key that its type names.
 namespace kvatlas {
 
 struct ListDevicesRequest {

@@ -12,6 +12,7 @@
 #include "source/options/options.h"
 #include "source/samples.h"
 #include "source/shell_words.h"
+#include "source/workload/length_mix.h"
 #include "transfer/pool/pool_trial.h"
 
 #include <algorithm>
@@ -64,12 +65,10 @@ std::optional<Count> takeCount(Words& words, Option option, Count least) {
     const std::optional<std::string> text = takeOption(words, option);
     if (!text)
         return std::nullopt;
-    // As for --max-model-len: k is a thousand and K is 1024.
-    const Count unit = text->ends_with('k') ? 1000 : text->ends_with('K') ? 1024 : 1;
-    const std::optional<Count> value = parseCount(std::string_view(*text).substr(0, text->size() - (unit > 1 ? 1 : 0)));
-    if (!value || *value < least || *value > UINT32_MAX / unit)
+    const std::optional<Count> value = parseLength(*text);
+    if (!value || *value < least || *value > UINT32_MAX)
         throw badOptionValue(option, *text, fmt::format("a whole number from {} to {}", least, grouped(UINT32_MAX)));
-    return *value * unit;
+    return value;
 }
 
 std::vector<double> parseGibs(Option option, std::string_view text) {

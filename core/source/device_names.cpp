@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <fmt/core.h>
 #include <tuple>
 
 namespace kvatlas {

@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "engines/engines.h"
+#include "source/across/statements.h"
 
 #include <fmt/core.h>
 #include <utility>
@@ -55,16 +56,6 @@ std::string_view placeholderThatMatters(const ServeFlag& flag, std::string_view 
         value = scan::from(value, value.find(',', at));
     }
     return {};
-}
-
-bool isSkipped(const ServeFlag& flag, const Scenario& scenario) {
-    const std::span<const std::string> words = flag.wordsIn(scenario.flags);
-    const std::unique_ptr<Engine> engine = findEngine(scenario.engine);
-    try {
-        return engine->summarize({words.begin(), words.end()}).skipsFlags;
-    } catch (const InputError&) {
-        return false;
-    }
 }
 
 InputError unresolvedError(std::string_view where, std::string_view placeholder) {
@@ -178,7 +169,7 @@ void refusePlaceholders(const Scenario& scenario) {
     for (const ServeFlag& flag : flagsOf(scenario).parse(scenario.flags).flags) {
         for (const std::string& value : flag.values) {
             if (const std::string_view found = placeholderThatMatters(flag, value);
-                !found.empty() && !isSkipped(flag, scenario))
+                !found.empty() && touchesPlan(*findEngine(scenario.engine), flag.wordsIn(scenario.flags)))
                 throw unresolvedError(flag.name, found);
         }
     }

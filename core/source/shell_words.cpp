@@ -24,16 +24,17 @@ constexpr std::array typesetting = {
 
 } // namespace
 
-std::string withoutTypesetting(std::string_view text) {
+std::string withoutColours(std::string_view text) {
     std::string plain;
-    // A terminal's colours.
     for (std::size_t at = text.find("\x1B["); at != scan::nowhere; at = text.find("\x1B[")) {
         plain += text.substr(0, at);
-        text = scan::from(text, at + 3 + scan::leading(text.substr(at + 2), [](char letter) {
-                                             return scan::isDigit(letter) || letter == ';';
-                                         }).size());
+        text = scan::from(text, std::min(text.find_first_not_of("0123456789;?", at + 2), text.size()) + 1);
     }
-    plain += text;
+    return plain.append(text);
+}
+
+std::string withoutTypesetting(std::string_view text) {
+    std::string plain = withoutColours(text);
     for (const Replacement& replacement : typesetting)
         plain = scan::replaced(plain, replacement.typeset, replacement.plain);
     return plain;

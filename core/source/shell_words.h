@@ -6,6 +6,9 @@
 
 namespace kvatlas {
 
+/// Without a terminal's escape sequences.
+[[nodiscard]] std::string withoutColours(std::string_view text);
+
 /// With the quotes, dashes and spaces of web pages and word processors turned back into those that were typed, and
 /// without colours.
 [[nodiscard]] std::string withoutTypesetting(std::string_view text);

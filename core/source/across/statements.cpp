@@ -9,12 +9,6 @@
 namespace kvatlas {
 namespace {
 
-bool touchesPlan(const Engine& engine, std::span<const std::string> words) try {
-    return !engine.summarize({words.begin(), words.end()}).skipsFlags;
-} catch (const InputError&) {
-    return true;
-}
-
 /// Each flag and variable by itself.
 std::vector<Statement> singleStatements(const Scenario& scenario, const std::vector<ServeFlag>& flags) {
     const std::unique_ptr<Engine> engine = findEngine(scenario.engine);
@@ -34,6 +28,12 @@ std::vector<Statement> singleStatements(const Scenario& scenario, const std::vec
 }
 
 } // namespace
+
+bool touchesPlan(const Engine& engine, std::span<const std::string> words) try {
+    return !engine.summarize({words.begin(), words.end()}).skipsFlags;
+} catch (const InputError&) {
+    return true;
+}
 
 std::vector<Statement> statementsOf(const Scenario& scenario) {
     const EngineSettings& settings = familyOf(scenario.engine).settings();

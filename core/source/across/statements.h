@@ -1,5 +1,6 @@
 #pragma once
 
+#include "plan/engine.h"
 #include "plan/family/engine_settings.h"
 
 namespace kvatlas {
@@ -12,6 +13,9 @@ struct Statement {
     std::string text;                     ///< As it was typed.
     bool touchesPlan = true;
 };
+
+/// Of one flag with its values. One that the engine cannot read is taken to.
+[[nodiscard]] bool touchesPlan(const Engine& engine, std::span<const std::string> words);
 
 /// In the order of the flags, and then of the variables that not every engine reads. Throws InputError.
 [[nodiscard]] std::vector<Statement> statementsOf(const Scenario& scenario);

@@ -1,6 +1,7 @@
 #include "source/hub/http.h"
 
 #include "base/scan.h"
+#include "base/text.h"
 
 #include <cstdlib>
 #include <curl/curl.h>
@@ -47,6 +48,16 @@ std::size_t receiveHeader(char* data, std::size_t /*unit*/, std::size_t size, vo
 
 std::string siteOf(std::string_view url) {
     return scan::lowered(url.substr(0, url.find_first_of("/?#\\", url.find("://") + 3)));
+}
+
+std::chrono::milliseconds timeLimitIn(const char* variable, std::chrono::seconds usual) {
+    const char* given = std::getenv(variable);
+    if (given == nullptr || *given == '\0')
+        return usual;
+    const double seconds = parseFinite(given).value_or(0);
+    if (seconds <= 0 || seconds > 3600)
+        throw InputError(fmt::format("{}: expected seconds, up to 3600, not \"{:.40}\"", variable, given));
+    return std::chrono::milliseconds(static_cast<long>(seconds * 1000));
 }
 
 struct HttpClient::Session {

@@ -24,6 +24,9 @@ struct HttpReply {
 /// "https://host:port"
 [[nodiscard]] std::string siteOf(std::string_view url);
 
+/// The seconds that a variable of this process gives, if it is set. Throws InputError.
+[[nodiscard]] std::chrono::milliseconds timeLimitIn(const char* variable, std::chrono::seconds usual);
+
 /// Fetches through libcurl, which is loaded only now, as linking it would triple the program's start-up time. Proxies
 /// come from the usual variables.
 class HttpClient {

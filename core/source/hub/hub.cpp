@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "source/shell_words.h"
 
 #include <cstdlib>
 #include <fmt/core.h>
@@ -13,7 +14,7 @@
 namespace kvatlas {
 namespace {
 
-constexpr double usualHubSeconds = 10;
+constexpr std::chrono::seconds usualHubTime{10};
 
 /// The first of the variables that is set and not empty.
 std::optional<std::string> hubSetting(std::initializer_list<const char*> names) {
@@ -32,7 +33,7 @@ bool withholdsToken() {
     return isHubSwitchOn({"HF_HUB_DISABLE_IMPLICIT_TOKEN"});
 }
 
-/// How long to wait before asking again; nothing if the answer stands.
+/// How long to wait before asking a busy Hub again; nothing if the answer stands.
 std::optional<std::chrono::milliseconds> retryWait(HttpReply& reply, unsigned attempt) {
     constexpr unsigned mostRetries = 3;
     constexpr Count longestSeconds = 2;
@@ -42,13 +43,9 @@ std::optional<std::chrono::milliseconds> retryWait(HttpReply& reply, unsigned at
     return std::chrono::milliseconds(std::max(asked * 1000, Count{200} << attempt));
 }
 
-std::filesystem::path withHome(const std::string& path) {
-    return path.starts_with("~/") ? hubSetting({"HOME"}).value_or("") + path.substr(1) : path;
-}
-
 std::filesystem::path hubHome() {
     const std::string cache = hubSetting({"XDG_CACHE_HOME"}).value_or("~/.cache");
-    return withHome(hubSetting({"HF_HOME"}).value_or(cache + "/huggingface"));
+    return withHomeFolder(hubSetting({"HF_HOME"}).value_or(cache + "/huggingface"));
 }
 
 std::string trimmedFile(const std::filesystem::path& file) {
@@ -61,7 +58,7 @@ std::string hubToken() {
         return "";
     const std::optional<std::string> given = hubSetting({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
     const std::string file = hubSetting({"HF_TOKEN_PATH"}).value_or(hubHome() / "token");
-    std::string token(scan::trimmed(given ? *given : trimmedFile(withHome(file))));
+    std::string token(scan::trimmed(given ? *given : trimmedFile(withHomeFolder(file))));
     if (token.find_first_of(scan::blanks) != scan::nowhere)
         throw InputError(fmt::format("{} holds more than one word", given ? "HF_TOKEN" : file));
     return token;
@@ -115,9 +112,9 @@ std::optional<HubModel> hubModelOf(std::string_view name, const std::string& rev
 }
 
 std::optional<std::filesystem::path> cachedFolder(const HubModel& model) {
-    const std::filesystem::path repository =
-        withHome(hubSetting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(hubHome() / "hub")) /
-        fmt::format("models--{}", scan::replaced(model.id, "/", "--"));
+    const std::filesystem::path cache =
+        withHomeFolder(hubSetting({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}).value_or(hubHome() / "hub"));
+    const std::filesystem::path repository = cache / fmt::format("models--{}", scan::replaced(model.id, "/", "--"));
     const std::string commit = trimmedFile(repository / "refs" / model.revision);
     const std::filesystem::path folder = repository / "snapshots" / (commit.empty() ? model.revision : commit);
     return holdsConfig(folder) ? std::optional(folder) : std::nullopt;
@@ -131,7 +128,7 @@ bool isKnownAbsent(const std::filesystem::path& folder, const std::string& name)
 
 // find_reusable_legacy_repo_dir in modelscope/hub/utils/utils.py lists the layouts that its releases have had.
 std::optional<std::filesystem::path> modelScopeFolder(const HubModel& model) {
-    const std::filesystem::path home = withHome(hubSetting({"MODELSCOPE_CACHE"}).value_or("~/.cache/modelscope"));
+    const std::filesystem::path home = withHomeFolder(hubSetting({"MODELSCOPE_CACHE"}).value_or("~/.cache/modelscope"));
     const std::string revision = model.revision == "main" ? "master" : model.revision;
     for (const char* root : {"models", "hub/models", "hub", "."}) {
         for (const std::string& place : {fmt::format("{}/snapshots/{}", scan::replaced(model.id, "/", "--"), revision),
@@ -155,13 +152,8 @@ HubFiles::HubFiles(HubModel model)
 }
 
 HttpReply HubFiles::fetch(const std::string& name, std::size_t most, bool asksForRange) try {
-    if (!m_client) {
-        const std::string text = hubSetting({"KVATLAS_HUB_TIMEOUT"}).value_or(fmt::format("{}", usualHubSeconds));
-        const double seconds = parseFinite(text).value_or(0);
-        if (seconds <= 0 || seconds > 3600)
-            throw InputError(fmt::format("KVATLAS_HUB_TIMEOUT: expected seconds, up to 3600, not \"{:.40}\"", text));
-        m_client.emplace(m_endpoint, m_token, std::chrono::milliseconds(static_cast<long>(seconds * 1000)));
-    }
+    if (!m_client)
+        m_client.emplace(m_endpoint, m_token, timeLimitIn("KVATLAS_HUB_TIMEOUT", usualHubTime));
     const std::string url =
         fmt::format("{}/{}/resolve/{}/{}", m_endpoint, m_model.id, scan::replaced(m_model.revision, "/", "%2F"), name);
     for (unsigned attempt = 0;; ++attempt) {

@@ -1,7 +1,6 @@
 #include "source/launch/launch.h"
 
 #include "base/scan.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "engines/engines.h"

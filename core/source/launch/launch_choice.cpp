@@ -96,6 +96,7 @@ std::vector<Launch> chooseLaunches(FoundLaunches found, const std::string& origi
     const bool isChosen = !places.empty() && places.size() == hints.launches.size();
     if (!isChosen)
         places = {0};
+    const bool isMeant = isChosen && (launches.size() == places.size() || !hints.launches.front().name.empty());
     const bool isOneEngine =
         std::ranges::count(launches, launches.front().family, &Launch::family) == std::ssize(launches);
     std::vector<Launch> chosen;
@@ -103,9 +104,7 @@ std::vector<Launch> chooseLaunches(FoundLaunches found, const std::string& origi
         Launch& launch = chosen.emplace_back(launches[place]);
         std::vector<Note> notes;
         if (std::ranges::any_of(launches, [&](const Launch& other) { return !areAlike(launch, other); })) {
-            notes.push_back({isChosen && launches.size() == places.size()       ? NoteKind::Remark
-                             : isChosen && !hints.launches.front().name.empty() ? NoteKind::Remark
-                                                                                : NoteKind::Unmodelled,
+            notes.push_back({isMeant ? NoteKind::Remark : NoteKind::Unmodelled,
                              fmt::format("The text starts {} {} times; this is {}. --launch picks among {}.",
                                          isOneEngine ? launch.family->title() : "a server", launches.size(),
                                          isChosen ? labelOf(launches, place) : "the first", labelsOf(launches))});

@@ -37,8 +37,7 @@ std::string decidingVariable(Scenario scenario) {
     for (const auto& [name, value] : family.launcher().weightyVariables()) {
         if (!scenario.environment.emplace(name, value).second)
             continue;
-        // Another block size rounds the count a little. A value that the engine refuses is not that of a working
-        // launch.
+        // Another block size rounds the count a little. No working launch has a value that the engine refuses.
         if (const std::optional<double> tried = tokensHeld(scenario);
             tried && (!present || std::abs(*tried - *present) > 0.02 * *present))
             return name;

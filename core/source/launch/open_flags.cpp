@@ -5,6 +5,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "engines/engines.h"
+#include "source/across/statements.h"
 #include "source/placeholders.h"
 #include "source/shell_words.h"
 
@@ -33,11 +34,9 @@ std::string fullFlagName(const std::string& name, const EngineFamily& family) {
     return words ? family.flags().parse(*words).flags.front().name : name;
 }
 
-bool mayShapeCache(const std::string& name, const Engine& engine) try {
+bool mayShapeCache(const std::string& name, const Engine& engine) {
     const std::optional<std::vector<std::string>> words = wholeFlag(name, engine.family());
-    return !words || !engine.summarize(*words).skipsFlags;
-} catch (const InputError&) {
-    return true;
+    return !words || touchesPlan(engine, *words);
 }
 
 /// Those that may shape the cache, and are not given beside the source.

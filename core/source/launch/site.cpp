@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "source/placeholders.h"
+#include "source/shell_words.h"
 
-#include <cstdlib>
 #include <fmt/core.h>
 
 namespace kvatlas {
@@ -77,10 +77,9 @@ Site Site::inner() const {
 std::vector<std::string> Site::placesOf(const std::string& path) const {
     std::vector<std::string> places = mountedPlaces(*this, path);
     places.push_back(path);
-    const char* home = std::getenv("HOME");
     std::vector<std::string> found;
     for (const std::string& place : places) {
-        const std::filesystem::path full = home && place.starts_with("~/") ? home + place.substr(1) : place;
+        const std::filesystem::path full = withHomeFolder(place);
         for (const std::filesystem::path& each : {folder / full, full}) {
             if (std::error_code ignored; std::filesystem::exists(each, ignored))
                 found.push_back(each.lexically_normal().string());

@@ -1,6 +1,7 @@
 #include "source/log/log_lines.h"
 
 #include "base/scan.h"
+#include "source/shell_words.h"
 
 #include <bitset>
 #include <cstdint>
@@ -67,13 +68,7 @@ std::string plainLine(std::string_view raw) {
         if (scan::holds(line, escape))
             line = scan::replaced(line, escape, "\x1B[");
     }
-    std::string plain;
-    std::string_view rest = line;
-    for (std::size_t at = rest.find("\x1B["); at != scan::nowhere; at = rest.find("\x1B[")) {
-        plain += rest.substr(0, at);
-        rest = scan::from(rest, std::min(rest.find_first_not_of("0123456789;?", at + 2), rest.size()) + 1);
-    }
-    return plain.append(rest);
+    return withoutColours(line);
 }
 
 std::optional<MatchedLine> matchLine(std::string_view raw, std::span<const LineForm> forms,

@@ -79,18 +79,18 @@ void takeCachedModel(Scenario& scenario, const HubModel& model, const std::files
     takeFolder(scenario, folder);
     if (namesQuantization(scenario.config) || isKnownAbsent(folder, quantizationFile) || scenario.checkpointBytes)
         return;
-    const std::string doubt = fmt::format("The Hugging Face cache has only part of {}. If it has an {}, its weights "
-                                          "and its cache may be smaller than shown.",
-                                          model.id, quantizationFile);
+    const std::string warning = fmt::format("The Hugging Face cache has only part of {}. If it has an {}, its weights "
+                                            "and its cache may be smaller than shown.",
+                                            model.id, quantizationFile);
     const std::string name = scan::lowered(model.id);
     if (!scan::holdsAny(name, {"fp8", "fp4", "int4", "int8", "awq", "a8", "a16", "modelopt", "quant"})) {
-        scenario.addRemark(doubt);
+        scenario.addRemark(warning);
         return;
     }
     try {
         fetchModel(scenario, model);
     } catch (const InputError&) {
-        scenario.addCaveat(doubt);
+        scenario.addCaveat(warning);
     }
 }
 

@@ -12,7 +12,6 @@
 #include "source/open/draft_source.h"
 #include "source/open/model_source.h"
 #include "source/options/options.h"
-#include "source/placeholders.h"
 #include "source/server/server_address.h"
 #include "source/shell_words.h"
 
@@ -161,10 +160,9 @@ std::vector<OpenedSource> openSources(std::vector<std::string>& words, std::size
                opened.kind == SourceKind::Proposal;
     };
     if (hints.model && std::ranges::none_of(sources, takesModel)) {
-        throw InputError(
-            fmt::format("--model replaces the model of a command, a log, a capture or a snapshot, and {} is "
-                        "none of these",
-                        sources.front().name));
+        throw InputError(fmt::format("--model replaces the model of a command, a log, a server, a capture, a snapshot "
+                                     "or a proposal, and {} is none of these",
+                                     sources.front().name));
     }
     for (OpenedSource& opened : sources) {
         for (const Note& note : typed.notes.value_or(std::vector<Note>()))

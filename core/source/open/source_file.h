@@ -24,7 +24,7 @@ inline constexpr Bytes maxSourceSize = GiB * 2;
 /// Whether it has an object on each line, as Docker and log collectors keep a log.
 [[nodiscard]] bool looksLikeJsonLines(std::string_view text);
 
-/// Refuses a text that starts another server, or vLLM in a form that is not read.
+/// Refuses a text that starts another server, or an engine in a form that is not read.
 void refuseOtherLaunches(std::string_view text, const std::string& origin);
 
 /// Refuses the other JSON files of a model's folder, and the Hub's error replies.

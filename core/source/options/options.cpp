@@ -1,5 +1,6 @@
 #include "source/options/options.h"
 
+#include "base/scan.h"
 #include "source/shell_words.h"
 
 #include <algorithm>
@@ -10,9 +11,7 @@ namespace kvatlas {
 namespace {
 
 std::string optionNameIn(const std::string& word) {
-    std::string name = word.substr(0, word.find('='));
-    std::ranges::replace(name, '_', '-');
-    return name;
+    return scan::replaced(word.substr(0, word.find('=')), "_", "-");
 }
 
 std::string listedWith(std::span<const std::string_view> names, std::string_view lastLink) {
@@ -63,7 +62,8 @@ std::vector<std::string> takeFlagsOption(std::vector<std::string>& words, Option
 }
 
 bool takeSwitch(std::vector<std::string>& words, Option option) {
-    return std::erase(words, rowOf(option).name) > 0;
+    const auto isIt = [&](const std::string& word) { return scan::replaced(word, "_", "-") == rowOf(option).name; };
+    return std::erase_if(words, isIt) > 0;
 }
 
 void refuseOtherOptions(Command command, const std::vector<std::string>& words) {

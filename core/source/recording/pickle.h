@@ -9,7 +9,8 @@
 namespace kvatlas {
 
 /// A Python pickle of plain data: numbers, text and containers. Nothing in it is ever run, and any opcode that would
-/// name or call code is refused. Memory grows in step with the file, as shared values stay shared.
+/// name or call code is refused. Memory grows in step with the file, as shared values stay shared. The reader
+/// does not recurse, so nesting needs no limit.
 class Pickle {
 public:
     enum class Kind : std::uint8_t { Other, Natural, Text, List, Dict };

@@ -8,7 +8,8 @@
 #include <string>
 #include <vector>
 
-// A PyTorch memory snapshot, cut down to what is shown. Its size does not follow the file's.
+// A PyTorch memory snapshot, cut down to what is shown. Its size does not follow the file's. vLLM's extensible
+// cache lies outside PyTorch's allocator, and so in no snapshot.
 namespace kvatlas {
 
 class JsonValue;

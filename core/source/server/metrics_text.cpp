@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "base/scan.h"
 #include "base/text.h"
+#include "engines/engines.h"
 
 #include <fmt/core.h>
 
@@ -77,8 +78,7 @@ bool isPartOfHistogram(std::string_view name) {
            name.ends_with("_created");
 }
 
-} // namespace
-
+/// Of any name, if that is empty.
 bool hasSeries(std::string_view text, const EngineServer& engine, std::string_view name) {
     while (!text.empty()) {
         const std::string_view found = seriesNameIn(takeMetricLine(text), engine);
@@ -88,7 +88,17 @@ bool hasSeries(std::string_view text, const EngineServer& engine, std::string_vi
     return false;
 }
 
-Metrics readMetrics(std::string_view text, const EngineServer& engine, const std::string& origin) {
+} // namespace
+
+const EngineFamily* familyWithSeries(std::string_view text, bool needsSize) {
+    for (const EngineFamily* family : engineFamilies()) {
+        if (hasSeries(text, family->server(), needsSize ? family->server().sizeMetric() : ""))
+            return family;
+    }
+    return nullptr;
+}
+
+ServerAnswers readMetrics(std::string_view text, const EngineServer& engine, const std::string& origin) {
     Metrics metrics;
     std::map<std::pair<std::string, decltype(MetricSample::labels)>, double> series;
     for (Count number = 1; !text.empty(); ++number) {
@@ -114,7 +124,7 @@ Metrics readMetrics(std::string_view text, const EngineServer& engine, const std
     }
     for (const auto& [key, value] : series)
         metrics.samples.push_back({key.first, key.second, value});
-    return metrics;
+    return {std::move(metrics), std::nullopt, [](std::string_view /*path*/) { return std::optional<JsonDocument>(); }};
 }
 
 } // namespace kvatlas

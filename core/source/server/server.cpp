@@ -117,14 +117,6 @@ ObservedScenario readAnswers(const EngineFamily& family, const ServerAnswers& an
     return {std::move(scenario), {.log = std::move(log), .server = std::move(run.state)}};
 }
 
-const EngineFamily* familyWithSeries(std::string_view text, bool needsSize) {
-    for (const EngineFamily* family : engineFamilies()) {
-        if (hasSeries(text, family->server(), needsSize ? family->server().sizeMetric() : ""))
-            return family;
-    }
-    return nullptr;
-}
-
 } // namespace
 
 ObservedScenario readServer(const PageGetter& get, const std::string& origin, const SourceHints& hints) {
@@ -160,7 +152,7 @@ ObservedScenario readServer(const PageGetter& get, const std::string& origin, co
                                          : "lists no model"));
     }
     const ServerAnswers answers{
-        readMetrics(metrics.text.value_or(""), family->server(), origin + std::string(metricsPath)), list.model,
+        readMetrics(metrics.text.value_or(""), family->server(), origin + std::string(metricsPath)).metrics, list.model,
         [&](std::string_view path) { return jsonOfPage(getMore(path), path); }};
     ObservedScenario read = readAnswers(*family, answers, mishaps, origin, hints);
     if (list.adapters > 0) {
@@ -192,9 +184,7 @@ std::optional<ObservedScenario> openMetrics(std::string_view text, const std::st
         return std::nullopt;
     if (Bytes(text.size()) > maxInputSize)
         throw InputError(fmt::format("{}: metrics larger than the limit of {}", origin, toText(maxInputSize)));
-    const ServerAnswers answers{readMetrics(retyped, family->server(), origin), std::nullopt,
-                                [](std::string_view /*path*/) { return std::optional<JsonDocument>(); }};
-    return readAnswers(*family, answers, {}, origin, hints);
+    return readAnswers(*family, readMetrics(retyped, family->server(), origin), {}, origin, hints);
 }
 
 void refuseOtherMetrics(std::string_view text, const std::string& origin) {

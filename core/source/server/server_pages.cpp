@@ -13,19 +13,10 @@
 namespace kvatlas {
 namespace {
 
-constexpr const char* serverTimeoutVariable = "KVATLAS_SERVER_TIMEOUT";
-constexpr double usualServerSeconds = 15;
+constexpr std::chrono::seconds usualServerTime{15};
 constexpr int maxServerRedirects = 3;
 /// A shorter one, such as "1" or "EMPTY", may be any word or number of an answer.
 constexpr std::size_t shortestHiddenKey = 8;
-
-std::chrono::milliseconds serverTimeLimit() {
-    const char* given = std::getenv(serverTimeoutVariable);
-    const std::optional<double> seconds = given != nullptr && *given != '\0' ? parseFinite(given) : usualServerSeconds;
-    if (!(seconds > 0.0) || seconds > 3600.0)
-        throw InputError(fmt::format("{}: expected seconds, up to 3600", serverTimeoutVariable));
-    return std::chrono::milliseconds(static_cast<long>(*seconds * 1000));
-}
 
 /// Empty if the variable is not set.
 std::string keyOf(const EngineServer& engine) {
@@ -51,7 +42,7 @@ struct PageReply {
 };
 
 PageReply requestPage(const ServerAddress& address, std::string_view path, const std::string& key) {
-    HttpClient client(address.base, key, serverTimeLimit());
+    HttpClient client(address.base, key, timeLimitIn("KVATLAS_SERVER_TIMEOUT", usualServerTime));
     if (address.isLoopback)
         client.bypassProxies();
     const std::size_t most = maxInputSize.count() + 1;

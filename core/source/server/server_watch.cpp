@@ -15,20 +15,17 @@ ServerState pollServer(const ServerAddress& address) try {
     const ServerPage page = getServerPage(address, "/metrics", nullptr);
     if (!page.text)
         throw InputError(fmt::format("{} {}", origin, page.fault));
-    for (const EngineFamily* family : engineFamilies()) {
-        if (!hasSeries(*page.text, family->server()))
-            continue;
-        const ServerAnswers answers{readMetrics(*page.text, family->server(), origin), std::nullopt,
-                                    [](std::string_view /*path*/) { return std::optional<JsonDocument>(); }};
-        try {
-            ServerState state = family->server().read(answers, "").state;
-            completeServerUse(state);
-            return state;
-        } catch (const InputError& error) {
-            throw InputError(fmt::format("{} {}", address.base, error.what()));
-        }
+    const EngineFamily* family = familyWithSeries(*page.text, false);
+    if (family == nullptr)
+        throw InputError(fmt::format("{} has no series of {}", origin, engineTitles()));
+    const ServerAnswers answers = readMetrics(*page.text, family->server(), origin);
+    try {
+        ServerState state = family->server().read(answers, "").state;
+        completeServerUse(state);
+        return state;
+    } catch (const InputError& error) {
+        throw InputError(fmt::format("{} {}", address.base, error.what()));
     }
-    throw InputError(fmt::format("{} has no series of {}", origin, engineTitles()));
 } catch (const NetworkError& error) {
     throw InputError(fmt::format("{} gives no answer: {}", address.base, error.what()));
 }

@@ -52,7 +52,7 @@ private:
     std::vector<Range> m_ranges;
 };
 
-/// As for a request's length, k is a thousand and K is 1024.
+/// As for --max-model-len, k is a thousand and K is 1024.
 [[nodiscard]] std::optional<Count> parseLength(std::string_view text);
 
 } // namespace kvatlas

@@ -34,6 +34,7 @@ constexpr std::array<WorkloadOption<std::string>, 4> workloadMixes = {{
     {Option::OutputLen, &WorkloadSettings::outputLength, 1, maxRequestTokens},
 }};
 
+/// These are made up, and follow no measured traffic.
 WorkloadSettings presetValues(WorkloadPreset preset) {
     const auto values = [&](Count conversations, const char* turns, Count prefixes, const char* sharedPrefix,
                             const char* turnLength, const char* outputLength, Count concurrency) {

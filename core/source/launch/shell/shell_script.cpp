@@ -53,11 +53,9 @@ std::string assignedName(const ShellWord& word) {
 
 /// Whether it is one of those that only put Python, a toolkit or a prompt in place.
 bool setsUpTools(std::string_view text) {
-    return std::ranges::any_of(
-        std::initializer_list<std::string_view>{"activate", "conda", "mamba", "pyenv", "brew", "bashrc", "zshrc",
-                                                "/etc/profile", "_profile", "/.profile", "set_env.sh", "setvars.sh",
-                                                "cargo/env", "bin/env", "/init/", "os-release", "ssh-agent"},
-        [&](std::string_view mark) { return scan::holds(text, mark); });
+    return scan::holdsAny(text, {"activate", "conda", "mamba", "pyenv", "brew", "bashrc", "zshrc", "/etc/profile",
+                                 "_profile", "/.profile", "set_env.sh", "setvars.sh", "cargo/env", "bin/env", "/init/",
+                                 "os-release", "ssh-agent"});
 }
 
 std::string_view causeOf(LineBreak broken) {
