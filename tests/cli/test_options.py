@@ -56,7 +56,9 @@ class Options(ProgramTest):
         self.assert_fails(run("compare", "sample:dense", "--after", "--decode-rank"), 2, "unknown flag --decode-rank")
 
     def test_underscores_stand_for_dashes_in_a_switch_too(self):
-        self.assertIsNone(json.loads(run("replay", "sample:cliff", "--no_curve", "--format=json").stdout)["replay"]["curve"])
+        self.assertIsNone(
+            json.loads(run("replay", "sample:cliff", "--no_curve", "--format=json").stdout)["replay"]["curve"]
+        )
 
     def test_every_choice_that_is_offered_is_taken(self):
         counts = {"--strategy": 2, "--accessor": 4, "--registered": 4, "--fence": 4, "--fail-on": 2}

@@ -141,7 +141,7 @@ class Proposals(ProgramTest):
         other = inspect(self.folder / "dense.json", "--model", model)
         self.assertEqual({view["layer"] for view in other["views"]}, set(range(62)))
 
-    def test_the_released_version_2_file_opens(self):
+    def test_the_fixture_of_version_2_opens(self):
         result = inspect(ROOT / "tests/document/fixtures/layout-version-2.json")
         self.assertEqual((len(result["buffers"]), rules(result, "error")), (12, set()))
 

@@ -49,12 +49,14 @@ class Mooncake(TraceTest):
     def test_every_way_to_save_it(self):
         text = lines(mooncake())
         hashes = mooncake([(size, [f"{each:x}f" for each in ids]) for size, ids in ROWS])
+        greek = mooncake([(size, [chr(0x3B0 + each) for each in ids]) for size, ids in ROWS])
         wide = mooncake([(float(size), [2**70 + each for each in ids]) for size, ids in ROWS])
         for name, content in {
             "CRLF and blank lines": text.replace("\n", "\r\n\r\n"),
             "BOM": text.encode("utf-8-sig"),
             "UTF-16": (" " * 40_000 + text).encode("utf-16"),
             "UTF-16 BE": b"\xfe\xff" + text.encode("utf-16-be"),
+            "UTF-16, with ids outside ASCII": json.dumps(greek, ensure_ascii=False).encode("utf-16"),
             "no last line break": text.strip(),
             "a list": json.dumps(mooncake(), indent=2),
             "ids as text": lines(hashes),

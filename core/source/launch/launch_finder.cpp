@@ -145,10 +145,13 @@ private:
         if (!command.output.empty() || words.front() == "sed")
             site.files.erase(std::string(scan::baseName(command.output.empty() ? words.back() : command.output)));
         Environment given;
+        std::vector<std::string> removed;
         bool inherits = true;
         bool takesScript = false;
         const auto child = [&] {
             ShellVariables own = inherits ? variables.inherited() : ShellVariables(site.budget);
+            for (const std::string& name : removed)
+                own.unset(name);
             own.setExported(given);
             return std::pair(siteOf(command, site, variables), std::move(own));
         };
@@ -183,7 +186,12 @@ private:
             }
             takeBuildTarget(site.cards, word);
             takesScript = takesScript || runsScripts(word);
-            inherits = inherits && !scan::isAmong(word, {"ssh", "kubectl", "oc"});
+            const WithheldVariables withheld = withheldBy(words.subspan(at));
+            inherits = inherits && !withheld.areAll;
+            std::ranges::copy(withheld.names, std::back_inserter(removed));
+            std::erase_if(given, [&](const auto& each) {
+                return withheld.areAll || std::ranges::count(withheld.names, each.first) > 0;
+            });
             if (word == "ray" || scan::holdsAny(scan::baseName(word), {"multi-node", "run_cluster"}))
                 site.cards.hasOtherNodes = true;
         }

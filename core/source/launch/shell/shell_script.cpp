@@ -127,9 +127,12 @@ void ShellScript::readCommand(const ShellStep& step) {
     if (program == step.words.end() ||
         scan::isAmong(declaration, {"export", "local", "declare", "typeset", "readonly"})) {
         const bool exports = std::ranges::count(step.words, "-x", &ShellWord::start) > 0;
+        const bool unexports = declaration == "export" && std::ranges::count(step.words, "-n", &ShellWord::start) > 0;
         for (const ShellWord& word : step.words) {
             if (word.start() != declaration || declaration.empty())
                 assign(word, exports ? "export" : declaration);
+            if (unexports)
+                m_variables.exportName(std::string(scan::leading(word.start(), scan::isNameLetter)), false);
         }
         return;
     }
@@ -193,7 +196,7 @@ void ShellScript::assign(const ShellWord& word, std::string_view declaration) {
         m_variables.set(name, "");
     }
     if (declaration == "export")
-        m_variables.exportName(name);
+        m_variables.exportName(name, true);
 }
 
 bool ShellScript::readBuiltin(std::span<const std::string> words) {

@@ -76,11 +76,10 @@ void ShellVariables::setExported(const Environment& variables) {
     }
 }
 
-void ShellVariables::exportName(const std::string& name) {
-    if (const auto found = m_values.find(name); found != m_values.end() && !found->second.isExported) {
-        Value value = found->second;
-        value.isExported = true;
-        store(name, std::move(value));
+void ShellVariables::exportName(const std::string& name, bool isExported) {
+    if (const auto found = m_values.find(name); found != m_values.end() && found->second.isExported != isExported) {
+        store(name, found->second); // So that the scope remembers it as it was.
+        m_values[name].isExported = isExported;
     }
 }
 

@@ -19,7 +19,7 @@ public:
     void set(const std::string& name, std::string value);
     void setArray(const std::string& name, std::vector<std::string> items);
     void setExported(const Environment& variables);
-    void exportName(const std::string& name);
+    void exportName(const std::string& name, bool isExported);
     void unset(const std::string& name);
     /// Something that cannot be read may have set any variable. `reason` completes "is not known, as ...".
     void doubtAll(std::string reason);
