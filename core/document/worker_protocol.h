@@ -9,7 +9,11 @@
 // `kvatlas worker` reads one request line and answers with lines of JSON: any progress, then one final message. It
 // stops and frees its memory as soon as its standard input closes, since killing `ssh` would not end it. That is
 // also how memory that it holds is released. Every line has "kvatlas_worker", the protocol's version, and a "type"; an
-// answer's body stands under the key that its type names.
+// answer's body stands under the key that its type names: "progress", "result", "devices" or "failure". The requests:
+//
+//     {"kvatlas_worker": 1, "type": "list_devices"}
+//     {"kvatlas_worker": 1, "type": "allocate", "device": "cuda:0", "verify": true, "scenario": {}}
+//     {"kvatlas_worker": 1, "type": "transfer", "device": "host", "verify": false, "fence": "step", "scenario": {}}
 namespace kvatlas {
 
 struct ListDevicesRequest {

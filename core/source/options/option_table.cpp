@@ -11,10 +11,10 @@ namespace {
 // clang-format off
 constexpr auto commandRows = std::to_array<CommandRow>({
     {Command::Inspect, "inspect", "SOURCE [serve flags]",
-     "Plan one layout and report on it. Type it in place of vllm serve, or with --engine sglang in place of sglang serve."},
+     "Plan one layout. Type it in place of vllm serve; for sglang serve, add --engine sglang."},
     {Command::Compare, "compare", "SOURCE... [serve flags]",
-     "Explain what differs between two sources, or between --before and --after. Three or more are ranked in a table "
-     "against the first. Other flags count for every side, in the words of either engine."},
+     "Explain what differs between two sources, or between --before and --after. More give a table. "
+     "Other flags count for every side."},
     {Command::Advise, "advise", "SOURCE [serve flags]",
      "Rank the changes that make it start, hold more requests or hit more of a workload."},
     {Command::Transfer, "transfer", "SOURCE [DECODE] [serve flags]",
@@ -24,14 +24,14 @@ constexpr auto commandRows = std::to_array<CommandRow>({
     {Command::ExportLayout, "export-layout", "SOURCE [serve flags]",
      "Write the layout as a proposal to edit, which opens as a source and follows other flags."},
     {Command::Open, "open", "[SOURCE [serve flags]]", "Open the window, which is the program kvatlas-gui."},
-    {Command::Engines, "engines", "", "List the values of --engine, and how many of each engine's own answers kvatlas matches."},
+    {Command::Engines, "engines", "", "List the values of --engine."},
     {Command::Changes, "changes", "",
-     "List what each release changed, with the upstream file. These are the causes that compare gives."},
+     "List what each release changed, with the upstream file."},
     {Command::Accelerators, "accelerators", "", "List the values of --accelerator."},
-    {Command::Devices, "devices", "", "List the values of --allocate, each with its free memory or why it is unavailable."},
-    {Command::Samples, "samples", "", "List the built-in sources, by the question that each answers."},
+    {Command::Devices, "devices", "", "List the values of --allocate."},
+    {Command::Samples, "samples", "", "List the built-in sources."},
     {Command::CaptureScript, "capture-script", "", "Print the Python file that records a running vLLM."},
-    {Command::CaptureSchema, "capture-schema", "", "Print the JSON schema of captures, and of layouts that list their views as a capture does."},
+    {Command::CaptureSchema, "capture-schema", "", "Print the JSON schema of captures and of version 1 layouts."},
     {Command::Schema, "schema", "", "Print the JSON schema of --format json, which is the saved file."},
     {Command::Worker, "worker", "", ""},
     {Command::Complete, "complete", "", ""},
@@ -52,48 +52,45 @@ std::vector<OptionRow> scenarioOptionRows() {
         {Option::Command, "--command", "TEXT", planning,
          "A whole launch command in place of SOURCE. It is read, never run.", {}, flags},
         {Option::Launch, "--launch", "NAME", planning,
-         "Which of a text's launches to read: a service, workload or container, prefill, decode, or a number from 1. "
-         "The default is the first. Give it twice for two sides from one text."},
+         "Which of a text's launches to read: a service, prefill, decode or a number; the first by default. "
+         "Give it twice for two sides."},
         {Option::Assume, "--assume", "NAME=VALUE", planning,
-         "The value of a variable that a launch leaves open. With a missing file's name and no value, it says that the "
-         "file adds nothing. May be repeated."},
+         "Fill in a variable that a launch leaves open. FILE= says that a missing file adds nothing."},
         {Option::Model, "--model", "PATH", planning,
          "The model of a command, log, server, capture, snapshot or proposal, in place of its own."},
         {Option::Engine, "--engine", "NAME", planning,
          "The engine, such as sglang or vllm-X.Y.Z; a bare name is the newest verified release. The default is the "
-         "source's, or else vllm. Flags that a source has for another engine are carried over."},
+         "source's, or else vllm."},
         {Option::ChangedEngine, "--engine", "NAME", {Changes},
          "List only the changes of vllm or sglang, or of one release, as in vllm-X.Y.Z. Of SGLang, only the verified "
          "releases were compared."},
         {Option::Accelerator, "--accelerator", "NAME", planning,
-         "The card planned for: its memory, and the defaults that depend on it. The default is the attached one, the "
-         "source's, or else h100."},
+         "The card planned for. The default is the attached one, the source's, or else h100."},
         {Option::DeviceGib, "--device-gib", "X[,Y...]", planning,
          "The card's memory in place of the listed size, for all pipeline stages or for each."},
         {Option::Cards, "--cards", "N", planning,
-         "The cards that the server is given, in place of a deployment's count. It does not start if it needs more."},
+         "The cards that the server is given, in place of a deployment's count."},
         {Option::WeightsGib, "--weights-gib", "X", planning,
          "The size of the whole checkpoint, in place of our count."},
         {Option::AvailableGib, "--available-gib", "X[,Y...]", planning,
-         "The budget as the log's \"Available KV cache memory\" prints it, for all pipeline stages or for each. A budget "
-         "that neither this nor a serve flag gives is estimated."},
+         "The budget as the log's \"Available KV cache memory\" prints it, for all pipeline stages or for each. By "
+         "default it is estimated."},
         {Option::KeptGib, "--kept-gib", "X[,Y...]", planning,
-         "What an extensible cache kept of that budget after warm-up, as the log's \"Extended KV cache to\" prints it."},
+         "What an extensible cache kept of it, as the log's \"Extended KV cache to\" prints it."},
         {Option::MeasuredWith, "--measured-with", "\"FLAGS\"", planning,
-         "The flags that --available-gib was logged with. Where the present ones make the engine profile again, the "
-         "budget turns into an estimate.", {}, flags},
+         "The flags that --available-gib was logged with. Under others it may turn into an estimate.", {}, flags},
         {Option::Strategy, "--strategy", "NAME", planning,
          "Whose allocation runs: the engine's, by default, or kvatlas's own packed one.", {"engine", "packed"}},
         {Option::Rank, "--rank", "N", planning,
          "The rank shown, pp_rank * tp + tp_rank. The default is 0."},
         {Option::RequestLen, "--request-len", "N", planning,
-         "The tokens of each request, as the verdict, the capacity and the ledger assume. The default is max_model_len."},
+         "The length of the requests that are counted. The default is max_model_len."},
         {Option::Accessor, "--accessor", "PRESET", planning,
-         "Check that a kernel or connector which addresses blocks in this way sees the right bytes.", presets},
+         "Check a kernel or connector that addresses blocks in this way.", presets},
         {Option::Registered, "--registered", "PRESET", planning,
-         "Check the ranges that a connector would register if it addressed blocks in this way.", presets},
+         "Check the ranges that such a connector would register.", presets},
         {Option::DecodeTp, "--decode-tp", "N", planning,
-         "The tensor parallelism of the decode side. With it, inspect, compare and the window plan the transfer too."},
+         "The tensor parallelism of the decode side. With it, inspect and compare plan the transfer too."},
         {Option::DecodeFlags, "--decode-flags", "\"FLAGS\"", {Transfer},
          "Other flags and variables of the decode side alone.", {}, flags},
         {Option::DecodeRank, "--decode-rank", "N", {Transfer},
@@ -103,7 +100,7 @@ std::vector<OptionRow> scenarioOptionRows() {
         {Option::After, "--after", "\"FLAGS\"", {Compare},
          "Flags, options and variables of the second side alone. Each further one adds a layout to a table.", {}, flags},
         {Option::Name, "--name", "NAME", {Compare},
-         "A layout's name; the default says what differs. Repeat it in their order, or put it in --before or --after."},
+         "A layout's name. Repeat it in their order, or put it in --before or --after."},
         {Option::Vary, "--vary", "WHAT", {Compare},
          "Make a table of variations on one source.", {"cards", "releases", "engines"}},
         {Option::TargetRequests, "--target-requests", "N", {Advise},
@@ -116,7 +113,7 @@ std::vector<OptionRow> workloadOptionRows() {
     const std::vector replaying = {Compare, Advise, Replay, Open};
     return {
         {Option::Workload, "--workload", "NAME", replaying,
-         "The preset of requests to replay, which gives the next options their defaults. The default of replay is chat.",
+         "The preset that gives the next options their defaults. The default of replay is chat.",
          {"chat", "agents", "retrieval"}},
         {Option::Conversations, "--conversations", "N", replaying,
          "How many conversations are open at once."},
@@ -152,9 +149,8 @@ std::vector<OptionRow> deviceOptionRows() {
     using enum Command;
     return {
         {Option::Allocate, "--allocate", "DEVICE", {Inspect, Transfer},
-         "Really allocate the cache, then free it: on host or cuda[:N]; through PyTorch on torch:cuda, torch:npu, "
-         "torch:xpu or torch:cpu, each with an optional :N; or through JAX on jax[:N]. A transfer takes only host or "
-         "cuda[:N], and also moves and times a request's blocks."},
+         "Really allocate the cache on host, cuda, torch:cuda, torch:npu, torch:xpu, torch:cpu or jax; :N picks a "
+         "device. A transfer moves and times blocks, on host or cuda."},
         {Option::Verify, "--verify", "", {Inspect, Transfer},
          "With --allocate, write through every view and read back."},
         {Option::Via, "--via", "\"PREFIX\"", {Inspect, Devices},
@@ -163,8 +159,7 @@ std::vector<OptionRow> deviceOptionRows() {
         {Option::Hold, "--hold", "", {Inspect},
          "With --allocate, keep the memory after the report, until Enter or Ctrl+C."},
         {Option::Fence, "--fence", "NAME", planningCommands(),
-         "What a save to a block pool waits for; the save is then checked. A transfer with --allocate tries it, and "
-         "per-layer by default.", {"none", "first-layer", "per-layer", "step"}},
+         "Check a save to a block pool that waits for this. With --allocate, a transfer's default is per-layer.", {"none", "first-layer", "per-layer", "step"}},
     };
 }
 
@@ -178,12 +173,11 @@ std::vector<OptionRow> outputOptionRows() {
         {Option::ListingFormat, "--format", "F", {Engines, Changes, Accelerators, Devices, Samples},
          "The list's format. The default is text.", {"text", "json"}},
         {Option::Output, "-o", "FILE", reporting,
-         "Write the report there, in the format of its extension or else of --format, and never over an input. May be "
-         "repeated. A --format that no file takes goes to standard output."},
+         "Write the report there, in the format of its extension or else of --format. May be repeated."},
         {Option::ResourceOutput, "-o", "FILE", {ExportLayout, CaptureScript, CaptureSchema, Schema, ManPage},
          "Write there in place of standard output."},
         {Option::Finding, "--finding", "RULE", {Inspect, Compare, Transfer, Replay},
-         "Report one page on that finding: the claim, its picture, before and after, and the command."},
+         "Report one page on that finding."},
         {Option::OnePage, "--one-page", "", reporting,
          "Keep only the first page of the report."},
         {Option::Explain, "--explain", "", reporting,
@@ -198,12 +192,12 @@ std::vector<OptionRow> outputOptionRows() {
         {Option::Zoom, "--zoom", "FROM-TO", {Inspect, Compare, Transfer},
          "Draw the map between those offsets of its buffers, as in 0-4MiB."},
         {Option::FailOn, "--fail-on", "LEVEL", reporting,
-         "Exit with 1 on a finding that is at least so severe; in a comparison, only on one that is new or worse.",
+         "Exit with 1 on a finding at least so severe; in compare, on a new or worse one.",
          {"error", "warning"}},
         {Option::MinRequests, "--min-requests", "N", reporting,
-         "Exit with 1 unless N requests fit, over all data-parallel engines; in a comparison, on the later side."},
+         "Exit with 1 unless N requests fit, over all data-parallel engines; in compare, on the later side."},
         {Option::MaxLoss, "--max-loss", "PERCENT", {Compare},
-         "Exit with 1 if the requests that fit, at the earlier side's request length, or a workload's hit rate fall by more."},
+         "Exit with 1 if the requests that fit, or a workload's hit rate, fall by more."},
     };
 }
 // clang-format on
