@@ -5,7 +5,7 @@ import json
 import subprocess
 import unittest
 
-from program import PATH_WITH_PROGRAM, ProgramTest, compare, inspect, output, run
+from program import PATH_WITH_PROGRAM, ROOT, ProgramTest, compare, inspect, output, run
 
 LLAMA = ["sample:Llama-3.1-8B", "--max-model-len", 8192]
 # A request keeps 8,192 tokens of 32 layers, K and V, 8 heads of 128 in two bytes: 1 GiB. The null block costs one.
@@ -130,6 +130,21 @@ class Tables(ProgramTest):
         self.assertEqual([(row["requests"], row["cards"]) for row in rows], [("3", "1"), ("7", "1"), ("15", "4")])
         for form in ("text", "md", "html", "svg"):
             self.assertIn("Holds the most", run("compare", *self.THREE, "--format", form).stdout)
+
+    def test_a_comparison_of_the_first_release_opens_whole(self):
+        def assert_holds(whole, part):
+            if isinstance(part, dict):
+                for key in part.keys() - {"program_version", "verdict"}:  # Those two are written afresh.
+                    assert_holds(whole[key], part[key])
+            elif isinstance(part, list):
+                self.assertEqual(len(whole), len(part))
+                for pair in zip(whole, part):
+                    assert_holds(*pair)
+            else:
+                self.assertEqual(whole, part)
+
+        fixture = ROOT / "tests/document/fixtures/comparison-version-1.json"
+        assert_holds(compare(fixture), json.loads(fixture.read_text()))
 
     def test_a_saved_table_reopens(self):
         saved = self.folder / "table.json"

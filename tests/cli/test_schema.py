@@ -50,9 +50,9 @@ class Schema(unittest.TestCase):
             with self.subTest(words):
                 self.assertEqual(faults_of(json_of(*words)), [])
 
-    def test_the_fixture_of_version_1(self):
-        fixture = ROOT / "tests/document/fixtures/version-1.json"
-        self.assertEqual(faults_of(json.loads(fixture.read_text())), [])
+    def test_the_fixtures_of_version_1(self):
+        for name in ("version-1.json", "comparison-version-1.json"):
+            self.assertEqual(faults_of(json.loads((ROOT / "tests/document/fixtures" / name).read_text())), [])
 
     def test_a_wrong_file_is_caught(self):
         document = inspect("sample:dense")
