@@ -6,7 +6,7 @@ import unittest
 from frameworks import run_tests_with_torch
 from program import inspect, run
 
-SMALL = ["--strategy", "packed", "--max-model-len", "512", "--kv-cache-memory-bytes", "640M"]
+SMALL = ["--strategy", "packed", "--max-model-len", "512", "--kv-cache-memory-bytes", "320M"]
 CASES = [
     ["sample:packed"],
     ["sample:packed", "-tp", "1", "--mamba-cache-dtype", "float32"],
@@ -17,12 +17,8 @@ CASES = [
 ]
 
 
-def build(case):
-    """The result, and each of its views beside the tensor that the printed code makes for it."""
-    return with_tensors(inspect(*case, *SMALL))
-
-
 def with_tensors(result):
+    """The result, and each of its views beside the tensor that the printed code makes for it."""
     names = {}
     exec(result["plan"]["torch_code"], names)
     caches = names["allocate"]("cpu")
@@ -32,9 +28,9 @@ def with_tensors(result):
 
 
 class TorchCode(unittest.TestCase):
-    def test_the_tensors_are_the_views(self):
+    def test_the_tensors_are_the_views_and_no_write_harms_another_block(self):
         for case in CASES:
-            result, pairs = build(case)
+            result, pairs = with_tensors(inspect(*case, *SMALL))
             storage = pairs[0][1].untyped_storage()
             self.assertEqual(storage.nbytes(), result["summary"]["allocated_bytes"])
             base = storage.data_ptr() + -storage.data_ptr() % (2 << 20)
@@ -45,6 +41,16 @@ class TorchCode(unittest.TestCase):
                 )
                 if view["role"] in ("k", "v"):
                     self.assertTrue(tensor.is_contiguous())
+            blocks = [
+                tensor.narrow(view["block_axis"], block * view["rows_per_block"], view["rows_per_block"])
+                for view, tensor in pairs
+                for block in range(view["group"], result["summary"]["num_blocks"], len(result["groups"]))
+            ]
+            self.assertGreater(len(blocks), len(pairs), case)
+            for index, block in enumerate(blocks):
+                block.fill_(index % 127 + 1)
+            harmed = [index for index, block in enumerate(blocks) if not (block == index % 127 + 1).all()]
+            self.assertEqual(harmed, [], case)
 
     def test_a_proposals_tensors_are_its_views(self):
         samples = ["ascend-pr3007", "ascend-pr3404", "ascend-pr3404-connector", "one-buffer", "sliding-window", "mla"]
@@ -73,19 +79,6 @@ class TorchCode(unittest.TestCase):
             layout = {**json.loads(exported.stdout), "steps": [{"for": "tensor", "do": steps}]}
             result, pairs = with_tensors(inspect("-", input=json.dumps(layout)))
             self.assertEqual(len({tensor.data_ptr() for _, tensor in pairs}), len(result["buffers"]))
-
-    def test_no_write_harms_another_block(self):
-        for case in CASES:
-            result, pairs = build(case)
-            blocks = [
-                tensor.narrow(view["block_axis"], block * view["rows_per_block"], view["rows_per_block"])
-                for view, tensor in pairs
-                for block in range(view["group"], result["summary"]["num_blocks"], len(result["groups"]))
-            ]
-            for index, block in enumerate(blocks):
-                block.fill_(index % 127 + 1)
-            harmed = [index for index, block in enumerate(blocks) if not (block == index % 127 + 1).all()]
-            self.assertEqual(harmed, [], case)
 
 
 if __name__ == "__main__":
