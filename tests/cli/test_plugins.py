@@ -6,7 +6,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from program import GIB, connector, finding, golden_config, inspect, notes, rules, run
+from program import GIB, connector, golden_config, inspect, notes, rules, run
 
 sys.path.append(str(Path(__file__).parents[1]))
 
@@ -124,13 +124,6 @@ class Plugins(unittest.TestCase):
             self.assertEqual(
                 self.plan(engine, "DeepSeek-V3", *plain, *CONSUMER)["ledger"]["alignment_padding"], 244 << 20
             )
-
-    def test_report_of_transfers_that_fail_for_the_highest_ids(self):
-        """vllm-ascend PR 16129: the indexer's scales lie between its keys, so a range of keys alone falls short."""
-        flags = [*UNQUANTIZED, "-tp", 8, "--block-size", 32, "--max-model-len", "32K"]
-        flags += ["--num-gpu-blocks-override", 28743, "--available-gib", 30, "--registered", "dense", *CONSUMER]
-        short = finding(self.plan("ascend-0.23.0", "DeepSeek-V4-Flash", *flags), "region-short")["figures"]
-        self.assertEqual(short, {"registered_bytes": 114 << 20, "required_bytes": 116 << 20, "first_block": 28735})
 
     def test_report_of_a_budget_for_the_whole_mesh(self):
         """tpu-inference PR 145: 32 arrays of (3168, 256, 16, 128) take 24.75 GiB on each of four chips."""

@@ -296,6 +296,7 @@ class Consumers(ProgramTest):
         self.assertNotIn("region-short", faults(inspect(path, "--registered", "strided")))
 
     def test_the_same_follows_from_deepseek_v4_on_ascend(self):
+        """The indexer's scales lie between its keys, so a range of keys alone falls short."""
         self.write(golden_config("DeepSeek-V4-Flash"), "config.json")
         words = [self.folder, "--engine", "ascend-0.23.0", "-tp", 8, "--block-size", 32, "--max-model-len", 8192]
         words += ["--num-gpu-blocks-override", 28743, "--kv-cache-memory-bytes", "200G"]
