@@ -28,12 +28,14 @@ import torch
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent))
 
-from oracles.cases import read_drafts  # noqa: E402
+from oracles.cases import GOLDENS, read_drafts, read_models  # noqa: E402
 from oracles.engine import load_engine  # noqa: E402
+from oracles.glue.lookup import make_config  # noqa: E402
 from oracles.glue.machine import META  # noqa: E402
 
 RELEASE = importlib.metadata.version("vllm")
 IS_OLD = RELEASE == "0.10.2"
+MODELS = read_models(GOLDENS / "models.json")
 BUDGET = 96 << 20
 NIXL = '{"kv_connector":"NixlConnector","kv_role":"kv_both","kv_connector_extra_config":{"token":"hf_secret"}}'
 # A model of the goldens, its depth, and the flags.
@@ -79,11 +81,6 @@ class NixlAgent:
 
     def __getattr__(self, name: str) -> Any:
         return MagicMock(return_value=b"" if name == "get_agent_metadata" else 0)
-
-
-def load() -> Any:
-    models = json.loads((HERE.parent / "goldens/models.json").read_text())
-    return load_engine(models[model] for model, _, _ in CASES.values())
 
 
 def stand_in_for_nixl() -> None:
@@ -152,14 +149,11 @@ def start_workers(glue: Any, config: Any) -> list[Any]:
 
 def start(glue: Any, model: Path, flags: list[str], name: str) -> list[Any]:
     """Returns each rank's answer to the worker extension's call."""
-    from vllm.engine.arg_utils import EngineArgs
-    from vllm.usage.usage_lib import UsageContext
     from vllm.v1.engine.core import EngineCore
     from vllm.v1.executor.abstract import Executor
 
-    own = ["--skip-tokenizer-init", "--max-model-len=2048", "--worker-extension-cls=kvatlas.capture.Extension"]
-    arguments = glue.flag_parser().parse_args([f"--model={model}", "--max-num-seqs=16", *own, *flags])
-    config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+    own = ["--max-num-seqs=16", "--max-model-len=2048", "--worker-extension-cls=kvatlas.capture.Extension"]
+    config = make_config(model, [*own, *flags])
     wrappers = start_workers(glue, config)
 
     def call(_: Any, method: str, timeout: Any = None, args: Any = (), kwargs: Any = None) -> list[Any]:
@@ -184,7 +178,7 @@ def record(glue: Any, name: str) -> None:
     folder = Path(os.environ["KVATLAS_CAPTURE"])
     for old in folder.glob("rank-*"):
         old.unlink()
-    config = json.loads((HERE.parent / "goldens/models.json").read_text())[model] | {"num_hidden_layers": depth}
+    config = MODELS[model] | {"num_hidden_layers": depth}
     if "hybrid_override_pattern" in config:
         config["hybrid_override_pattern"] = config["hybrid_override_pattern"][:depth]
     for draft, values in read_drafts().items():
@@ -234,7 +228,7 @@ def main() -> int:
             path = f"{folder}:{HERE.parents[1] / 'python'}"
             variables = {"PYTHONPATH": path, "KVATLAS_CAPTURE": f"{folder}/captures", "PYTHONDONTWRITEBYTECODE": "1"}
             return subprocess.run([sys.executable, *sys.argv], env=os.environ | variables).returncode
-    glue = load()
+    glue = load_engine(MODELS[model] for model, _, _ in CASES.values())
     failures = 0
     for name in sys.argv[1:] or CASES:
         # In a child, because the engine remembers its choices in globals.

@@ -29,14 +29,14 @@ USUAL = [path for folder in USUAL_FOLDERS for path in sorted(GOLDENS.glob(f"{fol
 COUNTS = ROOT / "resources/verified_cases.json"
 
 
-def read_records(paths: list[Path]) -> dict[str, Json]:
+def read_goldens(paths: list[Path]) -> dict[str, Json]:
     files = [file for path in paths for file in (sorted(path.glob("*.jsonl")) if path.is_dir() else [path])]
     return {key_of(file, record["case"]): record for file in files for record in map(json.loads, read_lines(file))}
 
 
 def verified_counts() -> dict[str, list[int]]:
     """For each engine, the cases that match and all its cases."""
-    expected, records = expected_failures.read_reasons(), read_records(USUAL)
+    expected, records = expected_failures.read_reasons(), read_goldens(USUAL)
     asked = Counter(record["engine"] for record in records.values())
     differing = Counter(record["engine"] for key, record in records.items() if key in expected)
     return {name: [count - differing[name], count] for name, count in asked.items()}
@@ -95,7 +95,7 @@ def main() -> int:
         print(f"Skipped: there is no {options.models}")
         return 77
     expected = expected_failures.read_reasons()
-    records = read_records(options.answers or USUAL)
+    records = read_goldens(options.answers or USUAL)
     keys = [key for key in records if re.search(options.match, key) and (key in expected or not options.expected)]
     if options.sample:
         keys = sorted(random.Random(0).sample(keys, min(options.sample, len(keys))))

@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import asking  # noqa: F401
-from check import USUAL, read_records
+from check import USUAL, read_goldens
 from oracles.cases import GOLDENS, Case, write_models
 from program import inspect, listed, output, run
 
@@ -29,7 +29,7 @@ class ExportedLayouts(unittest.TestCase):
     def draw(self):
         """Each engine in turn, with a case of its goldens that has a layout. The frozen ones take those of 0.10.2."""
         cases = {}
-        for record in read_records(USUAL).values():
+        for record in read_goldens(USUAL).values():
             cases.setdefault(record["engine"], []).append(Case.parse(record["case"]))
         engines = listed("engines")
         chance = random.Random(SEED)

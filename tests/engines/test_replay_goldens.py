@@ -15,7 +15,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 
 import expected_failures
-from check import print_counts, read_records
+from check import print_counts, read_goldens
 from oracles.cases import GOLDENS, Json, add_models_option, write_models
 from oracles.inspecting import Rejected, inspect
 from oracles.traces import split_load
@@ -62,7 +62,7 @@ def main() -> int:
     add_models_option(parser)
     options = parser.parse_args()
     expected = expected_failures.read_reasons()
-    records = read_records(options.answers)
+    records = read_goldens(options.answers)
     with tempfile.TemporaryDirectory() as models, ThreadPoolExecutor(os.cpu_count()) as pool:
         write_models(options.models, Path(models))
         found = dict(zip(records, pool.map(lambda record: list(differences(record, Path(models))), records.values())))

@@ -7,10 +7,8 @@ leaving each at that point, until the manager refuses. A case that offloads give
 from __future__ import annotations
 
 import argparse
-import dataclasses
 import inspect
 import itertools
-import json
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -18,8 +16,9 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import MagicMock, patch
 
-from oracles.cases import GOLDENS, Case, Json, read_lines, read_models, write_models
+from oracles.cases import GOLDENS, Case, Json, read_lines, read_models, read_records, write_models, write_records
 from oracles.engine import Variables, in_child, installed_engine, load_engine
+from oracles.glue.lookup import call
 
 LENGTHS = (10, 100, 700, 2500)
 # Prefill shares its batch with other requests, so a chunk can start anywhere. These are the worst starts.
@@ -29,13 +28,6 @@ Chunks = tuple[int, ...]
 
 class Refused(Exception):
     pass
-
-
-def call(function: Callable[..., Any], **offered: Any) -> Any:
-    """With those of the arguments that this release takes."""
-    return function(
-        **{name: value for name, value in offered.items() if name in inspect.signature(function).parameters}
-    )
 
 
 class Server:
@@ -109,7 +101,6 @@ class Server:
         scheduler.running.clear()
         scheduler.add_request(request)
         batch = scheduler.scheduler_config.max_num_batched_tokens
-        fields = {field.name for field in dataclasses.fields(ModelRunnerOutput)}
         flying: deque[tuple[Any, Any]] = deque()
         for chunk in itertools.chain(first_chunks, itertools.repeat(batch)):
             scheduler.max_num_scheduled_tokens = min(chunk, batch)
@@ -123,7 +114,7 @@ class Server:
                 "prompt_logprobs_dict": {},
                 "pooler_output": [],
             }
-            flying.append((step, ModelRunnerOutput(**{key: output[key] for key in fields & output.keys()})))
+            flying.append((step, call(ModelRunnerOutput, **output)))
             yield request.num_computed_tokens, self.taken_in(step, name)
             if len(flying) == self.depth:
                 scheduler.update_from_output(*flying.popleft())
@@ -213,7 +204,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=Path, help=f"cases to add to those of {answers.name}; by default all are asked")
     cases = parser.parse_args().cases
-    records = {record["case"]: record for record in map(json.loads, read_lines(answers) if answers.exists() else [])}
+    records = read_records(answers)
     lines = read_lines(cases) if cases else list(records)
 
     configs = read_models(GOLDENS / "models.json")
@@ -225,7 +216,7 @@ def main() -> None:
                 records[line] = {"engine": answers.stem, "case": line, **in_child(ask, glue, line, models)}
             except EOFError:
                 print(f"no answer: {line}")
-            answers.write_text("".join(json.dumps(each, separators=(",", ":")) + "\n" for each in records.values()))
+            write_records(answers, records.values())
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ import json
 import math
 import re
 import shlex
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,20 @@ def read_drafts() -> Json:
 
 def read_lines(path: Path) -> list[str]:
     return [line for line in path.read_text().splitlines() if line and not line.startswith("#")]
+
+
+def read_records(*paths: Path) -> dict[str, Json]:
+    """The answers in those of these files that exist, by their cases."""
+    lines = [line for path in paths if path.exists() for line in read_lines(path)]
+    return {record["case"]: record for record in map(json.loads, lines)}
+
+
+def write_records(path: Path, records: Iterable[Json]) -> None:
+    path.write_text("".join(json.dumps(record, separators=(",", ":")) + "\n" for record in records))
+
+
+def release_of(engine: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", engine)))
 
 
 def read_answers(*jobs: str) -> list[Json]:

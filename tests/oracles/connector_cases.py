@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from oracles.cases import GOLDENS, Case, Json, read_lines
+from oracles.cases import GOLDENS, Case, Json, read_lines, release_of
 
 FOLDER = GOLDENS / "connectors"
 TOKENS = 1500
@@ -18,10 +18,6 @@ COMMON_FLAGS = "--max-model-len 8192 --max-num-seqs 8 --kv-cache-memory-bytes 2G
 
 # The prefill rank; then, on each side, the first layer of the buffer and the offset in it; then the length.
 Descriptor = tuple[int, int, int, int, int, int]
-
-
-def release_of(text: str) -> list[int]:
-    return [int(part) for part in text.removeprefix("vllm-").split(".")]
 
 
 def cases_for(engine: str) -> list[str]:
@@ -48,7 +44,7 @@ class Pair:
 
     @staticmethod
     def parse(line: str, engine: str) -> Pair:
-        by_variable = release_of(engine) < [0, 13]
+        by_variable = release_of(engine) < (0, 13)
         choice = "VLLM_ATTENTION_BACKEND=FLASHINFER" if by_variable else "--attention-backend FLASHINFER"
         both, _, added = line.replace("$FLASHINFER", choice).partition("=>")
         connector, rank, model, *words = shlex.split(both)

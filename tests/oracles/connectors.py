@@ -7,8 +7,6 @@ import argparse
 import asyncio
 import dataclasses
 import functools
-import inspect
-import json
 import sys
 import tempfile
 import traceback
@@ -21,10 +19,11 @@ from unittest.mock import MagicMock
 import msgspec
 import torch
 
-from oracles.cases import Case, Json, read_lines, read_models, write_models
+from oracles.cases import Case, Json, read_models, read_records, write_models, write_records
 from oracles.connector_cases import FAULT, FOLDER, TOKENS, Descriptor, Pair, block_id, cases_for, digest
 from oracles.engine import Variables, in_child, installed_engine, load_engine
-from oracles.glue.workers import find, layer_number, replace
+from oracles.glue.lookup import call, find, replace
+from oracles.glue.reading import layer_number
 
 SPAN = 1 << 40  # Each buffer is given an address of its own, which names its first layer.
 HOME = "distributed.kv_transfer.kv_connector.v1"
@@ -70,11 +69,6 @@ class Agent:
                 raise SystemExit("NIXL refuses a pair of descriptors that differ in length")
             Agent.moved.append((int(remote.agent), source, to, size))
         return 0
-
-
-def call(function: Any, **offered: Any) -> Any:
-    """With those arguments that this release's function has."""
-    return function(**{name: offered[name] for name in inspect.signature(function).parameters if name in offered})
 
 
 def give_addresses(caches: dict[str, Any]) -> None:
@@ -291,7 +285,7 @@ def main() -> None:
     parser.add_argument("--new", action="store_true", help="keep the answers that are there, and add the missing")
     engine = installed_engine()
     golden = FOLDER / f"{engine}.jsonl"
-    kept = {each["case"]: each for each in map(json.loads, read_lines(golden))} if parser.parse_args().new else {}
+    kept = read_records(golden) if parser.parse_args().new else {}
     release = load()
     known: dict[str, Any] = {}
     with tempfile.TemporaryDirectory() as models:
@@ -301,8 +295,7 @@ def main() -> None:
             or {"engine": engine, "case": line, **answer(release, Pair.parse(line, engine), Path(models), known)}
             for line in cases_for(engine)
         ]
-    lines = [json.dumps(record, separators=(",", ":")) + "\n" for record in records]
-    golden.write_text("".join(lines))
+    write_records(golden, records)
 
 
 if __name__ == "__main__":

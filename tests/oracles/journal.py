@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import argparse
 import json
-import re
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from oracles.cases import Case, Json, add_models_option, read_lines, read_models, write_models
+from oracles.cases import (
+    Case,
+    Json,
+    add_models_option,
+    read_lines,
+    read_models,
+    read_records,
+    release_of,
+    write_models,
+    write_records,
+)
 from oracles.engine import in_child, installed_engine
 
 ENGINE = installed_engine()
@@ -21,19 +30,14 @@ AskTogether = Callable[[list[str], dict[str, str], Json, Path, Path], set[str]]
 
 def write_down(journal: Path, line: str, answer: Json) -> None:
     with journal.open("a") as file:
-        print(json.dumps({"engine": ENGINE, "case": line, **answer}, separators=(",", ":")), file=file)
-
-
-def read_records(*paths: Path) -> dict[str, Json]:
-    lines = [line for path in paths if path.exists() for line in read_lines(path)]
-    return {record["case"]: record for record in map(json.loads, lines)}
+        print(json.dumps({"engine": ENGINE, "case": line, **answer}), file=file)
 
 
 def cases_for(output: Path, added: Path | None) -> list[str]:
     """A new release that is given none is asked those of the newest."""
     if not (added or output.exists()):
         older = output.parent.glob(f"{ENGINE.partition('-')[0]}-*.jsonl")
-        output = max(older, key=lambda path: [*map(int, re.findall(r"\d+", path.name))])
+        output = max(older, key=lambda path: release_of(path.name))
     return list(dict.fromkeys([*read_records(output), *(read_lines(added) if added else [])]))
 
 
@@ -49,7 +53,7 @@ def ask_all(description: str, usual_output: Path, ask_together: AskTogether) -> 
     lines = cases_for(options.output, options.cases)
     journal = options.output.resolve().with_suffix(".partial")
     kept = read_records(options.output, journal).values() if options.keep else []
-    journal.write_text("".join(json.dumps(record) + "\n" for record in kept if "failure" not in record))
+    write_records(journal, (record for record in kept if "failure" not in record))
     read_on_import: set[str] = set()
     with tempfile.TemporaryDirectory() as models:
         write_models(options.models, Path(models))
@@ -61,7 +65,7 @@ def ask_all(description: str, usual_output: Path, ask_together: AskTogether) -> 
                 ask_together, waiting, variables, read_models(options.models), Path(models), journal
             )
             answers = read_records(journal)
-    options.output.write_text("".join(json.dumps(answers[line], separators=(",", ":")) + "\n" for line in lines))
+    write_records(options.output, (answers[line] for line in lines))
     journal.unlink()
 
     failures = [line for line in lines if "failure" in answers[line]]

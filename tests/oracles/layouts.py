@@ -5,8 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import importlib
-import importlib.metadata
-import importlib.util
 import io
 import json
 import os
@@ -83,12 +81,23 @@ def answer(release: Release, case: Case, models: Path) -> tuple[Json, list[str]]
     return found, [name for name in sys.modules if name not in imported]
 
 
-def ask_on_card(release: Release, card: str, lines: list[str], models: Path, journal: Path) -> set[str]:
-    """Leaves out the cases whose variables would come too late, and returns the names of those."""
+def put_in_card(card: str) -> None:
     if ENGINE.startswith("vllm"):
         install_card(CARDS[card or "h100"])
     elif card:
         os.environ["ORACLE_ACCELERATOR"] = card
+
+
+def import_for_later_cases(modules: list[str]) -> None:
+    """Importing the attention backends takes as long as the rest of a case."""
+    for module in modules if ENGINE.startswith("vllm") else []:
+        with contextlib.suppress(Exception):
+            importlib.import_module(module)
+
+
+def ask_on_card(release: Release, card: str, lines: list[str], models: Path, journal: Path) -> set[str]:
+    """Leaves out the cases whose variables would come too late, and returns the names of those."""
+    put_in_card(card)
     late: set[str] = set()
     for line in lines:
         case = Case.parse(line)
@@ -100,10 +109,7 @@ def ask_on_card(release: Release, card: str, lines: list[str], models: Path, jou
         except EOFError:
             found, modules = {"failure": "the process died"}, []
         write_down(journal, line, found)
-        # Importing the attention backends takes as long as the rest of a case.
-        for module in modules if ENGINE.startswith("vllm") else []:
-            with contextlib.suppress(Exception):
-                importlib.import_module(module)
+        import_for_later_cases(modules)
     return late
 
 

@@ -24,13 +24,13 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import MagicMock, patch
 
-from oracles.admission import call, start_engine
+from oracles.admission import start_engine
 from oracles.cases import GOLDENS, Case, Json
 from oracles.engine import Variables, in_child, load_engine
-from oracles.glue.machine import CARDS, install_card
+from oracles.glue.lookup import call
 from oracles.glue.release import Release
 from oracles.journal import ENGINE, ask_all, write_down
-from oracles.layouts import name_refusal, split_flags
+from oracles.layouts import import_for_later_cases, name_refusal, put_in_card, split_flags
 from oracles.traces import Load, split_load
 
 FIRST_REPLY_TOKEN = 1 << 30  # Above every id of a trace.
@@ -186,8 +186,7 @@ def send(release: Release, config: Any, plan: Any, line: str) -> Json:
 def start_and_send(release: Release, case: Case, lines: list[str], models: Path) -> tuple[list[Json], list[str]]:
     """Each line's answer, from one start. Also the modules that the engine imported for it."""
     card, _, flags = split_flags(case)
-    if ENGINE.startswith("vllm"):
-        install_card(CARDS[card or "h100"])
+    put_in_card(card)
     os.chdir(models)
     imported = set(sys.modules)
     try:
@@ -213,10 +212,7 @@ def ask_together(lines: list[str], variables: dict[str, str], configs: Json, mod
         answers, modules = in_child(start_and_send, release, case, alike, models)
         for line, answer in zip(alike, answers):
             write_down(journal, line, answer)
-        # Importing the attention backends takes as long as the rest of a case.
-        for module in modules if ENGINE.startswith("vllm") else []:
-            with contextlib.suppress(Exception):
-                importlib.import_module(module)
+        import_for_later_cases(modules)
     return late
 
 

@@ -16,10 +16,11 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from oracles.admission import Server, call, start_engine
-from oracles.cases import GOLDENS, Case, Json, read_lines, read_models, write_models
+from oracles.admission import Server, start_engine
+from oracles.cases import GOLDENS, Case, Json, read_lines, read_models, read_records, write_models, write_records
 from oracles.draws.loads import draw_case, draw_loads
 from oracles.engine import in_child, installed_engine, load_engine
+from oracles.glue.lookup import call
 
 REPLY = 150
 TOKEN = 7
@@ -153,7 +154,7 @@ def main() -> None:
     parser.add_argument("--cases", type=Path, help="add these records, whose loads need a length and num_blocks")
     options = parser.parse_args()
     output: Path = options.output
-    records = {each["case"]: each for each in map(json.loads, read_lines(output) if output.exists() else [])}
+    records = read_records(output)
     asked = [json.loads(line) for line in read_lines(options.cases)] if options.cases else []
     chance = random.Random(options.seed)
     for _ in range(options.draw):
@@ -175,7 +176,7 @@ def main() -> None:
             earlier = records.get(record["case"], {}).get("loads", [])
             kept = [load for load in earlier if (load["length"], load["num_blocks"]) not in sizes]
             records[record["case"]] = {"case": record["case"], "loads": kept + loads, "engine": engine}
-            output.write_text("".join(json.dumps(each, separators=(",", ":")) + "\n" for each in records.values()))
+            write_records(output, records.values())
 
 
 if __name__ == "__main__":

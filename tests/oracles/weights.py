@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import copy
-import json
 import re
 import sys
 import tempfile
@@ -16,11 +15,21 @@ from unittest.mock import MagicMock
 
 import torch
 
-from oracles.cases import GOLDENS, Case, Json, add_models_option, read_lines, read_models, write_models
+from oracles.cases import (
+    GOLDENS,
+    Case,
+    Json,
+    add_models_option,
+    read_lines,
+    read_models,
+    read_records,
+    write_models,
+    write_records,
+)
 from oracles.engine import Variables, in_child, installed_engine, load_engine
 from oracles.glue import workers
+from oracles.glue.lookup import find
 from oracles.glue.machine import CARDS, install_card
-from oracles.glue.repository import stand_in_for_files, stand_in_for_remote_code
 
 
 def held_bytes(model: Any) -> Counter[str]:
@@ -39,7 +48,7 @@ def held_bytes(model: Any) -> Counter[str]:
 
 def stand_in_for_expert_kernel() -> None:
     """LoRA wraps the experts' kernel, which exists only once their weights are loaded."""
-    layers = workers.find("lora.layers.fused_moe")
+    layers = find("lora.layers.fused_moe")
     initialize = layers.FusedMoEWithLoRA.__init__
 
     def with_kernel(self: Any, experts: Any) -> None:
@@ -54,15 +63,7 @@ def stand_in_for_expert_kernel() -> None:
 
 def build(model: Path, flags: list[str]) -> list[Any]:
     """The model of the first rank of each stage."""
-    from vllm.engine.arg_utils import EngineArgs
-    from vllm.platforms import current_platform
-    from vllm.usage.usage_lib import UsageContext
-
-    getattr(current_platform.get_device_capability, "cache_clear", workers.stand_in)()
-    stand_in_for_remote_code(model, "--trust-remote-code" in flags)
-    arguments = workers.flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
-    config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
-    stand_in_for_files(config)
+    config = workers.configure(model, flags)
     if config.lora_config:
         stand_in_for_expert_kernel()
     stages = range(config.parallel_config.pipeline_parallel_size)
@@ -92,24 +93,20 @@ def main() -> int:
     add_models_option(parser)
     options = parser.parse_args()
 
-    answered = map(json.loads, read_lines(options.output) if options.output.exists() else [])
-    kept = {record["case"]: record for record in answered if "failure" not in record}
+    kept = {case: record for case, record in read_records(options.output).items() if "failure" not in record}
     lines = read_lines(options.cases)
     configs = read_models(options.models)
     load_engine(configs[Case.parse(line).model] for line in lines if line not in kept)
 
-    failures = 0
-    with tempfile.TemporaryDirectory() as models, options.output.open("w", buffering=1) as output:
+    with tempfile.TemporaryDirectory() as models:
         write_models(options.models, Path(models))
-        for line in lines:
-            record = kept.get(line) or {
-                "case": line,
-                **in_child(answer, Case.parse(line), Path(models), options.tensors),
-            }
-            print(json.dumps(record, separators=(",", ":")), file=output)
-            if "failure" in record:
-                failures += 1
-                print(f"{line}\n    {record['failure']}", file=sys.stderr)
+        for line in (line for line in lines if line not in kept):
+            kept[line] = {"case": line, **in_child(answer, Case.parse(line), Path(models), options.tensors)}
+            write_records(options.output, kept.values())
+    write_records(options.output, (kept[line] for line in lines))
+    failures = [line for line in lines if "failure" in kept[line]]
+    for line in failures:
+        print(f"{line}\n    {kept[line]['failure']}", file=sys.stderr)
     return 1 if failures else 0
 
 

@@ -8,7 +8,7 @@ import random
 import re
 import shlex
 
-from oracles.cases import Json
+from oracles.cases import Json, release_of
 
 CHUNKED = "VLLM_ALLOW_CHUNKED_LOCAL_ATTN_WITH_HYBRID_KV_CACHE=1"
 
@@ -51,7 +51,7 @@ def draw_model(chance: random.Random, release: tuple[int, ...]) -> tuple[str, st
 
 def draw_case(chance: random.Random, engine: str) -> tuple[int, str]:
     """The longest request, and the case."""
-    release = tuple(map(int, re.findall(r"\d+", engine)))
+    release = release_of(engine)
     model, method = draw_model(chance, release)
     longest = chance.choice((4096, 8192, 16384, 32768))
     longest = min(longest, 16384) if model.startswith("Falcon") else longest

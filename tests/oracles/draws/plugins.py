@@ -5,19 +5,16 @@ from __future__ import annotations
 import argparse
 import json
 import random
-import shlex
-from collections.abc import Sequence
 
-from oracles.cases import add_models_option
-
-Settings = list[tuple[float, str, Sequence[object]]]  # The chance of each, its name, and its values.
+from oracles.cases import add_models_option, read_models
+from oracles.draws.settings import Setting, draw_settings
 
 
 def connectors(*names: str) -> list[object]:
     return [{"kv_connector": name, "kv_role": "kv_consumer"} for name in names]
 
 
-COMMON: Settings = [
+COMMON: list[Setting] = [
     (0.60, "--tensor-parallel-size", [2, 2, 2, 3, 4, 4, 4, 8, 8, 16]),
     (0.15, "--dtype", ["half", "bfloat16", "float32"]),
     (0.15, "--mamba-ssm-cache-dtype", ["float32"]),
@@ -33,7 +30,7 @@ COMMON: Settings = [
     (0.08, "--no-async-scheduling", []),
     (0.05, "--speculative-config", [{"method": "ngram", "num_speculative_tokens": 3}]),
 ]
-OWN: dict[str, Settings] = {
+OWN: dict[str, list[Setting]] = {
     "ascend": [
         (0.10, "VLLM_KV_CACHE_LAYOUT", ["HND", "NHD"]),
         (0.15, "--pipeline-parallel-size", [2, 3]),
@@ -51,17 +48,9 @@ OWN: dict[str, Settings] = {
 HYBRID_KEYS = ("linear_conv_kernel_dim", "mamba_d_state", "sliding_window_pattern", "kv_lora_rank")
 
 
-def draw_case(chance: random.Random, model: str, settings: Settings) -> str:
-    variables, flags = [], ["--kv-cache-memory-bytes", str(chance.randrange(1 << 30, 48 << 30))]
-    for share, name, values in settings:
-        if chance.random() < share:
-            picks = [chance.choice(values)] if values else []
-            words = [json.dumps(pick) if isinstance(pick, dict) else str(pick) for pick in picks]
-            if name.isupper():
-                variables.append(f"{name}={words[0]}")
-            else:
-                flags += [name, *words]
-    return shlex.join([model, *variables, *flags])
+def draw_case(chance: random.Random, model: str, settings: list[Setting]) -> str:
+    budget = (1, "--kv-cache-memory-bytes", range(1 << 30, 48 << 30))
+    return draw_settings(chance, model, [budget, *settings]).line()
 
 
 def main() -> None:
@@ -71,7 +60,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=60)
     add_models_option(parser)
     options = parser.parse_args()
-    configs = json.loads(options.models.read_text())
+    configs = read_models(options.models)
     weights = [4 if any(key in json.dumps(config) for key in HYBRID_KEYS) else 1 for config in configs.values()]
     chance = random.Random(options.seed)
     for model in chance.choices(list(configs), weights, k=options.count):

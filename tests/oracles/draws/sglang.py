@@ -8,7 +8,7 @@ import random
 import re
 from dataclasses import dataclass
 
-from oracles.cases import Json, add_models_option, read_drafts, read_models
+from oracles.cases import Json, add_models_option, read_drafts, read_models, release_of
 from oracles.draws.settings import Setting, draw_settings
 
 CARDS = ["h100"] * 6 + ["b200"] * 5 + ["rtx-4090"] * 2 + ["h200", "a100", "rtx-pro-6000"]
@@ -102,7 +102,9 @@ def draw_ranks(chance: random.Random, release: str, traits: Traits) -> list[str]
         flags += ["--ep-size", str(ranks)]
     parts = str(chance.choice([part for part in (2, 4, 8, ranks) if part <= ranks]))
     if ranks > 1 and chance.random() < (0.45 if traits.is_latent else 0.15):
-        return flags + (["--dp", parts, "--enable-dp-attention"] if release < "1" else ["--attn-dp-size", parts])
+        return flags + (
+            ["--dp", parts, "--enable-dp-attention"] if release_of(release) < (1,) else ["--attn-dp-size", parts]
+        )
     return flags + ["--dp-size", "2"] * (chance.random() < 0.03)
 
 
@@ -134,7 +136,7 @@ def draw_speculation(chance: random.Random, name: str, models: Json, traits: Tra
 def draw_case(chance: random.Random, release: str, name: str, models: Json) -> str:
     traits, card = Traits.of(models[name]), chance.choice(CARDS)
     settings = COMMON + attention_settings(traits, card) + WINDOWS * traits.has_window + STATES * traits.has_state
-    settings.append((0.05, "--disable-cuda-graph" if release < "1" else "--disable-decode-cuda-graph", []))
+    settings.append((0.05, "--disable-cuda-graph" if release_of(release) < (1,) else "--disable-decode-cuda-graph", []))
     if override := OVERRIDES.get(models[name].get("model_type")):
         settings.append((1, "--json-model-override-args", [override]))
     case = draw_settings(chance, name, settings)

@@ -17,6 +17,7 @@ import torch
 from oracles.glue import plugin_start
 from oracles.glue.machine import META, Absent
 from oracles.glue.plugin_start import OffDevice, replace
+from oracles.glue.ranks import join_groups
 from oracles.glue.release import Stage
 
 REFUSALS = plugin_start.refusals(
@@ -97,7 +98,7 @@ def on_stage(config: Any, stage: int) -> Iterator[None]:
     sizes = config.parallel_config
     tp, dp = sizes.tensor_parallel_size, sizes.data_parallel_size
     groups = {"WORLD": sizes.world_size, "PP": sizes.pipeline_parallel_size, "TP": tp, "DP": dp, "EP": dp * tp}
-    plugin_start.join_groups(groups | {"DCP": sizes.decode_context_parallel_size, "PCP": 1}, stage)
+    join_groups(groups | {"DCP": sizes.decode_context_parallel_size, "PCP": 1}, stage, is_mock=True)
     replace("vllm_ascend.distributed.parallel_state._MC2", importlib.import_module("vllm.distributed").get_ep_group())
     with set_current_vllm_config(config), OffDevice():
         yield
@@ -121,7 +122,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     if os.environ.get("ORACLE_ACCELERATOR", "ascend-910b") != CHIP:
         raise LookupError(f"This process runs the {CHIP}; ORACLE_CHIP names another")
     log = plugin_start.record_log()
-    config = plugin_start.make_config(model, flags)
+    config = plugin_start.configure(model, flags)
     workers = []
     for stage in range(config.parallel_config.pipeline_parallel_size):
         own = copy.deepcopy(config)

@@ -58,6 +58,17 @@ class Idle:
         pass
 
 
+class CompiledOperators:
+    """At start-up they are only asked whether the card supports something."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        operator = MagicMock(side_effect=lambda *_: "fp4" not in name or torch.cuda.get_device_capability()[0] >= 10)
+        setattr(self, name, operator)
+        return operator
+
+
 def install_card(card: Card) -> None:
     answers = {
         "get_device_properties": card,

@@ -13,16 +13,17 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import MagicMock, patch
+from unittest.mock import patch
 
 import torch
 
 from oracles.cases import Json
 from oracles.glue import workers
+from oracles.glue.lookup import flag_parser, make_config
 from oracles.glue.machine import META
+from oracles.glue.reading import Running, layer_number, read_group
 from oracles.glue.release import Stage
 from oracles.glue.repository import stand_in_for_remote_code
-from oracles.glue.workers import flag_parser, layer_number, read_group
 
 SCRATCH = tempfile.TemporaryDirectory()  # For the logs and caches that a plugin writes under its home.
 
@@ -79,29 +80,12 @@ def preload(architectures: set[str]) -> None:
         workers.preload(name)
 
 
-def make_config(model: Path, flags: list[str]) -> Any:
-    from vllm.engine.arg_utils import EngineArgs
-    from vllm.usage.usage_lib import UsageContext
-
+def configure(model: Path, flags: list[str]) -> Any:
     logging.disable(logging.CRITICAL)
     stand_in_for_remote_code(model)
-    arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
-    config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
-    workers.Running.depth = getattr(config.model_config.hf_text_config, "num_hidden_layers", 0)
+    config = make_config(model, flags)
+    Running.begin(config)
     return config
-
-
-def join_groups(sizes: dict[str, int], stage: int = 0) -> None:
-    """Puts this process at the head of a pipeline stage, in process groups that have a size and nothing else."""
-    from vllm.distributed import parallel_state
-
-    for name, size in sizes.items():
-        rank = stage if name == "PP" else 0
-        group = parallel_state.GroupCoordinator.__new__(parallel_state.GroupCoordinator)
-        vars(group).update(world_size=size, ranks=list(range(size)), rank=rank, rank_in_group=rank, local_rank=rank)
-        vars(group).update(device_communicator=MagicMock(), cpu_group=MagicMock(), unique_name=name, device=META)
-        group.device_group = MagicMock(size=lambda size=size: size, rank=lambda rank=rank: rank)
-        setattr(parallel_state, f"_{name}", group)
 
 
 class Executor:

@@ -18,6 +18,7 @@ import torch
 from oracles.glue import plugin_start
 from oracles.glue.machine import META, Absent
 from oracles.glue.plugin_start import replace
+from oracles.glue.ranks import join_groups
 from oracles.glue.release import Stage
 from oracles.glue.workers import build_model
 
@@ -95,7 +96,7 @@ def on_host(config: Any, _stage: int) -> Iterator[None]:
     """One process drives every chip, so vLLM's own groups have one member."""
     from vllm.config import set_current_vllm_config
 
-    plugin_start.join_groups(dict.fromkeys(("WORLD", "PP", "TP", "DP", "EP", "DCP", "PCP"), 1))
+    join_groups(dict.fromkeys(("WORLD", "PP", "TP", "DP", "EP", "DCP", "PCP"), 1), is_mock=True)
     with set_current_vllm_config(config):
         yield
 
@@ -118,7 +119,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     importlib.import_module("tpu_info").device.get_local_chips.return_value = chip, 8
     ShardingAxisName._cls = None  # It was chosen on import, before this case set its variables.
     log = plugin_start.record_log()
-    config = plugin_start.make_config(model, flags)
+    config = plugin_start.configure(model, flags)
 
     # The plugin ignores --kv-cache-memory-bytes. Each chip reports as much in use as leaves it the case's budget.
     sharding = config.sharding_config

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import functools
 import importlib
 import json
 import logging
@@ -17,7 +16,9 @@ from unittest.mock import MagicMock, patch
 
 import torch
 
-from oracles.glue.machine import META, OnMetaDevice, stub_modules
+from oracles.glue.lookup import flag_parser, make_config
+from oracles.glue.machine import META, CompiledOperators, stub_modules
+from oracles.glue.ranks import on_stage
 from oracles.glue.release import Stage
 
 REFUSALS = {
@@ -51,13 +52,6 @@ GROUP_KINDS = {
 }
 # Config classes that live in a model's repository, and of which vLLM keeps a copy.
 COPIED_CONFIGS = {"nemotron_h": "nemotron_h.NemotronHConfig", "arctic": "arctic.ArcticConfig"}
-
-
-class CompiledOperators:
-    """At start-up they are only asked whether the card supports something."""
-
-    def __getattr__(self, name: str) -> Any:
-        return MagicMock(side_effect=lambda *_: "fp4" not in name or torch.cuda.get_device_capability()[0] >= 10)
 
 
 def load(architectures: set[str]) -> None:
@@ -102,14 +96,6 @@ def load(architectures: set[str]) -> None:
     flag_parser()
 
 
-@functools.cache
-def flag_parser() -> Any:
-    from vllm.engine.arg_utils import EngineArgs
-    from vllm.utils import FlexibleArgumentParser
-
-    return EngineArgs.add_cli_args(FlexibleArgumentParser())
-
-
 def encoder_tokens(model_config: Any) -> Any:
     from vllm.multimodal import MULTIMODAL_REGISTRY
 
@@ -136,29 +122,6 @@ def stand_in_for_remote_code(model: Path) -> None:
         module, name = COPIED_CONFIGS[kind].split(".")
         configs.StandIn = getattr(importlib.import_module(f"{configs.__name__}.{module}"), name)
     config._CONFIG_REGISTRY[kind] = "StandIn"
-
-
-@contextlib.contextmanager
-def on_stage(config: Any, stage: int) -> Iterator[None]:
-    """Puts this process at the head of a pipeline stage, in process groups that have a size and nothing else."""
-    from vllm.config import set_current_vllm_config
-    from vllm.distributed import parallel_state
-
-    def join(name: str, size: int, rank: int = 0) -> None:
-        group = parallel_state.GroupCoordinator.__new__(parallel_state.GroupCoordinator)
-        vars(group).update(world_size=size, ranks=list(range(size)), rank=rank, rank_in_group=rank, local_rank=rank)
-        group.device_group = SimpleNamespace(size=lambda: size, rank=lambda: rank)
-        setattr(parallel_state, name, group)
-
-    sizes = config.parallel_config
-    join("_WORLD", sizes.world_size)
-    join("_PP", sizes.pipeline_parallel_size, stage)
-    join("_TP", sizes.tensor_parallel_size)
-    join("_DCP", sizes.decode_context_parallel_size)
-    join("_DP", sizes.data_parallel_size)
-    join("_EP", sizes.data_parallel_size * sizes.tensor_parallel_size)
-    with set_current_vllm_config(config), OnMetaDevice():
-        yield
 
 
 def make_runner(config: Any, stage: int) -> Any:
@@ -211,17 +174,14 @@ def logged_figures(log: MagicMock) -> Iterator[dict[str, Any]]:
 
 def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     from vllm import envs
-    from vllm.engine.arg_utils import EngineArgs
     from vllm.platforms import current_platform
-    from vllm.usage.usage_lib import UsageContext
     from vllm.v1.engine.core import EngineCore
 
     logging.disable(logging.CRITICAL)
     current_platform.get_device_capability.cache_clear()  # The card may differ from the one that `load` saw.
     stand_in_for_remote_code(model)
-    arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
     try:
-        config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+        config = make_config(model, flags)
     finally:
         if not envs.VLLM_USE_V1:  # From that choice on, even its refusals are V0's.
             raise NotImplementedError("the V0 engine")
@@ -230,7 +190,7 @@ def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
     plans: list[Any] = []
     executor = SimpleNamespace(
         get_kv_cache_specs=lambda: [runner.get_kv_cache_spec() for runner in runners],
-        determine_available_memory=lambda: budgets or [arguments.kv_cache_memory_bytes] * len(runners),
+        determine_available_memory=lambda: budgets or [config.cache_config.kv_cache_memory_bytes] * len(runners),
         initialize_from_config=plans.extend,
     )
     with patch("vllm.v1.core.kv_cache_utils.logger") as log:

@@ -5,12 +5,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import functools
 import importlib
 import logging
 import os
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -18,103 +15,16 @@ from unittest.mock import MagicMock, patch
 
 import torch
 
-from oracles.glue.machine import FIRST_CARD, META, Absent, Idle, OnMetaDevice, stub_modules
+from oracles.glue import refusals
+from oracles.glue.lookup import find, flag_parser, make_config, replace, stand_in
+from oracles.glue.machine import FIRST_CARD, META, Absent, CompiledOperators, Idle, stub_modules
+from oracles.glue.ranks import on_stage
+from oracles.glue.reading import Running, extensible_cache, read_stage
 from oracles.glue.release import Stage
 from oracles.glue.repository import stand_in_for_files, stand_in_for_remote_code
-from oracles.glue.virtual_memory import stand_in_for_driver, within_reservation
+from oracles.glue.virtual_memory import stand_in_for_driver
 
-REFUSALS = {
-    "flag_rejected": r"^exit: SystemExit: 2",
-    "not_enough_memory": (
-        r"\((?P<needed_gib>[\d.]+) GiB KV cache is needed(.*length is (?P<longest>\d+))?"
-        r"|No available memory for the cache|Cannot auto-fit"
-    ),
-    "too_few_state_blocks": r"exceeds available Mamba cache",
-    "batch_too_small": r"max_tokens_per_mm_item|align mode, block_size|long_prefill_token_threshold >= ",
-    "max_model_len_too_large": r"greater than the derived max_model_len",
-    "heads_not_divisible_by_tp": r"Total number of attention heads",
-    "mamba_groups_not_divisible_by_tp": r"num_groups must equal 1",
-    "pcp_unsupported": r"^(?!.*(GQA/MQA|model KV heads)).*(PCP|prefill context par|[Pp]refill.[Cc]ontext(?!_kv))",
-    "dcp_unsupported": (
-        r"dcp_size|^\w+: \w+: (DCP|Decode Context Par)|[Dd]ecode.context.parallel|"
-        r"LatentAttention does not support context"
-    ),
-    "backend_unsupported": (
-        r"FlashAttention does not support \w+ kv-cache|"
-        r"^get_attn_backend_cls|not supported by the Triton (attention|MLA) backend|nvfp4 requires sm"
-        r"|No valid MLA prefill backend|ROCM_OCTAVE (does not support|kernels need)"
-        r"|SM90 currently crashes|Diff-KV configuration"
-        r"|Inkling2 KV cache dtype|SWA cache supports bfloat16|SparseImpl currently supports|Flash MLA requires Hopper"
-        r"|Unlimited-OCR(: unsupported att|-2 supports|-2 .* KV dtype)|needs the TRITON_ATTN|the Nemotron DLM"
-        r"|no valid sparse MLA backend|batch_invariant mode|CAKE needs an SM100|--mamba-prefill-backend \w+ requires"
-        r"|FlexAttention does not support kv sharing|QSA QAT NVFP4 KV cache requires"
-        r"|SM120 requires the packed fp8_ds_mla"
-    ),
-    "block_size_unsupported": (
-        r"must be a multiple of 16|No common block size|cannot be split into|Aligned KV cache bl"
-        r"|^cdiv: ZeroDivisionError|^_get_kv_cache_groups_uniform_groups|divisible by cp_kv_cache_interleave"
-        r"|There is a bug in FlashInfer block_size"
-        r"|flex_attn_kv_block_size must be"
-    ),
-    "not_divisible_by_tp": (
-        r"\d is not divisible by|AssertionError: assert.*(heads|tp_size|world_size) %|% \S*tp_size|modulo by zero"
-        r"|KV heads replication is not"
-    ),
-    "layout_unsupported": r"^resolve_kv_cache_layout|^_merge_supported_layouts|^validate_kv_cache_layout",
-    "hybrid_manager_required": (
-        r"^unify_hybrid_kv_cache_specs|^_promote_local_kv_cache_specs|^get_attn_backends_for_group: KeyError"
-    ),
-    "page_sizes_differ": r"^unify_kv_cache_spec_page_size|^get_kv_cache_groups|^page_size_bytes: AssertionError",
-    "pipeline_unsupported": (
-        r"unavailable on this PP stage|no attribute 'drafter'|Pipeline parallelism is not supported"
-        r"|does not support (\w+ with )?pipeline parallelism|pipeline parallelism only in AR"
-        r"|requires pipeline_parallel_size=1|enable_prefill_hold cannot be combined with pipeline|DSpark requires PP1"
-        r"|^validate_kv_sharing_target"
-    ),
-    "dtype_unsupported": (
-        r"not support float16|not supported for quantization method|fp8_e5m2 kv-cache is not|only supports fp8 kv"
-        r"|identifiable full-attention layers|is incompatible with dtype="
-        r"|nvfp4 KV cache is not supported|modelopt is not supported for the current GPU|mxfp4_mla stores only"
-        r"|assert self.kv_cache_spec.dtype == self.model_config.dtype"
-        r"|Unknown TurboQuant cache dtype: 'auto'"
-    ),
-    "state_dtype_unsupported": r"fp32 state for|recurrent state supports only|ssm-cache-dtype (\w+ )?(is|requires) ",
-    "flags_conflict": (
-        r"Disabling sliding window is not|without speculative model|Mamba with speculative|Number of experts in the"
-        r"|max_num_batched_tokens \(|Fail to determine whether the layout|Chunked prefill is required"
-        r"|ForCausalLM' object has no attribute 'model'"
-        r"|max_model_len must be a positive integer|Unsupported speculative method|Field 'sliding_window' expected int"
-        r"|^set_aux_hidden_state_layers: KeyError"
-        r"|^__init__: TypeError: unsupported operand type.s. for .: 'NoneType' and 'int'"
-        r"|not support EAGLE3 interface|3 is only supported for|the same vocabulary size|draft_tensor_parallel_size"
-        r"|for custom proposer|Pass a matching method|max_num_scheduled_tokens is set to"
-        r"|does not support (KV transfer|speculative decoding|--disable-hybrid)|only transferred by"
-        r"|no classic-MTP draft|ZAYA1 supports only|Cohere DSpark (width|target)"
-        r"|Chunked MM input is required|with PYTORCH_CUDA_ALLOC_CONF|to use EPLB|EPLB requires|Elastic EP"
-        r"|Microbatching currently|dual batch overlap"
-        r"|Runner V1 has been removed|V2 has not yet supported|explicitly enabled but|Fast prefill optimization"
-        r"|AuxOutput Connector|return-routed-experts|long_prefill_token_threshold \(|You can pass `--convert"
-        r"|data_parallel_size_local|enable_extensible_kv_cache: |Stochastic rounding for Mamba cache requires"
-        r"|Value ?[Ee]rror.*(Re(play|cover)SSM|-replayssm|prefix_cache_retention_interval|enable_prefill_hold)"
-        r"|--all2all-timeout-seconds needs|Model Runner V[12] does not|[Aa]sync.scheduling"
-        r"|but one step fits only|sets the sliding-window KV|conflicts with enable_lora|a P/D prefill instance"
-        r"|SpeculativeConfig.*Unexpected keyword|SchedulerConfig.*input_value=-"
-    ),
-    "model_unsupported": (
-        r"Model architectures .* are not supported|is not supported anymore"
-        r"|does not dispatch through the Transformers|position_ids not found in the forward"
-        r"|Sliding window for some but all|has no vision tower|Dense Ergo models|unsupported baseten_modeling"
-        r"|'Mamba2Config' object has no attribute 'num_attention_heads'"
-        r"|^get_rope: KeyError"
-    ),
-}
-GROUP_KINDS = {
-    "Mamba": "mamba",
-    "SlidingWindow": "sliding_window",
-    "CircularBuffer": "sliding_window",
-    "ChunkedLocal": "chunked_local",
-    "Cross": "cross",
-}
+REFUSALS = refusals.REFUSALS
 COMPILED = """_C _C_stable_libtorch _moe_C _moe_C_stable_libtorch _flashmla_C _flashmla_extension_C _deepselect_C
 _flashkda_C _rocm_C _qutlass_C vllm_flash_attn._vllm_fa2_C vllm_flash_attn._vllm_fa3_C"""
 # These hold no cache, and would take gigabytes of host memory, a tokenizer, a compiler or a peer.
@@ -130,43 +40,6 @@ BYSTANDERS = {
         build_custom_logits_processors log_layer_backends PoolingRunner
         initialize_mamba_ssu_backend register_top_k_top_p_warmups get_ep_all2all_manager""",
 }
-
-
-class CompiledOperators:
-    """At start-up they are only asked whether the card supports something."""
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        operator = MagicMock(side_effect=lambda *_: "fp4" not in name or torch.cuda.get_device_capability()[0] >= 10)
-        setattr(self, name, operator)
-        return operator
-
-
-class Running:
-    depth = 0  # The decoder layers of the model that this process runs.
-
-
-def find(*paths: str) -> Any:
-    """Whichever of these "module:name" the installed release has, as things move between releases."""
-    for path in paths:
-        module, _, name = path.partition(":")
-        with contextlib.suppress(ModuleNotFoundError, AttributeError):
-            found = importlib.import_module(f"vllm.{module}")
-            return functools.reduce(getattr, name.split("."), found) if name else found
-    return None
-
-
-def replace(path: str, value: Any) -> None:
-    owner, name = re.split(r"[:.](?=\w+$)", path)
-    if (found := find(owner)) is not None and hasattr(found, name):
-        setattr(found, name, value)
-
-
-def stand_in(*_: Any, **__: Any) -> Any:
-    mock = MagicMock(consumed_memory=0, **{"__enter__.return_value.consumed_memory": 0})
-    del mock.model  # A drafter is asked whether it has one.
-    return mock
 
 
 def stand_in_for_rocm() -> str:
@@ -262,42 +135,10 @@ def preload(architecture: str) -> None:
         find("model_executor.models:ModelRegistry").models[architecture].load_model_cls()
 
 
-@functools.cache
-def flag_parser() -> Any:
-    return find("engine.arg_utils:EngineArgs").add_cli_args(find("utils.argparse_utils:FlexibleArgumentParser")())
-
-
 def build_model(vllm_config: Any, model_config: Any, prefix: str = "", **_: Any) -> Any:
     with find("utils.torch_utils:set_default_torch_dtype")(model_config.dtype), META:
         initialize = find("model_executor.model_loader.utils:initialize_model")
         return initialize(vllm_config, model_config=model_config, prefix=prefix)
-
-
-@contextlib.contextmanager
-def on_stage(config: Any, stage: int) -> Iterator[None]:
-    """Puts this process at the head of a pipeline stage, in process groups that have a size and nothing else."""
-    from vllm.config import set_current_vllm_config
-    from vllm.distributed import parallel_state
-
-    def join(name: str, size: int, rank: int = 0) -> None:
-        group = parallel_state.GroupCoordinator.__new__(parallel_state.GroupCoordinator)
-        vars(group).update(world_size=size, ranks=list(range(size)), rank=rank, rank_in_group=rank, local_rank=rank)
-        group.device_group = group.cpu_group = SimpleNamespace(size=lambda: size, rank=lambda: rank)
-        group.device_communicator, group.device, group.unique_name = None, META, name
-        setattr(parallel_state, name, group)
-
-    sizes = config.parallel_config
-    prefill = getattr(sizes, "prefill_context_parallel_size", 1)
-    join("_WORLD", sizes.world_size)
-    join("_PP", sizes.pipeline_parallel_size, stage)
-    join("_TP", sizes.tensor_parallel_size)
-    join("_ETP", sizes.tensor_parallel_size)
-    join("_DCP", sizes.decode_context_parallel_size)
-    join("_PCP", prefill)
-    join("_DP", sizes.data_parallel_size)
-    join("_EP", sizes.data_parallel_size * sizes.tensor_parallel_size * prefill)
-    with set_current_vllm_config(config), OnMetaDevice():
-        yield
 
 
 def make_worker(config: Any, stage: int) -> Any:
@@ -309,10 +150,9 @@ def make_worker(config: Any, stage: int) -> Any:
         current_platform.check_if_supports_dtype(config.model_config.dtype)
         if manager := find("v1.worker.workspace:init_workspace_manager"):
             manager(META, 1)
-        runner = "v1.worker.gpu_model_runner" if not getattr(worker, "use_v2_model_runner", False) else ""
-        worker.model_runner = find(f"{runner}:GPUModelRunner", "v1.worker.gpu.model_runner:GPUModelRunner")(
-            config, META
-        )
+        # Releases with only one runner have no such attribute.
+        first = not getattr(worker, "use_v2_model_runner", False) and find("v1.worker.gpu_model_runner:GPUModelRunner")
+        worker.model_runner = (first or find("v1.worker.gpu.model_runner:GPUModelRunner"))(config, META)
         worker.model_runner.load_model()
         raised = 0
         if update := getattr(type(current_platform), "update_block_size_for_backend", None):
@@ -321,10 +161,6 @@ def make_worker(config: Any, stage: int) -> Any:
         # Some releases forget a hybrid's raised size here, and come back to it as they make the pages equal.
         worker.block_size = max(config.cache_config.block_size, raised)
     return worker
-
-
-def extensible_cache(worker: Any) -> Any:
-    return getattr(worker.model_runner, "extensible_kv_cache", None)
 
 
 def warm_up(worker: Any, budget: int) -> Any:
@@ -352,59 +188,6 @@ def make_executor(config: Any, workers: list[Any], budgets: list[int]) -> Any:
 
     members = {"collective_rpc": call, "_init_executor": lambda _: None, "check_health": lambda _: None}
     return type("Executor", (find("v1.executor.abstract:Executor"),), members)(config)
-
-
-def layer_number(name: str) -> int:
-    """Where two caches have one number in the engine's names, kvatlas numbers them apart, and so does this."""
-    numbers = [int(number) for number in re.findall(r"(?<![^.])\d+(?![^.])", name)] or [0]
-    if loop := re.search(r"\.pass(\d+)", name):
-        return numbers[0] + Running.depth * int(loop[1])
-    if re.match(r"draft_model\.|(model\.)?mtp\.\d", name):
-        return Running.depth + numbers[0]
-    return 2 * numbers[0] + numbers[1] if re.search(r"\.self_attn\.[01]\.", name) else numbers[0]
-
-
-def read_group(group: Any, borrowers: set[str]) -> dict[str, Any]:
-    """A group's page is that of its first layer."""
-    names = [name for name in group.layer_names if name not in borrowers]
-    specs = getattr(group, "kv_cache_specs", None) or getattr(group.kv_cache_spec, "kv_cache_specs", None)
-    spec = specs[names[0]] if specs else group.kv_cache_spec
-    title = getattr(group, "manager_cls", type(spec)).__name__
-    kind = next((kind for word, kind in GROUP_KINDS.items() if word in title), "full")
-    return {"kind": kind, "layers": [layer_number(name) for name in names], "page_size_bytes": spec.page_size_bytes}
-
-
-def own_pages(runner: Any, name: str, bound: Any) -> Any:
-    """A kernel's view with smaller blocks may run on over other layers' pages. Connectors get this one instead."""
-    for group in (group for groups in getattr(runner, "attn_groups", []) for group in groups):
-        if name in group.layer_names and getattr(group, "kernel_block_stride", None):
-            return group.map_kv_cache_to_manager_blocks(bound, runner.kv_cache_config.num_blocks)
-    return bound
-
-
-def read_stage(worker: Any, figures: dict[str, Any]) -> Stage:
-    runner = worker.model_runner
-    layers = runner.compilation_config.static_forward_context
-    borrowers = {name for name, layer in layers.items() if getattr(layer, "kv_sharing_target_layer_name", None)}
-    plan = runner.kv_cache_config
-    groups = [
-        read_group(group, borrowers)
-        for group in plan.kv_cache_groups
-        if group.layer_names and "EncoderOnly" not in type(getattr(group, "kv_cache_spec", None)).__name__
-    ]
-    tensors = {
-        (name, id(tensor)): (layer_number(name), own_pages(runner, name, tensor))
-        for name, layer in layers.items()
-        for tensor in torch.utils._pytree.tree_leaves(getattr(layer, "kv_cache", []))
-        if tensor is not None and tensor.dim() > 1  # A layer without a cache keeps an empty placeholder.
-    }
-    own = {"block_size": worker.block_size, "num_blocks": plan.num_blocks, "max_model_len": runner.max_model_len}
-    draft = getattr(getattr(runner, "drafter", None) or getattr(runner, "speculator", None), "model", None)
-    models = torch.nn.ModuleList([runner.get_model(), draft if isinstance(draft, torch.nn.Module) else None])
-    stage = Stage(own | figures, groups, list(models.parameters()), list(tensors.values()))
-    if cache := extensible_cache(worker):
-        stage.tensors, stage.mapped_bytes = within_reservation(cache, stage.tensors), cache.physical_bytes
-    return stage
 
 
 def logged_figures(log: MagicMock) -> list[dict[str, Any]]:
@@ -440,28 +223,31 @@ def check_retention_interval(config: Any, plan: Any) -> None:
         find("v1.core.kv_cache_coordinator:_validate_prefix_cache_retention_interval")(interval, block_size, plan)
 
 
-def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
-    from vllm.engine.arg_utils import EngineArgs
+def configure(model: Path, flags: list[str]) -> Any:
     from vllm.platforms import current_platform
-    from vllm.usage.usage_lib import UsageContext
-    from vllm.v1.engine.core import EngineCore
 
     # The card may differ from the one that `load` saw.
     getattr(current_platform.get_device_capability, "cache_clear", stand_in)()
     stand_in_for_remote_code(model, "--trust-remote-code" in flags)
-    arguments = flag_parser().parse_args([f"--model={model}", "--skip-tokenizer-init", *flags])
-    config = EngineArgs.from_cli_args(arguments).create_engine_config(UsageContext.OPENAI_API_SERVER)
+    config = make_config(model, flags)
     stand_in_for_files(config)
+    return config
+
+
+def start(model: Path, flags: list[str], budgets: list[int]) -> list[Stage]:
+    from vllm.v1.engine.core import EngineCore
+
+    config = configure(model, flags)
     check_media_items(config)
     if getattr(config.cache_config, "enable_extensible_kv_cache", False):
         stand_in_for_driver()
-    Running.depth = getattr(config.model_config.hf_text_config, "num_hidden_layers", 0)
+    Running.begin(config)
 
     # With one rank, the worker lives in the engine's process and shares its config.
     stages = range(config.parallel_config.pipeline_parallel_size)
     shares = config.parallel_config.world_size == 1
     workers = [make_worker(config if shares else copy.deepcopy(config), stage) for stage in stages]
-    executor = make_executor(config, workers, budgets or [arguments.kv_cache_memory_bytes] * len(workers))
+    executor = make_executor(config, workers, budgets or [config.cache_config.kv_cache_memory_bytes] * len(workers))
     core = SimpleNamespace(model_executor=executor, collective_rpc=executor.collective_rpc)
     with patch("vllm.v1.core.kv_cache_utils.logger") as log, patch("vllm.v1.engine.core.logger", log):
         plan = EngineCore._initialize_kv_caches(core, config)

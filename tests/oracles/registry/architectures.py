@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from oracles.cases import GOLDENS, ROOT
+from oracles.cases import GOLDENS, ROOT, release_of
 
 OUTPUT = ROOT / "resources/architectures.json"
 GENERATORS = GOLDENS / "families/generators.txt"
@@ -81,8 +81,15 @@ def write_generators(package: Path) -> None:
     GENERATORS.write_text("".join(f"{name}\n" for name in sorted(names)))
 
 
-def number(release: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in release.split("."))
+def write_changes(path: Path, earlier: dict[str, dict[str, str]], releases: dict[str, dict[str, str]]) -> None:
+    """Each architecture's words, under the releases in which they change. The oldest release comes first."""
+    changes = defaultdict(dict, earlier)
+    for release, found in releases.items():
+        for name in {*changes, *found}:
+            if found.get(name, "none") != next(reversed(changes[name].values()), "none"):
+                changes[name][release] = found.get(name, "none")
+    lines = [f'  "{name}": {json.dumps(changes[name])}' for name in sorted(changes)]
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
 def main() -> None:
@@ -91,15 +98,9 @@ def main() -> None:
     parser.add_argument("--afresh", action="store_true", help="forget what is already written")
     options = parser.parse_args()
     packages = {next(wheel.glob("vllm-*.dist-info")).stem.split("-")[1]: wheel / "vllm" for wheel in options.wheels}
-    changes: dict[str, dict[str, str]] = defaultdict(dict, {} if options.afresh else json.loads(OUTPUT.read_text()))
-    for release in sorted(packages, key=number):
-        found = read_release(packages[release])
-        for name in {*changes, *found}:
-            if found.get(name, "none") != next(reversed(changes[name].values()), "none"):
-                changes[name][release] = found.get(name, "none")
-    lines = [f'  "{name}": {json.dumps(changes[name])}' for name in sorted(changes)]
-    OUTPUT.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    write_generators(packages[max(packages, key=number)])
+    releases = {release: read_release(packages[release]) for release in sorted(packages, key=release_of)}
+    write_changes(OUTPUT, {} if options.afresh else json.loads(OUTPUT.read_text()), releases)
+    write_generators(packages[max(packages, key=release_of)])
 
 
 if __name__ == "__main__":

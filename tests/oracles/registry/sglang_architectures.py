@@ -5,13 +5,13 @@ from __future__ import annotations
 
 import argparse
 import ast
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from oracles.cases import ROOT
+from oracles.registry.architectures import write_changes
 
 OUTPUT = ROOT / "resources/sglang/architectures.json"
 GENERATOR_ENDINGS = ("ForCausalLM", "ForConditionalGeneration", "LMHeadModel")
@@ -122,15 +122,8 @@ def main() -> None:
     parser.add_argument("wheels", nargs="+", type=Path, help="every release's unpacked wheel, the oldest first")
     options = parser.parse_args()
     fallbacks = dict(backend_compatible(options.transformers))
-    changes: dict[str, dict[str, str]] = defaultdict(dict)
-    for wheel in options.wheels:
-        release = next(wheel.glob("sglang-*.dist-info")).stem.split("-")[1]
-        found = read_release(wheel / "sglang/srt", fallbacks)
-        for name in {*changes, *found}:
-            if found.get(name, "none") != next(reversed(changes[name].values()), "none"):
-                changes[name][release] = found.get(name, "none")
-    lines = [f'  "{name}": {json.dumps(changes[name])}' for name in sorted(changes)]
-    OUTPUT.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    wheels = {next(wheel.glob("sglang-*.dist-info")).stem.split("-")[1]: wheel for wheel in options.wheels}
+    write_changes(OUTPUT, {}, {name: read_release(wheel / "sglang/srt", fallbacks) for name, wheel in wheels.items()})
 
 
 if __name__ == "__main__":

@@ -60,16 +60,13 @@ REFUSALS = {
 }
 
 
-def name_for(text: str) -> str | None:
-    return next((name for name, patterns in REFUSALS.items() if re.search("|".join(patterns), text)), None)
-
-
 def name_refusal(error: Exception) -> Json:
     """An error that no pattern knows is a `failure`: someone has to read whether a real card would have it too."""
     frames = traceback.extract_tb(error.__traceback__)
     frame = next((frame for frame in reversed(frames) if "/sglang/srt/" in frame.filename), frames[-1])
     message = " ".join((str(error) or frame.line or "").split())
-    text = f"{Path(frame.filename).name} {frame.name}: {type(error).__name__}: {message}"
-    if name := name_for(text[:LONGEST]):
-        return {"refusal": name, "message": text[:LONGEST]}
-    return {"failure": f"line {frame.lineno} of {text[:LONGEST]}"}
+    text = f"{Path(frame.filename).name} {frame.name}: {type(error).__name__}: {message}"[:LONGEST]
+    for name, patterns in REFUSALS.items():
+        if re.search("|".join(patterns), text):
+            return {"refusal": name, "message": text}
+    return {"failure": f"line {frame.lineno} of {text}"}
