@@ -53,6 +53,10 @@ class Snapshots(ProgramTest):
         self.assertIsNone(halved["summary"]["requests_that_fit"])
         self.assertIn("--model", run("inspect", SAMPLE, "-tp", 4).stderr)
 
+    def test_a_logged_budget_is_exact_though_the_release_has_an_extensible_cache(self):
+        result = inspect(SAMPLE, *PLAN, "--engine", "vllm-0.36.0", "--available-gib", 5.3)
+        self.assertEqual(rules(result, "error"), {"duplicate-allocation", "over-budget"})
+
     def test_every_protocol_gives_the_sums_of_the_blocks(self):
         blocks = [
             block(20 * MIB, KV, asked=19 * MIB),

@@ -97,6 +97,9 @@ std::optional<SizeComparison> compareSizes(const Scenario& scenario, const std::
     }
     Scenario model = scenario;
     model.rank = model.rank.value_or(0);
+    // An extensible cache is in no snapshot, so the engine that made this one kept the whole budget that it logged.
+    if (source == Observed::Snapshot && !model.availableGib.empty())
+        model.isBudgetKept = true;
     SizeComparison comparison{predict(model)};
     if (sizes.empty())
         return std::nullopt;
