@@ -29,16 +29,16 @@ double cellsOf(char32_t code) {
     return isUnsafe(code) ? 1 : utf8proc_charwidth(static_cast<utf8proc_int32_t>(code));
 }
 
-/// Inter's advances from the space to the tilde, in hundredths of an em.
+/// Inter's advances from the space to the tilde, in hundredths of an em: the wider of its releases 4.0 beta and 4.1.
 constexpr std::array<std::uint8_t, 95> interAdvances = {
-    29, 28, 41, 64, 64, 82, 64, 23, 37, 37, 50, 66, 28, 47, 28, 36, 63, 47, 61, 64, 65, 61, 63, 58,
-    62, 63, 28, 28, 66, 66, 66, 51, 94, 68, 66, 73, 72, 60, 59, 75, 75, 27, 55, 66, 57, 89, 76, 77,
-    64, 77, 64, 64, 65, 75, 68, 95, 65, 67, 63, 37, 36, 37, 47, 46, 50, 57, 63, 56, 63, 59, 37, 61,
-    60, 24, 24, 55, 24, 87, 59, 60, 61, 61, 38, 53, 37, 59, 56, 82, 54, 56, 55, 37, 33, 37, 66};
+    29, 29, 49, 64, 64, 97, 64, 30, 37, 37, 50, 66, 29, 47, 29, 36, 63, 47, 61, 64, 65, 61, 63, 58,
+    62, 63, 29, 30, 66, 66, 66, 51, 97, 69, 66, 73, 72, 60, 59, 75, 75, 27, 56, 67, 57, 89, 76, 77,
+    64, 77, 64, 64, 65, 75, 69, 99, 69, 68, 63, 37, 36, 37, 47, 46, 50, 57, 63, 56, 63, 59, 37, 61,
+    60, 24, 24, 55, 24, 87, 59, 60, 61, 61, 38, 53, 37, 59, 56, 82, 54, 56, 55, 42, 33, 42, 66};
 
 double emsOf(char32_t code) {
-    constexpr std::u32string_view narrow = U"·‹›‘’“”";
-    constexpr std::u32string_view middling = U"×÷±≈≤≥−–µ•‖";
+    constexpr std::u32string_view narrow = U"·‹›‘’";
+    constexpr std::u32string_view middling = U"×÷±≈≤≥−–µ•‖“”";
     // Inter's digits differ, but a row of numbered cells must have room for all its numbers or for none.
     if (code >= '0' && code <= '9')
         return 0.635;
@@ -48,14 +48,14 @@ double emsOf(char32_t code) {
         return 0.38;
     if (middling.find(code) != std::u32string_view::npos)
         return 0.66;
-    return code == U'…' ? 0.82 : std::min(cellsOf(code), 1.0);
+    return code == U'…' ? 0.86 : std::min(cellsOf(code), 1.0);
 }
 
 auto pixelsIn(Font font) {
     return [font, em = font.pixels()](char32_t code) {
         if (font.mono)
             return 0.605 * cellsOf(code) * em;
-        // The semibold is about this much wider, and the rest allows for kerning and for other releases of the face.
+        // The semibold is about this much wider, and the rest allows for kerning.
         return (emsOf(code) + (font.bold ? 0.035 : 0.012) * cellsOf(code)) * em;
     };
 }
