@@ -13,7 +13,7 @@ constexpr std::string_view namePrefix = "sglang-";
 
 /// Those with answers in tests/goldens, the newest first.
 constexpr std::array<std::pair<Release, std::string_view>, 2> verifiedReleases = {{
-    {{1, 0, 1}, "fixed pools, now for Gemma's windows too"},
+    {{1, 0, 1}, "fixed pools, for Gemma's windows too"},
     {{0, 5, 23}, "fixed pools for full attention, windows and state"},
 }};
 

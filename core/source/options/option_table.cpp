@@ -55,7 +55,7 @@ std::vector<OptionRow> scenarioOptionRows() {
          "Which of a text's launches to read: a service, prefill, decode or a number; the first by default. "
          "Give it twice for two sides."},
         {Option::Assume, "--assume", "NAME=VALUE", planning,
-         "Fill in a variable that a launch leaves open. FILE= says that a missing file adds nothing."},
+         "Fill in a variable that a launch leaves open. With a file's name, as in .env=, take it as empty."},
         {Option::Model, "--model", "PATH", planning,
          "The model of a command, log, server, capture, snapshot or proposal, in place of its own."},
         {Option::Engine, "--engine", "NAME", planning,
