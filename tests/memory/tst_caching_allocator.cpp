@@ -1,5 +1,6 @@
 #include "memory/simulated_memory.h"
 #include "memory/torch/caching_allocator.h"
+#include "support/errors.h"
 #include "support/printing.h"
 
 #include <QDir>
@@ -74,7 +75,7 @@ private slots:
         const char* list = " garbage_collection_threshold:0.6, roundup_power2_divisions:[64:2, 256:0,512:8,>:4],";
         row(list, 40 * mebi, 48 * mebi, 48 * mebi);
         row(list, 130 * mebi, 130 * mebi, 130 * mebi);
-        row(list, 514 * mebi, 640 * mebi, 640 * mebi);
+        row(list, 514 * mebi, 576 * mebi, 576 * mebi); // Eight divisions, as PyTorch 2.10 answers.
         row(list, 4098 * mebi, 5120 * mebi, 5120 * mebi);
     }
 
@@ -198,6 +199,9 @@ private slots:
         Torch torch("large_segment_size_mb:64", MiB * 400);
         const Buffer buffer = torch.allocate(MiB * 2);
         QCOMPARE(torch.reserved(), MiB * 64);
+        QCOMPARE(parseAllocatorConfig("max_split_size_mb:16,large_segment_size_mb:12").maxNonSplitRounding, MiB * 12);
+        QVERIFY_THROWS_EXCEPTION(InputError,
+                                 (void)parseAllocatorConfig("max_split_size_mb:32,large_segment_size_mb:64"));
     }
 
     void refusesAnOptionByName() {
@@ -205,14 +209,10 @@ private slots:
              {"backend:other", "expandable_segments:true", "expandable_segments", "max_split_size_mb:19",
               "max_split_size_mb:-1", "roundup_power2_divisions:3", "roundup_power2_divisions:[256:2",
               "roundup_power2_divisions:[300:2]", "large_segment_size_mb:10", "per_process_memory_fraction:1.5",
-              "no_such_option:1", "page_size:1g"}) {
-            std::string message;
-            try {
-                (void)parseAllocatorConfig("backend:native," + option);
-            } catch (const InputError& error) {
-                message = error.what();
-            }
-            QVERIFY2(message.find(option) != std::string::npos, option.c_str());
+              "garbage_collection_threshold:80", "no_such_option:1", "page_size:1g"}) {
+            const QString message =
+                test::inputErrorOf([&] { return parseAllocatorConfig("backend:native," + option); });
+            QVERIFY2(message.contains(option.c_str()), option.c_str());
         }
     }
 
@@ -261,13 +261,8 @@ private slots:
         for (const char* text : {"base_addr_aligned_kb:17", "segment_size_mb:19", "segment_size_mb:513", "page_size:2m",
                                  "expandable_segments:True,max_split_size_mb:256",
                                  "garbage_collection_threshold:0.6,expandable_segments:True"}) {
-            std::string message;
-            try {
-                (void)parseAllocatorConfig(text, TorchAllocator::Npu);
-            } catch (const InputError& error) {
-                message = error.what();
-            }
-            QVERIFY2(message.starts_with("PYTORCH_NPU_ALLOC_CONF: "), text);
+            const QString message = test::inputErrorOf([&] { return parseAllocatorConfig(text, TorchAllocator::Npu); });
+            QVERIFY2(message.startsWith("PYTORCH_NPU_ALLOC_CONF: "), text);
         }
     }
 

@@ -8,6 +8,8 @@
 #include <fmt/core.h>
 #include <vector>
 
+// AcceleratorAllocatorConfig in PyTorch's c10/core/AllocatorConfig.cpp. Every release of an engine gets these rules,
+// whichever PyTorch it runs on. No trace from a card covers an option other than expandable_segments.
 namespace kvatlas {
 namespace {
 
@@ -72,7 +74,7 @@ std::size_t intervalOf(Count mebibytes) {
 }
 
 /// One number for all sizes, or a list such as [256:1,512:2,>:8].
-Divisions divisionsOf(const Option& option) {
+Divisions divisionsOf(const Option& option, TorchAllocator allocator) {
     Divisions divisions{};
     if (!option.value.starts_with('[') || !option.value.ends_with(']')) {
         divisions.fill(powerOfTwo(option, option.value));
@@ -82,8 +84,9 @@ Divisions divisionsOf(const Option& option) {
     for (const Option& entry : splitOptions(option.value.substr(1, option.value.size() - 2))) {
         const Count value = entry.value == "0" ? 0 : powerOfTwo(option, entry.value);
         if (entry.name == ">") {
-            // PyTorch 2.8 starts at the last interval named, not after it.
-            std::fill(divisions.begin() + last.value_or(0), divisions.end(), value);
+            // torch_npu is taken to follow PyTorch 2.8, which starts at the last interval named and not after it.
+            const std::size_t first = last.value_or(0) + (allocator == TorchAllocator::Npu ? 0 : 1);
+            std::fill(divisions.begin() + first, divisions.end(), value);
             continue;
         }
         const std::size_t interval = intervalOf(powerOfTwo(option, entry.name));
@@ -126,20 +129,22 @@ void apply(const Option& option, AllocatorConfig& config) {
     } else if (option.name == "max_non_split_rounding_mb") {
         config.maxNonSplitRounding = mebibytesOf(option, config.largeSegment);
     } else if (option.name == "roundup_power2_divisions") {
-        config.divisions = divisionsOf(option);
+        config.divisions = divisionsOf(option, config.allocator);
     } else if (option.name == "large_segment_size_mb") {
-        config.largeSegment = mebibytesOf(option, MiB * 11);
+        config.maxNonSplitRounding = config.largeSegment = mebibytesOf(option, MiB * 11);
     } else if (option.name == "per_process_memory_fraction") {
         config.memoryFraction = parseFinite(option.value).value_or(-1);
         if (config.memoryFraction < 0 || config.memoryFraction > 1)
             refuse(option, "needs a number from 0 to 1");
-    } else if (option.name == "backend" && option.value != "cudaMallocAsync" && option.value != "hipMallocAsync") {
-        if (option.value != "native")
-            refuse(option, "needs native or cudaMallocAsync");
     } else if (option.name == "garbage_collection_threshold") {
+        if (const double share = parseFinite(option.value).value_or(0); share <= 0 || share >= 1)
+            refuse(option, "needs a number above 0 and below 1");
         config.collectsGarbage = true;
     } else if (option.name == "backend") {
-        config.unmodelled.push_back(fmt::format("{}:{}", option.name, option.value));
+        if (option.value == "cudaMallocAsync" || option.value == "hipMallocAsync")
+            config.unmodelled.push_back(fmt::format("{}:{}", option.name, option.value));
+        else if (option.value != "native")
+            refuse(option, "needs native or cudaMallocAsync");
     } else if (!applyNpuOption(option, config) && std::ranges::count(optionsWithoutEffect, option.name) == 0) {
         refuse(option, "is not an option of PyTorch 2.14 or torch_npu; remove it to plan without it");
     }
@@ -169,7 +174,10 @@ AllocatorConfig parseAllocatorConfig(std::string_view text, TorchAllocator alloc
     std::erase(compact, ' ');
     const bool isNpu = allocator == TorchAllocator::Npu;
     AllocatorConfig config{.allocator = allocator, .baseAlignment = isNpu ? npuBaseAlignment : Bytes()};
-    for (const Option& option : splitOptions(compact))
+    std::vector<Option> options = splitOptions(compact);
+    // It is read first, because it is the least value of two others.
+    std::ranges::stable_partition(options, [](const Option& option) { return option.name == "large_segment_size_mb"; });
+    for (const Option& option : options)
         apply(option, config);
     if (isNpu && config.expandableSegments &&
         (config.collectsGarbage || config.maxSplitSize != AllocatorConfig().maxSplitSize))

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+// DeviceCachingAllocator in PyTorch's c10/cuda/CUDACachingAllocator.cpp. It starts empty, whereas an engine has loaded
+// its weights first: that engine's totals are larger, and its first buffers can lie in blocks that were cached.
 namespace kvatlas {
 namespace {
 
@@ -23,7 +25,7 @@ Address CachingAllocator::acquire(Bytes request) {
         try {
             found = grow(sizeClass, size);
         } catch (const OutOfMemory&) {
-            emptyCache();
+            emptyCache(); // PyTorch would try its oversize blocks first.
             found = grow(sizeClass, size);
         }
     }
