@@ -286,6 +286,13 @@ private slots:
         QCOMPARE(model.queryHeads, 32U);
     }
 
+    void anAliasMayStandForAnObject() {
+        const QByteArray keys =
+            R"("attention": {"layers": 3}, "kvatlas_families": {"alpaca": )"
+            R"({"like": "@llama", "aliases": {"attn": "attention"}, "rules": {"layers": "attn.layers"}}})";
+        QCOMPARE(read(alpaca(keys).toStdString()).layers.size(), 3U);
+    }
+
     void anAbstractFamilyMayLeaveARuleToItsHeirs() {
         const auto withHeir = [](const QByteArray& rules) {
             return read(alpaca(R"("kvatlas_families": {"@herd": {"like": "@llama", "rules": {"layers": "$pairs * 2"}},)"

@@ -124,7 +124,8 @@ ModelFact::Source ModelFacts::sourceOf(std::string_view path) const {
             return {path, object.member(path), origin};
         if (!alias.isNull() && hasKey(object, alias.text())) {
             const std::string& spelling = m_family->at("aliases").at(key).get_ref<const std::string&>();
-            return {spelling, object.member(spelling), origin};
+            const Value whole = object.member(spelling);
+            return {spelling, key == path ? whole : whole.member(path.substr(key.size() + 1)), origin};
         }
     }
     return {path, Value(), ModelFact::Origin::File};
