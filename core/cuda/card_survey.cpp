@@ -2,11 +2,11 @@
 
 #include "base/scan.h"
 #include "cuda/cuda_errors.h"
+#include "cuda/driver.h"
 #include "cuda/nvml.h"
 #include "memory/host/host_limits.h"
 
 #include <cudaTypedefs.h>
-#include <dlfcn.h>
 #include <sys/utsname.h>
 
 namespace kvatlas {
@@ -24,11 +24,8 @@ int attributeOf(int index, cudaDeviceAttr attribute) {
 
 /// The driver's own call, since it alone promises a MIG instance's id and not its parent's.
 std::optional<std::string> uuidOf(int index) {
-    static void* const driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    if (driver == nullptr)
-        return std::nullopt;
-    const auto getDevice = reinterpret_cast<PFN_cuDeviceGet_v2000>(dlsym(driver, "cuDeviceGet"));
-    const auto getUuid = reinterpret_cast<PFN_cuDeviceGetUuid_v11040>(dlsym(driver, "cuDeviceGetUuid_v2"));
+    const auto getDevice = findInDriver<PFN_cuDeviceGet_v2000>("cuDeviceGet");
+    const auto getUuid = findInDriver<PFN_cuDeviceGetUuid_v11040>("cuDeviceGetUuid_v2");
     CUdevice device = 0;
     CUuuid uuid{};
     if (getDevice == nullptr || getUuid == nullptr || getDevice(&device, index) != CUDA_SUCCESS ||

@@ -3,6 +3,7 @@
 #include "cuda/card_survey.h"
 #include "cuda/cuda_errors.h"
 #include "cuda/cuda_polling.h"
+#include "cuda/driver.h"
 #include "memory/device.h"
 #include "memory/host/host_limits.h"
 #include "memory/host/host_memory.h"
@@ -12,16 +13,12 @@
 namespace kvatlas {
 namespace {
 
-/// Linking the driver would stop the program from starting without one.
 template <typename Function>
 Function driverFunction(const char* name) {
-    constexpr unsigned interfaceVersion = 12000;
-    void* function = nullptr;
-    requireSuccess(cudaGetDriverEntryPointByVersion(name, &function, interfaceVersion, cudaEnableDefault, nullptr),
-                   fmt::format("find {}", name));
+    const auto function = findInDriver<Function>(name);
     if (function == nullptr)
-        throw DeviceError(fmt::format("the NVIDIA driver lacks {}, which expandable segments need", name));
-    return reinterpret_cast<Function>(function);
+        throw DeviceError(fmt::format("the NVIDIA driver lacks {}, which it takes to map memory", name));
+    return function;
 }
 
 struct Usage {

@@ -16,7 +16,7 @@ if(TARGET kvatlas_cuda_calls)
     kvatlas_add_cuda_test(tst_cuda_calls kvatlas_emulated_grid kvatlas_cuda_calls kvatlas_pipeline)
     target_sources(tst_cuda_calls PRIVATE imitated_runtime.cpp imitated_streams.cpp)
 
-    # The driver's two libraries, under their real names. They read the test program's imitatedRuntime().
+    # The driver's two libraries, under their real names. They call back into the test program.
     set(folder ${CMAKE_CURRENT_BINARY_DIR}/imitated)
     foreach(name IN ITEMS cuda nvidia-ml)
         add_library(imitated_${name} SHARED imitated_libraries.cpp)

@@ -4,7 +4,6 @@
 #include "memory/host/host_memory.h"
 
 #include <cstring>
-#include <cuda.h>
 #include <sys/mman.h>
 
 using namespace kvatlas;
@@ -24,86 +23,13 @@ void openContext() {
     imitatedRuntime().contexts.insert(current);
 }
 
-bool take(std::size_t size) {
-    openContext();
-    ImitatedRuntime& runtime = imitatedRuntime();
-    const bool fits = runtime.used + Bytes(size) <= ImitatedRuntime::total;
-    runtime.used += Bytes(fits ? size : 0);
-    return fits;
-}
-
-/// False unless exactly this range is there.
-bool removeRange(std::map<Address, Bytes>& ranges, CUdeviceptr address, std::size_t size) {
-    const auto found = ranges.find(Address(address));
-    return found != ranges.end() && found->second == Bytes(size) && ranges.erase(Address(address)) == 1;
-}
-
-CUresult getErrorString(CUresult /*status*/, const char** text) {
-    *text = "imitated error";
-    return CUDA_SUCCESS;
-}
-
-CUresult reserve(CUdeviceptr* address, std::size_t size, std::size_t, CUdeviceptr, unsigned long long) {
-    *address = HostMemory().reserve(Bytes(size)).value();
-    imitatedRuntime().reservations.emplace(*address, size);
-    return CUDA_SUCCESS;
-}
-
-CUresult unreserve(CUdeviceptr address, std::size_t size) {
-    if (!removeRange(imitatedRuntime().reservations, address, size))
-        return CUDA_ERROR_INVALID_VALUE;
-    HostMemory().unreserve(Address(address), Bytes(size));
-    return CUDA_SUCCESS;
-}
-
-CUresult create(CUmemGenericAllocationHandle* handle, std::size_t size, const CUmemAllocationProp*,
-                unsigned long long) {
-    static Count made = 0;
-    if (!take(size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
-    *handle = ++made;
-    imitatedRuntime().handles.emplace(made, size);
-    return CUDA_SUCCESS;
-}
-
-CUresult release(CUmemGenericAllocationHandle handle) {
-    return imitatedRuntime().handles.erase(handle) == 1 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult map(CUdeviceptr address, std::size_t size, std::size_t, CUmemGenericAllocationHandle handle,
-             unsigned long long) {
-    ImitatedRuntime& runtime = imitatedRuntime();
-    const bool isValid = runtime.handles.at(handle) == Bytes(size) && runtime.mappings.emplace(address, size).second;
-    return isValid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
-}
-
-CUresult unmap(CUdeviceptr address, std::size_t size) {
-    if (!removeRange(imitatedRuntime().mappings, address, size))
-        return CUDA_ERROR_INVALID_VALUE;
-    imitatedRuntime().used -= Bytes(size);
-    mprotect(pointerTo(Address(address)), size, PROT_NONE);
-    return CUDA_SUCCESS;
-}
-
-CUresult setAccess(CUdeviceptr address, std::size_t size, const CUmemAccessDesc*, std::size_t) {
-    mprotect(pointerTo(Address(address)), size, PROT_READ | PROT_WRITE);
-    return CUDA_SUCCESS;
-}
-
 } // namespace
 
-cudaError_t cudaGetDriverEntryPointByVersion(const char* symbol, void** funcPtr, unsigned, unsigned long long,
-                                             cudaDriverEntryPointQueryResult*) {
-    const std::map<std::string_view, void*> functions{{"cuGetErrorString", reinterpret_cast<void*>(getErrorString)},
-                                                      {"cuMemAddressReserve", reinterpret_cast<void*>(reserve)},
-                                                      {"cuMemAddressFree", reinterpret_cast<void*>(unreserve)},
-                                                      {"cuMemCreate", reinterpret_cast<void*>(create)},
-                                                      {"cuMemRelease", reinterpret_cast<void*>(release)},
-                                                      {"cuMemMap", reinterpret_cast<void*>(map)},
-                                                      {"cuMemUnmap", reinterpret_cast<void*>(unmap)},
-                                                      {"cuMemSetAccess", reinterpret_cast<void*>(setAccess)}};
-    *funcPtr = functions.at(symbol);
-    return cudaSuccess;
+bool ImitatedRuntime::take(std::size_t size) {
+    openContext();
+    const bool fits = used + Bytes(size) <= total;
+    used += Bytes(fits ? size : 0);
+    return fits;
 }
 
 cudaError_t cudaGetDeviceCount(int* count) {
@@ -154,7 +80,7 @@ cudaError_t cudaMemGetInfo(std::size_t* free, std::size_t* total) {
 }
 
 cudaError_t cudaMalloc(void** devPtr, std::size_t size) {
-    if (!take(size))
+    if (!imitatedRuntime().take(size))
         return lastError = cudaErrorMemoryAllocation;
     const Address address = HostMemory().reserve(Bytes(size));
     *devPtr = pointerTo(address);

@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 #include <map>
 #include <set>
+#include <string>
 #include <vector>
 
 namespace kvatlas {
@@ -25,6 +26,8 @@ struct ImitatedRuntime {
     };
 
     [[nodiscard]] const Card& cardAt(int index) const { return cards.at(visible.at(static_cast<std::size_t>(index))); }
+    /// Opens a context on the current card, and counts the bytes as used. False if they do not fit.
+    [[nodiscard]] bool take(std::size_t size);
 
     int driverVersion = CUDART_VERSION;
     /// In NVML's order. `used` counts for each of them.
