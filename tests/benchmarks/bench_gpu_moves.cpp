@@ -1,13 +1,12 @@
 #include "benchmarks/move_speed.h"
 #include "cuda/cuda_device.h"
-
-#include <cstdio>
+#include "support/card.h"
 
 using namespace kvatlas;
 
 namespace {
 
-/// Work that keeps a card busy: one copy takes about half a millisecond on an H100.
+/// Work that keeps a card busy for far longer than a launch takes.
 class Ballast {
 public:
     explicit Ballast(Device& device) : m_buffer(speed::touchedBuffer(device, size * 2)) {}
@@ -68,10 +67,8 @@ void measureFence(benchmark::State& state, Device& device, const Ballast& ballas
 
 // The peers are cudaMemcpyAsync on the card and to pinned memory. triton_update.py adds its own to these results.
 int main(int argc, char** argv) {
-    if (const DeviceInfo first = listCudaDevices().front(); first.id == "cuda") {
-        std::printf("SKIP: %s\n", first.unavailable.c_str());
+    if (!test::findsCard())
         return 0;
-    }
     const std::unique_ptr<Device> device = openCudaDevice(0);
     const Ballast ballast(*device);
     // Behind ballast, all the launches are queued before the first runs, so the caller's speed does not count.

@@ -1,6 +1,8 @@
-// How fast an answer comes: the whole process, and the static checks as the cache grows a thousandfold.
+// How fast an answer comes: the whole process, and the static checks as the cache grows a thousandfold. The aims are
+// 10 ms and 30 MB for a process, 5 ms for the checks, and at most 1.5 times as long for the larger cache.
 #include "analysis/finding.h"
 #include "base/text.h"
+#include "benchmarks/timing.h"
 #include "document/document.h"
 #include "pipeline/advice/advice.h"
 #include "pipeline/inspect.h"
@@ -8,8 +10,6 @@
 #include "source/shell_words.h"
 #include "support/samples.h"
 
-#include <benchmark/benchmark.h>
-#include <chrono>
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -20,13 +20,6 @@ namespace {
 
 using namespace kvatlas;
 using Words = std::vector<std::string>;
-
-template <typename Work>
-double millisecondsOf(const Work& work) {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-}
 
 /// Runs a program with its output discarded, and returns its peak resident memory in MB.
 double runProgram(Words words) {
@@ -50,10 +43,10 @@ void compare(benchmark::State& state, const char* ratioName, const Work& work, c
     double workTotal = 0;
     double baselineTotal = 0;
     while (state.KeepRunning()) {
-        baselineTotal += millisecondsOf(baseline);
-        const double milliseconds = millisecondsOf(work);
-        workTotal += milliseconds;
-        state.SetIterationTime(milliseconds / 1000);
+        baselineTotal += speed::wallSeconds(baseline);
+        const double seconds = speed::wallSeconds(work);
+        workTotal += seconds;
+        state.SetIterationTime(seconds);
     }
     state.counters[ratioName] = workTotal / baselineTotal;
 }
@@ -152,6 +145,5 @@ int main(int argc, char** argv) {
         add("advice/cards/" + model, adviceSearch, model, "--request-len 32768", std::optional<Count>(500));
     }
     add("advice/more/DeepSeek-V3/64_cards", adviceSearch, "DeepSeek-V3", "-tp 8 -pp 8", std::nullopt);
-    benchmark::Initialize(&argc, argv);
-    benchmark::RunSpecifiedBenchmarks();
+    return speed::runAll(argc, argv);
 }

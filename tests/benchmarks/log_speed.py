@@ -1,4 +1,7 @@
-"""Opens large start-up logs, beside `grep` looking for one of their lines. Usage: log_speed.py KVATLAS"""
+"""Opens large start-up logs, beside `grep` looking for one of their lines. Usage: log_speed.py KVATLAS
+
+The aim is 2 s for 100 MB, in memory that does not grow with the log.
+"""
 
 from __future__ import annotations
 

@@ -1,12 +1,12 @@
 #pragma once
 
+#include "benchmarks/timing.h"
 #include "memory/allocate.h"
 #include "memory/recipes.h"
 #include "transfer/copy/copy_blocks.h"
 #include "transfer/pool/pool.h"
 #include "transfer/update/update.h"
 
-#include <benchmark/benchmark.h>
 #include <fmt/core.h>
 #include <random>
 
@@ -24,13 +24,6 @@ public:
 private:
     std::vector<double> m_seconds;
 };
-
-template <typename Work>
-double wallSeconds(const Work& work) {
-    const auto started = std::chrono::steady_clock::now();
-    work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
-}
 
 /// What differs between the host's benchmarks and a GPU's.
 struct Rig {
@@ -159,15 +152,6 @@ inline void addMoves(const Rig& rig, const Aims& aims) {
         add(fmt::format("save/{}/{}", nameOf(save.first), save.second.count()),
             [=, &rig](benchmark::State& state) { measureSave(state, rig, save.second, save.first, aims.save); });
     }
-}
-
-/// Returns the program's exit status.
-inline int runAll(int argc, char** argv) {
-    benchmark::Initialize(&argc, argv);
-    if (benchmark::ReportUnrecognizedArguments(argc, argv))
-        return 2;
-    benchmark::RunSpecifiedBenchmarks();
-    return 0;
 }
 
 } // namespace kvatlas::speed

@@ -1,6 +1,7 @@
 """Opens large memory snapshots with kvatlas and with Python's pickle.load, in turn. Usage: snapshot_speed.py KVATLAS
 
 Each is a whole process. Python's is timed around pickle.load alone, with the garbage collector off.
+The aim is 2 s for 100 MB, and to be no slower than Python.
 """
 
 from __future__ import annotations

@@ -1,35 +1,27 @@
 #pragma once
 
-#include "memory/interpreter.h"
+#include "benchmarks/timing.h"
+#include "memory/allocate.h"
 #include "memory/recipes.h"
 #include "memory/verify/verify.h"
-
-#include <benchmark/benchmark.h>
-#include <chrono>
 
 namespace kvatlas {
 
 /// Verification's bytes written plus bytes read, a second, beside those of the device's memset on the same buffers.
 /// The two take turns, so that both meet the same load; the buffers are touched beforehand.
 inline void measureVerification(benchmark::State& state, Device& device, const Recipe& recipe) {
-    struct Zeroing : Contents {
-        explicit Zeroing(Device& target) : device(target) {}
-        void zero(Address address, Bytes size) override { device.zero(address, size); }
-        void copy(Address to, Address from, Bytes size) override { device.copy(to, from, size); }
-        Device& device;
-    } contents(device);
-    const Interpreter run(recipe, device.memory(), &contents);
-    const MemoryMap map = run.outcome().map;
+    const LiveCache cache(recipe, device, {});
+    const MemoryMap& map = cache.map();
 
     double memsetSeconds = 0;
     double verifySeconds = 0;
     Bytes zeroed;
     Bytes moved;
     for ([[maybe_unused]] const auto turn : state) {
-        const auto started = std::chrono::steady_clock::now();
-        for (const MappedBuffer& buffer : map.buffers())
-            device.zero(*buffer.address, buffer.size);
-        memsetSeconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
+        memsetSeconds += speed::wallSeconds([&] {
+            for (const MappedBuffer& buffer : map.buffers())
+                device.zero(*buffer.address, buffer.size);
+        });
         zeroed += map.allocatedBytes();
 
         const Verification verification = verifyMap(map, device, {});
@@ -60,11 +52,7 @@ inline int benchmarkVerification(Device& device, Bytes size, int argc, char** ar
             ->Iterations(10)
             ->Unit(benchmark::kMillisecond);
     }
-    benchmark::Initialize(&argc, argv);
-    if (benchmark::ReportUnrecognizedArguments(argc, argv))
-        return 2;
-    benchmark::RunSpecifiedBenchmarks();
-    return 0;
+    return speed::runAll(argc, argv);
 }
 
 } // namespace kvatlas

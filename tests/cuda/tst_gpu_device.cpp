@@ -2,9 +2,8 @@
 #include "memory/allocate.h"
 #include "memory/device_suite.h"
 #include "memory/recipes.h"
+#include "support/card.h"
 #include "support/printing.h"
-
-#include <cstdio>
 
 using namespace kvatlas;
 
@@ -46,13 +45,11 @@ private slots:
 
 int main(int argc, char** argv) {
     constexpr int skipped = 77;
-    if (const DeviceInfo first = listCudaDevices().front(); first.id == "cuda") {
-        std::printf("SKIP: %s\n", first.unavailable.c_str());
+    if (!test::findsCard())
         return skipped;
-    }
-    GpuDeviceTest test;
+    GpuDeviceTest suite;
     // Qt returns the number of failures, which must not be taken for a skip.
-    return QTest::qExec(&test, argc, argv) == 0 ? 0 : 1;
+    return QTest::qExec(&suite, argc, argv) == 0 ? 0 : 1;
 }
 
 #include "tst_gpu_device.moc"

@@ -7,6 +7,7 @@
 #include "memory/simulated_memory.h"
 #include "memory/verify/verify.h"
 #include "memory/verify/view_pattern.h"
+#include "support/errors.h"
 #include "support/printing.h"
 
 #include <QRegularExpression>
@@ -23,7 +24,7 @@ constexpr Bytes noise = MiB * 4;
 constexpr const char* expandable = "expandable_segments:True";
 
 bool isNear(Bytes left, Bytes right) {
-    return left.beyond(right) <= noise && right.beyond(left) <= noise;
+    return left.distanceTo(right) <= noise;
 }
 
 /// Holds a recipe's buffers, unwritten, so that a test can look at them.
@@ -211,15 +212,11 @@ void DeviceSuite::refusesWhatCannotFit() {
     addBuffer(recipe, MiB * 64, {runs(1, KiB, KiB)});
     addBuffer(recipe, GiB * 65536, {}, "V of layer 7");
     bool started = false;
-    std::string message;
-    try {
-        (void)allocate(recipe, *m_device, false, [&](const Progress&) { started = true; });
-    } catch (const DeviceError& error) {
-        message = error.what();
-    }
-    QVERIFY2(QString::fromStdString(message).contains(
-                 QRegularExpression(R"(step 3 of 3 \(V of layer 7\) asked for 64 TiB with [\d.]+ .iB free)")),
-             message.c_str());
+    const QString message = test::deviceErrorOf(
+        [&] { return allocate(recipe, *m_device, false, [&](const Progress&) { started = true; }); });
+    QVERIFY2(
+        message.contains(QRegularExpression(R"(step 3 of 3 \(V of layer 7\) asked for 64 TiB with [\d.]+ .iB free)")),
+        qPrintable(message));
     QVERIFY(!started);
 }
 

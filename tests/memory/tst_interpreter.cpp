@@ -2,6 +2,7 @@
 #include "memory/interpreter.h"
 #include "memory/recipes.h"
 #include "memory/simulated_memory.h"
+#include "support/errors.h"
 #include "support/printing.h"
 
 using namespace kvatlas;
@@ -143,13 +144,8 @@ private slots:
         addBuffer(recipe, MiB * 60, {runs(4, KiB, KiB)});
         addBuffer(recipe, MiB * 50, {}, "K of layer 3");
         SimulatedMemory memory(MiB * 100);
-        std::string message;
-        try {
-            const Interpreter run(recipe, memory, nullptr);
-        } catch (const StepOutOfMemory& error) {
-            message = error.what();
-        }
-        QCOMPARE(message, std::string("step 3 of 3 (K of layer 3) asked for 50 MiB with 40 MiB free"));
+        QCOMPARE(test::messageThrownBy<StepOutOfMemory>([&] { const Interpreter run(recipe, memory, nullptr); }),
+                 "step 3 of 3 (K of layer 3) asked for 50 MiB with 40 MiB free");
         QCOMPARE(memory.freeBytes(), MiB * 100);
     }
 
