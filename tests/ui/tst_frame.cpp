@@ -85,7 +85,7 @@ private slots:
         QVERIFY(QApplication::clipboard()->text().startsWith("Blocks overwrite each other"));
     }
 
-    void aReplaysFindingsAreListedAndLeadToTheTimeline() {
+    void aReplaysFindingsLeadToTheTimelineAndGoWithAnEdit() {
         FrameDesk desk({"sample:cliff"});
         desk.pressControl(Qt::Key_1);
         desk.click("findingCount");
@@ -97,6 +97,9 @@ private slots:
         QTRY_VERIFY_WITH_TIMEOUT(!evicted().empty(), 120'000);
         desk.chooseOnRow(findings, evicted().front().row(), "Show in the timeline");
         QVERIFY(desk.find<QWidget>("timeline").isVisible());
+        desk.pressControl(Qt::Key_1);
+        desk.workspace.setFlags(desk.workspace.flags() + " --kv-cache-dtype fp8");
+        QVERIFY(evicted().empty());
     }
 
     void panesMakeWayAndComeBack() {

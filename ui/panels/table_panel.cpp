@@ -86,7 +86,8 @@ public:
         // The pair changes with the result and with what is pinned.
         connect(&ComparedPair::of(workspace), &ComparedPair::changed, this, outdate);
         connect(&workspace, &Workspace::themeChanged, this, outdate);
-        connect(&Replayer::of(workspace), &Replayer::replayChanged, this, outdate);
+        for (const auto replayed : {&Replayer::replayChanged, &Replayer::curveFound})
+            connect(&Replayer::of(workspace), replayed, this, outdate);
         connect(&workspace, &Workspace::selectionChanged, this, &SubjectTable::follow);
     }
 

@@ -10,7 +10,8 @@ ComparedPair& ComparedPair::of(Workspace& workspace) {
     return pair != nullptr ? *pair : *new ComparedPair(workspace);
 }
 
-ComparedPair::ComparedPair(Workspace& workspace) : QObject(&workspace), m_workspace(workspace) {
+ComparedPair::ComparedPair(Workspace& workspace)
+    : QObject(&workspace), m_workspace(workspace), m_replayer(Replayer::of(workspace)) {
     for (const auto edited : {&Workspace::resultChanged, &Workspace::pinnedChanged, &Workspace::workloadChanged}) {
         connect(&workspace, edited, this, [this] {
             m_job.cancel();
@@ -80,7 +81,7 @@ const std::optional<Comparison>& ComparedPair::comparison() {
 void ComparedPair::start() {
     m_job.start([this, plain = *m_sides, settings = *m_workspace.workload(),
                  called = SideNames{names().front(), names().at(picked())},
-                 shelf = Replayer::of(m_workspace).shelf()](const Job::Line& line) {
+                 shelf = m_replayer.shelf()](const Job::Line& line) {
         for (const auto& [name, side] :
              {std::pair(called.before, plain.before), std::pair(called.after, plain.after)}) {
             if (const std::optional<std::string> why = whyNoReplay(*side))

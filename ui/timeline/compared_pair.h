@@ -6,6 +6,7 @@
 
 namespace kvatlas {
 
+class Replayer;
 class Workspace;
 
 /// The baseline and the layout that is set against it. With a workload, both are replayed on another thread when they
@@ -44,6 +45,8 @@ private:
     void start();
 
     Workspace& m_workspace;
+    /// It is made first and so hears of an edit first: whoever answers changed() must not find its replay current.
+    Replayer& m_replayer;
     Job m_job;
     std::optional<Sides> m_sides;
     std::optional<Comparison> m_comparison;

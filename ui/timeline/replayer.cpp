@@ -153,6 +153,7 @@ void Replayer::start() {
         line.deliver(
             [this, whole = std::make_shared<const Result>(withReplay(*replayed, workload, extras, progressOn(line)))] {
                 m_shown = whole;
+                emit curveFound();
                 emit changed();
             });
     });

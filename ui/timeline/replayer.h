@@ -39,7 +39,9 @@ public:
 signals:
     /// Another replay is shown, or none.
     void replayChanged();
-    /// That, or anything else here.
+    /// The same replay now has its curve, and its findings their cure.
+    void curveFound();
+    /// Either of those, or anything else here.
     void changed();
     void progressed(const QString& phase, int done);
 
