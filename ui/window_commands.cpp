@@ -9,6 +9,7 @@
 #include "ui/panels/header_bar.h"
 #include "ui/panels/table_panel.h"
 #include "ui/widgets/icons.h"
+#include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 
 #include <QActionGroup>
@@ -49,7 +50,11 @@ QAction* MainWindow::addCommand(QMenu* menu, const Entry& entry, const Deed& dee
     connect(action, &QAction::triggered, this, [this, deed, needs = entry.needs] {
         if (needs == Needs::Picture)
             page().showStartPage(false);
-        deed(page());
+        try {
+            deed(page());
+        } catch (const InputError& error) {
+            page().showFailure(toQt(error.what()));
+        }
     });
     m_conditions.emplace_back(action, [needs = entry.needs](const SourcePage& front) {
         const Workspace& workspace = front.workspace();

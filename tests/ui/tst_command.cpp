@@ -1,4 +1,5 @@
 // The command field and the controls.
+#include "document/document.h"
 #include "engines/engines.h"
 #include "source/shell_words.h"
 #include "support/desk.h"
@@ -83,6 +84,15 @@ private slots:
         QCOMPARE(shownBy(desk, "--speculative-algorithm"), "MTP, 2 tokens");
         choose(desk, "--speculative-algorithm", "default");
         QCOMPARE(desk.flags(), before);
+    }
+
+    void aControlExplainsASavedFlagThatIsNotKnown() {
+        Desk desk(smallWords);
+        Result newer = desk.result();
+        newer.scenario.flags.emplace_back("--of-a-later-release");
+        desk.workspace.open(desk.write("newer.json", saveResult(newer)).toStdString());
+        choose(desk, "--block-size", "64");
+        QVERIFY2(desk.workspace.error().contains("--of-a-later-release"), qPrintable(desk.workspace.error()));
     }
 
     void theListTellsTheDefaultOfAFlagThatIsGiven() {

@@ -157,13 +157,16 @@ SettingBox::SettingBox(Workspace& workspace, Control control) : m_workspace(work
     });
 }
 
-void SettingBox::apply(const std::vector<std::string>& words) {
+void SettingBox::apply(const std::vector<std::string>& words) try {
     if (m_workspace.scenario()) {
         // Our own options are parsed from the text, like the engine's flags.
         const bool isOurs = isControlOf(m_control, Option::Strategy) || isControlOf(m_control, Option::RequestLen);
         const Scenario edited = withControlSet(*m_workspace.scenario(), m_control, isOurs ? ControlWords() : words);
         m_workspace.setFlags(toQt(flagsText(edited) + " " + (isOurs ? typedText(words) : "")).trimmed());
     }
+} catch (const InputError&) {
+    // A saved file may hold a flag that is not known here. Planning it again says which.
+    m_workspace.setFlags(m_workspace.flags());
 }
 
 void SettingBox::applyValue(const QString& value) {
