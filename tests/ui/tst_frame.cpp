@@ -175,6 +175,20 @@ private slots:
         QCOMPARE(desk.find<QTabBar>("sourceTabs").count(), 1);
     }
 
+    void savingTwoOtherLayoutsDoesNotCountForAMeasurement() {
+        FrameDesk desk(smallWords);
+        desk.workspace.pin();
+        desk.typeFlags(" --kv-cache-dtype fp8");
+        const Pins::Layout second = desk.workspace.result();
+        desk.workspace.editPins([&](Pins& pins) { pins.addPresent(second); });
+        desk.workspace.showAllocation(desk.result());
+        desk.workspace.editPins([&](Pins& pins) { pins.pick(second, desk.workspace.result()); });
+        desk.pressControl(Qt::Key_7);
+        desk.choose("Save");
+        desk.answerFileDialog(desk.folder.filePath("pair.json"));
+        QVERIFY(QFile::exists(desk.folder.filePath("pair.json")) && desk.workspace.unsavedMeasurement());
+    }
+
     void filesDroppedTogetherTakeATabEach() {
         FrameDesk desk({});
         QMimeData data;

@@ -98,11 +98,14 @@ void SourcePage::chooseExport(const ExportFormat& format) {
 void SourcePage::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
                                const ExportFormat& format) {
     ExportRequest request{.reported = reported, .format = format.format, .savedFiles = m_savedFiles};
-    request.onSaved = [this, reported, result](const QString& name) {
+    // A comparison holds its two sides, and the present layout need not be one of them.
+    const auto* comparison = std::get_if<Comparison>(&reported);
+    const bool isPair = comparison != nullptr && comparison->lineup.empty();
+    request.onSaved = [this, before = comparison != nullptr ? m_workspace.pinned() : nullptr,
+                       after = isPair ? m_workspace.pins().against(result) : result](const QString& name) {
         m_preferences.noteUse("recent", name);
-        m_workspace.noteSaved(result);
-        if (const auto* comparison = std::get_if<Comparison>(&reported))
-            m_workspace.noteSaved(comparison->before);
+        m_workspace.noteSaved(before);
+        m_workspace.noteSaved(after);
     };
     if (format.format == Format::Json) {
         Exporter::of(*this).chooseFile(*this, std::move(request));

@@ -87,7 +87,7 @@ private:
     void showError();
 
     [[nodiscard]] bool askToDrop(const QString& loss, const std::shared_ptr<const Result>& result);
-    /// `result` names the file, and counts as saved if the format is JSON.
+    /// `result` counts as saved once a JSON file holds it.
     void chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
                        const ExportFormat& format);
     void goTo();
