@@ -3,28 +3,17 @@
 #include "ui/timeline/replayer.h"
 #include "ui/workspace.h"
 
-#include <QTimer>
-
 namespace kvatlas {
+
+using namespace std::chrono_literals;
 
 Adviser& Adviser::of(Workspace& workspace) {
     auto* adviser = workspace.findChild<Adviser*>();
     return adviser != nullptr ? *adviser : *new Adviser(workspace);
 }
 
-Adviser::Adviser(Workspace& workspace)
-    : QObject(&workspace),
-      m_workspace(workspace),
-      m_pause(new QTimer(this)),
-      m_workloadPause(new QTimer(this)),
-      m_firstPause(new QTimer(this)) {
-    m_pause->setSingleShot(true);
-    m_pause->setInterval(120);
-    connect(m_pause, &QTimer::timeout, this, &Adviser::seekAdvice);
-    connect(&workspace, &Workspace::resultChanged, this, [this] {
-        m_pause->stop();
-        m_adviceJob.cancel();
-    });
+Adviser::Adviser(Workspace& workspace) : QObject(&workspace), m_workspace(workspace) {
+    connect(&workspace, &Workspace::resultChanged, &m_adviceJob, &Job::cancel);
     connect(&m_adviceJob, &Job::ended, this, [this](const QString& failure) {
         if (failure.isEmpty())
             return;
@@ -34,36 +23,26 @@ Adviser::Adviser(Workspace& workspace)
         emit changed();
     });
 
-    m_workloadPause->setSingleShot(true);
-    m_workloadPause->setInterval(400);
-    connect(m_workloadPause, &QTimer::timeout, this, &Adviser::seekForWorkload);
     for (const auto edited : {&Workspace::resultChanged, &Workspace::workloadChanged}) {
         connect(&workspace, edited, this, [this] {
-            m_workloadPause->stop();
-            m_job.cancel();
+            m_workloadJob.cancel();
             m_workloadAdvice.reset();
             m_workloadFailed = false;
             setWorkloadNote({});
         });
     }
     connect(&workspace, &Workspace::workloadChanged, this, &Adviser::changed);
-    connect(&m_job, &Job::progressed, this, [this](const QString& phase, int done) {
+    connect(&m_workloadJob, &Job::progressed, this, [this](const QString& phase, int done) {
         setWorkloadNote(phase + "…" + (done < 0 ? QString() : QString(" %1%").arg(100 * done / Job::progressSteps)));
     });
-    connect(&m_job, &Job::ended, this, [this](const QString& failure) {
+    connect(&m_workloadJob, &Job::ended, this, [this](const QString& failure) {
         m_workloadFailed = !failure.isEmpty();
         setWorkloadNote(m_workloadFailed ? "This leaves the workload out. " + failure : failure);
         emit changed();
     });
 
-    m_firstPause->setSingleShot(true);
-    m_firstPause->setInterval(60);
-    connect(m_firstPause, &QTimer::timeout, this, &Adviser::seekFirstChange);
     connect(&workspace, &Workspace::opened, this, [this] { m_first = {}; });
-    connect(&workspace, &Workspace::resultChanged, this, [this] {
-        m_firstPause->stop();
-        m_firstJob.cancel();
-    });
+    connect(&workspace, &Workspace::resultChanged, &m_firstJob, &Job::cancel);
     connect(&m_firstJob, &Job::ended, this, [this](const QString& failure) {
         if (failure.isEmpty())
             return;
@@ -74,8 +53,16 @@ Adviser::Adviser(Workspace& workspace)
 }
 
 const FirstChange& Adviser::firstChange() {
-    if (m_firstFor != m_workspace.result() && !m_firstJob.isRunning() && !m_firstPause->isActive())
-        m_firstPause->start();
+    if (m_firstFor == m_workspace.result() || m_firstJob.isRunning())
+        return m_first;
+    const auto seek = [this, result = m_workspace.result()](const Job::Line& line) {
+        line.deliver([this, result, found = searchFirstChange(result)] {
+            m_first = found;
+            m_firstFor = result;
+            emit firstChangeFound();
+        });
+    };
+    m_firstJob.start(seek, 60ms);
     return m_first;
 }
 
@@ -83,14 +70,20 @@ bool Adviser::isFirstChangeCurrent() const {
     return m_firstFor == m_workspace.result() && !m_workspace.isStale();
 }
 
-void Adviser::seekFirstChange() {
-    m_firstJob.start([this, result = m_workspace.result()](const Job::Line& line) {
-        line.deliver([this, result, found = searchFirstChange(result)] {
-            m_first = found;
-            m_firstFor = result;
-            emit firstChangeFound();
+const Advice* Adviser::advice() {
+    if (m_advice && m_adviceFor == m_workspace.result() && m_advice->targetRequests == m_targetRequests)
+        return &*m_advice;
+    if (!m_workspace.result() || m_adviceJob.isRunning())
+        return nullptr;
+    const auto seek = [this, result = m_workspace.result(), target = m_targetRequests](const Job::Line& line) {
+        line.deliver([this, result, found = advise(result, target)] {
+            m_advice = found;
+            m_adviceFor = result;
+            emit changed();
         });
-    });
+    };
+    m_adviceJob.start(seek, 120ms);
+    return nullptr;
 }
 
 const Advice* Adviser::adviceForWorkload() {
@@ -98,23 +91,20 @@ const Advice* Adviser::adviceForWorkload() {
         return advice();
     if (m_workloadAdvice)
         return &*m_workloadAdvice;
-    if (!m_job.isRunning() && !m_workloadPause->isActive()) {
-        m_workloadPause->start();
-        setWorkloadNote("Replaying…");
-    }
-    return nullptr;
-}
-
-void Adviser::seekForWorkload() {
-    m_job.start([this, base = m_workspace.result(), settings = m_workspace.workload().value(),
-                 shelf = Replayer::of(m_workspace).shelf()](const Job::Line& line) {
+    if (m_workloadJob.isRunning())
+        return nullptr;
+    const auto seek = [this, base = m_workspace.result(), settings = *m_workspace.workload(),
+                       shelf = Replayer::of(m_workspace).shelf()](const Job::Line& line) {
         if (const std::optional<std::string> why = whyNoReplay(*base))
             throw InputError(*why);
         const ReplayProgress progress = progressOn(line);
         auto replayed =
             std::make_shared<const Result>(withReplay(*base, shelf->open(settings, *base, line), {}, progress));
         line.deliver([this, found = advise(std::move(replayed), std::nullopt, progress)] { m_workloadAdvice = found; });
-    });
+    };
+    m_workloadJob.start(seek, 400ms);
+    setWorkloadNote("Replaying…");
+    return nullptr;
 }
 
 void Adviser::setWorkloadNote(const QString& note) {
@@ -122,30 +112,10 @@ void Adviser::setWorkloadNote(const QString& note) {
         emit workloadNoteChanged();
 }
 
-const Advice* Adviser::advice() {
-    if (m_advice && m_adviceFor == m_workspace.result() && m_advice->targetRequests == m_targetRequests)
-        return &*m_advice;
-    if (m_workspace.result() && !m_adviceJob.isRunning() && !m_pause->isActive())
-        m_pause->start();
-    return nullptr;
-}
-
-void Adviser::seekAdvice() {
-    if (!m_workspace.result())
-        return;
-    m_adviceJob.start([this, result = m_workspace.result(), target = m_targetRequests](const Job::Line& line) {
-        line.deliver([this, result, found = advise(result, target)] {
-            m_advice = found;
-            m_adviceFor = result;
-            emit changed();
-        });
-    });
-}
-
 void Adviser::setTargetRequests(std::optional<Count> requests) {
     m_targetRequests = requests;
     m_adviceJob.cancel();
-    m_pause->start();
+    emit changed();
 }
 
 void Adviser::edit(const CommandEdit& edit) {

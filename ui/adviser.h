@@ -3,8 +3,6 @@
 #include "pipeline/advice/first_change.h"
 #include "ui/job.h"
 
-class QTimer;
-
 namespace kvatlas {
 
 class Workspace;
@@ -43,23 +41,20 @@ signals:
 private:
     explicit Adviser(Workspace& workspace);
 
-    void seekAdvice();
-    void seekFirstChange();
-    void seekForWorkload();
     void setWorkloadNote(const QString& note);
 
     Workspace& m_workspace;
-    QTimer* m_pause;
     std::optional<Count> m_targetRequests;
-    std::shared_ptr<const Result> m_adviceFor; ///< The advice may hold a newer plan of it.
+
     Job m_adviceJob;
     std::optional<Advice> m_advice;
-    QTimer* m_workloadPause;
-    Job m_job;
+    std::shared_ptr<const Result> m_adviceFor; ///< The advice may hold a newer plan of it.
+
+    Job m_workloadJob;
     std::optional<Advice> m_workloadAdvice;
     QString m_workloadNote;
     bool m_workloadFailed = false;
-    QTimer* m_firstPause;
+
     Job m_firstJob;
     FirstChange m_first;
     std::shared_ptr<const Result> m_firstFor;

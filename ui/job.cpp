@@ -3,6 +3,7 @@
 #include "base/errors.h"
 #include "ui/widgets/painting.h"
 
+#include <QTimer>
 #include <atomic>
 #include <mutex>
 #include <thread>
@@ -56,13 +57,24 @@ Job::~Job() {
         thread.wait_until(deadline);
 }
 
-void Job::start(std::function<void(const Line&)> work) {
+void Job::start(Work work, std::chrono::milliseconds pause) {
     cancel();
+    m_present = std::make_shared<Shared>();
+    m_present->job = this;
+    if (pause.count() == 0) {
+        launch(std::move(work));
+        return;
+    }
+    QTimer::singleShot(pause, this, [this, shared = m_present, waiting = std::move(work)] {
+        if (shared == m_present)
+            launch(waiting);
+    });
+}
+
+void Job::launch(Work work) {
     std::erase_if(m_threads, [](const std::shared_future<void>& thread) {
         return thread.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
-    m_present = std::make_shared<Shared>();
-    m_present->job = this;
     std::packaged_task task([this, line = Line(m_present), work = std::move(work)]() mutable {
         QString failure;
         try {
@@ -73,7 +85,7 @@ void Job::start(std::function<void(const Line&)> work) {
             failure = QString::fromUtf8(error.what());
         }
         line.deliver([this, failure] {
-            m_present.reset();
+            cancel(); // A line that the work has kept must not reach this job again.
             emit ended(failure);
         });
     });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <QObject>
+#include <chrono>
 #include <functional>
 #include <future>
 #include <memory>
@@ -31,14 +32,17 @@ public:
         std::shared_ptr<Shared> m_shared;
     };
 
+    using Work = std::function<void(const Line&)>;
+
     static constexpr int progressSteps = 200;
 
     using QObject::QObject;
     /// Waits a moment for its threads. One that is stuck in a read is left behind.
     ~Job() override;
 
-    /// The work must own all that it uses, but for what it delivers.
-    void start(std::function<void(const Line&)> work);
+    /// The work must own all that it uses, but for what it delivers. A `pause` lets a run of edits cancel it before it
+    /// has cost anything, and counts as running.
+    void start(Work work, std::chrono::milliseconds pause = {});
     void cancel();
     [[nodiscard]] bool isRunning() const { return m_present != nullptr; }
 
@@ -49,6 +53,8 @@ signals:
     void ended(const QString& failure);
 
 private:
+    void launch(Work work);
+
     std::shared_ptr<Shared> m_present;
     std::vector<std::shared_future<void>> m_threads;
 };

@@ -128,6 +128,8 @@ void MainWindow::closePage(SourcePage& closing) {
         newPage();
     closing.disconnect(this);
     m_sources->remove(&closing);
+    // The first page's workspace outlives it, and would go on replaying.
+    closing.workspace().setWorkload(std::nullopt);
     closing.deleteLater();
     followPage();
 }

@@ -106,6 +106,8 @@ void WorkerClient::cancel() {
         return;
     child->disconnect(this);
     if (child->state() == QProcess::NotRunning) {
+        if (m_leaving != nullptr)
+            m_leaving->disconnect(child); // It was waiting for that one to end.
         child->deleteLater();
         return;
     }

@@ -94,7 +94,8 @@ int run(std::vector<std::string> words, char** argv) {
 int main(int argc, char** argv) {
     std::signal(SIGPIPE, SIG_IGN);
     try {
-        return run({argv + 1, argv + argc}, argv);
+        // A read or a search may still run on a thread that was left behind, so no static is destroyed.
+        std::quick_exit(run({argv + 1, argv + argc}, argv));
     } catch (const InputError& error) {
         return fail(error.what(), badInput);
     } catch (const std::exception& error) {

@@ -76,7 +76,6 @@ AdvicePanel::AdvicePanel(Workspace& workspace)
     connect(target, &QLineEdit::textChanged, this, [this, target](const QString& text) {
         const Count requests = target->locale().toUInt(text);
         m_adviser.setTargetRequests(requests > 0 ? std::optional(requests) : std::nullopt);
-        refresh();
     });
     auto* content = new QWidget;
     content->setObjectName("page");

@@ -14,6 +14,7 @@
 #include <QBoxLayout>
 #include <QKeyEvent>
 #include <QLabel>
+#include <QScopedValueRollback>
 #include <QSlider>
 #include <QTimer>
 
@@ -72,7 +73,7 @@ void CapacityView::followResult() {
     m_slider->setValue(static_cast<int>(std::ranges::find(m_stops, result.map.pool().requestLength) - m_stops.begin()));
     m_slider->setEnabled(hasCapacity);
     // The curves of the last advice stay only if the slider made this result, as then they have not moved.
-    if (!std::exchange(m_isCommitting, false))
+    if (!m_isCommitting)
         m_alternatives.clear();
     showLength();
     redrawChart();
@@ -89,7 +90,7 @@ void CapacityView::commitLength() {
         return;
     Scenario scenario = *workspace().scenario();
     scenario.requestLength = shownLength() == m_stops.back() ? std::nullopt : std::optional(shownLength());
-    m_isCommitting = true;
+    const QScopedValueRollback committing(m_isCommitting, true);
     workspace().setScenario(std::move(scenario));
 }
 

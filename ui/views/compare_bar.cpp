@@ -75,6 +75,7 @@ CompareBar::CompareBar(Workspace& workspace, QWidget* parent)
     }
     m_edit->setMenu(new QMenu(m_edit));
     connect(m_edit->menu(), &QMenu::aboutToShow, this, [this] { fillEditMenu(*m_edit->menu()); });
+    connect(&workspace, &Workspace::resultChanged, m_edit->menu(), &QMenu::close);
 
     auto* layout = new QHBoxLayout(this);
     layout->setContentsMargins(16, 4, 16, 4);

@@ -7,6 +7,7 @@
 #include "figure/inspector/describe.h"
 #include "ui/timeline/compared_pair.h"
 #include "ui/views/compare_bar.h"
+#include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 
 #include <QApplication>
@@ -350,8 +351,8 @@ void CompareView::contextMenuEvent(QContextMenuEvent* event) {
         SceneView::contextMenuEvent(event);
         return;
     }
-    auto* menu = new QMenu(this);
-    menu->setAttribute(Qt::WA_DeleteOnClose);
+    QMenu* menu = passingMenu(*this);
+    connect(&workspace(), &Workspace::resultChanged, menu, &QMenu::close);
     m_bar->addActionsFor(*menu, ComparedPair::of(workspace()).layouts().at(*row).result);
     menu->popup(event->globalPos());
 }
