@@ -6,6 +6,7 @@
 #include "ui/history.h"
 #include "ui/panels/allocation_bar.h"
 #include "ui/panels/table_panel.h"
+#include "ui/views/scene_view.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/look.h"
 #include "ui/widgets/widgets.h"
@@ -115,7 +116,7 @@ void MainWindow::duplicatePage(SourcePage& original) {
     const SourcePage& copy = newPage();
     copy.workspace().restore(original.workspace().state());
     copy.views().setCurrentIndex(original.views().currentIndex());
-    copy.views().currentWidget()->setFocus();
+    copy.view().setFocus();
 }
 
 void MainWindow::closePage(SourcePage& closing) {

@@ -8,6 +8,7 @@
 #include "ui/panels/allocation_bar.h"
 #include "ui/panels/header_bar.h"
 #include "ui/panels/table_panel.h"
+#include "ui/views/scene_view.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
@@ -153,7 +154,7 @@ void MainWindow::makeViewMenu(QMenu* menu) {
         addCommand(menu, {views.widget(index)->accessibleName(), keys.constData(), "", Needs::Picture},
                    [index](SourcePage& front) {
                        front.views().setCurrentIndex(index);
-                       front.views().currentWidget()->setFocus();
+                       front.view().setFocus();
                    });
     }
     menu->addSeparator();
@@ -192,6 +193,10 @@ void MainWindow::makeThemeCommands(QMenu* menu) {
 }
 
 void MainWindow::makeLayoutMenu(QMenu* menu) {
+    QAction* apply = addCommand(menu, {"Apply the suggested change", "Ctrl+Return; Ctrl+Enter", "done", Needs::Result},
+                                [](SourcePage& front) { front.view().apply(); });
+    require(apply, [](const SourcePage& front) { return !front.isOnStartPage() && front.view().canApply(); });
+
     QAction* edit = addCommand(menu, {"Edit a copy", "Ctrl+Shift+E", "edit", Needs::Picture},
                                [](SourcePage& front) { front.editLayout(); });
     require(edit, [edit](const SourcePage& front) {

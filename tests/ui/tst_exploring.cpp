@@ -236,6 +236,13 @@ private slots:
         clickOn(overview, "Apply");
         QVERIFY(desk.flags().endsWith("--decode-context-parallel-size 8") && desk.workspace.pinned());
         QCOMPARE(desk.result().map.pool().groups.front().copies, 1U);
+
+        const QString applied = desk.flags();
+        desk.choose("Back");
+        QVERIFY(desk.flags() != applied && overview.isVisible());
+        QTRY_VERIFY_WITH_TIMEOUT(overview.canApply(), 30'000);
+        desk.pressControl(Qt::Key_Return);
+        QCOMPARE(desk.flags(), applied);
     }
 
     void theMapLeadsToTheFirstCollidingBytes() {

@@ -107,6 +107,15 @@ void showKeys(QWidget& window, const QMenuBar& menus) {
                          {"0", "Fit"},
                          {"Shift+wheel", "Pan"},
                          {"Enter", "From a request to its eviction; from a block to its bytes"}}});
+    sections.push_back({"In Compare",
+                        {{"Wheel, +, -, 0", "Zoom both maps, or fit them"},
+                         {"Drag, Left, Right", "Pan"},
+                         {"Enter", "Zoom to what changed; in the table, show the row's map"},
+                         {"Up, Down, F2, Delete", "In the table: pick, rename or unpin a layout"}}});
+    sections.push_back({"In the editor",
+                        {{"Ctrl+Space", "Complete; also in the flags"},
+                         {"Ctrl+/", "Comment lines out, or back in"},
+                         {"Ctrl+S, Ctrl+Shift+S", "Save the proposal, or save it under another name"}}});
     showHelpList(window, "Keys", sections);
 }
 

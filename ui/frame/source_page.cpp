@@ -87,6 +87,8 @@ SourcePage::SourcePage(Workspace& workspace, const QString& workerProgram, Prefe
     connect(m_allocation, &AllocationBar::busyChanged, this, &SourcePage::changed);
     connect(m_history, &History::changed, this, &SourcePage::changed);
     connect(&Replayer::of(workspace), &Replayer::replayChanged, this, &SourcePage::changed);
+    connect(&Replayer::of(workspace), &Replayer::curveFound, this, &SourcePage::changed);
+    connect(&Adviser::of(workspace), &Adviser::firstChangeFound, this, &SourcePage::changed);
     connect(&workspace, &Workspace::selectionChanged, this, &SourcePage::changed);
     connect(m_docks, &DockArea::changed, this, &SourcePage::changed);
 }
@@ -135,7 +137,7 @@ void SourcePage::makePanes() {
     connect(m_views, &QStackedWidget::currentChanged, m_tables, [this] {
         // A row that leads to another view must not take its own table away.
         if (!m_isFollowingLink || !m_tables->isVisible())
-            m_tables->followView(m_views->currentWidget()->objectName());
+            m_tables->followView(view().objectName());
     });
     connect(m_tables, &TablePanel::replayWanted, this, [this] { followLink(m_timeline); });
 }
@@ -207,7 +209,7 @@ void SourcePage::followSource() {
         if (m_views->currentWidget() == m_timeline && !m_workspace.workload() && !m_timeline->showsServer())
             m_views->setCurrentIndex(0);
         showStartPage(!m_workspace.result());
-        m_views->currentWidget()->setFocus();
+        view().setFocus();
     });
     connect(&m_workspace, &Workspace::resultChanged, this, [this] {
         if (m_pages->currentIndex() != 0)
@@ -215,7 +217,7 @@ void SourcePage::followSource() {
         const bool isTyping = m_header->isAncestorOf(focusWidget());
         showStartPage(false);
         if (!isTyping)
-            m_views->currentWidget()->setFocus();
+            view().setFocus();
     });
     connect(&m_workspace, &Workspace::workloadOpened, this, [this] {
         m_views->setCurrentWidget(m_timeline);
@@ -273,6 +275,10 @@ void SourcePage::followLink(QWidget* view) {
 
 QString SourcePage::title() const {
     return m_workspace.scenario() ? toQt(printable(m_workspace.scenario()->modelName)) : "Start";
+}
+
+SceneView& SourcePage::view() const {
+    return *static_cast<SceneView*>(m_views->currentWidget());
 }
 
 bool SourcePage::isOnStartPage() const {

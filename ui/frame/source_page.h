@@ -22,6 +22,7 @@ class History;
 class Inspector;
 class MapView;
 class RecentKeeper;
+class SceneView;
 class TablePanel;
 class TimelineView;
 struct ExportFormat;
@@ -46,6 +47,8 @@ public:
 
     // What is on show, in source_page.cpp.
     [[nodiscard]] QString title() const;
+    /// The one in front.
+    [[nodiscard]] SceneView& view() const;
     [[nodiscard]] bool isOnStartPage() const;
     void showStartPage(bool isShown);
     /// By its object name.

@@ -118,9 +118,21 @@ void TimelineView::follow(const Subject& subject) {
     }
 }
 
+/// What is dimmed belongs to another result.
+bool TimelineView::isCurrent() const {
+    return report() != nullptr && m_replayer.isCurrent() && !workspace().isStale();
+}
+
+bool TimelineView::canApply() const {
+    return isCurrent() && report()->cure;
+}
+
+void TimelineView::apply() {
+    if (canApply())
+        Adviser::of(workspace()).edit(CommandEdit(report()->cure->edit));
+}
+
 void TimelineView::act(Pane::Action action) {
-    // What is dimmed belongs to another result.
-    const bool isCurrent = m_replayer.isCurrent() && !workspace().isStale();
     switch (action) {
     case Pane::Action::None:
         break;
@@ -136,8 +148,7 @@ void TimelineView::act(Pane::Action action) {
         m_replayer.repeat(/*withCurve=*/true);
         break;
     case Pane::Action::Cure:
-        if (isCurrent)
-            Adviser::of(workspace()).edit(CommandEdit(report()->cure.value().edit));
+        apply();
         break;
     case Pane::Action::Engine:
         workspace().setEngine(Scenario().engine);
@@ -147,7 +158,7 @@ void TimelineView::act(Pane::Action action) {
         redraw();
         break;
     case Pane::Action::Map:
-        if (isCurrent)
+        if (isCurrent())
             workspace().activate(Subject(workspace().selection()));
         break;
     case Pane::Action::Close:

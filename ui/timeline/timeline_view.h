@@ -23,6 +23,8 @@ public:
     [[nodiscard]] const TrackAxis& axis();
     [[nodiscard]] const PoolGrid& grid();
     [[nodiscard]] bool showsServer() const;
+    [[nodiscard]] bool canApply() const override;
+    void apply() override;
 
 protected:
     Scene draw(const Result& result, double width) override;
@@ -57,6 +59,7 @@ private:
     [[nodiscard]] const Pane::Spot* spotAt(QPointF point);
     [[nodiscard]] bool isOnTracks(QPointF point);
     [[nodiscard]] std::optional<IdRange> idsAt(QPointF point);
+    [[nodiscard]] bool isCurrent() const;
     void act(Pane::Action action);
     void follow(const Subject& subject);
     void setZoom(std::optional<TimeRange> zoom);

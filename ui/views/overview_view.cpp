@@ -22,8 +22,17 @@ OverviewView::OverviewView(Workspace& workspace)
 OverviewView::~OverviewView() = default;
 
 const OverviewFigure& OverviewView::figure() {
-    static_cast<void>(scene());
+    std::ignore = scene();
     return m_figure;
+}
+
+bool OverviewView::canApply() const {
+    return m_adviser.isFirstChangeCurrent() && m_adviser.firstChange().edit;
+}
+
+void OverviewView::apply() {
+    if (canApply())
+        m_adviser.apply(CommandEdit(*m_adviser.firstChange().edit));
 }
 
 Scene OverviewView::draw(const Result& result, double width) {
@@ -53,7 +62,7 @@ Subject OverviewView::subjectAt(QPointF point) {
 
 std::string OverviewView::tooltipAt(QPointF point) {
     if (m_figure.applyBox.contains(point.x(), point.y()))
-        return "Edits the flags, and compares the result with the present one";
+        return "Edits the flags, and compares the result with the present one (Ctrl+Enter)";
     if (subjectAt(point).category)
         return SceneView::tooltipAt(point);
     return m_figure.deviceBox.contains(point.x(), point.y()) ? hintIn(m_figure.whole(), point) : "";
@@ -61,8 +70,8 @@ std::string OverviewView::tooltipAt(QPointF point) {
 
 void OverviewView::clicked(QPointF point) {
     const Subject subject = subjectAt(point);
-    if (m_figure.applyBox.contains(point.x(), point.y()) && m_adviser.isFirstChangeCurrent())
-        m_adviser.apply(CommandEdit(m_adviser.firstChange().edit.value_or(CommandEdit())));
+    if (m_figure.applyBox.contains(point.x(), point.y()))
+        apply();
     else if (m_figure.adviceBox.contains(point.x(), point.y()))
         emit m_adviser.allWanted();
     else if (std::ranges::any_of(m_figure.links, [&](Rect link) { return link.contains(point.x(), point.y()); }))

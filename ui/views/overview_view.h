@@ -20,6 +20,8 @@ public:
 
     /// As it is drawn now.
     [[nodiscard]] const OverviewFigure& figure();
+    [[nodiscard]] bool canApply() const override;
+    void apply() override;
 
 protected:
     Scene draw(const Result& result, double width) override;

@@ -28,6 +28,10 @@ public:
     [[nodiscard]] Scene exported() { return wholeScene(); }
     /// Scrolls as little as it takes to show the box.
     void reveal(Rect box);
+    /// Whether it shows an Apply, for an edit that suits the present inputs.
+    [[nodiscard]] virtual bool canApply() const { return false; }
+    /// Makes that edit.
+    virtual void apply() {}
 
 protected:
     /// Called anew after a change of width, result, pinned result, selection or theme, and after redraw().
