@@ -336,6 +336,17 @@ private slots:
         QCOMPARE(view.playhead().step(), last);
     }
 
+    void theCurveAndThePoolAreInSightAt720() {
+        ReplayDesk desk;
+        desk.window.resize(1280, 720);
+        desk.awaitPool();
+        QApplication::processEvents();
+        for (const std::string_view start : {"Target 90%", "At step"}) {
+            pointOf(desk.view, [&](const Mark& mark) { return mark.text.starts_with(start); });
+            QCOMPARE(desk.view.verticalScrollBar()->value(), 0);
+        }
+    }
+
     void aReplayFollowsEditsAndSaysWhatStopsIt() {
         ReplayDesk desk;
         desk.typeFlags(" --kv-cache-dtype fp8");

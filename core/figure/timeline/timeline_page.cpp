@@ -15,6 +15,7 @@
 namespace kvatlas {
 namespace {
 
+constexpr double widthForCurveBeside = 900;
 constexpr double widthForTwoColumns = 1380;
 constexpr double sideColumnWidth = 460;
 constexpr double poolHeadHeight = 24;
@@ -61,20 +62,27 @@ double drawReplayCard(Pane& pane, const Verdict& verdict, const std::optional<Cu
     return bottom;
 }
 
-Pane explanationPane(const Result& result, const Verdict& verdict, double width, bool isSearching) {
-    const ReplayReport& report = *result.replay;
+Pane curvePane(const Result& result, double width, double plotHeight, bool isSearching) {
+    const bool hasCurve = result.replay->curve.has_value();
+    Pane pane{Scene(width)};
+    const double y = drawHeading(pane.scene, 4, "Hit rate by cache size",
+                                 hasCurve || !isSearching ? "on one rank" : "is being worked out");
+    pane.scene.setHeight(y + 24);
+    if (hasCurve)
+        pane.append(hitCurvePane(result, width, plotHeight), y);
+    else if (!isSearching)
+        addLeftLink(pane, {margin, y, pane.scene.innerWidth(), 18}, "Replay it at other sizes ›", Pane::Action::Curve);
+    return pane;
+}
+
+Pane explanationPane(const Result& result, const Verdict& verdict, double width, bool withCurve, bool isSearching) {
     Pane pane{Scene(width)};
     Scene& scene = pane.scene;
-    double y = drawHeading(scene, 4, "Hits and misses", "of " + counted(report.replay.promptTokens, "prompt token"));
-    y = drawHeading(scene, drawCauses(scene, y, result) + 8, "Hit rate by cache size",
-                    report.curve || !isSearching ? "on one rank" : "is being worked out");
-    if (report.curve) {
-        pane.append(hitCurvePane(result, width, 180), y);
+    const std::string tokens = counted(result.replay->replay.promptTokens, "prompt token");
+    double y = drawCauses(scene, drawHeading(scene, 4, "Hits and misses", "of " + tokens), result) + 4;
+    if (withCurve) {
+        pane.append(curvePane(result, width, 180, isSearching), y);
         y = scene.height();
-    } else {
-        if (!isSearching)
-            addLeftLink(pane, {margin, y, scene.innerWidth(), 18}, "Replay it at other sizes ›", Pane::Action::Curve);
-        y += 24;
     }
     const double textWidth = std::min(scene.innerWidth(), 1200.0);
     for (const std::string& detail : verdict.details)
@@ -124,14 +132,23 @@ TimelinePage replayPage(const Result& result, const TrackChart& chart, const Tim
     const double top = std::round(drawReplayCard(page, verdict, result.replay->cure)) + 4;
     const bool hasSide = options.width >= widthForTwoColumns;
     const double width = hasSide ? options.width - sideColumnWidth : options.width;
+    // Under the pool the curve would be out of sight, so with no side column it takes a third of the tracks' room.
+    const bool isCurveBeside = !hasSide && width >= widthForCurveBeside;
+    const double stepsWidth = isCurveBeside ? std::round(width * 0.63) : width;
 
     constexpr double leastPool = 144;
     // Where there is room, what is selected does not cover the pool.
     const double height = options.height - (options.height >= 660 ? 108 : 0);
-    TimelinePage steps = stepsPane(chart, width, options.zoom);
+    TimelinePage steps = stepsPane(chart, stepsWidth, options.zoom);
     if (const double spare = height - top - steps.scene.height() - leastPool - 48; spare > 0)
-        steps = stepsPane(chart, width, options.zoom, std::min(1 + spare / 2 / steps.axis.box.height, 1.8));
+        steps = stepsPane(chart, stepsWidth, options.zoom, std::min(1 + spare / 2 / steps.axis.box.height, 1.8));
     placeSteps(page, steps, top);
+    if (isCurveBeside) {
+        constexpr double aroundPlot = 124; // Its heading, axis and legend.
+        const double plotHeight = std::clamp(steps.scene.height() - aroundPlot, 88.0, 240.0);
+        const double left = stepsWidth - margin;
+        page.append(curvePane(result, width - left, plotHeight, options.isSearching), top, left);
+    }
     addFitLink(page, options);
     if (hasGroupsAlike(result.replay->facts)) {
         addLeftLink(page, rulerCorner(page.axis), options.isUnfolded ? "Fold groups" : "Unfold groups",
@@ -144,10 +161,9 @@ TimelinePage replayPage(const Result& result, const TrackChart& chart, const Tim
     const double needed = PoolGrid(room, {0, std::max<Count>(result.replay->replay.numBlocks, 1)}).box().height;
     page.poolBox = {0, y, width, std::max(needed, std::min(room.height, 120.0)) + poolHeadHeight + poolFootHeight};
     page.scene.setHeight(page.poolBox.bottom());
-    if (hasSide)
-        page.append(explanationPane(result, verdict, sideColumnWidth, options.isSearching), top, width);
-    else
-        page.append(explanationPane(result, verdict, width, options.isSearching), page.poolBox.bottom() + 4);
+    const Pane explanation =
+        explanationPane(result, verdict, hasSide ? sideColumnWidth : width, !isCurveBeside, options.isSearching);
+    page.append(explanation, hasSide ? top : page.poolBox.bottom() + 4, hasSide ? width : 0);
     return page;
 }
 
