@@ -1,4 +1,4 @@
-#include "ui/exporting.h"
+#include "ui/export/exporter.h"
 #include "ui/frame/dock_area.h"
 #include "ui/frame/help_dialogs.h"
 #include "ui/frame/source_tabs.h"
@@ -105,10 +105,9 @@ void MainWindow::makeFileMenu(QMenu* menu) {
     addCommand(menu, {"Samples and recent", "Alt+Home", "home"}, [](SourcePage& front) { front.showStartPage(true); });
     menu->addSeparator();
     addCommand(menu, {"Save…", "Ctrl+S", "save", Needs::Result},
-               [](SourcePage& front) { front.chooseExport(exportFormats().front()); });
-    addCommand(menu, {"Export…", "Ctrl+E", "ios_share", Needs::Result}, [](SourcePage& front) {
-        front.chooseExport(*std::ranges::find(exportFormats(), Format::Pdf, &ExportFormat::format));
-    });
+               [](SourcePage& front) { front.chooseExport(Format::Json); });
+    addCommand(menu, {"Export…", "Ctrl+E", "ios_share", Needs::Result},
+               [](SourcePage& front) { front.chooseExport(Format::Pdf); });
     QAction* finding = addCommand(menu, {"Export the selected finding…", "", "", Needs::Result}, [](SourcePage& front) {
         const Workspace& workspace = front.workspace();
         exportFinding(&front, workspace.result(),

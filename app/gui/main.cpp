@@ -4,7 +4,7 @@
 #include "source/arguments.h"
 #include "source/open/open_source.h"
 #include "source/options/help.h"
-#include "ui/exporting.h"
+#include "ui/export/painted.h"
 #include "ui/main_window.h"
 #include "ui/widgets/look.h"
 #include "ui/widgets/painting.h"

@@ -9,7 +9,7 @@
 #include "source/shell_words.h"
 #include "support/desk.h"
 #include "support/scenes.h"
-#include "ui/exporting.h"
+#include "ui/export/painted.h"
 #include "ui/timeline/replayer.h"
 #include "ui/views/map_view.h"
 #include "ui/widgets/painting.h"

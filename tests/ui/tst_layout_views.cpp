@@ -5,12 +5,12 @@
 #include "support/mock_server.h"
 #include "support/scenes.h"
 #include "ui/adviser.h"
-#include "ui/timeline/compared_pair.h"
 #include "ui/timeline/replayer.h"
 #include "ui/timeline/requests_table.h"
 #include "ui/timeline/timeline_view.h"
 #include "ui/views/capacity_view.h"
 #include "ui/views/compare_view.h"
+#include "ui/views/compared_pair.h"
 
 #include <QAction>
 #include <QComboBox>

@@ -3,7 +3,6 @@
 #include "support/desk.h"
 #include "support/results.h"
 #include "support/scenes.h"
-#include "ui/exporting.h"
 #include "ui/views/map_view.h"
 #include "ui/views/overview_view.h"
 #include "ui/views/transfer_view.h"
@@ -231,7 +230,7 @@ private slots:
 
     void exportsEveryFormatAndReopensTheSavedFile() {
         Desk desk(denseWords);
-        for (const ExportFormat& format : exportFormats()) {
+        for (const ExportFormat& format : exportFormats) {
             desk.choose("Export…");
             desk.pick("exportFormat", format.title);
             desk.exportTo(desk.folder.filePath("out"));

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "report/sheets.h"
 #include "report/tailoring.h"
-#include "ui/exporting.h"
+#include "ui/export/painted.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 
@@ -33,25 +33,6 @@ constexpr auto viewEntry = ":view";
 
 bool showsOnePicture(Format format) {
     return format == Format::Png || format == Format::Svg;
-}
-
-const char* hintOn(Format format) {
-    switch (format) {
-    case Format::Json:
-        return "The whole result, which reopens anywhere.";
-    case Format::Markdown:
-        return "For a pull request. Its pictures are SVG files beside it.";
-    case Format::Html:
-        return "One file that needs no network. Its map zooms.";
-    case Format::Pdf:
-        return "A4, with text that can be selected.";
-    case Format::Csv:
-        return "One table, with sizes in bytes.";
-    case Format::Text:
-        return "For a terminal or a message.";
-    default:
-        return "One picture.";
-    }
 }
 
 } // namespace
@@ -127,9 +108,8 @@ ExportDialog::ExportDialog(QWidget& parent, Exporter& exporter, ExportRequest re
     resize(sizeHint().width(), std::clamp(parent.window()->height() - 80, 560, 900));
 
     listContents();
-    for (const Format format : {Format::Pdf, Format::Html, Format::Markdown, Format::Png, Format::Svg, Format::Text,
-                                Format::Csv, Format::Json})
-        m_format->addItem(std::ranges::find(exportFormats(), format, &ExportFormat::format)->title, int(format));
+    for (const ExportFormat& each : exportFormats)
+        m_format->addItem(each.title, int(each.format));
     m_format->setCurrentIndex(m_format->findData(int(m_request.format)));
 
     m_delay->setSingleShot(true);
@@ -272,7 +252,7 @@ void ExportDialog::followFields() {
     const bool hasSections = m_content->currentData() == wholeReportEntry && request.format != Format::Json &&
                              request.format != Format::Csv && !m_sections.empty();
     m_sectionBox->setVisible(hasSections);
-    m_hint->setText(hintOn(request.format));
+    m_hint->setText(exportFormatOf(request.format).hint);
     QString problem;
     if (hasSections && std::ranges::none_of(m_sections, [](const auto& entry) { return entry.second->isChecked(); }))
         problem = "Keep at least one section.";

@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "ui/export/export_dialog.h"
-#include "ui/exporting.h"
+#include "ui/export/painted.h"
 #include "ui/frame/source_page.h"
 #include "ui/widgets/painting.h"
 
@@ -43,7 +43,7 @@ void exportFinding(QWidget* from, const Reported& reported, const std::string& r
 }
 
 void exportView(QWidget* from) {
-    pageHolding(*from).chooseExport(*std::ranges::find(exportFormats(), Format::Png, &ExportFormat::format));
+    pageHolding(*from).chooseExport(Format::Png);
 }
 
 Exporter::Exporter(SourcePage& page) : QObject(&page), m_page(page) {
@@ -69,7 +69,7 @@ void Exporter::run(std::function<std::function<void()>()> work) {
 }
 
 void Exporter::chooseFile(QWidget& parent, ExportRequest request, std::function<void()> begun) {
-    const ExportFormat& format = *std::ranges::find(exportFormats(), request.format, &ExportFormat::format);
+    const ExportFormat& format = exportFormatOf(request.format);
     auto* dialog =
         new QFileDialog(&parent, format.title, m_folder, QString("%1 (*.%2)").arg(format.title, format.suffix));
     dialog->setAttribute(Qt::WA_DeleteOnClose);

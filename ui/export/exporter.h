@@ -10,6 +10,29 @@ namespace kvatlas {
 
 class SourcePage;
 
+struct ExportFormat {
+    Format format;
+    const char* title;
+    const char* suffix;
+    const char* hint;
+};
+
+/// In the order in which they are offered.
+inline constexpr std::array<ExportFormat, namesOf(Format()).size()> exportFormats = {{
+    {Format::Pdf, "PDF report", "pdf", "A4, with text that can be selected."},
+    {Format::Html, "HTML report", "html", "One file that needs no network. Its map zooms."},
+    {Format::Markdown, "Markdown", "md", "For a pull request. Its pictures are SVG files beside it."},
+    {Format::Png, "PNG picture", "png", "One picture."},
+    {Format::Svg, "SVG picture", "svg", "One picture."},
+    {Format::Text, "Text report", "txt", "For a terminal or a message."},
+    {Format::Csv, "CSV table", "csv", "One table, with sizes in bytes."},
+    {Format::Json, "Saved result (JSON)", "json", "The whole result, which reopens anywhere."},
+}};
+
+[[nodiscard]] inline const ExportFormat& exportFormatOf(Format format) {
+    return *std::ranges::find(exportFormats, format, &ExportFormat::format);
+}
+
 /// All that an export needs. Nothing in it changes once it is made, so later edits and other threads cannot race.
 struct ExportRequest {
     Reported reported;
@@ -55,5 +78,10 @@ private:
     QString m_folder; ///< Of the last file.
     int m_writes = 0;
 };
+
+/// Offers the one page on a finding of a result or a comparison, over the page that holds `from`.
+void exportFinding(QWidget* from, const Reported& reported, const std::string& rule);
+/// Offers the view on show there as a PNG.
+void exportView(QWidget* from);
 
 } // namespace kvatlas

@@ -1,19 +1,17 @@
-#include "base/files.h"
 #include "figure/map/go_to.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/verdict/causes.h"
 #include "ui/editor/editor_pane.h"
 #include "ui/export/exporter.h"
-#include "ui/exporting.h"
 #include "ui/frame/dock_area.h"
 #include "ui/frame/source_page.h"
 #include "ui/panels/allocation_bar.h"
 #include "ui/panels/inspector.h"
 #include "ui/panels/table_panel.h"
-#include "ui/timeline/compared_pair.h"
 #include "ui/timeline/replayer.h"
 #include "ui/timeline/timeline_view.h"
 #include "ui/views/compare_view.h"
+#include "ui/views/compared_pair.h"
 #include "ui/views/map_view.h"
 #include "ui/views/transfer_view.h"
 #include "ui/widgets/painting.h"
@@ -47,7 +45,7 @@ bool SourcePage::askToDrop(const QString& loss, const std::shared_ptr<const Resu
     question.setDefaultButton(question.addButton("Cancel", QMessageBox::RejectRole));
     question.exec();
     if (question.clickedButton() == save)
-        chooseFileFor(result, result, exportFormats().front());
+        chooseFileFor(result, result, Format::Json);
     return question.clickedButton() == drop;
 }
 
@@ -73,16 +71,15 @@ void SourcePage::chooseSource(bool isFolder) {
     dialog->open();
 }
 
-void SourcePage::chooseExport(const ExportFormat& format) {
+void SourcePage::chooseExport(Format format) {
     // What is exported is what is on show: a comparison, a transfer or a replay, if that view is.
-    const QWidget* view = m_views->currentWidget();
     std::optional<Reported> reported = m_workspace.result();
-    if (auto* transfer = qobject_cast<TransferView*>(m_views->currentWidget())) {
+    if (auto* transfer = qobject_cast<TransferView*>(&view())) {
         reported = transfer->shown();
-    } else if (auto* compared = qobject_cast<CompareView*>(m_views->currentWidget())) {
+    } else if (auto* compared = qobject_cast<CompareView*>(&view())) {
         if (std::optional<Comparison> comparison = compared->reported())
             reported = ComparedPair::of(m_workspace).isBusy() ? std::nullopt : std::optional<Reported>(*comparison);
-    } else if (view == m_timeline && m_workspace.workload() && !m_timeline->showsServer()) {
+    } else if (&view() == m_timeline && m_workspace.workload() && !m_timeline->showsServer()) {
         const Replayer& replayer = Replayer::of(m_workspace);
         if (replayer.isBusy())
             reported.reset();
@@ -95,9 +92,8 @@ void SourcePage::chooseExport(const ExportFormat& format) {
         showNotice("The workload is still being replayed. Export once that is done.");
 }
 
-void SourcePage::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
-                               const ExportFormat& format) {
-    ExportRequest request{.reported = reported, .format = format.format, .savedFiles = m_savedFiles};
+void SourcePage::chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result, Format format) {
+    ExportRequest request{.reported = reported, .format = format, .savedFiles = m_savedFiles};
     // A comparison holds its two sides, and the present layout need not be one of them.
     const auto* comparison = std::get_if<Comparison>(&reported);
     const bool isPair = comparison != nullptr && comparison->lineup.empty();
@@ -107,15 +103,13 @@ void SourcePage::chooseFileFor(const Reported& reported, const std::shared_ptr<c
         m_workspace.noteSaved(before);
         m_workspace.noteSaved(after);
     };
-    if (format.format == Format::Json) {
+    if (format == Format::Json) {
         Exporter::of(*this).chooseFile(*this, std::move(request));
         return;
     }
-    if (auto* view = qobject_cast<SceneView*>(m_views->currentWidget())) {
-        request.view = std::make_shared<const Scene>(view->exported());
-        request.viewTheme = m_workspace.theme();
-        request.isViewWanted = format.format == Format::Png;
-    }
+    request.view = std::make_shared<const Scene>(view().exported());
+    request.viewTheme = m_workspace.theme();
+    request.isViewWanted = format == Format::Png;
     Exporter::of(*this).offer(std::move(request));
 }
 
@@ -127,15 +121,15 @@ void SourcePage::copyFrom(const QWidget* part) {
     } else if (m_inspector->isAncestorOf(part)) {
         clipboard->setText(m_inspector->plainFacts());
         showNotice("Copied the inspector's figures.");
-    } else if (auto* view = qobject_cast<SceneView*>(m_views->currentWidget())) {
-        clipboard->setImage(view->picture());
+    } else {
+        clipboard->setImage(view().picture());
         showNotice("Copied the figure.");
     }
 }
 
 void SourcePage::copyCommand() {
     const Replayer& replayer = Replayer::of(m_workspace);
-    const bool isReplay = m_views->currentWidget() == m_timeline && replayer.isCurrent();
+    const bool isReplay = &view() == m_timeline && replayer.isCurrent();
     QApplication::clipboard()->setText(
         toQt(isReplay ? replayCommand(*replayer.shown()) : commandLine(*m_workspace.result())));
     showNotice("Copied the command line.");

@@ -25,7 +25,6 @@ class RecentKeeper;
 class SceneView;
 class TablePanel;
 class TimelineView;
-struct ExportFormat;
 struct Sample;
 
 /// All that a window shows of one workspace: its inputs over its views and panes, or the start page.
@@ -61,7 +60,7 @@ public:
     /// Asks about any such work.
     [[nodiscard]] bool mayClose();
     void chooseSource(bool isFolder);
-    void chooseExport(const ExportFormat& format);
+    void chooseExport(Format format);
     void copyFrom(const QWidget* part);
     void copyCommand();
     void focusPane(const QString& name);
@@ -91,8 +90,7 @@ private:
 
     [[nodiscard]] bool askToDrop(const QString& loss, const std::shared_ptr<const Result>& result);
     /// `result` counts as saved once a JSON file holds it.
-    void chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result,
-                       const ExportFormat& format);
+    void chooseFileFor(const Reported& reported, const std::shared_ptr<const Result>& result, Format format);
     void goTo();
 
     Workspace& m_workspace;

@@ -1,6 +1,6 @@
 #include "ui/panels/finding_actions.h"
 
-#include "ui/exporting.h"
+#include "ui/export/exporter.h"
 #include "ui/timeline/replayer.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"

@@ -9,7 +9,7 @@
 #include "map/strides.h"
 #include "pipeline/verdict/causes.h"
 #include "ui/panels/column_hints.h"
-#include "ui/timeline/compared_pair.h"
+#include "ui/views/compared_pair.h"
 #include "ui/widgets/painting.h"
 
 namespace kvatlas {

@@ -1,9 +1,9 @@
 #include "ui/panels/table_panel.h"
 
 #include "ui/panels/finding_actions.h"
-#include "ui/timeline/compared_pair.h"
 #include "ui/timeline/replayer.h"
 #include "ui/timeline/requests_table.h"
+#include "ui/views/compared_pair.h"
 #include "ui/widgets/icons.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"

@@ -5,7 +5,7 @@
 #include "pipeline/cure/remedy.h"
 #include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/faults.h"
-#include "ui/timeline/compared_pair.h"
+#include "ui/views/compared_pair.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"

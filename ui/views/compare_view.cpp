@@ -5,8 +5,8 @@
 #include "figure/compare/compare_figure.h"
 #include "figure/finding/case_figure.h"
 #include "figure/inspector/describe.h"
-#include "ui/timeline/compared_pair.h"
 #include "ui/views/compare_bar.h"
+#include "ui/views/compared_pair.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
 

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "figure/inspector/describe.h"
 #include "figure/wording/terms.h"
-#include "ui/exporting.h"
+#include "ui/export/exporter.h"
 #include "ui/widgets/painting.h"
 #include "ui/widgets/widgets.h"
 #include "ui/workspace.h"
@@ -47,13 +47,7 @@ const Scene& SceneView::scene() {
 QImage SceneView::picture() {
     constexpr double mostPixels = 16000;
     const Scene whole = wholeScene();
-    const double density = std::min(2.0, mostPixels / std::max(1.0, whole.height()));
-    QImage image((QSizeF(whole.width(), whole.height()) * density).toSize(), QImage::Format_RGB32);
-    image.fill(toQt(m_workspace.theme()[Ink::Background]));
-    QPainter painter(&image);
-    painter.scale(density, density);
-    paintScene(painter, whole, m_workspace.theme());
-    return image;
+    return sceneImage(whole, m_workspace.theme(), std::min(2.0, mostPixels / std::max(1.0, whole.height())));
 }
 
 void SceneView::reveal(Rect box) {
@@ -117,9 +111,7 @@ void SceneView::contextMenuEvent(QContextMenuEvent* event) {
     const Subject pointed = event->reason() == QContextMenuEvent::Mouse ? subjectAt(toScene(event->pos())) : Subject();
     const Subject subject = pointed.isEmpty() || pointed.fold ? m_workspace.selection() : pointed;
     const Result& result = *m_workspace.result();
-    auto* menu = new QMenu(this);
-    menu->setObjectName("viewMenu");
-    menu->setAttribute(Qt::WA_DeleteOnClose);
+    QMenu* menu = passingMenu(*this);
     // Its entries are about this result, which a file's reload can replace while it is open.
     connect(&m_workspace, &Workspace::resultChanged, menu, &QMenu::close);
     addMenuEntries(*menu, subject);

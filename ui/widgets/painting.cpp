@@ -243,6 +243,18 @@ void paintScene(QPainter& painter, const Scene& scene, Theme theme) {
     painter.restore();
 }
 
+QImage sceneImage(const Scene& scene, Theme theme, double density) {
+    QImage image((QSizeF(scene.width(), scene.height()) * density).toSize(), QImage::Format_RGB32);
+    if (image.isNull())
+        return image;
+    image.fill(toQt(theme[Ink::Background]));
+    QPainter painter(&image);
+    painter.scale(density, density);
+    paintScene(painter, scene, theme);
+    painter.end();
+    return image;
+}
+
 QString plainTooltip(std::string_view text) {
     return "<p style='white-space:pre'>" + toQt(text).toHtmlEscaped() + "</p>";
 }

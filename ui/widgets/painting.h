@@ -4,6 +4,7 @@
 
 #include <QColor>
 #include <QFont>
+#include <QImage>
 #include <QPen>
 #include <QRectF>
 
@@ -21,6 +22,8 @@ namespace kvatlas {
 /// The y on which a label's letters stand.
 [[nodiscard]] double baselineOf(const Mark& label);
 void paintScene(QPainter& painter, const Scene& scene, Theme theme);
+/// Null if the scene is empty, or too large. Any thread may draw one.
+[[nodiscard]] QImage sceneImage(const Scene& scene, Theme theme, double density);
 
 /// Qt takes text that looks like markup for markup; this is markup that shows the text as it is.
 [[nodiscard]] QString plainTooltip(std::string_view text);

@@ -70,7 +70,6 @@ QPushButton* pushButton(const QString& text, const char* name, bool isPrimary) {
 
 QMenu* passingMenu(QWidget& over) {
     auto* menu = new QMenu(&over);
-    menu->setObjectName("contextMenu");
     menu->setAttribute(Qt::WA_DeleteOnClose);
     return menu;
 }

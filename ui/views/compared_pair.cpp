@@ -1,4 +1,4 @@
-#include "ui/timeline/compared_pair.h"
+#include "ui/views/compared_pair.h"
 
 #include "ui/timeline/replayer.h"
 #include "ui/workspace.h"

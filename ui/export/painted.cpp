@@ -1,4 +1,4 @@
-#include "ui/exporting.h"
+#include "ui/export/painted.h"
 
 #include "report/sheets.h"
 #include "report/svg.h"
@@ -27,8 +27,11 @@ void requireFont() {
 
 std::string pngOf(const Scene& scene, Theme theme, double density) {
     constexpr double mostPixels = 30'000;
+    const QImage image = sceneImage(scene, theme, std::min(density, mostPixels / std::max(1.0, scene.height())));
+    if (image.isNull())
+        throw OutputError("there is nothing to draw, or no memory for the picture");
     QBuffer buffer;
-    if (!sceneImage(scene, theme, std::min(density, mostPixels / std::max(1.0, scene.height()))).save(&buffer, "PNG"))
+    if (!image.save(&buffer, "PNG"))
         throw OutputError("cannot encode the PNG");
     return buffer.data().toStdString();
 }
@@ -61,18 +64,6 @@ double pdfPageHeight() {
     return reportWidth * room.height() / room.width();
 }
 
-QImage sceneImage(const Scene& scene, Theme theme, double density) {
-    QImage image((QSizeF(scene.width(), scene.height()) * density).toSize(), QImage::Format_RGB32);
-    if (image.isNull())
-        throw OutputError("there is nothing to draw, or no memory for the picture");
-    image.fill(toQt(theme[Ink::Background]));
-    QPainter painter(&image);
-    painter.scale(density, density);
-    paintScene(painter, scene, theme);
-    painter.end();
-    return image;
-}
-
 std::string exportReport(const Reported& reported, Format format, const ReportOptions& options) {
     if (!isPainted(format))
         return writeReport(reported, format, options);
@@ -93,20 +84,6 @@ std::string viewReport(const Scene& view, Theme theme, Format format, const Repo
         return svgFile(scene, Result(), theme, "view");
     requireFont();
     return pngOf(scene, theme, 2);
-}
-
-std::span<const ExportFormat> exportFormats() {
-    static constexpr std::array<ExportFormat, namesOf(Format()).size()> formats = {{
-        {"Saved result (JSON)", "json", Format::Json},
-        {"HTML report", "html", Format::Html},
-        {"PDF report", "pdf", Format::Pdf},
-        {"Markdown", "md", Format::Markdown},
-        {"Text report", "txt", Format::Text},
-        {"CSV table", "csv", Format::Csv},
-        {"SVG picture", "svg", Format::Svg},
-        {"PNG picture", "png", Format::Png},
-    }};
-    return formats;
 }
 
 } // namespace kvatlas

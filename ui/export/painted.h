@@ -3,11 +3,7 @@
 #include "figure/scene/scene.h"
 #include "report/formats.h"
 
-#include <span>
-
-class QImage;
-class QWidget;
-
+// The formats that Qt must paint.
 namespace kvatlas {
 
 /// In any format. Painted ones need a QGuiApplication but no display. Throws OutputError.
@@ -20,22 +16,5 @@ namespace kvatlas {
 
 /// Of a page that is reportWidth wide.
 [[nodiscard]] double pdfPageHeight();
-/// Any thread may draw one. Throws OutputError.
-[[nodiscard]] QImage sceneImage(const Scene& scene, Theme theme, double density);
-
-/// Offers the one page on a finding of a result or a comparison, over the window that holds `from`.
-void exportFinding(QWidget* from, const Reported& reported, const std::string& rule);
-
-/// Offers the view on show there as a PNG.
-void exportView(QWidget* from);
-
-struct ExportFormat {
-    const char* title;
-    const char* suffix;
-    Format format;
-};
-
-/// The saved file first.
-[[nodiscard]] std::span<const ExportFormat> exportFormats();
 
 } // namespace kvatlas
