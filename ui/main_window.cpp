@@ -14,9 +14,7 @@
 #include <QCloseEvent>
 #include <QDropEvent>
 #include <QMenu>
-#include <QMessageBox>
 #include <QMimeData>
-#include <QPushButton>
 #include <QScreen>
 #include <QStackedWidget>
 #include <QTimer>
@@ -36,12 +34,10 @@ QStringList droppedFiles(const QDropEvent& event) {
 }
 
 bool askToRelease(QWidget& over) {
-    QMessageBox question(QMessageBox::NoIcon, "Release the memory?",
-                         "This tab has memory allocated, and closing it frees that.", QMessageBox::NoButton, &over);
-    const QPushButton* release = question.addButton("Release and close", QMessageBox::DestructiveRole);
-    question.setDefaultButton(question.addButton("Cancel", QMessageBox::RejectRole));
-    question.exec();
-    return question.clickedButton() == release;
+    const LossQuestion question{.title = "Release the memory?",
+                                .text = "This tab has memory allocated, and closing it frees that.",
+                                .losing = "Release and close"};
+    return question.ask(over) == LossQuestion::Answer::Losing;
 }
 
 } // namespace
@@ -220,7 +216,7 @@ void MainWindow::dropEvent(QDropEvent* event) {
         page().workspace().openText(event->mimeData()->text());
     for (const QString& file : files) {
         const bool takesThisTab = files.size() == 1 || (&file == &files.front() && !page().workspace().scenario());
-        (takesThisTab ? page() : newPage()).workspace().openInBackground(QFile::encodeName(file).toStdString());
+        (takesThisTab ? page() : newPage()).workspace().openInBackground(file.toStdString());
     }
 }
 

@@ -48,8 +48,7 @@ Subject carriedOver(Subject subject, const Result& before, const Result& after) 
 
 } // namespace
 
-Workspace::Workspace(Environment environment, QObject* parent)
-    : QObject(parent), m_environment(std::move(environment)), m_reading(new QTimer(this)) {}
+Workspace::Workspace(Environment environment) : m_environment(std::move(environment)), m_reading(new QTimer(this)) {}
 
 void Workspace::attempt(const std::function<void()>& action) {
     try {

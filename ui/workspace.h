@@ -35,7 +35,7 @@ public:
     };
 
     /// `environment` is what a model opened from disk starts with.
-    explicit Workspace(Environment environment, QObject* parent = nullptr);
+    explicit Workspace(Environment environment);
 
     [[nodiscard]] const Environment& environment() const { return m_environment; }
     /// As the user set it, with what they left open still open.

@@ -172,8 +172,7 @@ void CommandField::complete(bool isAsked) {
     const std::string& release = m_workspace.scenario()->engine;
     if (!m_completer || m_completer->first != release)
         m_completer.emplace(release, FlagCompleter(release));
-    FlagCompleter::Offer offer = m_completer->second.after(line.left(at), isAsked);
-    m_list->offer(offer.typed, std::move(offer.completions));
+    m_list->offer(m_completer->second.after(line.left(at), isAsked));
 }
 
 bool CommandField::event(QEvent* event) {

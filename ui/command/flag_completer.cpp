@@ -84,7 +84,7 @@ void FlagCompleter::addOwnOptions() {
     }
 }
 
-FlagCompleter::Offer FlagCompleter::after(const QString& text, bool isAsked) const {
+CompletionOffer FlagCompleter::after(const QString& text, bool isAsked) const {
     if (text.count('\'') % 2 != 0 || text.count('"') % 2 != 0)
         return {};
     const qsizetype start = text.lastIndexOf(QRegularExpression("\\s")) + 1;

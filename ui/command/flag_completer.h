@@ -9,16 +9,11 @@ namespace kvatlas {
 /// What may follow in a command for one release: its flags, their values, its variables, and our own options.
 class FlagCompleter {
 public:
-    struct Offer {
-        qsizetype typed = 0; ///< The characters that a completion replaces.
-        QList<Completion> completions;
-    };
-
     /// It offers nothing for a release that does not exist.
     explicit FlagCompleter(const std::string& release);
 
     /// For the text up to the cursor. Unless `isAsked`, a flag must have been begun.
-    [[nodiscard]] Offer after(const QString& text, bool isAsked) const;
+    [[nodiscard]] CompletionOffer after(const QString& text, bool isAsked) const;
 
 private:
     void addOwnOptions();

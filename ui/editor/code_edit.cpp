@@ -182,10 +182,8 @@ void CodeEdit::toggleComment() {
 }
 
 void CodeEdit::complete(bool isAsked) {
-    if (textCursor().hasSelection())
-        return;
-    const Glossary::Offer offer = m_glossary.completionsAt(toPlainText(), textCursor().position(), isAsked);
-    m_list->offer(offer.typed, offer.completions);
+    if (!textCursor().hasSelection())
+        m_list->offer(m_glossary.completionsAt(toPlainText(), textCursor().position(), isAsked));
 }
 
 void CodeEdit::keyPressEvent(QKeyEvent* event) {

@@ -136,7 +136,7 @@ bool Draft::isFileChanged() const {
 }
 
 Scenario Draft::scenarioInFile() const {
-    OpenedSource opened = openSource(QFile::encodeName(m_path).toStdString(), {.model = m_scenario.modelSource});
+    OpenedSource opened = openSource(m_path.toStdString(), {.model = m_scenario.modelSource});
     if (opened.kind != SourceKind::Proposal)
         throw InputError("it is no longer a proposal");
     return std::move(opened.scenario);
@@ -168,10 +168,10 @@ bool Draft::reload() {
 
 void Draft::saveAs(const QString& path) {
     const std::string content = fileContent();
-    writeFile(QFile::encodeName(path).toStdString(), content);
+    writeFile(path.toStdString(), content);
     m_path = QFileInfo(path).absoluteFilePath();
     m_saved = m_typed = text();
-    m_name = QFile::encodeName(m_path).toStdString();
+    m_name = m_path.toStdString();
     noteFileSetting();
     m_fileBytes = m_noticedBytes = QByteArray::fromStdString(content);
     watchFile();

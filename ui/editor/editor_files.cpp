@@ -1,29 +1,20 @@
 #include "base/files.h"
 #include "ui/editor/draft.h"
 #include "ui/editor/editor_pane.h"
+#include "ui/widgets/widgets.h"
 
 #include <QFileDialog>
 #include <QLabel>
-#include <QMessageBox>
 #include <QPushButton>
 
 namespace kvatlas {
 namespace {
 
-enum class DraftAnswer { Safe, Losing, Cancel };
+using DraftAnswer = LossQuestion::Answer;
 
-DraftAnswer askAboutDraft(QWidget& parent, const QString& title, const QString& text, const QString& safe,
+DraftAnswer askAboutDraft(QWidget& over, const QString& title, const QString& text, const QString& safe,
                           const QString& losing) {
-    QMessageBox question(QMessageBox::NoIcon, title, text, QMessageBox::NoButton, &parent);
-    question.setTextFormat(Qt::PlainText);
-    QPushButton* safeButton = question.addButton(safe, QMessageBox::AcceptRole);
-    const QPushButton* losingButton = question.addButton(losing, QMessageBox::DestructiveRole);
-    question.addButton("Cancel", QMessageBox::RejectRole);
-    question.setDefaultButton(safeButton);
-    question.exec();
-    return question.clickedButton() == safeButton     ? DraftAnswer::Safe
-           : question.clickedButton() == losingButton ? DraftAnswer::Losing
-                                                      : DraftAnswer::Cancel;
+    return LossQuestion{title, text, safe, losing, /*isSafeDefault=*/true}.ask(over);
 }
 
 } // namespace
@@ -65,7 +56,7 @@ bool EditorPane::saveAs(Draft& draft) {
 bool EditorPane::writeDraft(Draft& draft, const QString& path) {
     try {
         if (!m_proposalFiles.contains(QFileInfo(path).canonicalFilePath()))
-            refuseToReplaceInput(QFile::encodeName(path).toStdString());
+            refuseToReplaceInput(path.toStdString());
         draft.saveAs(path);
     } catch (const std::runtime_error& error) {
         emit failed("The proposal was not saved: " + QString::fromUtf8(error.what()));

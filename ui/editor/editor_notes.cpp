@@ -227,8 +227,7 @@ void EditorNotes::showTerm(const ProposalTerm* term) {
 }
 
 void EditorNotes::showMistake(const std::optional<ProposalError>& mistake) {
-    if (m_mistake.has_value() != mistake.has_value())
-        setStyleFlag(*m_status->parentWidget(), "wrong", mistake.has_value());
+    setStyleFlag(*m_status->parentWidget(), "wrong", mistake.has_value());
     m_mistake = mistake;
     showStatus();
 }

@@ -63,7 +63,7 @@ EditorPane::EditorPane(Workspace& workspace)
     connect(m_notes, &EditorNotes::heightWanted, rows,
             [rows](int wanted) { rows->setSizes({std::max(rows->height() - wanted, 1), wanted}); });
     connect(&workspace, &Workspace::opened, this, [this] {
-        const QFileInfo file(QFile::decodeName(m_workspace.openedFrom().c_str()));
+        const QFileInfo file(toQt(m_workspace.openedFrom()));
         if (m_workspace.scenario()->proposal)
             addDraft(file.isFile() && !m_workspace.isFromSavedFile() ? file.absoluteFilePath() : QString());
     });
@@ -124,9 +124,7 @@ QWidget* EditorPane::makeBar() {
 QWidget* EditorPane::makeFileBar() {
     auto* bar = new QFrame;
     bar->setObjectName("fileBar");
-    m_fileNews = plainLabel("", "fileNews");
-    m_fileNews->setWordWrap(true);
-    m_fileNews->setMinimumWidth(100);
+    m_fileNews = wrappedLabel("", "fileNews");
     m_reload = pushButton("Load it", "reloadProposal");
     m_reload->setToolTip("Undo brings your text back");
     QPushButton* keep = pushButton("Keep mine", "keepProposal");

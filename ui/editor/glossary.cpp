@@ -116,7 +116,7 @@ QList<Completion> Glossary::keyCompletions(const QString& ending) const {
     return keys;
 }
 
-Glossary::Offer Glossary::completionsAt(const QString& text, qsizetype at, bool isAsked) const {
+CompletionOffer Glossary::completionsAt(const QString& text, qsizetype at, bool isAsked) const {
     const TextContext context = contextInText(text, at);
     const QString word = text.mid(startOfName(text, at), at - startOfName(text, at));
     const QChar next = at < text.size() ? text[at] : QChar('\n');

@@ -9,11 +9,6 @@ namespace kvatlas {
 /// The words of the proposals' language, with the values that they have in the present plan.
 class Glossary {
 public:
-    struct Offer {
-        qsizetype typed = 0; ///< The characters that a completion replaces.
-        QList<Completion> completions;
-    };
-
     Glossary() : m_keys(proposalKeys()) {}
 
     /// The values come from the engine's own plan, so an edit of the steps does not work them out again.
@@ -22,7 +17,7 @@ public:
     /// Null unless a key or a name is at that place in the text.
     [[nodiscard]] const ProposalTerm* termAt(const QString& text, qsizetype at) const;
     /// Unless `isAsked`, a word must have been begun.
-    [[nodiscard]] Offer completionsAt(const QString& text, qsizetype at, bool isAsked) const;
+    [[nodiscard]] CompletionOffer completionsAt(const QString& text, qsizetype at, bool isAsked) const;
     /// One line of plain text.
     [[nodiscard]] QString describe(const ProposalTerm& term) const;
     /// All of them, as markup.

@@ -88,8 +88,8 @@ ExportDialog::ExportDialog(QWidget& parent, Exporter& exporter, ExportRequest re
       m_title(new QLineEdit),
       m_note(new QPlainTextEdit),
       m_sectionBox(new QWidget),
-      m_hint(plainLabel("", "hint")),
-      m_problem(plainLabel("", "failure")),
+      m_hint(wrappedLabel("", "hint")),
+      m_problem(wrappedLabel("", "failure")),
       m_progress(new QProgressBar),
       m_export(pushButton("Export…", "exportNow", true)),
       m_previews(new QStackedWidget),
@@ -168,8 +168,6 @@ QWidget* ExportDialog::makeFields() {
     grid->addWidget(plainLabel("Sections", "heading"), 0, 0);
     rows->addWidget(m_sectionBox);
     rows->addStretch();
-    m_hint->setWordWrap(true);
-    m_problem->setWordWrap(true);
     rows->addWidget(m_problem);
     m_progress->setRange(0, 0);
     m_progress->setTextVisible(false);

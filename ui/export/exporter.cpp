@@ -93,7 +93,7 @@ void Exporter::write(const ExportRequest& request, const QString& name) {
         const bool isSaved = request.format == Format::Json;
         QString failure;
         try {
-            const std::filesystem::path path = QFile::encodeName(name).toStdString();
+            const std::filesystem::path path = name.toStdString();
             // A saved result may be saved again; the dialog has asked.
             if (!isSaved || !request.savedFiles.contains(QFileInfo(name).canonicalFilePath()))
                 refuseToReplaceInput(path);

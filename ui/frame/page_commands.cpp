@@ -15,38 +15,23 @@
 #include "ui/views/map_view.h"
 #include "ui/views/transfer_view.h"
 #include "ui/widgets/painting.h"
+#include "ui/widgets/widgets.h"
 
 #include <QApplication>
 #include <QClipboard>
 #include <QFileDialog>
 #include <QLineEdit>
-#include <QMessageBox>
-#include <QPushButton>
 #include <QRegularExpression>
 #include <QStackedWidget>
 
 namespace kvatlas {
-namespace {
-
-std::string pathOf(const QString& name) {
-    return QFile::encodeName(name).toStdString();
-}
-
-} // namespace
 
 bool SourcePage::askToDrop(const QString& loss, const std::shared_ptr<const Result>& result) {
-    QMessageBox question(QMessageBox::NoIcon, "Drop the measurement?", loss, QMessageBox::NoButton, this);
-    question.setTextFormat(Qt::PlainText);
-    question.setInformativeText("Save the result to keep it.");
-    const QPushButton* save = question.addButton("Save…", QMessageBox::AcceptRole);
-    QPushButton* drop = question.addButton("Drop it", QMessageBox::DestructiveRole);
-    drop->setObjectName("drop");
-    // The question may come in the middle of typing, so no stray key may answer it with a loss.
-    question.setDefaultButton(question.addButton("Cancel", QMessageBox::RejectRole));
-    question.exec();
-    if (question.clickedButton() == save)
+    const LossQuestion question{"Drop the measurement?", loss + "\n\nSave the result to keep it.", "Save…", "Drop it"};
+    const LossQuestion::Answer answer = question.ask(*this);
+    if (answer == LossQuestion::Answer::Safe)
         chooseFileFor(result, result, Format::Json);
-    return question.clickedButton() == drop;
+    return answer == LossQuestion::Answer::Losing;
 }
 
 bool SourcePage::hasUnsavedWork() const {
@@ -67,7 +52,7 @@ void SourcePage::chooseSource(bool isFolder) {
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(isFolder ? QFileDialog::Directory : QFileDialog::ExistingFile);
     connect(dialog, &QFileDialog::fileSelected, this,
-            [this](const QString& name) { m_workspace.openInBackground(pathOf(name)); });
+            [this](const QString& name) { m_workspace.openInBackground(name.toStdString()); });
     dialog->open();
 }
 

@@ -21,13 +21,12 @@ constexpr std::string_view recentCommandLead = "kvatlas open ";
 /// Empty if words cannot bring it back, as for a pasted config or a proposal. An address is not kept either.
 QString recentCommandOf(const Workspace& workspace) {
     Scenario scenario = *workspace.scenario();
-    const QFileInfo file(QFile::decodeName(scenario.source.c_str()));
+    const QFileInfo file(toQt(scenario.source));
     static const QRegularExpression hubId(R"(^[\w.-]+/[\w.-]+$)");
     const bool isNamed = scenario.source.starts_with(samplePrefix) || hubId.match(toQt(scenario.source)).hasMatch();
     if (scenario.proposal || (!isNamed && !file.exists()))
         return {};
-    const std::string source =
-        file.exists() ? QFile::encodeName(file.absoluteFilePath()).toStdString() : scenario.source;
+    const std::string source = file.exists() ? file.absoluteFilePath().toStdString() : scenario.source;
     // The line is "VARIABLES kvatlas open SOURCE FLAGS", and variables may as well follow the source.
     std::vector<std::string> words = splitWords(commandLine(scenario, workspace.observation(), "open"));
     const auto program = std::ranges::find(words, "kvatlas");
@@ -85,7 +84,7 @@ RecentKeeper::RecentKeeper(Workspace& workspace, Preferences& preferences, QObje
         flush();
         m_isJustOpened = true;
         m_edited.clear();
-        if (const QFileInfo file(QFile::decodeName(m_workspace.openedFrom().c_str())); file.exists())
+        if (const QFileInfo file(toQt(m_workspace.openedFrom())); file.exists())
             m_preferences.noteUse("recent", file.absoluteFilePath());
     });
 }
@@ -98,8 +97,7 @@ void RecentKeeper::follow() {
         return;
     }
     m_asOpened = command;
-    const bool isFileAlone =
-        QFileInfo::exists(QFile::decodeName(m_workspace.openedFrom().c_str())) && m_workspace.flags().isEmpty();
+    const bool isFileAlone = QFileInfo::exists(toQt(m_workspace.openedFrom())) && m_workspace.flags().isEmpty();
     if (m_workspace.state().isFromModel && !isFileAlone && !command.isEmpty())
         m_preferences.noteUse("recent", command);
 }

@@ -33,10 +33,8 @@ namespace {
 QWidget* carryOverBar(Workspace& workspace) {
     auto* bar = new QFrame;
     bar->setObjectName("carryOverBar");
-    QLabel* text = plainLabel("", "carryOver");
-    text->setWordWrap(true);
+    QLabel* text = wrappedLabel("", "carryOver");
     text->setTextInteractionFlags(Qt::TextSelectableByMouse);
-    text->setMinimumWidth(100);
     QPushButton* dismiss = pushButton("Dismiss", "dismissCarryOver");
     auto* layout = new QHBoxLayout(bar);
     layout->setContentsMargins(12, 6, 16, 6);
@@ -45,7 +43,7 @@ QWidget* carryOverBar(Workspace& workspace) {
     bar->hide();
     QObject::connect(dismiss, &QPushButton::clicked, &workspace, &Workspace::dismissCarryOver);
     QObject::connect(&workspace, &Workspace::carryOverChanged, bar, [bar, text, &workspace] {
-        text->setText(toQt(elided(printable(workspace.carryOverText().toStdString()), bodyFont, 4000)));
+        text->setText(clippedText(workspace.carryOverText()));
         bar->setVisible(!text->text().isEmpty());
     });
     return bar;
@@ -174,10 +172,8 @@ void SourcePage::makeEditor() {
 QWidget* SourcePage::makeErrorBar() {
     auto* bar = new QFrame;
     bar->setObjectName("errorBar");
-    m_error = plainLabel("", "error");
-    m_error->setWordWrap(true);
+    m_error = wrappedLabel("", "error");
     m_error->setTextInteractionFlags(Qt::TextSelectableByMouse);
-    m_error->setMinimumWidth(100);
     m_dismiss = pushButton("Dismiss", "dismiss");
     connect(m_dismiss, &QPushButton::clicked, &m_workspace, &Workspace::dismissError);
     auto* layout = new QHBoxLayout(bar);
@@ -202,7 +198,7 @@ void SourcePage::followSource() {
     connect(&m_workspace, &Workspace::opened, this, [this] {
         const std::string& source = m_workspace.openedFrom();
         if (m_workspace.isFromSavedFile())
-            m_savedFiles += QFileInfo(QFile::decodeName(source.c_str())).canonicalFilePath();
+            m_savedFiles += QFileInfo(toQt(source)).canonicalFilePath();
         if (source.starts_with(samplePrefix))
             presentSample(findSample(source.substr(samplePrefix.size())));
         // Without a workload, the Timeline would show nothing of what was opened.
@@ -308,7 +304,7 @@ void SourcePage::showError() {
 }
 
 void SourcePage::showFailure(const QString& message) {
-    m_error->setText(toQt(elided(printable(message.toStdString()), bodyFont, 4000)));
+    m_error->setText(clippedText(message));
     m_error->parentWidget()->setVisible(!message.isEmpty());
     m_dismiss->setVisible(!m_workspace.isStale());
 }

@@ -91,9 +91,9 @@ QString SourceTabs::labelOf(const SourcePage& page) const {
             ++alike;
         place = other == &page ? alike : place;
     }
-    QString label = toQt(elided(page.title().toStdString(), bodyFont, 240));
+    QString label = clippedText(page.title(), 240);
     if (sharesModel && !variantOf(page).isEmpty())
-        label += " · " + toQt(elided(variantOf(page).toStdString(), bodyFont, 160));
+        label += " · " + clippedText(variantOf(page), 160);
     return (place > 1 ? QString("%1 (%2)").arg(label).arg(place) : label).replace("&", "&&");
 }
 

@@ -44,7 +44,7 @@ void StatusLine::showFindings(Workspace* workspace) {
             std::ranges::count(causes, severity, [](const RootCause& cause) { return cause.finding.severity; });
         if (count == 0)
             continue;
-        counts += QString("%1 %2%3").arg(count).arg(word, count == 1 ? "" : "s");
+        counts += toQt(counted(static_cast<Count>(count), word));
         worst = worst != nullptr ? worst : iconName;
     }
     const QString text = counts.empty() ? "No findings" : counts.join(", ");
@@ -58,7 +58,7 @@ void StatusLine::showFindings(Workspace* workspace) {
 }
 
 void StatusLine::showNotice(const QString& message) {
-    m_notice->setText(toQt(elided(printable(message.toStdString()), bodyFont, 4000)));
+    m_notice->setText(clippedText(message));
     m_noticeTime->start(8000);
 }
 

@@ -19,9 +19,7 @@ namespace {
 void addLines(QBoxLayout& layout, const QString& text, const char* name) {
     if (text.isEmpty())
         return;
-    QLabel* label = plainLabel(text, name);
-    label->setWordWrap(true);
-    label->setMinimumWidth(40);
+    QLabel* label = wrappedLabel(text, name);
     label->setTextInteractionFlags(Qt::TextSelectableByMouse);
     layout.addWidget(label);
 }
@@ -82,12 +80,10 @@ AdvicePanel::AdvicePanel(Workspace& workspace)
     auto* layout = new QVBoxLayout(content);
     layout->setContentsMargins(12, 10, 12, 12);
     layout->addWidget(target);
-    QLabel* note = plainLabel("", "price");
-    note->setWordWrap(true);
-    note->setMinimumWidth(40);
+    QLabel* note = wrappedLabel("", "price");
     note->hide();
     connect(&m_adviser, &Adviser::workloadNoteChanged, note, [this, note] {
-        note->setText(toQt(elided(printable(m_adviser.workloadNote().toStdString()), smallFont, 2000)));
+        note->setText(clippedText(m_adviser.workloadNote(), 2000));
         note->setVisible(!note->text().isEmpty());
     });
     layout->addWidget(note);

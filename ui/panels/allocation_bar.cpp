@@ -20,7 +20,7 @@ namespace {
 constexpr int progressSteps = 1000;
 
 QString placeTextOf(const HeldMemory& target) {
-    const QString prefix = toQt(elided(printable(target.prefix.toStdString()), bodyFont, 240));
+    const QString prefix = clippedText(target.prefix, 240);
     return toQt(target.device) + (prefix.isEmpty() ? "" : ", behind " + prefix);
 }
 

@@ -29,8 +29,7 @@ std::string roomTextOf(const DeviceInfo& device) {
 } // namespace
 
 QLabel* remarkLabel(const QString& text, const char* name, bool isUnderButton) {
-    QLabel* label = plainLabel(toQt(elided(printable(text.toStdString()), bodyFont, 3000)), name);
-    label->setWordWrap(true);
+    QLabel* label = wrappedLabel(clippedText(text, 3000), name);
     label->setIndent(isUnderButton ? 22 : 0);
     label->setFixedWidth(520);
     return label;
@@ -75,7 +74,7 @@ void DeviceList::addPlace(Place& place, const QString& workerProgram, QVBoxLayou
 }
 
 void DeviceList::listBehind(const QString& prefix) {
-    m_elsewhere.heading->setText("Behind " + toQt(elided(printable(prefix.toStdString()), bodyFont, 400)));
+    m_elsewhere.heading->setText("Behind " + clippedText(prefix, 400));
     m_elsewhere.heading->show();
     m_here.mayChoose = false;
     ask(m_elsewhere, prefix);

@@ -63,9 +63,8 @@ void pick(QComboBox& box, const std::string& name) {
 
 } // namespace
 
-HeaderBar::HeaderBar(Workspace& workspace, QWidget* parent)
-    : QFrame(parent),
-      m_workspace(workspace),
+HeaderBar::HeaderBar(Workspace& workspace)
+    : m_workspace(workspace),
       m_firstLine(new QHBoxLayout),
       m_title(plainLabel("", "title")),
       m_badge(plainLabel("", "badge")),
@@ -156,8 +155,7 @@ bool HeaderBar::isCompleting() const {
 }
 
 void HeaderBar::markFlagsWrong(bool isWrong) {
-    if (m_flags->property("wrong").toBool() != isWrong)
-        setStyleFlag(*m_flags, "wrong", isWrong);
+    setStyleFlag(*m_flags, "wrong", isWrong);
 }
 
 void HeaderBar::showCommand(const EngineFamily& family) {
@@ -192,9 +190,7 @@ void HeaderBar::showResult() {
     m_model->setText(toQt(printable(plan.model)));
     m_title->setToolTip(plainTooltip(printable(scenario.modelName) + "\n" + printable(plan.model)));
     const Provenance origin = result.map.provenance();
-    if (const bool isReal = origin == Provenance::Allocated || origin == Provenance::Captured;
-        m_badge->property("real").toBool() != isReal)
-        setStyleFlag(*m_badge, "real", isReal);
+    setStyleFlag(*m_badge, "real", origin == Provenance::Allocated || origin == Provenance::Captured);
     m_badge->show();
 
     pick(*m_engine, plan.engine.empty() ? "no engine" : plan.engine);

@@ -18,7 +18,7 @@ class HeaderBar : public QFrame {
     Q_OBJECT
 
 public:
-    explicit HeaderBar(Workspace& workspace, QWidget* parent = nullptr);
+    explicit HeaderBar(Workspace& workspace);
 
     void addBeforeTitle(QWidget* button);
     void addButton(QWidget* button);

@@ -51,7 +51,7 @@ std::string factHtml(const Fact& fact, Theme theme, std::size_t columns, std::ve
 
 } // namespace
 
-Inspector::Inspector(Workspace& workspace, QWidget* parent) : QTextBrowser(parent), m_workspace(workspace) {
+Inspector::Inspector(Workspace& workspace) : m_workspace(workspace) {
     setObjectName("inspector");
     setAccessibleName("Inspector");
     setMinimumWidth(240);

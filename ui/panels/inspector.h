@@ -13,7 +13,7 @@ class Inspector : public QTextBrowser {
     Q_OBJECT
 
 public:
-    explicit Inspector(Workspace& workspace, QWidget* parent = nullptr);
+    explicit Inspector(Workspace& workspace);
 
     /// What it shows, a line for each fact.
     [[nodiscard]] QString plainFacts() const;

@@ -67,7 +67,7 @@ TimelineBar::TimelineBar(Workspace& workspace, Playhead& playhead, ServerWatcher
       m_watcher(watcher),
       m_choice(new QComboBox),
       m_showSettings(pushButton("", "showSettings")),
-      m_phase(plainLabel("", "price")),
+      m_phase(wrappedLabel("", "price")),
       m_progress(new QProgressBar),
       m_stop(pushButton("", "stopReplay")),
       m_play(pushButton("", "play")),
@@ -92,7 +92,6 @@ TimelineBar::TimelineBar(Workspace& workspace, Playhead& playhead, ServerWatcher
     layout->setContentsMargins(16, 6, 16, 6);
     layout->setSpacing(4);
     layout->addLayout(row);
-    m_phase->setWordWrap(true);
     m_phase->setAccessibleName("The workload in words");
     layout->addWidget(m_phase);
     layout->addWidget(m_settings = makeSettings());
@@ -102,8 +101,7 @@ TimelineBar::TimelineBar(Workspace& workspace, Playhead& playhead, ServerWatcher
         connect(field.edit, &QLineEdit::editingFinished, this, [this, field] { take(field); });
     for (const auto chosen : {&Workspace::workloadChanged, &Workspace::workloadOpened}) {
         connect(&workspace, chosen, this, [this] {
-            m_showsServer = false;
-            m_watcher.stop();
+            leaveServer();
             showWorkload();
         });
     }
@@ -201,8 +199,7 @@ void TimelineBar::choose(int item) {
     } else if (item == serverItem) {
         chooseServer();
     } else if (item == noWorkloadItem || item == openTraceItem) {
-        m_showsServer = false;
-        m_watcher.stop();
+        leaveServer();
         if (item == noWorkloadItem)
             m_workspace.setWorkload(std::nullopt);
     } else {
@@ -212,8 +209,7 @@ void TimelineBar::choose(int item) {
 }
 
 void TimelineBar::choosePreset(WorkloadPreset preset) {
-    m_showsServer = false;
-    m_watcher.stop();
+    leaveServer();
     const std::optional<WorkloadSettings>& now = m_workspace.workload();
     if (!now || now->trace || now->preset.value_or(WorkloadPreset::Chat) != preset)
         m_workspace.setWorkload(WorkloadSettings{.preset = preset});
@@ -225,7 +221,7 @@ void TimelineBar::chooseTrace() {
     dialog->setAttribute(Qt::WA_DeleteOnClose);
     dialog->setFileMode(QFileDialog::ExistingFile);
     connect(dialog, &QFileDialog::fileSelected, this,
-            [this](const QString& name) { m_workspace.openTrace(QFile::encodeName(name).toStdString()); });
+            [this](const QString& name) { m_workspace.openTrace(name.toStdString()); });
     dialog->open();
 }
 
@@ -237,6 +233,11 @@ void TimelineBar::chooseServer() {
         m_address->setText(toQt(*opened->address));
     showWorkload();
     m_address->setFocus();
+}
+
+void TimelineBar::leaveServer() {
+    m_showsServer = false;
+    m_watcher.stop();
 }
 
 void TimelineBar::take(const Field& field) {
@@ -308,8 +309,7 @@ void TimelineBar::showWorkload() {
         if (field.edit->text() != textIn(settings))
             field.edit->setText(textIn(settings));
         field.edit->setPlaceholderText(textIn(usual));
-        if (field.edit->property("wrong").toBool())
-            setStyleFlag(*field.edit, "wrong", false);
+        setStyleFlag(*field.edit, "wrong", false);
         if (field.count != &WorkloadSettings::concurrency)
             field.box->setVisible((field.count == &WorkloadSettings::traceBlock) == settings.trace.has_value());
     }

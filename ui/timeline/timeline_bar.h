@@ -4,7 +4,6 @@
 
 #include <QWidget>
 
-class QBoxLayout;
 class QComboBox;
 class QLabel;
 class QLineEdit;
@@ -49,6 +48,7 @@ private:
     [[nodiscard]] QWidget* makeServerPart();
     [[nodiscard]] QWidget* makeSettings();
     void choose(int item);
+    void leaveServer();
     void take(const Field& field);
     void takeTarget();
     void setMistake(const QString& mistake);

@@ -96,10 +96,9 @@ QWidget* TimelineView::makeInvitation() {
     layout->setHorizontalSpacing(16);
     layout->setVerticalSpacing(8);
     QLabel* text =
-        plainLabel("The engine's own scheduling, step by step, on this cache: what hits, what is evicted, and "
-                   "why each token misses. Advice and Compare then go by the workload too.",
-                   "hint");
-    text->setWordWrap(true);
+        wrappedLabel("The engine's own scheduling, step by step, on this cache: what hits, what is evicted, and "
+                     "why each token misses. Advice and Compare then go by the workload too.",
+                     "hint");
     layout->addWidget(plainLabel("Replay a workload", "title"), 0, 0, 1, 2);
     layout->addWidget(text, 1, 0, 1, 2);
     layout->setRowMinimumHeight(2, 4);

@@ -133,15 +133,12 @@ void CompareBar::refresh() {
     const std::size_t count = pins.count() == 0 ? 0 : pair.layouts().size();
     m_before->clear();
     m_after->clear();
-    int against = -1;
     for (std::size_t index = 0; index < count; ++index) {
         const QString name = toQt(printable(pair.names().at(index)));
         m_before->addItem(name);
         m_after->addItem(name);
-        if (index > 0 && pair.layouts()[index].result == pins.against(m_workspace.result()))
-            against = static_cast<int>(index);
     }
-    m_after->setCurrentIndex(against);
+    m_after->setCurrentIndex(count > 1 && pair.picked() > 0 ? static_cast<int>(pair.picked()) : -1);
     for (QWidget* part : std::initializer_list<QWidget*>{m_maps, m_table, m_before, m_arrow, m_after})
         part->setVisible(count > 1);
     if (count < 2)

@@ -86,8 +86,7 @@ StartPage::StartPage(Workspace& workspace, Preferences& preferences)
     ways->setFixedWidth(248);
     auto* left = new QVBoxLayout(ways);
     left->setContentsMargins(0, 6, 0, 0);
-    QLabel* motto = plainLabel("See where every byte of an LLM server's KV cache goes.", "hint");
-    motto->setWordWrap(true);
+    QLabel* motto = wrappedLabel("See where every byte of an LLM server's KV cache goes.", "hint");
     left->addWidget(plainLabel("kvatlas", "hero"));
     left->addWidget(motto);
     left->addSpacing(6);
@@ -130,8 +129,7 @@ StartPage::StartPage(Workspace& workspace, Preferences& preferences)
 }
 
 QWidget* StartPage::makeDropTarget() {
-    QLabel* invitation = plainLabel("Drop a model, a log, a capture, a snapshot or a saved result here");
-    invitation->setWordWrap(true);
+    QLabel* invitation = wrappedLabel("Drop a model, a log, a capture, a snapshot or a saved result here");
     invitation->setAlignment(Qt::AlignCenter);
     QPushButton* file = pushButton("Open a file…", "openFile", true);
     QPushButton* folder = pushButton("Open a model folder…", "openFolder");
@@ -168,8 +166,7 @@ void StartPage::listRecent() {
     const std::vector<RecentEntry> entries = recentEntries(m_preferences);
     m_recent->addWidget(plainLabel("Recent", "question"));
     if (entries.empty()) {
-        QLabel* none = plainLabel("The files and commands that you open will be listed here.", "empty");
-        none->setWordWrap(true);
+        QLabel* none = wrappedLabel("The files and commands that you open will be listed here.", "empty");
         m_recent->addWidget(none);
     }
     for (const RecentEntry& entry : entries) {
@@ -186,7 +183,7 @@ void StartPage::listRecent() {
             if (entry.path.isEmpty())
                 m_workspace.openCommand(entry.words);
             else
-                m_workspace.openInBackground(QFile::encodeName(entry.path).toStdString());
+                m_workspace.openInBackground(entry.path.toStdString());
         });
         QLabel* detail = elidedLabel("recentDetail");
         // What was typed last tells two commands apart, as the last folders do two files.

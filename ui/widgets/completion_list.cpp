@@ -47,18 +47,17 @@ void CompletionList::makeList() {
         Qt::QueuedConnection);
 }
 
-void CompletionList::offer(qsizetype typed, QList<Completion> completions) {
+void CompletionList::offer(const CompletionOffer& offered) {
     constexpr qsizetype mostOffered = 60;
     constexpr int mostRows = 8;
     constexpr int padding = 24;
     close();
-    if (completions.isEmpty())
+    if (offered.completions.isEmpty())
         return;
     if (!m_list || m_list->parentWidget() != m_edit.window())
         makeList();
-    completions.resize(std::min(completions.size(), mostOffered));
-    m_offered = std::move(completions);
-    m_typed = static_cast<int>(typed);
+    m_offered = offered.completions.mid(0, mostOffered);
+    m_typed = static_cast<int>(offered.typed);
     m_list->clear();
     int textWidth = 0;
     int noteWidth = 0;

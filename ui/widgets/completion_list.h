@@ -13,6 +13,11 @@ struct Completion {
     QString ending; ///< Typed after it, such as a space.
 };
 
+struct CompletionOffer {
+    qsizetype typed = 0; ///< The characters before the cursor that a completion replaces.
+    QList<Completion> completions;
+};
+
 /// Those that begin with `typed`, then those that hold it elsewhere. None if one of them is just that.
 [[nodiscard]] QList<Completion> completionsLike(const QString& typed, const QList<Completion>& all);
 
@@ -25,8 +30,8 @@ public:
     explicit CompletionList(QPlainTextEdit& edit);
     ~CompletionList() override;
 
-    /// For the `typed` characters before the cursor. It closes if there are none to offer.
-    void offer(qsizetype typed, QList<Completion> completions);
+    /// It closes if there are none to offer.
+    void offer(const CompletionOffer& offered);
     void close();
     [[nodiscard]] bool isOpen() const { return !m_offered.isEmpty(); }
 

@@ -170,6 +170,10 @@ QString toQt(std::string_view text) {
     return QString::fromUtf8(text.data(), static_cast<qsizetype>(text.size()));
 }
 
+QString clippedText(const QString& text, double width) {
+    return toQt(elided(printable(text.toStdString()), bodyFont, width));
+}
+
 QPen linePen(const QColor& colour, double weight, bool isDashed) {
     QPen pen(colour, weight, Qt::SolidLine, Qt::FlatCap);
     if (isDashed)

@@ -17,6 +17,8 @@ namespace kvatlas {
 [[nodiscard]] QRectF toQt(Rect box);
 [[nodiscard]] QFont toQt(Font font);
 [[nodiscard]] QString toQt(std::string_view text);
+/// A text from outside, with no control characters, and cut short at that many pixels.
+[[nodiscard]] QString clippedText(const QString& text, double width = 4000);
 [[nodiscard]] QPen linePen(const QColor& colour, double weight, bool isDashed);
 
 /// The y on which a label's letters stand.

@@ -3,6 +3,7 @@
 #include <QAbstractScrollArea>
 #include <QLabel>
 #include <QMenu>
+#include <QMessageBox>
 #include <QPainter>
 #include <QPushButton>
 #include <QScrollBar>
@@ -61,11 +62,32 @@ QLabel* plainLabel(const QString& text, const char* name) {
     return label;
 }
 
+QLabel* wrappedLabel(const QString& text, const char* name) {
+    QLabel* label = plainLabel(text, name);
+    label->setWordWrap(true);
+    label->setMinimumWidth(40); // Or its longest word would hold the pane open.
+    return label;
+}
+
 QPushButton* pushButton(const QString& text, const char* name, bool isPrimary) {
     auto* button = new QPushButton(text);
     button->setObjectName(name);
     button->setProperty("primary", isPrimary);
     return button;
+}
+
+LossQuestion::Answer LossQuestion::ask(QWidget& over) const {
+    QMessageBox box(QMessageBox::NoIcon, title, text, QMessageBox::NoButton, &over);
+    box.setTextFormat(Qt::PlainText);
+    QPushButton* keeps = safe.isEmpty() ? nullptr : box.addButton(safe, QMessageBox::AcceptRole);
+    box.addButton(losing, QMessageBox::DestructiveRole);
+    QPushButton* cancel = box.addButton("Cancel", QMessageBox::RejectRole);
+    box.setDefaultButton(isSafeDefault ? keeps : cancel);
+    box.exec();
+    const QMessageBox::ButtonRole role = box.buttonRole(box.clickedButton());
+    return role == QMessageBox::AcceptRole        ? Answer::Safe
+           : role == QMessageBox::DestructiveRole ? Answer::Losing
+                                                  : Answer::Cancel;
 }
 
 QMenu* passingMenu(QWidget& over) {
@@ -82,6 +104,8 @@ void reserveScrollBar(QAbstractScrollArea& area) {
 }
 
 void setStyleFlag(QWidget& widget, const char* name, bool value) {
+    if (widget.property(name).toBool() == value)
+        return;
     widget.setProperty(name, value);
     widget.style()->unpolish(&widget);
     widget.style()->polish(&widget);
