@@ -20,10 +20,6 @@
 namespace kvatlas {
 namespace {
 
-Bytes shareOfBytes(Bytes size, double share, Bytes most) {
-    return bytesFrom(std::min(std::round(size.toDouble() * share), most.toDouble()));
-}
-
 /// While there is no second layout. The name is empty until this one is pinned.
 Scene loneLayoutFigure(const Result& result, const std::string& name, double width) {
     Scene scene(width);
@@ -217,18 +213,11 @@ void CompareView::zoomToChange() {
 }
 
 void CompareView::zoomAbout(double x, double factor) {
-    const Bytes extent = m_pair->extent();
-    const ByteAxis axis{visibleBytes(), m_drawing->ruler.box};
-    const Bytes size = rangeAround(Bytes(), shareOfBytes(axis.visible.size(), 1 / factor, extent), extent).size();
-    const double share = std::clamp((x - axis.box.x) / axis.box.width, 0.0, 1.0);
-    setZoom(rangeAround(axis.offsetAt(x).beyond(shareOfBytes(size, share, extent)) + size / 2, size, extent));
+    setZoom(zoomedAbout({visibleBytes(), m_drawing->ruler.box}, x, factor, m_pair->extent()));
 }
 
 void CompareView::pan(ByteRange from, double pixels) {
-    const Bytes extent = m_pair->extent();
-    const Bytes step = shareOfBytes(from.size(), std::abs(pixels) / m_drawing->ruler.box.width, extent);
-    const Bytes middle = from.begin + from.size() / 2;
-    setZoom(rangeAround(pixels > 0 ? middle + step : middle.beyond(step), from.size(), extent));
+    setZoom(pannedBy({from, m_drawing->ruler.box}, pixels, m_pair->extent()));
 }
 
 bool CompareView::tableKeyPressed(int key) {
@@ -271,7 +260,7 @@ bool CompareView::keyPressed(const QKeyEvent& event) {
         return true;
     case Qt::Key_Left:
     case Qt::Key_Right:
-        pan(visibleBytes(), event.key() == Qt::Key_Left ? -80 : 80);
+        pan(visibleBytes(), event.key() == Qt::Key_Left ? -pixelsInPanStep : pixelsInPanStep);
         return true;
     case Qt::Key_Return:
     case Qt::Key_Enter:
@@ -299,7 +288,7 @@ void CompareView::wheelEvent(QWheelEvent* event) {
     if (std::abs(turn.x()) > std::abs(turn.y()))
         pan(visibleBytes(), -turn.x() / 2.0);
     else
-        zoomAbout(at.x(), std::pow(1.6, turn.y() / 120.0));
+        zoomAbout(at.x(), zoomOfWheel(turn.y()));
     event->accept();
 }
 
@@ -328,7 +317,7 @@ void CompareView::mouseMoveEvent(QMouseEvent* event) {
 }
 
 void CompareView::mouseReleaseEvent(QMouseEvent* event) {
-    if (const std::optional<Drag> drag = std::exchange(m_drag, std::nullopt); drag && !drag->moved)
+    if (const std::optional<RulerDrag> drag = std::exchange(m_drag, std::nullopt); drag && !drag->moved)
         clicked(toScene(event->position()));
     viewport()->unsetCursor();
 }

@@ -2,6 +2,7 @@
 
 #include "figure/compare/lineup_figure.h"
 #include "figure/compare/map_pair.h"
+#include "ui/views/byte_zoom.h"
 #include "ui/views/scene_view.h"
 
 namespace kvatlas {
@@ -42,12 +43,6 @@ private:
         Scene above;
         Scene below;
     };
-    struct Drag {
-        QPointF start;
-        ByteRange visible;
-        int scroll = 0;
-        bool moved = false;
-    };
 
     [[nodiscard]] Scene drawPair(const Comparison& comparison, double width);
     [[nodiscard]] Scene drawTable(double width, double top);
@@ -68,7 +63,7 @@ private:
     Rect m_zoomLink;
     std::vector<Rect> m_rows; ///< Of the table, while that is on show.
     std::optional<ByteRange> m_zoom;
-    std::optional<Drag> m_drag;
+    std::optional<RulerDrag> m_drag;
 };
 
 } // namespace kvatlas

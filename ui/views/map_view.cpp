@@ -10,10 +10,6 @@
 namespace kvatlas {
 namespace {
 
-Bytes scaled(Bytes size, double factor, Bytes most) {
-    return Bytes(static_cast<Count>(std::min(std::round(size.toDouble() * factor), most.toDouble())));
-}
-
 bool isSelected(const Lane& lane, const Subject& selection) {
     return selection.buffer == lane.buffer && selection.group.value_or(lane.group) == lane.group;
 }
@@ -198,25 +194,17 @@ void MapView::glide(double progress) {
         const double share = end.size() == m_glideStart.size() ? progress : (size - from) / (to - from);
         const double centre = std::lerp(m_glideStart.begin.toDouble(), end.begin.toDouble(), share) + size / 2;
         const Bytes extent = figure().extent();
-        m_options.zoom = rangeAround(scaled(Bytes(1), centre, extent), scaled(Bytes(1), size, extent), extent);
+        m_options.zoom = rangeAround(bytesWithin(centre, extent), bytesWithin(size, extent), extent);
     }
     redraw();
 }
 
 void MapView::zoomAbout(double x, double factor) {
-    const ByteAxis axis = ruler();
-    const Bytes extent = figure().extent();
-    const Bytes size = rangeAround(Bytes(), scaled(axis.visible.size(), 1 / factor, extent), extent).size();
-    const double share = std::clamp((x - axis.box.x) / axis.box.width, 0.0, 1.0);
-    const Bytes anchor = axis.visible.begin + scaled(axis.visible.size(), share, extent);
-    setZoom(rangeAround(anchor.beyond(scaled(size, share, extent)) + size / 2, size, extent));
+    setZoom(zoomedAbout(ruler(), x, factor, figure().extent()));
 }
 
 ByteRange MapView::panned(ByteRange from, double pixels) {
-    const Bytes extent = figure().extent();
-    const Bytes distance = scaled(from.size(), std::abs(pixels) / ruler().box.width, extent);
-    const Bytes centre = from.begin + from.size() / 2;
-    return rangeAround(pixels > 0 ? centre + distance : centre.beyond(distance), from.size(), extent);
+    return pannedBy({from, ruler().box}, pixels, figure().extent());
 }
 
 void MapView::centreOnMinimap(double x) {
@@ -254,7 +242,7 @@ void MapView::stepBlock(int step) {
             return;
         }
     }
-    setZoom(panned(visibleBytes(), step * 80));
+    setZoom(panned(visibleBytes(), step * pixelsInPanStep));
 }
 
 void MapView::stepLane(int step) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "figure/map/map_figure.h"
+#include "ui/views/byte_zoom.h"
 #include "ui/views/scene_view.h"
 
 #include <memory>
@@ -54,12 +55,8 @@ protected:
     void mouseDoubleClickEvent(QMouseEvent* event) override;
 
 private:
-    struct Drag {
-        QPointF start;
-        ByteRange visible;
-        int scroll = 0;
+    struct Drag : RulerDrag {
         bool onMinimap = false;
-        bool moved = false;
         std::optional<Bytes> measuredFrom;
         const Lane* lane = nullptr; ///< Whose blocks a measurement counts.
     };

@@ -10,12 +10,6 @@
 
 // What the mouse and the keys do in the Map.
 namespace kvatlas {
-namespace {
-
-constexpr double zoomPerNotch = 1.6;
-constexpr double notch = 120;
-
-} // namespace
 
 void MapView::clicked(QPointF point) {
     if (const std::optional<QPointF> at = onMeasureBar(point)) {
@@ -61,7 +55,7 @@ void MapView::wheelEvent(QWheelEvent* event) {
     if (std::abs(turn.x()) > std::abs(turn.y()))
         jumpTo(panned(visibleBytes(), -turn.x() / 2.0));
     else if (event->modifiers().testFlag(Qt::ControlModifier) || (overRows && !event->modifiers()))
-        zoomAbout(at.x(), std::pow(zoomPerNotch, turn.y() / notch));
+        zoomAbout(at.x(), zoomOfWheel(turn.y()));
     else
         verticalScrollBar()->setValue(verticalScrollBar()->value() - turn.y() / 2);
     event->accept();
@@ -74,7 +68,7 @@ void MapView::mousePressEvent(QMouseEvent* event) {
     }
     const QPointF at = event->position();
     const bool onMinimap = m_zoom && head().minimap.box.inset(0, -4).contains(at.x(), at.y());
-    m_drag = {at, visibleBytes(), verticalScrollBar()->value(), onMinimap, onMinimap};
+    m_drag = Drag{{at, visibleBytes(), verticalScrollBar()->value(), onMinimap}, onMinimap};
     if (onMinimap) {
         centreOnMinimap(at.x());
     } else if (const Rect strip = head().ruler.box;
