@@ -113,6 +113,7 @@ void WorkerClient::cancel() {
     }
     connect(child, &QProcess::finished, child, &QObject::deleteLater);
     m_leaving = child;
+    // Killing ssh would not end the far side, but the end of its input does.
     child->closeWriteChannel();
     QTimer::singleShot(3s, child, &QProcess::kill);
 }

@@ -24,7 +24,8 @@ public:
     ~WorkerClient() override;
 
     /// Cancels the one before. Behind a prefix such as "ssh gpu-box" it runs the `kvatlas` on that side's PATH, unless
-    /// the prefix ends in a path to one. For a framework's devices it runs ours, which runs Python behind the prefix.
+    /// the prefix ends in a path to one. For a framework's devices it runs ours, which runs Python behind the prefix. A
+    /// prefix is split into words as a shell would, and never expanded.
     void start(WorkerRequest request, const QString& prefix = {});
     /// The child frees its memory and ends; nothing more is heard of it.
     void cancel();

@@ -79,6 +79,7 @@ bool DockArea::isOpen(const QString& name) const {
     return !dock->isHidden() || m_awayFloating.contains(dock);
 }
 
+/// Those across, if the centre would be too narrow to read; those beside it, if a low window would stack three.
 QStringList DockArea::inTheWayOf(const Dock& pane) const {
     constexpr int leastCentre = 760;
     constexpr int heightForThree = 1200;

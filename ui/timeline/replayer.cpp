@@ -8,9 +8,10 @@
 namespace kvatlas {
 namespace {
 
-/// Enough to zoom in on, and few enough for a saved file.
+/// Enough to zoom in on, and few enough for a saved file. A level between two samples is lost, but no event is.
 constexpr std::size_t windowSamples = 4096;
 
+/// The pool is not saved but played again, so it is shown only if the trace still gives the saved totals.
 bool areSameReplay(const Replay& one, const Replay& other) {
     const auto totals = [](const Replay& each) {
         return std::tuple(each.numBlocks, each.steps, each.promptTokens, each.hitTokens, each.computedTokens,
