@@ -15,6 +15,7 @@ ENGINES = ("vllm", "sglang")
 BY_NUMBER = (
     "core/base/release.",
     "core/model/families/rule_checks.",  # `since.X.Y.Z` in users' own families
+    "core/plan/family/rejected_flags.",
     "core/engines/vllm/changes.",
     "core/engines/vllm/change_effects.",
     "core/engines/vllm/models/registry.",

@@ -4,6 +4,7 @@
 #include "engines/sglang/args/argparse/rejected_flags.h"
 #include "engines/sglang/mem_cache/allocation_sizing.h"
 #include "engines/sglang/mem_cache/pool_configurator.h"
+#include "engines/sglang/memory/budget.h"
 #include "engines/sglang/unified/arena.h"
 #include "plan/scenario_checks.h"
 

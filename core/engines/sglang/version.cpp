@@ -94,4 +94,10 @@ Version findVersion(std::string_view name) {
     return unlistedVersion(name);
 }
 
+std::optional<std::string> engineNamed(std::string_view version) try {
+    return findVersion(fmt::format("{}{}", namePrefix, version.substr(0, version.find('+')))).name;
+} catch (const InputError&) {
+    return std::nullopt;
+}
+
 } // namespace kvatlas::sglang

@@ -45,4 +45,7 @@ struct Version {
 /// By exact or bare name. Throws InputError.
 [[nodiscard]] Version findVersion(std::string_view name);
 
+/// The name for --engine of a release, as an image's tag or a server gives it. Nothing if its rules are not known.
+[[nodiscard]] std::optional<std::string> engineNamed(std::string_view version);
+
 } // namespace kvatlas::sglang

@@ -6,8 +6,6 @@
 #include "plan/family/flag_file.h"
 #include "plan/family/image_tags.h"
 
-#include <fmt/core.h>
-
 namespace kvatlas::sglang {
 
 std::optional<std::size_t> SglangLauncher::argumentsAt(std::span<const std::string> words) const {
@@ -30,22 +28,9 @@ std::optional<ImageContents> SglangLauncher::contentsOf(std::string_view image) 
     if (!name.starts_with("sglang"))
         return std::nullopt;
     if (hasOwnVersions(whole))
-        return ImageContents{.engine = "sglang", .notes = {unknownReleaseNote(name)}};
-    std::string_view tag = scan::after(name, ":");
-    tag = scan::from(tag, tag.starts_with('v') ? 1 : 0);
-    tag = tag.substr(0, tag.find_first_of("-_"));
-    const std::optional<std::string> engine = engineNamed(tag);
-    ImageContents contents{engine.value_or("sglang")};
-    if (engine) {
-        contents.notes.push_back(
-            {NoteKind::Remark, fmt::format("The command names {:.100}, so the engine is {}.", name, *engine)});
-    } else if (!tag.empty() && scan::isDigit(tag.front())) {
-        contents.notes.push_back(
-            {NoteKind::Unmodelled, fmt::format("The rules of {:.100} are not known, so those of {} are used. Name the "
-                                               "nearest release with --engine.",
-                                               name, listedVersions().front().name)});
-    }
-    return contents;
+        return contentsOfUnknownRelease(name, "sglang");
+    const std::string_view version = versionInTag(scan::after(name, ":"));
+    return contentsOfRelease(name, version, engineNamed(version), "sglang", listedVersions().front().name);
 }
 
 bool SglangLauncher::isFlagFileKey(const std::string& key) const {
@@ -75,12 +60,6 @@ LaunchFacts SglangLauncher::factsOf(std::span<const std::string> words,
 
 std::vector<std::string> SglangLauncher::keywordWords(const std::string& keyword, const nlohmann::json& value) const {
     return entryWords(dashedFlag(keyword), value);
-}
-
-std::optional<std::string> engineNamed(std::string_view version) try {
-    return findVersion(fmt::format("sglang-{}", version.substr(0, version.find('+')))).name;
-} catch (const InputError&) {
-    return std::nullopt;
 }
 
 } // namespace kvatlas::sglang

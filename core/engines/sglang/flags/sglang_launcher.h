@@ -22,7 +22,4 @@ public:
                                                         const nlohmann::json& value) const override;
 };
 
-/// The name for --engine of a release, as an image's tag or a log gives it. Nothing if its rules are not known.
-[[nodiscard]] std::optional<std::string> engineNamed(std::string_view version);
-
 } // namespace kvatlas::sglang

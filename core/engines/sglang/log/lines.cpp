@@ -194,14 +194,4 @@ LogLines readLines(std::span<const MatchedLine> matched) {
     return lines;
 }
 
-const LogLine* firstAbout(std::span<const LogLine> lines, LogTopic topic) {
-    const auto found = std::ranges::find(lines, topic, &LogLine::topic);
-    return found == lines.end() ? nullptr : &*found;
-}
-
-const LogLine* lastAbout(std::span<const LogLine> lines, LogTopic topic) {
-    const auto found = std::ranges::find(lines.rbegin(), lines.rend(), topic, &LogLine::topic);
-    return found == lines.rend() ? nullptr : &*found;
-}
-
 } // namespace kvatlas::sglang

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/family/engine_log.h"
+#include "plan/family/log_lines.h"
 
 namespace kvatlas::sglang {
 
@@ -60,9 +61,5 @@ using LogLines = std::vector<LogLine>;
 
 /// Of lines that were matched against lineForms. Where excerpts of several starts follow each other, only the last.
 [[nodiscard]] LogLines readLines(std::span<const MatchedLine> matched);
-
-/// Null if there is none.
-[[nodiscard]] const LogLine* firstAbout(std::span<const LogLine> lines, LogTopic topic);
-[[nodiscard]] const LogLine* lastAbout(std::span<const LogLine> lines, LogTopic topic);
 
 } // namespace kvatlas::sglang

@@ -2,7 +2,6 @@
 
 #include "base/json_word.h"
 #include "base/python_repr.h"
-#include "base/scan.h"
 #include "base/text.h"
 #include "plan/family/flag_limits.h"
 
@@ -68,10 +67,6 @@ LoggedArgs readLoggedArgs(const LogLines& lines) {
     LoggedArgs args = argsOfFields(std::move(fields), isUncut);
     args.isOlder |= line->text.starts_with('(');
     return args;
-}
-
-std::string flagOfField(std::string_view field) {
-    return "--" + scan::replaced(field, "_", "-");
 }
 
 } // namespace kvatlas::sglang

@@ -23,7 +23,4 @@ struct LoggedArgs {
 /// The same from the fields that a server shows. `isUncut` says that none was lost on the way.
 [[nodiscard]] LoggedArgs argsOfFields(nlohmann::json fields, bool isUncut);
 
-/// "--tp-size" of "tp_size"
-[[nodiscard]] std::string flagOfField(std::string_view field);
-
 } // namespace kvatlas::sglang

@@ -21,41 +21,38 @@ std::optional<Refusal> loggedRefusal(const LogLines& lines) {
                        "Raise --swa-full-tokens-ratio or --mem-fraction-static."};
     }
     if (const LogLine* line = firstAbout(lines, LogTopic::NoMemory)) {
-        return Refusal{"not_enough_memory",
-                       fmt::format("Line {} of the log finds no memory left for the cache.", line->number),
-                       "Raise --mem-fraction-static, or spread the model over more cards."};
+        return loggedLackOfMemory(line->number, "Raise --mem-fraction-static, or spread the model over more cards.");
     }
     return std::nullopt;
 }
 
 /// What helps depends on how far the start had got.
 Refusal ranOutOfMemory(const LogLine& line, const LogLines& lines) {
-    const auto has = [&](LogTopic topic) { return firstAbout(lines, topic) != nullptr; };
-    const auto failure = [&](std::string_view when, std::string advice) {
-        return Refusal{"out_of_memory",
-                       fmt::format("The device ran out of memory {}, on line {} of the log.", when, line.number),
-                       std::move(advice)};
-    };
-    if (has(LogTopic::RequestTable)) {
-        return failure("for the request table",
-                       "Lower --context-length or --max-running-requests: the table has an entry for each token of "
-                       "each request.");
+    if (tellsOf(lines, LogTopic::RequestTable)) {
+        return loggedOutOfMemory(
+            line.number, "for the request table",
+            "Lower --context-length or --max-running-requests: the table has an entry for each token of "
+            "each request.");
     }
-    if (has(LogTopic::WarmUpFailed))
-        return failure("while the server warmed up", "Lower --mem-fraction-static or --chunked-prefill-size.");
+    if (tellsOf(lines, LogTopic::WarmUpFailed))
+        return loggedOutOfMemory(line.number, "while the server warmed up",
+                                 "Lower --mem-fraction-static or --chunked-prefill-size.");
     const LogLine* lastBegin = lastAbout(lines, LogTopic::WeightsBegin);
     const LogLine* lastEnd = lastAbout(lines, LogTopic::WeightsEnd);
     if (lastBegin != nullptr && (lastEnd == nullptr || lastEnd->number < lastBegin->number))
-        return failure("while it loaded the weights", "Use more ranks, or a quantised checkpoint.");
-    if (has(LogTopic::PoolsEnd) || has(LogTopic::KvPool)) {
-        return failure("after the cache was allocated",
-                       "Lower --mem-fraction-static to leave room for CUDA graphs, or lower --max-running-requests.");
+        return loggedOutOfMemory(line.number, "while it loaded the weights",
+                                 "Use more ranks, or a quantised checkpoint.");
+    if (tellsOf(lines, LogTopic::PoolsEnd, LogTopic::KvPool)) {
+        return loggedOutOfMemory(
+            line.number, "after the cache was allocated",
+            "Lower --mem-fraction-static to leave room for CUDA graphs, or lower --max-running-requests.");
     }
     if (lastEnd != nullptr) {
-        return failure("for the request table or the pools",
-                       "Lower --context-length or --max-running-requests, or else --mem-fraction-static.");
+        return loggedOutOfMemory(line.number, "for the request table or the pools",
+                                 "Lower --context-length or --max-running-requests, or else --mem-fraction-static.");
     }
-    return failure("as it started", "End the other processes on the device, or lower --mem-fraction-static.");
+    return loggedOutOfMemory(line.number, "as it started",
+                             "End the other processes on the device, or lower --mem-fraction-static.");
 }
 
 std::optional<Refusal> loggedCrash(const LogLines& lines) {
@@ -63,13 +60,12 @@ std::optional<Refusal> loggedCrash(const LogLines& lines) {
     std::span<const LogLine> tail = lines;
     for (const LogTopic step : {LogTopic::WeightsBegin, LogTopic::WeightsEnd, LogTopic::PoolsEnd, LogTopic::Summary}) {
         if (const LogLine* line = firstAbout(tail, step))
-            tail = {line, tail.data() + tail.size()};
+            tail = fromLine(line, tail);
     }
     if (const LogLine* line = firstAbout(tail, LogTopic::OutOfMemory))
         return ranOutOfMemory(*line, lines);
     const LogLine* crash = firstAbout(tail, LogTopic::Crash);
-    const LogLine* error =
-        crash != nullptr ? firstAbout({crash, tail.data() + tail.size()}, LogTopic::Exception) : nullptr;
+    const LogLine* error = crash != nullptr ? firstAbout(fromLine(crash, tail), LogTopic::Exception) : nullptr;
     if (error == nullptr)
         return std::nullopt;
     return Refusal{"failed_in_log",
@@ -82,14 +78,14 @@ std::optional<Refusal> loggedCrash(const LogLines& lines) {
 
 LoggedMemory readLogOutcome(const LogLines& lines) {
     using enum LogTopic;
-    const auto has = [&](LogTopic topic) { return firstAbout(lines, topic) != nullptr; };
     LoggedMemory memory;
     StartupLog& log = memory.log;
     const LogLine* loop = firstAbout(lines, EventLoop);
     const LogLine* summary = firstAbout(lines, Summary);
-    const bool isReady = has(Ready);
+    const bool isReady = tellsOf(lines, Ready);
     // After its summary a scheduler serves, so an error may be a request's or a client's. Another rank may still fail.
-    const bool isUp = isReady || ((loop != nullptr || summary != nullptr) && !has(Constructor) && !has(WarmUpFailed));
+    const bool isUp =
+        isReady || ((loop != nullptr || summary != nullptr) && !tellsOf(lines, Constructor, WarmUpFailed));
     if (!isReady)
         log.failure = loggedRefusal(lines);
     if (!isUp && !log.failure)
@@ -98,14 +94,14 @@ LoggedMemory readLogOutcome(const LogLines& lines) {
 
     const LogLine* crash = loop;
     if (crash == nullptr && summary != nullptr)
-        crash = firstAbout({summary, lines.data() + lines.size()}, OutOfMemory);
+        crash = firstAbout(fromLine(summary, lines), OutOfMemory);
     if (log.started && crash != nullptr) {
         memory.notes.push_back(
             {isReady ? NoteKind::Remark : NoteKind::Unmodelled,
              fmt::format(
                  "Line {} shows a crash {}, after the pools and graphs were made. It does not count as a failed start.",
                  crash->number, isReady ? "while serving" : "in a request, perhaps the warm-up's")});
-    } else if (!log.started && !log.failure && has(Arguments)) {
+    } else if (!log.started && !log.failure && tellsOf(lines, Arguments)) {
         memory.notes.push_back({NoteKind::Unmodelled, "The log ends before it shows whether the server came up."});
     }
     return memory;

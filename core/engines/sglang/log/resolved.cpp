@@ -2,7 +2,7 @@
 
 #include "base/scan.h"
 #include "base/text.h"
-#include "engines/sglang/log/logged_args.h"
+#include "plan/family/flag_file.h"
 #include "plan/family/flag_limits.h"
 
 #include <array>
@@ -115,8 +115,7 @@ void addWhatSchedulersPrint(LoggedArgs& args, const LogLines& lines) {
             complete("chunked_prefill_size", std::to_string(*chunk));
     }
     // Earlier releases gave fewer models a pool for their window layers.
-    if (args.isWhole && firstAbout(lines, LogTopic::PoolsEnd) != nullptr &&
-        firstAbout(lines, LogTopic::WindowPool) == nullptr)
+    if (args.isWhole && tellsOf(lines, LogTopic::PoolsEnd) && !tellsOf(lines, LogTopic::WindowPool))
         args.fields["disable_hybrid_swa_memory"] = true;
 }
 
@@ -127,18 +126,18 @@ std::vector<LoggedChoice> guessesFor(const LoggedArgs& stated, const LogLines& l
         const Count seen = std::ranges::max(lines, {}, [](const LogLine& line) { return line.ranks.tp; }).ranks.tp;
         constexpr Count mostUsual = 16;
         for (Count size = 2 * std::bit_ceil(seen + 1); size <= mostUsual; size *= 2)
-            guesses.push_back({flagOfField("tp_size"), std::to_string(size)});
+            guesses.push_back({"--tp-size", std::to_string(size)});
     }
     // Half the size may mean either. Where the prefixes show ranks, they more likely show all.
     const LogLine* pool = firstAbout(lines, LogTopic::KvPool);
-    if (pool != nullptr && !scan::holds(pool->text, "dtype: ") && firstAbout(lines, LogTopic::KvDtype) == nullptr) {
+    if (pool != nullptr && !scan::holds(pool->text, "dtype: ") && !tellsOf(lines, LogTopic::KvDtype)) {
         guesses.insert(scan::holds(pool->prefix, "TP") ? guesses.begin() : guesses.end(),
-                       {flagOfField("kv_cache_dtype"), "fp8_e4m3"});
+                       {"--kv-cache-dtype", "fp8_e4m3"});
     }
-    if (firstAbout(lines, LogTopic::StatePool) != nullptr)
-        guesses.push_back({flagOfField("mamba_ssm_dtype"), "bfloat16"});
-    if (firstAbout(lines, LogTopic::WindowPool) == nullptr)
-        guesses.push_back({flagOfField("disable_hybrid_swa_memory"), ""});
+    if (tellsOf(lines, LogTopic::StatePool))
+        guesses.push_back({"--mamba-ssm-dtype", "bfloat16"});
+    if (!tellsOf(lines, LogTopic::WindowPool))
+        guesses.push_back({"--disable-hybrid-swa-memory", ""});
     return guesses;
 }
 
@@ -154,7 +153,7 @@ LoggedChoices readLogChoices(LoggedArgs args, const LogLines& lines) {
         if (args.word(fmt::format("_{}_explicitly_set", field)) == "false")
             return;
         if (const std::string value = args.word(field); !scan::isAmong(value, {"", "auto", "false"}))
-            choices.resolved.push_back({flagOfField(field), value == "true" ? "" : value.substr(0, 80)});
+            choices.resolved.push_back({dashedFlag(field), value == "true" ? "" : value.substr(0, 80)});
     };
     if (!args.isWhole) {
         choices.guesses = guessesFor(args, lines);
@@ -163,7 +162,7 @@ LoggedChoices readLogChoices(LoggedArgs args, const LogLines& lines) {
             add(field);
     }
     // No log shows variables, but without this one the run would not have got past a context that is too long.
-    if (!args.word("context_length").empty() && firstAbout(lines, LogTopic::WeightsBegin) != nullptr)
+    if (!args.word("context_length").empty() && tellsOf(lines, LogTopic::WeightsBegin))
         choices.resolved.push_back({"SGLANG_ALLOW_OVERWRITE_LONGER_CONTEXT_LEN", "1"});
     addWhatSchedulersPrint(args, lines);
     add("context_length");
@@ -172,7 +171,7 @@ LoggedChoices readLogChoices(LoggedArgs args, const LogLines& lines) {
         args.fields["chunked_prefill_size"] = *chunk * args.attnDpSize();
     std::ranges::for_each(resolvedFields, add);
     if (const std::string backend = args.word("attention_backend"); !backend.empty())
-        choices.backend = {flagOfField("attention_backend"), backend.substr(0, 80)};
+        choices.backend = {"--attention-backend", backend.substr(0, 80)};
     return choices;
 }
 

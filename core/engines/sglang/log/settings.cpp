@@ -5,9 +5,9 @@
 #include "base/secrets.h"
 #include "engines/sglang/args/argparse/flag_table.h"
 #include "engines/sglang/args/server_args.h"
-#include "engines/sglang/log/logged_args.h"
 #include "engines/sglang/log/resolved.h"
 #include "plan/accelerator.h"
+#include "plan/family/flag_file.h"
 #include "plan/family/log_values.h"
 
 #include <array>
@@ -79,10 +79,10 @@ bool hasRocmFigures(const LogLines& lines, const LoggedArgs& args) {
 void refuseOtherDevices(const LogLines& lines, const LoggedArgs& args) {
     std::string device = args.word("device");
     const LogLine* backend = firstAbout(lines, LogTopic::Backend);
-    if (firstAbout(lines, LogTopic::Rocm) != nullptr || showsRocm(args) || hasRocmFigures(lines, args) ||
+    if (tellsOf(lines, LogTopic::Rocm) || showsRocm(args) || hasRocmFigures(lines, args) ||
         (backend != nullptr && backend->text == "aiter"))
         device = "ROCm";
-    if (firstAbout(lines, LogTopic::Npu) != nullptr)
+    if (tellsOf(lines, LogTopic::Npu))
         device = "npu";
     const LogLine* summary = firstAbout(lines, LogTopic::Summary);
     if (summary != nullptr && scan::holds(summary->text, "available_cpu_mem"))
@@ -109,7 +109,7 @@ const Version& versionWithFields(const LoggedArgs& args) {
     const auto known = [&](const Version& version) {
         Count count = 0;
         for (const auto& field : args.fields.items()) {
-            const auto option = flagTable().options.find(flagOfField(field.key()));
+            const auto option = flagTable().options.find(dashedFlag(field.key()));
             count += option != flagTable().options.end() && option->second.lifetime.covers(version.release) ? 1 : 0;
         }
         return count;
@@ -165,7 +165,7 @@ std::string ownCacheFormatIn(const LoggedArgs& args, const std::string& engine) 
     const std::string format = args.word("kv_cache_dtype");
     try {
         if (!format.empty())
-            std::ignore = parseArgs({flagOfField("kv_cache_dtype"), format}, {}, findVersion(engine));
+            std::ignore = parseArgs({"--kv-cache-dtype", format}, {}, findVersion(engine));
         return "";
     } catch (const InputError&) {
         return withoutSecrets(format.substr(0, 80));
@@ -190,19 +190,18 @@ void addGivenFlags(Scenario& scenario, const LoggedArgs& args) {
     bool speculates = false;
     for (const GivenField& field : givenFields) {
         const std::string value = args.word(field.name);
-        if (!value.empty() && value != field.usual &&
-            addLoggedFlag(scenario, {flagOfField(field.name), value}, version))
+        if (!value.empty() && value != field.usual && addLoggedFlag(scenario, {dashedFlag(field.name), value}, version))
             speculates |= field.name == "speculative_algorithm";
     }
     for (const std::string_view field : speculativeFields) {
         // The hooks name the model itself as the draft of its own prediction layers.
         if (const std::string value = args.word(field);
             speculates && !value.empty() && value != args.word("model_path"))
-            addLoggedFlag(scenario, {flagOfField(field), value}, version);
+            addLoggedFlag(scenario, {dashedFlag(field), value}, version);
     }
     for (const auto& field : args.fields.items()) {
         if (field.value() == true && !isResolvedField(field.key()))
-            addLoggedFlag(scenario, {flagOfField(field.key())}, version);
+            addLoggedFlag(scenario, {dashedFlag(field.key())}, version);
     }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "engines/sglang/memory/budget.h"
+#include "engines/sglang/arg_groups/runtime_context.h"
+#include "plan/family/layer_range.h"
 
 namespace kvatlas::sglang {
 

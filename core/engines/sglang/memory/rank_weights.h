@@ -1,8 +1,8 @@
 #pragma once
 
 #include "engines/sglang/arg_groups/runtime_context.h"
-#include "engines/sglang/memory/layer_range.h"
 #include "plan/account/loaded_weights.h"
+#include "plan/family/layer_range.h"
 
 namespace kvatlas::sglang {
 

@@ -4,11 +4,11 @@
 #include "base/json_value.h"
 #include "base/scan.h"
 #include "base/text.h"
-#include "engines/sglang/log/logged_args.h"
 #include "engines/sglang/log/resolved.h"
 #include "engines/sglang/log/settings.h"
 #include "engines/sglang/server/served_use.h"
 #include "engines/sglang/version.h"
+#include "plan/family/flag_file.h"
 #include "plan/family/log_values.h"
 
 #include <fmt/core.h>
@@ -77,18 +77,15 @@ Count takeServedFigures(StartupLog& log, const LoggedArgs& args, const Metrics& 
 void takeServedRelease(ServedRun& run, const std::string& namedEngine) {
     Scenario& scenario = run.launch.scenario;
     const std::string version = run.state.version.value_or("");
-    try {
-        scenario.engine = findVersion("sglang-" + version.substr(0, version.find('+'))).name;
-        run.launch.statesEngine = true;
-    } catch (const InputError&) {
-        scenario.engine = namedEngine.empty() ? listedVersions().front().name : namedEngine;
-        if (namedEngine.empty()) {
-            scenario.addCaveat(fmt::format(
-                "{}, so the rules of {} are assumed. --engine names another release.",
-                version.empty() ? "The metrics do not name their release"
-                                : fmt::format("The server runs SGLang {}, whose rules are not known", version),
-                scenario.engine));
-        }
+    const std::optional<std::string> told = engineNamed(version);
+    run.launch.statesEngine = told.has_value();
+    scenario.engine = told.value_or(namedEngine.empty() ? listedVersions().front().name : namedEngine);
+    if (!told && namedEngine.empty()) {
+        scenario.addCaveat(
+            fmt::format("{}, so the rules of {} are assumed. --engine names another release.",
+                        version.empty() ? "The metrics do not name their release"
+                                        : fmt::format("The server runs SGLang {}, whose rules are not known", version),
+                        scenario.engine));
     }
 }
 
@@ -97,11 +94,11 @@ void takeSettingsOfMetrics(ServedRun& run, const ServerAnswers& answers) {
     const Metrics& metrics = answers.metrics;
     const auto take = [&](std::string_view field, std::optional<Count> value, bool isWeighty) {
         if (value) {
-            run.log.choices->resolved.push_back({flagOfField(field), std::to_string(*value)});
+            run.log.choices->resolved.push_back({dashedFlag(field), std::to_string(*value)});
             run.state.told.push_back(run.log.choices->resolved.back());
         } else {
             run.state.untold.push_back(
-                {flagOfField(field), isWeighty, scan::isAmong(field, {"tp_size", "kv_cache_dtype"})});
+                {dashedFlag(field), isWeighty, scan::isAmong(field, {"tp_size", "kv_cache_dtype"})});
         }
     };
     const auto ranks = [&](std::string_view label) {

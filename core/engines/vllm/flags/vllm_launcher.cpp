@@ -32,26 +32,12 @@ std::optional<ImageContents> VllmLauncher::contentsOf(std::string_view image) co
     const std::string_view line = name.starts_with("vllm-ascend") ? "ascend"
                                   : name.starts_with("vllm-tpu")  ? "tpu"
                                                                   : "vllm";
-    ImageContents contents;
-    std::string_view tag = scan::after(name, ":");
-    if (scan::holds(tag, "vllm_"))
-        tag = scan::after(tag, "vllm_");
-    else if (hasOwnVersions(whole))
-        return ImageContents{.engine = std::string(line), .notes = {unknownReleaseNote(name)}};
-    tag = scan::from(tag, tag.starts_with('v') ? 1 : 0);
-    tag = tag.substr(0, tag.find_first_of("-_"));
-    const std::optional<std::string> engine = engineNamed(line, tag);
-    contents.engine = engine.value_or(std::string(line));
-    if (engine) {
-        contents.notes.push_back(
-            {NoteKind::Remark, fmt::format("The command names {:.100}, so the engine is {}.", name, *engine)});
-    } else if (!tag.empty() && scan::isDigit(tag.front())) {
-        contents.notes.push_back(
-            {NoteKind::Unmodelled, fmt::format("The rules of {:.100} are not known, so those of {} are used. Name the "
-                                               "nearest release with --engine.",
-                                               name, findVersion(line).name)});
-    }
-    return contents;
+    const std::string_view tag = scan::after(name, ":");
+    const bool namesVllm = scan::holds(tag, "vllm_");
+    if (!namesVllm && hasOwnVersions(whole))
+        return contentsOfUnknownRelease(name, line);
+    const std::string_view version = versionInTag(namesVllm ? scan::after(tag, "vllm_") : tag);
+    return contentsOfRelease(name, version, engineNamed(line, version), line, findVersion(line).name);
 }
 
 bool VllmLauncher::isFlagFileKey(const std::string& key) const {

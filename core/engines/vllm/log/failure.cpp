@@ -60,24 +60,22 @@ Refusal deviceInUse(const LogLine& line) {
 
 /// What helps depends on how far the start had got.
 Refusal ranOutOfMemory(const LogLine& line, std::span<const LogLine> lines) {
-    const auto has = [&](LogTopic topic) { return firstAbout(lines, topic) != nullptr; };
-    const auto failure = [&](std::string_view when, std::string advice) {
-        return Refusal{"out_of_memory",
-                       fmt::format("The device ran out of memory {}, on line {} of the log.", when, line.number),
-                       std::move(advice)};
-    };
+    using enum LogTopic;
     if (std::ranges::any_of(lines, [](const LogLine& each) {
-            return each.topic == LogTopic::OutOfMemory && scan::holds(each.values[0], "warming up sampler");
+            return each.topic == OutOfMemory && scan::holds(each.values[0], "warming up sampler");
         }))
-        return failure("while it warmed up the sampler", "Lower --max-num-seqs, or --gpu-memory-utilization.");
-    if (has(LogTopic::Budget) || has(LogTopic::BudgetBytes) || has(LogTopic::MeshBudget) || has(LogTopic::CacheSize) ||
-        has(LogTopic::V0Blocks)) {
-        return failure("after the cache was sized",
-                       "Lower --gpu-memory-utilization to leave room for graphs and warm-up, or use --enforce-eager.");
+        return loggedOutOfMemory(line.number, "while it warmed up the sampler",
+                                 "Lower --max-num-seqs, or --gpu-memory-utilization.");
+    if (tellsOf(lines, Budget, BudgetBytes, MeshBudget, CacheSize, V0Blocks)) {
+        return loggedOutOfMemory(
+            line.number, "after the cache was sized",
+            "Lower --gpu-memory-utilization to leave room for graphs and warm-up, or use --enforce-eager.");
     }
-    if (has(LogTopic::Weights))
-        return failure("while it profiled", "Lower --max-num-batched-tokens or --max-num-seqs, or use more ranks.");
-    return failure("while it loaded the weights", "Use more ranks, a quantised checkpoint, or --cpu-offload-gb.");
+    if (tellsOf(lines, Weights))
+        return loggedOutOfMemory(line.number, "while it profiled",
+                                 "Lower --max-num-batched-tokens or --max-num-seqs, or use more ranks.");
+    return loggedOutOfMemory(line.number, "while it loaded the weights",
+                             "Use more ranks, a quantised checkpoint, or --cpu-offload-gb.");
 }
 
 std::optional<Refusal> engineRefusal(std::span<const LogLine> lines) {
@@ -89,9 +87,8 @@ std::optional<Refusal> engineRefusal(std::span<const LogLine> lines) {
     if (const LogLine* line = firstAbout(lines, FewStateBlocks))
         return fewStateBlocks(*line);
     if (const LogLine* line = firstAbout(lines, NoMemory)) {
-        return Refusal{"not_enough_memory",
-                       fmt::format("Line {} of the log finds no memory left for the cache.", line->number),
-                       "Raise --gpu-memory-utilization, lower --max-num-batched-tokens, or use more ranks."};
+        return loggedLackOfMemory(line->number,
+                                  "Raise --gpu-memory-utilization, lower --max-num-batched-tokens, or use more ranks.");
     }
     if (const LogLine* line = firstAbout(lines, DeviceInUse))
         return deviceInUse(*line);
@@ -114,10 +111,6 @@ std::string quotedMessage(const LogLine& error) {
     return fmt::format("\"{:.240}\"", quotableError(message.substr(0, message.find(" [type="))));
 }
 
-std::span<const LogLine> fromLine(const LogLine* line, std::span<const LogLine> lines) {
-    return {line, lines.data() + lines.size()};
-}
-
 std::optional<Refusal> crashAtStart(std::span<const LogLine> lines) {
     using enum LogTopic;
     // An error that the start got past was not its end. Another rank's may come before this one's last step, though.
@@ -136,7 +129,7 @@ std::optional<Refusal> crashAtStart(std::span<const LogLine> lines) {
         return std::nullopt;
     const LogLine* error = firstAbout(fromLine(&*crash, tail), Exception);
     error = error != nullptr ? error : firstAbout(tail, Exception);
-    if (error == nullptr && firstAbout(tail, FailedStart) == nullptr)
+    if (error == nullptr && !tellsOf(tail, FailedStart))
         return std::nullopt;
     return Refusal{"failed_in_log",
                    error != nullptr ? fmt::format("On line {} of the log, start-up fails with {}.", error->number,
@@ -168,25 +161,25 @@ const LogLine* lineOfStart(std::span<const LogLine> lines) {
     const LogLine* up = firstAbout(own, Ready);
     if (const LogLine* engine = firstAbout(own, EngineReady); engine != nullptr && (up == nullptr || engine < up)) {
         // A server may still fail at its port or its chat template, and a further engine at anything.
-        const bool failsLater = isOfServer(lines) ? firstAbout(lines, Fatal) == nullptr && crashAtStart(lines)
-                                                  : firstAbout(fromLine(engine, lines), FailedStart) != nullptr;
+        const bool failsLater = isOfServer(lines) ? !tellsOf(lines, Fatal) && crashAtStart(lines)
+                                                  : tellsOf(fromLine(engine, lines), FailedStart);
         up = up == nullptr && failsLater ? nullptr : engine;
     }
     if (up == nullptr) // Only a running engine has a step to dump.
-        return firstAbout(lines, FailedStart) == nullptr ? firstAbout(lines, CrashConfig) : nullptr;
+        return !tellsOf(lines, FailedStart) ? firstAbout(lines, CrashConfig) : nullptr;
     const std::span before(lines.data(), up);
     const auto lastCount = std::find_if(before.rbegin(), before.rend(), [](const LogLine& line) {
         return line.topic == CacheSize || line.topic == V0Blocks;
     });
     const std::span last(lastCount.base(), before.end());
-    return engineRefusal(last) || firstAbout(last, FailedStart) != nullptr ? nullptr : up;
+    return engineRefusal(last) || tellsOf(last, FailedStart) ? nullptr : up;
 }
 
 /// A server logs each bad request's traceback and goes on, so only the engine's death counts. A script's own
 /// exception, which no logger prints, ends it too.
 std::optional<Refusal> failureAfterStart(std::span<const LogLine> later, bool isServer) {
     using enum LogTopic;
-    // An engine that is told to stop is mourned in the same words.
+    // An engine that is told to stop is reported dead in the same words.
     const std::vector<LogLine> errors =
         errorsAmong({later.begin(), std::ranges::find(later, Shutdown, &LogLine::topic)});
     const auto fatal = std::ranges::find_if(errors, [&](const LogLine& line) {

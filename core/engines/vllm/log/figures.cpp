@@ -349,10 +349,9 @@ LoggedMemory readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Co
             reader.read(line);
     }
     reader.finish();
-    if (!outcome.started && !outcome.failure &&
-        (firstAbout(lines, LogTopic::Config) != nullptr || firstAbout(lines, LogTopic::Arguments) != nullptr)) {
-        const bool hasFigures = !reader.observation.availableGib.empty() || firstAbout(lines, LogTopic::CacheSize) ||
-                                firstAbout(lines, LogTopic::V0Blocks);
+    if (!outcome.started && !outcome.failure && tellsOf(lines, LogTopic::Config, LogTopic::Arguments)) {
+        const bool hasFigures =
+            !reader.observation.availableGib.empty() || tellsOf(lines, LogTopic::CacheSize, LogTopic::V0Blocks);
         reader.notes.push_back({hasFigures ? NoteKind::Remark : NoteKind::Unmodelled,
                                 hasFigures ? "The log ends before it shows whether the engine came up."
                                            : "The log ends before the cache is sized, so every figure is predicted."});

@@ -1,6 +1,5 @@
 #include "engines/vllm/log/lines.h"
 
-#include <algorithm>
 #include <array>
 
 namespace kvatlas::vllm {
@@ -197,11 +196,6 @@ std::vector<LogLine> withTopics(std::span<const MatchedLine> lines) {
         read.push_back({form.topic, line.number, line.prefix, line.values, form.platform});
     }
     return read;
-}
-
-const LogLine* firstAbout(std::span<const LogLine> lines, LogTopic topic) {
-    const auto found = std::ranges::find(lines, topic, &LogLine::topic);
-    return found == lines.end() ? nullptr : &*found;
 }
 
 } // namespace kvatlas::vllm

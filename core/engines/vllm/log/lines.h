@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/family/engine_log.h"
+#include "plan/family/log_lines.h"
 
 namespace kvatlas::vllm {
 
@@ -59,9 +60,6 @@ struct LogLine {
     std::vector<std::string> values;
     std::string_view platform; ///< The one that only prints such a line; empty for most.
 };
-
-/// Null if there is none.
-[[nodiscard]] const LogLine* firstAbout(std::span<const LogLine> lines, LogTopic topic);
 
 [[nodiscard]] std::vector<LineForm> lineForms();
 

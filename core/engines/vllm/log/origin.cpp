@@ -72,8 +72,8 @@ int habitsAgainst(const Version& version, std::span<const LogLine> lines) {
         return line.topic == LogTopic::Config && scan::holds(line.values[1], "data_parallel_size=") &&
                !scan::holds(line.values[1], "data_parallel_size=1,");
     });
-    const bool isBeforeAll = logsArgumentsIn("[cli_args.py") || firstAbout(lines, LogTopic::V0Blocks) != nullptr ||
-                             firstAbout(lines, LogTopic::AllArguments) != nullptr;
+    const bool isBeforeAll =
+        logsArgumentsIn("[cli_args.py") || tellsOf(lines, LogTopic::V0Blocks, LogTopic::AllArguments);
     const bool hasOneLine = shows([](const LogLine& line) {
         return line.topic == LogTopic::CacheSize && scan::holds(line.values[1], "Maximum concurrency");
     });
@@ -85,8 +85,7 @@ int habitsAgainst(const Version& version, std::span<const LogLine> lines) {
             ? logsArgumentsIn("[utils.py")
             : logsArgumentsIn("[api_utils.py") || logsArgumentsIn("[startup.py"),
         version.has(Change::ConcurrencyBesideTokens)
-            ? !hasOneLine && firstAbout(lines, LogTopic::CacheSize) != nullptr &&
-                  firstAbout(lines, LogTopic::Concurrency) != nullptr
+            ? !hasOneLine && tellsOf(lines, LogTopic::CacheSize) && tellsOf(lines, LogTopic::Concurrency)
             : hasOneLine,
     };
     return static_cast<int>(std::ranges::count(against, true));
@@ -97,7 +96,7 @@ std::vector<std::string> likelyReleases(const std::string& line, std::optional<R
                                         std::span<const LogLine> lines) {
     std::vector<Version> versions = versionsNear(line, number);
     // tpu-inference logs the budget of its whole mesh, and vLLM's own TPU worker never did.
-    if (line == "tpu" && (firstAbout(lines, LogTopic::MeshBudget) != nullptr || !number)) {
+    if (line == "tpu" && (tellsOf(lines, LogTopic::MeshBudget) || !number)) {
         std::ranges::stable_partition(versions, [](const Version& each) { return each.has(Change::WholeModelGroups); });
     } else if (!number) {
         std::vector<std::pair<int, Version>> ranked;
@@ -114,11 +113,10 @@ std::vector<std::string> likelyReleases(const std::string& line, std::optional<R
 } // namespace
 
 std::string platformInLog(std::span<const LogLine> lines, const std::string& device) {
-    const auto detected =
-        std::find_if(lines.rbegin(), lines.rend(), [](const auto& line) { return line.topic == LogTopic::Platform; });
+    const LogLine* detected = lastAbout(lines, LogTopic::Platform);
     if (device == "npu")
         return "ascend";
-    if (detected != lines.rend() && !detected->values[0].empty())
+    if (detected != nullptr && !detected->values[0].empty())
         return detected->values[0];
     if (!scan::isAmong(device, {"", "None", "null", "cuda", "auto"}))
         return device;

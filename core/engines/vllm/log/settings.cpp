@@ -21,9 +21,8 @@ namespace {
 
 /// Of the last such line; empty if there is none.
 std::string lastValue(const std::vector<LogLine>& lines, LogTopic topic, std::size_t index = 0) {
-    const auto found =
-        std::find_if(lines.rbegin(), lines.rend(), [&](const LogLine& line) { return line.topic == topic; });
-    return found == lines.rend() ? "" : found->values[index];
+    const LogLine* line = lastAbout(lines, topic);
+    return line != nullptr ? line->values[index] : "";
 }
 
 /// A log prints whole objects, of which few members were ever typed.
@@ -125,7 +124,7 @@ nlohmann::json impliedSettings(const std::vector<LogLine>& lines, const LoggedLa
     if (const std::optional<double> requests = loggedNumber(lastValue(lines, LogTopic::FewStateBlocks));
         requests >= 1.0)
         settings["max_num_seqs"] = static_cast<Count>(*requests);
-    if (firstAbout(lines, LogTopic::V0Blocks) != nullptr)
+    if (tellsOf(lines, LogTopic::V0Blocks))
         settings["disable_hybrid_kv_cache_manager"] = true;
     // A TPU's worker forces a count of its own.
     const std::optional<double> forced = loggedNumber(lastValue(lines, LogTopic::ForcedBlocks, 1));
@@ -177,8 +176,7 @@ LoggedLaunch readLogSettings(const std::vector<LogLine>& lines, const std::strin
     LoggedLaunch launch;
     Scenario& scenario = launch.scenario;
     bool isWhole = false;
-    const LogTopic configLine =
-        firstAbout(lines, LogTopic::Config) != nullptr ? LogTopic::Config : LogTopic::CrashConfig;
+    const LogTopic configLine = tellsOf(lines, LogTopic::Config) ? LogTopic::Config : LogTopic::CrashConfig;
     const nlohmann::json config = readPythonRepr(fmt::format("({}", lastValue(lines, configLine, 1)), isWhole);
     const nlohmann::json arguments = readPythonRepr(lastValue(lines, LogTopic::Arguments), isWhole);
     launch.statesFlags = isWhole && arguments.is_object();

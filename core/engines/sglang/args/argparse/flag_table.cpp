@@ -23,7 +23,7 @@ void readSpellings(FlagTable& table, const nlohmann::json& data) {
 }
 
 /// Of a spelling, or of "FLAG VALUE".
-FlagTable::Lifetime& lifetimeIn(FlagTable& table, const std::string& word) {
+FlagLifetime& lifetimeIn(FlagTable& table, const std::string& word) {
     const std::string flag = word.substr(0, word.find(' '));
     return flag == word ? table.options.at(flag).lifetime : table.choices.at(flag).at(word.substr(flag.size() + 1));
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/release.h"
 #include "plan/family/flag_parser.h"
+#include "plan/family/rejected_flags.h"
 
 #include <map>
 
@@ -9,19 +9,11 @@ namespace kvatlas::sglang {
 
 /// resources/sglang_flags.json: the flags of `sglang serve` in each release whose parser was asked.
 struct FlagTable {
-    /// The releases that have a spelling or a value.
-    struct Lifetime {
-        Release since;
-        std::optional<Release> until; ///< The first without it.
-
-        [[nodiscard]] bool covers(Release release) const { return release >= since && (!until || release < *until); }
-    };
-
     struct Option {
         std::string name;
         Arity arity = Arity::Value;
         bool negated = false;
-        Lifetime lifetime;
+        FlagLifetime lifetime;
         std::vector<Release> keptToReject; ///< These lack it, but do not take it for an abbreviation either.
     };
 
@@ -30,7 +22,7 @@ struct FlagTable {
 
     std::vector<Release> releases; ///< The newest first.
     ByName<Option> options;        ///< By each spelling.
-    ByName<ByName<Lifetime>> choices;
+    ByName<ByName<FlagLifetime>> choices;
 
     /// The spellings that a release's parser matches: the same one, or else all that begin so. It takes only one.
     [[nodiscard]] std::vector<std::string> matches(std::string_view spelling, Release release) const;

@@ -6,17 +6,11 @@
 #include "engines/sglang/args/argparse/serve_line.h"
 #include "plan/family/flag_values.h"
 
-#include <algorithm>
 #include <fmt/core.h>
-#include <iterator>
 
 // Which release has which flag is data, in resources/sglang_flags.json. Only this file compares it with a release.
 namespace kvatlas::sglang {
 namespace {
-
-std::string fullSpelling(const ServeFlag& flag) {
-    return flag.negated ? "--no-" + flag.name.substr(2) : flag.name;
-}
 
 std::string remedyFor(const std::string& what) {
     if (what == "--enable-dp-attention")
@@ -26,9 +20,10 @@ std::string remedyFor(const std::string& what) {
     return fmt::format("Remove {:.80}", what);
 }
 
-RejectedFlag lacking(const std::string& what, const FlagTable::Lifetime& lifetime, Release release) {
+RejectedFlag lacking(const ServeFlag& flag, const std::string& what, const FlagLifetime& lifetime, Release release) {
     const bool isLater = release < lifetime.since;
-    return {fmt::format("has no {:.80}: it {} by {}", what, isLater ? "came" : "was gone",
+    return {flag.name,
+            fmt::format("has no {:.80}: it {} by {}", what, isLater ? "came" : "was gone",
                         toText(isLater ? lifetime.since : lifetime.until.value_or(release))),
             remedyFor(what) + ", or name a release that has it with --engine."};
 }
@@ -40,7 +35,7 @@ std::optional<RejectedFlag> rejectedValueOf(const ServeFlag& flag, Release relea
     for (const std::string& value : flag.values) {
         if (const auto known = choices->second.find(value);
             known != choices->second.end() && !known->second.covers(release))
-            return lacking(fmt::format("{} {}", flag.name, value), known->second, release);
+            return lacking(flag, fmt::format("{} {}", flag.name, value), known->second, release);
     }
     return std::nullopt;
 }
@@ -53,21 +48,18 @@ std::optional<RejectedFlag> rejectedSuffixOf(const ServeFlag& flag) {
     const std::string& value = flag.values.back();
     if (!value.ends_with('K') || !parseCount(std::string_view(value).substr(0, value.size() - 1)))
         return std::nullopt;
-    return RejectedFlag{fmt::format("does not read {} {} as a number", flag.name, value),
+    return RejectedFlag{flag.name, fmt::format("does not read {} {} as a number", flag.name, value),
                         fmt::format("Write {}i for multiples of 1,024.", value)};
 }
 
 std::optional<RejectedFlag> misspellingOf(const ServeFlag& flag, Release release) {
-    const auto reject = [&](std::string fault) {
-        return RejectedFlag{std::move(fault), fmt::format("Write {}.", fullSpelling(flag)), true};
-    };
     if (flag.isLenient)
-        return reject(fmt::format("takes {} only with dashes", flag.spelling));
+        return misspelt(flag, fmt::format("takes {} only with dashes", flag.spelling));
     const std::vector<std::string> matches = flagTable().matches(flag.spelling, release);
     if (matches.size() > 1)
-        return reject(fmt::format("finds {} ambiguous: it could be {}", flag.spelling, joined(matches, ", ")));
+        return ambiguous(flag, matches);
     if (matches.empty() || flagTable().options.at(matches.front()).name != flag.name)
-        return reject(fmt::format("does not read {} as {}", flag.spelling, flag.name));
+        return misspelt(flag, fmt::format("does not read {} as {}", flag.spelling, flag.name));
     return std::nullopt;
 }
 
@@ -94,7 +86,7 @@ std::optional<RejectedFlag> rejectionOf(const ServeFlag& flag, const Version& ve
     if (option == flagTable().options.end())
         return std::nullopt;
     if (!option->second.lifetime.covers(version.release))
-        return lacking(flag.name, option->second.lifetime, version.release);
+        return lacking(flag, flag.name, option->second.lifetime, version.release);
     std::optional<RejectedFlag> value = rejectedValueOf(flag, version.release);
     if (!value)
         value = rejectedSuffixOf(flag);
@@ -119,38 +111,23 @@ std::vector<ServeFlag> followedFlags(const std::vector<std::string>& words, cons
 }
 
 void refuseRejectedFlags(const std::vector<std::string>& words, const Version& version, Worksheet& sheet) {
-    const std::string release = toText(version.release);
+    const std::string release = "SGLang " + toText(version.release);
     for (const ServeFlag& flag : parseServeLine(words).flags) {
         if (flag.isUnknown) {
             sheet.unmodelled(fmt::format(
                 "{} is in no SGLang release that kvatlas knows, so the plan is made without it.", flag.name));
         }
         const std::optional<RejectedFlag> rejected = rejectionOf(flag, version);
-        if (!rejected)
-            continue;
-        if (!version.hasKnownParser) {
-            sheet.unmodelled(fmt::format("SGLang {} {}. Whether {} takes it is not known.{}", release, rejected->fault,
-                                         version.name, rejected->isMisspelt ? "" : " The plan is made without it."));
-        } else if (!sheet.pool().refusal) {
-            sheet.refuse("flag_rejected", fmt::format("SGLang {} {}.", release, rejected->fault), rejected->advice);
-        } else {
-            sheet.remark(fmt::format("SGLang {} also {}. {}", release, rejected->fault, rejected->advice));
-        }
+        if (rejected && version.hasKnownParser)
+            refuseRejectedFlag(*rejected, release, sheet);
+        else if (rejected)
+            warnOfRejectedFlag(*rejected, release, version.name, sheet);
     }
 }
 
 std::vector<std::string> withoutRejectedFlags(const std::vector<std::string>& words, const Version& version) {
-    std::vector<std::string> kept;
-    for (const ServeFlag& flag : parseServeLine(words).flags) {
-        const std::optional<RejectedFlag> rejected = rejectionOf(flag, version);
-        if (rejected && !rejected->isMisspelt)
-            continue;
-        const std::size_t first = kept.size();
-        std::ranges::copy(flag.wordsIn(words), std::back_inserter(kept));
-        if (rejected)
-            kept[first].replace(0, flag.spelling.size(), fullSpelling(flag));
-    }
-    return kept;
+    return withoutRejected(words, parseServeLine(words).flags,
+                           [&](const ServeFlag& flag) { return rejectionOf(flag, version); });
 }
 
 } // namespace kvatlas::sglang

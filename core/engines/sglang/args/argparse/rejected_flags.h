@@ -1,17 +1,10 @@
 #pragma once
 
 #include "engines/sglang/version.h"
-#include "plan/family/serve_line.h"
+#include "plan/family/rejected_flags.h"
 #include "plan/worksheet.h"
 
 namespace kvatlas::sglang {
-
-/// A flag, a value or a spelling that the release in use does not take, though its meaning is known.
-struct RejectedFlag {
-    std::string fault; ///< "has no --enable-pdmux: it was gone by 1.0.1"
-    std::string advice;
-    bool isMisspelt = false; ///< The release has the flag under another spelling, so the plan still follows it.
-};
 
 [[nodiscard]] std::optional<RejectedFlag> rejectionOf(const ServeFlag& flag, const Version& version);
 

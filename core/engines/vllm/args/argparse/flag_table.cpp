@@ -26,9 +26,9 @@ FlagTable::ByName<FlagTable::Option> readOptions(const nlohmann::json& byArity) 
     return options;
 }
 
-FlagTable::ByName<FlagTable::Lifetime> readLifetimes(const nlohmann::json& data) {
+FlagTable::ByName<FlagLifetime> readLifetimes(const nlohmann::json& data) {
     const auto releaseOf = [](const nlohmann::json& entry) { return Release{entry[0][0], entry[0][1], entry[0][2]}; };
-    FlagTable::ByName<FlagTable::Lifetime> lifetimes;
+    FlagTable::ByName<FlagLifetime> lifetimes;
     for (const nlohmann::json& entry : data["added"]) {
         for (const std::string name : entry[1])
             lifetimes[name].since = releaseOf(entry);

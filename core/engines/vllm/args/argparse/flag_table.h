@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/release.h"
 #include "plan/family/flag_parser.h"
+#include "plan/family/rejected_flags.h"
 
 #include <map>
 #include <optional>
@@ -19,14 +19,6 @@ struct FlagTable {
         bool isInverse = false; ///< --disable-x for --no-enable-x, or the other way round.
     };
 
-    /// The releases that have a flag.
-    struct Lifetime {
-        Release since;
-        std::optional<Release> until; ///< The first without it.
-
-        [[nodiscard]] bool covers(Release release) const { return release >= since && (!until || release < *until); }
-    };
-
     template <typename Mapped>
     using ByName = std::map<std::string, Mapped, std::less<>>;
 
@@ -34,7 +26,8 @@ struct FlagTable {
     ByName<Option> laterOptions;
     ByName<std::string> shortNames;
     ByName<std::string> lenientNames;
-    ByName<Lifetime> lifetimes;   ///< Of a flag, a short name, or "FLAG VALUE". What is not listed, all releases have.
+    ByName<FlagLifetime>
+        lifetimes;                ///< Of a flag, a short name, or "FLAG VALUE". What is not listed, all releases have.
     ByName<std::string> remedies; ///< What to do where a release lacks a flag.
     std::set<std::string> secrets;
 };

@@ -8,24 +8,21 @@
 
 #include <bit>
 #include <fmt/core.h>
-#include <ranges>
 
 // Which release has which flag is data, in resources/serve_flags.json. Only this file compares it with a release.
 namespace kvatlas::vllm {
 namespace {
 
-using Lifetime = FlagTable::Lifetime;
-
-Lifetime lifetimeFrom(Change change) {
+FlagLifetime lifetimeFrom(Change change) {
     return {.since = firstReleaseWith(change)};
 }
 
-Lifetime lifetimeOf(std::string_view name) {
+FlagLifetime lifetimeOf(std::string_view name) {
     const auto found = flagTable().lifetimes.find(name);
-    return found == flagTable().lifetimes.end() ? Lifetime() : found->second;
+    return found == flagTable().lifetimes.end() ? FlagLifetime() : found->second;
 }
 
-Lifetime lifetimeOfValue(const std::string& name, const std::string& value) {
+FlagLifetime lifetimeOfValue(const std::string& name, const std::string& value) {
     if (name == "--kv-cache-dtype")
         return {.since = firstReleaseWithFormat(value).value_or(Release())};
     // BlockSize in config/cache.py listed 1, 8 and the powers of two from 16 to 128.
@@ -35,7 +32,7 @@ Lifetime lifetimeOfValue(const std::string& name, const std::string& value) {
     return lifetimeOf(fmt::format("{} {}", name, value));
 }
 
-std::string lacks(std::string_view what, const Lifetime& lifetime, Release release) {
+std::string lacks(std::string_view what, const FlagLifetime& lifetime, Release release) {
     return release < lifetime.since
                ? fmt::format("has no {:.80}: it came with {}", what, toText(lifetime.since))
                : fmt::format("has no {:.80}: it was removed in {}", what, toText(lifetime.until.value_or(release)));
@@ -56,16 +53,12 @@ std::vector<std::string> completionsOf(const std::string& prefix, Release releas
 }
 
 std::optional<RejectedFlag> misspellingOf(const ServeFlag& flag, Release release) {
-    const auto reject = [&](std::string fault) {
-        const std::string whole = flag.negated ? "--no-" + flag.name.substr(2) : flag.name;
-        return RejectedFlag{flag.name, std::move(fault), fmt::format("Write {}.", whole), true};
-    };
-    const Lifetime lifetime = flag.isInverse ? lifetimeFrom(Change::InverseSwitches) : lifetimeOf(flag.spelling);
+    const FlagLifetime lifetime = flag.isInverse ? lifetimeFrom(Change::InverseSwitches) : lifetimeOf(flag.spelling);
     if (!lifetime.covers(release))
-        return reject(lacks(flag.spelling, lifetime, release));
+        return misspelt(flag, lacks(flag.spelling, lifetime, release));
     if (const auto names = flag.isAbbreviated ? completionsOf(flag.spelling, release) : std::vector<std::string>();
         names.size() > 1)
-        return reject(fmt::format("finds {} ambiguous: it could be {}", flag.spelling, joined(names, ", ")));
+        return ambiguous(flag, names);
     return std::nullopt;
 }
 
@@ -78,7 +71,7 @@ std::optional<RejectedFlag> rejectionOf(const ServeFlag& flag, const Version& ve
         flag.values.front().find('=') != std::string::npos)
         return RejectedFlag{flag.name, "takes --limit-mm-per-prompt only as JSON", R"(Write it as '{"image": 2}'.)"};
     std::string what = flag.name;
-    Lifetime lifetime = lifetimeOf(what);
+    FlagLifetime lifetime = lifetimeOf(what);
     if (lifetime.covers(release) && flag.path.empty() && flag.values.size() == 1) {
         what += " " + flag.values.front();
         lifetime = lifetimeOfValue(flag.name, flag.values.front());
@@ -92,17 +85,12 @@ std::optional<RejectedFlag> rejectionOf(const ServeFlag& flag, const Version& ve
 }
 
 void refuseRejectedFlags(const std::vector<RejectedFlag>& flags, const Version& engine, Worksheet& sheet) {
-    const std::string release = toText(engine.release);
+    const std::string release = "vLLM " + toText(engine.release);
     for (const RejectedFlag& flag : flags) {
-        const std::string_view without = flag.isMisspelt ? "" : " The plan is made without it.";
-        if (!engine.hasKnownParser) {
-            sheet.unmodelled(fmt::format("vLLM {} {}. Whether {} takes it is not known.{}", release, flag.fault,
-                                         engine.name, without));
-        } else if (&flag == &flags.front()) {
-            sheet.refuse("flag_rejected", fmt::format("vLLM {} {}.", release, flag.fault), flag.advice);
-        } else {
-            sheet.remark(fmt::format("vLLM {} also {}. {}", release, flag.fault, flag.advice));
-        }
+        if (engine.hasKnownParser)
+            refuseRejectedFlag(flag, release, sheet);
+        else
+            warnOfRejectedFlag(flag, release, engine.name, sheet);
     }
 }
 
@@ -120,15 +108,7 @@ std::vector<std::string> flagsRejectedBy(const std::vector<std::string>& words, 
 std::vector<std::string> withoutRejectedFlags(std::vector<std::string> words, std::string_view engine) {
     const Version version = findVersion(engine);
     const std::vector<ServeFlag> flags = parseServeLine(words).flags;
-    for (const ServeFlag& flag : std::views::reverse(flags)) {
-        const auto first = words.begin() + static_cast<std::ptrdiff_t>(flag.firstWord);
-        const std::optional<RejectedFlag> rejected = rejectionOf(flag, version);
-        if (rejected && !rejected->isMisspelt)
-            words.erase(first, first + static_cast<std::ptrdiff_t>(flag.wordCount));
-        else if (rejected)
-            first->replace(0, flag.spelling.size(), flag.negated ? "--no-" + flag.name.substr(2) : flag.name);
-    }
-    return words;
+    return withoutRejected(std::move(words), flags, [&](const ServeFlag& flag) { return rejectionOf(flag, version); });
 }
 
 } // namespace kvatlas::vllm

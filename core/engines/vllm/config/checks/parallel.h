@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engines/vllm/config/vllm_config.h"
+#include "plan/family/layer_range.h"
 
 // How a model is divided between ranks. A check refuses what vLLM rejects, and returns false if no cache can then be
 // planned.
@@ -19,14 +20,6 @@ void checkRanksSuitDraft(const VllmConfig& config, Worksheet& sheet);
 [[nodiscard]] bool checkRanksSuitModel(const VllmConfig& config, Worksheet& sheet);
 /// The divisibility checks in the layers' constructors, in the order in which a model is built.
 [[nodiscard]] bool checkLayersSplit(const VllmConfig& config, Worksheet& sheet);
-
-/// The decoder layers from `first` up to, but not including, `end`.
-struct LayerRange {
-    Count first = 0;
-    Count end = 0;
-
-    [[nodiscard]] bool holds(Count depth) const { return depth >= first && depth < end; }
-};
 
 /// One range for each pipeline stage: get_pp_indices in distributed/utils.py. Throws InputError.
 [[nodiscard]] std::vector<LayerRange> partitionLayers(Count layers, const EngineArgs& args);
