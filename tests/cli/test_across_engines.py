@@ -75,6 +75,18 @@ class CarryOver(ProgramTest):
             flags_of(result["before"]), "--tensor-parallel-size 2 --max-model-len 8192 --kv-cache-dtype bfloat16"
         )
 
+    def test_what_sglang_settles_by_itself_is_carried_as_it_settles_it(self):
+        def carried(model, *words):
+            return flags_of(compare(model, *words, before="--engine sglang", after="--engine vllm")["after"])
+
+        # max(1, 4 // 8) on each attention-DP rank.
+        few = carried(DEEPSEEK, "--tp-size", "8", "--attn-dp-size", "8", "--max-running-requests", "4")
+        self.assertTrue(few.endswith("--max-num-seqs 1"), few)
+        # _auto_choose_speculative_params
+        for algorithm, steps in (("EAGLE", 5), ("STANDALONE", 3)):
+            draft = carried(LLAMA, "--speculative-algorithm", algorithm, "--speculative-draft-model-path", LLAMA)
+            self.assertIn(f'"num_speculative_tokens":{steps}', draft)
+
     def test_a_variable_is_carried(self):
         result = compare(LLAMA, "-pp", "2", "VLLM_PP_LAYER_PARTITION=20,12")
         self.assertEqual(result["before"]["scenario"]["env"], {"VLLM_PP_LAYER_PARTITION": "20,12"})

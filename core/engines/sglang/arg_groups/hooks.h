@@ -48,6 +48,13 @@ struct ChosenKvDtype {
 void handleDataParallelism(Resolution& resolution);
 
 // speculative_hook.cpp
+struct DraftTree {
+    Count steps;
+    Count topk;
+};
+
+/// For a draft model, if no flag gives them.
+[[nodiscard]] DraftTree autoChooseSpeculativeParams(std::string_view algorithm, std::string_view architecture);
 /// Throws InputError for a draft that kvatlas does not model.
 [[nodiscard]] std::optional<Speculation> handleSpeculativeDecoding(Resolution& resolution);
 

@@ -21,14 +21,12 @@ void refuseSpeculation(const Resolution& resolution, std::string message, std::s
     resolution.sheet.refuse("flags_conflict", std::move(message), std::move(advice));
 }
 
-/// _handle_eagle_family and _auto_choose_speculative_params
+/// _handle_eagle_family
 void shapeEagleTree(const Resolution& resolution, Speculation& speculation) {
     const ServerArgs& cfg = resolution.cfg;
-    const bool isWide =
-        speculation.algorithm != SpeculativeAlgorithm::Standalone &&
-        scan::isAmong(resolution.model.architecture, {"LlamaForCausalLM", "Grok1ForCausalLM", "Grok1VForCausalLM"});
-    speculation.numSteps = cfg.speculativeNumSteps.value_or(isWide ? 5 : 3);
-    speculation.eagleTopk = cfg.speculativeEagleTopk.value_or(isWide ? 4 : 1);
+    const DraftTree usual = autoChooseSpeculativeParams(cfg.speculativeAlgorithm, resolution.model.architecture);
+    speculation.numSteps = cfg.speculativeNumSteps.value_or(usual.steps);
+    speculation.eagleTopk = cfg.speculativeEagleTopk.value_or(usual.topk);
     speculation.numDraftTokens =
         speculation.eagleTopk == 1 ? speculation.numSteps + 1 : cfg.speculativeNumDraftTokens.value_or(8);
 
@@ -66,6 +64,12 @@ void shapeNgramTree(const Resolution& resolution, Speculation& speculation) {
 }
 
 } // namespace
+
+DraftTree autoChooseSpeculativeParams(std::string_view algorithm, std::string_view architecture) {
+    const bool isWide = algorithm != "STANDALONE" &&
+                        scan::isAmong(architecture, {"LlamaForCausalLM", "Grok1ForCausalLM", "Grok1VForCausalLM"});
+    return isWide ? DraftTree{5, 4} : DraftTree{3, 1};
+}
 
 std::optional<Speculation> handleSpeculativeDecoding(Resolution& resolution) {
     ServerArgs& cfg = resolution.cfg;

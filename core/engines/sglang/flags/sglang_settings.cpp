@@ -1,6 +1,8 @@
 #include "engines/sglang/flags/sglang_settings.h"
 
+#include "base/json_word.h"
 #include "base/scan.h"
+#include "engines/sglang/arg_groups/hooks.h"
 #include "engines/sglang/args/environ.h"
 #include "engines/sglang/args/flag_numbers.h"
 #include "model/model_spec.h"
@@ -48,6 +50,8 @@ constexpr auto settingNames = std::to_array<SettingName>({
     {CommonSetting::Speculation, "--speculative-eagle-topk"},
     {CommonSetting::Speculation, "--speculative-num-draft-tokens"},
     {CommonSetting::Speculation, "--speculative-ngram-max-bfs-breadth"},
+    // These are not carried over. The fraction leaves activations out, where vLLM's utilisation counts them; the tokens
+    // cap one pool, and not all layers; and each engine has its own names for backends.
     {CommonSetting::MemoryShare, "--mem-fraction-static"},
     {CommonSetting::PoolSize, "--max-total-tokens"},
     {CommonSetting::Backend, "--attention-backend"},
@@ -68,16 +72,23 @@ CommonSplit commonSplitOf(FlagValues& flags) {
     return split;
 }
 
+/// Empty if the config names none.
+std::string architectureIn(const ModelConfig& config) {
+    const nlohmann::json::json_pointer first("/architectures/0");
+    return config.values && config.values->contains(first) ? wordOf(config.values->at(first)) : "";
+}
+
 /// Of a tree of drafts, the depth is kept.
-std::optional<ReadSetting> commonDraftOf(FlagValues& flags) {
+std::optional<ReadSetting> commonDraftOf(FlagValues& flags, const ModelConfig& config) {
     using enum CommonDraft::Method;
     const auto* algorithm =
         std::ranges::find(commonAlgorithms, scan::uppered(flags.text("--speculative-algorithm").value_or("")));
     if (algorithm == commonAlgorithms.end())
         return std::nullopt;
+    const Count usualSteps = autoChooseSpeculativeParams(*algorithm, architectureIn(config)).steps;
     CommonDraft draft{static_cast<CommonDraft::Method>(algorithm - commonAlgorithms.begin()),
                       flags.text("--speculative-draft-model-path").value_or(""),
-                      flags.count("--speculative-num-steps", maxDraftTokens).value_or(3)};
+                      flags.count("--speculative-num-steps", maxDraftTokens).value_or(usualSteps)};
     if (draft.method == Eagle && draft.model.empty())
         draft.method = Mtp;
     if (draft.method == Mtp || draft.method == Ngram)
@@ -133,13 +144,16 @@ std::optional<ReadSetting> SglangSettings::read(CommonSetting setting, FlagValue
         return ReadSetting{split, isPartly ? "--ep-size" : ""};
     }
     case CommonSetting::Speculation:
-        return commonDraftOf(flags);
+        return commonDraftOf(flags, scenario.config);
     case CommonSetting::MaxLength:
     case CommonSetting::BlockSize:
         return ReadSetting{humanReadableCount(flags, name).value_or(0)};
     case CommonSetting::MaxRunning: // SGLang divides these two among the attention replicas.
-    case CommonSetting::BatchedTokens:
-        return ReadSetting{countOrZero(flags, name).value_or(0) / commonSplitOf(flags).attentionReplicas};
+    case CommonSetting::BatchedTokens: {
+        const Count each = countOrZero(flags, name).value_or(0) / commonSplitOf(flags).attentionReplicas;
+        // resolve_max_num_reqs in mem_cache/kv_cache_configurator.py lets each run at least one request.
+        return ReadSetting{setting == CommonSetting::MaxRunning ? std::max<Count>(each, 1) : each};
+    }
     case CommonSetting::CacheDtype:
         return ReadSetting{flags.text(name) == "bf16" ? std::string("bfloat16") : flags.text(name).value_or("")};
     case CommonSetting::AllowsLongerLength:
