@@ -15,6 +15,13 @@ std::optional<PoolCounts> runCountsOf(const Scenario& scenario, const Version& v
 
 } // namespace
 
+Sm Launch::sm() const {
+    const int major = card.capability / 10;
+    if (major >= 10)
+        return major >= 12 ? Sm::Sm120 : Sm::Sm100;
+    return major == 9 ? Sm::Sm90 : major == 8 ? Sm::Sm80 : Sm::Sm75;
+}
+
 Accelerator cardOf(const Scenario& scenario) {
     return namedCard(scenario, "h100");
 }
@@ -23,7 +30,7 @@ Launch readLaunch(const Scenario& scenario, const Version& version) {
     ServerArgs args = parseArgs(scenario.flags, scenario.environment, version);
     checkOptions(scenario, args.parallel.tpSize, args.parallel.ppSize);
     ModelShape model = readModelShape(scenario, args, version);
-    std::optional<ModelShape> draft = model.notLoaded ? std::nullopt : readDraftShape(scenario, args, model, version);
+    std::optional<ModelShape> draft = readDraftShape(scenario, args, model, version);
     WeightSpec weights = model.notLoaded ? WeightSpec() : weightSpecOf(*model.spec, args);
     return {version,
             cardOf(scenario),

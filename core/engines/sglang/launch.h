@@ -6,6 +6,9 @@
 
 namespace kvatlas::sglang {
 
+/// The card's generation, as is_sm90_supported and its like in utils/device.py tell them apart.
+enum class Sm { Sm75, Sm80, Sm90, Sm100, Sm120 };
+
 /// What a start begins from.
 struct Launch {
     Version version;
@@ -16,6 +19,9 @@ struct Launch {
     std::optional<ModelShape> draft;
     WeightSpec weights;                  ///< The model's, with --quantization.
     std::optional<PoolCounts> runCounts; ///< What this very launch had in a log, in place of what its budget gives.
+
+    [[nodiscard]] bool has(Change change) const { return version.has(change); }
+    [[nodiscard]] Sm sm() const;
 };
 
 [[nodiscard]] Accelerator cardOf(const Scenario& scenario);

@@ -66,7 +66,8 @@ std::vector<Step> buildStage(const PoolConfigurator& stage, const PoolSizes& siz
     return std::move(writer).finish();
 }
 
-/// The scheduler takes no request that is longer than the pool: get_request_length_limits in managers/utils.py.
+/// SGLang starts with a pool that is shorter than the context, but its scheduler takes no request that is longer than
+/// the pool: get_request_length_limits in managers/utils.py.
 Count longestRequest(const RuntimeContext& context, const PoolSizes& sizes, const Pool& pool) {
     return pool.arena ? longestInArena(pool, context) : std::min(context.model.contextLen, sizes.tokens);
 }

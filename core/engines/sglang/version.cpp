@@ -17,8 +17,8 @@ constexpr std::array<std::pair<Release, std::string_view>, 2> verifiedReleases =
     {{0, 5, 23}, "fixed pools for full attention, windows and state"},
 }};
 
-// By their sources, the budget, the plain pool and the window ratio are as today from the first of these, the state
-// ratio and the reserve from the second, and a request's state slots from the third.
+// By their sources, the budget, the plain pool and the window ratio are as modelled from the first of these, the
+// state ratio and the reserve from the second, and a request's state slots from the third.
 constexpr Release firstWithBudget{0, 5, 2};
 constexpr Release firstWithReserve{0, 5, 6};
 constexpr Release firstWithFiveSlots{0, 5, 16};

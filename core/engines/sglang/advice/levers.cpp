@@ -7,7 +7,8 @@
 #include "engines/sglang/advice/pool_levers.h"
 #include "engines/sglang/args/argparse/serve_line.h"
 #include "engines/sglang/configs/architectures.h"
-#include "engines/sglang/mem_cache/stage.h"
+#include "engines/sglang/mem_cache/allocation_sizing.h"
+#include "engines/sglang/mem_cache/tables.h"
 #include "plan/common_moves.h"
 
 #include <bit>
@@ -127,10 +128,10 @@ Move SglangLevers::admit(Count requests, Count length, ParallelSplit split, cons
     };
     // The request table has a row of a whole context for each request that may run.
     const Count contextLen = context.model.contextLen;
-    const bool isTableLarge = Bytes(4) * contextLen * 2048 > GiB * 2;
+    const bool isTableLarge = int32Size * contextLen * leastEstimatedRequests > GiB * 2;
     if (length != contextLen && (isTableLarge || (length > contextLen && length <= context.model.derivedContextLen)))
         add(limitContext(length, contextLen));
-    if (context.maxRunningRequests || requests > 2048 || isTableLarge)
+    if (context.maxRunningRequests || requests > leastEstimatedRequests || isTableLarge)
         add({.price = "No more than these run at a time.", .settings = runRequests(context, requests).settings});
     if (context.args.maxTotalTokens && !context.model.fullLayers.empty())
         move.settings.push_back({"--max-total-tokens", std::nullopt});
@@ -173,11 +174,8 @@ Lever SglangLevers::shorterContexts(const Planned& from) const {
 std::vector<Lever> SglangLevers::lastResorts(const Planned& from, std::optional<Bytes> /*sureBudget*/) const {
     const std::optional<Guess>& free = from.plan.device.free;
     if (free && free->least < 0 && !from.pool.refusal && from.allocates) {
-        const std::string price = "The pools are smaller, to leave room for the tables, graphs and activations.";
-        return {shorterContexts(from),
-                fewerRequests(from.plan),
-                smallerFractions(m_context, from, price),
-                {captureNoGraphs()}};
+        return {
+            shorterContexts(from), fewerRequests(from.plan), smallerFractions(m_context, from), {captureNoGraphs()}};
     }
     std::vector<Lever> levers = {lastFractions(m_context, from), {captureNoGraphs()}};
     // A refusal can leave no pool to work the balance out from.

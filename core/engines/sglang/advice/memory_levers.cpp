@@ -1,6 +1,8 @@
 #include "engines/sglang/advice/memory_levers.h"
 
 #include "base/text.h"
+#include "engines/sglang/mem_cache/allocation_sizing.h"
+#include "engines/sglang/mem_cache/tables.h"
 #include "engines/sglang/memory/cuda_graphs.h"
 #include "plan/common_moves.h"
 
@@ -10,7 +12,8 @@
 namespace kvatlas::sglang {
 namespace {
 
-/// The reserve's load is estimated for start-up. Serving adds the logits of large batches, and an encoder's peak.
+/// 4% of the card, or twice that with an encoder. The reserve's load is estimated for start-up, and serving adds the
+/// logits of large batches and the encoder's peak.
 double usualSpare(const RuntimeContext& context) {
     return std::max(leastSpare, context.card.memory / 25).toDouble() * (context.model.isMultimodal ? 2 : 1);
 }
@@ -20,8 +23,9 @@ double fractionLeaving(const Planned& from, double spare) {
     constexpr double highest = 0.95;
     double fraction = from.plan.stages.empty() ? 0 : highest;
     // Without pools, the plan does not show the tables. A context that needs a larger one will be cut short.
-    const Bytes tables =
-        from.allocates ? from.pool.tableBytes() : std::min(Bytes(4) * 4096 * from.plan.maxModelLen.value_or(0), GiB);
+    const Bytes tables = from.allocates
+                             ? from.pool.tableBytes()
+                             : std::min(int32Size * mostEstimatedRequests * from.plan.maxModelLen.value_or(0), GiB);
     for (const PipelineStage& stage : from.plan.stages) {
         const DeviceAccount& account = stage.account.value();
         const Bytes load = account.activations + std::max(account.cache.beyond(stage.budget), tables);
@@ -130,7 +134,8 @@ Lever lastFractions(const RuntimeContext& context, const Planned& from) {
     return lever;
 }
 
-Lever smallerFractions(const RuntimeContext& context, const Planned& from, const std::string& price) {
+Lever smallerFractions(const RuntimeContext& context, const Planned& from) {
+    const std::string price = "The pools are smaller, to leave room for the tables, graphs and activations.";
     Lever lever = usualFraction(context);
     for (const double spare : {usualSpare(context), leastSpare.toDouble()}) {
         const double fraction = fractionLeaving(from, spare);
@@ -145,7 +150,7 @@ std::vector<Lever> budgetLevers(const RuntimeContext& context) {
     const Count ranks = args.parallel.attnDpSize;
     std::vector<Lever> levers = {moves::smallerBatches("--chunked-prefill-size", requestedChunkOf(context).value_or(0),
                                                        std::max<Count>(2048, 1024 * ranks))};
-    if (context.model.isMultimodal && !args.languageOnly && !args.languageModelOnly)
+    if (context.model.isMultimodal && !args.languageOnly)
         levers.push_back(
             {moves::serveTextOnly({"--language-model-only", ""}), moves::serveTextOnly({"--disable-multimodal", ""})});
     // Older cards have no kernels for it, nor has Ampere for experts, and a stated size would not follow.

@@ -18,7 +18,7 @@ inline constexpr Bytes leastSpare = GiB;
 /// Beyond those, as far as `leastSpare` allows.
 [[nodiscard]] Lever lastFractions(const RuntimeContext& context, const Planned& from);
 /// For a reserve that may not hold its load.
-[[nodiscard]] Lever smallerFractions(const RuntimeContext& context, const Planned& from, const std::string& price);
+[[nodiscard]] Lever smallerFractions(const RuntimeContext& context, const Planned& from);
 
 /// Those that shrink the weights or the default reserve.
 [[nodiscard]] std::vector<Lever> budgetLevers(const RuntimeContext& context);

@@ -137,8 +137,8 @@ std::vector<Lever> poolLevers(const RuntimeContext& context, const Planned& from
         return pureStateLevers(pool);
     const PoolBalance balance(pool, pool.requestLength);
     const Count balanced = std::max<Count>(balance.requests(), 1);
-    // Without the flag, SGLang runs at least so many if its pools hold them.
-    const Count cap = requestsPerRank(context).value_or(std::max<Count>(pool.requestSlots.value_or(0), 2048));
+    const Count cap =
+        requestsPerRank(context).value_or(std::max<Count>(pool.requestSlots.value_or(0), leastEstimatedRequests));
     const Count requests = std::min(balanced, cap);
 
     // A ratio follows the budget, but a count must fit the low end of an estimate.

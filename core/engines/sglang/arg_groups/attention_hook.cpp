@@ -44,10 +44,6 @@ std::string_view sm100MhaBackend(const Resolution& resolution) {
     return servesHeads(resolution, fa4Serves) ? "fa4" : "triton";
 }
 
-void refuseBackendFlags(const Resolution& resolution, std::string message) {
-    resolution.sheet.refuse("backend_unsupported", std::move(message), "Use another --attention-backend.");
-}
-
 /// _mla_backend_page_constraints and _fa4_page_constraint
 void constrainPageSize(Resolution& resolution) {
     const ServerArgs& cfg = resolution.cfg;
@@ -87,13 +83,13 @@ void checkMlaBackends(Resolution& resolution) {
     PhaseBackends& attention = resolution.cfg.attention;
     if (attention.both == "trtllm_mla" || attention.decode == "trtllm_mla") {
         if (!resolution.isBlackwell())
-            refuseBackendFlags(resolution, "The trtllm_mla backend needs a Blackwell card.");
+            resolution.refuseBackend("The trtllm_mla backend needs a Blackwell card.");
         requireCacheDtype(resolution, "trtllm_mla", {"auto", "bf16", "fp8_e4m3"});
     }
     if (!attention.names("cutedsl_mla"))
         return;
     if (attention.prefill == "cutedsl_mla" || resolution.sm != Sm::Sm100)
-        refuseBackendFlags(resolution, "The cutedsl_mla backend only decodes, and only on SM100.");
+        resolution.refuseBackend("The cutedsl_mla backend only decodes, and only on SM100.");
     requireCacheDtype(resolution, "cutedsl_mla", {"auto", "bf16", "bfloat16", "fp8_e4m3"});
     if (attention.prefill.empty())
         attention.prefill = "trtllm_mla";
@@ -102,9 +98,9 @@ void checkMlaBackends(Resolution& resolution) {
 void checkTrtllmMha(const Resolution& resolution) {
     const ServerArgs& cfg = resolution.cfg;
     if (cfg.attention.runs("trtllm_mha") && resolution.sm < Sm::Sm90)
-        refuseBackendFlags(resolution, "The trtllm_mha backend needs a Hopper or Blackwell card.");
+        resolution.refuseBackend("The trtllm_mha backend needs a Hopper or Blackwell card.");
     if (cfg.attention.forPrefill() == "trtllm_mha" && resolution.sm == Sm::Sm120 && cfg.kvCacheDtype == "fp8_e4m3")
-        refuseBackendFlags(resolution, "On SM120, trtllm_mha cannot prefill with an fp8_e4m3 cache.");
+        resolution.refuseBackend("On SM120, trtllm_mha cannot prefill with an fp8_e4m3 cache.");
 }
 
 } // namespace
@@ -144,12 +140,11 @@ void handleDeterministicInference(Resolution& resolution) {
     }
     for (const std::string& name : {attention.both, attention.prefill, attention.decode}) {
         if (!scan::isAmong(name, {"", "fa3", "fa4", "flashinfer", "triton"}))
-            refuseBackendFlags(resolution,
-                               fmt::format("--enable-deterministic-inference does not support the {} backend.", name));
+            resolution.refuseBackend(
+                fmt::format("--enable-deterministic-inference does not support the {} backend.", name));
     }
     if (isDeepseek && (attention.both == "flashinfer" || (attention.both == "fa4" && resolution.sm != Sm::Sm100)))
-        refuseBackendFlags(
-            resolution,
+        resolution.refuseBackend(
             fmt::format("--enable-deterministic-inference does not support the {} backend with MLA.", attention.both));
     if (attention.both == "flashinfer")
         resolution.disableRadixCache("deterministic inference on flashinfer does not support the radix cache");
@@ -164,7 +159,7 @@ void handleAttentionBackendCompatibility(Resolution& resolution) {
         resolution.setBackend(defaultAttentionBackend(resolution), "the default for this card and these heads");
 
     if (attention.both == "flex_attention" && !cfg.speculativeAlgorithm.empty())
-        refuseBackendFlags(resolution, "The flex_attention backend does not support speculative decoding.");
+        resolution.refuseBackend("The flex_attention backend does not support speculative decoding.");
     constrainPageSize(resolution);
     checkMlaBackends(resolution);
     checkTrtllmMha(resolution);
@@ -182,7 +177,7 @@ void handleMultiItemScoring(Resolution& resolution) {
     cfg.chunkedPrefillSize = 0;
     resolution.why.chunk = "--enable-mis";
     if (cfg.attention.forPrefill() != "flashinfer" || cfg.attention.forDecode() != "flashinfer")
-        refuseBackendFlags(resolution, "--enable-mis needs the flashinfer backend.");
+        resolution.refuseBackend("--enable-mis needs the flashinfer backend.");
 }
 
 } // namespace kvatlas::sglang

@@ -75,8 +75,7 @@ void handleNvfp4Backends(Resolution& resolution) {
     const std::string& dequant = cfg.prefillKvCacheDequantDtype;
     if (cfg.kvCacheDtype != "nvfp4") {
         if (dequant != "auto") {
-            resolution.sheet.refuse("flags_conflict", "--prefill-kv-cache-dequant-dtype is for an nvfp4 cache alone.",
-                                    "Remove it.");
+            resolution.refuseConflict("--prefill-kv-cache-dequant-dtype is for an nvfp4 cache alone.", "Remove it.");
         }
         return;
     }

@@ -73,8 +73,7 @@ void handleMambaRadixCache(Resolution& resolution, MambaRadixSupport support) {
         return;
     if (support == MambaRadixSupport::None) {
         if (resolution.hasMambaExtraBuffer()) {
-            resolution.sheet.refuse(
-                "flags_conflict",
+            resolution.refuseConflict(
                 "This model has no Mamba radix cache, so --mamba-radix-cache-strategy cannot ask for an extra buffer.",
                 "Remove --mamba-radix-cache-strategy.");
         }
@@ -84,7 +83,7 @@ void handleMambaRadixCache(Resolution& resolution, MambaRadixSupport support) {
         chooseMambaStrategy(resolution, support);
     std::string fault = resolution.hasMambaExtraBuffer() ? extraBufferFault(resolution, support) : noBufferFault(cfg);
     if (!fault.empty())
-        resolution.sheet.refuse("flags_conflict", std::move(fault), "Change that, or add --disable-radix-cache.");
+        resolution.refuseConflict(std::move(fault), "Change that, or add --disable-radix-cache.");
 }
 
 // handle_linear_attn_backend in arg_groups/attention_hook.py

@@ -41,7 +41,7 @@ void handleModelSpecificAdjustments(Resolution& resolution) {
 
     const std::string_view backend = overrides.backend.on(resolution.sm);
     if (!backend.empty() && (overrides.yieldsToPhaseFlags ? cfg.attention.isUnset() : cfg.attention.both.empty()))
-        resolution.setBackend(backend, "the model class's default on this card");
+        resolution.setClassBackend(backend);
     if (overrides.adjust)
         overrides.adjust(resolution);
     checkClassBackends(resolution, overrides);

@@ -13,19 +13,17 @@
 namespace kvatlas::sglang {
 namespace {
 
-constexpr std::string_view classDefault = "the model class's default on this card";
+constexpr const char* noWindowPoolForClass = "SGLang disables the SWA pool for this model";
 
-void refuseBackend(Resolution& resolution, std::string_view backend) {
-    resolution.sheet.refuse("backend_unsupported",
-                            fmt::format("{} cannot run on the {} backend.", resolution.model.architecture, backend),
-                            "Use another --attention-backend.");
+void refuseClassOn(const Resolution& resolution, std::string_view backend) {
+    resolution.refuseBackend(fmt::format("{} cannot run on the {} backend.", resolution.model.architecture, backend));
 }
 
 void deepseekV2(Resolution& resolution) {
     if (resolution.model.mla && resolution.model.mla->dsa)
         handleSparseAttention(resolution);
     else if (resolution.sm == Sm::Sm100 && resolution.cfg.attention.isUnset())
-        resolution.setBackend("trtllm_mla", std::string(classDefault));
+        resolution.setClassBackend("trtllm_mla");
 }
 
 /// OLMo 3 and EXAONE 4 choose alike.
@@ -33,25 +31,25 @@ void chooseWindowBackend(Resolution& resolution) {
     const std::string_view onSm120 = resolution.has(Change::TritonForWindowsOnSm120) ? "triton" : "fa3";
     const BackendByCard backend{"triton", "fa3", "fa3", "trtllm_mha", onSm120};
     if (resolution.cfg.attention.both.empty())
-        resolution.setBackend(backend.on(resolution.sm), std::string(classDefault));
+        resolution.setClassBackend(backend.on(resolution.sm));
 }
 
 void exaone(Resolution& resolution) {
     if (!resolution.model.hfConfig->outer().holds("sliding_window_pattern != null"))
         return;
     if (resolution.model.architecture != "Exaone4ForCausalLM" || !resolution.has(Change::MoreWindowPools))
-        resolution.disableWindowPool("SGLang disables the SWA pool for this model");
+        resolution.disableWindowPool(noWindowPoolForClass);
     chooseWindowBackend(resolution);
     if (!scan::isAmong(resolution.cfg.attention.both, {"fa3", "triton", "trtllm_mha"}))
-        refuseBackend(resolution, resolution.cfg.attention.both);
+        refuseClassOn(resolution, resolution.cfg.attention.both);
 }
 
 void olmo2(Resolution& resolution) {
     if (!resolution.has(Change::MoreWindowPools))
-        resolution.disableWindowPool("SGLang disables the SWA pool for this model");
+        resolution.disableWindowPool(noWindowPoolForClass);
     chooseWindowBackend(resolution);
     if (resolution.cfg.attention.both == "flashinfer")
-        refuseBackend(resolution, "flashinfer");
+        refuseClassOn(resolution, "flashinfer");
 }
 
 void gemma2Gemma3(Resolution& resolution) {
@@ -62,24 +60,24 @@ void gemma2Gemma3(Resolution& resolution) {
     if (backends.both.empty())
         backends.both = defaultAttentionBackend(resolution);
     if (architecture.starts_with("Gemma3n") || !resolution.has(Change::MoreWindowPools))
-        resolution.disableWindowPool("SGLang disables the SWA pool for this model");
+        resolution.disableWindowPool(noWindowPoolForClass);
     else if (architecture != "Gemma2ForCausalLM" && backends.runs("fa3"))
         resolution.disableWindowPool("SGLang disables the SWA pool for Gemma 3 on fa3");
 }
 
 void gemma4(Resolution& resolution) {
     if (resolution.cfg.attention.runs("fa3") && !resolution.has(Change::Gemma4OnFa3))
-        refuseBackend(resolution, "fa3");
+        refuseClassOn(resolution, "fa3");
 }
 
 void graniteMoeHybrid(Resolution& resolution) {
     if (resolution.model.mamba && resolution.sm == Sm::Sm100 && resolution.cfg.attention.both.empty())
-        resolution.setBackend("flashinfer", std::string(classDefault));
+        resolution.setClassBackend("flashinfer");
 }
 
 void lfm2(Resolution& resolution) {
     if (resolution.cfg.attention.both == "triton")
-        refuseBackend(resolution, "triton");
+        refuseClassOn(resolution, "triton");
 }
 
 void miniCpm(Resolution& resolution) {
@@ -102,7 +100,7 @@ void nemotronH(Resolution& resolution) {
             resolution.setBackend("triton", "the model class's default with this speculation");
         return;
     }
-    resolution.setBackend("trtllm_mha", std::string(classDefault));
+    resolution.setClassBackend("trtllm_mha");
     if (speculates && !cfg.pageSize)
         resolution.setPageSize(64, "the model class's default with speculation");
     if (speculates && !cfg.mambaRadixCacheStrategy) {
@@ -119,13 +117,13 @@ void qwen35(Resolution& resolution) {
     const bool takesPages =
         resolution.hasMambaExtraBuffer() || cfg.disableRadixCache || !cfg.speculativeAlgorithm.empty();
     const bool isTrtllm = takesPages && defaultAttentionBackend(resolution) == "trtllm_mha";
-    resolution.setBackend(isTrtllm ? "trtllm_mha" : "triton", std::string(classDefault));
+    resolution.setClassBackend(isTrtllm ? "trtllm_mha" : "triton");
     resolution.setPageSize(isTrtllm ? 64 : 1, "the model class sets it with its backend on this card");
 }
 
 void qwen3Vl(Resolution& resolution) {
     PhaseBackends& attention = resolution.cfg.attention;
-    if (isQwen3VlOnHopper(resolution) && attention.both.empty() && attention.decode.empty())
+    if (isQwen3VlOnLargeHopper(resolution.launch) && attention.both.empty() && attention.decode.empty())
         attention.decode = "flashinfer";
 }
 
@@ -137,9 +135,9 @@ void zaya(Resolution& resolution) {
     if (resolution.sm != Sm::Sm100 || resolution.cfg.disableRadixCache)
         return;
     if (resolution.cfg.attention.names("fa4"))
-        refuseBackend(resolution, "fa4");
+        refuseClassOn(resolution, "fa4");
     if (resolution.cfg.attention.both.empty())
-        resolution.setBackend("triton", std::string(classDefault));
+        resolution.setClassBackend("triton");
 }
 
 std::vector<ModelOverrides> attentionModels() {
@@ -263,9 +261,9 @@ const ModelOverrides& overridesOf(std::string_view architecture) {
     return none;
 }
 
-bool isQwen3VlOnHopper(const Resolution& resolution) {
-    return resolution.sm == Sm::Sm90 && resolution.launch.card.memory >= GiB * 60 && resolution.model.isMultimodal &&
-           resolution.model.architecture.starts_with("Qwen3VL");
+bool isQwen3VlOnLargeHopper(const Launch& launch) {
+    return launch.sm() == Sm::Sm90 && launch.card.installed >= GiB * 60 && launch.model.isMultimodal &&
+           scan::isAmong(launch.model.spec->type, {"qwen3_vl", "qwen3_vl_moe"});
 }
 
 } // namespace kvatlas::sglang

@@ -37,6 +37,6 @@ struct ModelOverrides {
 [[nodiscard]] const ModelOverrides& overridesOf(std::string_view architecture);
 
 /// large_hopper_qwen3_vl_model_type in arg_groups/model_overrides/qwen3_vl.py
-[[nodiscard]] bool isQwen3VlOnHopper(const Resolution& resolution);
+[[nodiscard]] bool isQwen3VlOnLargeHopper(const Launch& launch);
 
 } // namespace kvatlas::sglang

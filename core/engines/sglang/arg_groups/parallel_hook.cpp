@@ -7,20 +7,20 @@ namespace kvatlas::sglang {
 void handleDataParallelism(Resolution& resolution) {
     ServerArgs& cfg = resolution.cfg;
     const ParallelArgs& parallel = cfg.parallel;
-    const auto refuse = [&](std::string message, std::string advice) {
-        resolution.sheet.refuse("flags_conflict", std::move(message), std::move(advice));
-    };
     if (parallel.attnDpSize > 1 && parallel.dpSize > 1)
-        refuse("--dp-size cannot be combined with --attn-dp-size.", "Remove --dp-size or --attn-dp-size.");
+        resolution.refuseConflict("--dp-size cannot be combined with --attn-dp-size.",
+                                  "Remove --dp-size or --attn-dp-size.");
     if (parallel.tpSize % parallel.attnDpSize != 0) {
-        refuse(fmt::format("Attention DP of {} does not divide --tp-size {}.", parallel.attnDpSize, parallel.tpSize),
-               "Use a --tp-size that is a multiple of it.");
+        resolution.refuseConflict(
+            fmt::format("Attention DP of {} does not divide --tp-size {}.", parallel.attnDpSize, parallel.tpSize),
+            "Use a --tp-size that is a multiple of it.");
     }
     if (parallel.enableDpLmHead && parallel.dpSize > 1)
-        refuse("--enable-dp-lm-head needs attention DP, and --dp-size alone gives replicas.", "Remove it.");
+        resolution.refuseConflict("--enable-dp-lm-head needs attention DP, and --dp-size alone gives replicas.",
+                                  "Remove it.");
     // handle_context_parallelism
     if (parallel.moeDpSize > 1)
-        refuse("--moe-dp-size needs an --attn-cp-size of the same size.", "Remove --moe-dp-size.");
+        resolution.refuseConflict("--moe-dp-size needs an --attn-cp-size of the same size.", "Remove --moe-dp-size.");
 
     if (parallel.attnDpSize > 1 && cfg.chunkedPrefillSize > 0) {
         *cfg.chunkedPrefillSize /= parallel.attnDpSize;

@@ -110,6 +110,7 @@ RuntimeContext resolveArgs(Launch launch, Worksheet& sheet) {
                                      launch.card.name));
     }
     RuntimeContext context{std::move(launch)};
+    // The hooks need the class, so this comes first even where SGLang would stop at one of them.
     if (context.model.notLoaded) {
         sheet.refuse("architecture_unsupported", *context.model.notLoaded, "Use another engine or release.");
         context.isComplete = false;
@@ -117,7 +118,7 @@ RuntimeContext resolveArgs(Launch launch, Worksheet& sheet) {
     }
 
     overrideDtype(context);
-    Resolution resolution{context, context.model, sheet, smOf(context.card), context.args};
+    Resolution resolution{context, context.model, sheet, context.sm(), context.args};
     runHooks(resolution, context);
     checkServerArgs(resolution);
     checkModelRunners(resolution);

@@ -12,6 +12,14 @@ void switchOn(bool& flag, std::string& why, std::string reason) {
 
 } // namespace
 
+void Resolution::refuseBackend(std::string message) const {
+    sheet.refuse("backend_unsupported", std::move(message), "Use another --attention-backend.");
+}
+
+void Resolution::refuseConflict(std::string message, std::string advice) const {
+    sheet.refuse("flags_conflict", std::move(message), std::move(advice));
+}
+
 void Resolution::setBackend(std::string_view name, std::string reason) {
     if (cfg.attention.prefill.empty() || cfg.attention.decode.empty())
         why.backend = std::move(reason);

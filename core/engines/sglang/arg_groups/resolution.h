@@ -5,16 +5,6 @@
 
 namespace kvatlas::sglang {
 
-/// The card's generation, as SGLang's rules tell them apart.
-enum class Sm { Sm75, Sm80, Sm90, Sm100, Sm120 };
-
-[[nodiscard]] inline Sm smOf(const Accelerator& card) {
-    const int major = card.capability / 10;
-    if (major >= 10)
-        return major >= 12 ? Sm::Sm120 : Sm::Sm100;
-    return major == 9 ? Sm::Sm90 : major == 8 ? Sm::Sm80 : Sm::Sm75;
-}
-
 /// Why each setting is as it is, for the derivations. Each starts as the flag that gives it.
 struct Reasons {
     std::string backend = "the flags";
@@ -37,7 +27,7 @@ struct Resolution {
     ServerArgs cfg;
     Reasons why;
 
-    [[nodiscard]] bool has(Change change) const { return launch.version.has(change); }
+    [[nodiscard]] bool has(Change change) const { return launch.has(change); }
     [[nodiscard]] bool isBlackwell() const { return sm >= Sm::Sm100; }
     /// mamba_extra_buffer_of in arg_groups/model_override_base.py
     [[nodiscard]] bool hasMambaExtraBuffer() const {
@@ -45,8 +35,12 @@ struct Resolution {
                cfg.mambaRadixCacheStrategy != MambaRadixStrategy::NoBuffer;
     }
 
+    void refuseBackend(std::string message) const;
+    void refuseConflict(std::string message, std::string advice) const;
+
     /// For each phase that has no backend of its own.
     void setBackend(std::string_view name, std::string reason);
+    void setClassBackend(std::string_view name) { setBackend(name, "the model class's default on this card"); }
     void setPageSize(Count size, std::string reason);
     void setKvCacheDtype(std::string_view name, std::string reason);
     void disableRadixCache(std::string reason);

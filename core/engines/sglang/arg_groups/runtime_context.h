@@ -46,14 +46,14 @@ struct RuntimeContext : Launch {
 
     bool skipsDecodeLock = false;
     Count swaEvictionInterval = 128;
-    Count decodeExtraSlots = 0; ///< Rows of a decode node for requests whose cache is still on its way.
+    Count decodeExtraSlots = 0; ///< Rows of a decode server for requests whose cache is still on its way.
     Bytes multimodalReserve;
 
     std::optional<Speculation> speculation;
     double memFractionStatic = 0.9;
     bool isComplete = true; ///< If not, SGLang refuses so early that no pool can be worked out.
 
-    [[nodiscard]] bool has(Change change) const { return version.has(change); }
+    [[nodiscard]] Count inWholePages(Count tokens) const { return tokens / pageSize * pageSize; }
 };
 
 /// The second stage. Its refusals and derivations go on the sheet. Throws InputError for what kvatlas does not model.

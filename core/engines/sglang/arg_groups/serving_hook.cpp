@@ -18,9 +18,9 @@ void checkTransport(const Resolution& resolution) {
     const ServerArgs& cfg = resolution.cfg;
     const std::string& transport = cfg.mmFeatureTransport;
     if (transport == "cuda_ipc" && cfg.parallel.nnodes > 1)
-        resolution.sheet.refuse("flags_conflict", "The cuda_ipc transport cannot cross nodes.", "Use cpu.");
+        resolution.refuseConflict("The cuda_ipc transport cannot cross nodes.", "Use cpu.");
     if (transport == "cuda_vmm" && cfg.parallel.ppSize > 1)
-        resolution.sheet.refuse("flags_conflict", "The cuda_vmm transport cannot cross pipeline stages.", "Use cpu.");
+        resolution.refuseConflict("The cuda_vmm transport cannot cross pipeline stages.", "Use cpu.");
     if (transport.empty() && resolution.model.isMultimodal && cfg.parallel.nnodes > 1 && resolution.sm == Sm::Sm100) {
         resolution.sheet.unmodelled("On an NVLink fabric SGLang may choose --mm-feature-transport cuda_vmm, which "
                                     "takes 1 GiB of the budget. Give the flag to settle it.");
@@ -49,7 +49,8 @@ void handlePdDisaggregation(Resolution& resolution) {
 Bytes handleMultimodalFeatureTransport(Resolution& resolution) {
     constexpr Count manyRequests = 400;
     ServerArgs& cfg = resolution.cfg;
-    const bool isTuned = isQwen3VlOnHopper(resolution);
+    const bool isTuned =
+        resolution.model.architecture.starts_with("Qwen3VL") && isQwen3VlOnLargeHopper(resolution.launch);
     const Count embeddingsMib = cfg.envs.count("SGLANG_VLM_CACHE_SIZE_MB").value_or(isTuned ? 0 : 100);
     const bool streamsFeatures = isTuned && embeddingsMib == 0 && !cfg.cachesPreprocessedMedia;
     if (streamsFeatures && cfg.mmFeatureTransport.empty() && cfg.parallel.nnodes == 1)

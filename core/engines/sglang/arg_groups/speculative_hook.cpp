@@ -17,10 +17,6 @@ SpeculativeAlgorithm algorithmNamed(std::string_view name) {
     return name == "EAGLE3" ? Eagle3 : Eagle;
 }
 
-void refuseSpeculation(const Resolution& resolution, std::string message, std::string advice) {
-    resolution.sheet.refuse("flags_conflict", std::move(message), std::move(advice));
-}
-
 /// _handle_eagle_family
 void shapeEagleTree(const Resolution& resolution, Speculation& speculation) {
     const ServerArgs& cfg = resolution.cfg;
@@ -34,9 +30,9 @@ void shapeEagleTree(const Resolution& resolution, Speculation& speculation) {
     const bool isWhole = cfg.speculativeNumSteps && cfg.speculativeEagleTopk &&
                          (cfg.speculativeNumDraftTokens || speculation.eagleTopk == 1);
     if (!isNoneGiven && !isWhole) {
-        refuseSpeculation(resolution, "SGLang chooses the steps, topk and draft tokens only if none of them is given.",
-                          "Give --speculative-num-steps, --speculative-eagle-topk and "
-                          "--speculative-num-draft-tokens together.");
+        resolution.refuseConflict("SGLang chooses the steps, topk and draft tokens only if none of them is given.",
+                                  "Give --speculative-num-steps, --speculative-eagle-topk and "
+                                  "--speculative-num-draft-tokens together.");
     }
     if (speculation.eagleTopk == 1)
         return;
@@ -87,8 +83,8 @@ std::optional<Speculation> handleSpeculativeDecoding(Resolution& resolution) {
     if (isNgram)
         shapeNgramTree(resolution, speculation);
     if (cfg.parallel.attnDpSize > 1 && (isNgram || speculation.algorithm == SpeculativeAlgorithm::Standalone)) {
-        refuseSpeculation(resolution, fmt::format("{} cannot run with attention DP.", cfg.speculativeAlgorithm),
-                          "Remove --attn-dp-size.");
+        resolution.refuseConflict(fmt::format("{} cannot run with attention DP.", cfg.speculativeAlgorithm),
+                                  "Remove --attn-dp-size.");
     }
     if (!isNgram)
         shapeEagleTree(resolution, speculation);

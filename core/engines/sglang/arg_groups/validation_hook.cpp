@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "engines/sglang/configs/hf_config.h"
+#include "engines/sglang/deepseek_v4/deepseek_v4_hook.h"
 
 #include <fmt/core.h>
 #include <map>
@@ -31,13 +32,11 @@ void checkLanguageModelOnly(const Resolution& resolution) {
                                                "DeepseekV4ForCausalLM", "MuseGlimmerForConditionalGeneration"}) ||
                           (resolution.has(Change::MoreLanguageModelsOnly) &&
                            scan::isAmong(name, {"Gemma4ForConditionalGeneration", "KimiK3ForConditionalGeneration"}));
-    const bool isApart =
-        cfg.disaggregationMode != DisaggregationMode::None && resolution.model.spec->type != "deepseek_v41";
+    const bool isApart = cfg.disaggregationMode != DisaggregationMode::None && !isDeepseekV41(resolution.model);
     if (cfg.languageModelOnly && (!isListed || cfg.languageOnly || isApart)) {
-        resolution.sheet.refuse("flags_conflict",
-                                isListed ? "--language-model-only cannot be combined with disaggregation."
-                                         : fmt::format("{} does not take --language-model-only.", name),
-                                "Remove --language-model-only.");
+        resolution.refuseConflict(isListed ? "--language-model-only cannot be combined with disaggregation."
+                                           : fmt::format("{} does not take --language-model-only.", name),
+                                  "Remove --language-model-only.");
     }
 }
 
@@ -80,8 +79,8 @@ void checkEagleTarget(const Resolution& resolution, const ModelShape& draft) {
     const std::string& target = resolution.model.architecture;
     const ModelRegistry registry(resolution.launch.version);
     if (algorithm != "STANDALONE" && !registry.sharesEmbeddings(target)) {
-        resolution.sheet.refuse("flags_conflict", fmt::format("{} cannot share its embeddings with a draft.", target),
-                                "Use --speculative-algorithm NGRAM or STANDALONE, or none.");
+        resolution.refuseConflict(fmt::format("{} cannot share its embeddings with a draft.", target),
+                                  "Use --speculative-algorithm NGRAM or STANDALONE, or none.");
     } else if (algorithm == "EAGLE3" && !registry.feedsEagle3(target) &&
                draft.hfConfig->outer().holds("eagle_config.use_aux_hidden_state ?? true")) {
         resolution.sheet.unmodelled(fmt::format("SGLang allocates these pools and then fails, as {} hands no hidden "
@@ -124,26 +123,25 @@ void checkContextLength(const Resolution& resolution, const ModelShape& model, s
 void checkServerArgs(const Resolution& resolution) {
     const ServerArgs& cfg = resolution.cfg;
     const ParallelArgs& parallel = cfg.parallel;
-    const auto refuse = [&](std::string message, std::string advice) {
-        resolution.sheet.refuse("flags_conflict", std::move(message), std::move(advice));
-    };
     checkLanguageModelOnly(resolution);
     if (const Count ranks = parallel.tpSize * parallel.ppSize; ranks % parallel.nnodes != 0) {
-        refuse(fmt::format("{} cannot be spread evenly over {} nodes.", counted(ranks, "rank"), parallel.nnodes),
-               "Change --tp-size, --pp-size or --nnodes.");
+        resolution.refuseConflict(
+            fmt::format("{} cannot be spread evenly over {} nodes.", counted(ranks, "rank"), parallel.nnodes),
+            "Change --tp-size, --pp-size or --nnodes.");
     }
     checkPipelineSpeculation(resolution);
     if (parallel.dpSize > 1 && parallel.nnodes > 1)
-        refuse("Without attention DP, --dp-size cannot be used with --nnodes above 1.",
-               "Use attention DP, or a server for each node.");
+        resolution.refuseConflict("Without attention DP, --dp-size cannot be used with --nnodes above 1.",
+                                  "Use attention DP, or a server for each node.");
     if (const Count dense = parallel.moeDenseTpSize.value_or(1); dense != 1 && dense != parallel.tpSize)
-        refuse("--moe-dense-tp-size must be 1 or --tp-size.", "Remove it.");
+        resolution.refuseConflict("--moe-dense-tp-size must be 1 or --tp-size.", "Remove it.");
     const Count chunk = cfg.chunkedPrefillSize.value_or(0);
     const Count page = cfg.pageSize.value_or(1);
     if (chunk % page != 0 && cfg.disaggregationMode != DisaggregationMode::Decode) {
-        refuse(fmt::format("The prefill chunk of {} is not a multiple of the page size {}.", counted(chunk, "token"),
-                           page),
-               fmt::format("Use --chunked-prefill-size {}.", ceilDiv(chunk, page) * page * parallel.attnDpSize));
+        resolution.refuseConflict(
+            fmt::format("The prefill chunk of {} is not a multiple of the page size {}.", counted(chunk, "token"),
+                        page),
+            fmt::format("Use --chunked-prefill-size {}.", ceilDiv(chunk, page) * page * parallel.attnDpSize));
     }
 }
 
@@ -173,8 +171,7 @@ void checkModelRunners(const Resolution& resolution) {
     // _calculate_mamba_ratio in mem_cache/kv_cache_configurator.py
     if (model.mamba && resolution.hasMambaExtraBuffer() && resolution.cfg.disableOverlapSchedule &&
         resolution.cfg.mambaRadixCacheStrategy == MambaRadixStrategy::ExtraBufferLazy) {
-        resolution.sheet.refuse(
-            "flags_conflict",
+        resolution.refuseConflict(
             "--mamba-radix-cache-strategy extra_buffer_lazy needs overlapped scheduling, which is off here.",
             "Use --mamba-radix-cache-strategy extra_buffer.");
     }

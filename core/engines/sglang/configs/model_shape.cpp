@@ -257,7 +257,7 @@ std::optional<ModelShape> readDraftShape(const Scenario& scenario, const ServerA
         draft.nextnLayers = 1;
     draft.hasDraftPath = !args.speculativeDraftModelPath.empty() || (mtp && mtp->setsDraftPath);
     // _resolve_eagle_aux_hidden_state in model_executor/model_runner_components/spec_aux_hidden_state.py: without a
-    // path it asks the target's config.
+    // path it asks the target's config, so a draft may be allocated and not charged.
     draft.chargedLayers =
         draft.hasDraftPath ? draft.nextnLayers.value_or(draft.layers) : target.nextnLayers.value_or(0);
     // _compute_model_num_layers in model_executor/model_runner_components/layer_setup.py

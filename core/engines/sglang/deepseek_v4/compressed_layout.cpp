@@ -104,7 +104,7 @@ CompressedLayout compressedLayoutOf(const RuntimeContext& context, const Stage& 
             pool.state = compressStateOf(context, ratio, latentSize);
         if (pool.hasLowRatio()) {
             // dsv41_index_page_size: DeepGEMM's paged sparse kernels exist on SM100 alone.
-            pool.indexKeys = {smOf(context.card) == Sm::Sm100 ? 128U : 64U, indexKeyBytes(shape.indexHeadDim, true)};
+            pool.indexKeys = {context.sm() == Sm::Sm100 ? 128U : 64U, indexKeyBytes(shape.indexHeadDim, true)};
         } else if (ratio == 4) {
             pool.indexKeys = {pool.latents.perPage,
                               indexKeyBytes(shape.indexHeadDim, context.args.deepseekV4.enableFp4Indexer)};

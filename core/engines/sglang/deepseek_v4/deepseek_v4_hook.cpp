@@ -50,8 +50,7 @@ void checkDeepseekV4Kernels(const Resolution& resolution) {
         (!isSm100 || cfg.disaggregationMode != DisaggregationMode::None || cfg.chunkedPrefillSize == 0U))
         refuse("--dsv4-attn-backend trtllm needs an SM100 card, chunked prefill, and no disaggregation.");
     if (cfg.deepseekV4.enableFp4Indexer && !resolution.isBlackwell())
-        resolution.sheet.refuse("flags_conflict", "--enable-deepseek-v4-fp4-indexer needs a Blackwell card.",
-                                "Remove that flag.");
+        resolution.refuseConflict("--enable-deepseek-v4-fp4-indexer needs a Blackwell card.", "Remove that flag.");
 }
 
 /// The names are checked as they were given, before NEXTN has become EAGLE.
@@ -65,16 +64,16 @@ void checkDeepseekV4Drafts(const Resolution& resolution) {
     if (cfg.speculativeAlgorithm != "EAGLE") {
         sheet.refuse("flag_rejected", "For DeepSeek-V4, --speculative-algorithm must be EAGLE or DSPARK.", chain);
     } else if (cfg.speculativeEagleTopk != 1U) {
-        sheet.refuse("flags_conflict", "DeepSeek-V4 needs --speculative-eagle-topk to be given, as 1.", chain);
+        resolution.refuseConflict("DeepSeek-V4 needs --speculative-eagle-topk to be given, as 1.", chain);
     } else if (isDeepseekV41(resolution.model)) {
-        sheet.refuse("flags_conflict", "For DeepSeek-V4.1, --speculative-algorithm must be DSPARK.",
-                     "Remove the speculative flags.");
+        resolution.refuseConflict("For DeepSeek-V4.1, --speculative-algorithm must be DSPARK.",
+                                  "Remove the speculative flags.");
     } else if (cfg.speculativeNumSteps >= mostDraftTokens) {
-        sheet.refuse("flags_conflict",
-                     fmt::format("DeepSeek-V4's compressors have room for {} draft tokens.", mostDraftTokens),
-                     fmt::format("Use --speculative-num-steps {} or less.", mostDraftTokens - 1));
+        resolution.refuseConflict(
+            fmt::format("DeepSeek-V4's compressors have room for {} draft tokens.", mostDraftTokens),
+            fmt::format("Use --speculative-num-steps {} or less.", mostDraftTokens - 1));
     } else if (cfg.envs.isOn("SGLANG_OPT_USE_ONLINE_COMPRESS")) {
-        sheet.refuse("flags_conflict", "SGLANG_OPT_USE_ONLINE_COMPRESS takes no speculation.", "Unset it.");
+        resolution.refuseConflict("SGLANG_OPT_USE_ONLINE_COMPRESS takes no speculation.", "Unset it.");
     }
 }
 
@@ -90,7 +89,7 @@ std::string deepseekV4Kernels(const Launch& launch) {
     if (args.deepseekV4.attnBackend != "auto")
         return args.deepseekV4.attnBackend;
     const bool splitsHeads = args.disaggregationMode == DisaggregationMode::None && args.parallel.attnTpSize() > 1;
-    return isDeepseekV41(launch.model) && smOf(launch.card) == Sm::Sm100 && !splitsHeads ? "flashmla_mega" : "flashmla";
+    return isDeepseekV41(launch.model) && launch.sm() == Sm::Sm100 && !splitsHeads ? "flashmla_mega" : "flashmla";
 }
 
 void applyDeepseekV4Defaults(Resolution& resolution) {
@@ -117,14 +116,14 @@ void applyDeepseekV4Defaults(Resolution& resolution) {
     if (!cfg.speculativeAlgorithm.empty())
         checkDeepseekV4Drafts(resolution);
     if (cfg.deepseekV4.enableEncoderSwaBoundedReplay)
-        sheet.refuse("flags_conflict", "--enable-encoder-swa-bounded-replay needs DeepSeek-V4.1.", "Remove it.");
+        resolution.refuseConflict("--enable-encoder-swa-bounded-replay needs DeepSeek-V4.1.", "Remove it.");
     if (isDeepseekV41(resolution.model) && cfg.parallel.ppSize > 1)
         sheet.refuse("pipeline_unsupported", "DeepSeek-V4.1 cannot run with --pp-size above 1.", "Remove --pp-size.");
     if (isDeepseekV41(resolution.model) && cfg.graphs.overlapsTwoBatches)
-        sheet.refuse("flags_conflict", "DeepSeek-V4.1 does not work with --enable-two-batch-overlap.", "Remove it.");
+        resolution.refuseConflict("DeepSeek-V4.1 does not work with --enable-two-batch-overlap.", "Remove it.");
     if (cfg.disableHybridSwaMemory) {
-        sheet.refuse("flags_conflict", "DeepSeek-V4's pools cannot be made with --disable-hybrid-swa-memory.",
-                     "Remove --disable-hybrid-swa-memory; the pools are shown without it.");
+        resolution.refuseConflict("DeepSeek-V4's pools cannot be made with --disable-hybrid-swa-memory.",
+                                  "Remove --disable-hybrid-swa-memory; the pools are shown without it.");
         cfg.disableHybridSwaMemory = false;
     }
 }

@@ -13,8 +13,7 @@ namespace {
 
 /// _resolve_swa_cap_tokens. V4's own default for the ratio counts as given, so only V4.1 is sized this way.
 std::optional<Count> windowCapOf(const RuntimeContext& context, Count window, Count requests) {
-    const bool isBounded = context.chunkedPrefillSize || context.args.disaggregationMode == DisaggregationMode::Decode;
-    if (!isDeepseekV41(context.model) || context.args.swaFullTokensRatio || !isBounded)
+    if (!isDeepseekV41(context.model) || context.args.swaFullTokensRatio || !boundsPrefill(context))
         return std::nullopt;
     const Count tails = context.args.deepseekV4.swaPrefixTails.value_or(context.hasRadixCache ? 4 * requests : 0);
     const Count forTails = checkedProduct(tails, window + context.pageSize);
@@ -44,7 +43,7 @@ std::string pageWorking(const PagedEntries& entries) {
 } // namespace
 
 DeepseekV4Pools::DeepseekV4Pools(const RuntimeContext& context, const Stage& stage)
-    : m_context(context),
+    : PoolConfigurator(context),
       m_stage(stage),
       m_layout(compressedLayoutOf(context, stage)),
       m_requests(requestsPerRank(context).value()),
@@ -137,15 +136,11 @@ PoolSizes DeepseekV4Pools::fromBudget(Bytes budget) const {
 }
 
 PoolSizes DeepseekV4Pools::fromMaxTokens(PoolSizes sizes, Count tokens) const {
-    sizes.tokens = tokens / m_context.pageSize * m_context.pageSize;
+    sizes.tokens = m_context.inWholePages(tokens);
     sizes.swaTokens = m_windowCap.value_or(swaTokensBeside(sizes.tokens, m_context));
     if (!m_windowCap && !sizes.refusal)
         sizes.refusal = checkSwaPoolSize(*sizes.swaTokens, m_context);
     return sizes;
-}
-
-PoolSizes DeepseekV4Pools::withRequests(PoolSizes sizes) const {
-    return withMaxNumReqs(std::move(sizes), m_context);
 }
 
 // DeepSeekV4TokenToKVPool.__init__ in mem_cache/deepseek_v4_memory_pool.py
@@ -239,12 +234,12 @@ void DeepseekV4Pools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
                  fmt::format("({} - {} for {}) / {:.2f} B", toText(sizes.available), toText(fixedBytes()),
                              m_windowCap ? "the window pool and the requests' states" : "the requests' states",
                              fullTokenBytes()),
-                 m_context, sheet);
-    sheet.derive(
-        Topic::Blocks, "swa_max_total_num_tokens", sheet.budgeted(grouped(sizes.swaTokens.value_or(0))),
-        m_windowCap
-            ? "a window for each of --max-running-requests and of --swa-prefix-tails, and the chunks in flight"
-            : fmt::format("max_total_num_tokens x {} for --swa-full-tokens-ratio", m_context.swaFullTokensRatio));
+                 sheet);
+    deriveSwaTokens(
+        sizes,
+        m_windowCap ? "a window for each of --max-running-requests and of --swa-prefix-tails, and the chunks in flight"
+                    : "",
+        sheet);
     for (const CompressedPool& pool : m_layout.pools)
         derivePool(pool, sizes, sheet);
 }

@@ -14,7 +14,6 @@ public:
 
     [[nodiscard]] PoolSizes fromBudget(Bytes budget) const override;
     [[nodiscard]] PoolSizes fromMaxTokens(PoolSizes sizes, Count tokens) const override;
-    [[nodiscard]] PoolSizes withRequests(PoolSizes sizes) const override;
     void build(const PoolSizes& sizes, PoolWriter& writer) const override;
     void derive(const PoolSizes& sizes, Worksheet& sheet) const override;
 
@@ -31,7 +30,6 @@ private:
     void addStates(Count swaPages, GroupId window, Count rows, PoolWriter& writer) const;
     void derivePool(const CompressedPool& pool, const PoolSizes& sizes, Worksheet& sheet) const;
 
-    const RuntimeContext& m_context;
     Stage m_stage;
     CompressedLayout m_layout;
     Count m_requests;

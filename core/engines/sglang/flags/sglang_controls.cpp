@@ -42,7 +42,7 @@ ResolvedSettings SglangSettings::resolved(const Scenario& scenario, const PlanRe
         {"--dp-size", std::to_string(parallel.dpSize)},
         {"--attn-dp-size", std::to_string(parallel.attnDpSize)},
     });
-    if (context.model.notLoaded || !context.isComplete)
+    if (!context.isComplete)
         return values;
     // The plan has these two for one attention replica, and the flags count them all.
     const auto ofAllReplicas = [&](Count each) { return std::to_string(each * parallel.attnDpSize); };

@@ -89,7 +89,8 @@ std::optional<double> leastOf(const Schedulers& schedulers, std::optional<double
     return least;
 }
 
-/// _profile_available_bytes in mem_cache/kv_cache_configurator.py
+/// _profile_available_bytes in mem_cache/kv_cache_configurator.py. SGLang prints no budget, and its lines of free
+/// memory imply one only to about 0.1 GiB, so the logged counts outrank this.
 std::optional<double> impliedBudget(const Schedulers& schedulers, std::optional<double> fraction) {
     const std::optional<double> before = leastOf(schedulers, &SchedulerMemory::before);
     const std::optional<double> after = leastOf(schedulers, &SchedulerMemory::after);

@@ -13,7 +13,7 @@ namespace {
 /// The earliest dumps have some fifty, and one that someone has shortened by hand has few.
 constexpr std::size_t leastFields = 40;
 
-/// Each former name, and today's.
+/// Each former name, and the newest release's.
 constexpr auto renamedFields = std::to_array<std::pair<const char*, const char*>>({
     {"mamba_scheduler_strategy", "mamba_radix_cache_strategy"},
     {"nsa_prefill_backend", "dsa_prefill_backend"},

@@ -8,7 +8,7 @@ namespace kvatlas::sglang {
 
 /// The line `server_args=`: every field of ServerArgs, given or not, once the hooks have run.
 struct LoggedArgs {
-    nlohmann::json fields = nlohmann::json::object(); ///< Under today's names.
+    nlohmann::json fields = nlohmann::json::object(); ///< Under the newest release's names.
     bool isWhole = false;                             ///< If not, it was cut off or shortened, or there is none.
     bool isOlder = false;                             ///< No known release prints it so.
 

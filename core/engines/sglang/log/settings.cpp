@@ -76,6 +76,7 @@ bool hasRocmFigures(const LogLines& lines, const LoggedArgs& args) {
     });
 }
 
+/// An excerpt with no sign of another device is read as of an NVIDIA card.
 void refuseOtherDevices(const LogLines& lines, const LoggedArgs& args) {
     std::string device = args.word("device");
     const LogLine* backend = firstAbout(lines, LogTopic::Backend);

@@ -50,6 +50,11 @@ std::optional<Count> requestsPerRank(const RuntimeContext& context) {
     return std::max<Count>(*context.maxRunningRequests / context.args.parallel.attnDpSize, 1);
 }
 
+Count estimatedRequests(Count tokens, const RuntimeContext& context) {
+    const double contexts = static_cast<double>(tokens) / static_cast<double>(context.model.contextLen);
+    return static_cast<Count>(std::clamp<double>(contexts * 512, leastEstimatedRequests, mostEstimatedRequests));
+}
+
 Count decodeAhead(const RuntimeContext& context) {
     if (!context.speculation)
         return 1;
@@ -68,6 +73,10 @@ Count requestRowWidth(const RuntimeContext& context) {
         return checkedAdd(context.model.contextLen, ahead);
     const bool isPaged = context.speculation && context.pageSize > 1;
     return checkedAdd(context.model.contextLen, std::max(4 + draftTokensOf(context), isPaged ? ahead : 0));
+}
+
+bool boundsPrefill(const RuntimeContext& context) {
+    return context.chunkedPrefillSize || context.args.disaggregationMode == DisaggregationMode::Decode;
 }
 
 Count swaRequestCap(const RuntimeContext& context, Count window, Count requests) {
@@ -91,7 +100,7 @@ BlockDemand windowDemand(const RuntimeContext& context, Count window) {
     demand.decodingBlocks = ceilDiv(decoding, context.pageSize) + 1;
     demand.extraBlocks = 1;
     demand.passingBlocks = 1;
-    // A decode node is sent only the window. Elsewhere a prompt is let go chunk by chunk, or not until its end.
+    // A decode server is sent only the window. Elsewhere a prompt is let go chunk by chunk, or not until its end.
     if (context.args.disaggregationMode == DisaggregationMode::Decode)
         demand.tokenCap = decoding;
     else if (context.chunkedPrefillSize)

@@ -11,7 +11,7 @@
 namespace kvatlas::sglang {
 
 DefaultPools::DefaultPools(const RuntimeContext& context, Stage stage)
-    : m_context(context),
+    : PoolConfigurator(context),
       m_stage(std::move(stage)),
       m_pool{m_stage.fullLayers, context.model.heads, context.model.mla, context.kvDtype},
       m_draft(draftPoolsOf(context, m_stage).full),
@@ -46,12 +46,8 @@ PoolSizes DefaultPools::fromBudget(Bytes budget) const {
 }
 
 PoolSizes DefaultPools::fromMaxTokens(PoolSizes sizes, Count tokens) const {
-    sizes.tokens = tokens / m_context.pageSize * m_context.pageSize;
+    sizes.tokens = m_context.inWholePages(tokens);
     return sizes;
-}
-
-PoolSizes DefaultPools::withRequests(PoolSizes sizes) const {
-    return withMaxNumReqs(std::move(sizes), m_context);
 }
 
 void DefaultPools::build(const PoolSizes& sizes, PoolWriter& writer) const {
@@ -85,7 +81,7 @@ void DefaultPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
         if (!share.scratch.isZero())
             sheet.derive(Topic::Blocks, "Draft scratch", toText(share.scratch),
                          "as SGLang counts it: a row for each request, and one for padding");
-        left -= std::min(left, share.states + share.scratch);
+        left = left.beyond(share.states + share.scratch);
     }
     if (cell().isZero()) {
         sheet.derive(Quantity::LoggedTokens, Topic::Blocks, "max_total_num_tokens", grouped(sizes.tokens),
@@ -98,7 +94,7 @@ void DefaultPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
     deriveTokens(
         sizes, left / cell(),
         fmt::format("{}{} / {}", toText(left), sizes.mambaSlots ? " left by the state pool" : "", toExactText(cell())),
-        m_context, sheet);
+        sheet);
 }
 
 } // namespace kvatlas::sglang

@@ -12,14 +12,12 @@ public:
 
     [[nodiscard]] PoolSizes fromBudget(Bytes budget) const override;
     [[nodiscard]] PoolSizes fromMaxTokens(PoolSizes sizes, Count tokens) const override;
-    [[nodiscard]] PoolSizes withRequests(PoolSizes sizes) const override;
     void build(const PoolSizes& sizes, PoolWriter& writer) const override;
     void derive(const PoolSizes& sizes, Worksheet& sheet) const override;
 
 private:
     [[nodiscard]] Bytes cell() const { return m_cell.total + m_draftCharge; }
 
-    const RuntimeContext& m_context;
     Stage m_stage;
     KvPool m_pool;
     KvPool m_draft;

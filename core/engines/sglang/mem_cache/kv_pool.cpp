@@ -133,7 +133,7 @@ PoolFormat fp4Format(const KvPool& pool, Count heads, const RuntimeContext& cont
     // FlashInfer prefills from an fp8 copy. TensorRT-LLM reads fp4, and on SM100 wants its scales page by page.
     const bool dequantizes = context.prefillBackend == "flashinfer";
     const bool readsFp4 = context.prefillBackend == "trtllm_mha" || context.decodeBackend == "trtllm_mha";
-    const bool isSm100 = context.card.capability / 10 == 10;
+    const bool isSm100 = context.sm() == Sm::Sm100;
     if (dequantizes || (readsFp4 && !isSm100)) {
         addScales("k_scale_buffer", "v_scale_buffer", views.rows(Role::KeyScale, DType::UInt8, size / 16));
         format.pointersPerLayer = 4;
@@ -168,8 +168,7 @@ PoolFormat mxfp8Format(const KvPool& pool, Count heads, const RuntimeContext& co
                                   {"v_scale_buffer", {withRole(scales(shape.vHeadDim), Role::ValueScale)}}}};
     format.working = fmt::format("{} x ({} K + {} V) x 1 B, and a scale for every 32", counted(heads, "head"),
                                  shape.headDim, shape.vHeadDim);
-    const int generation = context.card.capability / 10;
-    if (context.has(Change::Mxfp8Workspace) && (generation == 9 || generation == 12)) {
+    if (context.has(Change::Mxfp8Workspace) && (context.sm() == Sm::Sm90 || context.sm() == Sm::Sm120)) {
         format.workspaces = {{"dq_k_buffer", {views.rows(Role::Workspace, DType::BFloat16, shape.headDim)}},
                              {"dq_v_buffer", {views.rows(Role::Workspace, DType::BFloat16, shape.vHeadDim)}}};
     }

@@ -25,7 +25,7 @@ struct SlotTensor {
 /// _calculate_mamba_ratio in mem_cache/kv_cache_configurator.py: the slots that are set aside for each request.
 [[nodiscard]] Count slotsPerRequest(const RuntimeContext& context);
 
-/// The slots that are allocated for `mambaSlots`. A decode node adds what the requests on their way need.
+/// The slots that are allocated for `mambaSlots`. A decode server adds what the requests on their way need.
 [[nodiscard]] Count allocatedSlots(const RuntimeContext& context, Count mambaSlots, Count maxRunningRequests);
 
 /// Whether there is scratch for the states of draft tokens, with a row for each request.

@@ -21,8 +21,7 @@ struct RequestLimit {
 };
 
 RequestLimit requestLimitOf(const PoolSizes& sizes, const RuntimeContext& context) {
-    const double contexts = static_cast<double>(sizes.tokens) / static_cast<double>(context.model.contextLen);
-    RequestLimit limit{static_cast<Count>(std::clamp(contexts * 512, 2048.0, 4096.0)),
+    RequestLimit limit{estimatedRequests(sizes.tokens, context),
                        "512 x max_total_num_tokens / the context length, kept between 2,048 and 4,096"};
     if (const std::optional<Count> asked = requestsPerRank(context)) {
         limit = {*asked, context.args.maxRunningRequests ? "--max-running-requests" : "the default for these settings"};
@@ -121,10 +120,10 @@ std::vector<PoolSizes> sizeStages(const RuntimeContext& context,
     return all;
 }
 
-PoolSizes withMaxNumReqs(PoolSizes sizes, const RuntimeContext& context) {
-    sizes.maxRunningRequests = requestLimitOf(sizes, context).requests;
+PoolSizes PoolConfigurator::withRequests(PoolSizes sizes) const {
+    sizes.maxRunningRequests = requestLimitOf(sizes, m_context).requests;
     if (sizes.mambaSlots && sizes.maxRunningRequests == 0 && !sizes.refusal)
-        sizes.refusal = statePoolTooSmall(sizes, context);
+        sizes.refusal = statePoolTooSmall(sizes, m_context);
     return sizes;
 }
 
@@ -134,18 +133,25 @@ void deriveMaxNumReqs(const PoolSizes& sizes, const RuntimeContext& context, Wor
                  limit.requests == sizes.maxRunningRequests ? limit.working : "what the pools were sized for");
 }
 
-void deriveTokens(const PoolSizes& sizes, Count paidFor, const std::string& working, const RuntimeContext& context,
-                  Worksheet& sheet) {
-    std::string origin = working + (context.pageSize > 1 ? ", in whole pages" : "");
-    if (sizes.tokens + context.pageSize <= paidFor) {
+void PoolConfigurator::deriveTokens(const PoolSizes& sizes, Count paidFor, const std::string& working,
+                                    Worksheet& sheet) const {
+    std::string origin = working + (m_context.pageSize > 1 ? ", in whole pages" : "");
+    if (sizes.tokens + m_context.pageSize <= paidFor) {
         const bool isAsked =
-            context.args.maxTotalTokens && *context.args.maxTotalTokens < sizes.tokens + context.pageSize;
+            m_context.args.maxTotalTokens && *m_context.args.maxTotalTokens < sizes.tokens + m_context.pageSize;
         origin =
             fmt::format("{}; {} would give {}", isAsked ? "--max-total-tokens" : "the least of the pipeline stages",
                         working, grouped(paidFor));
     }
     sheet.derive(Quantity::LoggedTokens, Topic::Blocks, "max_total_num_tokens", sheet.budgeted(grouped(sizes.tokens)),
                  origin);
+}
+
+void PoolConfigurator::deriveSwaTokens(const PoolSizes& sizes, std::string_view working, Worksheet& sheet) const {
+    sheet.derive(Topic::Blocks, "swa_max_total_num_tokens", sheet.budgeted(grouped(sizes.swaTokens.value_or(0))),
+                 working.empty() ? fmt::format("max_total_num_tokens x {} for --swa-full-tokens-ratio",
+                                               m_context.swaFullTokensRatio)
+                                 : std::string(working));
 }
 
 Refusal statePoolTooSmall(const PoolSizes& sizes, const RuntimeContext& context) {

@@ -30,12 +30,10 @@ public:
     void addLayerMajor(std::string_view name, const std::vector<int>& layers, GroupId group, const View& view);
     void addTable(TableKind kind, std::string name, std::vector<Count> shape, Bytes element);
 
-    [[nodiscard]] Bytes allocatedBytes() const { return m_pool->plannedBytes(); }
     [[nodiscard]] std::vector<Step> finish() &&;
 
 private:
     Pool* m_pool;
-
     std::vector<std::map<int, Bytes>> m_pages; ///< For each group, one block of each layer.
 };
 

@@ -14,7 +14,8 @@ struct Stage {
     bool isLast = true;
 };
 
-/// get_pp_indices in distributed/utils.py. Throws InputError if SGLANG_PP_LAYER_PARTITION does not suit the model.
+/// get_pp_indices in distributed/utils.py: the last stages take the layers that are left over. Throws InputError if
+/// SGLANG_PP_LAYER_PARTITION does not suit the model.
 [[nodiscard]] std::vector<LayerRange> partitionLayers(const Launch& launch);
 
 [[nodiscard]] Stage stageOf(const ModelShape& model, bool isHybridSwa, LayerRange range);

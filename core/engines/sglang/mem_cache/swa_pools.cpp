@@ -10,14 +10,13 @@ namespace kvatlas::sglang {
 
 Count swaTokensBeside(Count fullTokens, const RuntimeContext& context) {
     const auto tokens = static_cast<Count>(static_cast<double>(fullTokens) * context.swaFullTokensRatio);
-    return tokens / context.pageSize * context.pageSize;
+    return context.inWholePages(tokens);
 }
 
 std::optional<Count> swaTokensForRequests(const RuntimeContext& context) {
     const std::optional<Count> requests = requestsPerRank(context);
     const std::optional<Count> window = context.model.slidingWindow;
-    const bool isBounded = context.chunkedPrefillSize || context.args.disaggregationMode == DisaggregationMode::Decode;
-    if (!requests || !window || !isBounded || context.hasRadixCache)
+    if (!requests || !window || !boundsPrefill(context) || context.hasRadixCache)
         return std::nullopt;
     return roundUp(swaRequestCap(context, *window, *requests), context.pageSize);
 }
@@ -33,7 +32,7 @@ std::optional<Refusal> checkSwaPoolSize(Count swaTokens, const RuntimeContext& c
 }
 
 SwaPools::SwaPools(const RuntimeContext& context, const Stage& stage)
-    : m_context(context),
+    : PoolConfigurator(context),
       m_full{stage.fullLayers, context.model.heads, std::nullopt, context.kvDtype},
       m_swa{stage.swaLayers, context.model.swaHeads, std::nullopt, context.kvDtype},
       m_draft(draftPoolsOf(context, stage)) {
@@ -52,7 +51,7 @@ SwaPools::SwaPools(const RuntimeContext& context, const Stage& stage)
 
 Count SwaPools::tokensIn(Bytes budget) const {
     if (m_requestCap)
-        return (budget - std::min(budget, m_swaCell * *m_requestCap)) / m_fullCell;
+        return budget.beyond(m_swaCell * *m_requestCap) / m_fullCell;
     const double ratio = m_full.layers.empty() ? 1 : m_context.swaFullTokensRatio;
     return static_cast<Count>(floorDivide(budget.toDouble(), m_fullCell.toDouble() + ratio * m_swaCell.toDouble()));
 }
@@ -81,8 +80,7 @@ PoolSizes SwaPools::fromBudget(Bytes budget) const {
 }
 
 PoolSizes SwaPools::fromMaxTokens(PoolSizes sizes, Count tokens) const {
-    const Count page = m_context.pageSize;
-    sizes.tokens = tokens / page * page;
+    sizes.tokens = m_context.inWholePages(tokens);
     if (m_requestCap || m_full.layers.empty()) {
         sizes.swaTokens = m_requestCap ? std::min(*m_requestCap, tokens) : sizes.tokens;
         return sizes;
@@ -91,10 +89,6 @@ PoolSizes SwaPools::fromMaxTokens(PoolSizes sizes, Count tokens) const {
     if (!sizes.refusal)
         sizes.refusal = checkSwaPoolSize(*sizes.swaTokens, m_context);
     return sizes;
-}
-
-PoolSizes SwaPools::withRequests(PoolSizes sizes) const {
-    return withMaxNumReqs(std::move(sizes), m_context);
 }
 
 void SwaPools::build(const PoolSizes& sizes, PoolWriter& writer) const {
@@ -140,8 +134,7 @@ void SwaPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
     const std::string full = toExactText(m_fullCell);
     const std::string swa = toExactText(m_swaCell);
     std::string tokens = fmt::format("{} / ({} + {} x {})", budget, full, m_context.swaFullTokensRatio, swa);
-    std::string window =
-        fmt::format("max_total_num_tokens x {} for --swa-full-tokens-ratio", m_context.swaFullTokensRatio);
+    std::string_view window;
     if (m_requestCap) {
         tokens = fmt::format("({} - {} x {}) / {}", budget, grouped(*m_requestCap), swa, full);
         window = "a window for each of --max-running-requests, and the chunks in flight, as the radix cache is off";
@@ -149,9 +142,8 @@ void SwaPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
         tokens = fmt::format("{} / {}", budget, toExactText(m_fullCell + m_swaCell));
         window = "all of them, as every layer here has a window";
     }
-    deriveTokens(sizes, tokensIn(sizes.available), tokens, m_context, sheet);
-    sheet.derive(Topic::Blocks, "swa_max_total_num_tokens", sheet.budgeted(grouped(sizes.swaTokens.value_or(0))),
-                 window);
+    deriveTokens(sizes, tokensIn(sizes.available), tokens, sheet);
+    deriveSwaTokens(sizes, window, sheet);
 }
 
 } // namespace kvatlas::sglang

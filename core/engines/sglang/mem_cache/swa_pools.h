@@ -20,14 +20,12 @@ public:
 
     [[nodiscard]] PoolSizes fromBudget(Bytes budget) const override;
     [[nodiscard]] PoolSizes fromMaxTokens(PoolSizes sizes, Count tokens) const override;
-    [[nodiscard]] PoolSizes withRequests(PoolSizes sizes) const override;
     void build(const PoolSizes& sizes, PoolWriter& writer) const override;
     void derive(const PoolSizes& sizes, Worksheet& sheet) const override;
 
 private:
     [[nodiscard]] Count tokensIn(Bytes budget) const;
 
-    const RuntimeContext& m_context;
     KvPool m_full;
     KvPool m_swa;
     DraftPools m_draft;

@@ -9,7 +9,7 @@ namespace kvatlas::sglang {
 inline constexpr Bytes int32Size{4};
 inline constexpr Bytes int64Size{8};
 
-/// One for each request, one for padding, and a decode node's extra ones.
+/// One for each request, one for padding, and a decode server's extra ones.
 [[nodiscard]] Count requestRows(const RuntimeContext& context, Count maxRunningRequests);
 
 /// req_to_token of ReqToTokenPool in mem_cache/memory_pool.py

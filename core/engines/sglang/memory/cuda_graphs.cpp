@@ -1,6 +1,7 @@
 #include "engines/sglang/memory/cuda_graphs.h"
 
 #include "base/scan.h"
+#include "engines/sglang/arg_groups/model_overrides.h"
 #include "engines/sglang/configs/architectures.h"
 #include "engines/sglang/configs/hf_config.h"
 
@@ -37,7 +38,7 @@ bool capturesMultimodalPrefill(const Launch& launch) {
     return scan::isAmong(family,
                          {"MiniMaxM3Sparse", "Cohere2Vision", "Glm5Next", "InternS2Mobius", "PaddleOCRVL", "Qwen3_5",
                           "Qwen3_5Moe", "Qwen4Exp", "MuseGlimmer", "MuseSpark", "KimiK3", "KimiK25"}) ||
-           (launch.version.has(Change::MoreMultimodalPrefillGraphs) &&
+           (launch.has(Change::MoreMultimodalPrefillGraphs) &&
             scan::isAmong(family, {"BailingMoeV3VL", "Gemma4", "Gemma4Unified", "Qwen3VL", "Qwen3VLMoe", "KimiK31"}));
 }
 
@@ -49,7 +50,7 @@ bool takesBreakableGraphs(const Launch& launch) {
                          model.architecture != "Glm5NextForConditionalGeneration";
     const bool isA2aValidated =
         scan::isAmong(args.moeA2aBackend, {"none", "deepep", "megamoe", "flashinfer"}) ||
-        (launch.version.has(Change::MoreA2aPrefillGraphs) &&
+        (launch.has(Change::MoreA2aPrefillGraphs) &&
          scan::isAmong(args.moeA2aBackend, {"deepep_v2", "flashinfer_nvlink_one_sided", "flashinfer_megamoe"}));
     return launch.args.parallel.ppSize == 1 && !usesKda && !isDeepseekV4Architecture(model.architecture) &&
            !args.overlapsTwoBatches && isA2aValidated && (!model.isMultimodal || capturesMultimodalPrefill(launch));
@@ -63,12 +64,6 @@ GraphBackend prefillBackendOf(const Launch& launch) {
     return prefills && takesBreakableGraphs(launch) ? GraphBackend::Breakable : GraphBackend::Disabled;
 }
 
-/// large_hopper_qwen3_vl_model_type in arg_groups/model_overrides/qwen3_vl.py
-bool isQwen3VlOnLargeHopper(const Launch& launch) {
-    return launch.card.capability / 10 == 9 && launch.card.installed >= GiB * 60 && launch.model.isMultimodal &&
-           scan::isAmong(launch.model.spec->type, {"qwen3_vl", "qwen3_vl_moe"});
-}
-
 Count decodeMaxBsOf(const Launch& launch) {
     const GraphPhaseArgs& given = launch.args.graphs.decode;
     if (!given.bs.empty())
@@ -79,9 +74,8 @@ Count decodeMaxBsOf(const Launch& launch) {
     // expand_multimodal_decode_graph_to_running_limit in arg_groups/model_overrides/qwen3_vl.py
     if (*requests <= 512 && isQwen3VlOnLargeHopper(launch))
         return *requests;
-    return launch.version.has(Change::GraphsFollowRequests)
-               ? std::max<Count>(*requests / launch.args.parallel.attnDpSize, 1)
-               : std::min(*requests, usualDecodeMaxBs(launch));
+    return launch.has(Change::GraphsFollowRequests) ? std::max<Count>(*requests / launch.args.parallel.attnDpSize, 1)
+                                                    : std::min(*requests, usualDecodeMaxBs(launch));
 }
 
 /// With its default for Muse Glimmer: apply_muse_glimmer_prefill_cuda_graph_max_bs_default
@@ -132,7 +126,7 @@ Count usualDecodeMaxBs(const Launch& launch) {
     const bool isWide = launch.args.parallel.tpSize >= 4;
     if (card < GiB * 20)
         return 8;
-    if (card < GiB * 60 && !isWide && !launch.version.has(Change::LargerGraphsOnSmallCards))
+    if (card < GiB * 60 && !isWide && !launch.has(Change::LargerGraphsOnSmallCards))
         return card < GiB * 35 ? 48 : 32;
     if (card < GiB * 60)
         return isWide ? 160 : 128;

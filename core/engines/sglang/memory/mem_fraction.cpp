@@ -54,8 +54,7 @@ double usualReserve(const RuntimeContext& context) {
 double visionFactor(const RuntimeContext& context) {
     const ServerArgs& args = context.args;
     ModelFacts& config = context.model.hfConfig->outer();
-    if (!context.model.isMultimodal || !context.model.hasVisionConfig || args.languageOnly || args.languageModelOnly ||
-        args.disaggregationMode == DisaggregationMode::Decode)
+    if (!context.model.hasVisionConfig || args.languageOnly || args.disaggregationMode == DisaggregationMode::Decode)
         return 1;
     const auto layers = static_cast<double>(config.optionalCount("$vit_layers").value_or(24));
     const auto width = static_cast<double>(config.optionalCount("$vit_width").value_or(1024));

@@ -21,13 +21,13 @@ std::optional<MethodBits> bitsOfMethod(std::string_view method) {
 /// For the kernels that arg_groups/model_overrides/ picks: Mxfp4MoEMethod.create_weights in
 /// layers/quantization/mxfp4.py, and FusedMoE in layers/moe/fused_moe_triton/layer.py for flashinfer_trtllm.
 ExpertPadding expertPaddingOf(const RuntimeContext& context) {
-    const int generation = context.card.capability / 10;
+    const Sm sm = context.sm();
     if (context.weights.quantization.method.ends_with("mxfp4")) {
-        const bool usesMarlin = generation == 9 && context.has(Change::MarlinForGptOss);
-        return usesMarlin || generation >= 10 ? ExpertPadding{128, 256, 256} : ExpertPadding{64, 1, 1};
+        const bool usesMarlin = sm == Sm::Sm90 && context.has(Change::MarlinForGptOss);
+        return usesMarlin || sm >= Sm::Sm100 ? ExpertPadding{128, 256, 256} : ExpertPadding{64, 1, 1};
     }
     const std::string& name = context.model.architecture;
-    const bool usesTrtllm = generation == 10 && context.args.graphs.moeA2aBackend == "none" &&
+    const bool usesTrtllm = sm == Sm::Sm100 && context.args.graphs.moeA2aBackend == "none" &&
                             !context.args.weights.picksExpertKernels &&
                             (name.starts_with("NemotronH") || name.starts_with("Qwen3Moe") ||
                              name.starts_with("Qwen3Next") || name.starts_with("Qwen3_5Moe"));
@@ -123,7 +123,7 @@ LoadedWeights rankWeights(const RuntimeContext& context, LayerRange range) {
     const WeightSpec& weights = context.weights;
     const WeightShard shard = shardOn(context, range);
     const bool isPaddingKnown = context.model.architecture == "GptOssForCausalLM" &&
-                                !context.args.weights.picksExpertKernels && context.card.capability / 10 <= 10;
+                                !context.args.weights.picksExpertKernels && context.sm() <= Sm::Sm100;
     LoadedWeights loaded = countWeights({.model = *context.model.spec,
                                          .weights = weights,
                                          .card = context.card,

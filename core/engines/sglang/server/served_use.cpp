@@ -30,6 +30,7 @@ std::optional<Count> sumOfSeries(const Metrics& metrics, std::string_view name) 
 ServerState readServedUse(const Metrics& metrics, Count tokens) {
     ServerState state{.unit = "token"};
     const RankValues capacities = valuesByDataRank(metrics, {"max_total_num_tokens"});
+    // Of the full-attention pool.
     const RankValues held = valuesByDataRank(metrics, {"kv_used_tokens", "num_used_tokens"});
     const RankValues running = valuesByDataRank(metrics, {"num_running_reqs"});
     const RankValues waiting = valuesByDataRank(metrics, {"num_queue_reqs"});

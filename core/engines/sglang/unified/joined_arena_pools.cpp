@@ -12,7 +12,7 @@
 namespace kvatlas::sglang {
 
 JoinedArenaPools::JoinedArenaPools(const RuntimeContext& context, const Stage& stage)
-    : m_context(context),
+    : PoolConfigurator(context),
       m_stage(stage),
       m_plan(planKvStorage(context, stage)),
       m_requestCap(context.isHybridSwa ? swaTokensForRequests(context) : std::nullopt) {}
@@ -53,7 +53,7 @@ PoolSizes JoinedArenaPools::fromBudget(Bytes budget) const {
 }
 
 PoolSizes JoinedArenaPools::fromMaxTokens(PoolSizes sizes, Count tokens) const {
-    sizes.tokens = tokens / m_context.pageSize * m_context.pageSize;
+    sizes.tokens = m_context.inWholePages(tokens);
     if (m_context.isHybridSwa)
         sizes.swaTokens = m_requestCap ? std::min(*m_requestCap, tokens) : swaTokensBeside(sizes.tokens, m_context);
     sizes.arena = nominalBytes(sizes);
@@ -61,7 +61,7 @@ PoolSizes JoinedArenaPools::fromMaxTokens(PoolSizes sizes, Count tokens) const {
 }
 
 PoolSizes JoinedArenaPools::withRequests(PoolSizes sizes) const {
-    sizes = withMaxNumReqs(std::move(sizes), m_context);
+    sizes = PoolConfigurator::withRequests(std::move(sizes));
     if (!sizes.refusal)
         sizes.refusal = checkArenaSize(m_plan, sizes.arena, m_context);
     return sizes;
@@ -96,12 +96,10 @@ void JoinedArenaPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
             left = fmt::format("({} - {} x {})", left, grouped(*m_requestCap), window);
         else
             each = fmt::format("({} + {} x {})", each, m_context.swaFullTokensRatio, window);
-        sheet.derive(Topic::Blocks, "swa_max_total_num_tokens", sheet.budgeted(grouped(sizes.swaTokens.value_or(0))),
-                     m_requestCap ? "a window for each of --max-running-requests, and the chunks in flight"
-                                  : "max_total_num_tokens x --swa-full-tokens-ratio");
+        deriveSwaTokens(
+            sizes, m_requestCap ? "a window for each of --max-running-requests, and the chunks in flight" : "", sheet);
     }
-    deriveTokens(sizes, fullTokensIn(room, m_plan, m_requestCap, m_context), fmt::format("{} / {}", left, each),
-                 m_context, sheet);
+    deriveTokens(sizes, fullTokensIn(room, m_plan, m_requestCap, m_context), fmt::format("{} / {}", left, each), sheet);
     deriveArena(m_plan, sizes,
                 sizes.arena == nominalBytes(sizes)
                     ? "the bytes of those pools together"

@@ -21,7 +21,6 @@ private:
     [[nodiscard]] Bytes roomForTokens(Bytes budget) const;
     [[nodiscard]] Bytes nominalBytes(const PoolSizes& sizes) const;
 
-    const RuntimeContext& m_context;
     Stage m_stage;
     StoragePlan m_plan;
     std::optional<Count> m_requestCap; ///< The window's tokens, if they do not follow from the ratio.

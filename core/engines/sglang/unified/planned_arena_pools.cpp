@@ -12,7 +12,7 @@
 namespace kvatlas::sglang {
 
 PlannedArenaPools::PlannedArenaPools(const RuntimeContext& context, const Stage& stage)
-    : m_context(context), m_plan(planKvStorage(context, stage)), m_askedRequests(requestsPerRank(context)) {
+    : PoolConfigurator(context), m_plan(planKvStorage(context, stage)), m_askedRequests(requestsPerRank(context)) {
     if (context.args.maxMambaCacheSize && m_plan.find(Lifetime::State) != nullptr)
         m_askedSlots = *context.args.maxMambaCacheSize / context.args.parallel.attnDpSize;
 }
@@ -44,7 +44,7 @@ PlannedArenaPools::Shares PlannedArenaPools::sharesOf(Bytes budget, Count reques
     }
     const Bytes room = shares.arena.beyond(m_plan.sinkBytes() + slot * shares.slotCount +
                                            m_plan.entryOf(Lifetime::Request) * requests);
-    const Count most = mostTokens / m_context.pageSize * m_context.pageSize;
+    const Count most = m_context.inWholePages(mostTokens);
     shares.tokens = std::min(most, fullTokensIn(room, m_plan, std::nullopt, m_context));
     shares.steadyTokens = std::min(most, fullTokensIn(room.beyond(remainder), m_plan, std::nullopt, m_context));
     return shares;
@@ -52,8 +52,7 @@ PlannedArenaPools::Shares PlannedArenaPools::sharesOf(Bytes budget, Count reques
 
 Count PlannedArenaPools::requestEstimate(Bytes budget) const {
     const Count tokens = budget / m_plan.entryOf(Lifetime::Full);
-    const Count usual = std::clamp<Count>(scale(tokens, 512, m_context.model.contextLen), 2048, 4096);
-    return m_askedRequests.value_or(std::clamp<Count>(tokens / 2, 1, usual));
+    return m_askedRequests.value_or(std::clamp<Count>(tokens / 2, 1, estimatedRequests(tokens, m_context)));
 }
 
 PoolSizes PlannedArenaPools::sizePlan(Bytes budget, Count mostTokens, Count mostRequests) const {
@@ -154,11 +153,9 @@ void PlannedArenaPools::derive(const PoolSizes& sizes, Worksheet& sheet) const {
     if (sizes.swaTokens) {
         each = fmt::format("({} + {} x {})", each, m_context.swaFullTokensRatio,
                            toExactText(m_plan.entryOf(Lifetime::Window)));
-        sheet.derive(
-            Topic::Blocks, "swa_max_total_num_tokens", sheet.budgeted(grouped(*sizes.swaTokens)),
-            fmt::format("max_total_num_tokens x {} for --swa-full-tokens-ratio", m_context.swaFullTokensRatio));
+        deriveSwaTokens(sizes, "", sheet);
     }
-    deriveTokens(sizes, shares.tokens, fmt::format("({}) / {}", left, each), m_context, sheet);
+    deriveTokens(sizes, shares.tokens, fmt::format("({}) / {}", left, each), sheet);
 }
 
 } // namespace kvatlas::sglang

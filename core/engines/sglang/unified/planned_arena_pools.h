@@ -31,7 +31,6 @@ private:
     [[nodiscard]] Count requestEstimate(Bytes budget) const;
     [[nodiscard]] PoolSizes sizePlan(Bytes budget, Count mostTokens, Count mostRequests) const;
 
-    const RuntimeContext& m_context;
     StoragePlan m_plan;
     std::optional<Count> m_askedRequests;
     std::optional<Count> m_askedSlots;

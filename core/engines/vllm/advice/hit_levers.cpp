@@ -91,10 +91,6 @@ Lever chunksOfOneBlock(Count blockTokens) {
 
 std::optional<Move> VllmLevers::fixBudget(Bytes budget) const {
     Move move = moves::fixBudget(budget, "Less of the card stays free.");
-    if (budget == budget.roundedUpTo(MiB)) {
-        const bool isGib = budget == budget.roundedUpTo(GiB);
-        move.settings.front().value = fmt::format("{}{}", budget / (isGib ? GiB : MiB), isGib ? 'G' : 'M');
-    }
     move.settings.push_back({"--num-gpu-blocks-override", std::nullopt});
     return move;
 }

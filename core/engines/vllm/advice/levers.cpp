@@ -92,9 +92,8 @@ std::vector<Lever> weightLevers(const Scenario& scenario, const EngineArgs& args
     }
     // Older NVIDIA cards have no kernels for it, and the plugins want a checkpoint of their own.
     const bool takesFp8 = card.capability >= 80 || (card.platform == Platform::Rocm && card.name.starts_with("mi3"));
-    if (takesFp8 && weights.quantization.method.empty() && args.model.quantization.empty() && !scenario.weightsGib) {
+    if (takesFp8 && weights.quantization.method.empty() && args.model.quantization.empty() && !scenario.weightsGib)
         levers.push_back({moves::weightsInFp8({"--quantization", "fp8"})});
-    }
     return levers;
 }
 
@@ -174,7 +173,7 @@ Move VllmLevers::unfixBudget() const {
     return {"let the engine size the cache",
             "The cache takes all that the card has left, and the engine measures that at every start.",
             2,
-            {{"--kv-cache-memory-bytes", std::nullopt}, {"--num-gpu-blocks-override", std::nullopt}}};
+            {{std::string(moves::budgetFlag), std::nullopt}, {"--num-gpu-blocks-override", std::nullopt}}};
 }
 
 Move VllmLevers::limitContext(Count length, Count present) const {
@@ -305,14 +304,14 @@ std::vector<Lever> VllmLevers::forHeadroom(const PlanReport& present) const {
 std::vector<Move> VllmLevers::omissions() const {
     std::set<std::string> names;
     for (const ServeFlag& flag : parseServeLine(m_scenario.flags).flags) {
-        if (!flag.name.ends_with("-parallel-size"))
+        if (!flag.name.ends_with("-parallel-size") && flag.name != moves::budgetFlag)
             names.insert(flag.name);
     }
     for (const auto& [name, value] : m_scenario.environment)
         names.insert(name);
     for (const std::string& name : m_args.skippedFlags)
         names.erase(name);
-    names.erase("--kv-cache-memory-bytes");
+
     std::vector<Move> omitted;
     for (const std::string& name : names)
         omitted.push_back(moves::leaveOut(name, name.ends_with("-config") || name == "--hf-overrides"));

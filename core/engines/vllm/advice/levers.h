@@ -6,6 +6,7 @@
 
 namespace kvatlas::vllm {
 
+// These serve both levers.cpp and hit_levers.cpp.
 [[nodiscard]] bool hasKind(const Planned& planned, GroupKind kind);
 [[nodiscard]] Lever smallerStates(const EngineArgs& args);
 [[nodiscard]] Lever otherBlockSizes(Count present);

@@ -1,7 +1,9 @@
 #include "engines/vllm/log/choices.h"
+
 #include "base/scan.h"
 #include "base/text.h"
 #include "engines/vllm/backends/registry.h"
+
 #include <algorithm>
 #include <array>
 #include <set>
@@ -40,13 +42,12 @@ std::string loggedBackend(const LogLine& line, const Version& version) {
          {"Aiter Flash Attention", "ROCM_AITER_FA"},
          {"Rocm Attention", "ROCM_ATTN"},
          {"Aiter Unified Attention", "ROCM_AITER_UNIFIED_ATTN"}});
-    const std::string_view rest = line.values[1];
     std::string name = scan::replaced(line.values[0], "AttentionBackendEnum.", "");
     if (line.platform == "rocm")
         return name;
-    if (name.ends_with(" attention") && rest.starts_with("out of"))
-        return name.substr(0, name.find(' '));
-    if (rest.starts_with("for "))
+    if (std::optional<std::string> selected = selectedBackendIn(line))
+        return std::move(*selected);
+    if (line.values[1].starts_with("for "))
         return "";
     const auto* worded = std::ranges::find(inWords, name, [](const auto& each) { return each.first; });
     name = worded != inWords.end() ? worded->second : isModelledBackend(name) ? std::string_view(name) : "";
@@ -67,6 +68,14 @@ std::optional<LoggedChoice> soleChoice(const char* setting, const std::set<std::
 }
 
 } // namespace
+
+std::optional<std::string> selectedBackendIn(const LogLine& line) {
+    if (line.topic != LogTopic::Backend || !line.values[0].ends_with(" attention") ||
+        !line.values[1].starts_with("out of"))
+        return std::nullopt;
+    const std::string name = scan::replaced(line.values[0], "AttentionBackendEnum.", "");
+    return name.substr(0, name.find(' '));
+}
 
 LoggedChoices readLogChoices(const std::vector<LogLine>& lines, const Version& version) {
     std::set<std::string> backends;

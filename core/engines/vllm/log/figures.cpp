@@ -97,17 +97,16 @@ void dropHostCacheSize(std::vector<LogLine>& lines) {
 
 class FigureReader {
 public:
-    FigureReader(Count tensorParallel, Count pipelineParallel)
-        : m_inStage(tensorParallel), m_stages(pipelineParallel) {}
+    FigureReader(Count tensorParallel, Count pipelineParallel) : m_tpSize(tensorParallel), m_stages(pipelineParallel) {}
 
-    StartupLog observation;
+    StartupLog log;
     std::vector<Note> notes;
 
     void read(const LogLine& line) {
         using enum LogTopic;
         const std::vector<std::string>& values = line.values;
         if (line.topic == Rank) {
-            m_rankOfProcess[processOf(line)] = parseCount(values[0]).value_or(0) % (m_inStage * m_stages);
+            m_rankOfProcess[processOf(line)] = parseCount(values[0]).value_or(0) % (m_tpSize * m_stages);
         } else if (std::ranges::count(rankMemoryTopics, line.topic) > 0) {
             readMemory(line, m_ranks[rankOf(line)]);
         } else if (line.topic == CacheSize) {
@@ -122,7 +121,7 @@ public:
         } else if (line.topic == V0TooLong) {
             add(Logged::Tokens, values[1], line);
         } else if (line.topic == Blocks || line.topic == V0Blocks || line.topic == KeptBlocks) {
-            observation.isMeasuredAgain |= line.topic == KeptBlocks;
+            log.isMeasuredAgain |= line.topic == KeptBlocks;
             replace(Logged::Blocks, values[0], line);
         } else if (line.topic == BlockSize) {
             replace(Logged::BlockSize, values[0], line);
@@ -150,8 +149,8 @@ public:
         std::vector<double> least(m_stages, HUGE_VAL);
         for (auto& [number, rank] : m_ranks) {
             rank.memory.rank = number;
-            observation.ranks.push_back(rank);
-            least[number / m_inStage] = std::min(least[number / m_inStage], rank.budgetGib.value_or(HUGE_VAL));
+            log.ranks.push_back(rank);
+            least[number / m_tpSize] = std::min(least[number / m_tpSize], rank.budgetGib.value_or(HUGE_VAL));
         }
         const double poorest = std::ranges::min(least);
         if (poorest == HUGE_VAL) {
@@ -162,17 +161,17 @@ public:
                 {NoteKind::Unmodelled,
                  "The log does not tell the budget of each pipeline stage, so each gets the smallest one logged."});
         }
-        observation.availableGib = least;
-        observation.isRounded = m_exactRanks.size() < m_ranks.size() || m_ranks.empty();
+        log.availableGib = least;
+        log.isRounded = m_exactRanks.size() < m_ranks.size() || m_ranks.empty();
         for (const Logged name : {Logged::Tokens, Logged::Concurrency})
             assignToRanks(name);
         for (const auto& [name, figure] : m_latest)
-            observation.figures.push_back(figure);
-        std::ranges::stable_sort(observation.figures, {}, &LoggedFigure::line);
+            log.figures.push_back(figure);
+        std::ranges::stable_sort(log.figures, {}, &LoggedFigure::line);
         std::set<std::tuple<Logged, double, Count>> seen;
-        std::erase_if(observation.figures, [&](const LoggedFigure& figure) {
+        std::erase_if(log.figures, [&](const LoggedFigure& figure) {
             return seen.size() >= maxFigures ||
-                   !seen.emplace(figure.name, figure.value, figure.rank.value_or(0) / m_inStage).second;
+                   !seen.emplace(figure.name, figure.value, figure.rank.value_or(0) / m_tpSize).second;
         });
     }
 
@@ -188,10 +187,10 @@ private:
         for (const std::string_view mark : {"Worker TP", "rank=", "[rank"})
             within = within ? within : countAfter(line.prefix, mark);
         if (stage || within)
-            return (stage.value_or(0) * m_inStage + within.value_or(0)) % (m_inStage * m_stages);
+            return (stage.value_or(0) * m_tpSize + within.value_or(0)) % (m_tpSize * m_stages);
         // Ray folds lines that differ only in numbers, so a process may never say which rank it is.
         const auto [known, isNew] =
-            m_rankOfProcess.try_emplace(processOf(line), m_rankOfProcess.size() % (m_inStage * m_stages));
+            m_rankOfProcess.try_emplace(processOf(line), m_rankOfProcess.size() % (m_tpSize * m_stages));
         m_guessesRanks |= isNew;
         return known->second;
     }
@@ -225,7 +224,7 @@ private:
             setBudgetBytes(line, rank, values[0]);
             memory.total = sizeIn(values[1], 1);
         } else if (line.topic == MeshBudget) {
-            const double unit = GiB.toDouble() / static_cast<double>(m_inStage);
+            const double unit = GiB.toDouble() / static_cast<double>(m_tpSize);
             setBudget(line, rank, loggedNumber(scan::after(values[1], "total_hbm_avail_gb=")), false);
             memory.total = sizeIn(values[0], unit);
             memory.weights = sizeIn(scan::after(values[1], "total_hbm_used_gb="), unit);
@@ -254,7 +253,7 @@ private:
             setBudget(line, rank, loggedNumber(budget), false);
     }
 
-    /// NIXL lists (address, length, device, ""), if logging is at DEBUG.
+    /// NIXL lists (address, length, device, ""), if logging is at DEBUG. Other connectors' ranges are not read.
     void readRegions(const LogLine& line) {
         bool isWhole = false;
         std::vector<std::pair<Count, Count>> ranges;
@@ -263,7 +262,7 @@ private:
                 ranges.emplace_back(item[0], checkedAdd(item[0].get<Count>(), item[1].get<Count>()));
         }
         const Count rank = rankOf(line);
-        if (!isWhole || ranges.empty() || !m_registeredStages.insert(rank / m_inStage).second)
+        if (!isWhole || ranges.empty() || !m_registeredStages.insert(rank / m_tpSize).second)
             return;
         std::ranges::sort(ranges);
         Count covered = 0;
@@ -276,7 +275,7 @@ private:
             end = std::max(end, last);
             lowBits |= first;
         }
-        observation.figures.push_back({Logged::RegisteredBytes, static_cast<double>(covered), line.number, rank});
+        log.figures.push_back({Logged::RegisteredBytes, static_cast<double>(covered), line.number, rank});
         notes.push_back({NoteKind::Remark,
                          fmt::format("In the log rank {} registers {} from {} on, each aligned to {} or more.", rank,
                                      counted(ranges.size(), "range"), toText(Address(ranges.front().first)),
@@ -289,7 +288,7 @@ private:
 
     void add(Logged name, std::string_view text, const LogLine& line) {
         if (const std::optional<double> value = loggedNumber(text); value >= 0.0)
-            observation.figures.push_back({name, *value, line.number});
+            log.figures.push_back({name, *value, line.number});
     }
 
     void replace(Logged name, std::string_view text, const LogLine& line) { replace(name, loggedNumber(text), line); }
@@ -302,7 +301,7 @@ private:
     /// Early releases print a figure for each rank, in order and unlabelled. With one stage the least is everyone's.
     void assignToRanks(Logged name) {
         std::vector<LoggedFigure*> all;
-        for (LoggedFigure& figure : observation.figures) {
+        for (LoggedFigure& figure : log.figures) {
             if (figure.name == name)
                 all.push_back(&figure);
         }
@@ -310,18 +309,18 @@ private:
             return;
         const double least = std::ranges::min(all, {}, &LoggedFigure::value)->value;
         const auto hasBudget = [](const LoggedRank& rank) { return rank.budgetGib.has_value(); };
-        const bool isForEach = all.size() == m_inStage * m_stages && !m_guessesRanks &&
-                               std::ranges::count_if(observation.ranks, hasBudget) == std::ssize(all);
+        const bool isForEach = all.size() == m_tpSize * m_stages && !m_guessesRanks &&
+                               std::ranges::count_if(log.ranks, hasBudget) == std::ssize(all);
         for (std::size_t rank = 0; isForEach && rank < all.size(); ++rank) {
             if (m_stages > 1 || all[rank]->value > least)
                 all[rank]->rank = rank;
         }
-        std::erase_if(observation.figures, [&](const LoggedFigure& figure) {
+        std::erase_if(log.figures, [&](const LoggedFigure& figure) {
             return figure.name == name && !figure.rank && figure.value > least;
         });
     }
 
-    Count m_inStage;
+    Count m_tpSize;
     Count m_stages;
 
     std::map<Count, LoggedRank> m_ranks;
@@ -351,15 +350,15 @@ LoggedMemory readLogFigures(std::vector<LogLine> lines, Count tensorParallel, Co
     reader.finish();
     if (!outcome.started && !outcome.failure && tellsOf(lines, LogTopic::Config, LogTopic::Arguments)) {
         const bool hasFigures =
-            !reader.observation.availableGib.empty() || tellsOf(lines, LogTopic::CacheSize, LogTopic::V0Blocks);
+            !reader.log.availableGib.empty() || tellsOf(lines, LogTopic::CacheSize, LogTopic::V0Blocks);
         reader.notes.push_back({hasFigures ? NoteKind::Remark : NoteKind::Unmodelled,
                                 hasFigures ? "The log ends before it shows whether the engine came up."
                                            : "The log ends before the cache is sized, so every figure is predicted."});
     }
-    reader.observation.failure = std::move(outcome.failure);
-    reader.observation.started = outcome.started;
-    reader.observation.laterFailure = std::move(outcome.laterFailure);
-    return {std::move(reader.observation), std::move(reader.notes)};
+    reader.log.failure = std::move(outcome.failure);
+    reader.log.started = outcome.started;
+    reader.log.laterFailure = std::move(outcome.laterFailure);
+    return {std::move(reader.log), std::move(reader.notes)};
 }
 
 } // namespace kvatlas::vllm

@@ -28,9 +28,9 @@ enum class LogTopic {
     Profile,       ///< activations, outside PyTorch
     Budget,        ///< size
     BudgetBytes,   ///< bytes, the device's bytes
-    MeshBudget,    ///< all chips' memory, budget
+    MeshBudget,    ///< all chips' memory, the rest of the line
     Summary,       ///< the device's memory, the rest of the sentence
-    Graphs,        ///< size
+    Graphs,        ///< the time, and then the size
     CacheSize,     ///< tokens, the rest of the sentence
     Concurrency,   ///< tokens, requests
     Blocks,        ///< blocks
@@ -58,7 +58,7 @@ struct LogLine {
     Count number = 0;
     std::string prefix; ///< All before the message: the process, the time, the file.
     std::vector<std::string> values;
-    std::string_view platform; ///< The one that only prints such a line; empty for most.
+    std::string_view platform; ///< The only one that prints such a line; empty for most.
 };
 
 [[nodiscard]] std::vector<LineForm> lineForms();

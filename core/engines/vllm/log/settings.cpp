@@ -9,6 +9,7 @@
 #include "engines/vllm/backends/registry.h"
 #include "engines/vllm/flags/kept_flags.h"
 #include "engines/vllm/flags/keyed_flags.h"
+#include "engines/vllm/log/choices.h"
 #include "engines/vllm/log/origin.h"
 #include "engines/vllm/version.h"
 #include "plan/family/log_values.h"
@@ -55,6 +56,7 @@ void noteLackedFlag(Scenario& scenario, const std::string& key, const std::vecto
     }
 }
 
+/// Those that do not touch the cache are dropped, and keys and tokens with them.
 void addLoggedFlag(Scenario& scenario, const std::string& key, const nlohmann::json& value) {
     if (scan::isAmong(key, {"model", "model_tag", "config"}) || key.size() > 80)
         return;
@@ -147,10 +149,8 @@ std::vector<LoggedChoice> guessesFor(const std::vector<LogLine>& lines, const Lo
                                      const nlohmann::json& stated) {
     const Version version = findVersion(launch.scenario.engine);
     const bool hasOwnBackend = std::ranges::any_of(lines, [](const LogLine& line) {
-        const std::string name =
-            line.topic == LogTopic::Backend ? scan::replaced(line.values[0], "AttentionBackendEnum.", "") : "";
-        return name.ends_with(" attention") && line.values[1].starts_with("out of") &&
-               !isModelledBackend(name.substr(0, name.find(' ')));
+        const std::optional<std::string> name = selectedBackendIn(line);
+        return name && !isModelledBackend(*name);
     });
     const bool isAsked =
         stated.contains("attention_backend") && !isModelledBackend(wordOf(stated["attention_backend"]));

@@ -13,9 +13,9 @@ bool isState(const ManagerRules& manager) {
 /// partial_hash_hits_enabled: a state can be cached inside a block, and no group needs hits to end on its own blocks.
 bool allowsPartialHits(const SchedulerRules& rules, bool splitsContext) {
     const Tokens unit = rules.hashBlockSize;
-    const bool isNewer = rules.has(Change::PartialHitsNeedEveryGroup);
+    const bool needsEveryGroup = rules.has(Change::PartialHitsNeedEveryGroup);
     const auto isCoarseState = [&](const ManagerRules& manager) {
-        return isState(manager) && (splitsContext ? isNewer : manager.blockSize > unit);
+        return isState(manager) && (splitsContext ? needsEveryGroup : manager.blockSize > unit);
     };
     const auto needsWholeBlocks = [&](const ManagerRules& manager) {
         return manager.isCacheable && manager.blockSize != unit && !isState(manager) &&
@@ -23,7 +23,7 @@ bool allowsPartialHits(const SchedulerRules& rules, bool splitsContext) {
     };
     return rules.has(Change::PartialBlocksCached) && rules.state.isAligned && rules.managers.size() > 1 &&
            std::ranges::any_of(rules.managers, isCoarseState) &&
-           !(isNewer && std::ranges::any_of(rules.managers, needsWholeBlocks));
+           !(needsEveryGroup && std::ranges::any_of(rules.managers, needsWholeBlocks));
 }
 
 void refuseMatchUnit(Tokens unit, const std::string& reason, Worksheet& sheet) {

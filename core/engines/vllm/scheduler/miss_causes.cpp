@@ -18,6 +18,7 @@ Tokens longestHitWithin(const SchedulerRules& rules, Tokens shared, Tokens promp
 
 ByCause<std::uint32_t> missCauses(const SchedulerRules& rules, Tokens promptTokens, Tokens hit, Tokens hitIfKept,
                                   Tokens seen) {
+    // From the hit on, each cause takes the tokens up to where a hit would end without it and those before it.
     ByCause<std::uint32_t> missed{};
     Tokens start = hit;
     const auto span = [&](MissCause cause, Tokens end) {

@@ -45,10 +45,10 @@ void Scheduler::submit(RequestIndex index) {
                                        .unseenTokens = m_seen ? 0 : noLimit};
     m_waiting.push_back(m_spareSlots.back());
     m_spareSlots.pop_back();
-    count();
+    updateCounters();
 }
 
-void Scheduler::count() {
+void Scheduler::updateCounters() {
     const BlockPool& pool = m_cache.pool();
     m_counters.running = m_running.size();
     m_counters.waiting = m_waiting.size() + m_skipped.size() + m_loading.size();
@@ -173,7 +173,7 @@ void Scheduler::schedule() {
     for (Scheduled& scheduled : step.requests)
         updateAfterSchedule(scheduled);
     ++m_counters.steps;
-    count();
+    updateCounters();
 }
 
 void Scheduler::finish(Slot slot) {
@@ -234,7 +234,7 @@ void Scheduler::completeOldestStep() {
         noteLoaded(*m_connector);
     m_oldest = m_oldest + 1 == m_flying.size() ? 0 : m_oldest + 1;
     --m_counters.stepsInFlight;
-    count();
+    updateCounters();
 }
 
 PoolFrame Scheduler::frame() const {

@@ -61,7 +61,7 @@ private:
     void updateAfterSchedule(Scheduled& scheduled);
     void updateFromOutput(const Scheduled& scheduled);
     void finish(Slot slot);
-    void count();
+    void updateCounters();
 
     void makeHashes(Request& request) const;
     [[nodiscard]] Tokens cachedTokens(Request& request) const;
@@ -74,7 +74,8 @@ private:
     [[nodiscard]] Verdict admit(Step& step, Slot slot);
     [[nodiscard]] std::optional<bool> padsFirstDecode(const Step& step, Tokens computed) const;
     void explainHit(const Request& request, Tokens hit);
-    /// Before the request takes blocks, which evicts others and caches its own prompt. The host has all past `local`.
+    /// Once, as the request is first scheduled, and before it takes blocks, which evicts others and caches its own
+    /// prompt. The host has all past `local`.
     void countHit(const Request& request, Tokens hit, Tokens local);
     void noteSeen(Request& request, Tokens tokens);
 

@@ -202,7 +202,7 @@ std::string unmodelledScheduling(const VllmConfig& config, const SchedulerRules&
     const auto hasUnevenBlocks = [&](const ManagerRules& manager) {
         return manager.isCacheable && manager.blockSize % rules.hashBlockSize != 0;
     };
-    const auto isSpecial = [&](ManagerKind kind) {
+    const auto hasManager = [&](ManagerKind kind) {
         return std::ranges::count(rules.managers, kind, &ManagerRules::kind) > 0;
     };
     const std::string_view connector = unmodelledConnector(config, rules);
@@ -220,10 +220,10 @@ std::string unmodelledScheduling(const VllmConfig& config, const SchedulerRules&
         {args.attention.isBatchInvariant && rules.hasMamba, "VLLM_BATCH_INVARIANT with Mamba state"},
         {rules.cachesPrefixes && std::ranges::any_of(rules.managers, hasUnevenBlocks),
          "a Mamba block size that differs from attention's"},
-        {rules.cachesPrefixes && isSpecial(ManagerKind::ChunkedLocal) &&
+        {rules.cachesPrefixes && hasManager(ManagerKind::ChunkedLocal) &&
              (rules.draft.usesEagle || rules.hitAlignment != rules.hashBlockSize),
          "chunked attention beside a draft, or beside blocks of another size"},
-        {rules.hasPartialHits && isSpecial(ManagerKind::SlidingWindow) &&
+        {rules.hasPartialHits && hasManager(ManagerKind::SlidingWindow) &&
              !config.has(Change::PartialHitsNeedEveryGroup),
          "--prefix-match-unit beside a sliding window in this release"},
         {rules.scheduledTokens <= 0, "a --max-num-batched-tokens that the draft tokens fill completely"},

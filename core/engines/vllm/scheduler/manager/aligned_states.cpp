@@ -52,8 +52,8 @@ void SingleTypeManager::allocateStates(Tokens tokens) {
     const Tokens required = requiredBlocks(tokens);
     const Tokens before = m_table.size();
     const bool copies = m_table.partialHit != BlockTable::none;
-    const bool isNewer = m_rules.has(Change::CheckpointOutsideTable);
-    const bool movesOn = required > before || (copies && !isNewer);
+    const bool checkpointsOutside = m_rules.has(Change::CheckpointOutsideTable);
+    const bool movesOn = required > before || (copies && !checkpointsOutside);
     if (movesOn) {
         if (m_table.isAllocated || before > 0)
             m_table.lastState = before - 1 - (m_table.isAllocated ? drafts : 0);
@@ -69,7 +69,7 @@ void SingleTypeManager::allocateStates(Tokens tokens) {
         copyOnWrite();
     while (m_table.size() < required)
         blocks.push_back(newBlock());
-    m_table.isAllocated = m_table.isAllocated || movesOn || isNewer;
+    m_table.isAllocated = m_table.isAllocated || movesOn || checkpointsOutside;
 }
 
 void SingleTypeManager::preparePrefillCheckpoint(const Slots& slots) {

@@ -27,8 +27,8 @@ public:
         m_front.push_back(block);
         ++m_size;
     }
-    /// prepend_n: of those prepended since there were so many, the first is to go first.
     [[nodiscard]] std::size_t inFront() const { return m_front.size(); }
+    /// prepend_n: of those prepended since `inFront` gave `count`, the first is to go first.
     void keepOrderFrom(std::size_t count) { std::ranges::reverse(std::span(m_front).subspan(count)); }
 
     void append(BlockId block) { push(m_back, block); }

@@ -190,8 +190,8 @@ void SingleTypeManager::removeBlocksBefore(Tokens end) {
     }
     const bool keptOne = m_table.resumeState >= first && m_table.resumeState < end;
     m_table.retiredBlocks = keptOne ? m_table.resumeState : end;
-    const bool isUsual = m_rules.has(Change::UncachedFreedFirst);
-    m_pool.free(freed, isUsual ? usualFreeOrder(m_rules) : BlockPool::Order::UncachedInFront);
+    m_pool.free(freed,
+                m_rules.has(Change::UncachedFreedFirst) ? usualFreeOrder(m_rules) : BlockPool::Order::UncachedInFront);
 }
 
 Tokens SingleTypeManager::removeSkippedBlocks(Tokens processed) {

@@ -46,10 +46,10 @@ struct Request {
     Tokens tokens = 0; ///< With its output so far.
     Tokens computedTokens = 0;
     Tokens inFlightTokens = 0;
-    Tokens staleTokens = 0; ///< Those that were in flight when it was preempted.
-    Tokens placeholders = 0;
+    Tokens staleTokens = 0;  ///< Those that were in flight when it was preempted.
+    Tokens placeholders = 0; ///< num_output_placeholders: the output that steps in flight may bring.
     Tokens placeholderSteps = 0;
-    Tokens specTokens = 0;
+    Tokens specTokens = 0; ///< Draft tokens for its next step to verify.
     Tokens nextDecodeStep = 0;
     Tokens sharedPrefixBoundary = 0; ///< How far some group hit, if another fell short of that.
     bool isPrefillChunk = false;

@@ -8,7 +8,8 @@
 namespace kvatlas::vllm {
 
 /// OffloadingConnectorScheduler in distributed/kv_transfer/kv_connector/v1/offloading/scheduler.py, with its defaults:
-/// prompts are copied to the host block by block, as they are computed. A step's copies end with its output.
+/// prompts are copied to the host block by block, as they are computed. A step's copies end with its output, so a slow
+/// link, on which a request would wait longer, is not modelled.
 class OffloadingConnector {
 public:
     explicit OffloadingConnector(const SchedulerRules& rules);
