@@ -18,7 +18,6 @@ public:
     /// hf_text_config, which is the same unless the language model is nested.
     [[nodiscard]] ModelFacts& text() { return textObject().facts(); }
     [[nodiscard]] ConfigObject& textObject() { return m_text ? *m_text : *m_outer; }
-    [[nodiscard]] bool hasTextConfig() const { return m_text != nullptr; }
 
     /// Reads a number of the language model, and records where it came from.
     [[nodiscard]] Count dimension(std::string_view label, std::string_view formula, Count least = 1);

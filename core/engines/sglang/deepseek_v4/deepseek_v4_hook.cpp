@@ -98,7 +98,7 @@ void applyDeepseekV4Defaults(Resolution& resolution) {
     ServerArgs& cfg = resolution.cfg;
     Worksheet& sheet = resolution.sheet;
     resolution.setBackend("dsv4", std::string(reason));
-    resolution.setPageSize(deepseekV4PageSize, std::string(reason));
+    resolution.setPageSize(256, std::string(reason));
     cfg.swaFullTokensRatio = cfg.swaFullTokensRatio.value_or(0.1);
     cfg.maxRunningRequests = cfg.maxRunningRequests.value_or(256);
 

@@ -5,8 +5,6 @@
 // arg_groups/deepseek_v4_hook.py and model_overrides/deepseek_v4.py
 namespace kvatlas::sglang {
 
-inline constexpr Count deepseekV4PageSize = 256;
-
 /// SGLang runs it with V4's class.
 [[nodiscard]] bool isDeepseekV41(const ModelShape& model);
 

@@ -1,6 +1,5 @@
 #include "engines/sglang/log/outcome.h"
 
-#include "base/scan.h"
 #include "base/secrets.h"
 
 #include <fmt/core.h>

@@ -3,7 +3,6 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "plan/family/flag_file.h"
-#include "plan/family/flag_limits.h"
 
 #include <array>
 #include <bit>

@@ -5,7 +5,6 @@
 #include "engines/sglang/memory/cuda_graphs.h"
 
 #include <algorithm>
-#include <cmath>
 #include <fmt/core.h>
 
 // handle_mem_fraction_static in arg_groups/memory_hook.py, and the functions that it calls there. Sizes are in MiB.

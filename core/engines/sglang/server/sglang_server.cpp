@@ -3,7 +3,6 @@
 #include "base/errors.h"
 #include "base/json_value.h"
 #include "base/scan.h"
-#include "base/text.h"
 #include "engines/sglang/log/resolved.h"
 #include "engines/sglang/log/settings.h"
 #include "engines/sglang/server/served_use.h"

@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "model/model_spec.h"
 
-#include <cmath>
 #include <fmt/core.h>
 
 namespace kvatlas::vllm {
