@@ -192,13 +192,14 @@ std::string brokenAtCommas(std::string line) {
     constexpr std::size_t width = 116;
     const std::string indent(line.find_first_not_of(' ') + 8, ' ');
     std::string text;
+    const std::string_view gap = scan::holds(line, " in [(") ? "), " : ", "; // A row of the list stays whole.
     for (std::size_t least = line.find(" in ["); line.size() > width && least != std::string::npos; least = 0) {
-        const std::size_t comma = line.rfind(", ", width);
-        const std::size_t cut = comma != std::string::npos && comma > least ? comma : line.find(", ", least);
+        const std::size_t last = line.rfind(gap, width);
+        const std::size_t cut = last != std::string::npos && last > least ? last : line.find(gap, least);
         if (cut == std::string::npos)
             break;
-        text += line.substr(0, cut + 1) + "\n";
-        line.replace(0, cut + 2, indent);
+        text += line.substr(0, cut + gap.size() - 1) + "\n";
+        line.replace(0, cut + gap.size(), indent);
     }
     return text + line + "\n";
 }
