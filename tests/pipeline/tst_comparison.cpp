@@ -1,4 +1,5 @@
 #include "pipeline/compare/comparison.h"
+#include "pipeline/compare/lineup.h"
 #include "support/printing.h"
 #include "support/results.h"
 
@@ -134,6 +135,20 @@ private slots:
         QCOMPARE(comparison.inputs.size(), 1U);
         QCOMPARE(comparison.inputs.front().name, std::string("--block-size"));
         QVERIFY(!comparison.inputs.front().before && comparison.inputs.front().after == "32");
+    }
+
+    void aCapOnRunningRequestsIsInTheHeadline() {
+        // 4 GiB holds 3 requests of 1 GiB beside the null block, and 7 in fp8.
+        const Comparison capped = edited("dense", "--kv-cache-dtype fp8 --max-num-seqs 2");
+        QVERIFY(verdictOf(capped).headline.find("runs only 2 at once (--max-num-seqs)") != std::string::npos);
+        const std::vector<NamedLayout> layouts = {{"a", capped.before}, {"b", capped.after}, {"c", capped.before}};
+        QVERIFY(lineupVerdict(lineupRows(layouts)).headline.ends_with("But with b, --max-num-seqs lets only 2 run."));
+    }
+
+    void aRefusalOnBothSidesIsAnError() {
+        const Comparison comparison = compared(sampleResult("dense", "--kv-cache-memory-bytes 1M"),
+                                               sampleResult("dense", "--kv-cache-memory-bytes 2M"));
+        QCOMPARE(verdictOf(comparison).severity, Severity::Error);
     }
 
     void anEstimateOnEitherSideMarksTheChange() {

@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/text.h"
 #include "map/wording.h"
+#include "pipeline/advice/advice.h"
 
 #include <array>
 #include <fmt/core.h>
@@ -92,6 +93,16 @@ void sayCapacity(ChangeClauses& clauses, const Comparison& comparison) {
                                 sameLength ? fmt::format("{}{}", estimateMark(old), grouped(had))
                                            : heldText(comparison, before, true)));
     }
+}
+
+/// A lower cap frees memory, so more requests fit although fewer run.
+void sayCap(ChangeClauses& clauses, const Comparison& comparison) {
+    const std::optional<Load> old = loadOf(*comparison.before);
+    const std::optional<Load> now = loadOf(*comparison.after);
+    if (old && now && now->scheduled &&
+        now->scheduled->requests < (old->scheduled ? old->scheduled->requests : old->requests))
+        clauses.add(false,
+                    fmt::format("runs only {} at once ({})", grouped(now->scheduled->requests), now->scheduled->flag));
 }
 
 /// Fewer bytes are a saving only if as much is held in them.
@@ -295,6 +306,7 @@ bool placesTensorsAlike(const MemoryMap& before, const MemoryMap& after) {
 std::string changeHeadline(const Comparison& comparison) {
     ChangeClauses clauses;
     sayCapacity(clauses, comparison);
+    sayCap(clauses, comparison);
     const bool saidFall = saySize(clauses, comparison, 100);
     sayRuns(clauses, comparison);
     sayFaults(clauses, comparison, saidFall, sayScratch(clauses, comparison));

@@ -142,7 +142,9 @@ Verdict verdictOf(const Comparison& comparison) {
     const Verdict before = verdictOf(*comparison.before);
     const Verdict after = verdictOf(*comparison.after);
     const SideNames& names = comparison.names;
-    Verdict verdict{.severity = corruptsBlocks(*comparison.after) ? Severity::Error : comparison.worstRegression(),
+    // These are no less of an error for being as before.
+    const bool isUnusable = comparison.after->refusal || corruptsBlocks(*comparison.after);
+    Verdict verdict{.severity = isUnusable ? Severity::Error : comparison.worstRegression(),
                     .headline = changeHeadline(comparison),
                     .details = {names.before + ": " + before.headline, names.after + ": " + after.headline},
                     .assumptions = assumptionsOfBoth(spokenNames(comparison), before.assumptions, after.assumptions)};

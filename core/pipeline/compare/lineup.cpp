@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "map/wording.h"
+#include "pipeline/advice/advice.h"
 #include "pipeline/compare/change_headline.h"
 #include "pipeline/replay/replay_wording.h"
 
@@ -78,6 +79,16 @@ std::string lineupHeadline(std::span<const LineupRow> rows) {
                        isContender(baseline) && !baseline.isBest
                            ? fmt::format(", against {} for {}", requestsIn(baseline), baseline.name)
                            : "");
+}
+
+/// The ranking goes by memory alone. Empty unless a flag lets fewer requests run than fit in one of the best.
+std::string capOfBestText(std::span<const LineupRow> rows) {
+    for (const LineupRow& row : rows) {
+        if (const std::optional<Load> load = row.isBest ? loadOf(*row.result) : std::nullopt; load && load->scheduled)
+            return fmt::format(" But with {}, {} lets only {} run.", row.name, load->scheduled->flag,
+                               grouped(load->scheduled->requests));
+    }
+    return "";
 }
 
 /// Empty if all take as many cards.
@@ -161,7 +172,7 @@ Verdict lineupVerdict(std::span<const LineupRow> rows) {
     };
     const auto isAtPeak = [](const LineupRow& row) { return countsOnlyPeaks(*row.result); };
     Verdict verdict{.severity = std::ranges::any_of(rows, isContender) ? Severity::Info : Severity::Warning,
-                    .headline = lineupHeadline(rows),
+                    .headline = lineupHeadline(rows) + capOfBestText(rows),
                     .details = {perCardText(rows), mostHitsText(rows)},
                     .caveats = caveatsOfAll(rows),
                     .assumptions = fmt::format("The baseline is {}. {}", rows.front().name,
