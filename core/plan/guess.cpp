@@ -20,7 +20,7 @@ Guess sumOfIndependent(std::initializer_list<Guess> parts) {
 }
 
 Bytes bytesFrom(double count) {
-    if (count >= 0x1p62)
+    if (std::isnan(count) || count >= 0x1p62)
         throw SizeOverflow();
     return Bytes(static_cast<Count>(std::max(count, 0.0)));
 }
