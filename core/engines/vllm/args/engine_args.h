@@ -5,7 +5,6 @@
 #include "engines/vllm/args/speculative.h"
 #include "engines/vllm/args/variables.h"
 #include "engines/vllm/backends/backend.h"
-#include "engines/vllm/connectors/host_cache.h"
 #include "model/media.h"
 #include "model/weights/recipe.h"
 #include "plan/family/flag_limits.h"
@@ -155,6 +154,17 @@ struct AttentionArgs {
     bool usesAiterMha = false;
     bool usesAiterMla = false;
     bool isBatchInvariant = false;
+};
+
+/// The settings of an offloading connector's cache in host memory, for one data-parallel engine.
+struct HostOffload {
+    std::optional<Bytes> size;
+    std::optional<Bytes> sizeOnRank;
+    std::optional<Count> chunks;
+    std::optional<Count> chunkBlocks;
+    std::optional<Count> chunkTokens;
+    std::optional<Count> nodes;
+    bool isTuned = false; ///< A setting other than its size departs from the default.
 };
 
 /// KVTransferConfig in config/kv_transfer.py

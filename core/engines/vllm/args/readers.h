@@ -26,6 +26,9 @@ namespace kvatlas::vllm {
 [[nodiscard]] MultimodalArgs readMultimodalArgs(FlagValues& flags, const Variables& variables, const Version& version);
 [[nodiscard]] EnvArgs readEnvArgs(const Variables& variables, const Version& version);
 
+/// Whether a key of --kv-transfer-config is read, at any depth. The others may hold credentials, and are not kept.
+[[nodiscard]] bool isReadConnectorKey(std::string_view key);
+
 /// Whether --convert makes the model a pooling one.
 [[nodiscard]] bool convertsToPooling(FlagValues& flags);
 

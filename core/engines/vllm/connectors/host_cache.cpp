@@ -1,18 +1,11 @@
 #include "engines/vllm/connectors/host_cache.h"
 
-#include "base/text.h"
 #include "engines/vllm/connectors/registry.h"
 #include "engines/vllm/kv_cache/kv_cache_config.h"
-#include "model/families/formula.h"
-#include "plan/family/flag_values.h"
-
-#include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace kvatlas::vllm {
 namespace {
 
-constexpr double mostHostBytes = 0x1p50;
 constexpr Count usualCardsOnNode = 8;
 constexpr Bytes hostPage = KiB * 4;
 constexpr Bytes simpleOffloadSize = GiB * 8;
@@ -98,36 +91,6 @@ Count ranksOnNode(const EngineArgs& args) {
 }
 
 } // namespace
-
-HostOffload readHostOffload(FlagValues& flags) {
-    HostOffload offload;
-    if (const auto config = flags.object("--kv-transfer-config")) {
-        Value extra = Value::of(*config).member("kv_connector_extra_config");
-        if (const nlohmann::json* inner = extra.member("connectors").container()) {
-            for (const nlohmann::json& entry : *inner) {
-                if (Value::of(entry).member("kv_connector").contains(Value(std::string_view("Offload"))))
-                    extra = Value::of(entry).member("kv_connector_extra_config");
-            }
-        }
-        const auto read = [&](std::string_view key) -> std::optional<Count> {
-            const double value = extra.member(key).number();
-            return value >= 1 && value <= mostHostBytes ? std::optional(static_cast<Count>(value)) : std::nullopt;
-        };
-        if (const std::optional<Count> size = read("cpu_bytes_to_use"))
-            offload.size = Bytes(*size);
-        if (const std::optional<Count> size = read("cpu_bytes_to_use_per_rank"))
-            offload.sizeOnRank = Bytes(*size);
-        offload.chunks = read("num_cpu_blocks");
-        offload.chunkBlocks = read("blocks_per_chunk");
-        offload.chunkTokens = read("block_size");
-        offload.isTuned = extra.length().number() > (offload.size ? 1 : 0);
-    }
-    if (const auto gib = flags.number("--kv-offloading-size", 0, mostHostBytes / GiB.toDouble()))
-        offload.size = Bytes(static_cast<Count>(*gib * GiB.toDouble()));
-    if (offload.size)
-        offload.nodes = flags.count("--nnodes", maxTokens);
-    return offload;
-}
 
 Count hostChunks(const VllmConfig& config, const std::vector<KvCacheConfig>& stages, const Pool& pool) {
     Bytes largest;

@@ -3,6 +3,7 @@
 #include "base/scan.h"
 #include "base/secrets.h"
 #include "engines/vllm/args/argparse/serve_line.h"
+#include "engines/vllm/args/readers.h"
 #include "plan/family/kept_flags.h"
 #include "plan/kept_config.h"
 
@@ -10,13 +11,6 @@
 
 namespace kvatlas::vllm {
 namespace {
-
-bool isConnectorKey(std::string_view key) {
-    return scan::isAmong(key, {"kv_connector", "kv_role", "kv_buffer_device", "enable_permute_local_kv",
-                               "kv_connector_extra_config", "connectors", "use_layerwise", "enable_cross_layers_blocks",
-                               "cpu_bytes_to_use", "cpu_bytes_to_use_per_rank", "num_cpu_blocks", "blocks_per_chunk",
-                               "block_size", "custom_mem_pool"});
-}
 
 /// Of a flag whose other text is hidden.
 bool isReadKey(std::string_view flag, std::string_view key) {
@@ -34,7 +28,7 @@ bool hasFixedFields(std::string_view flag) {
 
 void dropUnread(nlohmann::json& value) {
     for (auto member = value.begin(); value.is_structured() && member != value.end();) {
-        if (value.is_object() && !isConnectorKey(member.key())) {
+        if (value.is_object() && !isReadConnectorKey(member.key())) {
             member = value.erase(member);
         } else {
             dropUnread(*member);
@@ -48,7 +42,7 @@ std::optional<std::string> keptValue(const ServeFlag& flag) {
     const std::string& text = flag.values.front();
     const bool isConnector = flag.name == "--kv-transfer-config";
     const std::vector<std::string_view> path = scan::split(flag.path, '.');
-    if (isConnector && !flag.path.empty() && !std::ranges::all_of(path, isConnectorKey))
+    if (isConnector && !flag.path.empty() && !std::ranges::all_of(path, isReadConnectorKey))
         return std::nullopt;
     if (hasFixedFields(flag.name) || (flag.path.empty() && !scan::trimmed(text).starts_with('{')))
         return text;
