@@ -131,6 +131,12 @@ class Budgets(unittest.TestCase):
         decoding = f"Qwen2.5-VL-7B {SMALL} --media-io-kwargs.video.backend pynvvideocodec --api-server-count 3"
         self.assertEqual(self.budget(decoding), 20 * GIB - 3 * (2 * 128 * MIB + int(1.8 * GIB)))
 
+    def test_an_fp8_cache_is_not_advised_where_the_chip_has_none(self):
+        for engine, is_advised in [("vllm", True), ("ascend-0.35.0rc1", False)]:
+            refused = inspect(f"Llama-3.2-1B --available-gib 1 --engine {engine}")["pool"]["refusal"]
+            self.assertEqual(refused["name"], "not_enough_memory")
+            self.assertEqual("fp8" in refused["advice"], is_advised)
+
     def test_limits_of_zero_are_text_only_once_they_cover_every_input(self):
         text = self.budget("Qwen3.5-27B --language-model-only")
         self.assertEqual(self.budget("""Qwen3.5-27B --limit-mm-per-prompt '{"image":0,"video":{"count":0}}'"""), text)
@@ -275,6 +281,7 @@ class ReleasesBetweenTheOracles(unittest.TestCase):
             # config/vllm.py: the assertion on a2a_backend, executor_supports_async_sched, and the runners' lists.
             (f"{LLAMA} --enable-dbo --all2all-backend nixl_ep", "0.24.0", "0.23.0", "flags_conflict"),
             (f"{LLAMA} --enable-dbo --accelerator mi300x", "0.33.0", "0.32.0", "flags_conflict"),
+            (f"{LLAMA} --enable-dbo --accelerator mi300x --all2all-backend naive", "0.33.0", "0.32.0", "flags_conflict"),
             (f"{LLAMA} --async-scheduling --distributed-executor-backend ray", "0.11.0", "0.11.1", "flags_conflict"),
             (f"Llama-3.2-1B VLLM_USE_V2_MODEL_RUNNER=1 {SMALL} {ngram}", "0.32.0", "0.31.0", "flags_conflict"),
             (f"Llama-3.2-1B VLLM_USE_V2_MODEL_RUNNER=1 {SMALL} {dbo}", "0.30.0", "0.29.0", "flags_conflict"),
@@ -289,6 +296,11 @@ class ReleasesBetweenTheOracles(unittest.TestCase):
             with self.subTest(line):
                 self.assertIsNone(refusal(f"{line} --engine vllm-{takes}"))
                 self.assertEqual(refusal(f"{line} --engine vllm-{refuses}"), name)
+
+    def test_linear_attention_refuses_only_a_float32_state(self):
+        line = f"MiniMax-M1 {SMALL} -tp 16 --engine vllm-0.17.1 --mamba-cache-dtype"
+        self.assertIsNone(inspect(f"{line} float16")["pool"]["refusal"])
+        self.assertEqual(refusal(f"{line} float32"), "state_dtype_unsupported")
 
     def test_a_hybrid_with_heads_of_256_steps_by_32_on_blackwell(self):
         # On 4 ranks a state takes 536,576 bytes and a token 1,024: 524 tokens, rounded up to 32 or to 16. The

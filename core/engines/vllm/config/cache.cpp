@@ -110,7 +110,9 @@ bool checkHybridModel(const VllmConfig& config, Worksheet& sheet) {
         return true;
     if (!checkStateSplits(config, sheet))
         return false;
-    if (std::holds_alternative<LinearAttention>(*config.model.state) && config.args.cache.mambaCacheDtype) {
+    // linear_attention_state_dtype in model_executor/layers/mamba/mamba_utils.py
+    if (std::holds_alternative<LinearAttention>(*config.model.state) &&
+        config.args.cache.mambaCacheDtype == DType::Float32) {
         sheet.refuse("state_dtype_unsupported", "Linear attention cannot keep its state in float32.",
                      "Remove --mamba-cache-dtype.");
     }

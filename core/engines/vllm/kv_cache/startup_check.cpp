@@ -10,7 +10,8 @@ std::string adviceOnMemory(const VllmConfig& config, Count longest, std::string_
     std::vector<std::string> ways;
     if (longest > 0)
         ways.push_back(fmt::format("use --max-model-len {} or less", longest));
-    if (!config.hasQuantizedCache() && config.model.attention && longest > 0)
+    const bool hasFp8 = config.card.platform != Platform::Ascend;
+    if (hasFp8 && !config.hasQuantizedCache() && config.model.attention && longest > 0)
         ways.emplace_back("halve the attention cache with --kv-cache-dtype fp8");
     if (config.args.cache.numGpuBlocksOverride && config.has(Change::OverrideIsBudget))
         ways.emplace_back("raise --num-gpu-blocks-override");

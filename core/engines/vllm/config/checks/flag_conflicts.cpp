@@ -49,7 +49,7 @@ void checkParallelFeatures(const VllmConfig& config, Worksheet& sheet) {
 void checkMicrobatches(const VllmConfig& config, Worksheet& sheet) {
     const ParallelArgs& parallel = config.args.parallel;
     const std::string& backend = parallel.all2allBackend;
-    const bool gathers = backend.empty() || backend == "allgather_reducescatter";
+    const bool gathers = parallel.dispatch == Dispatch::Gathered;
     const bool overlaps =
         parallel.overlapsAllReduce || backend == "deepep_low_latency" || backend == "deepep_high_throughput" ||
         (backend == "nixl_ep" && config.has(Change::UbatchingWithNixlEp)) ||

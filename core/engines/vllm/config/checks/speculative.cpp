@@ -14,8 +14,9 @@ namespace {
 
 using Method = SpeculativeArgs::Method;
 
-void refuseDraft(Worksheet& sheet, std::string message,
-                 std::string advice = "Choose another draft model or method in --speculative-config.") {
+constexpr const char* otherDraftAdvice = "Choose another draft model or method in --speculative-config.";
+
+void refuseDraft(Worksheet& sheet, std::string message, std::string advice = otherDraftAdvice) {
     sheet.refuse("flags_conflict", std::move(message), std::move(advice));
 }
 
@@ -139,13 +140,10 @@ void checkNamedDraft(const VllmConfig& config, Worksheet& sheet) {
     }
 }
 
-/// Only warns where we cannot be certain: our tables know neither which decoder a multimodal class wraps, nor whether a
-/// draft's checkpoint has embeddings.
-void refuseOrWarnOfStages(Worksheet& sheet, bool isCertain, std::string message) {
-    if (isCertain)
-        refuseStages(sheet, std::move(message));
-    else
-        sheet.unmodelled("vLLM may refuse this; the reason would be: " + message);
+/// For what is not certain: our tables know neither which decoder a multimodal class wraps, nor whether a draft's
+/// checkpoint has embeddings.
+void warnOfRefusal(Worksheet& sheet, const std::string& message) {
+    sheet.unmodelled("vLLM may refuse this; the reason would be: " + message);
 }
 
 /// set_eagle3_aux_hidden_state_layers in v1/worker/gpu/spec_decode/eagle/eagle3_utils.py
@@ -165,10 +163,12 @@ void checkAuxHiddenStates(const VllmConfig& config, Worksheet& sheet) {
         else
             sheet.unmodelled(message + " The cache is laid out, but the first step will fail.");
     } else if (config.args.parallel.ppSize > 1 && !target.passesStatesOn) {
-        refuseOrWarnOfStages(
-            sheet, !model.traits.multimodal,
-            fmt::format("{:.80} cannot pass the hidden states that this draft reads from stage to stage.",
-                        model.architecture));
+        const std::string message = fmt::format(
+            "{:.80} cannot pass the hidden states that this draft reads from stage to stage.", model.architecture);
+        if (model.traits.multimodal)
+            warnOfRefusal(sheet, message);
+        else
+            refuseStages(sheet, message);
     }
 }
 
@@ -179,12 +179,10 @@ void checkSharedEmbeddings(const VllmConfig& config, Worksheet& sheet) {
     const bool lends = draftTargetOf(model, config.version).lendsEmbeddings;
     if (config.args.speculative.value().method != Method::Mtp) {
         if (!model.weights.tiedEmbeddings && !lends)
-            refuseOrWarnOfStages(
-                sheet, false,
-                "The draft has no embeddings of its own, and the last pipeline stage lacks the target's.");
+            warnOfRefusal(sheet,
+                          "The draft has no embeddings of its own, and the last pipeline stage lacks the target's.");
     } else if (!model.traits.mtpRunsOnLastStage && !(lends && config.has(Change::EmbeddingsBuiltForDraft))) {
-        refuseOrWarnOfStages(sheet, true,
-                             "This release cannot run this model's MTP layers on the last pipeline stage.");
+        refuseStages(sheet, "This release cannot run this model's MTP layers on the last pipeline stage.");
     }
 }
 
@@ -193,11 +191,13 @@ void checkEmbeddingsAreFound(const VllmConfig& config, Worksheet& sheet) {
     const ModelSpec& model = config.model;
     if (!model.traits.transformersBackend || !scan::isAmong(model.type, {"gpt_bigcode", "gpt_neox", "gptj", "mpt"}))
         return;
-    // Only an EAGLE checkpoint may bring embeddings of its own.
-    const Method method = config.args.speculative.value().method;
-    refuseOrWarnOfStages(
-        sheet, method == Method::DFlash || method == Method::DSpark,
-        fmt::format("The draft has no embeddings of its own, and cannot find those of {:.80}.", model.architecture));
+    const std::string message =
+        fmt::format("The draft has no embeddings of its own, and cannot find those of {:.80}.", model.architecture);
+    // vLLM blames the pipeline stage, even if there is only one. Only an EAGLE checkpoint may bring embeddings.
+    if (config.args.speculative.value().draftsInBlocks())
+        sheet.refuse("pipeline_unsupported", message, otherDraftAdvice);
+    else
+        warnOfRefusal(sheet, message);
 }
 
 /// The fields of SpeculativeConfig, and VllmConfig.__post_init__ for those that are meant for the prefill side of a
