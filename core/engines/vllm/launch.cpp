@@ -5,7 +5,6 @@
 #include "engines/vllm/models/draft_model.h"
 #include "engines/vllm/models/model_class.h"
 #include "engines/vllm/models/registry.h"
-#include "engines/vllm/version.h"
 #include "plan/scenario_checks.h"
 #include "plan/scenario_model.h"
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engines/vllm/launch.h"
-#include "engines/vllm/version.h"
 #include "plan/engine.h"
 
 // The way from a scenario to a plan. Each throws InputError for bad input.

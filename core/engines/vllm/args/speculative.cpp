@@ -56,10 +56,6 @@ bool readsInnerLayers(Method method) {
     return method == Method::Eagle3 || draftsInBlocks(method);
 }
 
-bool readsHiddenStates(Method method) {
-    return method == Method::Mtp || method == Method::Eagle || readsInnerLayers(method);
-}
-
 bool keepsKvCache(Method method) {
     return method != Method::Ngram && method != Method::Medusa;
 }
@@ -69,7 +65,7 @@ bool SpeculativeArgs::needsConfig() const {
 }
 
 bool SpeculativeArgs::readsHiddenStates() const {
-    return vllm::readsHiddenStates(method);
+    return method == Method::Mtp || method == Method::Eagle || readsInnerLayers(method);
 }
 
 bool SpeculativeArgs::draftsInBlocks() const {

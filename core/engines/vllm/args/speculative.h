@@ -34,6 +34,7 @@ struct SpeculativeArgs {
 
     /// The draft is a model of its own, whose config must be read.
     [[nodiscard]] bool needsConfig() const;
+    /// Its layers read the model's hidden states in place of tokens: MTP, both EAGLEs, DFlash and DSpark.
     [[nodiscard]] bool readsHiddenStates() const;
     [[nodiscard]] bool draftsInBlocks() const;
 };
@@ -42,8 +43,6 @@ struct SpeculativeArgs {
 [[nodiscard]] bool draftsInBlocks(SpeculativeArgs::Method method);
 /// It reads the outputs of several inner layers of the model: those two, and EAGLE-3.
 [[nodiscard]] bool readsInnerLayers(SpeculativeArgs::Method method);
-/// Its layers read the model's hidden states in place of tokens: those three, EAGLE and MTP.
-[[nodiscard]] bool readsHiddenStates(SpeculativeArgs::Method method);
 /// All but n-gram lookup and Medusa's heads.
 [[nodiscard]] bool keepsKvCache(SpeculativeArgs::Method method);
 

@@ -3,7 +3,6 @@
 #include "engines/vllm/ascend/allocate.h"
 #include "engines/vllm/config/block_size.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
-#include "engines/vllm/version.h"
 #include "map/strides.h"
 
 #include <fmt/core.h>

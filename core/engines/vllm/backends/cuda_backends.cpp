@@ -11,12 +11,9 @@ Count largestFlashAttnBlock(const SelectorConfig& layer) {
         return 64;
     // Large blocks read the NaNs that float32 state had left in a page.
     const VllmConfig& config = layer.config;
-    const auto& cache = config.args.cache;
-    const bool hasFloat32State =
-        cache.mambaCacheDtype == DType::Float32 ||
-        (cache.mambaSsmCacheDtype ? cache.mambaSsmCacheDtype : config.model.stateRules.ssmDtype) == DType::Float32;
-    return config.model.traits.hybrid && hasFloat32State && !layer.has(Change::FlashAttnLargeBlocksBesideState) ? 64
-                                                                                                                : 0;
+    const bool hasFloat32State = config.model.traits.hybrid && (config.args.cache.mambaCacheDtype == DType::Float32 ||
+                                                                config.ssmDtype() == DType::Float32);
+    return hasFloat32State && !layer.has(Change::FlashAttnLargeBlocksBesideState) ? 64 : 0;
 }
 
 bool hasHopperFp8Head512(const SelectorConfig& layer) {

@@ -30,7 +30,7 @@ const std::string& backendNameFor(const VllmConfig& config, const CacheLayer& la
                                     config.has(Change::DSparkInheritsBackend) &&
                                     !config.has(Change::DSparkChoosesBackend);
     const bool choosesAnew = config.draft && !isInheritingDSpark && config.has(Change::DraftChoosesBackend) &&
-                             (!usesModelRunnerV2(config) || draftsInBlocks(speculative->method));
+                             (!usesModelRunnerV2(config) || speculative->draftsInBlocks());
     return choosesAnew || !speculative->backend.empty() ? speculative->backend : config.attention.backend;
 }
 

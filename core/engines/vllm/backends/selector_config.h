@@ -16,8 +16,7 @@ struct SelectorConfig {
     const Draft* draft = nullptr; ///< If the layer is a draft model's.
 
     [[nodiscard]] bool has(Change change) const { return config.has(change); }
-    /// CUDA's major compute capability: 9 for Hopper, 10 and 12 for Blackwell; 0 on ROCm.
-    [[nodiscard]] int generation() const { return config.card.capability / 10; }
+    [[nodiscard]] int generation() const { return config.generation(); }
     [[nodiscard]] bool isRocm() const { return config.card.platform == Platform::Rocm; }
     [[nodiscard]] bool hasHeadSize(std::initializer_list<Count> sizes) const {
         return std::ranges::find(sizes, attention.headSize) != sizes.end();

@@ -1,7 +1,6 @@
 #include "engines/vllm/config/async_scheduling.h"
 
 #include "engines/vllm/config/model_runner.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 

@@ -6,7 +6,6 @@
 #include "engines/vllm/models/class_limits.h"
 #include "engines/vllm/models/model_class.h"
 #include "engines/vllm/platforms/interface.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 #include <tuple>
@@ -23,8 +22,7 @@ const CacheFormat* packedFormatOf(const VllmConfig& config, const std::vector<At
                                   Worksheet& sheet) {
     const auto isPacked = [](const AttentionLayer& layer) { return layer.backend && layer.backend->packsFp8; };
     const CacheFormat& asked = config.cacheFormat();
-    const bool hasNoOther =
-        config.model.traits.compressed || (config.model.traits.sparse && config.card.capability / 10 == 12);
+    const bool hasNoOther = config.model.traits.compressed || (config.model.traits.sparse && config.generation() == 12);
     if (!config.isOnGpu() || asked.family == Family::PackedLatent ||
         !(hasNoOther || (asked.isQuantized() && std::ranges::any_of(layers, isPacked))))
         return nullptr;

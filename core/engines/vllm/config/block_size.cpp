@@ -4,7 +4,6 @@
 #include "engines/vllm/backends/registry.h"
 #include "engines/vllm/kv_cache/layer_spec.h"
 #include "engines/vllm/models/model_class.h"
-#include "engines/vllm/version.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -13,9 +12,8 @@
 namespace kvatlas::vllm {
 namespace {
 
-bool isHopperOrBlackwell(const Accelerator& card) {
-    const int generation = card.capability / 10;
-    return card.platform == Platform::Cuda && (generation == 9 || generation == 10 || generation == 12);
+bool isHopperOrBlackwell(const Launch& launch) {
+    return launch.generation() == 9 || launch.generation() == 10 || launch.generation() == 12;
 }
 
 /// kda_prefill_checkpoint_alignment, with is_flashkda_supported in models/kimi_k3/nvidia/kda.py. FlashKDA also needs a
@@ -23,13 +21,13 @@ bool isHopperOrBlackwell(const Accelerator& card) {
 Count kdaCheckpointAlignment(const KimiDelta& state, const VllmConfig& config) {
     if (config.has(Change::TritonCheckpoints))
         return 64;
-    return isHopperOrBlackwell(config.card) && state.headSize == 128 && config.dtype == DType::BFloat16 ? 16 : 0;
+    return isHopperOrBlackwell(config) && state.headSize == 128 && config.dtype == DType::BFloat16 ? 16 : 0;
 }
 
 /// _resolve_gdn_prefill_backend in model_executor/layers/mamba/gdn/qwen_gdn_linear_attn.py
 bool prefillsWithFlashInfer(const GatedDeltaNet& state, const VllmConfig& config) {
     const std::string& asked = config.args.attention.gdnPrefillBackend;
-    return (asked.empty() || asked == "auto" || asked == "flashinfer") && isHopperOrBlackwell(config.card) &&
+    return (asked.empty() || asked == "auto" || asked == "flashinfer") && isHopperOrBlackwell(config) &&
            (config.card.capability == 90 || state.keySize == 128);
 }
 
@@ -86,7 +84,6 @@ void takePreferredBlockSize(BlockSizes& blocks, const VllmConfig& config) {
 /// its block size.
 void forceMlaBlockSize(BlockSizes& blocks, const VllmConfig& config) {
     const std::string& asked = config.attention.backend;
-    const int capability = config.card.capability;
     const auto force = [&](Count size, std::string_view title) {
         if (blocks.blockSize % size != 0)
             blocks.setBlockSize(size, fmt::format("forced for {}", title));
@@ -94,7 +91,7 @@ void forceMlaBlockSize(BlockSizes& blocks, const VllmConfig& config) {
     const bool picksFlashInfer = config.has(Change::FlashInferMlaFirst);
     if (config.model.traits.sparse)
         blocks.setBlockSize(64, "forced for FlashMLA sparse");
-    else if ((asked.empty() || asked == "FLASHMLA") && capability / 10 == 9)
+    else if ((asked.empty() || asked == "FLASHMLA") && config.generation() == 9)
         force(64, "FlashMLA");
     else if (asked == "CUTLASS_MLA" || (asked.empty() && countsAsSm100(config) && !picksFlashInfer))
         force(128, "CUTLASS MLA");
@@ -104,22 +101,21 @@ void forceMlaBlockSize(BlockSizes& blocks, const VllmConfig& config) {
 
 /// kernel_block_alignment_size: a hybrid's block size is a multiple of this.
 Count kernelBlockAlignment(const BlockSizes& blocks, const VllmConfig& config) {
-    const Version& engine = config.version;
-    if (!engine.has(Change::KernelStateStep))
+    if (!config.has(Change::KernelStateStep))
         return 16;
-    if (!engine.has(Change::BackendStateStep)) {
+    if (!config.has(Change::BackendStateStep)) {
         if (config.usesMla())
             return config.attention.backend == "CUTLASS_MLA" ? 128 : 64;
-        const bool needs32 = countsAsSm100(config) && !engine.has(Change::FlashInferSmallBlocks) &&
+        const bool needs32 = countsAsSm100(config) && !config.has(Change::FlashInferSmallBlocks) &&
                              std::get<Attention>(*config.model.attention).headSize == 256 &&
                              (config.attention.backend.empty() || config.attention.backend == "FLASHINFER");
         return needs32 ? 32 : 16;
     }
     const std::vector<const Backend*> backends = backendsOf(config);
     const Count step = std::max({blocks.blockSize, backends.empty() ? 1 : backends.front()->kernelBlockMultiple,
-                                 Count{config.usesMla() && engine.has(Change::LatentStateStep) ? 128U : 1U}});
+                                 Count{config.usesMla() && config.has(Change::LatentStateStep) ? 128U : 1U}});
     return std::lcm(step,
-                    engine.has(Change::BlockAlignsToCheckpoint) ? std::max<Count>(checkpointAlignment(config), 1) : 1);
+                    config.has(Change::BlockAlignsToCheckpoint) ? std::max<Count>(checkpointAlignment(config), 1) : 1);
 }
 
 /// attn_page_size_1_token: the attention page for one token, as the block size is fitted to a state.
@@ -153,8 +149,7 @@ void alignHybridBlockSize(BlockSizes& blocks, const VllmConfig& config) {
     }
     Count step = kernelBlockAlignment(blocks, config);
     if (config.mambaCacheMode == MambaCacheMode::All) {
-        // ModelConfig.get_mamba_chunk_size: Mamba 2's configs default to 256; Mamba 1's have no chunk size, and get
-        // 2,048.
+        // ModelConfig.get_mamba_chunk_size: Mamba 2's configs default to 256; Mamba 1's have none, and get 2,048.
         const Count usual = std::holds_alternative<Mamba1>(*config.model.state) ? 2048 : 256;
         const Count chunk = config.model.stateRules.chunk;
         step = std::lcm(step, config.args.cache.mambaBlockSize.value_or(chunk > 0 ? chunk : usual));
@@ -222,8 +217,7 @@ Count defaultBlockSize(const Launch& launch) {
 }
 
 bool countsAsSm100(const VllmConfig& config) {
-    const int capability = config.card.capability;
-    return capability == 100 || (capability / 10 == 10 && config.has(Change::Sm100Family));
+    return config.card.capability == 100 || (config.generation() == 10 && config.has(Change::Sm100Family));
 }
 
 BlockSizes givenBlockSize(const Launch& launch) {

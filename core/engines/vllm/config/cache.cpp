@@ -2,7 +2,6 @@
 
 #include "engines/vllm/config/checks/parallel.h"
 #include "engines/vllm/models/model_class.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 
@@ -12,13 +11,12 @@ namespace {
 /// For a model with state: EngineArgs._set_default_chunked_prefill_and_prefix_caching_args in engine/arg_utils.py.
 /// ModelConfig.is_prefix_caching_supported treats a causal pooling model as a decoder, whatever its layers.
 bool cachesPrefixesByDefault(const VllmConfig& config) {
-    const Version& engine = config.version;
     const bool isHybrid = config.model.traits.hybrid;
     if (!config.isPooling())
-        return isHybrid && engine.has(Change::HybridPrefixCaching);
+        return isHybrid && config.has(Change::HybridPrefixCaching);
     const bool isLeftOut =
-        isHybrid && engine.has(Change::PoolingHybridsUncached) && !engine.has(Change::HybridPrefixCaching);
-    return engine.has(Change::PoolingCachesPrefixes) && config.model.traits.causal &&
+        isHybrid && config.has(Change::PoolingHybridsUncached) && !config.has(Change::HybridPrefixCaching);
+    return config.has(Change::PoolingCachesPrefixes) && config.model.traits.causal &&
            !config.args.model.poolsWholePrompt && !isLeftOut;
 }
 

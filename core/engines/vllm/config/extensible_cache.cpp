@@ -1,7 +1,6 @@
 #include "engines/vllm/config/extensible_cache.h"
 
 #include "engines/vllm/connectors/connectors.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 
@@ -38,8 +37,8 @@ bool resolveExtensibleKvCache(const VllmConfig& config, Worksheet& sheet) {
     bool isExtensible = obstacle.empty() && args.cache.enableExtensibleKvCache.value_or(true);
     if (isExtensible && !args.cache.enableExtensibleKvCache &&
         hasConnectorAccess(config, Connector::Access::ExportsFabric)) {
-        // vLLM then asks imex_channel_available. Racks whose NVLink spans hosts have such a channel.
-        isExtensible = config.card.name == "gb200" || config.card.name == "gb300";
+        // vLLM then asks imex_channel_available. Only such racks are taken to have that channel.
+        isExtensible = config.isInNvlinkRack();
         sheet.remark(
             fmt::format("With NIXL the cache is extensible only if the host has an IMEX channel; {} is assumed.",
                         isExtensible ? "one" : "none"));

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "engines/vllm/model_loader/loaded_weights.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 

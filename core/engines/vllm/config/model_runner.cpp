@@ -1,7 +1,5 @@
 #include "engines/vllm/config/model_runner.h"
 
-#include "engines/vllm/version.h"
-
 #include <algorithm>
 #include <array>
 #include <fmt/core.h>

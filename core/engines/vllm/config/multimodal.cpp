@@ -1,7 +1,6 @@
 #include "engines/vllm/config/multimodal.h"
 
 #include "base/text.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 
@@ -78,15 +77,14 @@ bool usesImagePrefix(const VllmConfig& config) {
 }
 
 bool needsWholeItems(const VllmConfig& config) {
-    const Version& engine = config.version;
     if (config.args.multimodal.needsWholeItems || config.model.hasReach(Reach::Encoder))
         return true;
     // check_and_update_config in platforms/cuda.py, rocm.py and tpu.py
     switch (config.card.platform) {
     case Platform::Cuda:
-        return usesImagePrefix(config) && engine.has(Change::WholeImages);
+        return usesImagePrefix(config) && config.has(Change::WholeImages);
     case Platform::Rocm:
-        return usesImagePrefix(config) && engine.has(Change::WholeImagesOnRocm);
+        return usesImagePrefix(config) && config.has(Change::WholeImagesOnRocm);
     case Platform::Tpu:
         return config.model.traits.multimodal && !config.has(Change::TpuPlatformMovedOut);
     default:

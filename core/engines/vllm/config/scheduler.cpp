@@ -4,7 +4,6 @@
 #include "engines/vllm/config/async_scheduling.h"
 #include "engines/vllm/config/multimodal.h"
 #include "engines/vllm/connectors/connectors.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 
@@ -58,7 +57,7 @@ HybridManager hybridManagerOf(const VllmConfig& config, std::optional<bool> aske
         return HybridManager::OffByConnector;
     if (args.kvTransfer.hasKvEvents && !config.has(Change::EventsKeepManager))
         return HybridManager::OffByKvEvents;
-    const bool drafts = args.speculative && args.speculative->readsHiddenStates();
+    const bool drafts = config.draftReadsHiddenStates();
     if (config.model.attentionChunk && ((drafts && !config.has(Change::ChunkedDraftsKeepManager)) ||
                                         !args.scheduler.allowChunkedHybrid.value_or(config.has(Change::ChunkedHybrid))))
         return HybridManager::OffByChunkedAttention;

@@ -22,19 +22,10 @@
 #include "engines/vllm/platforms/interface.h"
 #include "engines/vllm/scheduler/held_blocks.h"
 #include "engines/vllm/scheduler/retention.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 
 namespace kvatlas::vllm {
-
-bool Launch::has(Change change) const {
-    return version.has(change);
-}
-
-bool VllmConfig::isOneBuffer() const {
-    return has(Change::OneBuffer) || isBlockOutermost(layout);
-}
 
 void BlockSizes::fitToState(Count needed, Count step, Bytes state, Bytes perToken) {
     if (blockSize < needed) {

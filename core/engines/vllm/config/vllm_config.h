@@ -3,14 +3,11 @@
 #include "engines/vllm/args/engine_args.h"
 #include "engines/vllm/backends/backend.h"
 #include "engines/vllm/backends/cache_format.h"
-#include "engines/vllm/changes.h"
+#include "engines/vllm/version.h"
 #include "model/model_spec.h"
-#include "plan/accelerator.h"
 #include "plan/worksheet.h"
 
 namespace kvatlas::vllm {
-
-struct Version;
 
 /// A draft model with a config of its own. Its cached layers are also appended to the served model's.
 struct Draft {
@@ -38,13 +35,24 @@ struct Launch {
     ModelSpec model;
     std::optional<Draft> draft;
 
-    [[nodiscard]] bool has(Change change) const;
+    [[nodiscard]] bool has(Change change) const { return version.has(change); }
+    /// CUDA's major compute capability: 8 for Ampere and Ada, 9 for Hopper, 10 and 12 for Blackwell; 0 on other cards.
+    [[nodiscard]] int generation() const { return card.capability / 10; }
+    /// A rack of Grace and Blackwell parts, whose NVLink spans hosts.
+    [[nodiscard]] bool isInNvlinkRack() const { return card.name == "gb200" || card.name == "gb300"; }
     [[nodiscard]] bool usesMla() const {
         return model.attention && std::holds_alternative<LatentAttention>(*model.attention);
     }
     [[nodiscard]] bool isOnGpu() const { return isGpu(card.platform); }
     [[nodiscard]] bool isOfDraftModel(const CacheLayer& layer) const { return draft && layer.isDraft; }
     [[nodiscard]] bool isPooling() const { return args.model.isPooling.value_or(model.traits.pools); }
+    [[nodiscard]] bool draftReadsHiddenStates() const {
+        return args.speculative && args.speculative->readsHiddenStates();
+    }
+    /// The recurrent state's dtype, if a flag or the model's config names one.
+    [[nodiscard]] std::optional<DType> ssmDtype() const {
+        return args.cache.mambaSsmCacheDtype ? args.cache.mambaSsmCacheDtype : model.stateRules.ssmDtype;
+    }
     [[nodiscard]] Count draftTokens() const { return args.speculative ? args.speculative->tokens : 0; }
 };
 
@@ -134,7 +142,7 @@ struct VllmConfig : Launch {
     [[nodiscard]] bool cachesPrefixes() const {
         return model.state ? mambaCacheMode != MambaCacheMode::None : args.cache.enablePrefixCaching.value_or(true);
     }
-    [[nodiscard]] bool isOneBuffer() const;
+    [[nodiscard]] bool isOneBuffer() const { return has(Change::OneBuffer) || isBlockOutermost(layout); }
 };
 
 class PlatformPlugin;

@@ -1,7 +1,6 @@
 #include "engines/vllm/connectors/peers.h"
 
 #include "engines/vllm/connectors/registry.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 #include <numeric>
@@ -80,10 +79,10 @@ std::map<int, std::vector<Count>> nvfp4PartsOf(const VllmConfig& config) {
     return parts;
 }
 
-std::string drafterOf(const EngineArgs& args) {
-    if (!args.speculative || !args.speculative->readsHiddenStates())
+std::string drafterOf(const Launch& launch) {
+    if (!launch.draftReadsHiddenStates())
         return "none";
-    const SpeculativeArgs& speculation = *args.speculative;
+    const SpeculativeArgs& speculation = *launch.args.speculative;
     return speculation.method == SpeculativeArgs::Method::Mtp ? "the model's own layers" : speculation.model;
 }
 
@@ -98,7 +97,7 @@ PeerSettings peerSettingsOf(const VllmConfig& config) {
                                                    : std::string(nameOf(layout)),
         .dtype = std::string(nameOf(config.dtype)),
         .cacheDtype = std::string(config.cacheFormat().name),
-        .drafter = drafterOf(args),
+        .drafter = drafterOf(config),
         .tensorParallel = args.parallel.tpSize,
         .pipelineParallel = args.parallel.ppSize,
         .contextParallel = args.parallel.dcpSize,

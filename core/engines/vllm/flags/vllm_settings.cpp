@@ -1,7 +1,6 @@
 #include "engines/vllm/flags/vllm_settings.h"
 
 #include "engines/vllm/launch.h"
-#include "engines/vllm/version.h"
 
 #include <array>
 #include <nlohmann/json.hpp>

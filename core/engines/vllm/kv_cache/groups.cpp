@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
 #include "engines/vllm/models/model_class.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 
@@ -314,7 +313,6 @@ std::vector<Caches> dealTuples(const Caches& caches, Count count) {
 }
 
 Grouping getKvCacheGroups(const VllmConfig& config, std::vector<LayerSpec> caches, Worksheet& sheet) {
-    const Version& engine = config.version;
     if (modelClassOf(config.model).groupsIndexersLast(config) &&
         std::ranges::any_of(caches, [](const auto& cache) { return cache.spec.role == Role::Indexer; }))
         return groupIndexersLast(config, std::move(caches), sheet);
@@ -334,16 +332,16 @@ Grouping getKvCacheGroups(const VllmConfig& config, std::vector<LayerSpec> cache
                      "Remove --speculative-config, or use a later release.");
         return {};
     }
-    if (areAll(caches, engine.has(Change::UnequalPagesInAGroup) ? canShareBlockTable : haveEqualSpecs))
+    if (areAll(caches, config.has(Change::UnequalPagesInAGroup) ? canShareBlockTable : haveEqualSpecs))
         return {.groups = {groupOf(std::move(caches))}, .working = "every layer can share one block table"};
     if (groupsInTuples(config)) {
         if (Grouping grouping = groupInTuples(config, caches); !grouping.groups.empty())
             return grouping;
     } else if (isBlockOutermost(config.layout) && !areAll(caches, haveEqualPages)) {
         return groupPacked(caches);
-    } else if (Caches unified = caches; unifyPageSizes(engine, unified)) {
-        return groupUniformPageSize(engine, unified);
-    } else if (engine.has(Change::WindowsBesideLatent) && mixesLatentAndWindow(caches) && unifyHybridSpecs(caches) &&
+    } else if (Caches unified = caches; unifyPageSizes(config.version, unified)) {
+        return groupUniformPageSize(config.version, unified);
+    } else if (config.has(Change::WindowsBesideLatent) && mixesLatentAndWindow(caches) && unifyHybridSpecs(caches) &&
                areAll(caches, canShareBlockTable)) {
         return {.groups = {groupOf(std::move(caches))},
                 .working = "the pages cannot be made equal, so sliding layers keep every token"};

@@ -4,7 +4,6 @@
 #include "engines/vllm/config/scheduler.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
 #include "engines/vllm/platforms/interface.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 

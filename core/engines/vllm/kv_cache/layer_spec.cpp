@@ -2,7 +2,6 @@
 
 #include "engines/vllm/config/model.h"
 #include "engines/vllm/models/model_class.h"
-#include "engines/vllm/version.h"
 
 #include <bit>
 

@@ -4,7 +4,6 @@
 #include "engines/vllm/config/checks/context_split.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
 #include "engines/vllm/scheduler/held_blocks.h"
-#include "engines/vllm/version.h"
 #include "engines/vllm/worker/extensible_kv_cache.h"
 
 #include <fmt/core.h>

@@ -3,7 +3,6 @@
 #include "engines/vllm/config/block_size.h"
 #include "engines/vllm/config/vllm_config.h"
 #include "engines/vllm/mamba/replay_ssm.h"
-#include "engines/vllm/version.h"
 
 #include <numeric>
 

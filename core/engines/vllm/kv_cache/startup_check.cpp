@@ -1,7 +1,6 @@
 #include "engines/vllm/kv_cache/startup_check.h"
 
 #include "base/text.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 

@@ -3,7 +3,6 @@
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/connectors/connectors.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
-#include "engines/vllm/version.h"
 #include "map/strides.h"
 
 #include <map>
@@ -16,15 +15,14 @@ namespace {
 /// v1/worker/kv_connector_model_runner_mixin.py for one.
 Packing packingOf(const VllmConfig& config, const std::vector<KvCacheGroup>& groups) {
     const auto isEmpty = [](const KvCacheGroup& group) { return group.members.empty(); };
-    const Version& engine = config.version;
 
-    if (engine.has(Change::OneBuffer) || !config.isOnGpu() || std::ranges::all_of(groups, isEmpty))
+    if (config.has(Change::OneBuffer) || !config.isOnGpu() || std::ranges::all_of(groups, isEmpty))
         return Packing::None;
     if (groups.size() > 1) {
         const bool packs = config.model.traits.compressed || config.args.kvTransfer.enableCrossLayersBlocks;
-        if (!packs || !engine.has(Change::PackedGroups))
+        if (!packs || !config.has(Change::PackedGroups))
             return Packing::None;
-        return engine.has(Change::UnpaddedTuples) ? Packing::ByGroup : Packing::BySlot;
+        return config.has(Change::UnpaddedTuples) ? Packing::ByGroup : Packing::BySlot;
     }
     const LayerSpec& first = groups.front().members.front();
     const bool areAlike = std::ranges::all_of(groups.front().members, [&](const LayerSpec& cache) {
@@ -32,7 +30,7 @@ Packing packingOf(const VllmConfig& config, const std::vector<KvCacheGroup>& gro
     });
     const bool hasScales = config.cacheFormat().family == CacheFormat::Family::TokenScaled;
     const bool takesAxis = first.spec.kind != GroupKind::Mamba && first.backend.supportsCrossLayerBlocks && !hasScales;
-    return engine.has(Change::ConnectorBuffer) && areAlike && takesAxis &&
+    return config.has(Change::ConnectorBuffer) && areAlike && takesAxis &&
                    connectorsPreferCrossLayerBlocks(config, first.backend) && !usesModelRunnerV2(config)
                ? Packing::ByLayerAxis
                : Packing::None;

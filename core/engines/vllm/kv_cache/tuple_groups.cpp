@@ -1,7 +1,6 @@
 #include "engines/vllm/kv_cache/tuple_groups.h"
 
 #include "engines/vllm/kv_cache/groups.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 #include <map>

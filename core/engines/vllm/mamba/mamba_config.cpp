@@ -6,20 +6,16 @@ namespace kvatlas::vllm {
 
 void checkMambaKernels(const VllmConfig& config, Worksheet& sheet) {
     const MambaArgs& mamba = config.args.mamba;
-    const bool isSm100 = config.card.capability / 10 == 10;
     if (!mamba.ssuAlgorithm.empty() && mamba.backend != MambaBackend::FlashInfer) {
         sheet.refuse("flags_conflict", "--mamba-ssu-algorithm needs --mamba-backend flashinfer.",
                      "Add --mamba-backend flashinfer, or remove --mamba-ssu-algorithm.");
     }
-    if (mamba.prefillBackend == MambaBackend::FlashInfer && !isSm100) {
+    if (mamba.prefillBackend == MambaBackend::FlashInfer && config.generation() != 10) {
         sheet.refuse("backend_unsupported",
                      fmt::format("FlashInfer cannot prefill Mamba layers on the {}.", config.card.title),
                      "Remove --mamba-prefill-backend.");
     }
-    const CacheArgs& cache = config.args.cache;
-    const std::optional<DType> ssmDtype =
-        cache.mambaSsmCacheDtype ? cache.mambaSsmCacheDtype : config.model.stateRules.ssmDtype;
-    if (mamba.roundsStochastically && ssmDtype != DType::Float16 && !cache.quantizesState()) {
+    if (mamba.roundsStochastically && config.ssmDtype() != DType::Float16 && !config.args.cache.quantizesState()) {
         sheet.refuse("flags_conflict", "Stochastic rounding needs the Mamba state in float16.",
                      "Add --mamba-ssm-cache-dtype float16.");
     }

@@ -5,7 +5,6 @@
 #include "engines/vllm/model_loader/lora_slots.h"
 #include "engines/vllm/model_loader/online_quantization.h"
 #include "engines/vllm/model_loader/weight_offload.h"
-#include "engines/vllm/version.h"
 #include "model/weights/weight_shard.h"
 
 #include <algorithm>
@@ -19,19 +18,19 @@ namespace {
 ExpertPadding likelyPadding(const VllmConfig& config) {
     const WeightSpec& weights = config.model.weights;
     const Accelerator& card = config.card;
-    if (weights.quantization.method.ends_with("mxfp4") && card.platform == Platform::Rocm)
+    const bool isMxfp4 = weights.quantization.method.ends_with("mxfp4");
+    if (isMxfp4 && card.platform == Platform::Rocm)
         return {256, 256, 256};
     // On Blackwell, TRT-LLM's kernels run.
-    if (weights.quantization.method.ends_with("mxfp4") && card.capability / 10 == 10 &&
-        !config.has(Change::NarrowerMxfp4Padding))
+    if (isMxfp4 && config.generation() == 10 && !config.has(Change::NarrowerMxfp4Padding))
         return {256, 256, 256};
     // On Hopper, Triton's kernels pad as they swizzle.
-    if (weights.quantization.method.ends_with("mxfp4") && card.platform == Platform::Cuda)
+    if (isMxfp4 && card.platform == Platform::Cuda)
         return {128, card.capability == 90 ? 128U : 256U, 256};
     if (weights.quantization.expertBits || config.dtype != DType::BFloat16 || !config.has(Change::PaddedPlainExperts))
         return {};
     // On Blackwell, TRT-LLM's kernels run only if the router renormalises its top-k weights.
-    return {card.capability / 10 == 10 && weights.renormalizes ? 128U : card.capability == 90 ? 32U : 1U};
+    return {config.generation() == 10 && weights.renormalizes ? 128U : card.capability == 90 ? 32U : 1U};
 }
 
 /// _mark_tower_model in model_executor/models/interfaces.py
@@ -54,8 +53,7 @@ WeightShard shardOf(const VllmConfig& config, LayerRange range) {
             .loadsHead = !config.isPooling(),
             .loadsDraftLayers = weights.loadsDraftLayers,
             .loadsNgrams = !args.offload.offloadsNgrams,
-            .embedsForDraft = args.speculative && args.speculative->readsHiddenStates() &&
-                              config.has(Change::EmbeddingsBuiltForDraft),
+            .embedsForDraft = config.draftReadsHiddenStates() && config.has(Change::EmbeddingsBuiltForDraft),
             .padding = likelyPadding(config),
             .elementSize = sizeOf(config.dtype)};
 }
@@ -88,7 +86,7 @@ Guess draftModelBytes(const VllmConfig& config, const WeightSpec& draft) {
     Guess bytes = Guess::within(shardBytes(draft, shard).total(), 0.8, 1.1);
     bytes.most += draft.rotaryValues * shard.elementSize.toDouble();
     // Only its checkpoint tells whether an EAGLE-style draft has embeddings of its own.
-    if (config.args.speculative.value().readsHiddenStates())
+    if (config.draftReadsHiddenStates())
         bytes.most += (shard.elementSize * config.model.weights.vocabulary * draft.width / ranks).toDouble();
     return bytes;
 }

@@ -1,7 +1,6 @@
 #include "engines/vllm/model_loader/lora_slots.h"
 
 #include "engines/vllm/config/vllm_config.h"
-#include "engines/vllm/version.h"
 #include "model/weights/module_names.h"
 
 // create_lora_weights of each class in lora/layers.

@@ -1,7 +1,6 @@
 #include "engines/vllm/model_loader/weight_offload.h"
 
 #include "engines/vllm/config/vllm_config.h"
-#include "engines/vllm/version.h"
 #include "model/weights/module_names.h"
 
 #include <algorithm>

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "engines/vllm/models/registry.h"
-#include "engines/vllm/version.h"
 
 #include <algorithm>
 #include <array>

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "engines/vllm/models/draft_head.h"
 #include "engines/vllm/models/registry.h"
-#include "engines/vllm/version.h"
 
 #include <algorithm>
 #include <array>

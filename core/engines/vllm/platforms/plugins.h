@@ -1,7 +1,6 @@
 #pragma once
 
 #include "engines/vllm/platforms/interface.h"
-#include "engines/vllm/version.h"
 
 // What the hardware plugins share. A plugin keeps vLLM's planner, and replaces the specs that go into
 // it and the allocation that follows.

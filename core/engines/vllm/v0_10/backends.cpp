@@ -75,7 +75,7 @@ bool isRocm(const VllmConfig& config) {
     return config.card.platform == Platform::Rocm;
 }
 bool isHopper(const VllmConfig& config) {
-    return config.card.capability / 10 == 9;
+    return config.generation() == 9;
 }
 bool isBlackwell(const VllmConfig& config) {
     return config.card.capability == 100;

@@ -126,7 +126,7 @@ HybridManager hybridManagerOf(const VllmConfig& config, bool hasConnector) {
         return HybridManager::OffByConnector;
     if (args.kvTransfer.hasKvEvents)
         return HybridManager::OffByKvEvents;
-    const bool drafts = args.speculative && args.speculative->readsHiddenStates();
+    const bool drafts = config.draftReadsHiddenStates();
     if (config.model.attentionChunk && (drafts || !args.scheduler.allowChunkedHybrid.value_or(false)))
         return HybridManager::OffByChunkedAttention;
     return HybridManager::On;

@@ -2,7 +2,6 @@
 
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/kv_cache/tensors.h"
-#include "engines/vllm/version.h"
 #include "engines/vllm/worker/extensible_kv_cache.h"
 #include "engines/vllm/worker/kernel_blocks.h"
 #include "map/strides.h"

@@ -1,7 +1,6 @@
 #include "engines/vllm/worker/budget.h"
 
 #include "engines/vllm/config/multimodal.h"
-#include "engines/vllm/version.h"
 #include "engines/vllm/worker/device_account.h"
 #include "plan/account/measured_budget.h"
 
@@ -65,7 +64,7 @@ std::vector<MeasuredStage> measuredStages(const VllmConfig& measured, const Scen
         const MemoryUse use = estimateMemoryUse(measured, range);
         const std::vector<double>& first = scenario.isBudgetKept ? scenario.loggedGib : scenario.availableGib;
         stages.push_back({logged, first.empty() ? std::nullopt : std::optional(loggedBytes(first, stages.size())),
-                          measuresAgain ? keptOfLogged(measured, use, card, logged) : Guess::within(logged, 1, 1),
+                          measuresAgain ? keptOfLogged(measured, use, card, logged) : Guess::exactly(logged),
                           estimateBudget(measured, use, card)});
     }
     return stages;
@@ -118,9 +117,9 @@ std::vector<Budget> stageBudgets(const VllmConfig& config, const std::vector<Lay
             // The estimate catches the settings that the list of profileRunOf lacks.
             const bool profilesAgain = measured && (profileRunOf(run) != profileRunOf(config) || then.estimate != left);
             const BudgetOrigin asLogged = config.isExtensible ? Kept : Measured;
-            budget.origin = profilesAgain                                   ? EstimatedMoved
-                            : then.kept == Guess::within(then.logged, 1, 1) ? asLogged
-                                                                            : EstimatedKept;
+            budget.origin = profilesAgain                              ? EstimatedMoved
+                            : then.kept == Guess::exactly(then.logged) ? asLogged
+                                                                       : EstimatedKept;
             left = profilesAgain ? then.kept + changeOfBudget(then.estimate, left, run, config) : then.kept;
             budget.measured = bytesFrom(then.logged);
             if (config.isExtensible && !profilesAgain && then.beforeWarmUp)

@@ -1,6 +1,5 @@
 #include "engines/vllm/worker/device_account.h"
 #include "engines/vllm/config/multimodal.h"
-#include "engines/vllm/version.h"
 #include "engines/vllm/worker/overhead.h"
 
 #include <cmath>
@@ -38,7 +37,7 @@ Guess takenBeside(const VllmConfig& config, const Budget& budget, Guess counted)
 DeviceAccount accountOf(const VllmConfig& config, const Budget& budget, Bytes cache) {
     const Guess weights = budget.use.weights.bytes;
     const MemoryUse& use = budget.use;
-    const Guess frontend = Guess::within(frontendReserve(config).toDouble(), 1, 1);
+    const Guess frontend = Guess::exactly(frontendReserve(config).toDouble());
     const Guess rest = use.besideWeights() + frontend;
     // An extensible cache has the context in its margin.
     const Guess driver = budget.isUtilizationProven || config.isExtensible ? Guess() : driverMemory(config, use);

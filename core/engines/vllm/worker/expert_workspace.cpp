@@ -1,7 +1,5 @@
 #include "engines/vllm/worker/expert_workspace.h"
 
-#include "engines/vllm/version.h"
-
 #include <algorithm>
 #include <cmath>
 #include <utility>

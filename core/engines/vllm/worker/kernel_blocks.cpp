@@ -3,7 +3,6 @@
 #include "engines/vllm/config/block_size.h"
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/models/model_class.h"
-#include "engines/vllm/version.h"
 
 #include <bit>
 #include <fmt/core.h>
@@ -100,7 +99,7 @@ bool capturesFullGraphs(const VllmConfig& config, const Backend& backend) {
         return true;
     if (config.args.parallel.dcpSize > 1 && config.has(Change::HopperDraftGraphs))
         return false;
-    switch (config.card.capability / 10) {
+    switch (config.generation()) {
     case 9:
         return config.has(Change::HopperDraftGraphs) && config.cacheFormat().family != CacheFormat::Family::Nvfp4;
     case 10:

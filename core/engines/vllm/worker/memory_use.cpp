@@ -1,7 +1,6 @@
 #include "engines/vllm/worker/memory_use.h"
 
 #include "base/text.h"
-#include "engines/vllm/version.h"
 #include "engines/vllm/worker/expert_workspace.h"
 #include "engines/vllm/worker/overhead.h"
 #include "engines/vllm/worker/step_peak.h"

@@ -1,7 +1,6 @@
 #include "engines/vllm/worker/overhead.h"
 
 #include "engines/vllm/config/model_runner.h"
-#include "engines/vllm/version.h"
 
 #include <algorithm>
 #include <cmath>
@@ -42,8 +41,7 @@ bool countsGraphs(const VllmConfig& config) {
 
 // _set_cudagraph_sizes in config/vllm.py
 double largestGraph(const VllmConfig& config) {
-    const int capability = config.card.capability;
-    const bool isLarge = capability / 10 == 10 && config.has(Change::LargerGraphsOnBlackwell);
+    const bool isLarge = config.generation() == 10 && config.has(Change::LargerGraphsOnBlackwell);
     const Count decoded = std::min<Count>(config.scheduler.maxNumSeqs, 1024) * (1 + config.draftTokens());
     // A class can ask for its own, as GptOssForCausalLMConfig in model_executor/models/config.py does.
     const Count usual = config.model.traits.largestGraph.value_or(std::min<Count>(2 * decoded, isLarge ? 1024 : 512));

@@ -3,7 +3,6 @@
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/config/multimodal.h"
 #include "engines/vllm/model_loader/loaded_weights.h"
-#include "engines/vllm/version.h"
 #include "plan/account/activations.h"
 
 #include <algorithm>

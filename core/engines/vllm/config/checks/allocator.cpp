@@ -1,6 +1,5 @@
 #include "engines/vllm/config/checks/allocator.h"
 
-#include "engines/vllm/version.h"
 #include "memory/torch/allocator_config.h"
 
 #include <fmt/core.h>
@@ -27,13 +26,12 @@ bool mentions(std::string_view text, std::string_view option) {
 /// The engine's checks search the text of one variable, so they miss PYTORCH_ALLOC_CONF and a blank after the colon.
 void checkExpandableSegments(const VllmConfig& config, Worksheet& sheet) {
     const EngineArgs& args = config.args;
-    const Version& engine = config.version;
     const bool isAscend = config.card.platform == Platform::Ascend;
     const auto asksIn = [&](const Variable& variable) {
         return mentions(args.variables.text(variable), expandableOption);
     };
     // VllmConfig._verify_kv_transfer_compat in config/vllm.py
-    if (engine.has(Change::ConnectorsPinPages) && !args.kvTransfer.connectors.empty() &&
+    if (config.has(Change::ConnectorsPinPages) && !args.kvTransfer.connectors.empty() &&
         !args.model.enableCumemAllocator && asksIn("PYTORCH_CUDA_ALLOC_CONF")) {
         sheet.refuse("flags_conflict",
                      fmt::format("{:.60} cannot be used with PYTORCH_CUDA_ALLOC_CONF={}.",
@@ -44,7 +42,7 @@ void checkExpandableSegments(const VllmConfig& config, Worksheet& sheet) {
     }
     // CuMemAllocator in device_allocator/cumem.py, and CaMemAllocator in vllm_ascend/device_allocator/camem.py
     const Variable variable = isAscend ? Variable("PYTORCH_NPU_ALLOC_CONF") : Variable("PYTORCH_CUDA_ALLOC_CONF");
-    if (args.model.enableSleepMode && asksIn(variable) && (isAscend || !engine.has(Change::SleepPausesExpansion))) {
+    if (args.model.enableSleepMode && asksIn(variable) && (isAscend || !config.has(Change::SleepPausesExpansion))) {
         sheet.refuse("flags_conflict",
                      fmt::format("--enable-sleep-mode cannot be used with {}={}.", variable.name(), expandableOption),
                      "Unset that option.");

@@ -1,7 +1,5 @@
 #include "engines/vllm/config/checks/context_split.h"
 
-#include "engines/vllm/version.h"
-
 #include <algorithm>
 
 namespace kvatlas::vllm {

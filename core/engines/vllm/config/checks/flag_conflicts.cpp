@@ -4,7 +4,6 @@
 #include "engines/vllm/config/checks/parallel.h"
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/config/multimodal.h"
-#include "engines/vllm/version.h"
 
 #include <algorithm>
 #include <fmt/core.h>
@@ -100,8 +99,7 @@ void checkAll2allTimeout(const VllmConfig& config, Worksheet& sheet) {
     const ParallelArgs& parallel = config.args.parallel;
     const std::string& backend = parallel.all2allBackend;
     // The engine picks the one-sided backend by itself only in a rack of Grace and Blackwell parts.
-    const bool mayPickOneSided =
-        (backend.empty() || backend == "auto") && (config.card.name == "gb200" || config.card.name == "gb300");
+    const bool mayPickOneSided = (backend.empty() || backend == "auto") && config.isInNvlinkRack();
     const bool isOneSided =
         parallel.enableExpertParallel && (mayPickOneSided || backend == "flashinfer_nvlink_one_sided");
     refuseAny(
@@ -121,11 +119,10 @@ bool connectorSetsInterleave(const VllmConfig& config) {
 }
 
 void checkAlignedBlock(const VllmConfig& config, Worksheet& sheet) {
-    const Version& engine = config.version;
     const Count block = config.blocks.blockSize;
     const Count threshold = config.args.scheduler.longPrefillThreshold;
-    const bool maySpanBatches = engine.has(Change::AlignedBlockOverBatches);
-    if (engine.has(Change::AlignedBlockInBatch) && !maySpanBatches && block > config.scheduler.maxNumBatchedTokens) {
+    const bool maySpanBatches = config.has(Change::AlignedBlockOverBatches);
+    if (config.has(Change::AlignedBlockInBatch) && !maySpanBatches && block > config.scheduler.maxNumBatchedTokens) {
         sheet.refuse(
             "batch_too_small",
             fmt::format(
@@ -155,18 +152,16 @@ void checkAlignedBlock(const VllmConfig& config, Worksheet& sheet) {
 
 void checkFlagConflicts(const VllmConfig& config, Worksheet& sheet) {
     const EngineArgs& args = config.args;
-    const bool isOnGpu = config.isOnGpu(); // A plugin can overrule some of these settings first.
-    const bool readsHiddenStates = args.speculative && args.speculative->readsHiddenStates();
     refuseAny(
         {{args.model.convertsNothing && config.isPooling() && !config.model.traits.pools,
           "--runner pooling needs --convert for this model, which is not a pooling model.", "Remove --convert none."},
-         {args.cache.kvSharingFastPrefill && readsHiddenStates,
+         {args.cache.kvSharingFastPrefill && config.draftReadsHiddenStates(),
           "--kv-sharing-fast-prefill leaves out hidden states that the draft model reads.",
           "Remove --kv-sharing-fast-prefill."},
          {args.lora && args.lora->isAlsoTurnedOff, "--enable-tower-connector-lora needs LoRA.",
           "Remove --no-enable-lora."}},
         sheet);
-    if (isOnGpu) {
+    if (config.isOnGpu()) { // A plugin can overrule some of these settings first.
         checkParallelFeatures(config, sheet);
         checkMicrobatches(config, sheet);
         checkModelRunner(config, sheet);

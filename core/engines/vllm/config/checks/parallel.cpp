@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "engines/vllm/config/checks/prefill_context.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 #include <numeric>

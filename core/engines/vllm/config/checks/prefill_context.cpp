@@ -1,7 +1,5 @@
 #include "engines/vllm/config/checks/prefill_context.h"
 
-#include "engines/vllm/version.h"
-
 #include <fmt/core.h>
 
 namespace kvatlas::vllm {

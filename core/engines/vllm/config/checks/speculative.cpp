@@ -5,7 +5,6 @@
 #include "engines/vllm/config/checks/parallel.h"
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/models/draft_targets.h"
-#include "engines/vllm/version.h"
 
 #include <fmt/core.h>
 

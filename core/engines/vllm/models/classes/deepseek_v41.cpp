@@ -23,7 +23,7 @@ public:
         if (asked != "auto" && asked != "fp8")
             return asked;
         // Blackwell's fused kernel takes eight heads for each output group.
-        const bool isFused = generationOf(launch) == 10 && launch.model.traits.headsInOutputGroup == 8;
+        const bool isFused = launch.generation() == 10 && launch.model.traits.headsInOutputGroup == 8;
         return isFused || launch.card.capability == 80 ? "nvfp4_ds_mla" : "fp8_ds_mla";
     }
 
@@ -44,7 +44,7 @@ public:
         if (std::ranges::none_of(stages, needsRelay))
             return;
         const EngineArgs& args = config.args;
-        if ((generationOf(config) != 10 && config.attention.backend.empty()) || args.speculative ||
+        if ((config.generation() != 10 && config.attention.backend.empty()) || args.speculative ||
             args.kvTransfer.isGiven) {
             sheet.refuse(
                 "pipeline_unsupported",
@@ -62,7 +62,7 @@ public:
 protected:
     [[nodiscard]] Support support(const VllmConfig& config) const override {
         const CacheFormat& format = config.cacheFormat();
-        const bool takesNvfp4 = generationOf(config) == 10 || config.card.capability == 80;
+        const bool takesNvfp4 = config.generation() == 10 || config.card.capability == 80;
         return {.takesFormat = format.isFp8DsMla() || (format.isNvfp4DsMla() && takesNvfp4)};
     }
 
@@ -79,7 +79,7 @@ protected:
         if (cache.window > 0 || cache.ringTokens > 0)
             return backend;
         backend.supportedLayouts = layouts;
-        return withFixedBlocks(backend, generationOf(config) == 9 || generationOf(config) == 12 ? 64 : 128);
+        return withFixedBlocks(backend, config.generation() == 9 || config.generation() == 12 ? 64 : 128);
     }
 
     [[nodiscard]] KvCacheSpec sideSpec(KvCacheSpec spec, const SideCache& cache, std::size_t /*index*/,
@@ -87,7 +87,7 @@ protected:
         using enum SideCache::Part;
         const int capability = config.card.capability;
         // Hopper keeps RoPE in bfloat16; Ampere and Blackwell keep all 512 values in fp8, with a scale for every 32.
-        const bool isAllFp8 = capability == 80 || capability / 10 == 10;
+        const bool isAllFp8 = capability == 80 || config.generation() == 10;
         const Bytes windowRow(isAllFp8 ? 528 : 584);
         const Bytes compressedRow = config.cacheFormat().isNvfp4DsMla() ? Bytes(288) : windowRow;
         if (cache.part == Compressor)
@@ -98,7 +98,7 @@ protected:
             spec.entrySize = cache.part == Window ? windowRow : compressedRow;
         else if (capability == 80)
             spec.headSize = cache.size / 2 + cache.size / 32; // MXFP4.
-        else if (capability / 10 == 10 && config.model.traits.picksCandidates)
+        else if (config.generation() == 10 && config.model.traits.picksCandidates)
             spec.strideAlignment = Bytes(256);
         if (cache.part == Window && isAllFp8)
             spec.strideAlignment = Bytes(std::lcm(windowRow.count(), compressedRow.count()));

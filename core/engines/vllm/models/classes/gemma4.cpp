@@ -17,7 +17,7 @@ public:
         if (std::ranges::none_of(layers, hasWideHeads) || std::ranges::all_of(layers, hasWideHeads))
             return attention;
         const CacheFormat& format = config.cacheFormat();
-        const int generation = config.card.capability / 10;
+        const int generation = config.generation();
         if (config.has(Change::Gemma4FlashAttention4) && generation >= 9 && generation <= 11) {
             const bool picksByLayer = config.has(Change::Gemma4Fp8ByLayer) &&
                                       !config.has(Change::Gemma4Fp8OnFlashAttention4) && generation == 9 &&

@@ -35,7 +35,7 @@ private:
         const AttentionArgs& given = config.args.attention;
         if (!config.cacheFormat().isAuto() || config.dtype == DType::Float32)
             return {};
-        const int generation = config.card.capability / 10;
+        const int generation = config.generation();
         if (generation == 9 && given.flashAttnVersion.value_or(4) == 4 && !given.isBatchInvariant)
             return "FLASH_ATTN";
         return generation == 10 ? "FLASHINFER" : "";

@@ -11,7 +11,7 @@ class Glm5Next final : public OwnKernelsClass {
 public:
     /// Glm5NextModelConfig in model_executor/models/config.py.
     [[nodiscard]] std::string cacheDtype(const std::string& asked, const Launch& launch) const override {
-        return asked == "auto" && generationOf(launch) == 10 ? "fp8" : asked;
+        return asked == "auto" && launch.generation() == 10 ? "fp8" : asked;
     }
 
     void checkStages(const std::vector<KvCacheConfig>& /*stages*/, const VllmConfig& config,
@@ -30,7 +30,7 @@ public:
 protected:
     [[nodiscard]] Support support(const VllmConfig& config) const override {
         const CacheFormat& format = config.cacheFormat();
-        const bool isHopper = generationOf(config) == 9;
+        const bool isHopper = config.generation() == 9;
         return {.takesCard = isHopperOrB200(config),
                 .takesFormat = isPlainOrE4M3(format) || (format.isFp8DsMla() && isHopper),
                 .needsBFloat16 = isHopper && format.isQuantized()};
@@ -58,10 +58,9 @@ protected:
             return describeBackend(AttentionBackendEnum::FlashMlaSparse, selector);
         if (latent.ropeSize > 0)
             return std::nullopt;
-        Backend backend =
-            describeBackend(generationOf(selector.config) == 10 ? AttentionBackendEnum::FlashInferMlaSparse
-                                                                : AttentionBackendEnum::FlashInferMlaSparseSm90,
-                            selector);
+        Backend backend = describeBackend(selector.generation() == 10 ? AttentionBackendEnum::FlashInferMlaSparse
+                                                                      : AttentionBackendEnum::FlashInferMlaSparseSm90,
+                                          selector);
         backend.supportsDcp = true;
         return backend;
     }

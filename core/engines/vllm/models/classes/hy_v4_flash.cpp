@@ -16,7 +16,7 @@ public:
 protected:
     [[nodiscard]] Support support(const VllmConfig& config) const override {
         const CacheFormat& format = config.cacheFormat();
-        const bool takesSm120 = generationOf(config) == 12 && config.has(Change::HyV4FlashOnSm120);
+        const bool takesSm120 = config.generation() == 12 && config.has(Change::HyV4FlashOnSm120);
         return {.takesCard = isHopperOrB200(config) || takesSm120,
                 .takesFormat =
                     (takesSm120 ? format.isAuto() : !format.isQuantized()) || format.isE4M3() || format.isFp8DsMla()};

@@ -11,7 +11,7 @@ class Inkling2 final : public OwnKernelsClass {
 protected:
     [[nodiscard]] Support support(const VllmConfig& config) const override {
         const CacheFormat& format = config.cacheFormat();
-        const bool takesFp8 = generationOf(config) < 9 || generationOf(config) == 12;
+        const bool takesFp8 = config.generation() < 9 || config.generation() == 12;
         return {.takesFormat = !format.isQuantized() || (format.isE4M3() && takesFp8), .needsBFloat16 = true};
     }
 

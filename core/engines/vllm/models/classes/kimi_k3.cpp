@@ -12,7 +12,7 @@ public:
     [[nodiscard]] std::string cacheDtype(const std::string& asked, const Launch& launch) const override {
         if (!launch.model.traits.multimodal)
             return asked;
-        if (generationOf(launch) == 10 && launch.args.attention.backend.empty())
+        if (launch.generation() == 10 && launch.args.attention.backend.empty())
             return asked == "auto" ? "fp8_e4m3" : asked;
         return asked == "auto" || asked.starts_with("fp8") ? "fp8_ds_mla" : asked;
     }

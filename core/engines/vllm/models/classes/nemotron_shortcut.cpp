@@ -36,7 +36,7 @@ public:
 protected:
     [[nodiscard]] Support support(const VllmConfig& config) const override {
         const CacheFormat& format = config.cacheFormat();
-        return {.takesCard = generationOf(config) == 10,
+        return {.takesCard = config.generation() == 10,
                 .takesFormat = isPlainOrE4M3(format) || format.name == "nvfp4",
                 .needsBFloat16 = true,
                 .suitableCard = "a B200"};

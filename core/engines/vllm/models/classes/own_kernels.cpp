@@ -1,7 +1,6 @@
 #include "engines/vllm/models/classes/own_kernels.h"
 
 #include "base/text.h"
-#include "engines/vllm/version.h"
 
 #include <algorithm>
 #include <bit>

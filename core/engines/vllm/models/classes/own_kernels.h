@@ -54,9 +54,8 @@ protected:
     [[nodiscard]] virtual Count ringSize(Count pool, const VllmConfig& config) const;
 
     // What several classes have in common.
-    [[nodiscard]] static int generationOf(const Launch& launch) { return launch.card.capability / 10; }
     [[nodiscard]] static bool isHopperOrB200(const Launch& launch) {
-        return generationOf(launch) == 9 || generationOf(launch) == 10;
+        return launch.generation() == 9 || launch.generation() == 10;
     }
     [[nodiscard]] static bool isPlainOrE4M3(const CacheFormat& format) {
         return !format.isQuantized() || format.isE4M3();

@@ -12,7 +12,7 @@ protected:
     [[nodiscard]] Support support(const VllmConfig& config) const override {
         const CacheFormat& format = config.cacheFormat();
         return {.takesCard = isHopperOrB200(config),
-                .takesFormat = !format.isQuantized() || (format.isE4M3() && generationOf(config) == 9),
+                .takesFormat = !format.isQuantized() || (format.isE4M3() && config.generation() == 9),
                 .needsBFloat16 = true};
     }
 
