@@ -11,6 +11,18 @@
 #include <iterator>
 
 namespace kvatlas {
+namespace {
+
+/// "ascend" of "ascend-0.23.0"
+std::string_view bareNameOf(std::string_view engine) {
+    return engine.substr(0, engine.find('-'));
+}
+
+bool belongsTo(const EngineFamily& family, std::string_view engine) {
+    return std::ranges::count(family.bareNames(), bareNameOf(engine)) > 0;
+}
+
+} // namespace
 
 std::span<const EngineFamily* const> engineFamilies() {
     static const std::array families = {&vllm::family(), &sglang::family()};
@@ -26,7 +38,7 @@ std::string engineTitles() {
 
 const EngineFamily& familyOf(std::string_view engine) {
     for (const EngineFamily* family : engineFamilies()) {
-        if (std::ranges::count(family->bareNames(), engine.substr(0, engine.find('-'))) > 0)
+        if (belongsTo(*family, engine))
             return *family;
     }
     return *engineFamilies().front();
@@ -50,7 +62,7 @@ std::unique_ptr<Engine> findEngine(std::string_view name) {
     try {
         return family.find(name);
     } catch (const InputError& error) {
-        if (std::ranges::count(family.bareNames(), name.substr(0, name.find('-'))) > 0)
+        if (belongsTo(family, name))
             throw;
         throw InputError(fmt::format("{}; `kvatlas engines` lists the releases of {}", error.what(), engineTitles()));
     }
@@ -64,7 +76,6 @@ std::vector<Choice> engineChoices() {
 }
 
 std::vector<Choice> laterReleases(std::string_view engine) {
-    const auto lineOf = [](std::string_view name) { return name.substr(0, name.find('-')); };
     // The pull requests that are modelled are all older than the releases of their line.
     const auto ageOf = [](std::string_view name) {
         const std::string_view last = name.substr(name.rfind('-') + 1);
@@ -72,7 +83,7 @@ std::vector<Choice> laterReleases(std::string_view engine) {
     };
     std::vector<Choice> later = familyOf(engine).choices();
     std::erase_if(later, [&](const Choice& each) {
-        return lineOf(each.name) != lineOf(engine) || !(ageOf(engine) < ageOf(each.name));
+        return bareNameOf(each.name) != bareNameOf(engine) || !(ageOf(engine) < ageOf(each.name));
     });
     std::ranges::sort(later,
                       [&](const Choice& one, const Choice& other) { return ageOf(one.name) < ageOf(other.name); });

@@ -27,8 +27,6 @@ public:
     [[nodiscard]] bool has(Change change) const { return m_bits.test(static_cast<std::size_t>(change)); }
     void set(Change change, bool isInForce = true) { m_bits.set(static_cast<std::size_t>(change), isInForce); }
 
-    friend bool operator==(const ChangeSet&, const ChangeSet&) = default;
-
 private:
     std::bitset<changeCount> m_bits;
 };

@@ -1,6 +1,6 @@
 #include "engines/vllm/version.h"
 
-#include "base/embedded.h"
+#include "base/scan.h"
 #include "base/text.h"
 #include "engines/vllm/ascend/platform.h"
 #include "engines/vllm/platforms/plugins.h"
@@ -10,7 +10,6 @@
 
 #include <cmath>
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace kvatlas::vllm {
 namespace {
@@ -152,7 +151,7 @@ std::optional<Version> unlistedVllm(std::string_view name) {
     if (!name.starts_with(vllmPrefix))
         return std::nullopt;
     const std::string_view number = name.substr(vllmPrefix.size());
-    if (number.find("dev") != std::string_view::npos) {
+    if (scan::holds(number, "dev")) {
         throw InputError(fmt::format("--engine: \"{:.80}\" is a development build, so its rules are unknown, however "
                                      "low its number. Name the release nearest to its commit, as in {}",
                                      name, listedVersions().front().name));
@@ -165,7 +164,7 @@ std::optional<Version> unlistedVllm(std::string_view name) {
     Version version = gpuVersion(std::clamp(*release, oldest, newest));
     version.name = name;
     version.caveat = fmt::format("vLLM {} is unverified: these are the rules in force at it, by its source.", number);
-    version.hasKnownParser = *release == version.release && number.find("rc") == std::string_view::npos;
+    version.hasKnownParser = *release == version.release && !scan::holds(number, "rc");
     version.isNewerThanKnown = *release > newest;
     if (*release < oldest || *release > newest) {
         version.caveat = fmt::format("vLLM {} is unverified: these are the rules of {}, the {} release that is known.",
@@ -176,7 +175,7 @@ std::optional<Version> unlistedVllm(std::string_view name) {
 
 std::optional<Version> unlistedPlugin(std::string_view name) {
     const std::string_view line = name.substr(0, name.find('-'));
-    const std::string_view number = name.substr(std::min(line.size() + 1, name.size()));
+    const std::string_view number = scan::after(name, "-");
     const std::optional<Release> release = releaseOfVersion(number);
     if (!release || (line != "ascend" && line != "tpu"))
         return std::nullopt;
@@ -236,8 +235,7 @@ std::vector<Version> versionsNear(std::string_view line, std::optional<Release> 
     std::vector<Version> versions = listedVersions();
     // Of the pull requests, only the last that was merged stands for the plugin of its time.
     std::erase_if(versions, [&](const Version& each) {
-        return !each.name.starts_with(line) ||
-               (each.name.find("-pr") != std::string::npos && each.name != "ascend-pr3760");
+        return !each.name.starts_with(line) || (scan::holds(each.name, "-pr") && each.name != "ascend-pr3760");
     });
     if (line == "ascend") {
         for (const Release edge : {firstAscendPlanes, Release{0, afterAscendPlanes.minor - 1, 0}})

@@ -1,7 +1,6 @@
+#include "base/scan.h"
 #include "engines/vllm/args/readers.h"
 
-#include <algorithm>
-#include <cctype>
 #include <nlohmann/json.hpp>
 
 namespace kvatlas::vllm {
@@ -23,8 +22,8 @@ nlohmann::json readAttentionConfig(FlagValues& flags) {
 } // namespace
 
 // validate_backend_before in config/attention.py
-std::string backendNamed(std::string name) {
-    std::ranges::transform(name, name.begin(), [](unsigned char each) { return std::toupper(each); });
+std::string backendNamed(std::string_view given) {
+    const std::string name = scan::uppered(given);
     return name == "AUTO" ? std::string() : name;
 }
 

@@ -1,16 +1,13 @@
+#include "base/scan.h"
 #include "engines/vllm/args/readers.h"
-
-#include <algorithm>
-#include <cctype>
 
 namespace kvatlas::vllm {
 namespace {
 
 /// MambaConfig.validate_backend_before takes the name in either case.
 MambaBackend readMambaBackend(FlagValues& flags, std::string_view flag) {
-    std::string name = flags.text(flag).value_or("triton");
-    std::ranges::transform(name, name.begin(), [](unsigned char each) { return std::tolower(each); });
-    const std::optional<MambaBackend> backend = fromName<MambaBackend>(name);
+    const std::optional<MambaBackend> backend =
+        fromName<MambaBackend>(scan::lowered(flags.text(flag).value_or("triton")));
     if (!backend)
         flags.reject(flag, "triton or flashinfer");
     return *backend;

@@ -36,7 +36,7 @@ namespace kvatlas::vllm {
 [[nodiscard]] std::vector<std::string> unreadAttentionKeys(FlagValues& flags);
 
 /// An attention backend's name in capitals; empty for "auto".
-[[nodiscard]] std::string backendNamed(std::string name);
+[[nodiscard]] std::string backendNamed(std::string_view given);
 
 /// A note for each flag or variable that moves memory or the start in a way that the plan does not follow, or that the
 /// release does not take as the user may expect.

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "engines/vllm/args/readers.h"
 #include "model/model_spec.h"
 
@@ -18,13 +17,8 @@ std::optional<Count> readRetentionInterval(FlagValues& flags, const Variables& v
     constexpr std::string_view flag = "--prefix-cache-retention-interval";
     if (flags.has(flag))
         return isNoneGiven(flags, flag) ? std::nullopt : countFromZero(flags, flag);
-    const std::string text = variables.text("VLLM_PREFIX_CACHE_RETENTION_INTERVAL");
-    if (text.empty())
-        return version.has(Change::RetentionFlag) ? std::optional<Count>(0) : std::nullopt;
-    const std::optional<Count> interval = parseCount(text);
-    if (!interval || *interval > maxTokens)
-        variables.reject("VLLM_PREFIX_CACHE_RETENTION_INTERVAL", "a number of tokens");
-    return interval;
+    const std::optional<Count> interval = variables.count("VLLM_PREFIX_CACHE_RETENTION_INTERVAL", 0, maxTokens);
+    return !interval && version.has(Change::RetentionFlag) ? std::optional<Count>(0) : interval;
 }
 
 std::string otherScheduling(FlagValues& flags) {

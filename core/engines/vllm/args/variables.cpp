@@ -12,10 +12,6 @@ bool affectsPlan(std::string_view variable) {
     return std::ranges::find(variableRows, variable, &VariableRow::name) != variableRows.end();
 }
 
-bool Variable::isReadWith(const ChangeSet& changes) const {
-    return (!m_row.since || changes.has(*m_row.since)) && !(m_row.until && changes.has(*m_row.until));
-}
-
 bool Variables::isIgnored(const Variable& variable) const {
     const auto found = m_given.find(std::string(variable.name()));
     return found != m_given.end() && !found->second.empty() && !variable.isReadWith(m_changes);

@@ -13,6 +13,10 @@ struct VariableRow {
     std::string_view name;
     std::optional<Change> since;
     std::optional<Change> until;
+
+    [[nodiscard]] bool isReadWith(const ChangeSet& changes) const {
+        return (!since || changes.has(*since)) && !(until && changes.has(*until));
+    }
 };
 
 /// All that a plan may depend on. No other is kept in a scenario, and a reader that names another does not compile.
@@ -76,7 +80,7 @@ public:
     consteval Variable(const char* name) : m_row(variableRows.at(indexOf(name))) {}
 
     [[nodiscard]] std::string_view name() const { return m_row.name; }
-    [[nodiscard]] bool isReadWith(const ChangeSet& changes) const;
+    [[nodiscard]] bool isReadWith(const ChangeSet& changes) const { return m_row.isReadWith(changes); }
 
 private:
     static constexpr std::size_t indexOf(std::string_view name) {

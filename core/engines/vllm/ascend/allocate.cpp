@@ -3,7 +3,6 @@
 #include "engines/vllm/platforms/plugins.h"
 #include "map/strides.h"
 #include "map/wording.h"
-#include "model/families/formula.h"
 
 #include <fmt/core.h>
 #include <utility>
@@ -224,8 +223,7 @@ Count kernelBlockOf(const VllmConfig& config, const KvCacheSpec& spec) {
 }
 
 bool asksForTiles(const VllmConfig& config) {
-    const auto& additional = config.args.additionalConfig;
-    return additional && Value::of(*additional).member("enable_kv_nz").isTrue();
+    return additionalSetting(config, "enable_kv_nz").isTrue();
 }
 
 TensorId alignedZeros(const VllmConfig& config, CacheBinder& steps, Bytes size, std::size_t planned,

@@ -1,10 +1,10 @@
 #include "engines/vllm/ascend/checks.h"
 
+#include "base/scan.h"
 #include "engines/vllm/ascend/allocate.h"
 #include "engines/vllm/ascend/deepseek_v4.h"
 #include "engines/vllm/ascend/planes.h"
 #include "engines/vllm/platforms/plugins.h"
-#include "model/families/formula.h"
 
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -78,10 +78,9 @@ void checkAdditionalConfig(const VllmConfig& config, Worksheet& sheet) {
                      "Remove enable_kv_nz, or give --kv-transfer-config the role kv_consumer.");
     }
     for (const auto& entry : args.additionalConfig->items()) {
-        const auto isInKey = [&](std::string_view word) { return entry.key().find(word) != std::string::npos; };
-        constexpr std::array<std::string_view, 9> words = {"kv",    "c8",       "sparse", "cache",    "sfa",
-                                                           "xlite", "pa_shape", "dsa",    "rl_config"};
-        if (entry.key() != "enable_kv_nz" && Value::of(entry.value()).isTrue() && std::ranges::any_of(words, isInKey))
+        const bool namesCache = scan::holdsAny(
+            entry.key(), {"kv", "c8", "sparse", "cache", "sfa", "xlite", "pa_shape", "dsa", "rl_config"});
+        if (namesCache && entry.key() != "enable_kv_nz" && Value::of(entry.value()).isTrue())
             sheet.unmodelled(fmt::format("{:.60} in --additional-config can change the cache.", entry.key()));
     }
 }
@@ -113,7 +112,7 @@ bool hasOwnConnectors(const Launch& launch) {
 }
 
 void checkAscendConfig(const VllmConfig& config, Worksheet& sheet) {
-    // Of NPUPlatform.supported_quantization, those that run on the chips we list, which have no fp8.
+    // Of NPUPlatform.supported_quantization, those that run on the listed chips, which have no fp8.
     constexpr std::array<std::string_view, 2> methods = {"ascend", "compressed-tensors"};
     if (config.args.parallel.dcpSize > 1 && !config.usesMla() && !hasPlanes(config)) {
         sheet.refuse("dcp_unsupported", "In this release, --decode-context-parallel-size needs an MLA model.",

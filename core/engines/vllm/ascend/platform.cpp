@@ -1,6 +1,5 @@
 #include "engines/vllm/ascend/platform.h"
 
-#include "base/json_value.h"
 #include "base/text.h"
 #include "engines/vllm/ascend/allocate.h"
 #include "engines/vllm/ascend/checks.h"
@@ -12,7 +11,6 @@
 #include "engines/vllm/worker/kernel_blocks.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace kvatlas::vllm::ascend {
 namespace {
@@ -89,17 +87,14 @@ public:
     }
 
     [[nodiscard]] std::string otherScheduler(const VllmConfig& config) const override {
-        if (!config.args.additionalConfig)
-            return "";
-        const JsonValue additional(*config.args.additionalConfig);
         for (const char* key : {"enable_balance_scheduling", "recompute_scheduler_enable"}) {
-            if (additional[key].isTrue())
+            if (additionalSetting(config, key).isTrue())
                 return key;
         }
-        if (additional["profiling_chunk_config"]["enabled"].isTrue())
+        if (additionalSetting(config, "profiling_chunk_config.enabled").isTrue())
             return "profiling_chunk_config";
-        const nlohmann::json& limits = memberOrNull(*config.args.additionalConfig, "SLO_limits_for_dynamic_batch");
-        return limits.is_null() || limits == -1 ? "" : "SLO_limits_for_dynamic_batch";
+        const Value limits = additionalSetting(config, "SLO_limits_for_dynamic_batch");
+        return limits.isNull() || limits.number() == -1 ? "" : "SLO_limits_for_dynamic_batch";
     }
 
     [[nodiscard]] std::optional<bool> enablesHybridManager(const VllmConfig& config) const override {

@@ -25,6 +25,20 @@ Count longestUnchunked(const VllmConfig& config, Count batch) {
            (config.isPooling() ? 0 : 1);
 }
 
+struct BatchDefaults {
+    Count maxNumBatchedTokens = 0;
+    Count maxNumSeqs = 0;
+};
+
+/// EngineArgs.get_batch_defaults in engine/arg_utils.py, for a server.
+BatchDefaults batchDefaults(const Launch& launch) {
+    const Accelerator& card = launch.card;
+    const Count requests = isLargeGpu(card) ? 1024 : 256;
+    if (launch.isOnGpu() && card.memory >= GiB * 160 && launch.has(Change::LargeCardBatch))
+        return {16384, requests};
+    return {launch.version.hardware.usualBatch.value_or(isLargeGpu(card) ? 8192 : card.batchedTokens), requests};
+}
+
 struct DefaultBatch {
     Count tokens = 0;
     std::string origin;
@@ -74,14 +88,10 @@ bool chunksPrefill(const VllmConfig& config) {
         traits.chunksPrefill && (!config.isPooling() || (traits.causal && !config.args.model.poolsWholePrompt)));
 }
 
-BatchDefaults batchDefaults(const Accelerator& card, const Version& version) {
+bool isLargeGpu(const Accelerator& card) {
     // The GB10 is never large: at first NVML gave no size for it, and later releases leave it out by its capability.
-    const bool isLarge =
-        isGpu(card.platform) && card.memory >= GiB * 70 && !card.name.starts_with("a100") && !card.sharesHostMemory();
-    const Count requests = isLarge ? 1024 : 256;
-    if (isGpu(card.platform) && card.memory >= GiB * 160 && version.has(Change::LargeCardBatch))
-        return {16384, requests};
-    return {version.hardware.usualBatch.value_or(isLarge ? 8192 : card.batchedTokens), requests};
+    return isGpu(card.platform) && card.memory >= GiB * 70 && !card.name.starts_with("a100") &&
+           !card.sharesHostMemory();
 }
 
 SchedulerConfig resolveScheduler(const VllmConfig& config, std::optional<Count> mostBatches, Worksheet& sheet) {
@@ -91,7 +101,7 @@ SchedulerConfig resolveScheduler(const VllmConfig& config, std::optional<Count> 
         sheet.remark(
             "--no-enable-chunked-prefill has no effect: this release always chunks a generative model's prefill.");
 
-    const BatchDefaults defaults = batchDefaults(config.card, config.version);
+    const BatchDefaults defaults = batchDefaults(config);
     const Count boost = given.favoursThroughput ? 2 : 1;
     const DefaultBatch usual = defaultBatch(config, defaults, boost);
     const Count batch = given.maxNumBatchedTokens.value_or(usual.tokens);
@@ -119,9 +129,9 @@ SchedulerConfig resolveScheduler(const VllmConfig& config, std::optional<Count> 
                      fmt::format("Use --max-num-batched-tokens {} or more.", least));
     }
     // VllmConfig.resolve_unchunked_prefill in config/vllm.py
-    if (const Count longest = longestUnchunked(config, raised); (!chunks || traits.neverChunks) &&
-                                                                config.has(Change::UnchunkedPromptFitsStep) &&
-                                                                longest < config.maxModelLen) {
+    const Count longest = longestUnchunked(config, raised);
+    if ((!chunks || traits.neverChunks) && config.has(Change::UnchunkedPromptFitsStep) &&
+        longest < config.maxModelLen) {
         sheet.refuse("flags_conflict",
                      "Without chunked prefill a prompt of --max-model-len must fit in one step, and it does not.",
                      fmt::format("Raise {}, or use --max-model-len {} or less.",

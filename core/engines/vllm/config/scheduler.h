@@ -4,17 +4,11 @@
 
 namespace kvatlas::vllm {
 
-/// --max-num-batched-tokens and --max-num-seqs on a card, if they are not given.
-struct BatchDefaults {
-    Count maxNumBatchedTokens = 0;
-    Count maxNumSeqs = 0;
-};
-
 /// ModelConfig.is_chunked_prefill_supported in config/model.py
 [[nodiscard]] bool chunksPrefill(const VllmConfig& config);
 
-/// EngineArgs.get_batch_defaults in engine/arg_utils.py
-[[nodiscard]] BatchDefaults batchDefaults(const Accelerator& card, const Version& version);
+/// Whether the card gets the larger default batch: EngineArgs.get_batch_defaults in engine/arg_utils.py.
+[[nodiscard]] bool isLargeGpu(const Accelerator& card);
 
 /// EngineArgs._set_default_max_num_seqs_and_batched_tokens_args, and SchedulerConfig.verify_max_model_len in
 /// config/scheduler.py. `mostBatches` is a plugin's cap on the batches in flight.

@@ -154,7 +154,7 @@ std::vector<KnownFlag> VllmSettings::knownFlags(std::string_view release) const 
     for (auto& entry : known)
         flags.push_back(std::move(entry.second));
     for (const VariableRow& row : variableRows) {
-        if ((!row.since || version.has(*row.since)) && !(row.until && version.has(*row.until)))
+        if (row.isReadWith(version.changes))
             flags.push_back({std::string(row.name), true, choices[std::string(row.name)]});
     }
     return flags;

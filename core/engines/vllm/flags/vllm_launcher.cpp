@@ -2,8 +2,8 @@
 
 #include "base/scan.h"
 #include "base/text.h"
+#include "engines/vllm/config/scheduler.h"
 #include "engines/vllm/flags/keyed_flags.h"
-#include "engines/vllm/version.h"
 #include "plan/accelerator.h"
 #include "plan/family/image_tags.h"
 
@@ -81,7 +81,7 @@ std::vector<std::string> VllmLauncher::keywordWords(const std::string& keyword, 
 std::optional<Count> VllmLauncher::pythonBatch(const Accelerator& card) const {
     if (!isGpu(card.platform))
         return std::nullopt;
-    return card.memory >= GiB * 70 && !card.name.starts_with("a100") && !card.sharesHostMemory() ? 16384 : 8192;
+    return isLargeGpu(card) ? 16384 : 8192;
 }
 
 std::optional<std::string> engineNamed(std::string_view line, std::string_view version) {

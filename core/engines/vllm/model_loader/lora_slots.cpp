@@ -1,6 +1,5 @@
 #include "engines/vllm/model_loader/lora_slots.h"
 
-#include "engines/vllm/config/vllm_config.h"
 #include "model/weights/module_names.h"
 
 // create_lora_weights of each class in lora/layers.

@@ -1,6 +1,5 @@
 #include "engines/vllm/model_loader/weight_offload.h"
 
-#include "engines/vllm/config/vllm_config.h"
 #include "model/weights/module_names.h"
 
 #include <algorithm>
@@ -53,7 +52,7 @@ Guess freedByPrefetch(const VllmConfig& config, const WeightShard& shard, double
     }
     for (const auto& [shape, bytes] : buffers)
         freed -= bytes;
-    return {freed, freed, freed};
+    return Guess::exactly(freed);
 }
 
 } // namespace
@@ -62,7 +61,7 @@ Guess offloadedBytes(const VllmConfig& config, const WeightShard& shard, double 
     const OffloadArgs& offload = config.args.offload;
     if (offload.groupSize > 0 && offload.backend != "uva")
         return freedByPrefetch(config, shard, scale);
-    return config.args.offload.cpuOffloadGb > 0 ? freedByUva(config, shard, scale) : Guess();
+    return offload.cpuOffloadGb > 0 ? freedByUva(config, shard, scale) : Guess();
 }
 
 } // namespace kvatlas::vllm

@@ -1,12 +1,12 @@
 #include "engines/vllm/models/draft_model.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "engines/vllm/models/draft_head.h"
 #include "engines/vllm/models/registry.h"
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <variant>
@@ -37,14 +37,13 @@ std::optional<Method> declaredMethod(const Value& hfConfig, const Version& versi
 }
 
 /// By words in the draft's name, and then by its config: SpeculativeConfig.__post_init__ in config/speculative.py.
-Method detectMethod(std::string name, const Value& hfConfig) {
-    std::ranges::transform(name, name.begin(), [](unsigned char each) { return std::tolower(each); });
+Method detectMethod(std::string_view name, const Value& hfConfig) {
     constexpr std::array<std::pair<std::string_view, Method>, 4> words = {{{"eagle-", Method::Eagle},
                                                                            {"eagle3", Method::Eagle3},
                                                                            {"dflash", Method::DFlash},
                                                                            {"dspark", Method::DSpark}}};
     for (const auto& [word, method] : words) {
-        if (name.find(word) != std::string::npos)
+        if (scan::holds(scan::lowered(name), word))
             return method;
     }
     const std::string type = hfConfig.member("model_type").text();

@@ -1,6 +1,7 @@
 #include "engines/vllm/models/draft_targets.h"
 
 #include "base/embedded.h"
+#include "base/scan.h"
 #include "engines/vllm/version.h"
 
 #include <algorithm>
@@ -36,7 +37,7 @@ DraftTarget draftTargetOf(const ModelSpec& model, const Version& version) {
     const std::string name = generatingClassOf(model);
     const auto isClass = [&](const nlohmann::json& listed) { return listed.get_ref<const std::string&>() == name; };
     const auto isInType = [&](const nlohmann::json& word) {
-        return model.type.find(word.get_ref<const std::string&>()) != std::string::npos;
+        return scan::holds(model.type, word.get_ref<const std::string&>());
     };
     return {.isOfListedType = isDraftTargetBy(version, "types", isInType),
             .supportsEagle3 = isDraftTargetBy(version, "architectures", isClass),

@@ -15,6 +15,10 @@ Version pluginVersion(Release release, const EngineCore& core) {
     return version;
 }
 
+Value additionalSetting(const Launch& launch, std::string_view path) {
+    return launch.args.additionalConfig ? Value::of(*launch.args.additionalConfig).member(path) : Value();
+}
+
 void requireQuantization(const VllmConfig& config, std::span<const std::string_view> methods, Worksheet& sheet) {
     const std::string& method = config.model.weights.quantization.method;
     if (!method.empty() && std::ranges::find(methods, method) == methods.end()) {

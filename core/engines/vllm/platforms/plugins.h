@@ -1,13 +1,17 @@
 #pragma once
 
 #include "engines/vllm/platforms/interface.h"
+#include "model/families/formula.h"
 
-// What the hardware plugins share. A plugin keeps vLLM's planner, and replaces the specs that go into
-// it and the allocation that follows.
+// What the hardware plugins share. A plugin keeps vLLM's planner, and replaces the specs that go into it and the
+// allocation that follows.
 namespace kvatlas::vllm {
 
 /// vLLM at `release`, as a plugin starts from it.
 [[nodiscard]] Version pluginVersion(Release release, const EngineCore& core);
+
+/// A value of --additional-config, by its dotted path; null if there is none.
+[[nodiscard]] Value additionalSetting(const Launch& launch, std::string_view path);
 
 /// Refuses weights whose method is not among `methods`: Platform.verify_quantization in platforms/interface.py.
 void requireQuantization(const VllmConfig& config, std::span<const std::string_view> methods, Worksheet& sheet);

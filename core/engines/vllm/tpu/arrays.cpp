@@ -5,7 +5,6 @@
 #include "engines/vllm/tpu/pallas.h"
 #include "map/strides.h"
 #include "map/wording.h"
-#include "model/families/formula.h"
 
 #include <cmath>
 #include <fmt/core.h>
@@ -59,8 +58,7 @@ void reportStatePool(const VllmConfig& config, const KvCacheConfig& stage, Works
 
 Count countSetting(const VllmConfig& config, std::string_view key, Count usual) {
     constexpr double most = 1 << 20U;
-    const auto& additional = config.args.additionalConfig;
-    const Value value = additional ? Value::of(*additional).member(key) : Value();
+    const Value value = additionalSetting(config, key);
     if (value.isNull())
         return usual;
     if (std::isnan(value.number()) || value.number() < 1 || value.number() > most)

@@ -1,10 +1,8 @@
 #include "engines/vllm/tpu/checks.h"
 
 #include "engines/vllm/platforms/plugins.h"
-#include "model/families/formula.h"
 
 #include <fmt/core.h>
-#include <nlohmann/json.hpp>
 
 namespace kvatlas::vllm::tpu {
 namespace {
@@ -14,8 +12,7 @@ constexpr auto unmodelledArrayVariables =
                              "USE_2D_TP", "USE_BATCHED_RPA_KERNEL"});
 
 Value shardingSetting(const VllmConfig& config, const std::string& key) {
-    const auto& additional = config.args.additionalConfig;
-    return additional ? Value::of(*additional).member("sharding.sharding_strategy." + key) : Value();
+    return additionalSetting(config, "sharding.sharding_strategy." + key);
 }
 
 void checkSharding(const VllmConfig& config, Worksheet& sheet) {

@@ -1,6 +1,6 @@
 #include "engines/vllm/v0_10/backends.h"
 
-#include "engines/vllm/config/vllm_config.h"
+#include "base/scan.h"
 
 #include <fmt/core.h>
 
@@ -55,20 +55,16 @@ constexpr Backend flashInferMla{.title = "FlashInfer MLA", .usesFlashInferWorksp
 constexpr Backend tritonMla{.title = "Triton MLA", .id = AttentionBackendEnum::TritonMla};
 constexpr Backend aiterMla{.title = "AITER MLA"};
 
-bool isAmong(std::string_view name, std::initializer_list<std::string_view> names) {
-    return std::ranges::find(names, name) != names.end();
-}
-
 bool isV1Backend(std::string_view name) {
-    return isAmong(name, {"FLASH_ATTN_VLLM_V1", "FLASH_ATTN", "PALLAS", "PALLAS_VLLM_V1", "TRITON_ATTN_VLLM_V1",
-                          "TRITON_MLA", "CUTLASS_MLA", "FLASHMLA", "FLASHMLA_VLLM_V1", "FLASH_ATTN_MLA", "FLASHINFER",
-                          "FLASHINFER_VLLM_V1", "FLASHINFER_MLA", "ROCM_AITER_MLA", "TORCH_SDPA_VLLM_V1",
-                          "FLEX_ATTENTION", "TREE_ATTN", "XFORMERS_VLLM_V1"});
+    return scan::isAmong(name, {"FLASH_ATTN_VLLM_V1", "FLASH_ATTN", "PALLAS", "PALLAS_VLLM_V1", "TRITON_ATTN_VLLM_V1",
+                                "TRITON_MLA", "CUTLASS_MLA", "FLASHMLA", "FLASHMLA_VLLM_V1", "FLASH_ATTN_MLA",
+                                "FLASHINFER", "FLASHINFER_VLLM_V1", "FLASHINFER_MLA", "ROCM_AITER_MLA",
+                                "TORCH_SDPA_VLLM_V1", "FLEX_ATTENTION", "TREE_ATTN", "XFORMERS_VLLM_V1"});
 }
 
 bool isV0Backend(std::string_view name) {
-    return isAmong(name, {"XFORMERS", "ROCM_FLASH", "ROCM_AITER_MLA_VLLM_V1", "ROCM_AITER_FA", "TORCH_SDPA",
-                          "TRITON_MLA_VLLM_V1", "IPEX", "DUAL_CHUNK_FLASH_ATTN", "DIFFERENTIAL_FLASH_ATTN"});
+    return scan::isAmong(name, {"XFORMERS", "ROCM_FLASH", "ROCM_AITER_MLA_VLLM_V1", "ROCM_AITER_FA", "TORCH_SDPA",
+                                "TRITON_MLA_VLLM_V1", "IPEX", "DUAL_CHUNK_FLASH_ATTN", "DIFFERENTIAL_FLASH_ATTN"});
 }
 
 bool isRocm(const VllmConfig& config) {
@@ -94,7 +90,7 @@ bool v1TakesFp8(const VllmConfig& config) {
     if (isRocm(config))
         return true;
     if (config.usesMla())
-        return isAmong(wantedMlaBackend(config), {"FLASHMLA", "CUTLASS_MLA"});
+        return scan::isAmong(wantedMlaBackend(config), {"FLASHMLA", "CUTLASS_MLA"});
     if (isBlackwell(config) || name == "FLASHINFER")
         return true;
     if (name.empty() || name == "FLASH_ATTN_VLLM_V1")
@@ -107,7 +103,7 @@ std::optional<Backend> findMlaBackend(const VllmConfig& config) {
     if (isRocm(config)) {
         const bool wantsAiter = asked.empty() ? config.args.attention.usesAiterMla || config.blocks.blockSize == 1
                                               : asked == "ROCM_AITER_MLA";
-        if (wantsAiter != (config.blocks.blockSize == 1) || !isAmong(asked, {"", "ROCM_AITER_MLA", "TRITON_MLA"}))
+        if (wantsAiter != (config.blocks.blockSize == 1) || !scan::isAmong(asked, {"", "ROCM_AITER_MLA", "TRITON_MLA"}))
             return std::nullopt;
         return wantsAiter ? aiterMla : tritonMla;
     }

@@ -39,9 +39,9 @@ Guess marginOn(const VllmConfig& config, Guess peak, Bytes card) {
         return {};
     const double onRocm = config.has(Change::SmallerRocmMargin) ? 2 : 3;
     const double floor = gibibytes(config.card.platform == Platform::Rocm ? onRocm : 1);
-    const Guess wanted = largerOf({floor, floor, floor}, peak * 0.75) + contextMemory(config);
+    const Guess wanted = largerOf(Guess::exactly(floor), peak * 0.75) + contextMemory(config);
     const double spare = card.toDouble() * (1 - config.gpuMemoryUtilization);
-    return largerOf(wanted + Guess{-spare, -spare, -spare}, {});
+    return largerOf(wanted - Guess::exactly(spare), {});
 }
 
 void addActivations(const VllmConfig& config, LayerRange range, const ExpertWorkspace& experts, MemoryUse& use) {
@@ -149,8 +149,7 @@ Guess lostInWarmUp(const VllmConfig& config, const MemoryUse& use, Bytes card) {
 }
 
 Guess keptOfLogged(const VllmConfig& config, const MemoryUse& use, Bytes card, double logged) {
-    const Guess lost = lostInWarmUp(config, use, card);
-    return {logged - lost.most, logged - lost.likely, logged - lost.least};
+    return Guess::exactly(logged) - lostInWarmUp(config, use, card);
 }
 
 } // namespace kvatlas::vllm

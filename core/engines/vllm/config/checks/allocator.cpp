@@ -1,5 +1,6 @@
 #include "engines/vllm/config/checks/allocator.h"
 
+#include "base/scan.h"
 #include "memory/torch/allocator_config.h"
 
 #include <fmt/core.h>
@@ -10,17 +11,13 @@ namespace {
 constexpr std::string_view expandableOption = "expandable_segments:True";
 
 /// The name and value of the variable that PyTorch reads: the first of them that is set.
-std::pair<std::string, std::string> givenAllocatorConfig(const Launch& config) {
-    for (const Variable& variable : config.version.hardware.allocatorVariables) {
-        const bool applies = variable.name() != "PYTORCH_HIP_ALLOC_CONF" || config.card.platform == Platform::Rocm;
-        if (const auto value = config.args.variables.find(variable); applies && value)
+std::pair<std::string, std::string> givenAllocatorConfig(const Launch& launch) {
+    for (const Variable& variable : launch.version.hardware.allocatorVariables) {
+        const bool applies = variable.name() != "PYTORCH_HIP_ALLOC_CONF" || launch.card.platform == Platform::Rocm;
+        if (const auto value = launch.args.variables.find(variable); applies && value)
             return {std::string(variable.name()), *value};
     }
     return {};
-}
-
-bool mentions(std::string_view text, std::string_view option) {
-    return text.find(option) != std::string_view::npos;
 }
 
 /// The engine's checks search the text of one variable, so they miss PYTORCH_ALLOC_CONF and a blank after the colon.
@@ -28,7 +25,7 @@ void checkExpandableSegments(const VllmConfig& config, Worksheet& sheet) {
     const EngineArgs& args = config.args;
     const bool isAscend = config.card.platform == Platform::Ascend;
     const auto asksIn = [&](const Variable& variable) {
-        return mentions(args.variables.text(variable), expandableOption);
+        return scan::holds(args.variables.text(variable), expandableOption);
     };
     // VllmConfig._verify_kv_transfer_compat in config/vllm.py
     if (config.has(Change::ConnectorsPinPages) && !args.kvTransfer.connectors.empty() &&
@@ -36,9 +33,9 @@ void checkExpandableSegments(const VllmConfig& config, Worksheet& sheet) {
         sheet.refuse("flags_conflict",
                      fmt::format("{:.60} cannot be used with PYTORCH_CUDA_ALLOC_CONF={}.",
                                  args.kvTransfer.connectors.front(), expandableOption),
-                     fmt::format("Unset that option, or add {}.", !config.has(Change::CumemAllocatorFlag)
-                                                                      ? "--enable-sleep-mode"
-                                                                      : "--enable-cumem-allocator"));
+                     fmt::format("Unset that option, or add {}.", config.has(Change::CumemAllocatorFlag)
+                                                                      ? "--enable-cumem-allocator"
+                                                                      : "--enable-sleep-mode"));
     }
     // CuMemAllocator in device_allocator/cumem.py, and CaMemAllocator in vllm_ascend/device_allocator/camem.py
     const Variable variable = isAscend ? Variable("PYTORCH_NPU_ALLOC_CONF") : Variable("PYTORCH_CUDA_ALLOC_CONF");
@@ -51,21 +48,21 @@ void checkExpandableSegments(const VllmConfig& config, Worksheet& sheet) {
 
 } // namespace
 
-TorchAllocator allocatorOf(const Launch& config) {
-    return config.card.platform == Platform::Ascend ? TorchAllocator::Npu : TorchAllocator::Cuda;
+TorchAllocator allocatorOf(const Launch& launch) {
+    return launch.card.platform == Platform::Ascend ? TorchAllocator::Npu : TorchAllocator::Cuda;
 }
 
-std::optional<std::string> allocatorConfig(const Launch& config) {
-    if (config.version.hardware.allocatorVariables.empty())
+std::optional<std::string> allocatorConfig(const Launch& launch) {
+    if (launch.version.hardware.allocatorVariables.empty())
         return std::nullopt;
-    std::string text = givenAllocatorConfig(config).second;
+    std::string text = givenAllocatorConfig(launch).second;
     const auto add = [&](std::string_view option) { text += fmt::format("{}{}", text.empty() ? "" : ",", option); };
     // _set_pytorch_npu_alloc_env in vllm_ascend/platform.py adds expandable segments unless one of these is set.
-    const bool isDecided = mentions(text, "expandable_segments") || mentions(text, "max_split_size_mb") ||
-                           mentions(text, "garbage_collection_threshold");
-    if (config.version.hardware.expandsSegments && !config.args.model.enableSleepMode && !isDecided)
+    const bool isDecided =
+        scan::holdsAny(text, {"expandable_segments", "max_split_size_mb", "garbage_collection_threshold"});
+    if (launch.version.hardware.expandsSegments && !launch.args.model.enableSleepMode && !isDecided)
         add(expandableOption);
-    else if (config.args.model.enableCumemAllocator && config.isOnGpu() && mentions(text, expandableOption))
+    else if (launch.args.model.enableCumemAllocator && launch.isOnGpu() && scan::holds(text, expandableOption))
         add("expandable_segments:False"); // CuMemAllocator.use_memory_pool, from which the cache comes.
     return text;
 }

@@ -116,7 +116,7 @@ void checkNamedDraft(const VllmConfig& config, Worksheet& sheet) {
     else if (speculation.model.empty())
         refuseDraft(sheet, "This speculative method needs a draft model, and --speculative-config names none.");
     if (config.has(Change::DraftNameAsClass) && !config.has(Change::DraftNameAsPath) &&
-        speculation.model.find('.') != std::string::npos && speculation.model.find('/') == std::string::npos)
+        scan::holds(speculation.model, ".") && !scan::holds(speculation.model, "/"))
         refuseDraft(sheet, "This release mistakes a draft model's name that has a dot and no slash for a Python class.",
                     "Put ./ before the name.");
     if (!config.draft) {
