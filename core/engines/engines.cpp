@@ -1,4 +1,5 @@
 #include "engines/engines.h"
+
 #include "base/text.h"
 #include "engines/sglang/sglang_family.h"
 #include "engines/vllm/vllm_family.h"

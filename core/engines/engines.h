@@ -1,6 +1,7 @@
 #pragma once
 
 #include "plan/family/engine_family.h"
+
 #include <memory>
 
 namespace kvatlas {

@@ -22,7 +22,7 @@ SortedFlags sortFlags(const std::vector<std::string>& words, const Version& vers
         throw InputError(fmt::format("\"{:.80}\" belongs to no flag", line.positionals.front()));
     SortedFlags sorted;
     for (ServeFlag& flag : line.flags) {
-        if (flag.isUnknown) {
+        if (flag.isUnknown) { // An unknown value of a known flag stays bad input, since the figures would be wrong.
             if (!version.isNewerThanKnown)
                 serveParser().rejectUnknown(flag.spelling);
             sorted.notes.push_back(

@@ -38,11 +38,9 @@ std::vector<View> partsOf(const VllmConfig& config, const KvCacheSpec& spec, Cou
         add(Role::Latent, spec.headSize - spec.ropeSize, 1);
         add(Role::Rope, spec.ropeSize, 1);
         // Before the indexer had a spec of its own, it was the rest of the latent's entry.
-        add(Role::Indexer,
-            spec.entryBytes() / sizeOf(spec.dtype) > spec.headSize
-                ? (spec.entryBytes() / sizeOf(spec.dtype) - spec.headSize) / indexerCopies
-                : 0,
-            indexerCopies);
+        const Count values = spec.entryBytes() / sizeOf(spec.dtype);
+        if (values > spec.headSize)
+            add(Role::Indexer, (values - spec.headSize) / indexerCopies, indexerCopies);
     } else if (spec.states.empty()) {
         add(Role::Key, spec.headSize, 1);
         add(Role::Value, spec.valueSize, 1);
@@ -59,9 +57,9 @@ Bytes sizeOfAll(const View& part) {
 }
 
 /// The ways in which the plugin allocates and views a stage's layers.
-class Writer {
+class LayerWriter {
 public:
-    Writer(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps, bool cutsBlocks)
+    LayerWriter(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps, bool cutsBlocks)
         : m_config(config), m_stage(stage), m_steps(steps), m_cutsBlocks(cutsBlocks) {}
 
     [[nodiscard]] bool isState(const LayerRef& ref) const { return m_stage.specOf(ref).kind == GroupKind::Mamba; }
@@ -168,7 +166,7 @@ bool takesBlockStride(const VllmConfig& config, const KvCacheConfig& stage, cons
     return spec.kind == GroupKind::Full && !isLocal && !runsPagedAttention;
 }
 
-void allocateShared(const VllmConfig& config, const KvCacheConfig& stage, Writer& writer) {
+void allocateShared(const VllmConfig& config, const KvCacheConfig& stage, LayerWriter& writer) {
     const TensorId buffer = writer.zeros(stage.tensors.blockBytes * stage.blocks, 0, "the whole cache");
     // The plugin takes each layer's start from the plan, but its block stride from the page, whatever the layout.
     const Count blocksBetweenLayers = isBlockOutermost(config.layout) ? 1 : stage.blocks;
@@ -192,7 +190,7 @@ void allocateShared(const VllmConfig& config, const KvCacheConfig& stage, Writer
 
 /// _allocate_kv_cache_tensors of the 310P's model runner. Attention has tensors of its own, as a plain buffer cannot be
 /// viewed in the NZ format.
-void allocateTiled(const KvCacheConfig& stage, Writer& writer, bool sharesAttention) {
+void allocateTiled(const KvCacheConfig& stage, LayerWriter& writer, bool sharesAttention) {
     for (std::size_t slot = 0; slot < stage.tensors.sharedBy.size(); ++slot) {
         std::vector<LayerRef> states;
         std::vector<LayerRef> attention;
@@ -245,7 +243,7 @@ bool sharesOneBuffer(const VllmConfig& config, const WorkerSpec& stage) {
 }
 
 void allocateInPlanes(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps) {
-    Writer writer(config, stage, steps, stage.groups.size() > 1 || isTiled(config));
+    LayerWriter writer(config, stage, steps, stage.groups.size() > 1 || isTiled(config));
     if (isTiled(config)) {
         allocateTiled(stage, writer, true);
         return;
@@ -259,7 +257,7 @@ void allocateInPlanes(const VllmConfig& config, const KvCacheConfig& stage, Cach
 }
 
 void allocateInPages(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps) {
-    Writer writer(config, stage, steps, true);
+    LayerWriter writer(config, stage, steps, true);
     if (isTiled(config)) {
         allocateTiled(stage, writer, false);
         return;

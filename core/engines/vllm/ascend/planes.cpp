@@ -60,8 +60,9 @@ void explainPlanes(const VllmConfig& config, Worksheet& sheet) {
     const KvCacheSpec state = specOf(config.model.state.value(), config);
     const Bytes page = config.blocks.mambaPageSizePadded.value();
     const Bytes attention = specOf(config.model.attention.value(), config).pageSize;
-    const std::string logged = fmt::format("{:.2f}%", 100 * (page - attention).toDouble() / page.toDouble());
-    sheet.report().loggedPaddingPercent = 100 * (page - attention).toDouble() / page.toDouble();
+    const double percent = 100 * (page - attention).toDouble() / page.toDouble();
+    const std::string logged = fmt::format("{:.2f}%", percent);
+    sheet.report().loggedPaddingPercent = percent;
     sheet.derive(Quantity::StatePadding, Topic::Page, "State padding", logged,
                  fmt::format("as logged: the first plane's {} / a page of {}", toExactText(page - attention),
                              toExactText(page)));

@@ -241,8 +241,10 @@ public:
     void allocate(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps) const override {
         if (config.model.traits.compressed)
             allocateCompressed(config, stage, steps);
+        else if (hasPlanes(config))
+            allocateInPlanes(config, stage, steps);
         else
-            (hasPlanes(config) ? allocateInPlanes : allocateInPages)(config, stage, steps);
+            allocateInPages(config, stage, steps);
     }
 };
 

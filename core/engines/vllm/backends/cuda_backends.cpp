@@ -9,7 +9,7 @@ namespace {
 Count largestFlashAttnBlock(const SelectorConfig& layer) {
     if (!layer.has(Change::FlashAttnLargeBlocks))
         return 64;
-    // Large blocks read the NaNs that float32 state had left in a page.
+    // On larger blocks the kernels would read, as NaNs, the float32 state that a page held before.
     const VllmConfig& config = layer.config;
     const bool hasFloat32State = config.model.traits.hybrid && (config.args.cache.mambaCacheDtype == DType::Float32 ||
                                                                 config.ssmDtype() == DType::Float32);

@@ -5,11 +5,11 @@
 
 #include <span>
 
-// The attention backends from Change::WholeModelGroups on: v1/attention/backends/registry.py.
+// The attention backends of the releases after 0.10.2: v1/attention/backends/registry.py.
 namespace kvatlas::vllm {
 
-/// What the supports_* methods of a backend's class answer for one layer. A row leaves out what it lacks, but for the
-/// first few, which most backends have.
+/// What the supports_* methods of a backend's class answer for one layer. The defaults are what most backends
+/// answer.
 struct Supports {
     bool computeCapability = true;
     bool float16 = true;

@@ -98,6 +98,28 @@ const CacheFormat& formatOf(const CacheLayer& layer, const VllmConfig& config) {
     return config.cacheFormat();
 }
 
+void checkLayerSuitsBackend(const CacheLayer& layer, const CacheFormat& format, const Backend& backend,
+                            const VllmConfig& config, Worksheet& sheet) {
+    // FlexAttentionImpl.__init__ in v1/attention/backends/flex_attention.py
+    if (layer.kvSharingTarget && backend.id == AttentionBackendEnum::FlexAttention) {
+        sheet.refuse("backend_unsupported", "FlexAttention cannot run a layer that shares another layer's KV cache.",
+                     "Choose another attention backend with --attention-backend.");
+    }
+    // ChunkedLocalAttention picks its backend for the model's format, even in a layer that skips it.
+    if (layer.hasReach(Reach::Chunk) && format.isAuto() &&
+        config.cacheFormat().family == CacheFormat::Family::TurboQuant) {
+        sheet.refuse("dtype_unsupported",
+                     "TurboQuant leaves the first and last layers unquantised, and chunked local attention does "
+                     "not support that mix.",
+                     "Use --kv-cache-dtype fp8.");
+    }
+    // FlashInferMetadataBuilder.__init__ in v1/attention/backends/flashinfer.py asserts the target's dtype.
+    if (backend.id == AttentionBackendEnum::FlashInfer && format.isAuto() && keepsBfloat16(layer, config)) {
+        sheet.refuse("dtype_unsupported", "FlashInfer cannot keep a bfloat16 draft's cache beside a float16 model.",
+                     "Use --dtype bfloat16.");
+    }
+}
+
 } // namespace
 
 AttentionConfig resolveAttention(const VllmConfig& config, Worksheet& sheet) {
@@ -110,8 +132,7 @@ AttentionConfig resolveAttention(const VllmConfig& config, Worksheet& sheet) {
                               args.attention.flashAttnVersion, args.cache.skipLayers};
     if (attention.backend.empty() && config.card.platform == Platform::Cuda)
         attention.backend = config.model.traits.usualBackend;
-    attention = modelClass.attentionConfig(withBoundaryLayersSkipped(std::move(attention), config), config);
-    return attention;
+    return modelClass.attentionConfig(withBoundaryLayersSkipped(std::move(attention), config), config);
 }
 
 AttentionLayers resolveLayers(const VllmConfig& config, const PlatformPlugin& platform, Worksheet& sheet) {
@@ -127,25 +148,7 @@ AttentionLayers resolveLayers(const VllmConfig& config, const PlatformPlugin& pl
         if (keepsState(layer.kind))
             continue;
         const Backend& backend = each.backend.emplace(platform.attentionBackend(config, layer, *each.format, sheet));
-        // FlexAttentionImpl.__init__ in v1/attention/backends/flex_attention.py
-        if (layer.kvSharingTarget && backend.id == AttentionBackendEnum::FlexAttention) {
-            sheet.refuse("backend_unsupported",
-                         "FlexAttention cannot run a layer that shares another layer's KV cache.",
-                         "Choose another attention backend with --attention-backend.");
-        }
-        // ChunkedLocalAttention picks its backend for the model's format, even in a layer that skips it.
-        if (layer.hasReach(Reach::Chunk) && each.format->isAuto() &&
-            config.cacheFormat().family == CacheFormat::Family::TurboQuant) {
-            sheet.refuse("dtype_unsupported",
-                         "TurboQuant leaves the first and last layers unquantised, and chunked local attention does "
-                         "not support that mix.",
-                         "Use --kv-cache-dtype fp8.");
-        }
-        // FlashInferMetadataBuilder.__init__ in v1/attention/backends/flashinfer.py asserts the target's dtype.
-        if (backend.id == AttentionBackendEnum::FlashInfer && each.format->isAuto() && keepsBfloat16(layer, config)) {
-            sheet.refuse("dtype_unsupported", "FlashInfer cannot keep a bfloat16 draft's cache beside a float16 model.",
-                         "Use --dtype bfloat16.");
-        }
+        checkLayerSuitsBackend(layer, *each.format, backend, config, sheet);
         if (!backend.isIndexer && std::ranges::count(titles, backend.title) == 0) {
             titles.emplace_back(backend.title);
             layers.backend = backend;

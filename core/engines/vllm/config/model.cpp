@@ -159,7 +159,6 @@ void checkQuantization(const VllmConfig& config, Worksheet& sheet) {
 
 void checkV1Supported(const Launch& launch, std::string reason, Worksheet& sheet) {
     const EngineArgs& args = launch.args;
-
     if (!args.needsV0.empty())
         reason = args.needsV0.front();
     if (args.useV1 == false)

@@ -1,15 +1,13 @@
 #pragma once
 
 #include "plan/peer_setup.h"
-#include "plan/plan.h"
 #include "plan/scenario.h"
-#include "transfer/peer.h"
 
 namespace kvatlas::vllm {
 
 struct VllmConfig;
 
-/// The config must be settled.
+/// What this server brings to a transfer: its settings, and how its connector cuts up the blocks.
 [[nodiscard]] PeerSetup peerSetupOf(const VllmConfig& config, Strategy strategy);
 
 } // namespace kvatlas::vllm

@@ -86,7 +86,7 @@ auto connectorRows(const Launch& launch) {
          .access = Registers,
          .pairsServers = true,
          .transferRules = mooncakeRules},
-        // mooncake_store/connector.py
+        // mooncake/store/connector.py
         {.name = "MooncakeStoreConnector",
          .supportsHma = launch.has(Change::MooncakeStoreHma),
          .crossLayerBlocks = launch.args.kvTransfer.enableCrossLayersBlocks ? Yes : No,

@@ -1,4 +1,5 @@
 #pragma once
+
 #include "engines/vllm/version.h"
 #include "plan/engine.h"
 

@@ -23,8 +23,8 @@ struct StageBudget {
 struct Reservation {
     BudgetBeforeWarmUp budget;
     Count blocks = 0;
-    std::vector<Bytes>
-        segmentStrides; ///< A segment has room for all those blocks, at its own stride. In address order.
+    /// In address order. A segment has room for all those blocks, at its own stride.
+    std::vector<Bytes> segmentStrides;
 };
 
 /// What a worker tells the planner: Worker.determine_available_memory in v1/worker/gpu_worker.py.

@@ -1,10 +1,12 @@
 #include "engines/vllm/kv_cache/startup_check.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 
 #include <fmt/core.h>
 
 namespace kvatlas::vllm {
+
 std::string adviceOnMemory(const VllmConfig& config, Count longest, std::string_view shortfall) {
     std::vector<std::string> ways;
     if (longest > 0)
@@ -17,9 +19,8 @@ std::string adviceOnMemory(const VllmConfig& config, Count longest, std::string_
     else if (longest > 0)
         ways.push_back(fmt::format("give the cache {} more", shortfall));
     ways.emplace_back("spread the model over more cards or larger ones");
-    std::string advice = joined(ways, ", or ") + ".";
-    advice.front() = static_cast<char>(advice.front() - 'a' + 'A');
-    return advice;
+    const std::string advice = joined(ways, ", or ");
+    return scan::uppered(advice.substr(0, 1)) + advice.substr(1) + ".";
 }
 
 Bytes StartupCheck::neededFor(Count length) const {

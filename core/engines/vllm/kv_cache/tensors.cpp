@@ -3,7 +3,6 @@
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/connectors/connectors.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
-#include "map/strides.h"
 
 #include <map>
 #include <set>
@@ -15,7 +14,6 @@ namespace {
 /// v1/worker/kv_connector_model_runner_mixin.py for one.
 Packing packingOf(const VllmConfig& config, const std::vector<KvCacheGroup>& groups) {
     const auto isEmpty = [](const KvCacheGroup& group) { return group.members.empty(); };
-
     if (config.has(Change::OneBuffer) || !config.isOnGpu() || std::ranges::all_of(groups, isEmpty))
         return Packing::None;
     if (groups.size() > 1) {

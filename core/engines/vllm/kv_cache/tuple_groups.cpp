@@ -22,6 +22,17 @@ Count tuplesIn(const std::vector<LayerSpec>& caches) {
     return most;
 }
 
+/// Pads each page to the next of `sizes`. False if one is larger than all of them.
+bool padToSizes(std::vector<LayerSpec>& caches, const std::map<Bytes, Count>& sizes) {
+    for (LayerSpec& cache : caches) {
+        const auto fitting = sizes.lower_bound(cache.spec.pageSize);
+        if (fitting == sizes.end())
+            return false;
+        cache.spec.pageSize = fitting->first;
+    }
+    return true;
+}
+
 } // namespace
 
 bool groupsInTuples(const VllmConfig& config) {
@@ -46,14 +57,8 @@ Grouping groupInTuples(const VllmConfig& config, const std::vector<LayerSpec>& c
             grouping.groups.push_back(groupOf(std::move(bucket)));
             continue;
         }
-        for (LayerSpec& cache : bucket) {
-            if (config.has(Change::UnpaddedTuples))
-                break;
-            const auto fitting = sizes.lower_bound(cache.spec.pageSize);
-            if (fitting == sizes.end())
-                return {};
-            cache.spec.pageSize = fitting->first;
-        }
+        if (!config.has(Change::UnpaddedTuples) && !padToSizes(bucket, sizes))
+            return {};
         for (std::vector<LayerSpec>& part : dealTuples(bucket, ceilDiv(tuplesIn(bucket), length)))
             grouping.groups.push_back(groupOf(std::move(part)));
     }

@@ -82,8 +82,7 @@ public:
     }
 
 private:
-    /// A head borrows the model's tables, unless it has a vocabulary of its own, and projects the hidden states it
-    /// reads.
+    /// A head shares the target's embeddings unless it has a vocabulary of its own, and projects the hidden states.
     [[nodiscard]] WeightSpec headWeights(WeightSpec weights) const {
         const std::optional<Count> own =
             readDraftCount(m_outer.member("draft_vocab_size"), m_hfConfig, "draft_vocab_size", maxTokens);

@@ -91,7 +91,8 @@ View attentionArray(const KvCacheSpec& spec, Count blocks) {
                      {.kind = Element, .count = width, .padding = width - spec.headSize}},
                     spec.dtype)};
     }
-    // K and V of a head of 64 share one row of lanes. Otherwise rows run K0, V0, K1, V1, and fill 32-bit words.
+    // K and V of a head of 64 share one row of lanes. Otherwise rows run K0, V0, K1, V1, and fill 32-bit words, so
+    // with one head on a chip fp8 half fills a word and saves nothing.
     const bool sharesRow = spec.headSize == tpuLaneWidth / 2;
     const Count rows = sharesRow ? spec.heads : 2 * spec.heads;
     const Count used = sharesRow ? tpuLaneWidth : spec.headSize;
@@ -116,7 +117,7 @@ void reportArrays(const VllmConfig& config, const KvCacheConfig& stage, Workshee
                      fmt::format("{} / {}, each with a scheduler of its own", counted(stage.blocks, "block"),
                                  counted(replicas, "replica")));
         sheet.remark(fmt::format("This is one of {} of data-parallel attention. The logged figures count them all.",
-                                 counted(replicas, "data-parallel replica")));
+                                 counted(replicas, "replica")));
     }
     if (stage.memory.stateBlocks > 0 && !stage.groups.empty())
         reportStatePool(config, stage, sheet);

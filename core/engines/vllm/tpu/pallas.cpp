@@ -6,7 +6,6 @@ namespace kvatlas::vllm {
 
 BlockSizes pallasBlockSize(BlockSizes blocks, Count length) {
     constexpr Count longContext = 8192;
-
     if (length > longContext) {
         blocks.setBlockSize(16, "fixed on a TPU for more than 8,192 tokens");
     } else {

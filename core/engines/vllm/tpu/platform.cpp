@@ -11,7 +11,6 @@
 
 #include <bit>
 #include <fmt/core.h>
-#include <utility>
 
 namespace kvatlas::vllm::tpu {
 namespace {
@@ -99,7 +98,7 @@ public:
     [[nodiscard]] AvailableMemory availableMemory(const VllmConfig& config, const WorkerSpec& worker,
                                                   const StageBudget& budget, Worksheet& sheet) const override {
         const Count chips = config.args.parallel.tpSize;
-        if (budget.isLogged)
+        if (budget.isLogged && chips > 1)
             sheet.remark(fmt::format("--available-gib is taken as the log prints it, for all {} together.",
                                      counted(chips, "chip")));
         AvailableMemory memory = AvailableMemory::of(budget.isLogged ? budget.bytes / chips : budget.bytes, config);
@@ -122,15 +121,17 @@ public:
         const bool hasLocalLayers = config.model.hasReach(Reach::SlidingWindow) || config.model.hasReach(Reach::Chunk);
         if (hasLocalLayers && !stage.holds(GroupKind::SlidingWindow))
             sheet.remark("This model's sliding-window and chunked layers keep every token on a TPU.");
-        std::optional<std::size_t> length;
+        const bool hasDraft = std::ranges::any_of(config.model.layers, &CacheLayer::isDraft);
+        std::optional<std::size_t> groupSize;
         for (const KvCacheGroup& group : stage.groups) {
-            const bool hasDraft =
-                group.spec.kind != GroupKind::Mamba && std::ranges::any_of(config.model.layers, &CacheLayer::isDraft);
-            if (stage.memory.stateBlocks > 0 && !hasDraft &&
-                std::exchange(length, group.layers.size()).value_or(group.layers.size()) != group.layers.size()) {
-                sheet.refuse("model_unsupported",
-                             "For a hybrid model, the TPU worker needs groups with equally many layers.",
-                             "Serve it with --engine vllm.");
+            // A draft's layers may lengthen the attention groups.
+            if (stage.memory.stateBlocks > 0 && (group.spec.kind == GroupKind::Mamba || !hasDraft)) {
+                groupSize = groupSize.value_or(group.layers.size());
+                if (groupSize != group.layers.size()) {
+                    sheet.refuse("model_unsupported",
+                                 "For a hybrid model, the TPU worker needs groups with equally many layers.",
+                                 "Serve it with --engine vllm.");
+                }
             }
             // vLLM makes pages equal by giving a smaller one more tokens, which the plugin's fixed page cannot follow.
             if (group.spec.kind != GroupKind::Mamba && group.spec.blockSize != config.blocks.blockSize) {

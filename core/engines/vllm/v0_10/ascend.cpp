@@ -192,8 +192,7 @@ public:
     }
 
     void allocate(const VllmConfig& config, const KvCacheConfig& stage, CacheBinder& steps) const override {
-        // PR 3404's loop keeps its copy in one variable, so a copy that no layer wants lives until the next one is
-        // made.
+        // PR 3404's loop keeps its copy in one variable, so a copy that no layer views lives until the next is made.
         const TensorId copy = m_revision == AscendRevision::Pr3404 ? steps.newName() : TensorId();
         for (std::size_t index = 0; index < stage.tensors.sharedBy.size(); ++index) {
             TensorWriter tensor(config, stage, steps, index);

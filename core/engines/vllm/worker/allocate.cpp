@@ -1,12 +1,9 @@
 #include "engines/vllm/worker/allocate.h"
 
-#include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/kv_cache/tensors.h"
 #include "engines/vllm/worker/extensible_kv_cache.h"
 #include "engines/vllm/worker/kernel_blocks.h"
 #include "map/strides.h"
-
-#include <fmt/core.h>
 
 namespace kvatlas::vllm {
 namespace {
@@ -112,8 +109,7 @@ void allocateTensors(const VllmConfig& config, const KvCacheConfig& stage, Cache
 /// Cross-layer blocks: sets the strides of one layer's view in a buffer of `layers`, and returns the layer stride.
 /// allocate_uniform_kv_caches in v1/worker/kv_connector_model_runner_mixin.py
 Bytes addLayerAxis(const VllmConfig& config, const Backend& backend, Count layers, View& view) {
-    using enum AxisKind;
-    // Outermost first; nothing stands for the layer.
+    // Outermost first; an empty place is that of the layer.
     using Order = std::vector<std::optional<AxisKind>>;
     constexpr std::nullopt_t layer = std::nullopt;
     Order kinds = {Block, layer, KeyValue, Token, Head, Element};
@@ -181,8 +177,10 @@ Bytes bindRun(const VllmConfig& config, const KvCacheConfig& stage, const std::v
         std::swap(order[0], order[1]);
     std::vector<Axis> axes = packAxes(pages.packedAxes(), spec.dtype, order);
     Bytes layerStride = room;
-    if (layout == KvCacheLayout::BHLNC)
-        axes[1].stride = (layerStride = axes[1].stride) * run.size();
+    if (layout == KvCacheLayout::BHLNC) { // The layers lie within each head.
+        layerStride = axes[1].stride;
+        axes[1].stride = layerStride * run.size();
+    }
     if (layout != KvCacheLayout::LHBNC)
         axes[0].stride = blockStride / pages.rowsPerBlock;
     View view = pages.viewOf(std::move(axes));

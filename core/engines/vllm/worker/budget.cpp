@@ -20,7 +20,7 @@ auto deploymentOf(const VllmConfig& config) {
                     args.parallel.enableExpertParallel);
 }
 
-/// The settings that can change what the profile run measures.
+/// The settings that can change what the profile run measures. The cache's dtype, block size and layout cannot.
 auto profileRunOf(const VllmConfig& config) {
     const EngineArgs& args = config.args;
     return std::tuple_cat(
@@ -36,7 +36,7 @@ auto profileRunOf(const VllmConfig& config) {
                    args.speculative ? args.speculative->model : ""));
 }
 
-/// How a logged budget changes with the settings.
+/// A logged budget moves by as much as the estimate does. The range widens for what the estimate does not follow.
 Guess changeOfBudget(Guess then, Guess now, const VllmConfig& measured, const VllmConfig& config) {
     const Guess change = changeBetween(then, now);
     const double noise = GiB.toDouble() * (deploymentOf(measured) == deploymentOf(config) ? 0.25 : 1.5);

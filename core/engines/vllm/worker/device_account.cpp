@@ -1,4 +1,5 @@
 #include "engines/vllm/worker/device_account.h"
+
 #include "engines/vllm/config/multimodal.h"
 #include "engines/vllm/worker/overhead.h"
 

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <utility>
 
-// The shapes are those of workspace_shapes in model_executor/layers/fused_moe/experts.
+// The shapes are those of workspace_shapes in model_executor/layers/fused_moe/experts. No published log
+// has an all-to-all backend, so those terms rest on the source alone.
 namespace kvatlas::vllm {
 namespace {
 

@@ -40,7 +40,8 @@ std::vector<Bytes> segmentStrides(const VllmConfig& config, const KvCacheConfig&
     return areAlike || isBlockCompact(config.layout) ? widest : std::vector<Bytes>();
 }
 
-/// ExtensibleKVCache.physical_bytes_for
+/// ExtensibleKVCache.physical_bytes_for. It takes each segment to start on a granule. Those of LHBNC start anywhere, so
+/// they can map more than this.
 Bytes physicalBytesFor(const Reservation& reservation, Count blocks) {
     Bytes total;
     for (const Bytes stride : reservation.segmentStrides)

@@ -13,7 +13,8 @@ namespace {
 void checkKernelBlocks(const VllmConfig& config, const KvCacheConfig& stage, const KvCacheGroup& group,
                        Worksheet& sheet) {
     const Count size = group.spec.blockSize;
-    const std::string_view title = group.members.front().backend.title;
+    const Backend& backend = group.members.front().backend;
+    const std::string_view title = backend.title;
     const std::optional<Count> kernel = kernelBlockSize(config, group);
     if (!kernel) {
         sheet.refuse("block_size_unsupported", fmt::format("{} cannot run on blocks of {} tokens.", title, size),
@@ -21,15 +22,15 @@ void checkKernelBlocks(const VllmConfig& config, const KvCacheConfig& stage, con
         return;
     }
     // FlexAttentionMetadataBuilder._get_block_sizes in v1/attention/backends/flex_attention.py
-    if (group.members.front().backend.id == AttentionBackendEnum::FlexAttention && !std::has_single_bit(size) &&
+    if (backend.id == AttentionBackendEnum::FlexAttention && !std::has_single_bit(size) &&
         config.has(Change::FlexBlocksPowerOfTwo) && !config.has(Change::FlexAnyMultipleOf16)) {
         sheet.refuse("block_size_unsupported",
                      fmt::format("In this release {} needs blocks of a power of two, not {} tokens.", title, size),
                      fmt::format("Use --block-size {}, or another attention backend.", std::bit_ceil(size)));
     }
     // FlashInferMetadataBuilder.__init__ in v1/attention/backends/flashinfer.py
-    if (group.members.front().backend.id == AttentionBackendEnum::FlashInfer && *kernel == 16 &&
-        group.spec.headSize == 256 && countsAsSm100(config) && config.has(Change::FlashInferRefusesSmallBlocks) &&
+    if (backend.id == AttentionBackendEnum::FlashInfer && *kernel == 16 && group.spec.headSize == 256 &&
+        countsAsSm100(config) && config.has(Change::FlashInferRefusesSmallBlocks) &&
         !config.has(Change::FlashInferSmallBlocks)) {
         sheet.refuse("block_size_unsupported",
                      "In this release FlashInfer cannot run heads of 256 on blocks of 16 tokens on this card.",
@@ -38,7 +39,7 @@ void checkKernelBlocks(const VllmConfig& config, const KvCacheConfig& stage, con
     const bool isOneRun = isBlockOutermost(config.layout) || stage.tensors.isStrided()
                               ? stage.tensors.blockBytes == group.spec.pageSize
                               : isBlockCompact(config.layout);
-    const bool hasOneSlot = group.spec.heads == 1 && !group.members.front().backend.joinsHeads;
+    const bool hasOneSlot = group.spec.heads == 1 && !backend.joinsHeads;
     if (*kernel != size && !isOneRun && (config.layout != KvCacheLayout::LHBNC || !hasOneSlot)) {
         sheet.refuse("block_size_unsupported",
                      fmt::format("{} needs blocks of {} tokens, and the layout {} does not let blocks of {} be split.",
@@ -59,6 +60,30 @@ void checkTensorBinding(const VllmConfig& config, const KvCacheConfig& stage, Wo
         config.model.hasReach(Reach::Full) && config.model.hasReach(Reach::SlidingWindow) &&
         !usesModelRunnerV2(config) && !config.hasHybridManager())
         refuseWithoutHybridManager(config, sheet);
+}
+
+/// With drafts, a backend that captures only one token for each request leaves just piecewise graphs:
+/// resolve_cudagraph_mode_and_sizes in config/compilation.py, and get_cudagraph_support of each backend.
+bool capturesFullGraphs(const VllmConfig& config, const Backend& backend) {
+    if (!config.args.compilation.hasFullCudagraphs || config.draftTokens() == 0)
+        return config.args.compilation.hasFullCudagraphs;
+    if (backend.id == AttentionBackendEnum::CutlassMla ||
+        (config.model.state && std::holds_alternative<LinearAttention>(*config.model.state)))
+        return false;
+    if (backend.id != AttentionBackendEnum::FlashInfer)
+        return true;
+    if (config.args.parallel.dcpSize > 1 && config.has(Change::HopperDraftGraphs))
+        return false;
+    switch (config.generation()) {
+    case 9:
+        return config.has(Change::HopperDraftGraphs) && config.cacheFormat().family != CacheFormat::Family::Nvfp4;
+    case 10:
+        return true;
+    case 12:
+        return config.has(Change::Sm120DraftGraphs);
+    default:
+        return config.has(Change::AmpereDraftGraphs);
+    }
 }
 
 } // namespace
@@ -85,30 +110,6 @@ void refuseTwoBlocks(Worksheet& sheet) {
                  "With exactly 2 blocks, vLLM cannot tell a hybrid model's num_blocks axis from its K/V axis, and "
                  "stops on an assertion.",
                  "Give the cache more memory, or raise --num-gpu-blocks-override.");
-}
-
-/// With drafts, a backend that captures only one token for each request leaves just piecewise graphs:
-/// resolve_cudagraph_mode_and_sizes in config/compilation.py, and get_cudagraph_support of each backend.
-bool capturesFullGraphs(const VllmConfig& config, const Backend& backend) {
-    if (!config.args.compilation.hasFullCudagraphs || config.draftTokens() == 0)
-        return config.args.compilation.hasFullCudagraphs;
-    if (backend.id == AttentionBackendEnum::CutlassMla ||
-        (config.model.state && std::holds_alternative<LinearAttention>(*config.model.state)))
-        return false;
-    if (backend.id != AttentionBackendEnum::FlashInfer)
-        return true;
-    if (config.args.parallel.dcpSize > 1 && config.has(Change::HopperDraftGraphs))
-        return false;
-    switch (config.generation()) {
-    case 9:
-        return config.has(Change::HopperDraftGraphs) && config.cacheFormat().family != CacheFormat::Family::Nvfp4;
-    case 10:
-        return true;
-    case 12:
-        return config.has(Change::Sm120DraftGraphs);
-    default:
-        return config.has(Change::AmpereDraftGraphs);
-    }
 }
 
 void checkStateBlocks(const VllmConfig& config, const KvCacheConfig& stage, Worksheet& sheet) {

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-// No source gives these sizes. They come from published logs; docs/budget.md has the error that remains.
+// No source gives these sizes. They are fitted to the logs in tests/goldens/budgets/published.json, and
+// tests/engines/test_budget.py prints the error that remains. Few of those runs are of recent releases or of AMD's
+// data-centre cards.
 namespace kvatlas::vllm {
 namespace {
 

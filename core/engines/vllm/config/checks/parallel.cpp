@@ -84,7 +84,6 @@ std::optional<Fault> mlpFault(const VllmConfig& config, Count ranks) {
                      false};
     };
     const Count mlpBlock = weights.quantization.blockWidth;
-
     const Count expertBlock = config.has(Change::FinerExpertScales) ? std::gcd<Count, Count>(mlpBlock, 32) : mlpBlock;
     for (const LayerWeights& layer : weights.layers) {
         if (auto found = fault("MLP width", layer.mlpWidth, ranks, mlpBlock))

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <fmt/core.h>
 #include <fmt/ranges.h>
 #include <numeric>
 

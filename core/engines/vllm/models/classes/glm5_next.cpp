@@ -38,7 +38,7 @@ protected:
 
     void checkFlags(const VllmConfig& config, Worksheet& sheet) const override {
         noteIgnoredBackend(config, sheet);
-        // The context is dealt to the ranks in turns, and a pool of tokens must not be parted.
+        // DCP interleaves the tokens over the ranks, and the tokens of one pooled key must stay on one rank.
         for (const CacheLayer& layer : config.model.layers) {
             const auto* keys = std::get_if<SideCache>(&layer.kind);
             if (keys && config.args.parallel.dcpSize > 1 &&

@@ -28,8 +28,7 @@ public:
                 row.perToken += latentPerToken + Bytes(keys->size + 4);
             }
         }
-        // The size is worked out for 16 ranks and scaled, so that prefill and decode on different ranks can trade
-        // blocks.
+        // The size is worked out for 16 ranks and scaled, so that servers of different TP sizes can trade blocks.
         const Count ranks = config.args.parallel.tpSize;
         return fitRowToStates(usual, row, state, 64 * (std::lcm<Count, Count>(16, ranks) / ranks), config.model);
     }
