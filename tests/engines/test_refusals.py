@@ -229,6 +229,23 @@ class Warnings(unittest.TestCase):
             self.assertEqual(warnings(inspect(f"Llama-3.2-1B {harmless} {SMALL}")), "", harmless)
             self.assertNotEqual(warnings(inspect(f"Llama-3.2-1B {moving} {SMALL}")), "", moving)
 
+    def test_a_replay_refuses_an_offloading_policy_other_than_the_default(self):
+        for policy, status in [("lru", 0), ("arc", 2)]:
+            extra = {"cpu_bytes_to_use": GIB, "eviction_policy": policy}
+            config = {"kv_connector": "OffloadingConnector", "kv_role": "kv_both", "kv_connector_extra_config": extra}
+            words = [
+                os.environ["KVATLAS"],
+                "replay",
+                "-",
+                *SMALL.split(),
+                "--conversations=1",
+                "--turns=1",
+                "--no-curve",
+            ]
+            words += ["--kv-transfer-config", json.dumps(config)]
+            done = subprocess.run(words, input=json.dumps(MODELS["Llama-3.2-1B"]), capture_output=True, text=True)
+            self.assertEqual((done.returncode, "OffloadingConnector" in done.stderr), (status, status == 2))
+
     def test_a_bad_limit_is_named(self):
         with self.assertRaisesRegex(AssertionError, "kvatlas: --limit-mm-per-prompt"):
             inspect("Qwen2.5-VL-7B --limit-mm-per-prompt.image many")
@@ -281,7 +298,12 @@ class ReleasesBetweenTheOracles(unittest.TestCase):
             # config/vllm.py: the assertion on a2a_backend, executor_supports_async_sched, and the runners' lists.
             (f"{LLAMA} --enable-dbo --all2all-backend nixl_ep", "0.24.0", "0.23.0", "flags_conflict"),
             (f"{LLAMA} --enable-dbo --accelerator mi300x", "0.33.0", "0.32.0", "flags_conflict"),
-            (f"{LLAMA} --enable-dbo --accelerator mi300x --all2all-backend naive", "0.33.0", "0.32.0", "flags_conflict"),
+            (
+                f"{LLAMA} --enable-dbo --accelerator mi300x --all2all-backend naive",
+                "0.33.0",
+                "0.32.0",
+                "flags_conflict",
+            ),
             (f"{LLAMA} --async-scheduling --distributed-executor-backend ray", "0.11.0", "0.11.1", "flags_conflict"),
             (f"Llama-3.2-1B VLLM_USE_V2_MODEL_RUNNER=1 {SMALL} {ngram}", "0.32.0", "0.31.0", "flags_conflict"),
             (f"Llama-3.2-1B VLLM_USE_V2_MODEL_RUNNER=1 {SMALL} {dbo}", "0.30.0", "0.29.0", "flags_conflict"),
