@@ -53,6 +53,16 @@ class Drafts(ProgramTest):
         self.assertEqual(len(result["groups"][0]["layers"]), 32)
         self.assertIn("Eagle3Novel", warnings(result))
 
+    def test_a_head_that_is_not_loaded_is_refused_with_an_estimated_budget_too(self):
+        dflash = "drafts/DFlash-Qwen3.5"
+        for flags, name in [
+            ([*speculation(dflash), "--engine=vllm-0.17.1"], "model_unsupported"),
+            (speculation(dflash, method="eagle"), "flags_conflict"),
+        ]:
+            done = self.run_program("Llama-3.1-8B", *flags)
+            self.assertEqual(done.returncode, 0, done.stderr)
+            self.assertEqual(json.loads(done.stdout)["summary"]["refusal"], name)
+
     def test_a_broken_config_is_named(self):
         config = json.loads((self.folder / HEAD / "config.json").read_text())
         edits = [{"num_hidden_layers": None}, {"num_hidden_layers": 10**9}, {"num_key_value_heads": "many"}]

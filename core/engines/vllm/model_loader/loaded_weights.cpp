@@ -111,7 +111,8 @@ LoadedWeights loadedWeights(const VllmConfig& config, LayerRange range) {
     const double scale = loaded.scale.value_or(1);
     if (config.card.platform == Platform::Rocm)
         loaded.add(rocmPadding(config, shard, scale), "how ROCm's kernels pad the weights", byOneStart);
-    if (config.draft && range.end == weights.layers.size())
+    // A draft that the engine refuses to load has no layers.
+    if (config.draft && !config.draft->model.weights.layers.empty() && range.end == weights.layers.size())
         loaded.add(draftModelBytes(config, config.draft->model.weights), "the draft model's weights", byOneStart);
     loaded.adapters = loraSlotBytes(config, shard);
     loaded.add(Guess::within(loaded.adapters, 0.8, 1.1), "which modules the model's class gives LoRA slots",
