@@ -59,9 +59,7 @@ class Drafts(ProgramTest):
             ([*speculation(dflash), "--engine=vllm-0.17.1"], "model_unsupported"),
             (speculation(dflash, method="eagle"), "flags_conflict"),
         ]:
-            done = self.run_program("Llama-3.1-8B", *flags)
-            self.assertEqual(done.returncode, 0, done.stderr)
-            self.assertEqual(json.loads(done.stdout)["summary"]["refusal"], name)
+            self.assertEqual(inspect("Llama-3.1-8B", *flags, cwd=self.folder)["summary"]["refusal"], name)
 
     def test_a_broken_config_is_named(self):
         config = json.loads((self.folder / HEAD / "config.json").read_text())

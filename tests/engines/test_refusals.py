@@ -6,7 +6,7 @@ import unittest
 
 from asking import MODELS, NIXL, ask, warnings
 from oracles.cases import GOLDENS, ROOT, Case
-from program import GIB, MIB, golden_config, sample_config
+from program import GIB, MIB, golden_config, run, sample_config
 
 SMALL = "--max-model-len 8192 --max-num-seqs 16 --kv-cache-memory-bytes 20G"
 LLAMA = f"Llama-3.2-1B {SMALL}"
@@ -233,17 +233,8 @@ class Warnings(unittest.TestCase):
         for policy, status in [("lru", 0), ("arc", 2)]:
             extra = {"cpu_bytes_to_use": GIB, "eviction_policy": policy}
             config = {"kv_connector": "OffloadingConnector", "kv_role": "kv_both", "kv_connector_extra_config": extra}
-            words = [
-                os.environ["KVATLAS"],
-                "replay",
-                "-",
-                *SMALL.split(),
-                "--conversations=1",
-                "--turns=1",
-                "--no-curve",
-            ]
-            words += ["--kv-transfer-config", json.dumps(config)]
-            done = subprocess.run(words, input=json.dumps(MODELS["Llama-3.2-1B"]), capture_output=True, text=True)
+            load = ["--conversations=1", "--turns=1", "--no-curve"]
+            done = run("replay", "sample:dense", *load, "--kv-transfer-config", json.dumps(config))
             self.assertEqual((done.returncode, "OffloadingConnector" in done.stderr), (status, status == 2))
 
     def test_a_bad_limit_is_named(self):
