@@ -1,6 +1,5 @@
 #include "engines/vllm/planner.h"
 
-#include "base/text.h"
 #include "engines/vllm/config/checks/allocator.h"
 #include "engines/vllm/connectors/host_cache.h"
 #include "engines/vllm/connectors/peers.h"

@@ -37,7 +37,7 @@ std::string readOffloadingConnector(FlagValues& flags, const Variables& variable
 const std::map<std::string_view, Value>& offloadPolicies() {
     using namespace std::string_view_literals;
     static const std::map<std::string_view, Value> defaults = {
-        {"access_mode", Value("readwrite"sv)}, {"eviction_policy", Value("lru"sv)},
+        {"access_mode", Value("readwrite"sv)},  {"eviction_policy", Value("lru"sv)},
         {"offload_prompt_only", Value(true)},   {"spec_name", Value("CPUOffloadingSpec"sv)},
         {"store_threshold", Value(0.0)},        {"store_trigger", Value("on_compute"sv)},
         {"sync_load_budget_bytes", Value(0.0)},

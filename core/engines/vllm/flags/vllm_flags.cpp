@@ -5,8 +5,6 @@
 #include "engines/vllm/flags/kept_flags.h"
 #include "plan/family/flag_values.h"
 
-#include <algorithm>
-
 namespace kvatlas::vllm {
 
 ParsedServeLine VllmFlags::parse(const std::vector<std::string>& words) const {

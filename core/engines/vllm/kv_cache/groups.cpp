@@ -1,6 +1,5 @@
 #include "engines/vllm/kv_cache/groups.h"
 
-#include "base/text.h"
 #include "engines/vllm/kv_cache/tuple_groups.h"
 #include "engines/vllm/models/model_class.h"
 

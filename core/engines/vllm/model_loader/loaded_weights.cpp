@@ -7,8 +7,8 @@
 #include "engines/vllm/model_loader/weight_offload.h"
 #include "model/weights/weight_shard.h"
 
-#include <algorithm>
 #include <cmath>
+#include <fmt/core.h>
 
 namespace kvatlas::vllm {
 namespace {

@@ -8,7 +8,6 @@
 
 #include <cmath>
 #include <fmt/core.h>
-#include <utility>
 
 namespace kvatlas::vllm::tpu {
 namespace {

@@ -4,7 +4,6 @@
 #include "engines/vllm/worker/device_account.h"
 #include "plan/account/measured_budget.h"
 
-#include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 #include <tuple>

@@ -6,7 +6,6 @@
 #include "plan/account/activations.h"
 
 #include <algorithm>
-#include <cmath>
 
 namespace kvatlas::vllm {
 namespace {
