@@ -5,6 +5,7 @@
 #include "engines/vllm/config/block_size.h"
 #include "engines/vllm/config/model_runner.h"
 #include "engines/vllm/config/scheduler.h"
+#include "engines/vllm/connectors/host_cache.h"
 #include "engines/vllm/engine_core.h"
 #include "engines/vllm/models/model_class.h"
 #include "engines/vllm/scheduler/block_sizes.h"
