@@ -1,8 +1,8 @@
+#include "base/text.h"
 #include "engines/vllm/args/readers.h"
 #include "model/families/formula.h"
 #include "model/model_spec.h"
 
-#include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -12,10 +12,10 @@ namespace {
 std::optional<Count> mediaCount(const Value& value, std::string_view flag, std::string_view key) {
     if (value.isNull())
         return std::nullopt;
-    const double number = value.number();
-    if (std::isnan(number) || number < 0 || number > static_cast<double>(maxTokens) || number != std::floor(number))
+    const std::optional<Count> count = exactCount(value.number());
+    if (!count || *count > maxTokens)
         throw InputError(fmt::format("{}: expected a whole number for {}, not {:.80}", flag, key, value.text()));
-    return static_cast<Count>(number);
+    return count;
 }
 
 struct MediaLimits {

@@ -27,6 +27,7 @@ namespace kvatlas::vllm {
 [[nodiscard]] EnvArgs readEnvArgs(const Variables& variables, const Version& version);
 
 /// Whether a key of --kv-transfer-config is read, at any depth. The others may hold credentials, and are not kept.
+/// CONNECTOR_KEYS in resources/kvatlas_capture.py lists the same.
 [[nodiscard]] bool isReadConnectorKey(std::string_view key);
 
 /// Whether --convert makes the model a pooling one.

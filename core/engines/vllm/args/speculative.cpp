@@ -1,11 +1,11 @@
 #include "engines/vllm/args/speculative.h"
 
+#include "base/text.h"
 #include "engines/vllm/args/readers.h"
 #include "model/families/formula.h"
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -38,12 +38,12 @@ Method methodNamed(std::string_view name, std::string_view model) {
 std::optional<Count> draftCount(const Value& config, std::string_view key) {
     if (config.member(key).isNull())
         return std::nullopt;
-    const double count = config.member(key).number();
-    if (count < 1 || count > maxDraftTokens || count != std::floor(count)) {
+    const std::optional<Count> count = exactCount(config.member(key).number());
+    if (!count || *count < 1 || *count > maxDraftTokens) {
         throw InputError(
             fmt::format("--speculative-config: {} must be a whole number from 1 to {}", key, maxDraftTokens));
     }
-    return static_cast<Count>(count);
+    return count;
 }
 
 } // namespace
