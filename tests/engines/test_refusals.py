@@ -133,7 +133,7 @@ class Budgets(unittest.TestCase):
 
     def test_an_fp8_cache_is_not_advised_where_the_chip_has_none(self):
         for engine, is_advised in [("vllm", True), ("ascend-0.35.0rc1", False)]:
-            refused = inspect(f"Llama-3.2-1B --available-gib 1 --engine {engine}")["pool"]["refusal"]
+            refused = inspect(f"Llama-3.2-1B --kv-cache-memory-bytes 1G --engine {engine}")["pool"]["refusal"]
             self.assertEqual(refused["name"], "not_enough_memory")
             self.assertEqual("fp8" in refused["advice"], is_advised)
 
@@ -233,7 +233,7 @@ class Warnings(unittest.TestCase):
         for policy, status in [("lru", 0), ("arc", 2)]:
             extra = {"cpu_bytes_to_use": GIB, "eviction_policy": policy}
             config = {"kv_connector": "OffloadingConnector", "kv_role": "kv_both", "kv_connector_extra_config": extra}
-            load = ["--conversations=1", "--turns=1", "--no-curve"]
+            load = ["--engine=vllm", "--conversations=1", "--turns=1", "--no-curve"]
             done = run("replay", "sample:dense", *load, "--kv-transfer-config", json.dumps(config))
             self.assertEqual((done.returncode, "OffloadingConnector" in done.stderr), (status, status == 2))
 
