@@ -52,7 +52,11 @@
     if (!axis || pixels(axis.stride) < 8) {
       const tip = `Layer ${strip.layer}, ${strip.name}\n${path.join(", ")}`;
       const short = path.at(-1).split(" ").at(-1);
-      box(begin, begin + size, y, barHeight, strip, tip, [`${strip.name} ${path.join(", ")}`, path.at(-1), short]);
+      // Strips that interleave within what is left share its height.
+      const hasGaps = strip.axes.slice(0, level).reduce((bytes, outer) => bytes / outer.count, strip.bytes) < size;
+      const height = hasGaps ? barHeight / strip.lanes : barHeight;
+      box(begin, begin + size, y + (hasGaps ? strip.lane * height : 0), height, strip, tip,
+          [`${strip.name} ${path.join(", ")}`, path.at(-1), short]);
       return;
     }
     const inner = size - (axis.count - 1) * axis.stride;
@@ -78,10 +82,12 @@
     }
     // Blocks too narrow to see become a band, its height split by each strip's share of the bytes.
     box(plane.begin, end, y, barHeight, gap, plane.gap);
+    const blocks = `${number(plane.blocks)} ${plane.noun}s`;
     for (const strip of plane.strips) {
-      const blocks = `${number(plane.blocks)} ${plane.noun}s`;
-      box(plane.begin, end, y + (barHeight * strip.offset) / plane.pitch, (barHeight * strip.extent) / plane.pitch, strip,
-          `Layer ${strip.layer}, ${strip.name}\n${blocks}`, [`${strip.name} · ${blocks}`, strip.name]);
+      const height = (barHeight * strip.bytes) / plane.pitch;
+      box(plane.begin, end, y, height, strip, `Layer ${strip.layer}, ${strip.name}\n${blocks}`,
+          [`${strip.name} · ${blocks}`, strip.name]);
+      y += height;
     }
   }
 

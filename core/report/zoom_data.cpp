@@ -17,7 +17,8 @@ std::string colourOf(Ink ink) {
     return cssColour(Theme()[ink]);
 }
 
-Output dataOf(const Strip& strip) {
+/// Where it interleaves too finely to draw, it takes the `index`-th of `lanes` parts of the height.
+Output dataOf(const Strip& strip, std::size_t index, std::size_t lanes) {
     Output axes = Output::array();
     for (const Axis& axis : strip.axes) {
         if (axis.kind != AxisKind::Element) {
@@ -32,6 +33,9 @@ Output dataOf(const Strip& strip) {
             {"text", cssColour(Theme().textOn(inkOf(strip.role)))},
             {"offset", strip.offset.count()},
             {"extent", strip.extent().count()},
+            {"bytes", strip.bytes().count()},
+            {"lane", index},
+            {"lanes", lanes},
             {"axes", std::move(axes)}};
 }
 
@@ -39,8 +43,10 @@ Output dataOf(const MemoryMap& map, const Lane& lane) {
     Output planes = Output::array();
     for (const Plane& plane : lane.planes) {
         Output strips = Output::array();
-        for (const Strip& strip : plane.strips)
-            strips.push_back(dataOf(strip));
+        for (const std::span<const Strip> together : plane.interleavedStrips()) {
+            for (std::size_t index = 0; index < together.size(); ++index)
+                strips.push_back(dataOf(together[index], index, together.size()));
+        }
         planes.push_back({{"begin", plane.range.begin.count()},
                           {"pitch", plane.pitch.count()},
                           {"blocks", plane.blocks},

@@ -364,6 +364,25 @@ private slots:
         QVERIFY(areaOf(map.body({.rowsOnly = true}).scene, Ink::Duplicate) > 0);
     }
 
+    void aGatheredPageKeepsTheOrderOfKeysAndValues() {
+        using enum AxisKind;
+        // Each id is 3 kernel blocks, whose K and V are 32 bytes each.
+        const auto rolesIn = [](std::vector<Axis> axes) {
+            Sketch sketch({attentionGroup({0}, 192)}, 2);
+            sketch.views = {
+                {.dtype = DType::UInt8, .axes = packAxes(std::move(axes), DType::UInt8), .rowsPerBlock = 3}};
+            const Plane page = gatherPage(sketch.build(), GroupId{0}, 0, false);
+            std::string roles;
+            for (Bytes offset; offset < page.pitch; offset += Bytes(32)) {
+                for (const Strip& strip : page.strips)
+                    roles += strip.holds(offset) ? titleOf(strip.role) : "";
+            }
+            return roles;
+        };
+        QCOMPARE(rolesIn({{Block, 6}, {KeyValue, 2}, {Token, 4}, {Element, 8}}), std::string("KVKVKV"));
+        QCOMPARE(rolesIn({{KeyValue, 2}, {Block, 6}, {Token, 4}, {Element, 8}}), std::string("KKKVVV"));
+    }
+
     void aByteTellsBothBlockIds() {
         // Each id is 4 kernel blocks of 8 tokens of 2 heads of 16 bytes.
         Sketch sketch({attentionGroup({5}, 1024)}, 10);

@@ -69,17 +69,15 @@ double drawMagnified(Scene& scene, const ByteAxis& above, double from, const Pla
     const Bytes padding = page.pitch.beyond(page.used());
     const std::string paddingText = toText(padding) + " padding";
     const double paddingRoom = padding.isZero() ? 0 : textWidth(paddingText, smallBoldFont) + 20;
-    for (const Strip& strip : page.strips) {
-        Rect room = axis.boxOf({strip.offset, strip.offset + strip.extent()});
+    for (const std::span<const Strip> together : page.interleavedStrips()) {
+        const Strip& strip = together.back();
+        Rect room = axis.boxOf({together.front().offset, strip.offset + strip.extent()});
         room = {room.x, funnel.bottom() - 16, std::min(room.right(), funnel.right() - paddingRoom) - room.x, 16};
-        const std::string role(titleOf(strip.role));
-        const std::string size = role + " " + toText(strip.bytes());
-        for (const std::string& text : {size + " = " + productText(strip), size, role}) {
-            if (textWidth(text, smallFont) <= room.width) {
-                scene.label(room, text, {smallFont, Ink::Text, Align::Centre});
-                break;
-            }
-        }
+        const bool isPair = together.size() > 1;
+        const std::string role(isPair ? "K and V in turn" : titleOf(strip.role));
+        const std::string size = role + (isPair ? ", each " : " ") + toText(strip.bytes());
+        labelFirstThatFits(scene, room, {size + " = " + productText(strip), size, role},
+                           {smallFont, Ink::Text, Align::Centre});
     }
     if (!padding.isZero()) {
         Subject subject = owner;

@@ -240,20 +240,16 @@ void drawPage(Scene& scene, const ByteAxis& axis, const Plane& plane, Count bloc
     const ByteRange page = plane.page(block);
     const std::vector<Strip>& strips = plane.strips;
     const bool manyLayers = !strips.empty() && strips.front().layer != strips.back().layer;
-    for (std::size_t first = 0, end = 0; first < strips.size(); first = end) {
-        for (end = first + 1;
-             end < strips.size() && strips[end].offset < strips[first].offset + strips[first].extent();)
-            ++end;
-        const double share = 1.0 / static_cast<double>(end - first);
-        for (std::size_t index = first; index < end; ++index) {
-            const Strip& strip = strips[index];
+    for (const std::span<const Strip> together : plane.interleavedStrips()) {
+        const double share = 1.0 / static_cast<double>(together.size());
+        for (std::size_t index = 0; index < together.size(); ++index) {
+            const Strip& strip = together[index];
             const Bytes begin = page.begin + strip.offset;
             if (!axis.visible.overlaps({begin, begin + strip.extent()}))
                 continue;
             const std::string role(titleOf(strip.role));
-            StripDrawing{scene, axis, strip, about(owner, strip.view), static_cast<double>(index - first) * share,
-                         share}
-                .draw(0, begin, manyLayers ? fmt::format("layer {} {}", strip.layer, role) : role, role);
+            StripDrawing{scene, axis, strip, about(owner, strip.view), static_cast<double>(index) * share, share}.draw(
+                0, begin, manyLayers ? fmt::format("layer {} {}", strip.layer, role) : role, role);
         }
     }
     const Bytes end = std::min(page.end, plane.range.end);

@@ -137,6 +137,15 @@ ByteRange Plane::page(Count block) const {
     return {begin, begin + pitch};
 }
 
+std::vector<std::span<const Strip>> Plane::interleavedStrips() const {
+    std::vector<std::span<const Strip>> sets;
+    for (auto first = strips.begin(); first != strips.end(); first += std::ssize(sets.back())) {
+        const Bytes end = first->offset + first->extent();
+        sets.emplace_back(first, std::ranges::lower_bound(first, strips.end(), end, {}, &Strip::offset));
+    }
+    return sets;
+}
+
 Subject Lane::subjectAt(Bytes offset) const {
     Subject subject{.group = group, .buffer = buffer, .offset = offset};
     if (layers.empty())
@@ -199,19 +208,26 @@ std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicat
 Plane gatherPage(const MemoryMap& map, GroupId group, int layer, bool oneToken) {
     Plane page{.blocks = 1};
     for (std::size_t index = 0; index < map.views().size(); ++index) {
-        const View& whole = map.views()[index];
-        if (whole.layer != layer || whole.group != group || whole.borrowedFrom)
+        const View& view = map.views()[index];
+        if (view.layer != layer || view.group != group || view.borrowedFrom)
             continue;
-        for (const View& view : splitKeyValue(whole)) {
-            Strip strip = wholeStrip(map.pool(), ViewId{index}, view);
-            std::erase_if(strip.axes, [oneToken](const Axis& axis) {
-                return oneToken && (axis.kind == AxisKind::Token || axis.kind == AxisKind::Block);
-            });
-            strip.axes = packAxes(std::move(strip.axes), view.dtype);
-            strip.offset = page.pitch;
-            page.pitch += strip.bytes();
-            page.strips.push_back(std::move(strip));
+        Strip strip = wholeStrip(map.pool(), ViewId{index}, view);
+        std::erase_if(strip.axes, [oneToken](const Axis& axis) {
+            return oneToken && (axis.kind == AxisKind::Token || axis.kind == AxisKind::Block);
+        });
+        strip.axes = packAxes(std::move(strip.axes), view.dtype);
+        strip.offset = page.pitch;
+        page.pitch += strip.bytes();
+        // K and V part only after packing, so that any axis outside theirs still interleaves them.
+        if (const auto halves = std::ranges::find(strip.axes, AxisKind::KeyValue, &Axis::kind);
+            halves != strip.axes.end() && halves->count == 2) {
+            const Bytes apart = halves->stride;
+            strip.axes.erase(halves);
+            page.strips.emplace_back(strip).role = Role::Key;
+            strip.role = Role::Value;
+            strip.offset += apart;
         }
+        page.strips.push_back(std::move(strip));
     }
     page.pitch = std::max(page.pitch, oneToken ? Bytes(1) : std::max(map.group(group).pageSize, Bytes(1)));
     page.range.end = page.pitch;

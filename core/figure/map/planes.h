@@ -2,6 +2,8 @@
 
 #include "figure/scene/subject.h"
 
+#include <span>
+
 // Strides turned into things that can be drawn. Nothing here knows a layout by name, or holds anything for each block.
 namespace kvatlas {
 
@@ -34,6 +36,8 @@ struct Plane {
     /// Where a page's last strip ends.
     [[nodiscard]] Bytes used() const;
     [[nodiscard]] ByteRange page(Count block) const;
+    /// The strips in order, with those that interleave together, as K and V do in a page of several kernel blocks.
+    [[nodiscard]] std::vector<std::span<const Strip>> interleavedStrips() const;
 };
 
 /// How one group sees one buffer. A group with no layer there has no planes.
@@ -50,7 +54,8 @@ struct Lane {
 
 [[nodiscard]] std::vector<Lane> lanesOf(const MemoryMap& map, BufferId buffer, bool isDuplicate);
 
-/// One page that holds all of a layer's views side by side, wherever they really lie. With `oneToken`, just a token's.
+/// One page that holds all of a layer's views side by side, wherever they really lie, each in the order of its strides.
+/// With `oneToken`, just a token's.
 [[nodiscard]] Plane gatherPage(const MemoryMap& map, GroupId group, int layer, bool oneToken);
 
 /// Whether two blocks that can be live at once share one of a few bytes tried in the range. Never true in error.
