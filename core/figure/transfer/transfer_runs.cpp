@@ -198,6 +198,7 @@ struct OrderColumn {
     Count mostRuns = 0; ///< Of the orders that are drawn together.
     bool isInUse = false;
     bool isNamed = true;
+    std::string setting; ///< What tells it from the order beside it, if there is one.
 
     [[nodiscard]] Scene draw(double width, Rect column) const {
         Scene scene(width);
@@ -216,9 +217,6 @@ struct OrderColumn {
             scene.fill({column.x, y, std::clamp(column.width * share, 2.0, column.width), 10}, Ink::Muted);
             y += 14;
         }
-        const std::string setting =
-            isInUse ? (isNamed ? "This layout. " : "")
-                    : fmt::format("With {}={}. ", flagNamesOf(prefill.scenario).strideOrder, runs.order);
         y = scene.paragraph({column.x, y, column.width}, setting + meaningOfOrder(runs, isSplitByHead()),
                             {smallFont, Ink::Muted});
         if (!runs.isSupported)
@@ -307,7 +305,8 @@ double drawTransferRuns(Scene& scene, double y, const Result& result) {
     const Count most =
         showsOther ? std::max(totalsOf(report.runs.lanes).runs, totalsOf(report.otherOrder->lanes).runs) : 0;
     const Scene own =
-        OrderColumn{report.runs, result, report.decode, most, true}.draw(scene.width(), {margin, 0, width});
+        OrderColumn{report.runs, result, report.decode, most, true, true, showsOther ? "This layout. " : ""}.draw(
+            scene.width(), {margin, 0, width});
     scene.append(own, y);
     if (!showsOther)
         return y + own.height();
@@ -318,8 +317,11 @@ double drawTransferRuns(Scene& scene, double y, const Result& result) {
             return Result(); // A saved file can name an engine that this release lacks. Its counts still show.
         }
     };
-    const Scene other = OrderColumn{*report.otherOrder, replanned(result), replanned(report.decode), most}.draw(
-        scene.width(), {margin + width + gap, 0, width});
+    const std::string setting =
+        fmt::format("With {}={}. ", flagNamesOf(result.scenario).strideOrder, report.otherOrder->order);
+    const Scene other =
+        OrderColumn{*report.otherOrder, replanned(result), replanned(report.decode), most, false, true, setting}.draw(
+            scene.width(), {margin + width + gap, 0, width});
     scene.append(other, y);
     return y + std::max(own.height(), other.height());
 }
