@@ -107,28 +107,50 @@ struct SheetRules {
     double width = reportWidth;
     Part::Rank lowest = Part::Rank::Detail;
     double tallestPart = std::numeric_limits<double>::infinity();
-    double keptWhole = 0; ///< A part no taller is kept off a page break.
+    std::optional<double> pageRoom; ///< Set if the sheet is to be cut into pages.
 };
 
-Scene setParts(const Outline& outline, const SheetRules& rules) {
-    Scene scene = setTitle(outline, rules.width);
+bool isFindingList(const Part& part) {
+    return std::holds_alternative<FindingList>(part.content);
+}
+
+Scene setPart(const Part& part, const SheetRules& rules) {
     const Setter setter{rules.width};
+    Scene content = std::visit(setter, part.content);
+    if (content.height() > rules.tallestPart)
+        content = setter(Bullets{{"This is too tall for one picture; the HTML and PDF reports have it."}});
+    if (part.title.empty())
+        return content;
+    // No page breaks within an area. This one ties the heading to a short part, or else to the start of it.
+    const bool isKeptWhole = content.height() <= rules.pageRoom.value_or(0) * 0.6 && !isFindingList(part);
+    const double kept = isKeptWhole ? content.height() : std::min(content.height(), 96.0);
+    Scene scene(rules.width);
+    scene.add(Shape::Area, {margin, 16, scene.innerWidth(), 36 + kept}, Ink::Background);
+    scene.label({margin, 16, scene.innerWidth(), 26}, part.title, {largeFont});
+    scene.fill({margin, 44, scene.innerWidth(), 1}, Ink::Rule);
+    scene.append(content, 52);
+    return scene;
+}
+
+Scene setParts(const Outline& outline, const SheetRules& rules) {
+    using SetPart = std::pair<const Part*, Scene>;
+    Scene scene = setTitle(outline, rules.width);
+    std::vector<SetPart> parts;
+    double leadHeight = scene.height();
     for (const Part* part : leadingFirst(outline)) {
         if (part->rank > rules.lowest || part->isInPicture || std::holds_alternative<LetterBars>(part->content))
             continue;
-        Scene content = std::visit(setter, part->content);
-        if (content.height() > rules.tallestPart)
-            content = setter(Bullets{{"This is too tall for one picture; the HTML and PDF reports have it."}});
-        double y = scene.height();
-        if (!part->title.empty()) {
-            const double kept = content.height() <= rules.keptWhole ? content.height() : 96;
-            scene.add(Shape::Area, {margin, y + 16, scene.innerWidth(), 36 + kept}, Ink::Background);
-            scene.label({margin, y + 16, scene.innerWidth(), 26}, part->title, {largeFont});
-            scene.fill({margin, y + 44, scene.innerWidth(), 1}, Ink::Rule);
-            y += 52;
-        }
-        scene.append(content, y);
+        parts.emplace_back(part, setPart(*part, rules));
+        leadHeight += part->rank == Part::Rank::Lead ? parts.back().second.height() : 0;
     }
+    // The first page stands alone, so findings that would push the command off it come after the command.
+    if (rules.pageRoom && leadHeight > *rules.pageRoom) {
+        std::stable_partition(
+            std::ranges::find_if(parts, [](const SetPart& each) { return isFindingList(*each.first); }), parts.end(),
+            [](const SetPart& each) { return each.first->section == ReportSection::Command; });
+    }
+    for (const auto& [part, content] : parts)
+        scene.append(content, scene.height());
     return scene;
 }
 
@@ -209,7 +231,7 @@ std::vector<Scene> pagesOf(const Outline& outline, double pageHeight) {
     if (outline.isOnePage)
         return {onePageOf(outline, pageHeight)};
     const double room = pageHeight - footerRoom;
-    const Scene whole = setParts(outline, {.keptWhole = room * 0.6});
+    const Scene whole = setParts(outline, {.pageRoom = room});
     std::vector<Scene> pages;
     for (double top = 0; top < whole.height();) {
         const double bottom = top + room >= whole.height() ? whole.height() : pageBreak(whole, top, top + room);

@@ -188,6 +188,12 @@ private slots:
         }
     }
 
+    void theFirstPageHasTheCommandHoweverManyFindingsFollow() {
+        const Result result = sampleResult("ascend-pr3404-connector");
+        const Scene first = pagesOf(outlineOf(result), reportWidth * 1.45).front();
+        QVERIFY(says(first, "kvatlas inspect") && says(first, "Error: Shared tensors"));
+    }
+
     void everyPairOfSamplesDrawsCleanly() {
         for (std::size_t index = 1; index < m_results.size(); ++index) {
             const Comparison comparison = compare(shared(m_results[index - 1]), shared(m_results[index]));
