@@ -28,6 +28,14 @@ void addWrapped(QBoxLayout& layout, std::string_view text, const char* name) {
     addLines(layout, toQt(printable(text)), name);
 }
 
+/// A change that ends a fault may cost requests.
+bool holdsFewer(const Advice& advice, const Suggestion& suggestion) {
+    const std::optional<Load> before = loadOf(*advice.result);
+    const std::optional<Load> after = loadOf(*suggestion.result);
+    return advice.goal == Advice::Goal::MoreRequests && before && after && before->length == after->length &&
+           after->requests < before->requests;
+}
+
 QWidget* suggestionCard(Adviser& adviser, const Advice& advice, const Suggestion& suggestion) {
     auto* card = new QFrame;
     card->setObjectName("suggestion");
@@ -43,7 +51,7 @@ QWidget* suggestionCard(Adviser& adviser, const Advice& advice, const Suggestion
     QObject::connect(apply, &QPushButton::clicked, apply, [&adviser, edit = suggestion.edit] { adviser.apply(edit); });
     head->addWidget(apply, 0, Qt::AlignTop);
     layout->addLayout(head);
-    addWrapped(*layout, gainText(advice, suggestion), "gain");
+    addWrapped(*layout, gainText(advice, suggestion), holdsFewer(advice, suggestion) ? "loss" : "gain");
     for (const std::string& fault : suggestion.mends)
         addWrapped(*layout, "Ends the fault: " + fault + ".", "gain");
     // A line for each flag, as a label would break one at its hyphens.
