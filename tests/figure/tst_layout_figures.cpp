@@ -235,7 +235,10 @@ private slots:
         QCOMPARE(originals(sampleResult("dense", "-tp 4")), "0123");
         QCOMPARE(originals(sampleResult("hybrid")), "0022");
         QCOMPARE(originals(sampleResult("mla")), "00000000");
-        QCOMPARE(originals(sampleResult("mla", "-tp 8 -dcp 2 --max-model-len 1024 --available-gib 4")), "01010101");
+        const Result split = sampleResult("mla", "-tp 8 -dcp 2 --max-model-len 1024 --available-gib 4");
+        QCOMPARE(originals(split), "01010101");
+        const Scene picture = rankCopiesPicture({&split, nullptr, {&split}}, split, 960);
+        QVERIFY(says(picture, "values as rank 1") && !says(picture, "values as rank 4"));
     }
 
     void groupsOfUnequalPagesKeepTheirTrueSizes() {
@@ -383,4 +386,5 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestLayoutFigures)
+#include "figure/finding/pictures.h"
 #include "tst_layout_figures.moc"

@@ -3,6 +3,7 @@
 #include "figure/charts/chart.h"
 #include "figure/finding/pictures.h"
 #include "figure/scene/byte_axis.h"
+#include "figure/sharing/sharing_links.h"
 #include "figure/wording/wording.h"
 
 #include <algorithm>
@@ -163,9 +164,9 @@ Scene rankCopiesPicture(const Exhibit& exhibit, const Result& side, double width
         Bytes copied;
         Count original = rank;
         for (std::size_t index = 0; index < groups.size(); ++index) {
-            if (const Count place = rank % std::max<Count>(groups[index].copies, 1); place > 0) {
+            if (const Count first = originalRank(side, {index}, rank); first != rank) {
                 copied += uses[index].payload * uses[index].heldBlocks;
-                original = std::min(original, rank - place);
+                original = std::min(original, first);
             }
         }
         const Bytes own = side.map.allocatedBytes().beyond(copied);
