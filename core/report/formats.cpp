@@ -27,7 +27,7 @@ std::string withReportKey(std::string document, const ReportOptions& options) {
     return document;
 }
 
-/// Every table starts with a section and a name, and ends with a column of text.
+/// Adds the author's words in the last column. With a finding, keeps only the verdict and that finding's rows.
 std::string tailoredTable(std::string_view table, const ReportOptions& options, PathHider& hider) {
     const std::vector<std::string_view> rows = scan::split(table, '\n');
     std::string kept = std::string(rows.front()) + '\n';
@@ -50,11 +50,14 @@ std::string tailoredTable(std::string_view table, const ReportOptions& options, 
 std::string dataReport(const Reported& reported, Format format, const ReportOptions& options) {
     requireFinding(reported, options);
     PathHider hider;
-    const Reported shown = withoutPaths(reported, hider);
-    const auto* advice = std::get_if<Advice>(&shown);
-    const auto* comparison = std::get_if<Comparison>(&shown);
+    Reported shown = withoutPaths(reported, hider);
     if (format == Format::Json)
         return hider.json(withReportKey(savedText(shown), options));
+    const auto* advice = std::get_if<Advice>(&shown);
+    auto* comparison = std::get_if<Comparison>(&shown);
+    // As in every format, a finding is told of the two sides. The table of all layouts has no row for it.
+    if (comparison != nullptr && !options.finding.empty())
+        comparison->lineup.clear();
     return tailoredTable(advice != nullptr       ? csvReport(*advice)
                          : comparison != nullptr ? csvReport(*comparison)
                                                  : csvReport(*std::get<0>(shown)),

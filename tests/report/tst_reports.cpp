@@ -167,6 +167,14 @@ private slots:
                     .contains(QRegularExpression("\nsummary,num_blocks,\\d+,yes,")));
     }
 
+    void csvOfSeveralLayoutsKeepsTheChosenFinding() {
+        const std::vector<NamedLayout> layouts = {{"", shared(sampleResult("ascend-pr3404"))},
+                                                  {"", shared(sampleResult("ascend-pr3760"))},
+                                                  {"", shared(sampleResult("packed"))}};
+        const std::string csv = writeReport(compare(layouts, 2), Format::Csv, {.finding = "block-collision"});
+        QVERIFY(csv.find("\nfinding,block-collision,") != std::string::npos);
+    }
+
     void pagesLoseNoTextAndHoldTheirMarks() {
         const auto textsOf = [](const std::vector<Scene>& pages) {
             QStringList texts;
@@ -262,4 +270,5 @@ private:
 };
 
 QTEST_MAIN(TestReports)
+#include "report/formats.h"
 #include "tst_reports.moc"
