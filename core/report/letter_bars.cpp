@@ -14,8 +14,10 @@ struct BarLetter {
 };
 
 BarLetter letterOf(const CachePart& part) {
-    if (!part.subject.category)
-        return part.ink == Ink::Collision ? BarLetter{'*', "1;31"} : BarLetter{'x', "33"};
+    if (part.ink == Ink::Collision)
+        return {'*', "1;31"};
+    if (!part.subject.category) // Copies of other ranks, or the empty rows of a table.
+        return {part.ink == Ink::RankCopy ? 'x' : 't', "33"};
     constexpr Names<allCategories.size()> styles = {"34", "32", "33", "33", "33", "33", "31", "2", "33", "36", "2"};
     const auto index = static_cast<std::size_t>(*part.subject.category);
     return {std::string_view("#=:!-/X.~T?").at(index), styles.at(index)};

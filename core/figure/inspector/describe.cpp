@@ -237,7 +237,7 @@ Section describeGroup(const Result& result, GroupId id) {
     const Count length = result.map.pool().requestLength;
     Section section{fmt::format("Group {}: {}", id.index, groupText(result.map.pool(), group))};
     const std::string noun(idNoun(result.map.pool(), group.space));
-    section.facts = {{"Layers", grouped(group.layers.size()), layersText(group.layers)}};
+    section.facts = {{"Layers", grouped(layerCount(group)), layersText(group.layers)}};
     for (const Derivation& derivation : result.plan.derivations) {
         if (derivation.group == id)
             section.facts.push_back({derivation.label, derivation.value, derivation.working});

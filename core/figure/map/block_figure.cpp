@@ -28,11 +28,6 @@ std::string productText(const Strip& strip) {
     return joined(factors, " × ");
 }
 
-/// A layer with several caches is listed once for each.
-Count layerCount(const Group& group) {
-    return std::set(group.layers.begin(), group.layers.end()).size();
-}
-
 /// What one id holds in all the group's layers, given the first layer's page.
 Bytes heldBytes(const Group& group, const Plane& page) {
     return group.unequalPages.value_or(page.pitch * layerCount(group));

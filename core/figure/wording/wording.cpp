@@ -10,6 +10,7 @@
 #include <cctype>
 #include <fmt/core.h>
 #include <map>
+#include <set>
 
 namespace kvatlas {
 namespace {
@@ -132,6 +133,10 @@ std::string layersText(std::vector<int> layers, double width) {
     layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
     std::string text = layersText(layers);
     return textWidth(text, smallFont) <= width || layers.size() < 2 ? text : counted(layers.size(), "layer");
+}
+
+Count layerCount(const Group& group) {
+    return std::set(group.layers.begin(), group.layers.end()).size();
 }
 
 std::string rolesText(const MemoryMap& map, BufferId buffer) {

@@ -47,6 +47,8 @@ private:
 [[nodiscard]] std::string layersText(std::vector<int> layers);
 /// The same, or "36 layers" if that is wider than `width` pixels of small type.
 [[nodiscard]] std::string layersText(std::vector<int> layers, double width);
+/// A group lists a layer once for each of its caches.
+[[nodiscard]] Count layerCount(const Group& group);
 /// "K, V": the roles of the views in a buffer, or the name of the table that it is.
 [[nodiscard]] std::string rolesText(const MemoryMap& map, BufferId buffer);
 [[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
