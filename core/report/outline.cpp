@@ -1,104 +1,19 @@
 #include "report/outline.h"
 
-#include "base/text.h"
 #include "figure/charts/cards.h"
-#include "figure/inspector/agreement_facts.h"
-#include "figure/inspector/describe.h"
-#include "figure/map/map_figure.h"
-#include "figure/overview/overview.h"
-#include "figure/overview/segments_figure.h"
-#include "figure/sharing/sharing_figure.h"
-#include "figure/strides/strides_figure.h"
-#include "figure/wording/cache_use.h"
-#include "figure/wording/pool_facts.h"
-#include "figure/wording/server_facts.h"
-#include "pipeline/advice/first_change.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 #include "pipeline/verdict/causes.h"
-#include "report/capacity_parts.h"
-#include "report/finding_outline.h"
 #include "report/line_breaks.h"
-#include "report/replay_outline.h"
-#include "report/transfer_outline.h"
 #include "source/shell_words.h"
 
 #include <fmt/core.h>
 
 namespace kvatlas {
-namespace {
-
-using Rank = Part::Rank;
-
-TextTable ledgerTable(const Result& result) {
-    const Pool& pool = result.map.pool();
-    const Budgeted budgeted(pool);
-    TextTable table{{{"Category", 32}, {"Size", 21, Align::Right}, {"Share", 15, Align::Right}}};
-    const bool isExact = sizeMark(pool).empty();
-    if (isExact)
-        table.columns.push_back({"Bytes", 32, Align::Right});
-    for (const CachePart& part : cacheUseOf(result).parts) {
-        table.rows.push_back(
-            {part.title, budgeted(part.size), budgeted(percentText(part.size, result.ledger.total()))});
-        if (isExact)
-            table.rows.back().push_back(grouped(part.size.count()));
-    }
-    return table;
-}
-
-std::vector<Fact> keyPointsOf(const Result& result) {
-    std::vector<Fact> points;
-    if (const FirstChange change = firstChange(result); !change.title.empty()) {
-        std::string text = change.flags.empty() ? change.title : fmt::format("{} ({}).", change.title, change.flags);
-        for (const std::string& sentence : {change.gain, change.price})
-            text += sentence.empty() ? "" : " " + sentence;
-        points.push_back({change.endsFault ? "Change first" : "To hold more", std::move(text)});
-    }
-    if (std::string waste = largestWasteText(result); !waste.empty())
-        points.push_back({"Largest waste", std::move(waste)});
-    return points;
-}
-
-/// What people look for in the engine's log.
-std::vector<Fact> loggedFacts(const Result& result) {
-    std::vector<Fact> facts = totalFacts(result);
-    std::erase_if(facts, [](const Fact& fact) { return fact.label != "Blocks" && !fact.label.starts_with("Logged"); });
-    return facts;
-}
-
-/// What the overview draws, for formats that do not.
-void addOverviewInWords(Outline& outline, const Result& result) {
-    const Pool& pool = result.map.pool();
-    if (const std::optional<ServerState>& server = result.observation.server) {
-        outline.parts.push_back({fmt::format("{}, {}", serverTitle, readingText(*server)),
-                                 factsTable(serverFacts(*server)), Rank::Lead, true});
-    }
-    if (result.map.buffers().empty() || result.snapshot)
-        return;
-    // A transfer's report is not about the cache's size.
-    const Rank rank = result.transfer ? Rank::Detail : Rank::Lead;
-    const auto add = [&](std::string title, TextTable table) {
-        if (!table.rows.empty())
-            outline.parts.push_back({std::move(title), std::move(table), std::max(rank, Rank::Main), true});
-    };
-    outline.parts.push_back(
-        {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(pool)(result.ledger.total()), ledgerBasis(pool)),
-         LetterBars{{{"", &result}}}, rank});
-    add("", ledgerTable(result));
-    add("Pools", factsTable(poolFacts(pool)));
-    if (!pool.hasNamedPools())
-        add("The pool", factsTable(loggedFacts(result)));
-}
-
-Picture mapPicture(const Result& result) {
-    return {[&result](double width) { return MapFigure(result).whole({.width = width}); }};
-}
-
-} // namespace
 
 void addInWords(Outline& outline, std::string title, TextTable table) {
     if (!table.rows.empty())
-        outline.parts.push_back({std::move(title), std::move(table), Rank::Main, true});
+        outline.parts.push_back({std::move(title), std::move(table), Part::Rank::Main, true});
 }
 
 std::string commandOf(const Result& result) {
@@ -143,7 +58,7 @@ FindingList findingsOf(const Result& result) {
 
 void addFindings(Outline& outline, FindingList list) {
     std::string title = list.empty() ? noFindingsText(*outline.result) : "Findings";
-    outline.parts.push_back({std::move(title), std::move(list), Rank::Lead, false, ReportSection::Findings});
+    outline.parts.push_back({std::move(title), std::move(list), Part::Rank::Lead, false, ReportSection::Findings});
 }
 
 void addBullets(Outline& outline, std::string title, std::vector<std::string> items) {
@@ -157,19 +72,19 @@ void addVerdictPicture(Outline& outline) {
         scene.setHeight(drawVerdictCard(scene, 12, verdict));
         return scene;
     };
-    outline.parts.push_back({"", Picture{.draw = draw, .isVerdict = true}, Rank::Lead});
+    outline.parts.push_back({"", Picture{.draw = draw, .isVerdict = true}, Part::Rank::Lead});
 }
 
 void addCommands(Outline& outline, std::vector<std::string> commands) {
     outline.parts.push_back(
-        {"Reproduce", Code{.texts = std::move(commands)}, Rank::Lead, false, ReportSection::Command});
+        {"Reproduce", Code{.texts = std::move(commands)}, Part::Rank::Lead, false, ReportSection::Command});
 }
 
 std::vector<const Part*> leadingFirst(const Outline& outline) {
     std::vector<const Part*> parts;
     for (const Part& part : outline.parts)
         parts.push_back(&part);
-    std::ranges::stable_partition(parts, [](const Part* part) { return part->rank == Rank::Lead; });
+    std::ranges::stable_partition(parts, [](const Part* part) { return part->rank == Part::Rank::Lead; });
     return parts;
 }
 
@@ -185,59 +100,6 @@ std::vector<std::string> Code::lines(std::size_t columns) const {
             all.push_back(std::move(line));
     }
     return all;
-}
-
-Outline outlineOf(const Result& result) {
-    if (result.replay && !result.transfer)
-        return replayOutline(result);
-    Outline outline{result.scenario.modelName, result.plan.model, std::string(titleOf(result.map.provenance())),
-                    verdictOf(result), &result};
-    if (!result.transfer)
-        outline.keyPoints = [&result] { return keyPointsOf(result); };
-    std::vector<Part>& parts = outline.parts;
-    const bool isDrawn = !result.map.buffers().empty();
-    const auto overview = [&result](double width) {
-        return overviewFigure(result, {.width = width, .withFindings = false}).whole();
-    };
-    const bool leadsWithFault = addLeadingCase(outline, result);
-    parts.push_back(
-        {leadsWithFault ? "The whole cache" : "", Picture{overview}, leadsWithFault ? Rank::Main : Rank::Lead});
-    fileUnder(outline, ReportSection::Summary);
-    addTransfer(outline, result);
-    fileUnder(outline, ReportSection::Transfer);
-    addOverviewInWords(outline, result);
-    if (result.snapshot)
-        addFacts(outline, "PyTorch's allocator", snapshotFacts(*result.snapshot), Rank::Main);
-    addFacts(outline, "On real memory", allocationFacts(result), Rank::Lead);
-    fileUnder(outline, ReportSection::Summary);
-    addFindings(outline, findingsOf(result));
-    const Section checks = describeAgreement(result);
-    addFacts(outline, checks.title, checks.facts, Rank::Main);
-    fileUnder(outline, ReportSection::Findings);
-    if (isDrawn) {
-        parts.push_back({"Map", Picture{mapPicture(result).draw, true}, Rank::Main});
-        fileUnder(outline, ReportSection::Map);
-        parts.push_back({"Strides", Picture{[&result](double width) { return stridesFigure(result, {width}); }}});
-        fileUnder(outline, ReportSection::Strides);
-        parts.push_back({"Sharing", Picture{[&result](double width) { return sharingFigure(result, width, {}); }}});
-        fileUnder(outline, ReportSection::Sharing);
-    }
-    addCapacity(outline, result);
-    fileUnder(outline, ReportSection::Capacity);
-    addFacts(outline, "Totals", totalFacts(result));
-    if (result.snapshot)
-        addFacts(outline, "Segments", segmentFacts(*result.snapshot));
-    addFacts(outline, "Groups", groupFacts(result.map.pool()));
-    addFacts(outline, "Tables", tableFacts(result.map));
-    for (const Section& section : describeDerivations(result))
-        addFacts(outline, "Arithmetic: " + section.title, section.facts);
-    fileUnder(outline, ReportSection::Arithmetic);
-    addAdoption(outline, result, "this layout");
-    fileUnder(outline, ReportSection::PyTorch);
-    addBullets(outline, "Notes", remarksOn(result));
-    fileUnder(outline, ReportSection::Notes);
-    addCommands(outline, result.transfer ? transferCommands(result) : std::vector{commandOf(result)});
-    return outline;
 }
 
 } // namespace kvatlas

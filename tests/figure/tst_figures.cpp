@@ -514,4 +514,5 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestFigures)
+#include "figure/wording/result_facts.h"
 #include "tst_figures.moc"

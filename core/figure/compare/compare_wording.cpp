@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "figure/scene/typeset.h"
 #include "figure/wording/cache_use.h"
-#include "figure/wording/partial_facts.h"
+#include "figure/wording/result_facts.h"
 #include "figure/wording/view_form.h"
 #include "pipeline/transfer/transfer_report.h"
 #include "pipeline/verdict/causes.h"

@@ -6,6 +6,7 @@
 #include "figure/scene/typeset.h"
 #include "figure/wording/cache_use.h"
 #include "figure/wording/pool_facts.h"
+#include "figure/wording/result_facts.h"
 #include "figure/wording/server_facts.h"
 #include "figure/wording/view_form.h"
 #include "map/strides.h"
@@ -323,7 +324,8 @@ std::vector<Section> describeDerivations(const Result& result) {
         section.title = derivation.topic == Topic::Blocks && result.map.pool().hasNamedPools()
                             ? "Pools"
                             : titleOf(derivation.topic);
-        section.facts.push_back(factOf(derivation));
+        const std::string group = derivation.group ? fmt::format(", group {}", derivation.group->index) : "";
+        section.facts.push_back({derivation.label + group, derivation.value, derivation.working});
     }
     std::erase_if(sections, [](const Section& section) { return section.facts.empty(); });
     return sections;

@@ -7,6 +7,7 @@
 #include "figure/overview/segments_figure.h"
 #include "figure/overview/server_figure.h"
 #include "figure/wording/cache_use.h"
+#include "figure/wording/result_facts.h"
 #include "figure/wording/wording.h"
 #include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/faults.h"

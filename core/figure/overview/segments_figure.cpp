@@ -14,11 +14,12 @@ namespace {
 
 constexpr std::size_t mostSegmentRows = 8;
 
-Segment partOfReserved(BlockUse use, Bytes size) {
+Segment partOfReserved(const DeviceSnapshot& snapshot, BlockUse use, Bytes size) {
     constexpr Names<5> titles = {"KV cache", "Other tensors", "Awaiting free", "Cached, free", "Small blocks"};
     constexpr std::array inks = {Ink::Cache, Ink::Weights, Ink::Temporary, Ink::Unused, Ink::Activations};
     const auto index = static_cast<std::size_t>(use);
-    return {std::string(titles.at(index)), toText(size), size, inks.at(index)};
+    const bool areAllTensors = use == BlockUse::Other && snapshot.cache.empty();
+    return {std::string(areAllTensors ? "Tensors" : titles.at(index)), toText(size), size, inks.at(index)};
 }
 
 std::span<const SegmentKind> shownSegments(const DeviceSnapshot& snapshot) {
@@ -37,19 +38,17 @@ std::string segmentTitle(const SegmentKind& kind) {
     return fmt::format("{} x {}", grouped(kind.count), toText(kind.size()));
 }
 
-} // namespace
-
 StackedBar reservedBar(const DeviceSnapshot& snapshot) {
     StackedBar bar{"Reserved",
-                   {partOfReserved(BlockUse::Cache, snapshot.cacheBytes()),
-                    partOfReserved(BlockUse::Other, snapshot.allocated - snapshot.cacheBytes()),
-                    partOfReserved(BlockUse::AwaitingFree, snapshot.awaitingFree),
-                    partOfReserved(BlockUse::Free, snapshot.cachedFree())}};
-    if (snapshot.cache.empty())
-        bar.segments[1].label = "Tensors";
+                   {partOfReserved(snapshot, BlockUse::Cache, snapshot.cacheBytes()),
+                    partOfReserved(snapshot, BlockUse::Other, snapshot.allocated - snapshot.cacheBytes()),
+                    partOfReserved(snapshot, BlockUse::AwaitingFree, snapshot.awaitingFree),
+                    partOfReserved(snapshot, BlockUse::Free, snapshot.cachedFree())}};
     std::erase_if(bar.segments, [](const Segment& segment) { return segment.size.isZero(); });
     return bar;
 }
+
+} // namespace
 
 double drawSegments(Scene& scene, double y, const DeviceSnapshot& snapshot) {
     constexpr double nameWidth = 136;
@@ -77,9 +76,7 @@ double drawSegments(Scene& scene, double y, const DeviceSnapshot& snapshot) {
     for (const SegmentKind& kind : shownSegments(snapshot)) {
         StackedBar blocks;
         for (const BlockRun& run : kind.runs)
-            blocks.segments.push_back(partOfReserved(run.use, run.size));
-        for (Segment& segment : blocks.segments)
-            segment.label = snapshot.cache.empty() && segment.ink == Ink::Weights ? "Tensors" : segment.label;
+            blocks.segments.push_back(partOfReserved(snapshot, run.use, run.size));
         name(segmentTitle(kind));
         drawBar(scene, box, blocks, extent);
         box.y += rowHeight + 3;
@@ -90,20 +87,6 @@ double drawSegments(Scene& scene, double y, const DeviceSnapshot& snapshot) {
         box.y += rowHeight;
     }
     return box.y;
-}
-
-std::vector<Fact> snapshotTiles(const Result& result) {
-    const DeviceSnapshot& snapshot = *result.snapshot;
-    const Pool& pool = result.map.pool();
-    const std::optional<Count> requests = requestsThatFit(pool);
-    const bool hasCache = !snapshot.cache.empty();
-    return {{"Requests that fit", Budgeted(pool)(requests),
-             requests ? "of " + counted(pool.requestLength, "token") : "unknown: no plan"},
-            {"KV cache", hasCache ? toText(snapshot.cacheBytes()) : std::string(unknownText),
-             hasCache ? "in " + counted(snapshot.cache.size(), "buffer") : "unknown: no stack shows it"},
-            {"PyTorch allocated", toText(snapshot.allocated), "the whole process"},
-            {"PyTorch reserved", toText(snapshot.reserved), "in " + counted(snapshot.segmentCount, "segment")},
-            {"Cached, free", toText(snapshot.cachedFree()), toText(snapshot.releasable) + " releasable"}};
 }
 
 std::vector<Fact> snapshotFacts(const DeviceSnapshot& snapshot) {
@@ -137,10 +120,8 @@ std::vector<Fact> segmentFacts(const DeviceSnapshot& snapshot) {
         for (const BlockRun& run : kind.runs)
             uses[run.use] += run.size;
         std::vector<std::string> parts;
-        for (const auto& [use, size] : uses) {
-            const bool isAny = use == BlockUse::Other && snapshot.cache.empty();
-            parts.push_back(fmt::format("{}: {}", isAny ? "Tensors" : partOfReserved(use, size).label, toText(size)));
-        }
+        for (const auto& [use, size] : uses)
+            parts.push_back(fmt::format("{}: {}", partOfReserved(snapshot, use, size).label, toText(size)));
         facts.push_back({segmentTitle(kind), toText(kind.size() * kind.count), joined(parts, "; ")});
     }
     if (const auto [count, size] = otherSegments(snapshot); count > 0)

@@ -1,19 +1,14 @@
 #pragma once
 
-#include "figure/charts/chart.h"
+#include "figure/scene/scene.h"
 #include "figure/wording/wording.h"
 
 // What a snapshot shows of PyTorch's caching allocator.
 namespace kvatlas {
 
-/// What PyTorch has reserved, by use.
-[[nodiscard]] StackedBar reservedBar(const DeviceSnapshot& snapshot);
-
-/// That bar, and under it the largest segments with their blocks, on a scale of their own. Returns the y below.
+/// What PyTorch has reserved, by use, and under it the largest segments on a scale of their own. Returns the y below.
 double drawSegments(Scene& scene, double y, const DeviceSnapshot& snapshot);
 
-/// The Overview's tiles.
-[[nodiscard]] std::vector<Fact> snapshotTiles(const Result& result);
 /// Totals, and where the KV buffers were allocated.
 [[nodiscard]] std::vector<Fact> snapshotFacts(const DeviceSnapshot& snapshot);
 /// The largest segments, in words.

@@ -54,6 +54,8 @@ private:
 [[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
 /// Those of one buffer, or a dash for a table, or if the source has no views.
 [[nodiscard]] std::string layersText(const MemoryMap& map, BufferId buffer);
+/// What the card lacks rests on the weights, which are an estimate whatever the budget is.
+[[nodiscard]] std::string shortfallText(const Result& result, Bytes shortfall);
 /// Empty for a fault that has no size.
 [[nodiscard]] std::string sizeText(const Result& result, const Finding& finding);
 /// What the ledger assumes: "filled with requests of 32,768 tokens".
@@ -78,18 +80,5 @@ struct Fact {
 
 /// One byte of the block, at that offset in its buffer.
 [[nodiscard]] Subject subjectOf(const MemoryMap& map, BlockRef block, Bytes offset);
-
-/// Requests that fit, tokens in one, and the allocated, usable and wasted bytes.
-[[nodiscard]] std::vector<Fact> headlineFacts(const Result& result);
-/// The blocks, what one request needs, and the figures that the engine logs.
-[[nodiscard]] std::vector<Fact> sizingFacts(const Result& result);
-/// Budget, plan, allocation, peak and PyTorch's totals.
-[[nodiscard]] std::vector<Fact> byteFacts(const Result& result);
-/// Both of those.
-[[nodiscard]] std::vector<Fact> totalFacts(const Result& result);
-/// What the device and the verification showed; nothing for a prediction.
-[[nodiscard]] std::vector<Fact> allocationFacts(const Result& result);
-[[nodiscard]] std::vector<Fact> groupFacts(const Pool& pool);
-[[nodiscard]] Fact factOf(const Derivation& derivation);
 
 } // namespace kvatlas
