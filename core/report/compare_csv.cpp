@@ -8,6 +8,12 @@
 namespace kvatlas {
 namespace {
 
+void writeCounts(Sheet& sheet, std::string_view section, std::string_view name, std::optional<Count> old,
+                 std::optional<Count> now, bool isEstimate) {
+    sheet.row(section, name, old, now, old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
+              marked(isEstimate), "");
+}
+
 void writeCounterparts(Sheet& sheet, const Comparison& comparison) {
     const SettingsAcross across = comparison.across.value_or(SettingsAcross());
     for (const CarriedSetting& setting : across.carried)
@@ -23,8 +29,7 @@ void writeRequestCauses(Sheet& sheet, const Comparison& comparison) {
         return;
     const RequestWaterfall& requests = *comparison.requests;
     const bool isEstimate = !comparison.estimateMark().empty();
-    sheet.row("requests", "total", requests.before, requests.after,
-              changeFrom(Bytes(requests.before), Bytes(requests.after)), marked(isEstimate), "");
+    writeCounts(sheet, "requests", "total", requests.before, requests.after, isEstimate);
     for (const RequestCause& cause : requests.causes) {
         sheet.row("requests", cause.name, "", "", cause.change, marked(isEstimate),
                   fmt::format("{}: {} -> {}", cause.title, cause.before, cause.after));
@@ -33,31 +38,28 @@ void writeRequestCauses(Sheet& sheet, const Comparison& comparison) {
 
 /// Buffers, runs and the update kernel, none of which the budget bears on.
 void writeStructureRows(Sheet& sheet, const Comparison& comparison) {
-    const auto write = [&](std::string_view section, std::string_view name, const auto& countOf) {
-        const std::optional<Count> old = countOf(*comparison.before, false);
-        const std::optional<Count> now = countOf(*comparison.after, true);
+    const auto writeSides = [&](std::string_view section, std::string_view name, const auto& sides,
+                                const auto& countOf) {
+        const std::optional<Count> old = countOf(sides.before);
+        const std::optional<Count> now = countOf(sides.after);
         if (old || now)
-            sheet.row(section, name, old, now,
-                      old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt, "", "");
+            writeCounts(sheet, section, name, old, now, false);
     };
-    const auto when = [](bool isKnown, Count count) { return isKnown ? std::optional(count) : std::nullopt; };
-    const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
-    write("summary", "buffers",
-          [&](const Result& side, bool) { return when(side.map.pool().known.tensors, side.map.buffers().size()); });
-    write("summary", "corrupted_blocks", [&](const Result& side, bool) {
-        return side.verification ? std::optional(side.verification->corruptedBlocks) : std::nullopt;
+    using Side = const std::shared_ptr<const Result>&;
+    writeSides("summary", "buffers", comparison,
+               [](Side side) { return ifKnown(side->map.pool().known.tensors, side->map.buffers().size()); });
+    writeSides("summary", "corrupted_blocks", comparison, [](Side side) {
+        return side->verification ? std::optional(side->verification->corruptedBlocks) : std::nullopt;
     });
-    write("kernel", "slices_per_block", [](const Result& side, bool) { return side.plan.slicesPerBlock; });
-    write("kernel", "scratch_bytes",
-          [&](const Result& side, bool) { return bytes(side.map.pool().limits.scratchNeeded); });
-    write("kernel", "scratch_limit_bytes",
-          [&](const Result& side, bool) { return bytes(side.map.pool().limits.scratchLimit); });
+    writeSides("kernel", "slices_per_block", comparison, [](Side side) { return side->plan.slicesPerBlock; });
+    writeSides("kernel", "scratch_bytes", comparison,
+               [](Side side) { return byteCount(side->map.pool().limits.scratchNeeded); });
+    writeSides("kernel", "scratch_limit_bytes", comparison,
+               [](Side side) { return byteCount(side->map.pool().limits.scratchLimit); });
     if (const std::optional<ComparedRuns>& runs = comparison.runs) {
-        write("transfer", "runs",
-              [&](const Result&, bool isAfter) { return (isAfter ? runs->after : runs->before).runs; });
-        write("transfer", "descriptors", [&](const Result&, bool isAfter) {
-            const ComparedRuns::Side& side = isAfter ? runs->after : runs->before;
-            return when(side.isSupported && !side.result->transfer->connector.empty(), side.runs);
+        writeCounts(sheet, "transfer", "runs", runs->before.runs, runs->after.runs, false);
+        writeSides("transfer", "descriptors", *runs, [](const ComparedRuns::Side& side) {
+            return ifKnown(side.isSupported && !side.result->transfer->connector.empty(), side.runs);
         });
     }
 }
@@ -116,17 +118,14 @@ std::string csvReport(const Comparison& comparison) {
         const auto old = replayTotalsOf(before.replay->replay);
         const auto now = replayTotalsOf(after.replay->replay);
         for (std::size_t index = 0; index < now.size(); ++index)
-            writeSizes("replay", now[index].first, Bytes(old[index].second), Bytes(now[index].second), true);
+            writeCounts(sheet, "replay", now[index].first, old[index].second, now[index].second, isEstimate);
     }
     writeRequestCauses(sheet, comparison);
     const std::vector<Total> oldTotals = totalsOf(before);
     const std::vector<Total> totals = totalsOf(after);
     for (std::size_t index = 0; index < totals.size(); ++index) {
-        const std::optional<Count> old = oldTotals[index].value;
-        const std::optional<Count> now = totals[index].value;
-        sheet.row("summary", totals[index].name, old, now,
-                  old && now ? std::optional(changeFrom(Bytes(*old), Bytes(*now))) : std::nullopt,
-                  marked(isEstimate && totals[index].followsBudget), "");
+        writeCounts(sheet, "summary", totals[index].name, oldTotals[index].value, totals[index].value,
+                    isEstimate && totals[index].followsBudget);
     }
     writeStructureRows(sheet, comparison);
     for (const Category category : allCategories) {

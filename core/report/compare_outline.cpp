@@ -23,9 +23,9 @@ FindingList listedChanges(const Comparison& comparison, const std::vector<Findin
     FindingList list;
     for (const FindingChange& change : changes) {
         const auto finding = std::make_shared<const Finding>(toldFinding(comparison, change));
-        list.push_back({finding.get(), fmt::format("{} ({})", titleOf(finding->severity), nameOf(change.trend)),
+        list.push_back({finding, fmt::format("{} ({})", titleOf(finding->severity), nameOf(change.trend)),
                         sizeText(comparison, change), change.after ? std::optional(change.after->first) : std::nullopt,
-                        !change.after, finding});
+                        !change.after});
     }
     return list;
 }
@@ -77,12 +77,6 @@ TextTable tensorsTable(const Comparison& comparison) {
     return table;
 }
 
-/// A table that a picture shows too.
-void addTwin(Outline& outline, std::string title, TextTable table, Part::Rank rank) {
-    if (!table.rows.empty())
-        outline.parts.push_back({std::move(title), std::move(table), rank, true});
-}
-
 void addComparePage(Outline& outline, const Comparison& comparison) {
     const auto page = [&comparison](double width) {
         return comparePageFigure(comparison, width, comparePageRoom(comparison));
@@ -91,28 +85,28 @@ void addComparePage(Outline& outline, const Comparison& comparison) {
         return comparePageFigure(comparison, width, comparePageRoom(comparison), zoom);
     };
     outline.parts.push_back({"", Picture{.draw = page, .drawZoomed = zoomed}, Part::Rank::Lead});
-    addTwin(outline, "What changed", changesTable("Figure", comparison.names, headlineChanges(comparison)),
-            Part::Rank::Lead);
+    addInWords(outline, "What changed", changesTable("Figure", comparison.names, headlineChanges(comparison)),
+               Part::Rank::Lead);
     if (const std::string basis = runsBasisText(comparison); !basis.empty())
         outline.verdict.details.push_back(basis);
     if (FindingList faults = listedChanges(comparison, faultChanges(comparison)); !faults.empty())
         outline.parts.push_back({"Faults", std::move(faults), Part::Rank::Lead, true});
-    addTwin(outline, "Changed inputs", inputsTable(comparison), Part::Rank::Main);
+    addInWords(outline, "Changed inputs", inputsTable(comparison), Part::Rank::Main);
 }
 
 void addCompareCauses(Outline& outline, const Comparison& comparison) {
     const SideNames& names = comparison.names;
     const std::size_t count = outline.parts.size();
     addReplayChanges(outline, comparison);
-    addTwin(outline, requestsTitle(comparison) + ", by cause",
-            changesTable("Cause", names, requestRows(comparison), "Requests"), Part::Rank::Main);
-    addTwin(outline, "Where the bytes go", changesTable("Category", names, ledgerChanges(comparison)),
-            Part::Rank::Main);
-    addTwin(outline, sizesTitle(comparison) + ", by cause",
-            waterfallTable(names, comparison.allocated, estimateMarks(comparison)), Part::Rank::Detail);
-    addTwin(outline, neededTitle(comparison) + ", by cause",
-            waterfallTable(names, comparison.needed.value_or(Waterfall()), {}), Part::Rank::Detail);
-    addTwin(outline, "Shapes and strides that changed", tensorsTable(comparison), Part::Rank::Detail);
+    addInWords(outline, requestsTitle(comparison) + ", by cause",
+               changesTable("Cause", names, requestRows(comparison), "Requests"), Part::Rank::Main);
+    addInWords(outline, "Where the bytes go", changesTable("Category", names, ledgerChanges(comparison)),
+               Part::Rank::Main);
+    addInWords(outline, sizesTitle(comparison) + ", by cause",
+               waterfallTable(names, comparison.allocated, estimateMarks(comparison)), Part::Rank::Detail);
+    addInWords(outline, neededTitle(comparison) + ", by cause",
+               waterfallTable(names, comparison.needed.value_or(Waterfall()), {}), Part::Rank::Detail);
+    addInWords(outline, "Shapes and strides that changed", tensorsTable(comparison), Part::Rank::Detail);
     if (outline.parts.size() > count)
         outline.parts.push_back({"Why they differ",
                                  Picture{[&comparison](double width) { return causesFigure(comparison, width); }},
@@ -210,7 +204,7 @@ Outline outlineOf(const Comparison& comparison) {
         outline.verdict = lineupVerdict(rows);
         outline.parts.push_back(
             {"", Picture{[rows](double width) { return lineupFigure(rows, width).scene; }}, Part::Rank::Lead});
-        addTwin(outline, "", lineupTable(rows), Part::Rank::Lead);
+        addInWords(outline, "", lineupTable(rows), Part::Rank::Lead);
         fileUnder(outline, ReportSection::Summary);
         addCommands(outline, comparisonCommands(comparison));
         outline.parts.push_back(

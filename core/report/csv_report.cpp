@@ -98,18 +98,16 @@ void writeTransferRows(Sheet& sheet, const TransferReport& report) {
 std::vector<Total> totalsOf(const Result& result) {
     const Pool& pool = result.map.pool();
     const bool isDrawn = pool.known.tensors ? !result.map.buffers().empty() : pool.known.plan;
-    const auto ifKnown = [](bool isKnown, Count value) { return isKnown ? std::optional(value) : std::nullopt; };
-    const auto bytes = [](std::optional<Bytes> size) { return size ? std::optional(size->count()) : std::nullopt; };
     return {{"requests_that_fit", result.refusal ? std::nullopt : requestsThatFit(pool)},
             {"request_len", ifKnown(isDrawn && pool.known.plan, pool.requestLength), false},
             {"block_size", result.plan.blockSize, false},
             {"num_blocks", ifKnown(isDrawn && (pool.known.plan || pool.numBlocks > 0), pool.numBlocks)},
             {"kv_cache_tokens", result.plan.kvCacheTokens},
-            {"budget_bytes", bytes(pool.budget)},
+            {"budget_bytes", byteCount(pool.budget)},
             {"planned_bytes", ifKnown(pool.known.sharing, pool.plannedBytes().count())},
             {"allocated_bytes", ifKnown(pool.known.tensors, result.map.allocatedBytes().count())},
             {"peak_bytes", ifKnown(result.map.provenance() != Provenance::Captured, result.map.peakBytes().count())},
-            {"needed_bytes", bytes(result.plan.neededBytes), false}};
+            {"needed_bytes", byteCount(result.plan.neededBytes), false}};
 }
 
 std::vector<std::pair<std::string, Count>> replayTotalsOf(const Replay& replay) {
@@ -145,9 +143,7 @@ std::string csvReport(const Result& result) {
     writeText("model", result.scenario.modelName);
     writeText("engine", result.plan.engine);
     writeText("provenance", nameOf(map.provenance()));
-    writeText("command", result.transfer ? joined(transferCommands(result), " && ")
-                         : result.replay ? replayCommand(result)
-                                         : commandLine(result));
+    writeText("command", joined(commandsOf(result), " && "));
     for (const Total& total : totalsOf(result)) {
         const bool isAssumed = map.pool().sizesAreAssumed && total.name.ends_with("bytes");
         sheet.row("summary", total.name, total.value, marked(isAssumed || (isEstimate && total.followsBudget)), "", "",

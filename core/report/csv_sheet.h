@@ -48,6 +48,15 @@ private:
     std::string m_text;
 };
 
+/// An empty cell unless it is known.
+[[nodiscard]] inline std::optional<Count> ifKnown(bool isKnown, Count value) {
+    return isKnown ? std::optional(value) : std::nullopt;
+}
+
+[[nodiscard]] inline std::optional<Count> byteCount(std::optional<Bytes> size) {
+    return size ? std::optional(size->count()) : std::nullopt;
+}
+
 struct Total {
     std::string_view name;
     std::optional<Count> value;

@@ -12,10 +12,6 @@
 namespace kvatlas {
 namespace {
 
-std::vector<std::string> commandsBehind(const Result& result) {
-    return result.transfer ? transferCommands(result) : std::vector{commandOf(result)};
-}
-
 /// A source that is itself a layout would give that layout again, and not the cure.
 bool hasCommandOfItsOwn(const Result& cured, const Result& result) {
     return cured.scenario.proposal.has_value() == result.scenario.proposal.has_value() &&
@@ -39,8 +35,7 @@ Outline outlineOfCase(const Result& result, FindingCase made) {
     TextTable table{{{"Figure", 36}, {"Before", 32}, {"After", 32}}};
     for (const CaseFigure& figure : found->figures)
         table.rows.push_back({figure.label, figure.before, figure.after});
-    if (!table.rows.empty())
-        parts.push_back({"", std::move(table), Part::Rank::Lead, true});
+    addInWords(outline, "", std::move(table), Part::Rank::Lead);
     fileUnder(outline, ReportSection::Findings);
     return outline;
 }
@@ -68,16 +63,15 @@ Outline outlineOfFinding(const Result& result, std::string_view rule) {
     const std::optional<Remedy> cure = found.remedies.cure;
     Outline outline = outlineOfCase(result, std::move(found));
     if (rule == "prediction-mismatch") {
-        Section checks = describeAgreement(result);
-        std::erase_if(checks.facts, [](const Fact& fact) { return fact.ink == Ink::Good; });
+        const Section checks = describeAgreement(result);
         addFacts(outline, checks.title, checks.facts, Part::Rank::Lead);
         fileUnder(outline, ReportSection::Findings);
     }
-    std::vector<std::string> commands = commandsBehind(result);
+    std::vector<std::string> commands = commandsOf(result);
     commands.back() += fmt::format(" --finding {}", rule);
     const bool showsCure = cure && hasCommandOfItsOwn(*cure->result, result);
     if (showsCure)
-        std::ranges::move(commandsBehind(*cure->result), std::back_inserter(commands));
+        std::ranges::move(commandsOf(*cure->result), std::back_inserter(commands));
     outline.parts.push_back({showsCure ? "Reproduce this page, then the cure" : "Reproduce",
                              Code{.texts = std::move(commands)}, Part::Rank::Lead});
     fileUnder(outline, ReportSection::Command);

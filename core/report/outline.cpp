@@ -11,9 +11,9 @@
 
 namespace kvatlas {
 
-void addInWords(Outline& outline, std::string title, TextTable table) {
+void addInWords(Outline& outline, std::string title, TextTable table, Part::Rank rank) {
     if (!table.rows.empty())
-        outline.parts.push_back({std::move(title), std::move(table), Part::Rank::Main, true});
+        outline.parts.push_back({std::move(title), std::move(table), rank, true});
 }
 
 std::string commandOf(const Result& result) {
@@ -21,6 +21,10 @@ std::string commandOf(const Result& result) {
         return replayCommand(result);
     return commandLine(result) + (result.allocation ? " --allocate " + quoteWord(result.allocation->device.id) : "") +
            (result.verification ? " --verify" : "");
+}
+
+std::vector<std::string> commandsOf(const Result& result) {
+    return result.transfer ? transferCommands(result) : std::vector{commandOf(result)};
 }
 
 void addAdoption(Outline& outline, const Result& result, std::string_view layout) {
@@ -50,8 +54,7 @@ FindingList findingsOf(const Result& result) {
     FindingList list;
     for (RootCause& cause : causesIn(result)) {
         const auto finding = std::make_shared<const Finding>(std::move(cause.finding));
-        list.push_back({finding.get(), std::string(titleOf(finding->severity)), sizeText(result, *finding), cause.index,
-                        false, finding});
+        list.push_back({finding, std::string(titleOf(finding->severity)), sizeText(result, *finding), cause.index});
     }
     return list;
 }

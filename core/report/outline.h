@@ -41,12 +41,11 @@ struct Code {
 };
 
 struct ListedFinding {
-    const Finding* finding = nullptr;
-    std::string status; ///< "Error", "Error (new)"
+    std::shared_ptr<const Finding> finding; ///< With what follows from it, so not the review's own.
+    std::string status;                     ///< "Error", "Error (new)"
     std::string size;
     std::optional<std::size_t> index; ///< In the review of the report's result.
     bool isGone = false;
-    std::shared_ptr<const Finding> reworded; ///< What `finding` points at, if it is not in a review as it is.
 };
 
 using FindingList = std::vector<ListedFinding>;
@@ -91,8 +90,8 @@ struct Outline {
     std::vector<std::string> note; ///< The author's, by paragraph.
     /// The one thing to change and the largest waste, for formats that do not draw the overview. It plans again.
     std::function<std::vector<Fact>()> keyPoints;
-    /// What `result`, findings and pictures refer to, where it was worked out for this outline alone.
-    std::vector<std::shared_ptr<const void>> owned;
+    /// What `result` and the pictures refer to, where it is a copy that was made for this outline.
+    std::shared_ptr<const void> owned;
 };
 
 /// Gives that section to every part so far that has none.
@@ -113,13 +112,15 @@ void addBullets(Outline& outline, std::string title, std::vector<std::string> it
 /// For a report that has no overview to hold it.
 void addVerdictPicture(Outline& outline);
 
-/// For a table that the picture already shows.
-void addInWords(Outline& outline, std::string title, TextTable table);
+/// For a table that a picture shows too, unless it has no rows.
+void addInWords(Outline& outline, std::string title, TextTable table, Part::Rank rank);
 /// The text of a proposal, and the lines that build a layout which no engine has.
 void addAdoption(Outline& outline, const Result& result, std::string_view layout);
 /// With its workload, or its allocation.
 [[nodiscard]] std::string commandOf(const Result& result);
 
+/// The same, or those of its transfer.
+[[nodiscard]] std::vector<std::string> commandsOf(const Result& result);
 void addCommands(Outline& outline, std::vector<std::string> commands);
 /// Those of the first page, and then the others.
 [[nodiscard]] std::vector<const Part*> leadingFirst(const Outline& outline);

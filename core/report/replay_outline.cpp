@@ -89,11 +89,11 @@ void addMissesAndCurve(Outline& outline, const Result& result, Part::Rank rank) 
             {std::move(title), Picture{[&result, figure](double width) { return figure(result, width); }}, its});
     };
     addPicture("Where the prompts' tokens go", causesFigure, rank);
-    outline.parts.push_back({"Where the prompts' tokens go", missCausesTable(result), rank, true});
+    addInWords(outline, "Where the prompts' tokens go", missCausesTable(result), rank);
     addPicture("Timeline", timelineFigure, Part::Rank::Main);
     if (report.curve) {
         addPicture("Hits against the cache's size on a rank", hitCurveFigure, rank);
-        addInWords(outline, "Hits against the cache's size on a rank", hitCurveTable(report));
+        addInWords(outline, "Hits against the cache's size on a rank", hitCurveTable(report), Part::Rank::Main);
     }
     fileUnder(outline, ReportSection::Replay);
 }

@@ -71,17 +71,14 @@ void addOverviewInWords(Outline& outline, const Result& result) {
         return;
     // A transfer's report is not about the cache's size.
     const Rank rank = result.transfer ? Rank::Detail : Rank::Lead;
-    const auto add = [&](std::string title, TextTable table) {
-        if (!table.rows.empty())
-            outline.parts.push_back({std::move(title), std::move(table), std::max(rank, Rank::Main), true});
-    };
     outline.parts.push_back(
         {fmt::format("Where the bytes go: {} allocated, {}", Budgeted(pool)(result.ledger.total()), ledgerBasis(pool)),
          LetterBars{{{"", &result}}}, rank});
-    add("", ledgerTable(result));
-    add("Pools", factsTable(poolFacts(pool)));
+    const Rank ofTables = std::max(rank, Rank::Main);
+    addInWords(outline, "", ledgerTable(result), ofTables);
+    addInWords(outline, "Pools", factsTable(poolFacts(pool)), ofTables);
     if (!pool.hasNamedPools())
-        add("The pool", factsTable(loggedFacts(result)));
+        addInWords(outline, "The pool", factsTable(loggedFacts(result)), ofTables);
 }
 
 } // namespace
@@ -136,7 +133,7 @@ Outline outlineOf(const Result& result) {
     fileUnder(outline, ReportSection::PyTorch);
     addBullets(outline, "Notes", remarksOn(result));
     fileUnder(outline, ReportSection::Notes);
-    addCommands(outline, result.transfer ? transferCommands(result) : std::vector{commandOf(result)});
+    addCommands(outline, commandsOf(result));
     return outline;
 }
 

@@ -176,6 +176,13 @@ std::string svgElement(const Scene& scene, const Result& result, Theme theme, st
     return SvgWriter(result, theme, name).write(scene);
 }
 
+std::string svgFile(const Scene& scene, const Result& result, Theme theme, std::string_view name) {
+    Scene grounded(scene.width());
+    grounded.fill({0, 0, scene.width(), scene.height()}, Ink::Background);
+    grounded.append(scene, 0);
+    return svgElement(grounded, result, theme, name) + '\n';
+}
+
 std::string cssColour(Colour colour) {
     const std::string rgb = fmt::format("#{:02x}{:02x}{:02x}", colour.red, colour.green, colour.blue);
     return colour.alpha == 255 ? rgb : fmt::format("{}{:02x}", rgb, colour.alpha);

@@ -206,7 +206,7 @@ Outline outlineOf(const Reported& reported, const ReportOptions& options) {
     PathHider hider;
     const auto shown = std::make_shared<const Reported>(withoutPaths(reported, hider));
     Outline outline = wholeOutline(*shown, options.finding);
-    outline.owned.push_back(shown);
+    outline.owned = shown;
     if (!options.explain && options.sections.empty())
         std::erase_if(outline.parts, [](const Part& part) { return part.isOnRequest; });
     hidePaths(outline, hider);

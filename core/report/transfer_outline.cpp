@@ -10,7 +10,9 @@
 #include "pipeline/transfer/transfer_wording.h"
 
 namespace kvatlas {
+namespace {
 
+/// Which decode rank reads what from which prefill rank.
 TextTable sharesTable(const Result& result) {
     TextTable table{{{"Decode rank", 14, Align::Right},
                      {"Prefill rank", 15, Align::Right},
@@ -23,6 +25,8 @@ TextTable sharesTable(const Result& result) {
     }
     return table;
 }
+
+} // namespace
 
 void addTransfer(Outline& outline, const Result& result) {
     // The report's first page has the picture of its leading fault, or else the transfer itself.
