@@ -79,7 +79,7 @@ void zoomMaps(Outline& outline, ByteRange range) {
     }
 }
 
-/// The results have none by now, but the words of a log or of a capture may reach an outline by other ways.
+/// The results are free of paths already, but the words of a log or of a capture may reach an outline by other ways.
 void hidePaths(Outline& outline, PathHider& hider) {
     const auto hideAll = [&](std::vector<std::string>& texts) {
         for (std::string& text : texts)

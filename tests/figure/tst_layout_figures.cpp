@@ -181,7 +181,7 @@ private slots:
         const auto pairOf = [](const char* sample, const std::string& flags) {
             const auto before = std::make_shared<const Result>(sampleResult(sample));
             const Scenario later = withFlagsText(before->scenario, flagsText(before->scenario) + " " + flags);
-            return mapPairFigure(compare(before, std::make_shared<const Result>(inspect(later))), 960);
+            return MapPair(compare(before, std::make_shared<const Result>(inspect(later)))).draw({}).scene;
         };
         QCOMPARE(areaOf(pairOf("dense", "--kv-cache-memory-bytes 8G"), Ink::Accent), 0.0);
         QVERIFY(says(pairOf("dense", "VLLM_KV_CACHE_LAYOUT=HND"), "K and V: NHD → HND"));

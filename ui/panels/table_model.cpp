@@ -5,6 +5,7 @@
 #include "figure/compare/compare_wording.h"
 #include "figure/compare/lineup_figure.h"
 #include "figure/inspector/describe.h"
+#include "figure/wording/view_form.h"
 #include "map/occupancy.h"
 #include "map/strides.h"
 #include "pipeline/verdict/causes.h"

@@ -22,10 +22,6 @@ constexpr double leastCellWidth = 4;
 
 constexpr std::array paddingCategories = {Category::HeadPadding, Category::PagePadding, Category::PaddingLayers};
 
-double shareIn(Bytes part, Bytes whole) {
-    return whole.isZero() ? 0 : part.toDouble() / whole.toDouble();
-}
-
 void separateCells(Scene& scene, Rect box, Count cells) {
     const double width = box.width / static_cast<double>(cells);
     for (Count cell = 1; cell < cells && width >= leastCellWidth; ++cell)
@@ -55,16 +51,16 @@ public:
             const auto subject = [&](Category category) {
                 return Subject{.category = category, .group = GroupId{index}};
             };
-            double top = shareIn(pages, ledger.total());
+            double top = shareOf(pages, ledger.total());
             const Rect values = column.slice(0, top);
             // A sliver would look like the gap between two requests.
-            const double empty = values.width * shareIn(ledger[Category::Unused], pages);
+            const double empty = values.width * shareOf(ledger[Category::Unused], pages);
             const double filled = values.width - (empty < 1 && !isCloseUp ? 0 : empty);
             scene.fill({values.x, values.y, filled, values.height}, inkOf(held), subject(held));
             scene.fill({values.x + filled, values.y, values.width - filled, values.height}, Ink::Unused,
                        subject(Category::Unused));
             for (const Category category : paddingCategories) {
-                const double share = shareIn(ledger[category], ledger.total());
+                const double share = shareOf(ledger[category], ledger.total());
                 scene.fill(column.slice(top, share), inkOf(category), subject(category));
                 top += share;
             }
@@ -83,20 +79,16 @@ public:
             const std::string kind = groupText(m_pool, m_groups[first]);
             for (; end < m_groups.size() && groupText(m_pool, m_groups[end]) == kind; ++end)
                 blocks += blocksOf(end);
-            const Rect room = columnOf(line, first, end);
-            for (const std::string& text : {kind + ": " + roomText(m_pool, m_groups[first].space, blocks), kind}) {
-                if (textWidth(text, smallFont) <= room.width) {
-                    scene.label(room, text, {smallFont, Ink::Text, Align::Centre});
-                    break;
-                }
-            }
+            labelFirstThatFits(scene, columnOf(line, first, end),
+                               {kind + ": " + roomText(m_pool, m_groups[first].space, blocks), kind},
+                               {smallFont, Ink::Text, Align::Centre});
         }
     }
 
     void drawAsBand(Scene& scene, Rect box) const {
         double top = 0;
         for (const Category category : allCategories) {
-            const double share = shareIn(m_sum[category], m_sum.total());
+            const double share = shareOf(m_sum[category], m_sum.total());
             scene.fill(box.slice(top, share), inkOf(category), {.category = category});
             top += share;
         }
@@ -110,7 +102,7 @@ private:
         Bytes within;
         for (std::size_t index = 0; index < end; ++index)
             (index < first ? before : within) += m_ledgers[index].total();
-        return {box.x + box.width * shareIn(before, m_sum.total()), box.y, box.width * shareIn(within, m_sum.total()),
+        return {box.x + box.width * shareOf(before, m_sum.total()), box.y, box.width * shareOf(within, m_sum.total()),
                 box.height};
     }
 

@@ -15,15 +15,15 @@ void addSegment(StackedBar& bar, Segment segment) {
         bar.segments.push_back(std::move(segment));
 }
 
-double shareOf(Bytes part, Bytes whole) {
-    return whole.isZero() ? 0 : part.toDouble() / whole.toDouble();
-}
-
 double lineOf(Rect box, const Limit& limit, Bytes extent) {
     return box.x + std::max(1.0, std::min(box.width * shareOf(limit.at, extent), box.width - 1));
 }
 
 } // namespace
+
+double shareOf(Bytes part, Bytes whole) {
+    return whole.isZero() ? 0 : part.toDouble() / whole.toDouble();
+}
 
 Bytes StackedBar::total() const {
     Bytes sum;
@@ -109,17 +109,6 @@ StackedBar ledgerBar(const Result& result) {
     return bar;
 }
 
-StackedBar wasteBar(const Result& result) {
-    StackedBar bar = ledgerBar(result);
-    bar.label = "Waste";
-    std::erase_if(bar.segments, [](const Segment& segment) {
-        const std::optional<Category> category = segment.subject.category;
-        return category == Category::Kv || category == Category::State || category == Category::Tables ||
-               category == Category::Unknown;
-    });
-    return bar;
-}
-
 std::vector<Tick> byteTicks(ByteRange range, double pixels) {
     constexpr double spacing = 88;
     const auto most = static_cast<Count>(std::max(1.0, pixels / spacing));
@@ -187,7 +176,7 @@ void drawLimits(Scene& scene, Rect plot, const BarChart& chart) {
 }
 
 void drawSegment(Scene& scene, Rect box, const Segment& segment, const std::vector<double>& lines) {
-    box.width -= box.width > 4 ? 1 : 0;
+    box = box.parted();
     scene.fill(box, segment.ink, segment.subject);
     for (const double x : lines) {
         if (x > box.x && x < box.right())

@@ -6,6 +6,9 @@
 // A chart is a series of data. The window hands it to QCustomPlot or, like the reports, draws it through a Scene.
 namespace kvatlas {
 
+/// 0 if the whole is.
+[[nodiscard]] double shareOf(Bytes part, Bytes whole);
+
 struct Segment {
     std::string label;
     std::string value; ///< The size in words, marked if it is an estimate.
@@ -39,8 +42,6 @@ struct BarChart {
 /// The accelerator's memory as one bar. It has none when its size is not known.
 [[nodiscard]] BarChart deviceChart(const Result& result);
 [[nodiscard]] StackedBar ledgerBar(const Result& result);
-/// The ledger without keys, values, state and tables, so that small waste shows.
-[[nodiscard]] StackedBar wasteBar(const Result& result);
 
 struct Tick {
     Bytes at;

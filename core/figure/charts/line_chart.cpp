@@ -4,13 +4,6 @@
 #include <cmath>
 
 namespace kvatlas {
-namespace {
-
-Point placeOnPlot(Rect plot, const LineChart& chart, Point value) {
-    return {plot.x + plot.width * chart.x.shareOf(value.x), plot.bottom() - plot.height * chart.y.shareOf(value.y)};
-}
-
-} // namespace
 
 double LogAxis::shareOf(double value) const {
     return std::log(std::clamp(value, least, most) / least) / std::log(most / least);
@@ -18,6 +11,10 @@ double LogAxis::shareOf(double value) const {
 
 Rect plotArea(Rect box) {
     return {box.x + 56, box.y + 22, box.width - 76, box.height - 58};
+}
+
+Point placeOnPlot(Rect plot, const LineChart& chart, Point value) {
+    return {plot.x + plot.width * chart.x.shareOf(value.x), plot.bottom() - plot.height * chart.y.shareOf(value.y)};
 }
 
 void drawLineChart(Scene& scene, Rect box, const LineChart& chart) {

@@ -36,6 +36,7 @@ struct LineChart {
 
 /// Where the curves lie in a chart's box, so that a plot in its place lines up with the marks over it.
 [[nodiscard]] Rect plotArea(Rect box);
+[[nodiscard]] Point placeOnPlot(Rect plot, const LineChart& chart, Point value);
 /// Axes, grid and curves: the part that a plot replaces.
 void drawLineChart(Scene& scene, Rect box, const LineChart& chart);
 void drawAxisTitles(Scene& scene, Rect box, const LineChart& chart);

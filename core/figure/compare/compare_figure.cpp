@@ -13,8 +13,6 @@
 namespace kvatlas {
 namespace {
 
-constexpr double changeRowHeight = 20;
-
 double drawChangeTiles(Scene& scene, double y, const Comparison& comparison) {
     constexpr double gap = 8;
     const std::vector<ChangedFigure> figures = headlineChanges(comparison);
@@ -114,7 +112,7 @@ Scene changesFigure(const Comparison& comparison, double width) {
     y = drawFaultChanges(scene, y, comparison);
     y = drawChangedInputs(scene, y + 2, comparison);
     if (y <= top + 2)
-        y = scene.paragraph({margin, y, scene.innerWidth(), changeRowHeight}, "No input, figure or fault.", {bodyFont});
+        y = scene.paragraph({margin, y, scene.innerWidth()}, "No input, figure or fault.", {bodyFont});
     // The first two details are the sides' own verdicts, which stand with their maps.
     std::vector<std::string> remarks(verdict.details.begin() + 2, verdict.details.end());
     constexpr std::size_t mostRemarks = 4;

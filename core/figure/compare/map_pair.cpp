@@ -5,7 +5,7 @@
 #include "figure/compare/compare_wording.h"
 #include "figure/map/map_head.h"
 #include "map/strides.h"
-#include "pipeline/compare/change_headline.h"
+#include "pipeline/verdict/verdict.h"
 
 #include <fmt/core.h>
 
@@ -15,18 +15,9 @@ namespace {
 constexpr double pairLaneHeight = 28;
 constexpr double pairRulerHeight = 34;
 
-std::optional<std::size_t> findingOfRule(const Result& result, std::string_view rule) {
-    const std::vector<Finding>& findings = result.review.findings;
-    const auto found = std::ranges::find(findings, rule, &Finding::rule);
-    return found == findings.end() ? std::nullopt : std::optional(static_cast<std::size_t>(found - findings.begin()));
-}
-
 /// "K and V: block stride 160 KiB → 320 KiB"
 std::string movedText(const MovedTensors& moved) {
-    std::vector<std::string> roles;
-    for (const Role role : moved.roles)
-        roles.emplace_back(titleOf(role));
-    return listedWithAnd(std::move(roles)) + ": " + moved.how;
+    return roleNames(moved.roles) + ": " + moved.how;
 }
 
 /// A bracket under the bytes of each tensor that moved. The later side says how, so the earlier has words only for what
@@ -120,8 +111,8 @@ MapBody MapPair::drawSide(bool isAfter, const PairOptions& options, const ByteAx
             6;
 
     Subject selection = isAfter ? options.selection : Subject();
-    if (const std::optional<std::size_t> finding = findingOfRule(result, options.rule))
-        selection = {.finding = finding};
+    if (const Subject finding = subjectOfRule(result, options.rule); !finding.isEmpty())
+        selection = finding;
     const std::optional<Place> focus =
         selection.finding ? result.review.findings.at(*selection.finding).focus : std::nullopt;
     const std::optional<BufferId> wanted = focus ? focus->buffer : selection.buffer;
@@ -214,7 +205,7 @@ PairDrawing MapPair::draw(const PairOptions& options) const {
 
 std::optional<ByteRange> MapPair::zoomFor(std::string_view rule) const {
     for (const Side* side : {&m_sides[1], &m_sides[0]}) {
-        const std::optional<std::size_t> index = findingOfRule(*side->result, rule);
+        const std::optional<std::size_t> index = subjectOfRule(*side->result, rule).finding;
         if (!index)
             continue;
         const Finding& finding = side->result->review.findings[*index];
@@ -259,11 +250,6 @@ std::pair<const Result*, Subject> MapPair::subjectAt(const PairDrawing& drawing,
     const std::size_t index = y < drawing.tops[1] ? 0 : 1;
     const Side& side = m_sides.at(index);
     return {side.result.get(), side.map.subjectAt(drawing.bodies.at(index), x, y - drawing.tops.at(index))};
-}
-
-Scene mapPairFigure(const Comparison& comparison, double width, std::optional<ByteRange> zoom, std::string_view rule) {
-    const MapPair pair(comparison);
-    return pair.draw({.width = width, .zoom = zoom ? zoom : pair.zoomFor(rule), .rule = std::string(rule)}).scene;
 }
 
 } // namespace kvatlas

@@ -70,10 +70,6 @@ private:
     bool m_ordersDiffer;
 };
 
-/// The pair as a picture. A rule zooms to its finding, unless `zoom` is given.
-[[nodiscard]] Scene mapPairFigure(const Comparison& comparison, double width, std::optional<ByteRange> zoom = {},
-                                  std::string_view rule = {});
-
 /// A side's name on a plate, at the left of the room. Returns its right end.
 double drawSideName(Scene& scene, Rect room, std::string_view name, bool isAfter);
 

@@ -1,6 +1,7 @@
 #include "figure/compare/moved_tensors.h"
 
 #include "base/text.h"
+#include "figure/map/planes.h"
 #include "figure/wording/wording.h"
 #include "map/strides.h"
 #include "pipeline/compare/change_headline.h"
@@ -10,12 +11,6 @@
 
 namespace kvatlas {
 namespace {
-
-/// Head slack depends on where the buffer happened to start.
-Bytes offsetPastSlack(const MemoryMap& map, const View& view) {
-    const std::vector<ByteRange>& slack = map.buffer(view.buffer).slack;
-    return view.offset.beyond(!slack.empty() && slack.front().begin.isZero() ? slack.front().end : Bytes());
-}
 
 /// A plane that follows others starts later as the pool grows, or its pages do, and yet stays in its place.
 bool keepsItsPlace(Bytes old, const View& was, Bytes now, const View& is) {
@@ -27,14 +22,14 @@ bool keepsItsPlace(Bytes old, const View& was, Bytes now, const View& is) {
            std::abs(planesBefore(old, was, false) - planesBefore(now, is, false)) < 1e-9;
 }
 
+} // namespace
+
 std::string roleNames(const std::vector<Role>& roles) {
     std::vector<std::string> names;
     for (const Role role : roles)
         names.emplace_back(titleOf(role));
     return listedWithAnd(std::move(names));
 }
-
-} // namespace
 
 TensorMoves::Side::Side(const MemoryMap& of) : map(&of) {
     for (std::size_t index = 0; index < of.buffers().size(); ++index) {
@@ -73,8 +68,8 @@ std::string TensorMoves::changeOf(const View& old, const View& now) const {
     const std::size_t has = m_after.layers.at(now.buffer.index);
     const std::vector<Role>& oldRoles = m_before.roles.at(old.buffer.index);
     const std::vector<Role>& newRoles = m_after.roles.at(now.buffer.index);
-    const Bytes from = offsetPastSlack(*m_before.map, old);
-    const Bytes to = offsetPastSlack(*m_after.map, now);
+    const Bytes from = old.offset.beyond(headSlackOf(m_before.map->buffer(old.buffer)));
+    const Bytes to = now.offset.beyond(headSlackOf(m_after.map->buffer(now.buffer)));
     if (old.role != now.role)
         changes.emplace_back(now.role == Role::KeyValue ? "now packed together" : "now apart");
     if (had != has)

@@ -14,6 +14,9 @@ struct MovedTensors {
     std::string how;              ///< "block stride 160 KiB → 320 KiB", from the earlier side to the later.
 };
 
+/// "K and V"
+[[nodiscard]] std::string roleNames(const std::vector<Role>& roles);
+
 /// Matches tensors by layer and role, never by address. One that only has more or fewer blocks has not moved.
 class TensorMoves {
 public:

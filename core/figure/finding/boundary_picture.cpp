@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "figure/charts/cards.h"
 #include "figure/finding/pictures.h"
+#include "figure/map/planes.h"
 #include "figure/scene/byte_axis.h"
 #include "figure/wording/wording.h"
 #include "map/regions.h"
@@ -40,7 +41,7 @@ public:
     void draw(Scene& scene, const ByteAxis& axis, Bytes base) const {
         const Bytes origin = m_boundary / 2;
         const Bytes slack = isSliced() ? (m_boundary - base) % m_boundary : Bytes();
-        const Bytes depth = m_region.bytes.begin.beyond(headSlack());
+        const Bytes depth = m_region.bytes.begin.beyond(isSliced() ? headSlackOf(buffer()) : Bytes());
         // A region that lies deep in its buffer is drawn at its own boundary, without what comes before it.
         const bool isDeep = depth >= m_boundary;
         const Bytes past = (base + slack + depth) % m_boundary;
@@ -140,16 +141,11 @@ private:
         return std::string(titleOf(m_map.view(*attention).role)) +
                (std::ranges::any_of(m_region.views, holdsState) ? " and state" : "");
     }
-    [[nodiscard]] Bytes headSlack() const {
-        const std::vector<ByteRange>& slack = buffer().slack;
-        return isSliced() && !slack.empty() && slack.front().begin.isZero() ? slack.front().end : Bytes();
-    }
     /// Whether its offset counts from a boundary that the steps found, and not from the buffer's start.
     [[nodiscard]] bool isSliced() const {
-        const std::vector<ByteRange>& slack = buffer().slack;
-        if (isGuaranteed() || slack.empty() || !m_region.guaranteedAlignment)
+        if (isGuaranteed() || buffer().slack.empty() || !m_region.guaranteedAlignment)
             return isGuaranteed();
-        const Bytes depth = m_region.bytes.begin.beyond(slack.front().begin.isZero() ? slack.front().end : Bytes());
+        const Bytes depth = m_region.bytes.begin.beyond(headSlackOf(buffer()));
         return *m_region.guaranteedAlignment == Bytes(std::gcd(depth.count(), m_boundary.count()));
     }
 

@@ -89,6 +89,22 @@ double drawCaseFigures(Scene& scene, double y, const FindingCase& found) {
     return y;
 }
 
+Scene sidesFigure(const FindingCase& found, double width) {
+    Scene scene(width);
+    for (const FindingCase::Side& side : found.sides) {
+        const Finding* own = side.exhibit.findingIn(*side.result);
+        const Ink tone = own == nullptr ? Ink::Good : inkOf(own->severity);
+        const double y = scene.height() + 20;
+        const double x = drawChip(scene, {margin, y, scene.innerWidth(), 22}, side.stage, tone) + 8;
+        const double below = scene.paragraph({x, y + 1, width - margin - x}, side.name, {boldFont});
+        double top = std::max(below, y + 22) + 4;
+        if (side.caption != found.claim.headline)
+            top = scene.paragraph({margin, top, scene.innerWidth()}, side.caption, {bodyFont});
+        scene.append(exhibitFigure(side.exhibit, *side.result, width), top + 8);
+    }
+    return scene;
+}
+
 } // namespace
 
 FindingCase caseOf(const Result& result, const Finding& finding) {
@@ -120,9 +136,7 @@ FindingCase caseOf(const Comparison& comparison, std::string_view rule) {
     const Finding* now = firstFinding(after, rule);
     const Result& faulty = now != nullptr ? after : before;
     const Exhibit exhibit{&faulty, now != nullptr ? now : old, {&before, &after}};
-    const auto isUnchecked = [&](const Result& side) {
-        return side.map.buffers().empty() || std::ranges::count(side.review.skipped, rule, &SkippedRule::rule) > 0;
-    };
+    const auto isUnchecked = [&](const Result& side) { return side.map.buffers().empty() || wasSkipped(side, rule); };
     const SideNames& names = comparison.names;
     FindingCase found{.claim = claimOnFinding(faulty, *exhibit.finding)};
     std::string& headline = found.claim.headline;
@@ -138,7 +152,7 @@ FindingCase caseOf(const Comparison& comparison, std::string_view rule) {
     } else {
         found.claim.details.front() = fmt::format("In {}: {}", names.before, found.claim.details.front());
         headline = fmt::format("{} in {}, and not in {}.", title, names.before, names.after);
-        found.claim.severity = std::min(comparison.worstRegression(), Severity::Error);
+        found.claim.severity = comparison.worstRegression();
     }
     if (now != nullptr && !now->advice.empty())
         found.claim.details.push_back(now->advice);
@@ -152,22 +166,6 @@ FindingCase caseOf(const Comparison& comparison, std::string_view rule) {
                    {"After", names.after, &after, exhibit, captionOf(exhibit, after)}};
     found.figures = caseFigures(exhibit, before, after);
     return found;
-}
-
-Scene sidesFigure(const FindingCase& found, double width) {
-    Scene scene(width);
-    for (const FindingCase::Side& side : found.sides) {
-        const Finding* own = side.exhibit.findingIn(*side.result);
-        const Ink tone = own == nullptr ? Ink::Good : inkOf(own->severity);
-        const double y = scene.height() + 20;
-        const double x = drawChip(scene, {margin, y, scene.innerWidth(), 22}, side.stage, tone) + 8;
-        const double below = scene.paragraph({x, y + 1, width - margin - x}, side.name, {boldFont});
-        double top = std::max(below, y + 22) + 4;
-        if (side.caption != found.claim.headline)
-            top = scene.paragraph({margin, top, scene.innerWidth()}, side.caption, {bodyFont});
-        scene.append(exhibitFigure(side.exhibit, *side.result, width), top + 8);
-    }
-    return scene;
 }
 
 Scene caseFigure(const FindingCase& found, double width) {

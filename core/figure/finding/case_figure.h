@@ -33,8 +33,6 @@ struct Comparison;
 
 /// The claim, the cure, each side's picture and the figures.
 [[nodiscard]] Scene caseFigure(const FindingCase& found, double width);
-/// The pictures alone.
-[[nodiscard]] Scene sidesFigure(const FindingCase& found, double width);
 
 /// Both sides of a change that two maps do not show: the runs of two stride orders, a kernel's scratch, or alignment.
 /// Empty if there is none.

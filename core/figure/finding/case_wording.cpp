@@ -17,17 +17,8 @@
 namespace kvatlas {
 namespace {
 
-Count figureOfFinding(const Finding* finding, const char* name) {
-    return finding != nullptr && finding->figures.contains(name) ? finding->figures.at(name) : 0;
-}
-
 Count regionsLeftToLuck(const Finding* finding) {
-    return figureOfFinding(finding, "broken") + figureOfFinding(finding, "merely_observed") +
-           figureOfFinding(finding, "not_observed");
-}
-
-bool wasSkipped(const Result& side, std::string_view rule) {
-    return std::ranges::count(side.review.skipped, rule, &SkippedRule::rule) > 0;
+    return figureOf(finding, "broken") + figureOf(finding, "merely_observed") + figureOf(finding, "not_observed");
 }
 
 std::string alignmentCaption(const Result& side, const Finding* own) {
@@ -42,9 +33,9 @@ std::string alignmentCaption(const Result& side, const Finding* own) {
     std::string text =
         fmt::format("For {} of {}, starting on a {} boundary is left to the address that the allocator returns.",
                     grouped(regionsLeftToLuck(own)), regions, toText(*boundary));
-    if (figureOfFinding(own, "not_observed") == 0) {
-        text += fmt::format(" In this run {} missed it, and {} met it by luck.",
-                            grouped(figureOfFinding(own, "broken")), grouped(figureOfFinding(own, "merely_observed")));
+    if (figureOf(own, "not_observed") == 0) {
+        text += fmt::format(" In this run {} missed it, and {} met it by luck.", grouped(figureOf(own, "broken")),
+                            grouped(figureOf(own, "merely_observed")));
     }
     return text;
 }
@@ -58,12 +49,11 @@ std::optional<std::pair<std::string, std::string>> measureOfRule(const Exhibit& 
     if (rule == "transfer-misaligned")
         return {{"Regions not sure to be aligned", grouped(regionsLeftToLuck(own))}};
     if (rule == "stale-blocks")
-        return {{"Layers saved before their write", grouped(figureOfFinding(own, "stale_layers"))}};
+        return {{"Layers saved before their write", grouped(figureOf(own, "stale_layers"))}};
     if (rule.starts_with("missed-"))
-        return {{"Prompt tokens missed for this cause",
-                 Budgeted(side.map.pool())(grouped(figureOfFinding(own, "tokens")))}};
+        return {{"Prompt tokens missed for this cause", Budgeted(side.map.pool())(grouped(figureOf(own, "tokens")))}};
     if (rule == "requests-preempted")
-        return {{"Preemptions", Budgeted(side.map.pool())(grouped(figureOfFinding(own, "preemptions")))}};
+        return {{"Preemptions", Budgeted(side.map.pool())(grouped(figureOf(own, "preemptions")))}};
     if (rule == "does-not-start")
         return {{"Starts", own == nullptr ? "yes" : "no"}};
     if (rule == "fragmented-transfer" && side.transfer)

@@ -57,7 +57,7 @@ Scene pictureOfRule(const Exhibit& exhibit, const Result& side, double width) {
         return shortestHitPicture(exhibit, side, width);
     if (scan::isAmong(rule, {"does-not-start", "too-close-to-call", "no-request-fits", "uncharged-memory",
                              "failed-after-start", "prediction-mismatch", "not-modelled"}))
-        return fitPicture(exhibit, side, width);
+        return fitPicture(side, width);
     if (isReplayRule(rule) && side.replay)
         return rule.starts_with("missed-") ? causesFigure(side, width) : timelineFigure(side, width);
     if (rule == "stale-blocks") {
@@ -86,7 +86,7 @@ Scene exhibitFigure(const Exhibit& exhibit, const Result& side, double width) {
     if (scene.marks().empty())
         scene = zoomedMapPicture(exhibit, side, width);
     if (scene.marks().empty())
-        scene = fitPicture(exhibit, side, width);
+        scene = fitPicture(side, width);
     return std::move(scene).withoutSubjects();
 }
 

@@ -16,7 +16,7 @@ namespace kvatlas {
 /// A bar for each tensor-parallel rank, with what it repeats of an earlier one.
 [[nodiscard]] Scene rankCopiesPicture(const Exhibit& exhibit, const Result& side, double width);
 /// The card's memory, and what one request needs of the budget.
-[[nodiscard]] Scene fitPicture(const Exhibit& exhibit, const Result& side, double width);
+[[nodiscard]] Scene fitPicture(const Result& side, double width);
 /// What hits of a shared prefix, by its length.
 [[nodiscard]] Scene shortestHitPicture(const Exhibit& exhibit, const Result& side, double width);
 

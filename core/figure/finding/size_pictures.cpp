@@ -186,7 +186,7 @@ Scene rankCopiesPicture(const Exhibit& exhibit, const Result& side, double width
     return scene;
 }
 
-Scene fitPicture(const Exhibit& /*exhibit*/, const Result& side, double width) {
+Scene fitPicture(const Result& side, double width) {
     Scene scene(width);
     double y = 0;
     if (const BarChart device = deviceChart(side); !device.bars.empty()) {
@@ -212,11 +212,8 @@ Scene fitPicture(const Exhibit& /*exhibit*/, const Result& side, double width) {
 Scene shortestHitPicture(const Exhibit& exhibit, const Result& side, double width) {
     constexpr Count steps = 4;
     Scene scene(width);
-    const Finding* own = exhibit.findingIn(side);
-    if (own == nullptr || !own->figures.contains("tokens") || !own->figures.contains("step_tokens"))
-        return scene;
-    const auto shortest = static_cast<double>(own->figures.at("tokens"));
-    const auto step = static_cast<double>(own->figures.at("step_tokens"));
+    const auto shortest = static_cast<double>(figureOf(exhibit.findingIn(side), "tokens"));
+    const auto step = static_cast<double>(figureOf(exhibit.findingIn(side), "step_tokens"));
     if (shortest == 0 || step == 0)
         return scene;
     const Rect bar = exhibitBar(scene, 0, 34);

@@ -331,26 +331,6 @@ std::vector<Section> describeDerivations(const Result& result) {
     return sections;
 }
 
-std::string shapeText(const Pool& pool, const View& view) {
-    std::vector<std::string> counts;
-    counts.reserve(view.axes.size());
-    for (const Axis& axis : view.axes)
-        counts.push_back(fmt::format("{}{}", axis.kind == AxisKind::Block ? estimateMark(pool) : "", axis.count));
-    return "(" + joined(counts, ", ") + ")";
-}
-
-std::string stridesText(const Pool& pool, const View& view) {
-    if (!pool.known.placement)
-        return std::string(unknownText);
-    std::vector<std::string> strides;
-    strides.reserve(view.axes.size());
-    for (const Axis& axis : view.axes) {
-        strides.push_back(fmt::format("{}{}", axis.stride > view.blockStride() ? estimateMark(pool) : "",
-                                      axis.stride / sizeOf(view.dtype)));
-    }
-    return "(" + joined(strides, ", ") + ")";
-}
-
 std::string plainText(const Section& section) {
     constexpr std::size_t columns = 72;
     std::vector<std::string> lines{printable(section.title)};

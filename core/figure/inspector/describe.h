@@ -17,10 +17,6 @@ struct Section {
 /// The plan's arithmetic, a section for each topic.
 [[nodiscard]] std::vector<Section> describeDerivations(const Result& result);
 
-/// As PyTorch prints them, with "~" on what follows from an estimated budget.
-[[nodiscard]] std::string shapeText(const Pool& pool, const View& view);
-[[nodiscard]] std::string stridesText(const Pool& pool, const View& view);
-
 [[nodiscard]] std::string plainText(const Section& section);
 
 /// The first section in a few plain lines; empty for an empty subject.

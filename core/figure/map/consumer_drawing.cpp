@@ -1,6 +1,7 @@
 #include "figure/map/consumer_drawing.h"
 
 #include "base/text.h"
+#include "figure/wording/wording.h"
 #include "map/presets.h"
 #include "map/strides.h"
 
@@ -66,10 +67,10 @@ public:
 
     void drawAccessor(const std::vector<const Accessor*>& accessors) {
         const bool isWrong = select("accessor-mismatch");
-        const Count firstBad = isWrong ? figure("first_block") : UINT64_MAX;
+        const Count firstBad = isWrong ? figureOf(m_finding, "first_block") : UINT64_MAX;
         const auto named = std::ranges::find_if(accessors, [&](const Accessor* each) {
             return isWrong && firstBad <= 1 &&
-                   each->base + each->blockStride * firstBad == Bytes(figure("taken_offset"));
+                   each->base + each->blockStride * firstBad == Bytes(figureOf(m_finding, "taken_offset"));
         });
         const Accessor& accessor = **(named == accessors.end() ? accessors.begin() : named);
         const Count ids = m_result.map.view(accessor.view).blockCount();
@@ -111,11 +112,6 @@ private:
         return m_finding != nullptr;
     }
 
-    [[nodiscard]] Count figure(const std::string& name) const {
-        const auto found = m_finding->figures.find(name);
-        return found == m_finding->figures.end() ? 0 : found->second;
-    }
-
     [[nodiscard]] std::vector<ByteRange> usedBytes() const {
         std::vector<ByteRange> spans;
         for (const ViewId id : m_result.map.viewsOf(m_buffer)) {
@@ -144,7 +140,8 @@ private:
     void addCaption(const std::string& fault) {
         const bool isFirst =
             m_finding->focus && m_finding->focus->buffer == m_buffer && m_finding->figures.contains("first_block");
-        const std::string text = isFirst ? fmt::format("{} from id {}", fault, grouped(figure("first_block"))) : fault;
+        const std::string text =
+            isFirst ? fmt::format("{} from id {}", fault, grouped(figureOf(m_finding, "first_block"))) : fault;
         if (m_widest.width > 0)
             m_captions.push_back({text, m_widest, m_subject});
     }

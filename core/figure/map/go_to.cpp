@@ -20,6 +20,21 @@ Count numberIn(std::string_view text) {
     return value;
 }
 
+/// The byte as the first view that holds it sees it, or else as the padding that it is.
+Subject subjectOfByte(const MemoryMap& map, BufferId buffer, Bytes offset) {
+    Subject found{.buffer = buffer, .offset = offset};
+    for (const Lane& lane : lanesOf(map, buffer, false)) {
+        const Subject subject = lane.subjectAt(offset);
+        if (subject.view)
+            return subject;
+        if (subject.block && !found.block)
+            found = subject;
+    }
+    if (std::ranges::any_of(map.buffer(buffer).slack, [&](ByteRange slack) { return slack.contains(offset); }))
+        return {.category = Category::AlignmentPadding, .buffer = buffer, .offset = offset};
+    return found;
+}
+
 Subject atOffset(const MemoryMap& map, BufferId buffer, Bytes offset) {
     const Bytes size = map.buffer(buffer).size;
     if (offset >= size) {
@@ -50,20 +65,6 @@ Subject atAddress(const MemoryMap& map, Address address) {
 }
 
 } // namespace
-
-Subject subjectOfByte(const MemoryMap& map, BufferId buffer, Bytes offset) {
-    Subject found{.buffer = buffer, .offset = offset};
-    for (const Lane& lane : lanesOf(map, buffer, false)) {
-        const Subject subject = lane.subjectAt(offset);
-        if (subject.view)
-            return subject;
-        if (subject.block && !found.block)
-            found = subject;
-    }
-    if (std::ranges::any_of(map.buffer(buffer).slack, [&](ByteRange slack) { return slack.contains(offset); }))
-        return {.category = Category::AlignmentPadding, .buffer = buffer, .offset = offset};
-    return found;
-}
 
 Subject findPlace(const MemoryMap& map, std::string_view text, BufferId buffer) {
     if (map.buffers().empty())

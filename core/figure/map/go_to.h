@@ -4,9 +4,6 @@
 
 namespace kvatlas {
 
-/// The byte as the first view that holds it sees it, or else as the padding that it is.
-[[nodiscard]] Subject subjectOfByte(const MemoryMap& map, BufferId buffer, Bytes offset);
-
 /// What someone typed: a block id ("2,143", "block 7"), an address (in hexadecimal, or in decimal as data_ptr() prints
 /// it), or an offset into `buffer` ("+4096", or a pointer less its tensor's base). Throws InputError, saying why not.
 [[nodiscard]] Subject findPlace(const MemoryMap& map, std::string_view text, BufferId buffer);

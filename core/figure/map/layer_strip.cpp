@@ -27,8 +27,7 @@ void drawLayerCell(Scene& scene, const ByteAxis& axis, const ShownLane& shown, s
     layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
     const bool isInterleaved = plane.strips.front().layer != plane.strips.back().layer;
 
-    Rect box = axis.boxOf(range);
-    box.width -= box.width > 4 ? 1 : 0;
+    const Rect box = axis.boxOf(range).parted();
     Subject subject{.group = lane.group, .buffer = lane.buffer};
     if (!isInterleaved && plane.strips.front().layer == lane.planes[end - 1].strips.front().layer)
         subject.view = plane.strips.front().view;

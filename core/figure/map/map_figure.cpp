@@ -65,7 +65,7 @@ std::vector<Segment> legendOf(const Result& result) {
     std::vector<Segment> legend;
     std::set<Role> listed;
     for (const View& view : result.map.views()) {
-        const bool isSplit = std::ranges::find(view.axes, AxisKind::KeyValue, &Axis::kind) != view.axes.end();
+        const bool isSplit = std::ranges::count(view.axes, AxisKind::KeyValue, &Axis::kind) > 0;
         for (const Role role : {isSplit ? Role::Key : view.role, isSplit ? Role::Value : view.role}) {
             if (!listed.insert(role).second)
                 continue;
@@ -77,8 +77,8 @@ std::vector<Segment> legendOf(const Result& result) {
     }
     if (std::ranges::any_of(result.review.findings, [](const Finding& each) { return !each.collisions.empty(); }))
         legend.push_back({.label = "Collision", .ink = Ink::Collision});
-    for (const Segment& segment : wasteBar(result).segments) {
-        if (segment.ink != Ink::Unused)
+    for (const Segment& segment : ledgerBar(result).segments) {
+        if (patternOf(segment.ink) != Pattern::Solid) // Waste, which is hatched.
             legend.push_back(segment);
     }
     return legend;
@@ -92,7 +92,7 @@ MapFigure::MapFigure(const Result& result) : m_result(result), m_folds(foldBuffe
             m_extent = std::max(m_extent, buffer.size);
         if (buffer.isReservation())
             continue;
-        m_hasHeadSlack = m_hasHeadSlack || (!buffer.slack.empty() && buffer.slack.front().begin.isZero());
+        m_hasHeadSlack = m_hasHeadSlack || !headSlackOf(buffer).isZero();
         m_hasTailSlack = m_hasTailSlack || (!buffer.slack.empty() && buffer.slack.back().end == buffer.size);
     }
     for (const View& view : result.map.views())

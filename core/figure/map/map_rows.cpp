@@ -9,9 +9,7 @@ std::vector<Count> likenessOf(const MemoryMap& map, const BufferRow& row) {
     if (const std::optional<Table>& table = map.tableOf(row.buffer))
         return {table->kind == TableKind::Requests ? row.buffer.index + 1 : 0};
     const MappedBuffer& buffer = map.buffer(row.buffer);
-    // How the slack divides between head and tail depends only on where the buffer happened to start.
-    const Bytes head =
-        !buffer.slack.empty() && buffer.slack.front().begin.isZero() ? buffer.slack.front().end : Bytes();
+    const Bytes head = headSlackOf(buffer);
     std::vector<Count> key{buffer.size.count(), buffer.slackBytes().count(), row.faults.size(),
                            row.isDuplicate,     row.collision.has_value(),   buffer.isConcatenation};
     key.insert(key.end(), row.faults.begin(), row.faults.end());

@@ -23,12 +23,6 @@ Subject about(Subject owner, ViewId view) {
     return owner;
 }
 
-/// Gives up a pixel to the background, where there is one to spare.
-Rect parted(Rect box) {
-    box.width -= box.width > 4 ? 1 : 0;
-    return box;
-}
-
 std::string_view cellName(const Strip& strip, std::size_t level) {
     const AxisKind kind = strip.axes[level].kind;
     if (kind == AxisKind::Element && level + 1 < strip.axes.size())
@@ -52,7 +46,7 @@ struct StripDrawing {
 
     void drawWhole(std::size_t level, Bytes begin, const std::string& path, std::string_view name) const {
         const ByteRange range{begin, begin + strip.extent(level)};
-        Rect box = parted(axis.boxOf(range));
+        Rect box = axis.boxOf(range).parted();
         if (strip.bytes(level) < range.size())
             box = box.slice(laneTop, laneShare);
         Rect padding = box;
@@ -76,7 +70,7 @@ struct StripDrawing {
     void drawUnderCaption(std::size_t level, Bytes begin, const std::string& path, std::string_view name) const {
         const Rect caption = axis.at(axis.box.y, numberHeight - 1).boxOf({begin, begin + strip.extent(level)});
         const Ink ink = strip.isPadding ? Ink::HeadPad : inkOf(strip.role);
-        scene.fill(parted(caption), ink, subject);
+        scene.fill(caption.parted(), ink, subject);
         const bool isSameKind = strip.axes[level].kind == strip.axes[level - 1].kind;
         scene.labelFill(caption, ink,
                         {isSameKind ? "" : fmt::format("{}: {}s", path, cellName(strip, level)), path, name});
@@ -96,7 +90,7 @@ struct StripDrawing {
             const Bytes at = begin + cells.stride * index;
             const Rect box = axis.boxOf({at, at + strip.extent(level + 1)});
             if (index >= cells.count - cells.padding) {
-                scene.fill(parted(box), Ink::HeadPad, about(subject, Category::HeadPadding));
+                scene.fill(box.parted(), Ink::HeadPad, about(subject, Category::HeadPadding));
                 continue;
             }
             // The kernel numbers its blocks through the whole view.
@@ -134,7 +128,7 @@ void drawBlocks(Scene& scene, const ByteAxis& axis, const Plane& plane, Subject 
     for (Count block = first; block < end; ++block) {
         owner.block = block;
         const ByteRange page = plane.page(block);
-        const Rect head = parted(numbers.boxOf(page));
+        const Rect head = numbers.boxOf(page).parted();
         const std::string id = grouped(block);
         const std::string numbered = fmt::format("{} {}", plane.noun, id);
         const std::string name = block == 0 ? numbered + " (null)" : numbered;
@@ -144,7 +138,7 @@ void drawBlocks(Scene& scene, const ByteAxis& axis, const Plane& plane, Subject 
         if (withParts)
             drawPage(scene, parts, plane, block, owner);
         else
-            drawBand(scene, parted(parts.boxOf(page)), plane, owner, "");
+            drawBand(scene, parts.boxOf(page).parted(), plane, owner, "");
         const Rect padding = parts.boxOf({std::min(page.begin + used, page.end), page.end});
         if (padding.width > 0 && padding.width < minMarkWidth && padding.x > axis.box.x + 4 &&
             padding.x < axis.box.right() - 4)
@@ -158,7 +152,7 @@ void drawPlane(Scene& scene, const ByteAxis& axis, const Plane& plane, const Sub
         drawBlocks(scene, axis, plane, owner);
         return;
     }
-    drawBand(scene, parted(axis.boxOf(plane.range)), plane, owner, width < minMarkWidth ? note : "");
+    drawBand(scene, axis.boxOf(plane.range).parted(), plane, owner, width < minMarkWidth ? note : "");
     if (width < minMarkWidth)
         return;
     const auto [first, end] = axis.visibleCells(plane.range.begin, plane.pitch, plane.blocks);
@@ -172,7 +166,7 @@ void drawPlane(Scene& scene, const ByteAxis& axis, const Plane& plane, const Sub
 void drawStranded(Scene& scene, const ByteAxis& axis, const Plane& plane, const PoolUse& use, const Subject& owner) {
     const Count first = plane.blocks - std::min(plane.blocks, use.strandedIds);
     const Rect box = axis.boxOf({std::min(plane.page(first).begin, plane.range.end), plane.range.end});
-    scene.fill(parted(box).slice(0.8, 0.2), Ink::Stranded, about(owner, Category::Stranded));
+    scene.fill(box.parted().slice(0.8, 0.2), Ink::Stranded, about(owner, Category::Stranded));
 }
 
 bool takesOneLabel(const ByteAxis& axis, const Lane& lane) {
@@ -254,7 +248,7 @@ void drawPage(Scene& scene, const ByteAxis& axis, const Plane& plane, Count bloc
     }
     const Bytes end = std::min(page.end, plane.range.end);
     const Rect padding = axis.boxOf({std::min(page.begin + plane.used(), end), end});
-    scene.fill(parted(padding), inkOf(plane.gap), about(owner, plane.gap));
+    scene.fill(padding.parted(), inkOf(plane.gap), about(owner, plane.gap));
     scene.labelFill(padding, inkOf(plane.gap), {titleOf(plane.gap), "padding"});
 }
 

@@ -95,6 +95,10 @@ bool collideAt(const std::vector<Lane>& lanes, Bytes offset) {
 
 } // namespace
 
+Bytes headSlackOf(const MappedBuffer& buffer) {
+    return !buffer.slack.empty() && buffer.slack.front().begin.isZero() ? buffer.slack.front().end : Bytes();
+}
+
 Bytes Strip::extent(std::size_t level) const {
     Bytes size = element;
     for (; level < axes.size(); ++level)

@@ -7,6 +7,9 @@
 // Strides turned into things that can be drawn. Nothing here knows a layout by name, or holds anything for each block.
 namespace kvatlas {
 
+/// The slack at its start, which depends only on where the buffer happened to land.
+[[nodiscard]] Bytes headSlackOf(const MappedBuffer& buffer);
+
 /// What one id names in one view, within one pitch. A view has several if an axis lies outside its block axis.
 struct Strip {
     ViewId view;

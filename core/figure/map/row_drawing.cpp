@@ -31,9 +31,8 @@ Rect atLeast(Rect box, double width, Rect within) {
 ByteRange labelledPartOf(const MappedBuffer& buffer) {
     if (buffer.isReservation())
         return {buffer.segments.front().begin, buffer.segments.back().end};
-    const bool hasHead = !buffer.slack.empty() && buffer.slack.front().begin.isZero();
     const auto tail = std::ranges::find_if(buffer.slack, [](ByteRange slack) { return !slack.begin.isZero(); });
-    return {hasHead ? buffer.slack.front().end : Bytes(), tail == buffer.slack.end() ? buffer.size : tail->begin};
+    return {headSlackOf(buffer), tail == buffer.slack.end() ? buffer.size : tail->begin};
 }
 
 void labelGutter(Scene& scene, Rect bar, std::string_view first, std::string_view second, const Subject& subject) {
@@ -310,8 +309,7 @@ void RowDrawing::drawIdleLayers(const ByteAxis& bar, const BufferRow& row, const
     for (const Plane& plane : longest->planes) {
         if (longest == &lane || plane.range.begin < lane.planes.back().range.end || !plane.range.overlaps(bar.visible))
             continue;
-        Rect box = bar.boxOf(plane.range);
-        box.width -= box.width > 4 ? 1 : 0;
+        const Rect box = bar.boxOf(plane.range).parted();
         scene.fill(box, Ink::LayerPad, {.category = Category::PaddingLayers, .group = lane.group});
         scene.labelFill(box, Ink::LayerPad, {"padding layer", "padding", "idle"});
     }

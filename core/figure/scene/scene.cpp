@@ -82,12 +82,11 @@ void Scene::line(std::vector<Point> points, Ink ink, double weight, bool isDashe
                        .isDashed = isDashed});
 }
 
-void Scene::polygon(std::vector<Point> points, Ink ink, const Subject& subject) {
+void Scene::polygon(std::vector<Point> points, Ink ink) {
     if (points.size() < 3)
         return;
     line(std::move(points), ink, 0);
     m_marks.back().shape = Shape::Polygon;
-    m_marks.back().subject = subject;
 }
 
 void Scene::label(Rect box, std::string_view text, TextStyle style) {

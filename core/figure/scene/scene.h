@@ -28,6 +28,8 @@ struct Rect {
     [[nodiscard]] Rect inset(double across, double down) const {
         return {x + across, y + down, width - 2 * across, height - 2 * down};
     }
+    /// Gives up a pixel at its right to the background, where there is one to spare.
+    [[nodiscard]] Rect parted() const { return {x, y, width > 4 ? width - 1 : width, height}; }
     /// Part of its height, both given as fractions.
     [[nodiscard]] Rect slice(double top, double share) const { return {x, y + top * height, width, share * height}; }
 };
@@ -112,7 +114,7 @@ public:
     void outline(Rect box, Ink ink, double weight = 1);
     void funnel(Rect box, double topWidth, double indent = 0);
     void line(std::vector<Point> points, Ink ink, double weight, bool isDashed = false);
-    void polygon(std::vector<Point> points, Ink ink, const Subject& subject = {});
+    void polygon(std::vector<Point> points, Ink ink);
     /// Cut short if it is too wide.
     void label(Rect box, std::string_view text, TextStyle style);
     /// Centres on a fill the first of the texts that fits, if any does.

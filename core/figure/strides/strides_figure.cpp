@@ -252,6 +252,7 @@ private:
         return cells;
     }
 
+    /// "…" stands for cells of the block that are not shown, and "‖" for bytes that are not the block's.
     double drawAddressOrder(double y) {
         constexpr double offsetWidth = 112;
         const std::size_t perLine = m_room >= 1400 ? 64 : 32;

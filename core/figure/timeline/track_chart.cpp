@@ -56,15 +56,13 @@ std::string roundedText(double value) {
     return grouped(static_cast<Count>(std::clamp(std::round(value), 0.0, 0x1p63)));
 }
 
-double highestStack(const CounterTrack& track) {
-    double highest = 1;
-    for (std::size_t sample = 0; sample < track.series.front().values.size(); ++sample) {
-        double stack = 0;
-        for (const CounterTrack::Series& series : track.series)
-            stack += std::isnan(series.values[sample]) ? 0 : series.values[sample];
-        highest = std::max(highest, stack);
-    }
-    return highest;
+/// "45 s", "12:05" or "1:02:05"
+std::string clockText(double seconds) {
+    const auto whole = static_cast<Count>(std::round(seconds));
+    if (whole < 60)
+        return fmt::format("{} s", whole);
+    return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
+                        : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 /// What is there at all is a pixel high.
@@ -212,6 +210,17 @@ std::string columnTitle(const TrackChart& chart, const TimeColumn& column) {
 
 } // namespace
 
+double highestStack(const CounterTrack& track) {
+    double highest = 1;
+    for (std::size_t sample = 0; sample < track.series.front().values.size(); ++sample) {
+        double stack = 0;
+        for (const CounterTrack::Series& series : track.series)
+            stack += std::isnan(series.values[sample]) ? 0 : series.values[sample];
+        highest = std::max(highest, stack);
+    }
+    return highest;
+}
+
 TimeRange TimeRange::part(double at, double share, double size) const {
     size = std::min(size, this->size());
     const double from = std::max(begin, std::min(at - share * size, end - size));
@@ -299,14 +308,6 @@ void drawTimeCursor(Scene& scene, const TrackAxis& axis, double time, std::strin
     }
     scene.add(Shape::Card, flag, Ink::Text);
     scene.label(flag, label, {smallBoldFont, Ink::Text, Align::Centre, true});
-}
-
-std::string clockText(double seconds) {
-    const auto whole = static_cast<Count>(std::round(seconds));
-    if (whole < 60)
-        return fmt::format("{} s", whole);
-    return whole < 3600 ? fmt::format("{}:{:02}", whole / 60, whole % 60)
-                        : fmt::format("{}:{:02}:{:02}", whole / 3600, whole / 60 % 60, whole % 60);
 }
 
 } // namespace kvatlas

@@ -36,6 +36,9 @@ struct CounterTrack {
     bool isPart = false; ///< Of the track above it.
 };
 
+/// The most that its series ever add up to, and at least 1.
+[[nodiscard]] double highestStack(const CounterTrack& track);
+
 struct TrackChart {
     enum class Unit { Steps, Seconds };
 
@@ -70,8 +73,5 @@ TrackAxis drawTracks(Scene& scene, Rect box, const TrackChart& chart, TimeRange 
 [[nodiscard]] std::string trackTooltip(const TrackChart& chart, const TrackAxis& axis, Point point);
 /// A line down the tracks, with a flag on a ruler of steps.
 void drawTimeCursor(Scene& scene, const TrackAxis& axis, double time, std::string_view label);
-
-/// "45 s", "12:05" or "1:02:05"
-[[nodiscard]] std::string clockText(double seconds);
 
 } // namespace kvatlas

@@ -59,20 +59,9 @@ std::vector<std::vector<std::size_t>> groupFolds(const SchedulerFacts& facts, bo
     return folds;
 }
 
-Count peakOf(const CounterTrack& track) {
-    double peak = 0;
-    for (std::size_t sample = 0; sample < track.series.front().values.size(); ++sample) {
-        double stack = 0;
-        for (const CounterTrack::Series& series : track.series)
-            stack += series.values[sample];
-        peak = std::max(peak, stack);
-    }
-    return static_cast<Count>(peak);
-}
-
 void addGroupTracks(TrackChart& chart, const ReplayReport& report, bool isUnfolded) {
     const std::size_t first = chart.tracks.size();
-    Count most = 1;
+    double most = 0;
     for (const std::vector<std::size_t>& fold : groupFolds(report.facts, isUnfolded)) {
         CounterTrack& track = chart.tracks.emplace_back(blocksTrack(report.replay, fold));
         const std::string kind = capitalised(kindText(report.facts.groups[fold.front()].kind));
@@ -80,11 +69,11 @@ void addGroupTracks(TrackChart& chart, const ReplayReport& report, bool isUnfold
         track.note = fold.size() > 1 ? "" : fmt::format("group {}", fold.front());
         track.height = isUnfolded ? thinTrackHeight : barHeight;
         track.isPart = true;
-        most = std::max(most, peakOf(track));
+        most = std::max(most, highestStack(track));
     }
     // On one scale, so that they can be set against each other.
     for (CounterTrack& track : std::span(chart.tracks).subspan(first))
-        track.most = static_cast<double>(most);
+        track.most = most;
 }
 
 } // namespace

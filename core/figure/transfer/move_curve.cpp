@@ -77,11 +77,9 @@ void markRequestOnChart(Scene& scene, Rect box, const LineChart& chart, const Mo
         return;
     drawChartPoint(scene, box, chart, requestPoint(copy, copy.timings.front()),
                    fmt::format("This layout: {} a run", toText(meanRunOf(copy))));
-    const Rect plot = plotArea(box);
     for (const MoveTiming& timing : copy.timings) {
-        const Point value = requestPoint(copy, timing);
-        const Rect dot{plot.x + plot.width * chart.x.shareOf(value.x) - 4,
-                       plot.bottom() - plot.height * chart.y.shareOf(value.y) - 4, 9, 9};
+        const Point at = placeOnPlot(plotArea(box), chart, requestPoint(copy, timing));
+        const Rect dot{at.x - 4, at.y - 4, 9, 9};
         scene.add(Shape::Card, dot.inset(-1, -1), Ink::Text);
         scene.add(Shape::Card, dot, inkOfMethod(timing.method));
     }

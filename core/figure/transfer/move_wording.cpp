@@ -11,6 +11,12 @@ std::string threeFigures(double value) {
     return fmt::format("{:.{}f}", value, value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2);
 }
 
+/// "47.1 GB/s", of 10^9 bytes, as links and cards are rated.
+std::string rateText(double bytesPerSecond) {
+    return bytesPerSecond >= 0.9995e9 ? threeFigures(bytesPerSecond / 1e9) + " GB/s"
+                                      : threeFigures(bytesPerSecond / 1e6) + " MB/s";
+}
+
 std::string rateOver(Bytes size, double seconds) {
     return seconds > 0 ? rateText(size.toDouble() / seconds) : std::string(unknownText);
 }
@@ -78,11 +84,6 @@ std::string secondsText(double seconds) {
     if (seconds >= 0.9995)
         return threeFigures(seconds) + " s";
     return seconds >= 0.9995e-3 ? threeFigures(seconds * 1e3) + " ms" : threeFigures(seconds * 1e6) + " µs";
-}
-
-std::string rateText(double bytesPerSecond) {
-    return bytesPerSecond >= 0.9995e9 ? threeFigures(bytesPerSecond / 1e9) + " GB/s"
-                                      : threeFigures(bytesPerSecond / 1e6) + " MB/s";
 }
 
 std::string_view titleOf(CopyMethod method) {

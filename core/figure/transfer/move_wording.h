@@ -7,8 +7,6 @@ namespace kvatlas {
 
 /// "412 µs", "18.3 ms"
 [[nodiscard]] std::string secondsText(double seconds);
-/// "47.1 GB/s", of 10^9 bytes, as links and cards are rated.
-[[nodiscard]] std::string rateText(double bytesPerSecond);
 [[nodiscard]] std::string_view titleOf(CopyMethod method);
 /// What a save waits for: "an event for each layer".
 [[nodiscard]] std::string_view meaningOf(Fence fence);

@@ -1,6 +1,5 @@
 #include "figure/wording/cache_use.h"
 
-#include "base/text.h"
 #include "figure/wording/wording.h"
 
 #include <algorithm>
@@ -8,12 +7,6 @@
 
 namespace kvatlas {
 namespace {
-
-Subject subjectOfRule(const Result& result, std::string_view rule) {
-    const std::vector<Finding>& findings = result.review.findings;
-    const auto found = std::ranges::find(findings, rule, &Finding::rule);
-    return found == findings.end() ? Subject() : Subject{.finding = static_cast<std::size_t>(found - findings.begin())};
-}
 
 /// For each group, the bytes of one block that lie in buffers where blocks collide.
 std::vector<Bytes> collidingPayloads(const Result& result, const Subject& collision) {
@@ -31,24 +24,21 @@ std::vector<Bytes> collidingPayloads(const Result& result, const Subject& collis
 
 /// What stays empty when the pool is full and no two requests share a prefix.
 Bytes emptyBytesOfTable(const Finding& table) {
-    const auto figure = [&](const char* name) { return table.figures.contains(name) ? table.figures.at(name) : 0; };
-    const Count entries = checkedProduct(figure("rows"), figure("columns"));
-    const Count tokens = figure("pool_tokens");
+    const Count entries = checkedProduct(figureOf(&table, "rows"), figureOf(&table, "columns"));
+    const Count tokens = figureOf(&table, "pool_tokens");
     return tokens < entries ? Bytes(scale(table.bytes.count(), entries - tokens, entries)) : Bytes();
 }
 
 std::string_view ruleBehind(Category category) {
-    constexpr Names<11> rules = {"",
-                                 "",
-                                 "page-padding",
-                                 "padding-layers",
-                                 "head-padding",
-                                 "alignment-padding",
-                                 "duplicate-allocation",
-                                 "",
-                                 "stranded-pool",
-                                 "",
-                                 ""};
+    constexpr Names<allCategories.size()> rules = {"",
+                                                   "",
+                                                   "page-padding",
+                                                   "padding-layers",
+                                                   "head-padding",
+                                                   "alignment-padding",
+                                                   "duplicate-allocation",
+                                                   "",
+                                                   "stranded-pool"};
     return rules.at(static_cast<std::size_t>(category));
 }
 
@@ -127,11 +117,6 @@ CacheUse cacheUseOf(const Result& result) {
     return use;
 }
 
-std::string wasteText(const Result& result, const CachePart& part) {
-    const Budgeted budgeted(result.map.pool());
-    return fmt::format("{}, {} of {}", part.title, budgeted(part.size), budgeted(result.ledger.total()));
-}
-
 std::string whyWasted(const Result& result, const CachePart& part) {
     if (part.size < result.ledger.total() / 100)
         return "Too little to matter.";
@@ -150,7 +135,9 @@ std::string largestWasteText(const Result& result) {
     const std::optional<CachePart> part = cacheUseOf(result).largestWaste();
     if (!part || !result.map.pool().known.use())
         return "";
-    return fmt::format("{}. {}", wasteText(result, *part), whyWasted(result, *part));
+    const Budgeted budgeted(result.map.pool());
+    return fmt::format("{}, {} of {}. {}", part->title, budgeted(part->size), budgeted(result.ledger.total()),
+                       whyWasted(result, *part));
 }
 
 } // namespace kvatlas

@@ -28,11 +28,9 @@ struct CacheUse {
 
 [[nodiscard]] CacheUse cacheUseOf(const Result& result);
 
-/// "Copies of other ranks, 43.70 GiB of 50 GiB"
-[[nodiscard]] std::string wasteText(const Result& result, const CachePart& part);
 /// One sentence on how the part comes about in this result.
 [[nodiscard]] std::string whyWasted(const Result& result, const CachePart& part);
-/// Both of those for the largest waste; empty if there is none, or the source cannot tell.
+/// "Copies of other ranks, 43.70 GiB of 50 GiB." and why; empty if there is no waste, or the source cannot tell.
 [[nodiscard]] std::string largestWasteText(const Result& result);
 
 } // namespace kvatlas

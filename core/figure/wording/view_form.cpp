@@ -8,20 +8,31 @@
 
 namespace kvatlas {
 
-std::string formText(const Pool& pool, const View& view) {
-    const Budgeted budgeted(pool);
-    std::vector<std::string> shape;
-    std::vector<std::string> strides;
-    for (const Axis& axis : view.axes) {
-        const std::string count = std::to_string(axis.count);
-        const std::string stride = std::to_string(axis.stride / sizeOf(view.dtype));
-        shape.push_back(axis.kind == AxisKind::Block ? budgeted(count) : count);
-        strides.push_back(axis.stride > view.blockStride() ? budgeted(stride) : stride);
-    }
+std::string shapeText(const Pool& pool, const View& view) {
+    std::vector<std::string> counts;
+    counts.reserve(view.axes.size());
+    for (const Axis& axis : view.axes)
+        counts.push_back(fmt::format("{}{}", axis.kind == AxisKind::Block ? estimateMark(pool) : "", axis.count));
+    return "(" + joined(counts, ", ") + ")";
+}
+
+std::string stridesText(const Pool& pool, const View& view) {
     if (!pool.known.placement)
-        return fmt::format("{} ({}), strides unknown", nameOf(view.dtype), joined(shape, ", "));
+        return std::string(unknownText);
+    std::vector<std::string> strides;
+    strides.reserve(view.axes.size());
+    for (const Axis& axis : view.axes) {
+        strides.push_back(fmt::format("{}{}", axis.stride > view.blockStride() ? estimateMark(pool) : "",
+                                      axis.stride / sizeOf(view.dtype)));
+    }
+    return "(" + joined(strides, ", ") + ")";
+}
+
+std::string formText(const Pool& pool, const View& view) {
+    if (!pool.known.placement)
+        return fmt::format("{} {}, strides unknown", nameOf(view.dtype), shapeText(pool, view));
     const std::optional<std::string> layout = layoutName(view);
-    return fmt::format("{} ({}), strides ({}){}", nameOf(view.dtype), joined(shape, ", "), joined(strides, ", "),
+    return fmt::format("{} {}, strides {}{}", nameOf(view.dtype), shapeText(pool, view), stridesText(pool, view),
                        layout ? ", " + *layout : "");
 }
 

@@ -4,7 +4,10 @@
 
 namespace kvatlas {
 
-/// "bfloat16 (2048, 16, 8, 128), strides (16384, 1024, 128, 1), NHD", as PyTorch would print them.
+/// As PyTorch prints them, with "~" on what follows from an estimated budget.
+[[nodiscard]] std::string shapeText(const Pool& pool, const View& view);
+[[nodiscard]] std::string stridesText(const Pool& pool, const View& view);
+/// "bfloat16 (2048, 16, 8, 128), strides (16384, 1024, 128, 1), NHD"
 [[nodiscard]] std::string formText(const Pool& pool, const View& view);
 
 /// "block, token, head, element", in the engine's words.

@@ -125,10 +125,9 @@ std::string layersText(std::vector<int> layers) {
 }
 
 std::string layersText(std::vector<int> layers, double width) {
-    std::ranges::sort(layers);
-    layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
-    std::string text = layersText(layers);
-    return textWidth(text, smallFont) <= width || layers.size() < 2 ? text : counted(layers.size(), "layer");
+    const std::size_t count = std::set(layers.begin(), layers.end()).size();
+    std::string text = layersText(std::move(layers));
+    return textWidth(text, smallFont) <= width || count < 2 ? text : counted(count, "layer");
 }
 
 Count layerCount(const Group& group) {
@@ -148,15 +147,12 @@ std::string rolesText(const MemoryMap& map, BufferId buffer) {
 }
 
 std::string layersText(const MemoryMap& map, BufferId buffer) {
-    return map.pool().known.strides && !map.tableOf(buffer) ? layersText(layersIn(map, buffer))
-                                                            : std::string(unknownText);
-}
-
-std::vector<int> layersIn(const MemoryMap& map, BufferId buffer) {
+    if (!map.pool().known.strides || map.tableOf(buffer))
+        return std::string(unknownText);
     std::vector<int> layers;
     for (const ViewId id : map.viewsOf(buffer))
         layers.push_back(map.view(id).layer);
-    return layers;
+    return layersText(std::move(layers));
 }
 
 std::string shortfallText(const Result& result, Bytes shortfall) {
@@ -206,6 +202,20 @@ std::vector<std::string> remarksOn(const Result& result) {
         remarks.push_back(
             fmt::format("Rule{} {} did not run: {}", rules.size() > 1 ? "s" : "", joined(rules, ", "), reason));
     return remarks;
+}
+
+Subject subjectOfRule(const Result& result, std::string_view rule) {
+    const std::vector<Finding>& findings = result.review.findings;
+    const auto found = std::ranges::find(findings, rule, &Finding::rule);
+    return found == findings.end() ? Subject() : Subject{.finding = static_cast<std::size_t>(found - findings.begin())};
+}
+
+Count figureOf(const Finding* finding, const char* name) {
+    return finding != nullptr && finding->figures.contains(name) ? finding->figures.at(name) : 0;
+}
+
+bool wasSkipped(const Result& result, std::string_view rule) {
+    return std::ranges::count(result.review.skipped, rule, &SkippedRule::rule) > 0;
 }
 
 Subject subjectOf(const MemoryMap& map, BlockRef block, Bytes offset) {

@@ -51,7 +51,6 @@ private:
 [[nodiscard]] Count layerCount(const Group& group);
 /// "K, V": the roles of the views in a buffer, or the name of the table that it is.
 [[nodiscard]] std::string rolesText(const MemoryMap& map, BufferId buffer);
-[[nodiscard]] std::vector<int> layersIn(const MemoryMap& map, BufferId buffer);
 /// Those of one buffer, or a dash for a table, or if the source has no views.
 [[nodiscard]] std::string layersText(const MemoryMap& map, BufferId buffer);
 /// What the card lacks rests on the weights, which are an estimate whatever the budget is.
@@ -78,6 +77,11 @@ struct Fact {
     Subject place;       ///< Bytes to go to, if it is about some.
 };
 
+/// The first finding of that rule; empty if there is none.
+[[nodiscard]] Subject subjectOfRule(const Result& result, std::string_view rule);
+/// One of a finding's figures; 0 without either.
+[[nodiscard]] Count figureOf(const Finding* finding, const char* name);
+[[nodiscard]] bool wasSkipped(const Result& result, std::string_view rule);
 /// One byte of the block, at that offset in its buffer.
 [[nodiscard]] Subject subjectOf(const MemoryMap& map, BlockRef block, Bytes offset);
 
