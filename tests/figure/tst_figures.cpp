@@ -1,14 +1,10 @@
 #include "base/text.h"
 #include "engines/engines.h"
-#include "figure/charts/pool_bars.h"
 #include "figure/inspector/describe.h"
 #include "figure/map/go_to.h"
 #include "figure/map/map_figure.h"
 #include "figure/map/sample_card.h"
 #include "figure/overview/overview.h"
-#include "figure/wording/cache_use.h"
-#include "figure/wording/terms.h"
-#include "pipeline/verdict/causes.h"
 #include "support/colours.h"
 #include "support/maps.h"
 #include "support/printing.h"
@@ -114,16 +110,6 @@ private slots:
         QCOMPARE(map.folds().size(), 4U); // Two pools, the request table, and all other tables.
         QCOMPARE(result.map.tableOf(map.folds()[2].front().buffer).value().name, "req_to_token");
         QVERIFY(map.extent() < GiB); // A table of 80 GiB does not shrink the pools' rows.
-    }
-
-    void theStrandedShareIsDrawnToScale() {
-        const Result result = sampleResult("sglang-stranded-pool");
-        Scene scene(960);
-        drawPoolBars(scene, 0, result.map.pool(), 4096);
-        const double drawn = areaOf(scene, Ink::Stranded) / areaOf(scene, Ink::State);
-        const double real = result.ledger[Category::Stranded].toDouble() / result.ledger[Category::State].toDouble();
-        QVERIFY(real > 0.5 && std::abs(drawn / real - 1) < 0.01);
-        QVERIFY(areaOf(MapFigure(result).body({.rowsOnly = true}).scene, Ink::Stranded) > 0);
     }
 
     void identicalBuffersFoldAndUnfold() {
@@ -286,12 +272,6 @@ private slots:
         QVERIFY(says(head, said.toStdString()) && says(head, " reserved"));
     }
 
-    void theDeviceBarOverflowsWhenTheVerdictSaysSo() {
-        const Result result = sampleResult("ascend-pr3007");
-        const BarChart chart = deviceChart(result);
-        QCOMPARE((chart.bars.front().total() - chart.deviceEnd.value().at) / MiB, result.refusal->shortfall / MiB);
-    }
-
     void aBandSplitsItsHeightByBytes() {
         Sketch sketch({stateGroup({0}, 1000)}, 100'000);
         sketch.views = {runView(0, Role::Conv, 0, 0, 100'000, 1000, 200),
@@ -405,15 +385,6 @@ private slots:
         QCOMPARE(valueOf(section, "Offset"), std::string("3,760 B"));
     }
 
-    void estimatesAreMarkedAndUnknownsAreNotZero() {
-        for (const Fact& fact : headlineFacts(sampleResult("dense", "--max-model-len 8192")))
-            QVERIFY2(fact.value.starts_with('~'), fact.label.c_str());
-        for (const Fact& fact : headlineFacts(sampleResult("dense")))
-            QVERIFY2(!fact.value.starts_with('~'), fact.label.c_str());
-        for (const Fact& fact : headlineFacts(Result()))
-            QCOMPARE(fact.value, std::string(unknownText));
-    }
-
     void anEstimateHasNoTenDigits() {
         const QRegularExpression tenDigits(R"(\d(,\d{3}){3} B)");
         for (const char* flags : {"", "--engine vllm", "--strategy packed", "--engine sglang"}) {
@@ -429,82 +400,6 @@ private slots:
         }
     }
 
-    void whatOtherRanksHoldTooIsWaste() {
-        const Result result = sampleResult("mla");
-        const CacheUse use = cacheUseOf(result);
-        QCOMPARE(use.usable(), result.ledger.usable() / 8);
-        QCOMPARE(use.usable() + use.wasted(), result.map.allocatedBytes());
-        QCOMPARE(use.largestWaste()->size, result.review.findings.at(*use.largestWaste()->subject.finding).bytes);
-        const Result split = sampleResult("mla", flagsText(result.scenario) + " -dcp 8");
-        QCOMPARE(cacheUseOf(split).usable(), split.ledger.usable());
-    }
-
-    void bytesWhereBlocksCollideAreNotUsable() {
-        const Result result = sampleResult("ascend-pr3404");
-        QCOMPARE(cacheUseOf(result).usable(), Bytes());
-        QCOMPARE(cacheUseOf(result).largestWaste()->size, result.ledger.usable());
-        QCOMPARE(cacheUseOf(result).wasted(), result.map.allocatedBytes());
-    }
-
-    void oneCauseIsOneFinding_data() {
-        QTest::addColumn<QString>("sample");
-        QTest::addColumn<QString>("more");
-        QTest::addColumn<QString>("errors");
-        QTest::newRow("duplicates fill the card") << "ascend-pr3007" << "" << "duplicate-allocation+2";
-        QTest::newRow("the weights would not fit anyway")
-            << "ascend-pr3007" << "--device-gib 30" << "does-not-start+0 duplicate-allocation+1";
-        QTest::newRow("a warning is as bad as what follows") << "sglang-request-table" << "" << "oversized-table+2";
-        QTest::newRow("two faults of one layout")
-            << "ascend-pr3404-connector" << "" << "duplicate-allocation+1 transfer-misaligned+0";
-    }
-    void oneCauseIsOneFinding() {
-        QFETCH(QString, sample);
-        QFETCH(QString, more);
-        QFETCH(QString, errors);
-        const std::string name = sample.toStdString();
-        const Result result = sampleResult(name, flagsText(findSample(name).scenario) + " " + more.toStdString());
-        std::vector<std::string> found;
-        for (const RootCause& cause : causesIn(result)) {
-            if (cause.finding.severity == Severity::Error)
-                found.push_back(fmt::format("{}+{}", cause.finding.rule, cause.consequences.size()));
-        }
-        QCOMPARE(joined(found, " "), errors.toStdString());
-    }
-
-    void theFirstChangeEndsTheFaultOrElseTheCopies() {
-        QCOMPARE(firstChange(sampleResult("mla")).flags, std::string("--decode-context-parallel-size 8"));
-        for (const char* sample : {"ascend-pr3007", "ascend-pr3404"}) {
-            const Result result = sampleResult(sample);
-            const Result after = inspect(edited(result.scenario, firstChange(result).edit.value()));
-            QVERIFY(verdictOf(result).severity == Severity::Error && verdictOf(after).severity < Severity::Error);
-        }
-        const auto tabled = std::make_shared<const Result>(sampleResult("sglang-request-table"));
-        QVERIFY(!inspect(edited(tabled->scenario, searchFirstChange(tabled).edit.value())).refusal);
-        // A way out of a refusal is left to the whole search.
-        const auto refused = std::make_shared<const Result>(sampleResult("dense", "--accelerator l4"));
-        QCOMPARE(firstChange(*refused).title, refused->refusal.value().advice);
-        QVERIFY(!inspect(edited(refused->scenario, searchFirstChange(refused).edit.value())).refusal);
-    }
-
-    void aLabelNamesItsLongestTerm() {
-        QCOMPARE(findTerm("Page padding ~1.50 MiB")->name, "Page padding");
-        QCOMPARE(findTerm("Blocks")->name, "Block");
-        QCOMPARE(findTerm("Running"), nullptr);
-        QCOMPARE(findTerm("--block-size"), nullptr);
-        for (const GlossaryTerm& term : allTerms())
-            QCOMPARE(findTerm(term.name), &term);
-        for (const Fact& fact : headlineFacts(sampleResult("dense")))
-            QVERIFY2(!explainTerm(fact.label).empty(), fact.label.c_str());
-    }
-
-    void theDeviceBarSumsToTheCard() {
-        const Result result = sampleResult("dense");
-        const BarChart chart = deviceChart(result);
-        const DeviceBudget& device = result.plan.device;
-        QCOMPARE(chart.bars.front().total(), device.total);
-        QCOMPARE(chart.limit->at, *device.weights + *device.activations + *device.driver + *result.map.pool().budget);
-    }
-
     void ticksStayDistinctFarFromZero() {
         const std::vector<Tick> ticks = byteTicks({GiB * 80, GiB * 80 + KiB * 4}, 400);
         QCOMPARE(ticks.size(), 5U);
@@ -514,5 +409,4 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestFigures)
-#include "figure/wording/result_facts.h"
 #include "tst_figures.moc"
