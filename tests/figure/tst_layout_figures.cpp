@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "figure/compare/causes_figure.h"
 #include "figure/compare/map_pair.h"
+#include "figure/finding/pictures.h"
 #include "figure/map/block_figure.h"
 #include "figure/map/map_figure.h"
 #include "figure/sharing/sharing_figure.h"
@@ -386,5 +387,4 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestLayoutFigures)
-#include "figure/finding/pictures.h"
 #include "tst_layout_figures.moc"

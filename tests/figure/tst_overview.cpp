@@ -1,11 +1,20 @@
 #include "base/errors.h"
+#include "base/text.h"
 #include "figure/charts/chart.h"
+#include "figure/charts/pool_bars.h"
+#include "figure/map/map_figure.h"
+#include "figure/wording/cache_use.h"
+#include "figure/wording/result_facts.h"
+#include "figure/wording/terms.h"
 #include "pipeline/advice/advice.h"
+#include "pipeline/advice/first_change.h"
+#include "pipeline/verdict/causes.h"
 #include "pipeline/verdict/outlook.h"
 #include "plan/accelerator.h"
 #include "support/configs.h"
 #include "support/printing.h"
 #include "support/results.h"
+#include "support/scenes.h"
 
 #include <fmt/core.h>
 #include <random>
@@ -201,13 +210,4 @@ private slots:
 };
 
 QTEST_APPLESS_MAIN(TestOverview)
-#include "base/text.h"
-#include "figure/charts/pool_bars.h"
-#include "figure/map/map_figure.h"
-#include "figure/wording/cache_use.h"
-#include "figure/wording/result_facts.h"
-#include "figure/wording/terms.h"
-#include "pipeline/advice/first_change.h"
-#include "pipeline/verdict/causes.h"
-#include "support/scenes.h"
 #include "tst_overview.moc"

@@ -1,6 +1,7 @@
 #include "figure/compare/causes_figure.h"
 #include "figure/compare/compare_figure.h"
 #include "pipeline/verdict/verdict.h"
+#include "report/formats.h"
 #include "report/line_breaks.h"
 #include "report/reports.h"
 #include "report/sheets.h"
@@ -270,5 +271,4 @@ private:
 };
 
 QTEST_MAIN(TestReports)
-#include "report/formats.h"
 #include "tst_reports.moc"
