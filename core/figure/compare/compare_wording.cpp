@@ -257,6 +257,7 @@ std::string sizeText(const Comparison& comparison, const FindingChange& change) 
         sizes.push_back(Budgeted(comparison.before->map.pool())(change.before->bytes));
     if (change.after && !change.after->bytes.isZero() && change.trend != Trend::Same)
         sizes.push_back(Budgeted(comparison.after->map.pool())(change.after->bytes));
+    sizes.erase(std::unique(sizes.begin(), sizes.end()), sizes.end());
     return joined(sizes, " → ");
 }
 

@@ -28,7 +28,7 @@ struct ChangedFigure {
 /// "A request of 32,768 tokens needs", or without the length if the sides differ in it.
 [[nodiscard]] std::string neededTitle(const Comparison& comparison);
 [[nodiscard]] std::string_view titleOf(Trend trend);
-/// "4 GiB → 8 GiB"; empty for a fault that has no size.
+/// "4 GiB → 8 GiB", or one size if both read the same; empty for a fault that has no size.
 [[nodiscard]] std::string sizeText(const Comparison& comparison, const FindingChange& change);
 /// "K of layers 0-31"
 [[nodiscard]] std::string titleOf(const TensorChange& change);
