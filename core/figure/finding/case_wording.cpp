@@ -7,7 +7,6 @@
 #include "figure/wording/wording.h"
 #include "map/regions.h"
 #include "pipeline/advice/advice.h"
-#include "pipeline/cure/remedy.h"
 #include "pipeline/replay/replay_wording.h"
 #include "pipeline/transfer/transfer_wording.h"
 

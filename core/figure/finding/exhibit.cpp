@@ -7,7 +7,6 @@
 #include "figure/timeline/replay_figures.h"
 #include "figure/transfer/move_timeline.h"
 #include "figure/transfer/transfer_runs.h"
-#include "pipeline/cure/remedy.h"
 #include "pipeline/replay/replay_findings.h"
 
 namespace kvatlas {

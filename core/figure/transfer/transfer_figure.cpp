@@ -8,7 +8,6 @@
 #include "figure/transfer/move_wording.h"
 #include "figure/transfer/transfer_runs.h"
 #include "figure/transfer/transfer_shares.h"
-#include "pipeline/cure/remedy.h"
 #include "pipeline/transfer/transfer_wording.h"
 
 #include <algorithm>
