@@ -82,11 +82,10 @@
     }
     // Blocks too narrow to see become a band, its height split by each strip's share of the bytes.
     box(plane.begin, end, y, barHeight, gap, plane.gap);
-    const blocks = `${number(plane.blocks)} ${plane.noun}s`;
     for (const strip of plane.strips) {
       const height = (barHeight * strip.bytes) / plane.pitch;
-      box(plane.begin, end, y, height, strip, `Layer ${strip.layer}, ${strip.name}\n${blocks}`,
-          [`${strip.name} · ${blocks}`, strip.name]);
+      box(plane.begin, end, y, height, strip, `Layer ${strip.layer}, ${strip.name}\n${plane.counted}`,
+          [`${strip.name} · ${plane.counted}`, strip.name]);
       y += height;
     }
   }

@@ -51,6 +51,7 @@ Output dataOf(const MemoryMap& map, const Lane& lane) {
                           {"pitch", plane.pitch.count()},
                           {"blocks", plane.blocks},
                           {"noun", plane.noun},
+                          {"counted", Budgeted(map.pool())(counted(plane.blocks, plane.noun))},
                           {"gap", titleOf(plane.gap)},
                           {"gapColour", colourOf(inkOf(plane.gap))},
                           {"strips", std::move(strips)}});
