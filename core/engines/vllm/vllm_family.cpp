@@ -1,5 +1,6 @@
 #include "engines/vllm/vllm_family.h"
 
+#include "base/text.h"
 #include "engines/vllm/flags/vllm_flags.h"
 #include "engines/vllm/flags/vllm_launcher.h"
 #include "engines/vllm/flags/vllm_settings.h"

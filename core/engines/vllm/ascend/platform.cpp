@@ -11,6 +11,7 @@
 #include "engines/vllm/worker/kernel_blocks.h"
 
 #include <fmt/core.h>
+#include <utility>
 
 namespace kvatlas::vllm::ascend {
 namespace {

@@ -1,5 +1,6 @@
 #include "engines/vllm/connectors/peers.h"
 
+#include "base/text.h"
 #include "engines/vllm/connectors/registry.h"
 
 #include <fmt/core.h>

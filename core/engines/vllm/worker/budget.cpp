@@ -1,5 +1,6 @@
 #include "engines/vllm/worker/budget.h"
 
+#include "base/text.h"
 #include "engines/vllm/config/multimodal.h"
 #include "engines/vllm/worker/device_account.h"
 #include "plan/account/measured_budget.h"
