@@ -69,7 +69,13 @@ struct Desk {
     }
     void pressControl(int key) { press(key, Qt::ControlModifier); }
     void type(const QString& text) { QTest::keyClicks(window.focusWidget(), text); }
-    void click(const QString& button) { QTest::mouseClick(&find<QAbstractButton>(button), Qt::LeftButton); }
+    /// A new button is shown and laid out only by the event loop, and would shrink away between press and release.
+    static void click(QAbstractButton& button) {
+        QTRY_VERIFY2(button.isVisible(), qPrintable(button.objectName()));
+        QCoreApplication::sendPostedEvents(nullptr, QEvent::LayoutRequest);
+        QTest::mouseClick(&button, Qt::LeftButton);
+    }
+    void click(const QString& button) { click(find<QAbstractButton>(button)); }
     /// Chooses the entry of the menu bar that starts so.
     void choose(const QString& entry) {
         const QList<QAction*> actions = window.actions();

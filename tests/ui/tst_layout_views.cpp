@@ -168,7 +168,7 @@ private slots:
         const auto split = std::ranges::find_if(
             gains, [](const QLabel* gain) { return gain->text().startsWith("Holds 29 requests"); });
         QVERIFY(split != gains.end());
-        QTest::mouseClick(desk.window.findChildren<QPushButton*>("apply").at(split - gains.begin()), Qt::LeftButton);
+        Desk::click(*desk.window.findChildren<QPushButton*>("apply").at(split - gains.begin()));
         QVERIFY(desk.flags().endsWith("--decode-context-parallel-size 8"));
         QVERIFY(desk.find<SceneView>("compare").isVisible());
         // 4 GiB are 954 blocks of 64 tokens in 61 layers of 1,152 B; a request takes 256 of them, or 32 when split.
