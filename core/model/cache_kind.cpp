@@ -29,6 +29,7 @@ std::string_view titleOf(const CacheKind& kind) {
         kind);
 }
 
+// MambaStateShapeCalculator in vllm/model_executor/layers/mamba/mamba_utils.py
 StateShapes stateShapes(const CacheKind& kind, Count ranks, Count draftTokens) {
     const Overloaded shapesOf{
         [](const Attention&) { return StateShapes(); },

@@ -5,6 +5,8 @@
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
+// _get_and_verify_max_len in vllm/config/model.py. A pooling model's tokenizer_config.json and
+// sentence_bert_config.json can shorten its context further; they are not read.
 namespace kvatlas {
 namespace {
 
@@ -37,7 +39,7 @@ void readRopeScaling(ModelFacts& facts, ModelSpec& model) {
         model.remarks.emplace_back("This release does not read rope_parameters, so its factor does not count.");
     ContextLimit& context = model.context;
     for (const Value& settings : ropeSettings(rope)) {
-        const Value named = settings.member(settings.member("rope_type").isNull() ? "type" : "rope_type");
+        const Value named = ropeTypeIn(settings);
         if (named.isNull() && !facts.holds("$reads_rope_parameters"))
             facts.reject("$rope", "rope_scaling needs a type");
         const std::string type = named.text();
@@ -66,6 +68,10 @@ void readRopeScaling(ModelFacts& facts, ModelSpec& model) {
 }
 
 } // namespace
+
+Value ropeTypeIn(const Value& settings) {
+    return settings.member(settings.member("rope_type").isNull() ? "type" : "rope_type");
+}
 
 void readContext(ModelFacts& facts, ModelSpec& model) {
     ContextLimit& context = model.context;

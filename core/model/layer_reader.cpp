@@ -65,7 +65,7 @@ private:
         return value;
     }
 
-    /// "attention", "state", "attention+state", "attention+cross" or "none".
+    /// "attention", "state", "attention+state", "attention+cross", "cross" or "none".
     std::string partsOfLayer(Count depth) {
         const std::string word = m_facts.text("$layer");
         if (word.empty())

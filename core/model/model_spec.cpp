@@ -189,14 +189,14 @@ std::string ModelSpec::summary() const {
         return type;
     const std::string name = isGuess ? type + " (a guess)" : type;
     std::vector<std::pair<std::string_view, Count>> tally;
-    Count borrowers = 0;
+    Count kvSharingLayers = 0;
     for (const CacheLayer& layer : layers) {
         const std::string_view title = titleOf(layer.kind);
         auto entry = std::ranges::find_if(tally, [&](const auto& seen) { return seen.first == title; });
         if (entry == tally.end())
             entry = tally.emplace(entry, title, 0);
         ++entry->second;
-        borrowers += layer.kvSharingTarget ? 1 : 0;
+        kvSharingLayers += layer.kvSharingTarget ? 1 : 0;
     }
     if (tally.empty())
         return fmt::format("{}: {}, none with a cache", name, counted(depth, "layer"));
@@ -205,7 +205,8 @@ std::string ModelSpec::summary() const {
     for (const auto& [title, count] : tally)
         parts.push_back(fmt::format("{} {}", count, title));
     return fmt::format("{}: {} layer{}{}", name, joined(parts, " and "), layers.size() == 1 ? "" : "s",
-                       borrowers > 0 ? fmt::format(", {} of them sharing another layer's cache", borrowers) : "");
+                       kvSharingLayers > 0 ? fmt::format(", {} of them sharing another layer's cache", kvSharingLayers)
+                                           : "");
 }
 
 ModelSpec readModel(const ModelConfig& config, const TargetEngine& engine, const ReadOptions& options) {

@@ -24,7 +24,7 @@ using test::realConfigs;
 namespace {
 
 constexpr Release oldest{0, 10, 2};
-constexpr Release newest{0, 35, 0};
+constexpr Release recent{0, 35, 0};
 
 ModelSpec read(const ModelConfig& config, Release release = oldest, const ReadOptions& options = {}) {
     return readModel(config, vllm::ModelRegistry(vllm::gpuVersion(release)), options);
@@ -106,7 +106,7 @@ private slots:
         QCOMPARE(headSize->working, std::string("config.json: n_embd = 1536; gpt2 default: num_attention_heads = 12"));
     }
 
-    void anArchitectureOfAnotherFamilyIsDoubted() {
+    void anArchitectureOfAnotherFamilyHasACaveat() {
         QVERIFY(read(R"({"model_type": "llama", "architectures": ["LlamaForCausalLM"]})").caveats.empty());
         QCOMPARE(read(R"({"model_type": "llama", "architectures": ["JambaForCausalLM"]})").caveats.size(), 1U);
         QCOMPARE(read(R"({"model_type": "llama"})").caveats.size(), 1U);
@@ -133,7 +133,11 @@ private slots:
     }
 
     void everyFamilyIsWellFormed() {
-        const std::vector<std::string> types = knownModelTypes();
+        std::vector<std::string> types;
+        for (const EmbeddedMember& entry : embeddedMembers()) {
+            if (entry.path.starts_with("resources/models/") && !entry.name.starts_with(abstractMark))
+                types.emplace_back(entry.name);
+        }
         QVERIFY(types.size() > 100);
         for (const std::string& type : types) {
             const auto family = findFamily(type);
@@ -146,7 +150,7 @@ private slots:
     }
 
     void builtInFamiliesNameChangesAndNoReleases() {
-        const vllm::Version version = vllm::gpuVersion(newest);
+        const vllm::Version version = vllm::gpuVersion(recent);
         json families;
         for (const EmbeddedMember& entry : embeddedMembers()) {
             if (entry.path.starts_with("resources/models/"))
@@ -167,15 +171,15 @@ private slots:
             QCOMPARE(layers(formula, {0, 29, 0}), 1U);
             QCOMPARE(layers(formula, {0, 30, 0}), 2U);
         }
-        QVERIFY(inputErrorOf([&] { return layers("1 || has.Yarn", newest); }).contains("has.Yarn names no change"));
-        QVERIFY(inputErrorOf([&] { return layers("1 || since.0.30", newest); }).contains("names no release"));
+        QVERIFY(inputErrorOf([&] { return layers("1 || has.Yarn", recent); }).contains("has.Yarn names no change"));
+        QVERIFY(inputErrorOf([&] { return layers("1 || since.0.30", recent); }).contains("names no release"));
     }
 
     void aReadingIsKeptUntilAChangeTouchesTheModel() {
         const ModelConfig config = parseJsonObject(realConfigs().at("Qwen3.5-27B").dump(), "config.json");
         ModelMemo memo;
         const auto without = [&](vllm::Change change) {
-            vllm::Version version = vllm::gpuVersion(newest);
+            vllm::Version version = vllm::gpuVersion(recent);
             version.changes.set(change, false);
             return &memo.read(config, vllm::ModelRegistry(version), {});
         };
@@ -192,7 +196,7 @@ private slots:
         };
         QCOMPARE(change("LlamaForCausalLM", oldest, {0, 27, 1}), "");
         QCOMPARE(change("BambaForCausalLM", {0, 23, 0}, {0, 24, 0}), "The class for BambaForCausalLM is removed.");
-        QCOMPARE(change("Qwen2ForCausalLM", {0, 34, 0}, newest),
+        QCOMPARE(change("Qwen2ForCausalLM", {0, 34, 0}, recent),
                  "Qwen2ForCausalLM now runs on the Transformers backend.");
     }
 
@@ -230,7 +234,7 @@ private slots:
     }
     void anUnknownTypeWithStandardKeysIsAGuess() {
         QFETCH(QByteArray, text);
-        const ModelSpec model = read(text.toStdString(), newest);
+        const ModelSpec model = read(text.toStdString(), recent);
         QVERIFY(model.caveats.at(0).starts_with("This is a guess"));
         QVERIFY2(model.summary().ends_with("(a guess): 4 full attention layers"), model.summary().c_str());
         QCOMPARE(std::get<Attention>(model.layers.at(0).kind).kvHeads, 2U);
@@ -257,7 +261,7 @@ private slots:
         config["model_type"] = "alpaca";
         if (config.contains("text_config"))
             config["text_config"]["model_type"] = "alpaca_text";
-        const QString message = inputErrorOf([&] { return read(config.dump(), newest); });
+        const QString message = inputErrorOf([&] { return read(config.dump(), recent); });
         QVERIFY2(message.contains("will not guess") && message.contains(key), qPrintable(message));
     }
 
@@ -273,7 +277,7 @@ private slots:
         const ModelConfig config =
             withUserFamilies(parseJsonObject(text.toStdString(), "config.json"), folder.path().toStdString());
         QCOMPARE(config.values->at(userFamiliesKey).size(), 2U);
-        const ModelSpec model = read(config.values->dump(), newest);
+        const ModelSpec model = read(config.values->dump(), recent);
         QCOMPARE(model.summary(), std::string("alpaca: 1 full attention and 3 sliding-window attention layers"));
         QCOMPARE(std::get<Attention>(model.layers.at(0).kind).kvHeads, 1U);
         QCOMPARE(std::get<Attention>(model.layers.at(1).kind).kvHeads, 2U);
@@ -305,7 +309,7 @@ private slots:
     }
 
     void theProgramAsksOnlyForListedRules() {
-        const vllm::Version version = vllm::gpuVersion(newest);
+        const vllm::Version version = vllm::gpuVersion(recent);
         const vllm::ModelRegistry registry(version);
         ModelFacts facts({.origin = "config.json", .engine = registry}, "llama", "llama", Value(), Value());
         QVERIFY(!facts.holds("$latent_size"));
@@ -346,7 +350,7 @@ private slots:
                            {"quantization", {{"quant_algo", "FP8"}, {"kv_cache_quant_algo", "FP8"}}}};
         const ModelConfig config = withQuantization(parseJsonObject(R"({"model_type": "llama"})", "config.json"),
                                                     parseJsonObject(file.dump(), "hf_quant_config.json"));
-        QCOMPARE(read(config, newest).cacheDtype, std::string("fp8_e4m3"));
+        QCOMPARE(read(config, recent).cacheDtype, std::string("fp8_e4m3"));
         QCOMPARE(read(config).cacheDtype, std::string());
         QCOMPARE(read(config).weights.quantization.linearBits, 8.0);
     }
@@ -355,7 +359,7 @@ private slots:
         const ModelConfig config = parseJsonObject(realConfigs().at("Qwen3.5-27B").dump(), "config.json");
         const auto overrides =
             std::make_shared<const json>(json::parse(R"({"text_config": {"num_key_value_heads": 2}})"));
-        const ModelSpec model = read(config, newest, {.overrides = overrides});
+        const ModelSpec model = read(config, recent, {.overrides = overrides});
         QCOMPARE(std::get<Attention>(model.layers.at(3).kind).kvHeads, 2U);
     }
 

@@ -79,13 +79,4 @@ std::string typeOfArchitecture(std::string_view architecture) {
     return lister;
 }
 
-std::vector<std::string> knownModelTypes() {
-    std::vector<std::string> types;
-    for (const EmbeddedMember& entry : embeddedMembers()) {
-        if (entry.path.starts_with(folder) && !entry.name.starts_with(abstractMark))
-            types.emplace_back(entry.name);
-    }
-    return types;
-}
-
 } // namespace kvatlas

@@ -4,7 +4,6 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
-#include <vector>
 
 namespace kvatlas {
 
@@ -19,8 +18,5 @@ findFamily(std::string_view modelType, const nlohmann::json* userFamilies = null
 
 /// The built-in model type whose usual architecture this is, or else one that lists it. Empty if there is none.
 [[nodiscard]] std::string typeOfArchitecture(std::string_view architecture);
-
-/// Every model type that has a built-in entry, whether or not a release serves it.
-[[nodiscard]] std::vector<std::string> knownModelTypes();
 
 } // namespace kvatlas

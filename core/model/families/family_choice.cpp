@@ -1,5 +1,6 @@
 #include "model/families/family_choice.h"
 
+#include "base/scan.h"
 #include "base/text.h"
 #include "model/families/family.h"
 
@@ -13,9 +14,8 @@ namespace {
 using nlohmann::json;
 
 bool mentionsAny(std::string_view text, const json& parts) {
-    return std::any_of(parts.begin(), parts.end(), [&](const json& part) {
-        return text.find(part.get_ref<const std::string&>()) != std::string_view::npos;
-    });
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](const json& part) { return scan::holds(text, part.get_ref<const std::string&>()); });
 }
 
 /// The keys that are set and suggest some other cache than K and V of one size in every layer.

@@ -1,6 +1,7 @@
 #include "model/families/formula.h"
 
 #include "base/errors.h"
+#include "base/scan.h"
 #include "base/text.h"
 
 #include <cmath>
@@ -68,11 +69,8 @@ private:
     }
 
     std::string_view word() {
-        const auto belongs = [](char next) {
-            return (next >= 'a' && next <= 'z') || (next >= 'A' && next <= 'Z') || (next >= '0' && next <= '9') ||
-                   next == '_' || next == '.' || next == '$';
-        };
-        const std::string_view found(m_rest.begin(), std::ranges::find_if_not(m_rest, belongs));
+        const std::string_view found =
+            scan::leading(m_rest, [](char next) { return scan::isNameLetter(next) || next == '.' || next == '$'; });
         require(!found.empty());
         m_rest.remove_prefix(found.size());
         return found;
@@ -168,7 +166,7 @@ private:
             return Value(text);
         }
         const std::string_view name = word();
-        if (name.front() >= '0' && name.front() <= '9')
+        if (scan::isDigit(name.front()))
             return Value(Value(name).number());
         if (name == "true" || name == "false")
             return Value(name == "true");
@@ -289,7 +287,7 @@ Value Value::length() const {
 
 bool Value::contains(const Value& part) const {
     if (const auto* characters = std::get_if<std::string_view>(&m_held))
-        return characters->find(part.text()) != std::string_view::npos;
+        return scan::holds(*characters, part.text());
     const nlohmann::json* list = container();
     return list && std::any_of(list->begin(), list->end(), [&](const auto& item) { return of(item) == part; });
 }

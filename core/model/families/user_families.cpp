@@ -2,13 +2,13 @@
 
 #include "base/errors.h"
 #include "base/json_value.h"
+#include "base/scan.h"
 #include "base/text_file.h"
 #include "model/families/family.h"
 #include "model/families/formula.h"
 #include "model/families/rule_checks.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdlib>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
@@ -21,8 +21,6 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 
 constexpr std::size_t maxEntries = 256;
-constexpr std::array<std::string_view, 6> layerParts = {"attention",       "state", "attention+state",
-                                                        "attention+cross", "cross", "none"};
 
 void require(bool holds, std::string_view expected) {
     if (!holds)
@@ -50,7 +48,8 @@ void checkSection(std::string_view name, const json& section) {
         if (holdsFormulas(name))
             std::ignore = namesIn(item.get_ref<const std::string&>());
         if (name == "kinds") {
-            require(std::ranges::find(layerParts, item.get_ref<const std::string&>()) != layerParts.end(),
+            require(scan::isAmong(item.get_ref<const std::string&>(),
+                                  {"attention", "state", "attention+state", "attention+cross", "cross", "none"}),
                     "attention, state, attention+state, attention+cross, cross or none");
         }
     }
@@ -138,7 +137,7 @@ void take(const std::string& type, json& all, json& needed) {
     std::vector<std::string> relatives = {entry.at("like").get<std::string>()};
     const std::string text = entry.dump();
     for (const auto& other : all.items()) {
-        if (text.find(fmt::format("'{}'", other.key())) != std::string::npos)
+        if (scan::holds(text, fmt::format("'{}'", other.key())))
             relatives.push_back(other.key());
     }
     for (const std::string& relative : relatives)
@@ -155,7 +154,7 @@ void takeEveryTypeIn(const json& object, json& all, json& needed) {
 }
 
 fs::path variable(const char* name) {
-    const char* value = std::getenv(name); // NOLINT(concurrency-mt-unsafe): nothing here sets variables.
+    const char* value = std::getenv(name);
     return value ? value : "";
 }
 

@@ -101,9 +101,8 @@ QuantRecipe readPacked(const Value& config) {
     // The engine takes the first that matches. Here they are sorted, so an exclusion outweighs a change of bits.
     for (const auto& [key, own] : membersOf(config.member("dynamic"))) {
         const bool isSigned = key.starts_with("-:") || key.starts_with("+:");
-        const QuantRecipe::Target target{"re:" + std::string(key.substr(isSigned ? 2 : 0)),
-                                         key.starts_with("-:") ? 0 : packedBits(config, own)};
-        recipe.targets.push_back(target);
+        recipe.targets.push_back(
+            {"re:" + std::string(key.substr(isSigned ? 2 : 0)), key.starts_with("-:") ? 0 : packedBits(config, own)});
     }
     for (const auto& [name, own] : membersOf(config.member("extra_config"))) {
         const bool isExpression = name.find_first_of("*+?^$()[]{}|\\") != scan::nowhere;
@@ -174,7 +173,7 @@ QuantRecipe readTorchAo(const Value& config) {
         const double bits = bitsNamed(inLowerCase(part.member("_type")), part.member("_data.group_size"));
         return part.isNull() ? 0 : bits;
     };
-    const Value whole = firstOf(config, {"quant_type.default"});
+    const Value whole = config.member("quant_type.default");
     const Value byModule = firstOf(whole, {"_data.module_fqn_to_config", "_data.fqn_to_config"});
     if (!byModule.isTrue())
         return {.linearBits = whole.isNull() ? unknownBits : bitsOf(whole)};

@@ -1,5 +1,6 @@
 #include "model/weights/recipe.h"
 
+#include "base/scan.h"
 #include "model/weights/module_names.h"
 #include "model/weights/weights.h"
 
@@ -28,8 +29,8 @@ public:
 
     void writeTarget(const QuantRecipe::Target& target, const ModulePatterns::Match& match) {
         const ModuleSelection& selection = *match.selection;
-        const bool sparesExperts = !m_recipe.expertsInMlp && target.pattern.find("mlp") != std::string::npos &&
-                                   target.pattern.find("experts") == std::string::npos;
+        const bool sparesExperts =
+            !m_recipe.expertsInMlp && scan::holds(target.pattern, "mlp") && !scan::holds(target.pattern, "experts");
         const auto writeSome = [&](std::vector<Matrix>& matrices, const ModuleSet& modules) {
             for (Matrix& matrix : matrices) {
                 if (holds(modules, matrix.module) && !(sparesExperts && isExpert(matrix.module)))

@@ -1,6 +1,7 @@
 #include "model/weights/rotary_tables.h"
 
-#include <algorithm>
+#include "model/context_reader.h"
+
 #include <set>
 #include <tuple>
 
@@ -14,7 +15,7 @@ double settingOr(const Value& value, double usual, double most = static_cast<dou
 }
 
 double tableRows(ModelFacts& facts, const Value& settings, double positions) {
-    const std::string type = settings.member(settings.member("rope_type").isNull() ? "type" : "rope_type").text();
+    const std::string type = ropeTypeIn(settings).text();
     const double factor = settingOr(settings.member("factor"), 1, 1024);
     const double original = settingOr(settings.member("original_max_position_embeddings"), positions);
     if (settings.member("mrope_section").isTrue()) {
