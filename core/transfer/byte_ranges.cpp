@@ -161,12 +161,6 @@ std::vector<const RegionPair*> inNameOrder(std::span<const RegionPair> pairs) {
 
 } // namespace
 
-bool isOneRun(const View& view) {
-    View row = view;
-    row.rowsPerBlock = 1;
-    return footprintOf(row).repeats.empty();
-}
-
 std::optional<RankReads> byteRangeReads(std::span<const RegionPair> pairs, const Peer& decode, Count decodeRank,
                                         Count tokens) {
     std::vector<std::pair<const RegionPair*, PieceLane>> joined;

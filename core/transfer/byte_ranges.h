@@ -6,9 +6,6 @@
 // A connector that pairs the two sides' views, and moves the byte ranges that they share.
 namespace kvatlas {
 
-/// Whether a kernel block is one run of bytes. Blocks of another size or layout can land only in such a one.
-[[nodiscard]] bool isOneRun(const View& view);
-
 /// The descriptors of one request for Regions::ByView. Nothing if two views cannot be paired. Throws InputError.
 [[nodiscard]] std::optional<RankReads> byteRangeReads(std::span<const RegionPair> pairs, const Peer& decode,
                                                       Count decodeRank, Count tokens);

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "map/strides.h"
 #include "map/wording.h"
-#include "transfer/byte_ranges.h"
 #include "transfer/descriptors.h"
 #include "transfer/needed_runs.h"
 
@@ -71,7 +70,7 @@ public:
         checkSizes();
         for (const ViewPair& pair : m_pairs)
             checkBlocks(pair);
-        if (m_rules.regions != ConnectorRules::Regions::Unknown) {
+        if (isKnown()) {
             checkRanks();
             checkStates();
             checkRegions();

@@ -38,8 +38,7 @@ bool isShardMajor(const View& view, Bytes length) {
 
 /// Whether PyTorch would call one block contiguous: in one buffer, that is HND or a single head.
 bool isInShapeOrder(const View& view) {
-    const std::vector<std::size_t> order = strideOrder(view);
-    return std::ranges::is_sorted(order) && footprintOf(rowView(view)).repeats.empty();
+    return std::ranges::is_sorted(strideOrder(view)) && isOneRun(view);
 }
 
 /// Whether its blocks are the rows of its whole buffer, which it may share with other layers.
@@ -252,6 +251,10 @@ private:
 };
 
 } // namespace
+
+bool isOneRun(const View& view) {
+    return footprintOf(rowView(view)).repeats.empty();
+}
 
 Described describeRegions(const Peer& peer, const ConnectorRules& rules) {
     return RegionWriter(peer, rules).write();

@@ -29,6 +29,9 @@ struct RegionPair {
     DescribedRegion to;
 };
 
+/// Whether a kernel block is one run of bytes. Blocks of another size or layout can land only in such a one.
+[[nodiscard]] bool isOneRun(const View& view);
+
 /// The rules' regions must not be Unknown.
 [[nodiscard]] std::vector<DescribedRegion> describeRegions(const Peer& peer, const ConnectorRules& rules);
 

@@ -145,12 +145,11 @@ void MoveSuite::holdsBlocksUntilSent() {
     BlockPool pool(*m_device, layout, store, defaultTimeout);
     const auto written = std::make_shared<Latch>();
     pool.save(requestWith(1, {5, 2}), {}, written);
-    QVERIFY(pool.holds(1) && !pool.holds(2));
+    pool.waitUntilSent(2); // Another request need not wait.
     QCOMPARE(pool.load(*requestWith(2, {1, 3}), {}), 0U);
     fillLayer(*m_device, cache, 7);
     written->fire();
     pool.waitUntilSent(1);
-    QVERIFY(!pool.holds(1));
 
     // The blocks are reused. Of a longer request with the same start, only the end is saved.
     fillLayer(*m_device, cache, 9);
@@ -175,7 +174,7 @@ void MoveSuite::timesOutOnAnEventThatNeverFires() {
     pool.save(request, 1, nullptr);
     QCOMPARE(test::deviceErrorOf([&] { pool.waitUntilSent(1); }),
              "timed out after 0.2 s waiting for the event before the save of layer 0, which was not saved");
-    QVERIFY(!pool.holds(1) && !store.find(layout.keyOf({}, 0, 1)) && !store.find(layout.keyOf({}, 1, 1)));
+    QVERIFY(!store.find(layout.keyOf({}, 0, 1)) && !store.find(layout.keyOf({}, 1, 1)));
 }
 
 /// Four ranks and two heads: ranks 0 and 1 hold one, and ranks 2 and 3 the other.

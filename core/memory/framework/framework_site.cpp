@@ -90,7 +90,7 @@ public:
     [[nodiscard]] Outcome allocate(const Recipe& recipe, bool verify, const ProgressSink& progress) override try {
         m_verifies = verify;
         if (m_info.knowsFree)
-            std::ignore = forecast(recipe, m_device, m_info, headroom());
+            std::ignore = forecast(recipe, m_device, m_info, headroom()); // Refuses before a context is opened.
         const std::string settings = recipe.torchAllocatorConfig.value_or("");
         if (m_holdsCache || (settings != m_settings && !isJax()))
             start(settings);

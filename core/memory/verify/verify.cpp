@@ -4,6 +4,8 @@
 
 #include <chrono>
 
+// Only the collisions that one deal of the ids makes live are seen; findCollisions covers every deal. Padding, tables,
+// bytes past a buffer's end and ids that a view has no room for are never written.
 namespace kvatlas {
 namespace {
 

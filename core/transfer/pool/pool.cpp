@@ -64,19 +64,11 @@ void BlockPool::save(std::shared_ptr<const PoolRequest> request, LayerChoice lay
     m_changed.notify_all();
 }
 
-bool BlockPool::holds(Count request) const {
-    const std::lock_guard lock(m_mutex);
-    return hasJobOf(request);
-}
-
-bool BlockPool::hasJobOf(Count request) const {
-    return std::ranges::any_of(m_jobs, [&](const Job& job) { return job.request->id == request; });
-}
-
 void BlockPool::waitUntilSent(Count request) {
     // Each of the sender's own waits has a time-out, so this one needs none.
     std::unique_lock lock(m_mutex);
-    m_changed.wait(lock, [&] { return !hasJobOf(request); });
+    const auto isOwn = [&](const Job& job) { return job.request->id == request; };
+    m_changed.wait(lock, [&] { return std::ranges::none_of(m_jobs, isOwn); });
     if (m_failure)
         std::rethrow_exception(m_failure);
 }

@@ -38,10 +38,8 @@ public:
     /// Returns at once. Once `fence` has fired, or with none, the sender saves this rank's share of the blocks whose
     /// keys the store lacks.
     void save(std::shared_ptr<const PoolRequest> request, LayerChoice layer, std::shared_ptr<const Signal> fence);
-    /// While this holds, the request's blocks must not be given to another, even if it has finished.
-    [[nodiscard]] bool holds(Count request) const;
-    /// Throws what stopped a save, such as a DeviceError for a fence that never fired. That save published nothing,
-    /// and every later one is dropped.
+    /// Until it returns, the request's blocks must not be given to another. Throws what stopped a save, such as a
+    /// DeviceError for a fence that never fired. That save published nothing, and every later one is dropped.
     void waitUntilSent(Count request);
 
     /// Copies what the store has of the request into its blocks, and returns how many values that was.
@@ -54,7 +52,6 @@ private:
         std::shared_ptr<const Signal> fence;
     };
 
-    [[nodiscard]] bool hasJobOf(Count request) const;
     void serve(const std::stop_token& stop);
     void send(const Job& job);
     void copyOut(const Job& job, SaveReport& report, std::vector<BlockStore::Entry*>& claimed);
@@ -65,7 +62,7 @@ private:
     std::unique_ptr<Queue> m_sending;
     std::unique_ptr<Queue> m_loading;
 
-    mutable std::mutex m_mutex;
+    std::mutex m_mutex;
     std::condition_variable_any m_changed;
     std::deque<Job> m_jobs; ///< The first stays until it is done.
     std::exception_ptr m_failure;

@@ -34,6 +34,7 @@ SliceTable buildSlices(std::span<const ScheduledRequest> requests, const SliceRu
         }
     }
     table.count = table.slices.size();
+    // The runner's default buckets; those of VLLM_TPU_BUCKET_PADDING_GAP are not modelled.
     table.paddedTokens = std::bit_ceil(std::max(table.tokens, fewestPaddedTokens));
     // A request can start and end part of the way through a page.
     const Count raggedEnds = 2 * std::min(std::max(rules.maxRequests, fewestPaddedRequests), table.paddedTokens);
