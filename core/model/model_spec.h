@@ -45,8 +45,8 @@ struct ClassLimits {
     bool splitsContextOnCuda = true;
     bool needsWindow = false;
     bool needsFloat32State = false;
-    bool skipsBoundaryLayers =
-        true; ///< The engine can tell its first and last layers, which some formats leave unquantised.
+    /// The engine can tell its first and last layers, which some formats leave unquantised.
+    bool skipsBoundaryLayers = true;
     std::optional<std::vector<std::string>> speculativeMethods;
     std::optional<std::vector<std::string>> connectors;
     std::optional<std::vector<std::string>> backends; ///< On CUDA.

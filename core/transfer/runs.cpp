@@ -4,22 +4,9 @@
 
 namespace kvatlas {
 
-Count RunLane::runsPerStep() const {
-    Count runs = 1;
-    for (const RunSet::Repeat& repeat : repeats)
-        runs = checkedProduct(runs, repeat.count);
-    return runs;
-}
-
 TransferRun runOf(const RunLane& lane, Count step, Count index, Count fromId, Count toId) {
-    TransferRun run{lane.from.offsetOf(step, fromId), lane.to.offsetOf(step, toId), lane.length};
-    for (std::size_t level = lane.repeats.size(); level-- > 0;) {
-        const RunSet::Repeat& repeat = lane.repeats[level];
-        run.from += repeat.fromStride * (index % repeat.count);
-        run.to += repeat.toStride * (index % repeat.count);
-        index /= repeat.count;
-    }
-    return run;
+    const auto [from, to] = shiftsAlong(lane.repeats, index);
+    return {lane.from.offsetOf(step, fromId) + from, lane.to.offsetOf(step, toId) + to, lane.length};
 }
 
 RunTotals totalsOf(std::span<const RunLane> lanes) {

@@ -37,7 +37,7 @@ struct RunLane {
     Bytes length;
     std::vector<RunSet::Repeat> repeats; ///< Outermost first.
 
-    [[nodiscard]] Count runsPerStep() const;
+    [[nodiscard]] Count runsPerStep() const { return runsAlong(repeats); }
     [[nodiscard]] Count runCount() const { return checkedProduct(steps, runsPerStep()); }
     /// How many of the request's blocks it touches on that side.
     [[nodiscard]] Count blocksAt(const RunEnd& end) const {

@@ -114,9 +114,9 @@ private slots:
 
     void namesBlocksByModelRankAndHash() {
         const MemoryMap map = deepSeekOnAscend();
-        const PoolLayout layout(map, {.model = "m", .tpRank = 11, .ppRank = 2, .pcpRank = 3, .dcpRank = 4});
-        QCOMPARE(layout.keyOf({}, {}, 0xAB), std::string("m@pcp3@dcp4@head_or_tp_rank:1@pp_rank:2@00000000000000ab"));
-        QCOMPARE(layout.keyOf({}, 7, 0xAB), std::string("m@pcp3@dcp4@head_or_tp_rank:1@00000000000000ab@7"));
+        const PoolLayout layout(map, {.model = "m", .tpRank = 11, .ppRank = 2});
+        QCOMPARE(layout.keyOf({}, {}, 0xAB), std::string("m@pcp0@dcp0@head_or_tp_rank:1@pp_rank:2@00000000000000ab"));
+        QCOMPARE(layout.keyOf({}, 7, 0xAB), std::string("m@pcp0@dcp0@head_or_tp_rank:1@00000000000000ab@7"));
         for (Count place = 0; place < 20; ++place)
             QCOMPARE(layout.saves({}, place), place == 3 || place == 11 || place == 19);
 

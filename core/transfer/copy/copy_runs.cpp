@@ -26,22 +26,7 @@ std::vector<CopyMethod> warmMethods(Device& device, Queue& queue) {
 }
 
 Count runsIn(const RunSet& set) {
-    Count runs = set.length.isZero() ? 0 : 1;
-    for (const RunSet::Repeat& repeat : set.repeats)
-        runs = checkedProduct(runs, repeat.count);
-    return runs;
-}
-
-Copy runOf(const RunSet& set, Count index) {
-    Address to = set.to;
-    Address from = set.from;
-    for (std::size_t place = set.repeats.size(); place-- > 0;) {
-        const RunSet::Repeat& repeat = set.repeats[place];
-        to = to + repeat.toStride * (index % repeat.count);
-        from = from + repeat.fromStride * (index % repeat.count);
-        index /= repeat.count;
-    }
-    return {to.value(), from.value(), set.length.count()};
+    return set.length.isZero() ? 0 : runsAlong(set.repeats);
 }
 
 /// Lists the runs a batch at a time, and reports after each.
@@ -66,7 +51,8 @@ public:
             for (Count index = 0, runs = runsIn(set); index < runs; ++index) {
                 if (batch.size() == mostRuns || size >= m_batchSize)
                     flush();
-                batch.push_back(runOf(set, index));
+                const auto [from, to] = shiftsAlong(set.repeats, index);
+                batch.push_back({(set.to + to).value(), (set.from + from).value(), set.length.count()});
                 size += set.length;
             }
         }
@@ -102,6 +88,24 @@ Bytes roomThatFits(Device& device, Bytes room) {
 }
 
 } // namespace
+
+Count runsAlong(std::span<const RunSet::Repeat> repeats) {
+    Count runs = 1;
+    for (const RunSet::Repeat& repeat : repeats)
+        runs = checkedProduct(runs, repeat.count);
+    return runs;
+}
+
+std::pair<Bytes, Bytes> shiftsAlong(std::span<const RunSet::Repeat> repeats, Count index) {
+    Bytes from;
+    Bytes to;
+    for (auto repeat = repeats.rbegin(); repeat != repeats.rend(); ++repeat) {
+        from += repeat->fromStride * (index % repeat->count);
+        to += repeat->toStride * (index % repeat->count);
+        index /= repeat->count;
+    }
+    return {from, to};
+}
 
 MoveRecord moveRuns(Device& device, std::span<const RunSet> sets, const ProgressSink& progress) {
     MoveRecord record;

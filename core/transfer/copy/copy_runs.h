@@ -5,6 +5,7 @@
 
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 namespace kvatlas {
@@ -24,6 +25,11 @@ struct RunSet {
     Bytes length;
     std::vector<Repeat> repeats; ///< Outermost first.
 };
+
+/// How many runs the repeats make of one.
+[[nodiscard]] Count runsAlong(std::span<const RunSet::Repeat> repeats);
+/// How far the index-th of them lies from the first, at the source and at the destination. The innermost moves fastest.
+[[nodiscard]] std::pair<Bytes, Bytes> shiftsAlong(std::span<const RunSet::Repeat> repeats, Count index);
 
 struct MoveTiming {
     CopyMethod method = CopyMethod::PerRun;

@@ -13,8 +13,9 @@ PoolLayout::PoolLayout(const MemoryMap& map, PoolRank rank) : m_map(map), m_rank
             m_viewsByLayer[view.layer].push_back(id);
     }
     for (GroupId group; group.index < map.pool().groups.size(); ++group.index) {
-        m_prefixes.push_back(fmt::format("{}@pcp{}@dcp{}@head_or_tp_rank:{}", m_rank.model, m_rank.pcpRank,
-                                         m_rank.dcpRank, m_rank.tpRank / copiesOf(group)));
+        // The keys of other context-parallel ranks are not modelled.
+        m_prefixes.push_back(
+            fmt::format("{}@pcp0@dcp0@head_or_tp_rank:{}", m_rank.model, m_rank.tpRank / copiesOf(group)));
     }
 }
 

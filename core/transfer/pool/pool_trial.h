@@ -32,8 +32,6 @@ struct PoolRank {
     std::string model;
     Count tpRank = 0;
     Count ppRank = 0;
-    Count pcpRank = 0;
-    Count dcpRank = 0;
 };
 
 struct PoolOptions {
