@@ -1,6 +1,7 @@
 #include "engines/sglang/configs/context_length.h"
 
 #include "base/scan.h"
+#include "model/context_reader.h"
 #include "model/model_spec.h"
 
 #include <cmath>
@@ -24,7 +25,7 @@ double ropeFactorOf(HfConfig& config) {
     const auto setting = [&](std::string_view key) {
         return overridden.member(key).isNull() ? stored.member(key) : overridden.member(key);
     };
-    const Value storedType = stored.member(stored.member("rope_type").isNull() ? "type" : "rope_type");
+    const Value storedType = ropeTypeIn(stored);
     if (setting("factor").isNull() || !setting("original_max_position_embeddings").isNull() ||
         scan::isAmong(storedType.text(), {"llama3", "yarn", "longrope"}) || setting("rope_type").text() == "llama3")
         return 1;
