@@ -89,7 +89,7 @@ class Options(ProgramTest):
         self.assertEqual(len(listed()), len(rows["vllm"]) + len(rows["sglang"]))
         lines = run("changes", "--engine", "vllm-0.11.0").stdout.splitlines()
         self.assertEqual((lines[0], len(lines)), ("vllm-0.11.0", 1 + rows["vllm"].count("0.11.0")))
-        self.assertRegex(lines[1], r"^  whole-model-groups +Layers are .* \(vllm/v1/core/kv_cache_utils.py\)$")
+        self.assertRegex(lines[1], r"^  whole-model-groups +KV cache groups are .* \(vllm/v1/core/kv_cache_utils.py\)$")
         self.assertEqual(offered("kvatlas changes --engine sg"), {"sglang", *(f"sglang-{n}" for n in rows["sglang"])})
         for unread in ("vllm-9.9.9", "ascend"):
             self.assert_fails(run("changes", "--engine", unread), 2, unread, "vllm-0.11.0")
