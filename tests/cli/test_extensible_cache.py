@@ -39,6 +39,11 @@ class Budgets(ProgramTest):
         self.assertEqual((offsets(logged)[1], logged["summary"]["budget_is_estimate"]), (770 * MIB, True))
         self.assertEqual((kept["summary"]["num_blocks"], doubts_offsets(kept)), (2592, True))
 
+    def test_a_logged_budget_that_the_margin_takes_is_not_blamed_on_the_weights(self):
+        verdict = inspect(LLAMA, "--available-gib", 0.5)["verdict"]
+        self.assertIn("the margin", verdict["headline"])
+        self.assertNotIn("weights", " ".join([verdict["headline"], *verdict["details"]]))
+
     def test_state_blocks_are_checked_against_the_reservation(self):
         # A block takes 12 pages of 320 KiB: 3 GiB hold 819 of them, and 4 GiB hold 1,092.
         words = ["sample:Qwen3-Next-80B-A3B", "-tp", 4, "--max-model-len", "4K", "--max-num-seqs=1024", "--kept-gib", 3]

@@ -176,8 +176,11 @@ private slots:
         const Result result = sampleResult(name, flagsText(findSample(name).scenario) + " " + more.toStdString());
         std::vector<std::string> found;
         for (const RootCause& cause : causesIn(result)) {
+            int consequences = 0;
+            for (std::size_t index = 0; index < result.review.findings.size(); ++index)
+                consequences += causeOf(result, index) == cause.index ? 1 : 0;
             if (cause.finding.severity == Severity::Error)
-                found.push_back(fmt::format("{}+{}", cause.finding.rule, cause.consequences.size()));
+                found.push_back(fmt::format("{}+{}", cause.finding.rule, consequences));
         }
         QCOMPARE(joined(found, " "), errors.toStdString());
     }

@@ -100,7 +100,6 @@ RootCause withConsequences(const Result& result, std::size_t index) {
     for (std::size_t other = 0; other < findings.size(); ++other) {
         if (causeOf(result, other) != index)
             continue;
-        cause.consequences.push_back(other);
         cause.finding.severity = std::max(cause.finding.severity, findings[other].severity);
         // The review has the worst first, and a story has it last.
         clauses.insert(clauses.begin(), consequenceClause(result, findings[other]));

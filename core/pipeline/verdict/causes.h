@@ -11,7 +11,6 @@ namespace kvatlas {
 struct RootCause {
     std::size_t index = 0; ///< In the review.
     Finding finding;       ///< As severe as its worst consequence, and with those said in its message.
-    std::vector<std::size_t> consequences;
 };
 
 /// The finding at that position, with what follows from it.

@@ -128,6 +128,8 @@ std::optional<std::string> estimateRangeText(const Result& result) {
     if (const DeviceBudget& device = result.plan.device; high.budget.isZero() && device.weights) {
         if (!pool.refusal) // The headline has said so.
             return std::nullopt;
+        if (!result.scenario.availableGib.empty()) // Then it follows from a measurement, not from the weights.
+            return "The budget is an estimate, and is nothing even at its high end.";
         return fmt::format("The budget is an estimate, and is nothing even at its high end: of the card's {}, the "
                            "weights on this rank take ~{}.",
                            toText(device.total), toText(*device.weights));

@@ -160,8 +160,8 @@ std::vector<OpenedSource> openSources(std::vector<std::string>& words, std::size
                opened.kind == SourceKind::Proposal;
     };
     if (hints.model && std::ranges::none_of(sources, takesModel)) {
-        throw InputError(fmt::format("--model replaces the model of a command, a log, a server, a capture, a snapshot "
-                                     "or a proposal, and {} is none of these",
+        throw InputError(fmt::format("--model replaces the model that a command, a log, a server, a capture, a "
+                                     "snapshot or a proposal names, but {} holds its own",
                                      sources.front().name));
     }
     for (OpenedSource& opened : sources) {

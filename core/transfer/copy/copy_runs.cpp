@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 #include <random>
+#include <ranges>
 
 namespace kvatlas {
 namespace {
@@ -99,10 +100,10 @@ Count runsAlong(std::span<const RunSet::Repeat> repeats) {
 std::pair<Bytes, Bytes> shiftsAlong(std::span<const RunSet::Repeat> repeats, Count index) {
     Bytes from;
     Bytes to;
-    for (auto repeat = repeats.rbegin(); repeat != repeats.rend(); ++repeat) {
-        from += repeat->fromStride * (index % repeat->count);
-        to += repeat->toStride * (index % repeat->count);
-        index /= repeat->count;
+    for (const auto& repeat : std::views::reverse(repeats)) {
+        from += repeat.fromStride * (index % repeat.count);
+        to += repeat.toStride * (index % repeat.count);
+        index /= repeat.count;
     }
     return {from, to};
 }

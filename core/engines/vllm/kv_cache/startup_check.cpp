@@ -77,9 +77,11 @@ void checkEnoughMemory(const VllmConfig& config, std::span<const StartupCheck> c
     std::string where = checks.size() > 1 ? fmt::format(" on pipeline stage {}", stage) : "";
     if (check.chargesAllStages)
         where += ", which this release wrongly charges for the layers of all stages";
-    const std::string supply = check.hasNoMemory
-                                   ? "the weights and activations leave no memory for it"
-                                   : fmt::format("only {} is available", sheet.budgeted(toText(check.available)));
+    std::string supply = fmt::format("only {} is available", sheet.budgeted(toText(check.available)));
+    if (check.hasNoMemory) {
+        supply = check.hadMemory ? "the warm-up and the margin after it take all of the budget"
+                                 : "the weights and activations leave no memory for it";
+    }
     const Bytes shortfall = needed - check.available;
     sheet.refuse("not_enough_memory",
                  fmt::format("One request of {} needs {} of cache{}, but {}.", counted(maxModelLen, "token"),

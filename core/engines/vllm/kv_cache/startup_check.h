@@ -17,6 +17,7 @@ struct StartupCheck {
     Bytes available;
     std::vector<Charge> charges;
     bool hasNoMemory = false; ///< The worker reported no memory at all.
+    bool hadMemory = false;   ///< An extensible cache had some before warm-up.
     bool hasSlidingWindow = false;
     bool chargesAllStages = false; ///< Before Change::FitByStage, the other stages' layers count too.
 

@@ -57,7 +57,9 @@ Count blocksWithin(const Reservation& reservation, Bytes budget, Count most) {
 /// The null block is held back. By now the engine's config has the block size that the workers settled.
 StartupCheck checkOfKeptBlocks(const VllmConfig& config, const KvCacheConfig& stage) {
     const Bytes block = stage.tensors.blockBytes;
-    StartupCheck check{.available = (block * stage.blocks).beyond(block), .hasNoMemory = stage.memory.budget.isZero()};
+    StartupCheck check{.available = (block * stage.blocks).beyond(block),
+                       .hasNoMemory = stage.memory.budget.isZero(),
+                       .hadMemory = stage.reservation && !stage.reservation->budget.bytes.isZero()};
     for (const KvCacheGroup& group : stage.groups)
         check.charges.push_back({block, demandOf(group.spec, config, smallestBlockSize(stage))});
     return check;
