@@ -145,7 +145,7 @@ std::vector<std::span<const Strip>> Plane::interleavedStrips() const {
     std::vector<std::span<const Strip>> sets;
     for (auto first = strips.begin(); first != strips.end(); first += std::ssize(sets.back())) {
         const Bytes end = first->offset + first->extent();
-        sets.emplace_back(first, std::ranges::lower_bound(first, strips.end(), end, {}, &Strip::offset));
+        sets.emplace_back(first, std::ranges::lower_bound(first + 1, strips.end(), end, {}, &Strip::offset));
     }
     return sets;
 }
