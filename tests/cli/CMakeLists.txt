@@ -26,7 +26,10 @@ endforeach()
 
 set(check ${python} ${engines}/check.py ${program})
 kvatlas_add_program_test(goldens ${check})
-kvatlas_add_program_test(families ${check} ${goldens}/families)
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize") # Each case then takes twenty times as long.
+    set(some --sample 150)
+endif()
+kvatlas_add_program_test(families ${check} ${goldens}/families ${some})
 kvatlas_add_program_test(mistral_format ${check} ${goldens}/mistral)
 
 # These read KVATLAS_SHARED_DIR.

@@ -70,6 +70,13 @@ def rules(result: Any, severity: str | None = None) -> set[str]:
     return {each["rule"] for each in result["findings"] if severity in (None, each["severity"])}
 
 
+def disagreeing(result: Any) -> list[str]:
+    """The checks of a log that the plan does not bear out."""
+    names = [check["name"] for check in result["agreement"]["checks"] if not check["agrees"]]
+    assert bool(names) == ("prediction-mismatch" in rules(result))
+    return names
+
+
 def finding(result: Any, rule: str) -> Any:
     return next(each for each in result["findings"] if each["rule"] == rule)
 
