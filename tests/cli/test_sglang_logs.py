@@ -9,7 +9,7 @@ import re
 import sys
 import unittest
 
-from program import GIB, ROOT, ProgramTest, caveats, compare, inspect, notes, output, rules, run
+from program import GIB, ROOT, ProgramTest, caveats, compare, disagreeing, inspect, notes, output, rules, run
 
 sys.path.append(str(ROOT / "tests"))
 
@@ -75,7 +75,7 @@ class Logs(ProgramTest):
         return run(command, "-", *words, input=text, cwd=self.folder)
 
     def assert_agrees(self, result):
-        self.assertEqual([check for check in result["agreement"]["checks"] if not check["agrees"]], [])
+        self.assertEqual(disagreeing(result), [])
         self.assertEqual(rules(result) & {"prediction-mismatch", "does-not-start"}, set())
         self.assertFalse(result["summary"]["budget_is_estimate"])
 
